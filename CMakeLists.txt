@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(viva VERSION 0.1.0 LANGUAGES CXX)
+
+option(VIVA_PYTHON "Build the Python module" ON)
+option(VIVA_DEVELOP "Build the tests and examples, and make warnings errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(VIVA_DEVELOP)
+  # Designated initializers leave fields to their defaults on purpose, and GCC's guess at
+  # uninitialized values misfires inside std::variant.
+  add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()
+
+find_package(absl REQUIRED)
+add_subdirectory(lib)
+if(VIVA_PYTHON)
+  add_subdirectory(python)
+endif()
+if(VIVA_DEVELOP)
+  add_subdirectory(examples)
+  add_subdirectory(tests/cpp)
+endif()

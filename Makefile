@@ -1,0 +1,70 @@
+# Every target sets up what it needs. docs/development.md lists them.
+
+VENV := $(CURDIR)/.venv
+PYTHON := "$(VENV)/bin/python"
+# Outside the checkout, so that a fresh clone starts warm.
+VIVA_DEV_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/viva-dev
+
+export PATH := $(VENV)/bin:$(PATH)
+export CMAKE_PREFIX_PATH := $(VENV)
+export CCACHE_DIR := $(VIVA_DEV_CACHE)/ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_COMPILERCHECK := %compiler% --version
+export HF_HUB_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_UPDATE_CHECK := 1
+export DISABLE_SAFETENSORS_CONVERSION := 1
+
+CXX_FILES = $(shell find include lib python examples tests -name '*.cc' -o -name '*.h')
+# -O3 compiles a quarter slower, and gains nothing here but vector loops.
+CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON -DCMAKE_BUILD_TYPE=Release \
+	-DCMAKE_CXX_FLAGS_RELEASE="-O2 -ftree-vectorize -DNDEBUG" \
+	-DCMAKE_CXX_COMPILER="$(VENV)/bin/c++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	-DCMAKE_LINKER_TYPE=MOLD -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(PYTHON)
+
+.PHONY: setup demo test test-all lint format bench clean
+
+setup: build/build.ninja
+	cmake --build build
+
+.venv/.ready: environment.yml
+	sh .ci/create_env.sh "$(VENV)" "$(VIVA_DEV_CACHE)"
+	echo "$(CURDIR)/python" > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/viva.pth"
+	touch $@
+
+build/build.ninja: .venv/.ready
+	$(CONFIGURE) -B build
+	touch $@
+
+# VIDEO reaches the demo through the environment, so that no shell reads the name.
+demo: export VIVA_DEMO_VIDEO := $(value VIDEO)
+demo: setup
+	$(PYTHON) examples/demo.py --out build/demo -- "$$VIVA_DEMO_VIDEO"
+unexport VIDEO
+
+test: setup
+	build/tests/cpp/viva_tests
+	$(PYTHON) -m pytest -m "not slow"
+
+test-all: setup
+	build/tests/cpp/viva_tests
+	$(PYTHON) -m pytest
+
+lint: setup
+	clang-format --dry-run --Werror $(CXX_FILES)
+	ruff format --check .
+	ruff check .
+	mypy
+	$(PYTHON) .ci/tidy.py build "$(VIVA_DEV_CACHE)/tidy"
+
+format: .venv/.ready
+	clang-format -i $(CXX_FILES)
+	ruff check --fix-only .
+	ruff format .
+
+bench: export TQDM_DISABLE := 1
+bench: setup
+	$(PYTHON) benchmarks/cold_scan.py
+	$(PYTHON) benchmarks/memory.py
+
+clean:
+	rm -rf build python/viva/*.so

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "viva/expr.h"
+#include "viva/function.h"
+#include "viva/options.h"
+#include "viva/query.h"
+#include "viva/relation.h"
+#include "viva/result.h"
+#include "viva/value.h"
+
+namespace viva {
+
+// A video database in one file. Any number of threads may use a Database, and any number of
+// processes on one machine may open its file. A statement sees the catalog as it stood when the
+// statement began, and a statement that fails changes nothing but the cache.
+//
+// It installs no signal handler and prints nothing. viva/error.h lists the errors.
+class Database {
+ public:
+  // Creates the file if there is none. An empty path gives a temporary database.
+  static absl::StatusOr<Database> Open(const std::filesystem::path& path = {},
+                                       DatabaseOptions options = {});
+
+  // A moved-from Database may only be destroyed or assigned to.
+  Database(Database&& other) noexcept = default;
+  Database& operator=(Database&& other) noexcept;
+  ~Database();
+
+  // Stops running statements, waits for the function calls under way, and closes the file. The
+  // destructor does the same. Must not be called from a function or a callback.
+  void Close();
+
+  // Creates `table` or adds to it. A source is a file, a folder or a glob. Files are indexed, and
+  // neither decoded nor copied. Those that cannot be read are reported; it is an error only if none
+  // can be. After a stop, the files read so far are in the table.
+  absl::StatusOr<IngestReport> Ingest(std::string_view table,
+                                      const std::vector<std::string>& sources,
+                                      const IngestOptions& ingest = {},
+                                      const RunOptions& options = {});
+
+  // Runs one statement. `parameters` fill `?` in order, or `$1`, `$2`, ...
+  absl::StatusOr<Result> Sql(std::string_view text, const std::vector<Value>& parameters = {},
+                             const RunOptions& options = {});
+
+  // Where a built query starts: a table's frames, its videos, or a Query made earlier.
+  Relation Table(std::string name) const { return From(Query::Table(std::move(name))); }
+  Relation Videos(std::string table) const { return From(Query::Videos(std::move(table))); }
+  Relation From(Query query) const { return {engine_, std::move(query)}; }
+
+  // Makes `name(...)` callable in queries, in place of any function or built-in of that name. The
+  // file keeps its signature and version, so its cached results answer without it.
+  absl::Status RegisterFunction(std::string_view name, FunctionDefinition definition);
+
+  // The other statements of docs/sql.md. None of them runs a model.
+  absl::Status AddColumn(std::string_view table, std::string_view name, const Expr& expression);
+  absl::Status DropColumn(std::string_view table, std::string_view name);
+  absl::Status DropTable(std::string_view table);
+  // `source` is "hf://owner/name" or the folder of a model package.
+  absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false);
+  absl::Status DropModel(std::string_view name);
+  absl::Status DropFunction(std::string_view name);
+  absl::Status SetModel(std::string_view built_in, std::string_view model);
+  absl::StatusOr<Result> Describe(std::string_view table);
+  absl::StatusOr<Result> ShowTables();
+  absl::StatusOr<Result> ShowModels();
+
+ private:
+  explicit Database(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
+
+  std::shared_ptr<Engine> engine_;
+};
+
+}  // namespace viva

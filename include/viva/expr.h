@@ -1,0 +1,181 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "viva/value.h"
+
+namespace viva {
+
+// How deeply expressions and subqueries may nest. A deeper one is refused when it is run.
+inline constexpr int kMaxNesting = 200;
+
+class Expr;
+
+namespace internal {
+
+// Not part of the API.
+struct ExprNode {
+  enum class Kind : std::uint8_t { kLiteral, kColumn, kStar, kField, kOperator, kCall, kTooDeep };
+
+  Kind kind = Kind::kLiteral;
+  std::string name;  // Of the column, field or function; an operator's SQL spelling.
+  std::vector<Expr> args;
+  Value value;
+  bool distinct = false;
+
+  // What the enclosing clause or call says about this expression.
+  std::string alias;
+  std::string argument_name;
+  bool descending = false;
+  bool nulls_first = false;
+
+  int position = -1;  // Offset in the SQL text, if there is one.
+  int depth = 1;
+};
+
+inline Expr MakeExpr(ExprNode node);
+inline const ExprNode& NodeOf(const Expr& expr);
+
+}  // namespace internal
+
+// A SQL expression. Immutable and cheap to copy. Names are checked when the query runs.
+//
+//   Col("objects") == "bus" && Col("time").Between(60, 120)
+class Expr {
+ public:
+  // A C++ value is a literal; a string is text, never a column or SQL.
+  template <std::convertible_to<Value> T>
+  Expr(T literal)  // NOLINT(google-explicit-constructor)
+      : Expr(internal::MakeExpr({.value = Value(std::move(literal))})) {}
+
+  Expr In(std::vector<Expr> candidates) const {
+    candidates.insert(candidates.begin(), *this);
+    return Operator("IN", std::move(candidates));
+  }
+  Expr Between(const Expr& low, const Expr& high) const {
+    return Operator("BETWEEN", {*this, low, high});
+  }
+  Expr Like(const Expr& pattern) const { return Operator("LIKE", {*this, pattern}); }
+  Expr Like(const Expr& pattern, const Expr& escape) const {
+    return Operator("LIKE", {*this, pattern, escape});
+  }
+  Expr IsNull() const { return Operator("IS NULL", {*this}); }
+  Expr IsNotNull() const { return !IsNull(); }
+  // Like `!=`, but NULL counts as a value. `x IS TRUE` is `!x.IsDistinctFrom(true)`.
+  Expr IsDistinctFrom(const Expr& other) const {
+    return Operator("IS DISTINCT FROM", {*this, other});
+  }
+  // SQL's `//` and `||`.
+  Expr IntegerDivide(const Expr& divisor) const { return Operator("//", {*this, divisor}); }
+  Expr Concat(const Expr& other) const { return Operator("||", {*this, other}); }
+  // A member of a struct, a detection or a window.
+  Expr Field(std::string name) const {
+    return internal::MakeExpr({.kind = Kind::kField, .name = std::move(name), .args = {*this}});
+  }
+  // An element of a list, counted from 1 as in SQL; from the end if negative.
+  Expr At(const Expr& index) const { return Operator("[]", {*this, index}); }
+
+  // On an aggregate: count each value once.
+  Expr Distinct() const { return With(&Node::distinct, true); }
+  // In Select: the name of the result's column.
+  Expr As(std::string alias) const { return With(&Node::alias, std::move(alias)); }
+  // In Call: pass this as `name => value`.
+  Expr Named(std::string name) const { return With(&Node::argument_name, std::move(name)); }
+  // In OrderBy. The default is ascending, and NULLs come last in either direction.
+  Expr Desc() const { return With(&Node::descending, true); }
+  Expr NullsFirst() const { return With(&Node::nulls_first, true); }
+
+  friend Expr operator==(const Expr& a, const Expr& b) { return Operator("=", {a, b}); }
+  friend Expr operator!=(const Expr& a, const Expr& b) { return Operator("!=", {a, b}); }
+  friend Expr operator<(const Expr& a, const Expr& b) { return Operator("<", {a, b}); }
+  friend Expr operator<=(const Expr& a, const Expr& b) { return Operator("<=", {a, b}); }
+  friend Expr operator>(const Expr& a, const Expr& b) { return Operator(">", {a, b}); }
+  friend Expr operator>=(const Expr& a, const Expr& b) { return Operator(">=", {a, b}); }
+  friend Expr operator+(const Expr& a, const Expr& b) { return Operator("+", {a, b}); }
+  friend Expr operator-(const Expr& a, const Expr& b) { return Operator("-", {a, b}); }
+  friend Expr operator*(const Expr& a, const Expr& b) { return Operator("*", {a, b}); }
+  friend Expr operator/(const Expr& a, const Expr& b) { return Operator("/", {a, b}); }
+  friend Expr operator%(const Expr& a, const Expr& b) { return Operator("%", {a, b}); }
+  friend Expr operator&&(const Expr& a, const Expr& b) { return Chain("AND", a, b); }
+  friend Expr operator||(const Expr& a, const Expr& b) { return Chain("OR", a, b); }
+  Expr operator!() const { return Operator("NOT", {*this}); }
+  Expr operator-() const { return Operator("-", {*this}); }
+
+ private:
+  using Node = internal::ExprNode;
+  using Kind = Node::Kind;
+  friend Expr internal::MakeExpr(Node node);
+  friend const Node& internal::NodeOf(const Expr& expr);
+
+  explicit Expr(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+
+  static Expr Operator(std::string name, std::vector<Expr> args) {
+    return internal::MakeExpr(
+        {.kind = Kind::kOperator, .name = std::move(name), .args = std::move(args)});
+  }
+
+  // Keeps `a && b && c` flat, so that a chain built in a loop does not count as nesting.
+  static Expr Chain(std::string name, const Expr& a, const Expr& b) {
+    const bool extends = a.node_->kind == Kind::kOperator && a.node_->name == name;
+    std::vector<Expr> args = extends ? a.node_->args : std::vector<Expr>{a};
+    args.push_back(b);
+    return Operator(std::move(name), std::move(args));
+  }
+
+  template <typename T>
+  Expr With(T Node::* member, T value) const {
+    Node copy = *node_;
+    copy.*member = std::move(value);
+    return internal::MakeExpr(std::move(copy));
+  }
+
+  std::shared_ptr<const Node> node_;
+};
+
+inline Expr internal::MakeExpr(ExprNode node) {
+  for (const Expr& arg : node.args) node.depth = std::max(node.depth, arg.node_->depth + 1);
+  // Dropping the subtree bounds every recursion over an Expr, its destructor's included.
+  if (node.depth > kMaxNesting) node = {.kind = ExprNode::Kind::kTooDeep, .depth = kMaxNesting + 1};
+  return Expr(std::make_shared<const ExprNode>(std::move(node)));
+}
+
+inline const internal::ExprNode& internal::NodeOf(const Expr& expr) { return *expr.node_; }
+
+// A column, by its name in any letter case.
+inline Expr Col(std::string name) {
+  return internal::MakeExpr({.kind = internal::ExprNode::Kind::kColumn, .name = std::move(name)});
+}
+
+// A constant. `Lit({})` is NULL.
+inline Expr Lit(Value value) { return value; }
+
+// The `*` of `SELECT *` and `count(*)`.
+inline Expr Star() { return internal::MakeExpr({.kind = internal::ExprNode::Kind::kStar}); }
+
+// A call of any function: scalar, aggregate, model or registered.
+//
+//   Call("object_detection", {Col("frame"), Lit(0.7).Named("min_score")})
+inline Expr Call(std::string function, std::vector<Expr> args = {}) {
+  return internal::MakeExpr({.kind = internal::ExprNode::Kind::kCall,
+                             .name = std::move(function),
+                             .args = std::move(args)});
+}
+
+// An item of Select, GroupBy or OrderBy, where a string names a column.
+struct Item {
+  // NOLINTBEGIN(google-explicit-constructor)
+  Item(Expr item) : expr(std::move(item)) {}
+  Item(std::string column) : expr(column == "*" ? Star() : Col(std::move(column))) {}
+  Item(const char* column) : Item(std::string(column)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  Expr expr;
+};
+
+}  // namespace viva

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "viva/type.h"
+#include "viva/value.h"
+
+namespace viva {
+
+struct Parameter {
+  std::string name;
+  // Arguments are converted to this type. With none, any argument is taken as it is.
+  std::optional<Type> type;
+  // What the function is given if a call leaves the argument out. It may be NULL.
+  std::optional<Value> default_value;
+};
+
+// One value for each parameter. An IMAGE arrives as an Image that the function may keep or change.
+using Arguments = std::vector<Value>;
+
+// A user's function. Its results are cached under its name, its version and its arguments, so it
+// must give the same result for the same arguments. Where an argument is NULL it is not called, and
+// the result is NULL. It reports a failure by returning an error or by throwing.
+//
+// It is called on the database's worker threads, and must not use the database. After a stop, a
+// call under way may outlive the query, but never the Database.
+struct FunctionDefinition {
+  // Change it whenever the function would give other results.
+  std::string version;
+  std::vector<Parameter> parameters;
+  // BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIMESTAMP, a list of one of them, DETECTIONS or VECTOR.
+  Type returns;
+
+  // Set one of these. `call_batch` returns a value for each row; if it fails, it is given the rows
+  // again one at a time, to find the row at fault and keep the others.
+  std::function<absl::StatusOr<Value>(const Arguments& row)> call;
+  std::function<absl::StatusOr<std::vector<Value>>(const std::vector<Arguments>& rows)> call_batch;
+  // The most rows that `call_batch` is given at once.
+  int batch_size = 16;
+
+  // Seconds for one row. Without it, the cost is measured.
+  std::optional<double> cost;
+  // Whether several threads may be in the function at once.
+  bool thread_safe = false;
+};
+
+}  // namespace viva

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "viva/value.h"
+
+namespace viva {
+
+enum class LogLevel : std::uint8_t { kInfo, kWarning };
+
+// A model to take from the hub and export as a model package.
+struct ModelRequest {
+  std::string hub_id;    // "owner/name"
+  std::string revision;  // Empty for the newest.
+  std::filesystem::path folder;
+};
+
+struct DatabaseOptions {
+  // Worker threads, which decode and run functions. 0 takes one for each core that the process has.
+  int threads = 0;
+  // "auto" or "cpu".
+  std::string device = "auto";
+  // Nothing is written. Queries still compute what is not cached, but do not keep it.
+  bool read_only = false;
+  // The only way the library speaks. Called on the thread that called the library.
+  std::function<void(LogLevel level, std::string_view message)> log;
+  // Fills the request's folder, for a model that is not on disk. Without it, such a model is an
+  // error that says how to export it. Called on the calling thread or on a worker.
+  std::function<absl::Status(const ModelRequest& request)> fetch_model;
+};
+
+// Rows of the table for a query, files for an ingest.
+struct Progress {
+  std::int64_t done = 0;
+  std::int64_t total = 0;
+};
+
+struct RunOptions {
+  // A stop ends the call within a second, with kStopped. What was computed is kept.
+  std::stop_token stop_token;
+  // Called on the calling thread, about ten times a second while the work lasts.
+  std::function<void(const Progress& progress)> on_progress;
+};
+
+// Columns that have one value a video: BOOLEAN, BIGINT, DOUBLE, TEXT, DATE or TIMESTAMP.
+// `recorded_at` also sets the wall-clock time of the video's first frame.
+using Metadata = std::vector<std::pair<std::string, Value>>;
+
+struct IngestOptions {
+  // Rows a second; with none, every frame is a row. It is fixed when the table is created.
+  std::optional<double> fps;
+  // For every source.
+  Metadata metadata;
+  // For one source, given its absolute path; overrides `metadata`. Called on the calling thread.
+  std::function<absl::StatusOr<Metadata>(const std::string& source)> metadata_for;
+};
+
+}  // namespace viva

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "viva/arrow.h"
+#include "viva/options.h"
+#include "viva/type.h"
+#include "viva/value.h"
+
+namespace viva {
+
+namespace internal {
+struct ResultData;
+}
+
+// What a query cost.
+struct Stats {
+  // By function name: rows that it was run on, and rows that the cache answered. No entry is 0.
+  std::map<std::string, std::int64_t> calls;
+  std::map<std::string, std::int64_t> cached;
+  // Includes the frames that wanted ones are predicted from.
+  std::int64_t frames_decoded = 0;
+  // Read from video files.
+  std::int64_t bytes_fetched = 0;
+  double seconds = 0;
+};
+
+// What an answer is worth.
+struct Guarantee {
+  std::string kind;  // "exact"
+  std::vector<std::string> hints;
+  std::string sentence;
+};
+
+// The rows of a finished statement. Immutable, cheap to copy and safe to share between threads. It
+// may outlive its Database.
+class Result {
+ public:
+  explicit Result(std::shared_ptr<const internal::ResultData> data) : data_(std::move(data)) {}
+
+  const std::vector<Field>& columns() const;
+  std::size_t size() const;
+
+  // Requires row < size() and column < columns().size(). An IMAGE is a FrameRef.
+  Value Get(std::size_t row, std::size_t column) const;
+
+  // The pixels of this result's frames, in the order given; none for a frame that is too damaged to
+  // decode. Asking for many at once decodes each GOP once. More than 4 GiB of pixels is refused.
+  absl::StatusOr<std::vector<std::optional<Image>>> Decode(std::span<const FrameRef> frames,
+                                                           const RunOptions& options = {}) const;
+
+  // Fills `stream`, which the caller must release. An IMAGE goes out as a struct of `video` and
+  // `frame_number`.
+  void ToArrow(ArrowArrayStream* stream) const;
+
+  const Stats& stats() const;
+  const Guarantee& guarantee() const;
+  // Such as damaged frames met on the way. They also go to the log.
+  const std::vector<std::string>& warnings() const;
+
+ private:
+  std::shared_ptr<const internal::ResultData> data_;
+};
+
+// What became of each source, by absolute path. A source is in one list.
+struct IngestReport {
+  struct Failure {
+    std::string source;
+    std::string reason;
+  };
+
+  std::vector<std::string> added;       // New, or changed since it was last ingested.
+  std::vector<std::string> unchanged;   // Already in the table.
+  std::vector<std::string> moved;       // Took the place of a video whose file is gone.
+  std::vector<std::string> duplicates;  // Added; it shares results with its twin in the table.
+  std::vector<Failure> failed;
+  // One for each failed or damaged source. They also go to the log.
+  std::vector<std::string> warnings;
+};
+
+}  // namespace viva

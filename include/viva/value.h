@@ -1,0 +1,128 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/time/civil_time.h"
+#include "absl/time/time.h"
+
+namespace viva {
+
+// Corners in fractions of the upright frame; (0, 0) is the top left.
+struct Box {
+  double x1 = 0, y1 = 0, x2 = 1, y2 = 1;
+
+  friend bool operator==(const Box&, const Box&) = default;
+};
+
+// Scores and corners lie between 0 and 1, and are kept in steps of 0.0001.
+struct Detection {
+  std::string label;
+  double score = 1;
+  Box box;
+
+  friend bool operator==(const Detection&, const Detection&) = default;
+};
+
+// The stretch [start, end) of a video, in seconds from its first frame.
+struct Window {
+  std::string video;
+  double start = 0;
+  double end = 0;
+
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
+// An IMAGE in a result: it names a frame, and Result::Decode turns it into pixels.
+struct FrameRef {
+  std::int64_t video_id = 0;
+  std::int64_t frame_number = 0;
+
+  friend auto operator<=>(const FrameRef&, const FrameRef&) = default;
+};
+
+// Upright RGB with square pixels: `height` rows of `width` pixels of three bytes, with no padding.
+// Copies share the pixels.
+struct Image {
+  int width = 0;
+  int height = 0;
+  std::shared_ptr<std::uint8_t> rgb;
+
+  friend bool operator==(const Image&, const Image&) = default;
+};
+
+// One SQL value, or NULL.
+//
+//   BOOLEAN  bool           DATE       absl::CivilDay     a list      Value::List
+//   BIGINT   std::int64_t   TIMESTAMP  absl::Time (UTC)   a struct    Value::Struct
+//   DOUBLE   double         VECTOR     Value::Vector      DETECTIONS  Value::List of Detection
+//   TEXT     std::string    a window   Window             IMAGE       Image or FrameRef
+class Value {
+ public:
+  using List = std::vector<Value>;
+  using Vector = std::vector<float>;
+  struct Struct {
+    std::vector<std::string> names;
+    List values;
+
+    friend bool operator==(const Struct&, const Struct&) = default;
+  };
+  using Variant =
+      std::variant<std::monostate, bool, std::int64_t, double, std::string, absl::CivilDay,
+                   absl::Time, List, Struct, Vector, Detection, Window, FrameRef, Image>;
+
+  Value() = default;
+
+  // NOLINTBEGIN(google-explicit-constructor): a C++ value stands for the SQL value.
+  Value(std::same_as<bool> auto value) : data_(value) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Value(T value) : data_(static_cast<std::int64_t>(value)) {}
+  Value(std::floating_point auto value) : data_(static_cast<double>(value)) {}
+  Value(const char* text) : data_(std::string(text)) {}
+  Value(std::string_view text) : data_(std::string(text)) {}
+  Value(std::string text) : data_(std::move(text)) {}
+  Value(absl::CivilDay date) : data_(date) {}
+  Value(absl::Time time) : data_(time) {}
+  Value(List list) : data_(std::move(list)) {}
+  Value(Struct fields) : data_(std::move(fields)) {}
+  Value(Vector vector) : data_(std::move(vector)) {}
+  Value(Detection detection) : data_(std::move(detection)) {}
+  Value(const std::vector<Detection>& list) : data_(List(list.begin(), list.end())) {}
+  Value(Window window) : data_(std::move(window)) {}
+  Value(FrameRef frame) : data_(frame) {}
+  Value(Image image) : data_(std::move(image)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  bool is_null() const { return Is<std::monostate>(); }
+
+  template <typename T>
+  bool Is() const {
+    return std::holds_alternative<T>(data_);
+  }
+
+  // Throws std::bad_variant_access unless Is<T>().
+  template <typename T>
+  const T& As() const {
+    return std::get<T>(data_);
+  }
+
+  // For std::visit.
+  const Variant& variant() const { return data_; }
+
+  // Text for people, as casting to TEXT gives it.
+  std::string ToString() const;
+
+  friend bool operator==(const Value&, const Value&) = default;
+
+ private:
+  Variant data_;
+};
+
+}  // namespace viva

@@ -1,0 +1,14 @@
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "viva/database.h"
+#include "viva/error.h"
+#include "viva/expr.h"
+#include "viva/function.h"
+#include "viva/options.h"
+#include "viva/query.h"
+#include "viva/relation.h"
+#include "viva/result.h"
+#include "viva/type.h"
+#include "viva/value.h"
+// IWYU pragma: end_exports

@@ -1,0 +1,41 @@
+#include "core/batch.h"
+
+#include <utility>
+
+#include "core/column_builder.h"
+
+namespace viva {
+
+Batch Batch::Of(std::span<const Field> fields, std::span<const std::vector<Value>> rows) {
+  Batch batch{.size = rows.size()};
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    ColumnBuilder builder(fields[i].type);
+    for (const std::vector<Value>& row : rows) builder.Append(row[i]);
+    batch.columns.push_back(std::move(builder).Finish());
+  }
+  return batch;
+}
+
+Batch Batch::Concatenate(std::span<const Batch> batches) {
+  if (batches.size() == 1) return batches.front();
+  Batch all;
+  for (const Batch& batch : batches) all.size += batch.size;
+  for (std::size_t i = 0; i < batches.front().columns.size(); ++i) {
+    ColumnBuilder builder(batches.front().columns[i].type());
+    for (const Batch& batch : batches) builder.Append(batch.columns[i]);
+    all.columns.push_back(std::move(builder).Finish());
+  }
+  return all;
+}
+
+Batch Batch::Take(const Rows& rows) const {
+  Batch taken{.size = rows.size()};
+  for (const Column& column : columns) taken.columns.push_back(column.Take(rows));
+  return taken;
+}
+
+Batch Batch::Slice(std::size_t begin, std::size_t end) const {
+  return begin == 0 && end == size ? *this : Take(RowRange(begin, end));
+}
+
+}  // namespace viva

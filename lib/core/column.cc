@@ -1,0 +1,216 @@
+#include "core/column.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "core/bytes.h"
+#include "core/column_builder.h"
+#include "core/values.h"
+
+namespace viva {
+namespace {
+
+using Kind = Type::Kind;
+
+template <typename T>
+std::vector<T> Pick(const std::vector<T>& from, std::span<const std::uint32_t> rows) {
+  if (from.empty()) return {};
+  std::vector<T> picked(rows.size());
+  std::ranges::transform(rows, picked.begin(), [&](std::uint32_t row) { return from[row]; });
+  return picked;
+}
+
+template <typename T>
+int Order(const T& a, const T& b) {
+  return static_cast<int>(b < a) - static_cast<int>(a < b);
+}
+
+}  // namespace
+
+Rows RowRange(std::size_t begin, std::size_t end) {
+  Rows rows(end - begin);
+  std::iota(rows.begin(), rows.end(), begin);
+  return rows;
+}
+
+Layout LayoutOf(const Type& type) {
+  if (type.is_list()) return Layout::kList;
+  if (type.is_struct()) return Layout::kStruct;
+  switch (type.kind()) {
+    case Kind::kNull:
+    case Kind::kBoolean: return Layout::kBool;
+    case Kind::kDouble: return Layout::kDouble;
+    case Kind::kText: return Layout::kText;
+    default: return Layout::kInt;
+  }
+}
+
+Column::Column() {
+  static const auto kEmpty = std::make_shared<const Data>();
+  data_ = kEmpty;
+}
+
+Column Column::Of(const Type& type, std::span<const Value> values) {
+  ColumnBuilder builder(type);
+  for (const Value& value : values) builder.Append(value);
+  return std::move(builder).Finish();
+}
+
+Column Column::Repeat(const Type& type, const Value& value, std::size_t size) {
+  return Of(type, std::span(&value, 1)).Broadcast(size);
+}
+
+Column Column::Of(const Type& type, std::vector<std::int64_t> ints) {
+  return Column({.type = type, .size = ints.size(), .ints = std::move(ints)});
+}
+
+Column Column::Of(std::vector<double> doubles) {
+  return Column({.type = Type::Double(), .size = doubles.size(), .doubles = std::move(doubles)});
+}
+
+Column Column::Struct(const Type& type, std::vector<Column> fields) {
+  return Column({.type = type, .size = fields.front().size(), .children = std::move(fields)});
+}
+
+Value Column::Get(std::size_t row) const {
+  if (IsNull(row)) return {};
+  const Data& data = *data_;
+  const auto number = [row](const Column& parent, std::size_t field) {
+    return parent.child(field).data().doubles[row];
+  };
+  switch (type().kind()) {
+    case Kind::kNull: return {};
+    case Kind::kBoolean: return data.bools[row] != 0;
+    case Kind::kBigInt: return data.ints[row];
+    case Kind::kDouble: return data.doubles[row];
+    case Kind::kText: return Text(row);
+    case Kind::kDate: return kEpoch + data.ints[row];
+    case Kind::kTimestamp: return absl::FromUnixMicros(data.ints[row]);
+    case Kind::kImage: return FromHandle(data.ints[row]);
+    case Kind::kWindow:
+      return Window{std::string(child(0).Text(row)), number(*this, 1), number(*this, 2)};
+    case Kind::kDetection: {
+      const Column& box = child(2);
+      return Detection{std::string(child(0).Text(row)),
+                       number(*this, 1),
+                       {number(box, 0), number(box, 1), number(box, 2), number(box, 3)}};
+    }
+    case Kind::kVector: {
+      const auto first = child(0).data().doubles.begin();
+      return Value::Vector(first + data.offsets[row], first + data.offsets[row + 1]);
+    }
+    case Kind::kList: {
+      Value::List list;
+      for (auto i = data.offsets[row]; i < data.offsets[row + 1]; ++i)
+        list.push_back(child(0).Get(i));
+      return list;
+    }
+    case Kind::kStruct: break;
+  }
+  Value::Struct members;
+  for (std::size_t i = 0; i < data.children.size(); ++i) {
+    members.names.push_back(type().fields()[i].name);
+    members.values.push_back(child(i).Get(row));
+  }
+  return members;
+}
+
+Column Column::Take(std::span<const std::uint32_t> rows) const {
+  const Data& from = *data_;
+  Data taken{.type = from.type,
+             .size = rows.size(),
+             .valid = Pick(from.valid, rows),
+             .bools = Pick(from.bools, rows),
+             .ints = Pick(from.ints, rows),
+             .doubles = Pick(from.doubles, rows),
+             .codes = Pick(from.codes, rows),
+             .dictionary = from.dictionary};
+  Rows elements;
+  if (from.type.is_list()) {
+    taken.offsets.reserve(rows.size() + 1);
+    taken.offsets.push_back(0);
+    for (const std::uint32_t row : rows) {
+      for (auto i = from.offsets[row]; i < from.offsets[row + 1]; ++i) elements.push_back(i);
+      taken.offsets.push_back(elements.size());
+    }
+    rows = elements;
+  }
+  for (const Column& child : from.children) taken.children.push_back(child.Take(rows));
+  return Column(std::move(taken));
+}
+
+Column Column::Slice(std::size_t begin, std::size_t end) const {
+  return begin == 0 && end == size() ? *this : Take(RowRange(begin, end));
+}
+
+Column Column::Spread(std::span<const std::uint32_t> places, std::size_t size) const {
+  ColumnBuilder with_null(type());
+  with_null.Append(*this);
+  with_null.Append(Value());
+  Rows sources(size, this->size());
+  for (std::uint32_t i = 0; i < places.size(); ++i) sources[places[i]] = i;
+  return std::move(with_null).Finish().Take(sources);
+}
+
+Column Column::Broadcast(std::size_t size) const {
+  return size == this->size() ? *this : Take(Rows(size, 0));
+}
+
+int Compare(const Column& a, std::size_t row_a, const Column& b, std::size_t row_b) {
+  if (a.IsNull(row_a) || b.IsNull(row_b)) return Order(a.IsNull(row_a), b.IsNull(row_b));
+  const Column::Data& x = a.data();
+  const Column::Data& y = b.data();
+  switch (LayoutOf(a.type())) {
+    case Layout::kBool: return Order(x.bools[row_a], y.bools[row_b]);
+    case Layout::kInt: return Order(x.ints[row_a], y.ints[row_b]);
+    case Layout::kText: return a.Text(row_a).compare(b.Text(row_b));
+    case Layout::kDouble: {
+      const double p = x.doubles[row_a];
+      const double q = y.doubles[row_b];
+      return std::isunordered(p, q) ? Order(std::isnan(p), std::isnan(q)) : Order(p, q);
+    }
+    case Layout::kList: {
+      auto i = x.offsets[row_a];
+      auto j = y.offsets[row_b];
+      for (; i < x.offsets[row_a + 1] && j < y.offsets[row_b + 1]; ++i, ++j) {
+        if (const int order = Compare(a.child(0), i, b.child(0), j)) return order;
+      }
+      return Order(x.offsets[row_a + 1] - i, y.offsets[row_b + 1] - j);
+    }
+    case Layout::kStruct: break;
+  }
+  for (std::size_t i = 0; i < x.children.size(); ++i) {
+    if (const int order = Compare(a.child(i), row_a, b.child(i), row_b)) return order;
+  }
+  return 0;
+}
+
+void AppendKey(const Column& column, std::size_t row, std::string& key) {
+  Put<std::uint8_t>(key, !column.IsNull(row));
+  if (column.IsNull(row)) return;
+  const Column::Data& data = column.data();
+  switch (LayoutOf(column.type())) {
+    case Layout::kBool: Put(key, data.bools[row]); break;
+    case Layout::kInt: Put(key, data.ints[row]); break;
+    case Layout::kText: PutText(key, column.Text(row)); break;
+    case Layout::kDouble: {
+      // One NaN, and one zero: adding 0.0 turns -0.0 into it.
+      const double number = data.doubles[row];
+      Put(key, std::isnan(number) ? std::numeric_limits<double>::quiet_NaN() : number + 0.0);
+      break;
+    }
+    case Layout::kList:
+      Put(key, data.offsets[row + 1] - data.offsets[row]);
+      for (auto i = data.offsets[row]; i < data.offsets[row + 1]; ++i) {
+        AppendKey(column.child(0), i, key);
+      }
+      break;
+    case Layout::kStruct:
+      for (const Column& child : data.children) AppendKey(child, row, key);
+      break;
+  }
+}
+
+}  // namespace viva

@@ -1,0 +1,111 @@
+#include "core/column_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/overloaded.h"
+#include "core/values.h"
+
+namespace viva {
+namespace {
+
+template <typename T>
+void Extend(std::vector<T>& to, const std::vector<T>& from, std::size_t begin, std::size_t end) {
+  if (!from.empty()) to.insert(to.end(), from.data() + begin, from.data() + end);
+}
+
+}  // namespace
+
+ColumnBuilder::ColumnBuilder(const Type& type) : data_{.type = type} {
+  if (type.is_list()) data_.offsets.push_back(0);
+  for (const Field& field : type.fields()) children_.emplace_back(field.type);
+}
+
+void ColumnBuilder::Append(const Value& value) {
+  const auto append_list = [&](const auto& list) {
+    for (const auto& element : list) children_[0].Append(element);
+    data_.offsets.push_back(children_[0].size());
+  };
+  std::visit(
+      Overloaded{
+          [&](std::monostate) { AppendNull(); },
+          [&](const Image&) { AppendNull(); },  // Pixels never enter a column.
+          [&](bool truth) { data_.bools.push_back(truth); },
+          [&](std::int64_t number) { data_.ints.push_back(number); },
+          [&](double number) { data_.doubles.push_back(number); },
+          [&](const std::string& text) { data_.codes.push_back(CodeOf(text)); },
+          [&](absl::CivilDay day) { data_.ints.push_back(day - kEpoch); },
+          [&](absl::Time time) { data_.ints.push_back(absl::ToUnixMicros(time)); },
+          [&](FrameRef frame) { data_.ints.push_back(ToHandle(frame)); },
+          [&](const Value::List& list) { append_list(list); },
+          [&](const Value::Vector& vector) { append_list(vector); },
+          [&](const Value::Struct& members) { AppendFields(members.values); },
+          [&](const Window& window) { AppendFields({window.video, window.start, window.end}); },
+          [&](const Detection& found) {
+            const Box& box = found.box;
+            AppendFields({found.label, found.score,
+                          Value::Struct{.values = {box.x1, box.y1, box.x2, box.y2}}});
+          },
+      },
+      value.variant());
+  data_.valid.push_back(!value.is_null() && !value.Is<Image>());
+  ++data_.size;
+}
+
+void ColumnBuilder::AppendNull() {
+  switch (LayoutOf(data_.type)) {
+    case Layout::kBool: data_.bools.push_back(0); break;
+    case Layout::kInt: data_.ints.push_back(0); break;
+    case Layout::kDouble: data_.doubles.push_back(0); break;
+    case Layout::kText: data_.codes.push_back(0); break;
+    case Layout::kList: data_.offsets.push_back(data_.offsets.back()); break;
+    case Layout::kStruct: AppendFields(std::vector<Value>(children_.size())); break;
+  }
+}
+
+void ColumnBuilder::AppendFields(const std::vector<Value>& fields) {
+  for (std::size_t i = 0; i < children_.size(); ++i) children_[i].Append(fields[i]);
+}
+
+void ColumnBuilder::Append(const Column& column, std::size_t begin, std::size_t end) {
+  const Column::Data& from = column.data();
+  data_.size += end - begin;
+  Extend(data_.valid, from.valid, begin, end);
+  data_.valid.resize(data_.size, 1);
+  Extend(data_.bools, from.bools, begin, end);
+  Extend(data_.ints, from.ints, begin, end);
+  Extend(data_.doubles, from.doubles, begin, end);
+  if (from.dictionary && from.dictionary->size() < end - begin) {
+    std::vector<std::uint32_t> recoded;
+    for (const std::string& text : *from.dictionary) recoded.push_back(CodeOf(text));
+    for (auto row = begin; row < end; ++row) data_.codes.push_back(recoded[from.codes[row]]);
+  } else if (from.dictionary) {
+    for (auto row = begin; row < end; ++row) data_.codes.push_back(CodeOf(column.Text(row)));
+  }
+  if (data_.type.is_list()) {
+    const std::uint32_t shift = data_.offsets.back() - from.offsets[begin];
+    for (auto row = begin; row < end; ++row) data_.offsets.push_back(from.offsets[row + 1] + shift);
+    begin = from.offsets[begin];
+    end = from.offsets[end];
+  }
+  for (std::size_t i = 0; i < children_.size(); ++i)
+    children_[i].Append(column.child(i), begin, end);
+}
+
+std::uint32_t ColumnBuilder::CodeOf(std::string_view text) {
+  const auto [entry, is_new] = code_of_.try_emplace(text, dictionary_.size());
+  if (is_new) dictionary_.emplace_back(text);
+  return entry->second;
+}
+
+Column ColumnBuilder::Finish() && {
+  if (std::ranges::find(data_.valid, 0) == data_.valid.end()) data_.valid = {};
+  if (LayoutOf(data_.type) == Layout::kText) {
+    if (dictionary_.empty()) dictionary_.emplace_back();
+    data_.dictionary = std::make_shared<const Dictionary>(std::move(dictionary_));
+  }
+  for (ColumnBuilder& child : children_) data_.children.push_back(std::move(child).Finish());
+  return Column(std::move(data_));
+}
+
+}  // namespace viva

@@ -1,0 +1,37 @@
+#include "core/function.h"
+
+#include <algorithm>
+
+#include "core/column_builder.h"
+#include "core/status.h"
+#include "core/stopwatch.h"
+#include "core/values.h"
+
+namespace viva {
+
+absl::StatusOr<Column> Function::Call(const CallInput& input, const std::atomic<bool>& cancelled) {
+  std::unique_lock turn(turn_, std::defer_lock);
+  if (!signature_.thread_safe) turn.lock();
+  if (cancelled) return Stopped();
+
+  const Stopwatch watch;
+  const auto values = Catching(kFunctionError, [&] { return Compute(input); });
+  if (!values.ok()) return FunctionError(values.status().message());
+  // A moving average, which can fall at once, since a first call often pays for warming up.
+  const double seconds = watch.seconds() / static_cast<double>(input.size);
+  const double before = measured_cost_;
+  measured_cost_ = before == 0 ? seconds : std::min(0.8 * before + 0.2 * seconds, 4 * seconds);
+
+  if (values->size() != input.size) {
+    return FunctionError("it returned ", values->size(), " values for ", input.size, " rows");
+  }
+  ColumnBuilder builder(signature_.returns);
+  for (const Value& value : *values) {
+    const absl::StatusOr<Value> stored = Conform(value, signature_.returns);
+    if (!stored.ok()) return FunctionError("its result is wrong: ", stored.status().message());
+    builder.Append(*stored);
+  }
+  return std::move(builder).Finish();
+}
+
+}  // namespace viva

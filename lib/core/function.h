@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/column.h"
+#include "core/frame.h"
+#include "viva/function.h"
+
+namespace viva {
+
+// All that the planner and the executor know about a Function.
+struct Signature {
+  std::string name;
+  std::string version;
+  std::vector<Parameter> parameters;
+  Type returns;
+  int batch_size = 1;
+  std::optional<double> cost;  // Seconds a row, in place of measuring.
+  bool thread_safe = false;
+};
+
+// The rows of one call. Every IMAGE argument of a row stands for its frame.
+struct CallInput {
+  std::size_t size = 0;
+  std::vector<Column> arguments;
+  std::vector<FramePtr> frames;  // Empty if no argument is an IMAGE.
+};
+
+// Something costly enough to cache: a model or a user's function.
+class Function {
+ public:
+  explicit Function(Signature signature) : signature_(std::move(signature)) {}
+  virtual ~Function() = default;
+
+  const Signature& signature() const { return signature_; }
+
+  // Loads whatever Call needs, if that has not been done. A failure here is no row's fault.
+  virtual absl::Status Prepare() { return absl::OkStatus(); }
+
+  // One value for each of at most `batch_size` rows, as it will be stored. Throws nothing, takes
+  // turns unless the function is thread-safe, and makes no call once `cancelled` is set.
+  absl::StatusOr<Column> Call(const CallInput& input, const std::atomic<bool>& cancelled);
+
+  // Seconds a row, as declared or measured. It is 0 before the first call, so it gets tried.
+  double cost() const { return signature_.cost.value_or(measured_cost_); }
+
+ private:
+  virtual absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) = 0;
+
+  Signature signature_;
+  std::mutex turn_;
+  std::atomic<double> measured_cost_ = 0;
+};
+
+}  // namespace viva

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "core/names.h"
+#include "core/term.h"
+
+namespace viva {
+
+// A use of a function or an operator, with its arguments bound.
+struct CallSite {
+  std::string name;
+  Terms args;
+  NameMap<TermPtr> named;
+  bool distinct = false;
+};
+
+// Checks a use and makes its term. That may be several, which is how a built-in is a macro.
+using Binding = std::function<absl::StatusOr<TermPtr>(const CallSite& site)>;
+
+// Operators, scalars, aggregates, models and users' functions, by name.
+using Registry = NameMap<Binding>;
+
+}  // namespace viva

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <exception>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "viva/error.h"
+
+namespace viva {
+
+absl::Status QueryError(const auto&... parts) { return {kQueryError, absl::StrCat(parts...)}; }
+absl::Status MediaError(const auto&... parts) { return {kMediaError, absl::StrCat(parts...)}; }
+absl::Status StorageError(const auto&... parts) { return {kStorageError, absl::StrCat(parts...)}; }
+absl::Status FunctionError(const auto&... parts) {
+  return {kFunctionError, absl::StrCat(parts...)};
+}
+inline absl::Status Stopped() { return {kStopped, "stopped; what was computed is kept"}; }
+
+// The same error, with words in front.
+absl::Status Prefixed(const absl::Status& status, const auto&... parts) {
+  return status.ok() ? status
+                     : absl::Status(status.code(), absl::StrCat(parts..., status.message()));
+}
+
+// Runs code that may throw, such as a user's or a library's, and returns what it throws as `code`.
+template <typename Body>
+auto Catching(absl::StatusCode code, const Body& body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    return absl::Status(code, error.what());
+  } catch (...) {
+    return absl::Status(code, "an exception that is no std::exception was thrown");
+  }
+}
+
+}  // namespace viva
+
+#define RETURN_IF_ERROR(...)                                                             \
+  do {                                                                                   \
+    if (absl::Status viva_status = (__VA_ARGS__); !viva_status.ok()) return viva_status; \
+  } while (false)
+
+#define VIVA_PASTE_EXPANDED(a, b) a##b
+#define VIVA_PASTE(a, b) VIVA_PASTE_EXPANDED(a, b)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+#define VIVA_ASSIGN_OR_RETURN(holder, target, ...)     \
+  auto holder = (__VA_ARGS__);                         \
+  if (!holder.ok()) return std::move(holder).status(); \
+  target = *std::move(holder)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define ASSIGN_OR_RETURN(target, ...) \
+  VIVA_ASSIGN_OR_RETURN(VIVA_PASTE(viva_result_, __LINE__), target, __VA_ARGS__)

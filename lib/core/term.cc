@@ -1,0 +1,159 @@
+#include "core/term.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/digest.h"
+#include "core/status.h"
+
+namespace viva {
+namespace {
+
+using Kind = Term::Kind;
+
+std::string Identify(const Term& term) {
+  Hasher hasher;
+  hasher.Add(static_cast<std::int64_t>(term.kind)).Add(term.type.ToString());
+  if (term.is_constant()) {
+    std::string key;
+    AppendKey(term.constant, 0, key);
+    hasher.Add(key);
+  } else if (term.kind == Kind::kInput) {
+    hasher.Add(static_cast<std::int64_t>(term.slot));
+  } else if (term.kind == Kind::kCall) {
+    hasher.Add(term.function->signature().name).Add(term.function->signature().version);
+  } else {
+    hasher.Add(term.body ? term.body->id : term.name);
+  }
+  for (const TermPtr& arg : term.args) hasher.Add(arg->id);
+  return hasher.Finish();
+}
+
+}  // namespace
+
+bool Term::reads_pixels() const {
+  return kind == Kind::kCall &&
+         std::ranges::any_of(args, [](const TermPtr& arg) { return arg->type == Type::Image(); });
+}
+
+TermPtr MakeTerm(Term term) {
+  if (term.kind == Kind::kScalar && std::ranges::all_of(term.args, &Term::is_constant)) {
+    std::vector<Column> constants;
+    for (const TermPtr& arg : term.args) constants.push_back(arg->constant);
+    Faults faults;
+    const Column folded = term.kernel(constants, 1, faults);
+    if (faults.empty()) term = {.type = term.type, .constant = folded};
+  }
+  term.depth = term.body ? term.body->depth + 1 : 1;
+  term.node_count = term.body ? term.body->node_count + 1 : 1;
+  term.has_call = term.kind == Kind::kCall;
+  term.has_aggregate = term.kind == Kind::kAggregate || term.kind == Kind::kTimeWindow;
+  for (const TermPtr& arg : term.args) {
+    term.depth = std::max(term.depth, arg->depth + 1);
+    term.node_count += arg->node_count;
+    term.has_call |= arg->has_call;
+    term.has_aggregate |= arg->has_aggregate;
+  }
+  term.id = Identify(term);
+  return std::make_shared<const Term>(std::move(term));
+}
+
+TermPtr ConstantTerm(const Type& type, const Value& value) {
+  return MakeTerm({.type = type, .constant = Column::Repeat(type, value, 1)});
+}
+
+TermPtr InputTerm(std::size_t slot, const Field& field) {
+  return MakeTerm({.kind = Kind::kInput, .type = field.type, .name = field.name, .slot = slot});
+}
+
+TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel) {
+  return MakeTerm({.kind = Kind::kScalar,
+                   .type = type,
+                   .name = std::move(name),
+                   .args = std::move(args),
+                   .kernel = std::move(kernel)});
+}
+
+absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element_name,
+                                 absl::FunctionRef<absl::StatusOr<TermPtr>(const TermPtr&)> body) {
+  // Until the body is closed below, the element has a slot that nothing else has.
+  static std::atomic<std::size_t> next_slot = std::size_t{1} << 32;
+  const Field element{element_name, list->type.element()};
+  const TermPtr variable = InputTerm(next_slot++, element);
+  ASSIGN_OR_RETURN(const TermPtr open, body(variable));
+
+  Terms captured;
+  const TermPtr closed = Rewrite(open, [&](const TermPtr& term) -> TermPtr {
+    if (term->id == variable->id) return InputTerm(0, element);
+    if (term->is_constant()) return term;
+    if (Contains(term, [&](const Term& part) { return part.id == variable->id; })) return nullptr;
+    return InputTerm(1 + Intern(captured, term), {ToString(*term), term->type});
+  });
+  if (closed->has_call || closed->has_aggregate) {
+    return QueryError(
+        "a lambda cannot pass its element to a model, a registered function or an "
+        "aggregate; unnest the list instead");
+  }
+  captured.insert(captured.begin(), list);
+  return MakeTerm({.kind = Kind::kEach,
+                   .type = Type::List(closed->type),
+                   .name = element_name,
+                   .args = std::move(captured),
+                   .body = closed});
+}
+
+TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> replace) {
+  if (TermPtr replacement = replace(term)) return replacement;
+  if (term->args.empty()) return term;
+  Term copy = *term;
+  for (TermPtr& arg : copy.args) arg = Rewrite(arg, replace);
+  return MakeTerm(std::move(copy));
+}
+
+bool Contains(const TermPtr& term, absl::FunctionRef<bool(const Term&)> test) {
+  return test(*term) ||
+         std::ranges::any_of(term->args, [&](const TermPtr& arg) { return Contains(arg, test); });
+}
+
+void Walk(const TermPtr& term, absl::FunctionRef<void(const TermPtr&)> visit) {
+  visit(term);
+  for (const TermPtr& arg : term->args) Walk(arg, visit);
+}
+
+Terms CallsIn(const Terms& terms) {
+  Terms calls;
+  for (const TermPtr& root : terms) {
+    Walk(root, [&](const TermPtr& term) {
+      if (term->kind == Kind::kCall) Intern(calls, term);
+    });
+  }
+  return calls;
+}
+
+std::size_t Intern(Terms& terms, const TermPtr& term) {
+  const std::size_t place = std::ranges::find(terms, term->id, &Term::id) - terms.begin();
+  if (place == terms.size()) terms.push_back(term);
+  return place;
+}
+
+std::string ToString(const Term& term) {
+  if (term.kind == Kind::kInput) return term.name;
+  if (term.is_constant()) {
+    const Value value = term.value();
+    return value.Is<std::string>() ? absl::StrCat("'", value.ToString(), "'") : value.ToString();
+  }
+  const auto write = [](std::string* out, const TermPtr& arg) { *out += ToString(*arg); };
+  if (term.body) {
+    return absl::StrCat(ToString(*term.body), " for ", term.name, " in ", ToString(*term.args[0]));
+  }
+  if (term.name.starts_with('.')) return ToString(*term.args[0]) + term.name;
+  const bool infix = term.kind == Kind::kAnd || term.kind == Kind::kOr ||
+                     (term.kind == Kind::kScalar && term.args.size() == 2 &&
+                      std::ranges::none_of(term.name, absl::ascii_islower));
+  if (infix) return absl::StrCat("(", absl::StrJoin(term.args, " " + term.name + " ", write), ")");
+  return absl::StrCat(term.name, "(", absl::StrJoin(term.args, ", ", write), ")");
+}
+
+}  // namespace viva

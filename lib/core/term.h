@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/column.h"
+#include "core/function.h"
+
+namespace viva {
+
+// Why rows have no value. A row's failure is data until the row turns out to matter.
+class Faults {
+ public:
+  // A quick test: it may be false although every fault has been cleared.
+  bool empty() const { return reasons_.empty(); }
+  bool Has(std::size_t row) const { return row < reasons_.size() && !reasons_[row].ok(); }
+  // Requires Has(row).
+  const absl::Status& operator[](std::size_t row) const { return reasons_[row]; }
+
+  void Set(std::size_t row, absl::Status reason) {
+    if (row >= reasons_.size()) reasons_.resize(row + 1);
+    reasons_[row] = std::move(reason);
+  }
+  void Clear(std::size_t row) {
+    if (row < reasons_.size()) reasons_[row] = absl::OkStatus();
+  }
+
+ private:
+  std::vector<absl::Status> reasons_;
+};
+
+// A cheap function of `size` rows. An argument of one row is a constant.
+using Kernel =
+    std::function<Column(std::span<const Column> args, std::size_t size, Faults& faults)>;
+
+// The running state of an aggregate, for groups numbered from 0.
+class Accumulator {
+ public:
+  virtual ~Accumulator() = default;
+
+  // Adds row i of `args` to group `groups[i]`, which is below `group_count`.
+  virtual void Add(std::span<const Column> args, const Rows& groups, std::size_t group_count) = 0;
+  // Gives the first `count` groups' values and forgets them; the rest are then numbered from 0.
+  virtual absl::StatusOr<Column> Emit(std::size_t count) = 0;
+};
+
+using MakeAccumulator = std::function<std::unique_ptr<Accumulator>()>;
+
+struct Term;
+using TermPtr = std::shared_ptr<const Term>;
+using Terms = std::vector<TermPtr>;
+
+// A bound expression: its names resolved, its types settled and its virtual columns expanded.
+struct Term {
+  enum class Kind : std::uint8_t {
+    kConstant,
+    kInput,  // A column of the operator's input.
+    kScalar,
+    kAnd,
+    kOr,
+    kEach,  // The list of `body` for each element of the first argument.
+    kCall,  // A Function, whose results are cached.
+    kAggregate,
+    kTimeWindow,  // Its arguments are constants: the gap, or NULL, and the least duration.
+  };
+
+  Kind kind = Kind::kConstant;
+  Type type;
+  std::string name;  // As the user calls it.
+  Terms args;
+
+  Column constant;
+  std::size_t slot = 0;
+  Kernel kernel;
+  TermPtr body;  // Its input 0 is the element, and its others are the other arguments.
+  std::shared_ptr<Function> function;
+  MakeAccumulator accumulator;
+
+  // MakeTerm derives these. Terms that mean the same have the same `id`.
+  std::string id;
+  std::size_t depth = 1;
+  std::size_t node_count = 1;
+  bool has_call = false;
+  bool has_aggregate = false;  // Or a time window.
+
+  bool is_constant() const { return kind == Kind::kConstant; }
+  Value value() const { return constant.Get(0); }
+  // Whether this is a call with an IMAGE argument.
+  bool reads_pixels() const;
+};
+
+// Completes a term. A scalar function of constants becomes a constant, unless it fails.
+TermPtr MakeTerm(Term term);
+
+// The value must conform to the type.
+TermPtr ConstantTerm(const Type& type, const Value& value);
+TermPtr InputTerm(std::size_t slot, const Field& field);
+TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel);
+
+// The list of `body(element)` for each element of `list`. The body may use any outer term, but may
+// not pass the element to a cached function or an aggregate.
+absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element_name,
+                                 absl::FunctionRef<absl::StatusOr<TermPtr>(const TermPtr&)> body);
+
+// Replaces subterms, parents first, with ones of the same type. `replace` returns null to go on
+// into a term's arguments.
+TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> replace);
+
+// Whether the term, or any below it, passes the test.
+bool Contains(const TermPtr& term, absl::FunctionRef<bool(const Term&)> test);
+
+// Visits the term and all below it, parents first.
+void Walk(const TermPtr& term, absl::FunctionRef<void(const TermPtr&)> visit);
+
+// The distinct calls in the terms.
+Terms CallsIn(const Terms& terms);
+
+// The place of `term` in `terms`, where it is added if no equal one is there.
+std::size_t Intern(Terms& terms, const TermPtr& term);
+
+// For plans and messages.
+std::string ToString(const Term& term);
+
+}  // namespace viva

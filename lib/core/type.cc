@@ -1,0 +1,66 @@
+#include "viva/type.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace viva {
+
+Type::Type(Kind kind, std::vector<Field> fields)
+    : kind_(kind), fields_(std::make_shared<const std::vector<Field>>(std::move(fields))) {}
+
+Type Type::List(Type element) { return {Kind::kList, {{"", std::move(element)}}}; }
+
+Type Type::Struct(std::vector<Field> fields) { return {Kind::kStruct, std::move(fields)}; }
+
+Type Type::Vector() { return {Kind::kVector, {{"", Double()}}}; }
+
+Type Type::Detection() {
+  static const Type kBox =
+      Struct({{"x1", Double()}, {"y1", Double()}, {"x2", Double()}, {"y2", Double()}});
+  static const Type kType(Kind::kDetection,
+                          {{"label", Text()}, {"score", Double()}, {"box", kBox}});
+  return kType;
+}
+
+Type Type::Window() {
+  return {Kind::kWindow, {{"video", Text()}, {"start", Double()}, {"end", Double()}}};
+}
+
+const Type& Type::element() const { return fields_->front().type; }
+
+std::span<const Field> Type::fields() const {
+  return fields_ ? *fields_ : std::span<const Field>();
+}
+
+std::string Type::ToString() const {
+  switch (kind_) {
+    case Kind::kNull: return "NULL";
+    case Kind::kBoolean: return "BOOLEAN";
+    case Kind::kBigInt: return "BIGINT";
+    case Kind::kDouble: return "DOUBLE";
+    case Kind::kText: return "TEXT";
+    case Kind::kDate: return "DATE";
+    case Kind::kTimestamp: return "TIMESTAMP";
+    case Kind::kImage: return "IMAGE";
+    case Kind::kVector: return "VECTOR";
+    case Kind::kDetection: return "DETECTION";
+    case Kind::kWindow: return "WINDOW";
+    case Kind::kList:
+      return element().kind() == Kind::kDetection ? "DETECTIONS" : element().ToString() + "[]";
+    case Kind::kStruct: break;
+  }
+  const auto write = [](std::string* out, const Field& field) {
+    absl::StrAppend(out, field.name, " ", field.type.ToString());
+  };
+  return absl::StrCat("STRUCT(", absl::StrJoin(fields(), ", ", write), ")");
+}
+
+bool operator==(const Type& a, const Type& b) {
+  return a.kind_ == b.kind_ &&
+         (a.fields_ == b.fields_ || std::ranges::equal(a.fields(), b.fields()));
+}
+
+}  // namespace viva

@@ -1,0 +1,250 @@
+#include "core/values.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "core/overloaded.h"
+#include "core/status.h"
+
+namespace viva {
+namespace {
+
+using Kind = Type::Kind;
+
+// The shortest digits that read back as the same number, and never those of an integer.
+std::string FormatDouble(double number) {
+  if (std::isnan(number)) return "nan";
+  const double size = std::abs(number);
+  const bool plain = size == 0 || (size >= 1e-4 && size < 1e16);
+  std::array<char, 40> buffer{};
+  const auto format = plain ? std::chars_format::fixed : std::chars_format::scientific;
+  std::string text(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number, format).ptr);
+  return plain && !absl::StrContains(text, '.') ? text + ".0" : text;
+}
+
+std::string FormatList(const auto& elements) {
+  const auto write = [](std::string* out, const Value& value) { *out += value.ToString(); };
+  return absl::StrCat("[", absl::StrJoin(elements, ", ", write), "]");
+}
+
+std::optional<absl::Time> ParseTimestamp(std::string_view text) {
+  std::string iso(text);
+  if (iso.size() > 10 && iso[10] == ' ') iso[10] = 'T';
+  for (const char* format : {"%E4Y-%m-%dT%H:%M:%E*S", "%E4Y-%m-%dT%H:%M:%E*S%Ez",
+                             "%E4Y-%m-%dT%H:%M", "%E4Y-%m-%dT%H:%M%Ez", "%E4Y-%m-%d"}) {
+    absl::Time time;
+    // Abseil also reads "infinite-future", which no column can hold.
+    if (!absl::StartsWith(iso, "inf") && absl::ParseTime(format, iso, &time, nullptr)) {
+      return absl::FromUnixMicros(absl::ToUnixMicros(time));
+    }
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Value> RoundDetection(Detection detection) {
+  const auto round = [](double x) {
+    return std::round(std::clamp(x, 0.0, 1.0) * kScoreSteps) / kScoreSteps;
+  };
+  if (std::isnan(detection.score) || detection.score < 0 || detection.score > 1.001) {
+    return QueryError("a detection's score must lie between 0 and 1, not ", detection.score);
+  }
+  detection.score = round(detection.score);
+  Box& box = detection.box;
+  for (double* corner : {&box.x1, &box.y1, &box.x2, &box.y2}) {
+    // Boxes often poke out of the frame; one that is a whole frame out is in pixels.
+    if (std::isnan(*corner) || *corner < -1 || *corner > 2) {
+      return QueryError("a box is given in fractions of the frame, but one corner is ", *corner);
+    }
+    *corner = round(*corner);
+  }
+  return detection;
+}
+
+}  // namespace
+
+std::string Value::ToString() const {
+  return std::visit(
+      Overloaded{
+          [](std::monostate) -> std::string { return "NULL"; },
+          [](bool truth) -> std::string { return truth ? "true" : "false"; },
+          [](std::int64_t number) { return absl::StrCat(number); },
+          [](double number) { return FormatDouble(number); },
+          [](const std::string& text) { return text; },
+          [](absl::CivilDay day) {
+            return absl::FormatTime("%E4Y-%m-%d", absl::FromCivil(day, absl::UTCTimeZone()),
+                                    absl::UTCTimeZone());
+          },
+          [](absl::Time time) {
+            return absl::FormatTime("%E4Y-%m-%d %H:%M:%E*S", time, absl::UTCTimeZone());
+          },
+          [](const List& list) { return FormatList(list); },
+          [](const Vector& vector) { return FormatList(vector); },
+          [](const Struct& fields) {
+            std::string text;
+            for (std::size_t i = 0; i < fields.names.size(); ++i) {
+              absl::StrAppend(&text, i ? ", '" : "'", fields.names[i],
+                              "': ", fields.values[i].ToString());
+            }
+            return absl::StrCat("{", text, "}");
+          },
+          [](const Detection& found) {
+            const Box& box = found.box;
+            return absl::StrCat(found.label, " ", found.score, " (", box.x1, ", ", box.y1, ", ",
+                                box.x2, ", ", box.y2, ")");
+          },
+          [](const Window& window) {
+            return absl::StrCat(window.video, " [", window.start, ", ", window.end, ")");
+          },
+          [](FrameRef frame) { return absl::StrCat("<frame ", frame.frame_number, ">"); },
+          [](const Image& image) {
+            return absl::StrCat("<image ", image.width, "x", image.height, ">");
+          },
+      },
+      data_);
+}
+
+bool IsScalar(const Type& type) {
+  return type.kind() >= Kind::kBoolean && type.kind() <= Kind::kTimestamp;
+}
+
+std::optional<Type> ParseType(std::string_view name) {
+  if (absl::ConsumeSuffix(&name, "[]")) {
+    const std::optional<Type> element = ParseType(name);
+    return element ? std::optional(Type::List(*element)) : std::nullopt;
+  }
+  for (const Type& type : {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(),
+                           Type::Date(), Type::Timestamp(), Type::Image(), Type::Vector(),
+                           Type::Detection(), Type::Detections(), Type::Window()}) {
+    if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
+  }
+  return std::nullopt;
+}
+
+std::optional<Type> CommonType(const Type& a, const Type& b) {
+  if (a == b || b.kind() == Kind::kNull) return a;
+  if (a.kind() > b.kind() || a.kind() == Kind::kNull) {
+    return a.kind() == Kind::kNull ? b : CommonType(b, a);
+  }
+  if (a.kind() < Kind::kDouble && b.is_number()) return b;
+  if (a.kind() == Kind::kDate && b.kind() == Kind::kTimestamp) return b;
+  if (a.is_list() && b.is_list()) {
+    if (const auto element = CommonType(a.element(), b.element())) return Type::List(*element);
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Type> TypeOf(const Value& value) {
+  using Found = absl::StatusOr<Type>;
+  return std::visit(Overloaded{
+                        [](std::monostate) -> Found { return Type(); },
+                        [](bool) -> Found { return Type::Boolean(); },
+                        [](std::int64_t) -> Found { return Type::BigInt(); },
+                        [](double) -> Found { return Type::Double(); },
+                        [](const std::string&) -> Found { return Type::Text(); },
+                        [](absl::CivilDay) -> Found { return Type::Date(); },
+                        [](absl::Time) -> Found { return Type::Timestamp(); },
+                        [](const Value::Vector&) -> Found { return Type::Vector(); },
+                        [](const Detection&) -> Found { return Type::Detection(); },
+                        [](const Window&) -> Found { return Type::Window(); },
+                        [](FrameRef) -> Found { return Type::Image(); },
+                        [](const Image&) -> Found { return Type::Image(); },
+                        [](const Value::List& list) -> Found {
+                          Type element;
+                          for (const Value& item : list) {
+                            ASSIGN_OR_RETURN(const Type type, TypeOf(item));
+                            const std::optional<Type> common = CommonType(element, type);
+                            if (!common) {
+                              return QueryError("a list mixes ", element.ToString(), " and ",
+                                                type.ToString());
+                            }
+                            element = *common;
+                          }
+                          return Type::List(element);
+                        },
+                        [](const Value::Struct& members) -> Found {
+                          if (members.names.size() != members.values.size()) {
+                            return QueryError("a struct needs a name for each value");
+                          }
+                          std::vector<Field> fields;
+                          for (std::size_t i = 0; i < members.names.size(); ++i) {
+                            ASSIGN_OR_RETURN(const Type type, TypeOf(members.values[i]));
+                            fields.push_back({members.names[i], type});
+                          }
+                          return Type::Struct(std::move(fields));
+                        },
+                    },
+                    value.variant());
+}
+
+absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type) {
+  const std::string_view word = absl::StripAsciiWhitespace(text);
+  switch (type.kind()) {
+    case Kind::kText: return Value(text);
+    case Kind::kBoolean:
+      if (bool truth = false; absl::SimpleAtob(word, &truth)) return Value(truth);
+      break;
+    case Kind::kBigInt:
+      if (std::int64_t number = 0; absl::SimpleAtoi(word, &number)) return Value(number);
+      break;
+    case Kind::kDouble:
+      if (double number = 0; absl::SimpleAtod(word, &number)) return Value(number);
+      break;
+    case Kind::kDate:
+      if (const auto time = ParseTimestamp(word))
+        return absl::ToCivilDay(*time, absl::UTCTimeZone());
+      break;
+    case Kind::kTimestamp:
+      if (const auto time = ParseTimestamp(word)) return *time;
+      break;
+    default: break;
+  }
+  return QueryError("cannot read '", text, "' as ", type.ToString());
+}
+
+absl::StatusOr<Value> Conform(const Value& value, const Type& type) {
+  const Kind kind = type.kind();
+  if (value.is_null()) return value;
+  if (kind == Kind::kDetection && value.Is<Detection>())
+    return RoundDetection(value.As<Detection>());
+  if (type.is_number() && value.Is<bool>()) return Conform(Value(int{value.As<bool>()}), type);
+  if (kind == Kind::kDouble && value.Is<std::int64_t>()) {
+    return Value(static_cast<double>(value.As<std::int64_t>()));
+  }
+  if (kind == Kind::kTimestamp && value.Is<absl::CivilDay>()) {
+    return absl::FromCivil(value.As<absl::CivilDay>(), absl::UTCTimeZone());
+  }
+  if (kind == Kind::kList && value.Is<Value::Vector>()) {
+    const auto& vector = value.As<Value::Vector>();
+    return Conform(Value::List(vector.begin(), vector.end()), type);
+  }
+  if (type.is_list() && value.Is<Value::List>()) {
+    Value::List list;
+    for (const Value& item : value.As<Value::List>()) {
+      ASSIGN_OR_RETURN(list.emplace_back(), Conform(item, type.element()));
+    }
+    if (kind == Kind::kList) return list;
+    Value::Vector vector;
+    for (const Value& item : list) {
+      if (item.is_null()) return QueryError("a VECTOR cannot hold NULL");
+      vector.push_back(static_cast<float>(item.As<double>()));
+    }
+    return vector;
+  }
+  ASSIGN_OR_RETURN(const Type actual, TypeOf(value));
+  if (actual != type) return QueryError("expected ", type.ToString(), ", not ", actual.ToString());
+  if (kind != Kind::kStruct) return value;
+  Value::Struct members = value.As<Value::Struct>();
+  for (std::size_t i = 0; i < members.values.size(); ++i) {
+    ASSIGN_OR_RETURN(members.values[i], Conform(members.values[i], type.fields()[i].type));
+  }
+  return members;
+}
+
+}  // namespace viva

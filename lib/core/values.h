@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "viva/type.h"
+#include "viva/value.h"
+
+namespace viva {
+
+// Whether the type is BOOLEAN, BIGINT, DOUBLE, TEXT, DATE or TIMESTAMP.
+bool IsScalar(const Type& type);
+
+// The inverse of Type::ToString, for every type but structs.
+std::optional<Type> ParseType(std::string_view name);
+
+// The narrowest type that both convert to by themselves, if there is one.
+std::optional<Type> CommonType(const Type& a, const Type& b);
+
+// Fails for a list whose elements have no common type.
+absl::StatusOr<Type> TypeOf(const Value& value);
+
+// The inverse of Value::ToString, for scalar types.
+absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type);
+
+// The value as `type` holds it, where nothing is lost but digits: numbers widen, and detections and
+// vectors are rounded as they are stored.
+absl::StatusOr<Value> Conform(const Value& value, const Type& type);
+
+// Scores and box corners are multiples of 1 / kScoreSteps.
+inline constexpr double kScoreSteps = 10000;
+
+// Dates are days, and timestamps microseconds, from here.
+inline constexpr absl::CivilDay kEpoch(1970, 1, 1);
+
+// An IMAGE in a column. The order of handles is that of a scan.
+constexpr std::int64_t ToHandle(FrameRef frame) {
+  return frame.video_id << 32 | frame.frame_number;
+}
+constexpr FrameRef FromHandle(std::int64_t handle) { return {handle >> 32, handle & 0xffffffff}; }
+
+}  // namespace viva

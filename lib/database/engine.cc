@@ -1,0 +1,68 @@
+#include "database/engine.h"
+
+#include "store/format.h"
+
+namespace viva {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+}  // namespace
+
+void Session::Log(LogLevel level, std::string_view message) const {
+  if (options.log) options.log(level, message);
+}
+
+Engine::Parts::Parts(std::unique_ptr<Sqlite> file, DatabaseOptions given)
+    : options(std::move(given)),
+      store(std::make_shared<Store>(std::move(file))),
+      functions(*store, options),
+      pool(options.threads) {}
+
+absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path& path,
+                                                     DatabaseOptions options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    return QueryError("threads must lie between 1 and ", kMaxThreads, ", not ", options.threads);
+  }
+  if (options.device != "auto" && options.device != "cpu") {
+    return QueryError(
+        "this build of VIVA runs on the CPU: device must be \"auto\" or \"cpu\", not \"",
+        options.device, "\"");
+  }
+  if (absl::StrContains(path.native(), '\0'))
+    return QueryError("a path cannot hold a NUL character");
+  ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile(path, options.read_only));
+  return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
+    return std::make_shared<Engine>(std::move(file), std::move(options));
+  });
+}
+
+Engine::Engine(std::unique_ptr<Sqlite> file, DatabaseOptions options)
+    : parts_(std::make_unique<Parts>(std::move(file), std::move(options))) {}
+
+absl::StatusOr<std::shared_ptr<Engine::Parts>> Engine::Enter() {
+  // It would wait for workers that may all be waiting for it.
+  if (ThreadPool::OnWorker())
+    return QueryError("a function that a query calls cannot use a database");
+  const std::scoped_lock lock(mutex_);
+  if (closing_.stop_requested()) return StorageError("the database is closed");
+  ++statements_;
+  return std::shared_ptr<Parts>(parts_.get(), [this](Parts*) {
+    const std::scoped_lock leaving(mutex_);
+    --statements_;
+    left_.notify_all();
+  });
+}
+
+void Engine::Close() {
+  std::unique_lock lock(mutex_);
+  closing_.request_stop();
+  if (ThreadPool::OnWorker()) return;  // It cannot wait for itself; the destructor does the rest.
+  left_.wait(lock, [this] { return statements_ == 0; });
+  const std::unique_ptr<Parts> parts = std::move(parts_);
+  lock.unlock();
+  // A last try for results that a full disk kept out.
+  if (parts) parts->store->results.Commit().IgnoreError();
+}
+
+}  // namespace viva

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/status.h"
+#include "database/function_catalog.h"
+#include "exec/monitor.h"
+#include "exec/thread_pool.h"
+#include "store/store.h"
+#include "viva/options.h"
+
+namespace viva {
+
+// What a statement runs with.
+struct Session {
+  void Log(LogLevel level, std::string_view message) const;
+
+  const DatabaseOptions& options;
+  const std::shared_ptr<Store>& store;
+  FunctionCatalog& functions;
+  ThreadPool& pool;
+  Monitor monitor;
+};
+
+// The open database behind a Database and its Relations. It outlives Close, and then refuses work.
+class Engine {
+ public:
+  static absl::StatusOr<std::shared_ptr<Engine>> Open(const std::filesystem::path& path,
+                                                      DatabaseOptions options);
+
+  Engine(std::unique_ptr<Sqlite> file, DatabaseOptions options);
+
+  // Runs `statement(Session&)`, which returns a Status or a StatusOr, and keeps the parts open for
+  // it.
+  auto Run(const RunOptions& options, const auto& statement)
+      -> decltype(statement(std::declval<Session&>())) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Parts> parts, Enter());
+    Session session{parts->options,
+                    parts->store,
+                    parts->functions,
+                    parts->pool,
+                    {options, closing_.get_token()}};
+    return Catching(kQueryError, [&] { return statement(session); });
+  }
+
+  void Close();
+
+ private:
+  // The pool comes last, so that its work ends before anything that it uses does.
+  struct Parts {
+    Parts(std::unique_ptr<Sqlite> file, DatabaseOptions given);
+
+    DatabaseOptions options;
+    std::shared_ptr<Store> store;
+    FunctionCatalog functions;
+    ThreadPool pool;
+  };
+
+  // Close waits until the pointer is let go.
+  absl::StatusOr<std::shared_ptr<Parts>> Enter();
+
+  std::stop_source closing_;
+  std::mutex mutex_;
+  std::condition_variable left_;
+  int statements_ = 0;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace viva

@@ -1,0 +1,185 @@
+#include "database/function_catalog.h"
+
+#include <algorithm>
+
+#include "functions/builtins.h"
+#include "functions/calls.h"
+#include "plan/columns.h"
+#include "sql/lexer.h"
+#include "sql/location.h"
+
+namespace viva {
+namespace {
+
+absl::Status CheckFunctionName(std::string_view name) {
+  RETURN_IF_ERROR(CheckName("function", name));
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c);
+  };
+  if (std::ranges::all_of(name, is_plain) && !IsReserved(name) &&
+      !absl::EqualsIgnoreCase(name, kTimeWindow)) {
+    return absl::OkStatus();
+  }
+  return QueryError(
+      "\"", name,
+      "\" cannot name a function: use letters, digits and _, and no word that SQL reserves");
+}
+
+absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edit) {
+  if (const ModelBuiltin* builtin = FindNamed(ModelBuiltins(), model.name)) {
+    if (builtin->task != model.task) {
+      return QueryError(builtin->name, " needs a model for ", builtin->task,
+                        ", but this one is for ", model.task);
+    }
+    model.name = builtin->name;
+  }
+  const ModelEntry* old = FindNamed(catalog.models, model.name);
+  model.id = old ? old->id : 0;
+  edit.Put(ToEntry(model));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
+  Registry registry = Builtins();
+  for (const ModelBuiltin& builtin : ModelBuiltins()) {
+    registry[builtin.name] = [this, &builtin,
+                              use](const CallSite& site) -> absl::StatusOr<TermPtr> {
+      // A mistake in the call should not cost a download.
+      ModelEntry model{.name = builtin.name, .version = builtin.name, .min_score = 0.5};
+      if (auto checked = BindModel(model, library_.FunctionFor(model), site);
+          !checked.ok() || use == Use::kCheckTypes) {
+        return checked;
+      }
+      ASSIGN_OR_RETURN(model, ChooseFor(builtin));
+      return BindModel(model, library_.FunctionFor(model), site);
+    };
+  }
+  for (const ModelEntry& model : catalog.models) {
+    registry[model.name] = [this, &model](const CallSite& site) {
+      return BindModel(model, library_.FunctionFor(model), site);
+    };
+  }
+  const auto add = [&](const std::string& name, std::shared_ptr<Function> function) {
+    registry.erase(name);  // So that it has this letter case.
+    registry[name] = [function = std::move(function)](const CallSite& site) {
+      return BindCall(function, site);
+    };
+  };
+  for (const auto& [name, entry] : catalog.functions)
+    add(name, MakeAbsentFunction(entry.signature));
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, function] : registered_) add(function->signature().name, function);
+  return registry;
+}
+
+absl::StatusOr<ModelEntry> FunctionCatalog::ChooseFor(const ModelBuiltin& builtin) {
+  ASSIGN_OR_RETURN(const auto before, store_.catalog.Newest());
+  if (const ModelEntry* chosen = FindNamed(before->models, builtin.name)) return *chosen;
+  absl::StatusOr<ModelEntry> model = library_.Choose(builtin.defaults);
+  RETURN_IF_ERROR(Prefixed(model.status(), builtin.name, " has no model: "));
+  model->name = builtin.name;
+  if (!options_.read_only) {
+    RETURN_IF_ERROR(
+        store_.catalog.Change("choose model", [&](const Catalog& newest, CatalogEdit& edit) {
+          const ModelEntry* chosen_meanwhile = FindNamed(newest.models, builtin.name);
+          if (chosen_meanwhile) model = *chosen_meanwhile;
+          return chosen_meanwhile ? absl::OkStatus() : PutModel(newest, *model, edit);
+        }));
+  }
+  if (options_.log) {
+    options_.log(LogLevel::kInfo,
+                 absl::StrCat(builtin.name, " uses ", model->source, " in this database"));
+  }
+  return model;
+}
+
+absl::Status FunctionCatalog::Register(std::string_view name, FunctionDefinition definition) {
+  RETURN_IF_ERROR(CheckFunctionName(name));
+  ASSIGN_OR_RETURN(std::shared_ptr<Function> function,
+                   MakeUserFunction(std::string(name), std::move(definition)));
+  if (!options_.read_only) {
+    RETURN_IF_ERROR(store_.catalog.Change("register function", [&](const Catalog& newest,
+                                                                   CatalogEdit& edit) {
+      const auto old = newest.functions.find(name);
+      const bool known = old != newest.functions.end();
+      const Entry entry = ToEntry(FunctionEntry{known ? old->second.id : 0, function->signature()});
+      if (!known || ToEntry(old->second).body != entry.body) edit.Put(entry);
+      return absl::OkStatus();
+    }));
+  }
+  // The old one is let go after the lock, since a Python function's destructor waits for the GIL.
+  const std::scoped_lock lock(mutex_);
+  registered_[std::string(name)].swap(function);
+  return absl::OkStatus();
+}
+
+absl::Status FunctionCatalog::Execute(const statement::DropFunction& drop) {
+  RETURN_IF_ERROR(
+      store_.catalog.Change("drop function", [&](const Catalog& newest, CatalogEdit& edit) {
+        const auto old = newest.functions.find(drop.function.text);
+        if (old != newest.functions.end()) edit.Remove(old->second.id);
+        if (old != newest.functions.end() || drop.if_exists) return absl::OkStatus();
+        std::vector<std::string> known;
+        for (const auto& [name, entry] : newest.functions) known.push_back(name);
+        return At(UnknownName("registered function", drop.function.text, known),
+                  drop.function.position);
+      }));
+  NameMap<std::shared_ptr<Function>>::node_type dropped;
+  const std::scoped_lock lock(mutex_);
+  dropped = registered_.extract(drop.function.text);
+  return absl::OkStatus();
+}
+
+absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
+  const std::string& name = create.model.text;
+  const auto check_name = [&](const Catalog& catalog) -> absl::Status {
+    RETURN_IF_ERROR(CheckFunctionName(name));
+    if (Builtins().contains(name) || catalog.functions.contains(name))
+      return QueryError("there is already a function ", name);
+    if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();
+    return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");
+  };
+  ASSIGN_OR_RETURN(const auto before, store_.catalog.Newest());
+  if (create.if_not_exists && FindNamed(before->models, name)) return absl::OkStatus();
+  RETURN_IF_ERROR(At(check_name(*before), create.model.position));
+  ASSIGN_OR_RETURN(const ModelSource source, ParseModelSource(create.source));
+  ASSIGN_OR_RETURN(ModelEntry model, library_.Choose(std::span(&source, 1)));
+  model.name = name;
+  return store_.catalog.Change("create model", [&](const Catalog& newest, CatalogEdit& edit) {
+    if (create.if_not_exists && FindNamed(newest.models, name)) return absl::OkStatus();
+    RETURN_IF_ERROR(check_name(newest));
+    return PutModel(newest, model, edit);
+  });
+}
+
+absl::Status FunctionCatalog::Execute(const statement::DropModel& drop) {
+  return store_.catalog.Change("drop model", [&](const Catalog& newest, CatalogEdit& edit) {
+    const ModelEntry* model = FindNamed(newest.models, drop.model.text);
+    if (model) edit.Remove(model->id);
+    if (model || drop.if_exists) return absl::OkStatus();
+    return At(UnknownNameAmong("model", drop.model.text, newest.models), drop.model.position);
+  });
+}
+
+absl::Status FunctionCatalog::Execute(const statement::SetModel& set) {
+  if (!FindNamed(ModelBuiltins(), set.built_in.text)) {
+    return At(UnknownNameAmong("built-in with a model called", set.built_in.text, ModelBuiltins()),
+              set.built_in.position);
+  }
+  return store_.catalog.Change("set model", [&](const Catalog& newest, CatalogEdit& edit) {
+    const ModelEntry* found = FindNamed(newest.models, set.model.text);
+    if (!found)
+      return At(UnknownNameAmong("model", set.model.text, newest.models), set.model.position);
+    if (newest.functions.contains(set.built_in.text)) {
+      return QueryError("a registered function stands in for ", set.built_in.text,
+                        "; DROP FUNCTION removes it");
+    }
+    ModelEntry model = *found;
+    model.name = set.built_in.text;
+    return At(PutModel(newest, model, edit), set.model.position);
+  });
+}
+
+}  // namespace viva

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "core/registry.h"
+#include "functions/model_library.h"
+#include "functions/models.h"
+#include "sql/statement.h"
+#include "store/store.h"
+#include "viva/options.h"
+
+namespace viva {
+
+// What each function's name stands for in one database: a user's function before a model, and a
+// model before a built-in. Thread-safe.
+class FunctionCatalog {
+ public:
+  // What a registry is for. To run a built-in, it must have a model, which may mean a download.
+  enum class Use : std::uint8_t { kCheckTypes, kRun };
+
+  FunctionCatalog(Store& store, const DatabaseOptions& options)
+      : store_(store), options_(options), library_(options.fetch_model) {}
+
+  // It must not outlive `catalog`.
+  Registry RegistryFor(const Catalog& catalog, Use use);
+
+  absl::Status Register(std::string_view name, FunctionDefinition definition);
+  absl::Status Execute(const statement::DropFunction& drop);
+  absl::Status Execute(const statement::CreateModel& create);
+  absl::Status Execute(const statement::DropModel& drop);
+  absl::Status Execute(const statement::SetModel& set);
+
+ private:
+  // The model that serves the built-in from now on, chosen and recorded if there is none yet.
+  absl::StatusOr<ModelEntry> ChooseFor(const ModelBuiltin& builtin);
+
+  Store& store_;
+  const DatabaseOptions& options_;
+  ModelLibrary library_;
+  std::mutex mutex_;
+  NameMap<std::shared_ptr<Function>> registered_;
+};
+
+}  // namespace viva

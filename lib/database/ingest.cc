@@ -1,0 +1,194 @@
+#include "database/ingest.h"
+
+#include <atomic>
+#include <cmath>
+#include <semaphore>
+
+#include "absl/container/flat_hash_set.h"
+#include "database/metadata.h"
+#include "media/indexer.h"
+#include "media/sources.h"
+
+namespace viva {
+namespace {
+
+struct File {
+  std::string path;
+  absl::StatusOr<Video> video = Stopped();  // Until it has been read.
+  Metadata metadata;
+};
+
+absl::Status CheckRate(const Table* table, std::optional<double> fps) {
+  if (fps && !(*fps > 0 && std::isfinite(*fps)))
+    return QueryError("fps must be a positive number, not ", *fps);
+  if (!table || !fps || table->fps == fps) return absl::OkStatus();
+  return QueryError(
+      table->name, " has ",
+      table->fps ? absl::StrCat("fps=", *table->fps) : "a row for every frame",
+      ", which cannot change. Ingest into another table; tables share their cached results");
+}
+
+std::vector<File> ListAll(const std::vector<std::string>& sources) {
+  std::vector<File> files;
+  absl::flat_hash_set<std::string> seen;
+  for (const std::string& source : sources) {
+    const absl::StatusOr<std::vector<std::string>> paths = ListFiles(source);
+    if (!paths.ok()) files.push_back({source, paths.status()});
+    for (const std::string& path : paths.value_or(std::vector<std::string>())) {
+      if (seen.insert(path).second) files.push_back({path});
+    }
+  }
+  return files;
+}
+
+// Reads as little as it can: nothing of an untouched file, and only the fingerprint of known
+// content.
+absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before,
+                                SegmentStore& segments, const std::stop_token& stop) {
+  if (before && StampOf(path) == before->stamp)
+    return Video{0, path, before->stamp, before->segment};
+  ASSIGN_OR_RETURN(const auto source, OpenFile(path));
+  ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(*source));
+  ASSIGN_OR_RETURN(const std::optional<Segment> known, segments.Find(fingerprint));
+  if (known) return Video{0, path, source->stamp(), *known};
+  ASSIGN_OR_RETURN(IndexedSegment indexed, IndexSegment(source, stop));
+  indexed.segment.fingerprint = fingerprint;
+  RETURN_IF_ERROR(segments.Put(indexed.segment, indexed.index));
+  return Video{0, path, source->stamp(), indexed.segment};
+}
+
+void ReadAll(Session& session, const Table* table, std::vector<File>& files) {
+  absl::flat_hash_map<std::string_view, const Video*> before;
+  for (const Video& video : table ? std::span(table->videos) : std::span<const Video>())
+    before[video.source] = &video;
+  std::stop_source stop;
+  std::atomic<std::size_t> next = 0;
+  std::atomic<std::int64_t> done = 0;
+  const auto finished = std::make_shared<std::counting_semaphore<>>(0);
+  const auto read_some = [&, finished] {
+    for (std::size_t i = next++; i < files.size() && !stop.stop_requested(); i = next++, ++done) {
+      File& file = files[i];
+      if (file.video.status().code() != kStopped) continue;
+      const auto old = before.find(file.path);
+      file.video = Catching(kMediaError, [&] {
+        return ReadVideo(file.path, old == before.end() ? nullptr : old->second,
+                         session.store->segments, stop.get_token());
+      });
+      if (file.video.status().code() == kStorageError) stop.request_stop();
+    }
+    finished->release();
+  };
+  session.monitor.progress.total = std::ssize(files);
+  for (std::size_t i = 0; i < session.pool.size(); ++i) session.pool.Submit(read_some);
+  for (std::size_t left = session.pool.size(); left > 0;
+       left -= finished->try_acquire_for(Monitor::kInterval)) {
+    session.monitor.progress.done = done;
+    if (!session.monitor.Poll().ok()) stop.request_stop();
+  }
+}
+
+// Brings the table in line with the files that were read, and reports what became of each.
+absl::Status Record(const Table& table, const std::vector<File>& files, CatalogEdit& edit,
+                    IngestReport& report) {
+  absl::flat_hash_map<std::string_view, const Video*> by_source;
+  absl::flat_hash_map<std::int64_t, std::vector<const Video*>> by_segment;
+  for (const Video& video : table.videos) {
+    by_source[video.source] = &video;
+    by_segment[video.segment.id].push_back(&video);
+  }
+  MetadataSchema schema(table);
+  for (const File& file : files) {
+    if (!file.video.ok()) continue;
+    const bool has_twin = by_segment.contains(file.video->segment.id);
+    std::vector<const Video*>& twins = by_segment[file.video->segment.id];
+    const Video* old = by_source[file.path];
+    if (old) {
+      (old->segment.id == file.video->segment.id ? report.unchanged : report.added)
+          .push_back(file.path);
+    } else if (const auto gone = std::ranges::find_if(
+                   twins, [](const Video* twin) { return !StampOf(twin->source); });
+               gone != twins.end()) {
+      old = *gone;
+      twins.erase(gone);
+      report.moved.push_back(file.path);
+    } else {
+      (has_twin ? report.duplicates : report.added).push_back(file.path);
+    }
+
+    Video video = *file.video;
+    if (old) std::tie(video.id, video.metadata) = std::tie(old->id, old->metadata);
+    RETURN_IF_ERROR(schema.Apply(file.metadata, video));
+    const Entry entry = ToEntry(video, table.id);
+    if (!old || old->source != video.source || ToEntry(*old, table.id).body != entry.body)
+      edit.Put(entry);
+  }
+  schema.Save(edit);
+  return absl::OkStatus();
+}
+
+absl::Status NothingReadable(const IngestReport& report) {
+  constexpr std::size_t kMostShown = 10;
+  std::string message = "nothing could be ingested";
+  if (report.failed.empty()) message += ": no source was given";
+  for (const std::string& warning :
+       std::span(report.warnings).first(std::min(kMostShown, report.warnings.size()))) {
+    absl::StrAppend(&message, "\n", warning);
+  }
+  if (report.failed.size() > kMostShown)
+    absl::StrAppend(&message, "\nand ", report.failed.size() - kMostShown, " more");
+  return MediaError(message);
+}
+
+}  // namespace
+
+absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,
+                                    const std::vector<std::string>& sources,
+                                    const IngestOptions& options) {
+  RETURN_IF_ERROR(CheckName("table", table_name));
+  if (session.options.read_only)
+    return StorageError(session.store->file->name(), " was opened read-only");
+  ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
+  RETURN_IF_ERROR(CheckRate(FindNamed(before->tables, table_name), options.fps));
+  std::vector<File> files = ListAll(sources);
+  ReadAll(session, FindNamed(before->tables, table_name), files);
+
+  IngestReport report;
+  for (File& file : files) {
+    const absl::Status& status = file.video.status();
+    if (status.code() == kStorageError) return status;
+    if (status.code() == kStopped) continue;
+    if (!status.ok()) {
+      report.failed.push_back({file.path, std::string(status.message())});
+      report.warnings.push_back(absl::StrCat("cannot ingest ", file.path, ": ", status.message()));
+      continue;
+    }
+    if (const Segment& segment = file.video->segment; !segment.damage.empty()) {
+      report.warnings.push_back(absl::StrCat(file.path, " is damaged (", segment.damage, "); its ",
+                                             segment.frames, " readable frames are ingested"));
+    }
+    file.metadata = options.metadata;
+    if (options.metadata_for) {
+      ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.path));
+      file.metadata.insert(file.metadata.end(), own.begin(), own.end());
+    }
+  }
+  if (std::ranges::none_of(files, [](const File& file) { return file.video.ok(); })) {
+    RETURN_IF_ERROR(session.monitor.Poll());
+    return NothingReadable(report);
+  }
+
+  RETURN_IF_ERROR(
+      session.store->catalog.Change("ingest", [&](const Catalog& catalog, CatalogEdit& edit) {
+        const Table* table = FindNamed(catalog.tables, table_name);
+        RETURN_IF_ERROR(CheckRate(table, options.fps));
+        if (table) return Record(*table, files, edit, report);
+        Table created{.name = std::string(table_name), .fps = options.fps};
+        created.id = edit.Put(ToEntry(created));
+        return Record(created, files, edit, report);
+      }));
+  for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
+  RETURN_IF_ERROR(session.monitor.Poll());
+  return report;
+}
+
+}  // namespace viva

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "database/engine.h"
+#include "viva/result.h"
+
+namespace viva {
+
+// See Database::Ingest.
+absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table,
+                                    const std::vector<std::string>& sources,
+                                    const IngestOptions& options);
+
+}  // namespace viva

@@ -1,0 +1,94 @@
+#include "viva/result.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/status.h"
+#include "database/result_data.h"
+#include "exec/monitor.h"
+#include "exec/video_access.h"
+
+namespace viva {
+namespace {
+
+constexpr std::int64_t kMaxDecodedBytes = std::int64_t{4} << 30;
+
+}  // namespace
+
+Result MakeResult(internal::ResultData data) {
+  std::size_t rows = 0;
+  for (const Batch& batch : data.batches) data.ends.push_back(rows += batch.size);
+  return Result(std::make_shared<const internal::ResultData>(std::move(data)));
+}
+
+Result MakeResult(std::vector<Field> columns, const std::vector<std::vector<Value>>& rows) {
+  internal::ResultData data{std::move(columns)};
+  if (!rows.empty()) data.batches = {Batch::Of(data.columns, rows)};
+  return MakeResult(std::move(data));
+}
+
+const std::vector<Field>& Result::columns() const { return data_->columns; }
+
+std::size_t Result::size() const { return data_->ends.empty() ? 0 : data_->ends.back(); }
+
+Value Result::Get(std::size_t row, std::size_t column) const {
+  const std::size_t index = std::ranges::upper_bound(data_->ends, row) - data_->ends.begin();
+  const Batch& batch = data_->batches.at(index);
+  return batch.columns.at(column).Get(row + batch.size - data_->ends[index]);
+}
+
+absl::StatusOr<std::vector<std::optional<Image>>> Result::Decode(std::span<const FrameRef> frames,
+                                                                 const RunOptions& options) const {
+  std::map<const Video*, std::map<std::uint32_t, Rows>> wanted;  // To places in `frames`.
+  std::int64_t bytes = 0;
+  for (std::uint32_t i = 0; i < frames.size(); ++i) {
+    const Video* video = data_->catalog ? data_->catalog->FindVideo(frames[i].video_id) : nullptr;
+    if (!video || frames[i].frame_number < 0 || frames[i].frame_number >= video->segment.frames) {
+      return QueryError("a frame to decode is not from this result");
+    }
+    wanted[video][frames[i].frame_number].push_back(i);
+    bytes += std::int64_t{3} * video->segment.width * video->segment.height;
+  }
+  if (bytes > kMaxDecodedBytes) {
+    return QueryError("these ", frames.size(), " frames would take ", bytes >> 30,
+                      " GiB of memory, and the limit is ", kMaxDecodedBytes >> 30,
+                      "; leave the image column out, or add a LIMIT");
+  }
+  return Catching(kMediaError, [&]() -> absl::StatusOr<std::vector<std::optional<Image>>> {
+    std::vector<std::optional<Image>> images(frames.size());
+    Monitor monitor(options, {});
+    monitor.progress.total = std::ssize(frames);
+    const std::shared_ptr<Store> store = data_->store.lock();
+    for (const auto& [video, places] : wanted) {
+      ASSIGN_OR_RETURN(const auto reader,
+                       OpenFrameReader(*video, store ? &store->segments : nullptr));
+      Rows numbers;
+      for (const auto& [number, unused] : places) numbers.push_back(number);
+      reader->Plan(numbers);
+      for (const auto& [number, copies] : places) {
+        RETURN_IF_ERROR(monitor.Poll());
+        const absl::StatusOr<FrameReader::Decoded> decoded = reader->Next();
+        RETURN_IF_ERROR(Unreadable(*video, decoded.status()));
+        monitor.progress.done += std::ssize(copies);
+        for (const std::uint32_t place : decoded->frame ? copies : Rows()) {
+          ASSIGN_OR_RETURN(images[place], decoded->frame->ToImage());
+        }
+      }
+    }
+    return images;
+  });
+}
+
+void Result::ToArrow(ArrowArrayStream* stream) const { ExportStream(data_, stream); }
+
+const Stats& Result::stats() const { return data_->stats; }
+
+const Guarantee& Result::guarantee() const {
+  static const Guarantee kExact{
+      "exact", {}, "Exact: the answer that running every function on every row gives."};
+  return kExact;
+}
+
+const std::vector<std::string>& Result::warnings() const { return data_->warnings; }
+
+}  // namespace viva

@@ -1,0 +1,123 @@
+#include "database/schema.h"
+
+#include "database/result_data.h"
+#include "plan/binder.h"
+#include "plan/columns.h"
+#include "plan/planner.h"
+#include "sql/location.h"
+#include "sql/printer.h"
+
+namespace viva {
+namespace {
+
+absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
+                               const Registry& registry) {
+  const Scope scope{table.name, FrameColumns(table), &table, true};
+  return Binder(registry, scope).Bind(expression);
+}
+
+Registry RegistryFor(Session& session, const Catalog& catalog) {
+  return session.functions.RegistryFor(catalog, FunctionCatalog::Use::kCheckTypes);
+}
+
+// Fails if a virtual column that works in `before` would not in `after`.
+absl::Status CheckStillDefined(const Table& before, const Table& after, const Registry& registry) {
+  for (const VirtualColumn& column : after.columns) {
+    if (!BindOn(after, Col(column.name), registry).ok() &&
+        BindOn(before, Col(column.name), registry).ok()) {
+      return QueryError("column ", column.name, " is defined by it; drop that one first");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status AddColumn(Session& session, const statement::AddColumn& add) {
+  const std::string& name = add.column.text;
+  RETURN_IF_ERROR(At(CheckName("column", name), add.column.position));
+  return session.store->catalog.Change(
+      "add column", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
+        ASSIGN_OR_RETURN(const Table* table, FindTable(catalog, add.table));
+        if (IsBuiltinFrameColumn(name))
+          return At(QueryError(name, " is the name of a built-in column"), add.column.position);
+        if (FindNamed(table->columns, name) || FindNamed(table->metadata, name)) {
+          if (add.if_not_exists) return absl::OkStatus();
+          return At(QueryError(table->name, " already has a column ", name), add.column.position);
+        }
+        ASSIGN_OR_RETURN(const TermPtr term,
+                         BindOn(*table, add.expression, RegistryFor(session, catalog)));
+        if (term->has_aggregate) {
+          return At(QueryError("a column has a value for each row, so it cannot hold an aggregate "
+                               "or time_window"),
+                    NodeOf(add.expression).position);
+        }
+        ASSIGN_OR_RETURN(const std::string sql, ToSql(add.expression));
+        if (!IsUtf8(sql)) return QueryError("the definition of a column must be UTF-8 text");
+        edit.Put(ToEntry(VirtualColumn{.name = name, .sql = sql}, table->id));
+        return absl::OkStatus();
+      });
+}
+
+absl::Status DropColumn(Session& session, const statement::DropColumn& drop) {
+  const std::string& name = drop.column.text;
+  return session.store->catalog.Change(
+      "drop column", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
+        ASSIGN_OR_RETURN(const Table* table, FindTable(catalog, drop.table));
+        if (IsBuiltinFrameColumn(name))
+          return At(QueryError("a built-in column cannot be dropped"), drop.column.position);
+        Table after{.name = table->name};
+        std::vector<std::string> known;
+        const auto keep_others = [&](const auto& columns, auto& kept) {
+          for (const auto& column : columns) {
+            known.push_back(column.name);
+            absl::EqualsIgnoreCase(column.name, name) ? edit.Remove(column.id)
+                                                      : kept.push_back(column);
+          }
+        };
+        keep_others(table->columns, after.columns);
+        keep_others(table->metadata, after.metadata);
+        if (known.size() == after.columns.size() + after.metadata.size()) {
+          return drop.if_exists ? absl::OkStatus()
+                                : At(UnknownName("column", name, known), drop.column.position);
+        }
+        RETURN_IF_ERROR(At(Prefixed(CheckStillDefined(*table, after, RegistryFor(session, catalog)),
+                                    "cannot drop ", name, ": "),
+                           drop.column.position));
+        for (Video video : table->videos) {
+          if (video.metadata.erase(name) != 0) edit.Put(ToEntry(video, table->id));
+        }
+        return absl::OkStatus();
+      });
+}
+
+absl::Status DropTable(Session& session, const statement::DropTable& drop) {
+  return session.store->catalog.Change(
+      "drop table", [&](const Catalog& catalog, CatalogEdit& edit) {
+        const absl::StatusOr<const Table*> table = FindTable(catalog, drop.table);
+        if (table.ok()) edit.Remove((*table)->id);
+        return drop.if_exists ? absl::OkStatus() : table.status();
+      });
+}
+
+absl::StatusOr<Result> Describe(Session& session, const statement::Describe& describe) {
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, describe.table));
+  std::vector<std::vector<Value>> rows;
+  for (const Field& column : describe.videos ? VideoColumns(*table) : FrameColumns(*table)) {
+    rows.push_back({column.name, column.type.ToString(), {}});
+  }
+  if (!describe.videos) {
+    rows.push_back({kTimeWindow, Type::Window().ToString(), {}});
+    const Registry registry = RegistryFor(session, *catalog);
+    for (const VirtualColumn& column : table->columns) {
+      // It has no type while a function that it calls is gone.
+      const absl::StatusOr<TermPtr> term = BindOn(*table, Col(column.name), registry);
+      rows.push_back({column.name, term.ok() ? (*term)->type.ToString() : Value(), column.sql});
+    }
+  }
+  const Type text = Type::Text();
+  return MakeResult({{"column_name", text}, {"column_type", text}, {"definition", text}}, rows);
+}
+
+}  // namespace viva

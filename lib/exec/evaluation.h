@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "exec/evaluator.h"
+#include "exec/tally.h"
+#include "media/frame_reader.h"
+#include "plan/plan.h"
+#include "store/store.h"
+
+namespace viva {
+
+// What all the work for one Evaluate step shares. Workers keep it alive, since a call that is under
+// way may outlast a stopped query. Thread-safe.
+class Evaluation {
+ public:
+  // One of the step's distinct calls.
+  struct Call {
+    explicit Call(const Term& term) : key(term) {}
+
+    CallKey key;
+    std::once_flag prepare_once;
+    absl::Status prepared;
+  };
+
+  Evaluation(step::Evaluate evaluate, std::shared_ptr<const Catalog> snapshot, Store& opened,
+             std::shared_ptr<Tally> counts, std::size_t threads);
+
+  const Terms& calls() const { return call_terms_; }
+  Call& CallFor(const Term& term) { return calls_.at(term.id); }
+
+  // Readers are lent, so that a video is not opened again for each of its GOPs.
+  absl::StatusOr<std::unique_ptr<FrameReader>> BorrowReader(const Video& video);
+  void ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader);
+
+  const step::Evaluate step;
+  const std::shared_ptr<const Catalog> catalog;
+  Store& store;
+  const std::shared_ptr<Tally> tally;
+  OperandRanking ranking;
+  // About the calls: the largest batch that one takes, and which kinds there are.
+  std::size_t batch_size = 1;
+  bool calls_with_pixels = false;
+  bool calls_without_pixels = false;
+  std::atomic<bool> cancelled = false;
+
+ private:
+  Terms call_terms_;
+  absl::node_hash_map<std::string, Call> calls_;
+  std::size_t most_idle_readers_;
+  std::mutex mutex_;
+  std::vector<std::pair<const Video*, std::unique_ptr<FrameReader>>>
+      idle_readers_;  // Oldest first.
+};
+
+}  // namespace viva

@@ -1,0 +1,205 @@
+#include "exec/evaluator.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace viva {
+namespace {
+
+using Kind = Term::Kind;
+
+// Takes over `more` where `faults` has none. `places` says where its rows lie; null for the same.
+void AddFaults(const Faults& more, std::size_t size, const Rows* places, Faults& faults) {
+  for (std::size_t i = 0; !more.empty() && i < size; ++i) {
+    const std::size_t place = places ? (*places)[i] : i;
+    if (more.Has(i) && !faults.Has(place)) faults.Set(place, more[i]);
+  }
+}
+
+Rows Pick(const Rows& rows, const Rows& places) {
+  Rows picked(places.size());
+  std::ranges::transform(places, picked.begin(), [&](std::uint32_t place) { return rows[place]; });
+  return picked;
+}
+
+}  // namespace
+
+OperandRanking::OperandRanking(const Terms& roots) {
+  for (const TermPtr& root : roots) {
+    Walk(root, [&](const TermPtr& term) {
+      if (term->kind != Kind::kAnd && term->kind != Kind::kOr) return;
+      for (const TermPtr& operand : term->args) {
+        if (operand->has_call) operands_[operand.get()].calls = CallsIn({operand});
+      }
+    });
+  }
+}
+
+std::vector<const Term*> OperandRanking::Order(const Term& junction) const {
+  std::vector<std::pair<double, const Term*>> ranked;
+  for (const TermPtr& operand : junction.args) {
+    double rank = -1;
+    if (const auto found = operands_.find(operand.get()); found != operands_.end()) {
+      const History& history = found->second;
+      double cost = 0;
+      for (const TermPtr& call : history.calls) cost += call->function->cost();
+      rank =
+          cost * static_cast<double>(history.rows + 2) / static_cast<double>(history.decided + 1);
+    }
+    ranked.emplace_back(rank, operand.get());
+  }
+  std::ranges::stable_sort(ranked, {}, &std::pair<double, const Term*>::first);
+  std::vector<const Term*> order;
+  for (const auto& [rank, operand] : ranked) order.push_back(operand);
+  return order;
+}
+
+void OperandRanking::Record(const Term& operand, std::size_t rows, std::size_t decided) {
+  if (const auto found = operands_.find(&operand); found != operands_.end()) {
+    found->second.rows += rows;
+    found->second.decided += decided;
+  }
+}
+
+Outcome Evaluator::Evaluate(const Term& term, const Rows& rows, Effort effort) const {
+  switch (term.kind) {
+    case Kind::kInput: {
+      const Column& column = input_.columns[term.slot];
+      return {rows.size() == input_.size ? column : column.Take(rows)};
+    }
+    case Kind::kScalar: {
+      Outcome out;
+      const std::vector<Column> args = Arguments(term, rows, effort, out.faults);
+      Faults own;
+      out.values = term.kernel(args, rows.size(), own);
+      AddFaults(own, rows.size(), nullptr, out.faults);
+      return out;
+    }
+    case Kind::kAnd:
+    case Kind::kOr: return Junction(term, rows, effort, false);
+    case Kind::kEach: return Each(term, rows, effort);
+    case Kind::kCall: return Call(term, rows, effort);
+    default: return {term.constant};  // The planner has taken out aggregates and time windows.
+  }
+}
+
+Outcome Evaluator::Filter(const Term& condition, const Rows& rows, Effort effort) const {
+  if (condition.kind == Kind::kAnd) return Junction(condition, rows, effort, true);
+  Outcome out = Evaluate(condition, rows, effort);
+  out.values = out.values.Broadcast(rows.size());
+  return out;
+}
+
+std::vector<Column> Evaluator::Arguments(const Term& term, const Rows& rows, Effort effort,
+                                         Faults& faults) const {
+  std::vector<Column> args;
+  for (const TermPtr& arg : term.args) {
+    Outcome outcome = Evaluate(*arg, rows, effort);
+    AddFaults(outcome.faults, rows.size(), nullptr, faults);
+    args.push_back(std::move(outcome.values));
+  }
+  return args;
+}
+
+// Goes through the operands at each level of effort in turn, so that nothing is computed for a row
+// that the cache, or a function without pixels, can decide.
+Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
+                            bool null_decides) const {
+  const bool decisive = term.kind == Kind::kOr;
+  std::vector<std::uint8_t> truths(rows.size(), !decisive);
+  std::vector<std::uint8_t> valid(rows.size(), 1);
+  Faults faults;
+  Rows open = RowRange(0, rows.size());  // Places in `rows`.
+  for (const Effort level : {Effort::kCacheOnly, Effort::kNoPixels, Effort::kAll}) {
+    for (const std::uint32_t place : open) faults.Clear(place);
+    std::vector<const Term*> order;
+    std::ranges::transform(term.args, std::back_inserter(order), &TermPtr::get);
+    for (const Term* operand : ranking_ ? ranking_->Order(term) : order) {
+      if (open.empty()) break;
+      const Outcome outcome =
+          Evaluate(*operand, open.size() == rows.size() ? rows : Pick(rows, open), level);
+      const Column values = outcome.values.Broadcast(open.size());
+      std::size_t kept = 0;
+      std::size_t answered = 0;
+      for (std::size_t i = 0; i < open.size(); ++i) {
+        const std::uint32_t place = open[i];
+        if (outcome.faults.Has(i)) {
+          if (!faults.Has(place) || IsPending(outcome.faults[i]))
+            faults.Set(place, outcome.faults[i]);
+        } else if (++answered, values.IsNull(i) ? null_decides : values.IsTrue(i) == decisive) {
+          truths[place] = decisive;
+          valid[place] = 1;
+          faults.Clear(place);
+          continue;
+        } else if (values.IsNull(i)) {
+          valid[place] = 0;
+        }
+        open[kept++] = place;
+      }
+      if (ranking_ && level != Effort::kCacheOnly)
+        ranking_->Record(*operand, answered, open.size() - kept);
+      open.resize(kept);
+    }
+    std::erase_if(
+        open, [&](std::uint32_t place) { return !faults.Has(place) || !IsPending(faults[place]); });
+    if (level == effort || open.empty()) break;
+  }
+  if (std::ranges::count(valid, 0) == 0) valid.clear();
+  return {Column({.type = Type::Boolean(),
+                  .size = rows.size(),
+                  .valid = std::move(valid),
+                  .bools = std::move(truths)}),
+          std::move(faults)};
+}
+
+Outcome Evaluator::Call(const Term& term, const Rows& rows, Effort effort) const {
+  Outcome out;
+  std::vector<Column> args = Arguments(term, rows, effort, out.faults);
+  // A constant NULL stands for an argument that was left out. Any other makes the result NULL.
+  std::vector<const Column*> nullable;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (!term.args[i]->is_constant() && args[i].has_nulls()) nullable.push_back(&args[i]);
+  }
+  if (nullable.empty() && out.faults.empty()) return caller_(term, args, rows, effort);
+
+  Rows callable;
+  for (std::uint32_t i = 0; i < rows.size(); ++i) {
+    if (!out.faults.Has(i) &&
+        std::ranges::none_of(nullable, [i](auto* arg) { return arg->IsNull(i); }))
+      callable.push_back(i);
+  }
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (!term.args[i]->is_constant()) args[i] = args[i].Take(callable);
+  }
+  const Outcome called = caller_(term, args, Pick(rows, callable), effort);
+  AddFaults(called.faults, callable.size(), &callable, out.faults);
+  out.values = called.values.Spread(callable, rows.size());
+  return out;
+}
+
+Outcome Evaluator::Each(const Term& term, const Rows& rows, Effort effort) const {
+  Outcome out;
+  const std::vector<Column> args = Arguments(term, rows, effort, out.faults);
+  const Column lists = args[0].Broadcast(rows.size());
+  const std::vector<std::uint32_t>& offsets = lists.data().offsets;
+  Rows parents;
+  const auto find_parents = [&] {
+    for (std::uint32_t row = 0; row < rows.size(); ++row) parents.resize(offsets[row + 1], row);
+  };
+  Batch elements{offsets.back(), {lists.child(0)}};
+  if (args.size() > 1) find_parents();
+  for (const Column& captured : std::span(args).subspan(1))
+    elements.columns.push_back(captured.Take(parents));
+
+  const Outcome each = Evaluator(elements).Evaluate(*term.body, RowRange(0, elements.size));
+  if (!each.faults.empty() && parents.empty()) find_parents();
+  AddFaults(each.faults, elements.size, &parents, out.faults);
+  out.values = Column({.type = term.type,
+                       .size = rows.size(),
+                       .valid = lists.data().valid,
+                       .offsets = offsets,
+                       .children = {each.values.Broadcast(elements.size)}});
+  return out;
+}
+
+}  // namespace viva

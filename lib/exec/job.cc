@@ -1,0 +1,170 @@
+#include "exec/job.h"
+
+#include <algorithm>
+
+#include "core/status.h"
+#include "core/values.h"
+#include "exec/video_access.h"
+
+namespace viva {
+
+Rows Job::Attempt::PendingRows() const {
+  Rows rows;
+  for (const auto& [row, fault] : faults) {
+    if (IsPending(fault)) rows.push_back(row);
+  }
+  return rows;
+}
+
+Job::Job(std::shared_ptr<Evaluation> evaluation, Batch input)
+    : evaluation_(std::move(evaluation)), input_(std::move(input)) {}
+
+absl::StatusOr<Piece> Job::Settle() {
+  for (const TermPtr& call : evaluation_->calls())
+    known_.try_emplace(call->id, *evaluation_, *call, input_);
+  Attempt attempt = Try(RowRange(0, input_.size), Effort::kCacheOnly, {});
+  pending_ = attempt.PendingRows();
+  RETURN_IF_ERROR(MakeTasks());
+  return MakePiece(0, pending_.empty() ? input_.size : pending_.front(), std::move(attempt));
+}
+
+Piece Job::Compute(std::size_t begin, std::size_t end, const Frames& frames) {
+  const std::size_t first = pending_[begin];
+  const std::size_t last = end == pending_.size() ? input_.size : pending_[end];
+  return MakePiece(first, last, Try(RowRange(first, last), Effort::kAll, frames));
+}
+
+Job::Attempt Job::Try(const Rows& rows, Effort effort, const Frames& frames) {
+  const step::Evaluate& step = evaluation_->step;
+  const auto call = [&](const Term& term, std::span<const Column> args, const Rows& some,
+                        Effort level) {
+    return known_.at(term.id).Get(term, args, some, level, frames);
+  };
+  const Evaluator evaluator(input_, call, evaluation_->ranking);
+  Attempt attempt;
+  if (step.filter) {
+    const Outcome test = evaluator.Filter(*step.filter, rows, effort);
+    attempt.passed.reserve(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (test.faults.Has(i)) {
+        attempt.faults.emplace_back(rows[i], test.faults[i]);
+      } else if (test.values.IsTrue(i)) {
+        attempt.passed.push_back(rows[i]);
+      }
+    }
+  } else {
+    attempt.passed = rows;
+  }
+  attempt.outputs.size = attempt.passed.size();
+  for (const TermPtr& output : step.outputs) {
+    const Outcome outcome = evaluator.Evaluate(*output, attempt.passed, effort);
+    attempt.outputs.columns.push_back(outcome.values.Broadcast(attempt.passed.size()));
+    for (std::size_t i = 0; !outcome.faults.empty() && i < attempt.passed.size(); ++i) {
+      if (outcome.faults.Has(i)) attempt.faults.emplace_back(attempt.passed[i], outcome.faults[i]);
+    }
+  }
+  // One fault a row, and a pending one first: more effort will come upon the same error again.
+  const auto row_of = [](const auto& fault) { return fault.first; };
+  std::ranges::stable_sort(attempt.faults, {}, [](const auto& fault) {
+    return std::pair(fault.first, !IsPending(fault.second));
+  });
+  attempt.faults.erase(std::ranges::unique(attempt.faults, {}, row_of).begin(),
+                       attempt.faults.end());
+  return attempt;
+}
+
+Piece Job::MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const {
+  Piece piece{.begin = begin, .end = end, .passed = std::move(attempt.passed)};
+  if (!attempt.faults.empty() && attempt.faults.front().first < end)
+    std::tie(end, piece.error) = attempt.faults.front();
+  piece.passed.erase(std::ranges::lower_bound(piece.passed, end), piece.passed.end());
+  piece.outputs = attempt.outputs.Slice(0, piece.passed.size());
+  if (const TermPtr& horizon = evaluation_->step.horizon; horizon && end > begin) {
+    piece.horizon =
+        Evaluator(input_).Evaluate(*horizon, RowRange(end - 1, end)).values.Get(0).As<Window>();
+  }
+  return piece;
+}
+
+std::int64_t Job::HandleOf(std::uint32_t row) const {
+  const Column& frames = input_.columns[evaluation_->step.frame_slot.value_or(0)];
+  return frames.IsNull(row) ? 0 : frames.data().ints[row];
+}
+
+absl::Status Job::MakeTasks() {
+  if (!evaluation_->calls_with_pixels) {
+    if (!pending_.empty()) tasks_.push_back({0, pending_.size()});
+    return absl::OkStatus();
+  }
+  const Video* video = nullptr;
+  Timeline timeline;
+  FrameRef previous;
+  FrameRef end_of_gop;
+  for (std::size_t i = 0; i < pending_.size(); ++i) {
+    const FrameRef frame = FromHandle(HandleOf(pending_[i]));
+    if (frame.video_id != previous.video_id) {
+      video = evaluation_->catalog->FindVideo(frame.video_id);
+      ASSIGN_OR_RETURN(timeline, video ? LoadTimeline(*video, &evaluation_->store.segments)
+                                       : Timeline{.ticks = {0, 0}});
+    }
+    if (tasks_.empty() || frame < previous || frame >= end_of_gop) {
+      tasks_.push_back({.begin = i, .video = video});
+      end_of_gop = {frame.video_id, video ? timeline.EndOfGop(frame.frame_number) : 1};
+    }
+    tasks_.back().end = i + 1;
+    previous = frame;
+  }
+  return absl::OkStatus();
+}
+
+std::size_t Job::EndOfFrame(const Task& task, std::size_t end) const {
+  while (task.video && end < task.end && HandleOf(pending_[end]) == HandleOf(pending_[end - 1]))
+    ++end;
+  return end;
+}
+
+void Job::Start(Task& task) {
+  Rows rows(pending_.data() + task.begin, pending_.data() + task.end);
+  if (evaluation_->calls_without_pixels) rows = Try(rows, Effort::kNoPixels, {}).PendingRows();
+  for (const std::uint32_t row : rows)
+    task.wanted.push_back(FromHandle(HandleOf(row)).frame_number);
+  task.wanted.erase(std::ranges::unique(task.wanted).begin(), task.wanted.end());
+  if (task.wanted.empty()) return;
+  task.reader = evaluation_->BorrowReader(*task.video);
+  if (task.reader.ok()) (*task.reader)->Plan(task.wanted);
+  std::ranges::reverse(task.wanted);
+}
+
+void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames) {
+  if (!task.video) return;
+  if (begin == task.begin) Start(task);
+  const Video& video = *task.video;
+  const std::int64_t last = FromHandle(HandleOf(pending_[end - 1])).frame_number;
+  for (; !task.wanted.empty() && task.wanted.back() <= last; task.wanted.pop_back()) {
+    absl::StatusOr<FramePtr>& frame = frames[ToHandle({video.id, task.wanted.back()})];
+    if (evaluation_->cancelled || !task.reader.ok()) {
+      frame = task.reader.ok() ? Stopped() : task.reader.status();
+      continue;
+    }
+    const absl::StatusOr<FrameReader::Decoded> decoded = (*task.reader)->Next();
+    if (!decoded.ok()) {
+      task.reader = Unreadable(video, decoded.status());
+      frame = task.reader.status();
+      continue;
+    }
+    frame = decoded->frame;
+    if (decoded->damaged) {
+      evaluation_->tally->Warn(
+          absl::StrCat(video.source, " is damaged: some frames are patched up, or are NULL"));
+    }
+  }
+  if (!task.reader.ok()) return;
+  const FrameReader::Work work = (*task.reader)->TakeWork();
+  evaluation_->tally->Count([&](Stats& stats) {
+    stats.frames_decoded += work.frames_decoded;
+    stats.bytes_fetched += work.bytes_read;
+  });
+  if (task.wanted.empty()) evaluation_->ReturnReader(video, *std::exchange(task.reader, Pending()));
+}
+
+}  // namespace viva

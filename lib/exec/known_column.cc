@@ -1,0 +1,234 @@
+#include "exec/known_column.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "core/bytes.h"
+#include "core/column_builder.h"
+#include "core/digest.h"
+#include "core/status.h"
+#include "core/values.h"
+
+namespace viva {
+
+struct KnownColumn::Request {
+  const Term& call;
+  std::span<const Column> args;
+  const Rows& rows;
+  const Frames& frames;
+};
+
+KnownColumn::KnownColumn(Evaluation& evaluation, const Term& call, const Batch& input)
+    : evaluation_(evaluation),
+      call_(evaluation.CallFor(call)),
+      has_varying_arguments_(
+          std::ranges::any_of(call.args, [](const TermPtr& arg) { return CallKey::Varies(*arg); })),
+      places_(input.size),
+      hashes_(has_varying_arguments_ ? input.size : 0) {
+  if (const auto slot = evaluation.step.frame_slot) frames_ = &input.columns[*slot];
+}
+
+Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const Rows& rows,
+                         Effort effort, const Frames& frames) {
+  const Request request{call, args, rows, frames};
+  std::unique_lock lock(mutex_);
+  LookUp(request);
+  if (effort >= (call.reads_pixels() ? Effort::kAll : Effort::kNoPixels)) {
+    // Rows with the same arguments share one call.
+    Rows missing;
+    Rows firsts;
+    absl::flat_hash_set<Identity> asked;
+    for (std::uint32_t i = 0; i < rows.size(); ++i) {
+      if (places_[rows[i]].piece != Place::kMissing) continue;
+      const Identity identity = IdentityOf(call, rows[i]);
+      const bool is_first = !computed_.contains(identity) && asked.insert(identity).second;
+      is_first ? firsts.push_back(i) : missing.push_back(rows[i]);
+    }
+    lock.unlock();
+    Compute(request, firsts);
+    lock.lock();
+    for (const std::uint32_t row : missing) places_[row] = computed_.at(IdentityOf(call, row));
+    Save(missing);
+  }
+  return Gather(rows);
+}
+
+// Rows without a frame keep their results under segment 0.
+FrameRef KnownColumn::FrameOf(std::uint32_t row) const {
+  return frames_ && !frames_->IsNull(row) ? FromHandle(frames_->data().ints[row]) : FrameRef();
+}
+
+std::pair<std::int64_t, std::uint32_t> KnownColumn::ChunkOf(FrameRef frame) const {
+  const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
+  return {video ? video->segment.id : 0, frame.frame_number / call_.key.frames_per_chunk};
+}
+
+KnownColumn::Identity KnownColumn::IdentityOf(const Term& call, std::uint32_t row) const {
+  const FrameRef frame = call.reads_pixels() ? FrameOf(row) : FrameRef();
+  return {ToHandle({ChunkOf(frame).first, frame.frame_number}),
+          has_varying_arguments_ ? hashes_[row] : 0};
+}
+
+void KnownColumn::LookUp(const Request& request) {
+  Hasher hasher;
+  std::string key;
+  const LoadedChunk* loaded = nullptr;
+  FrameRef chunk_begin;
+  std::size_t guess = 0;
+  std::int64_t hits = 0;
+  for (std::size_t i = 0; i < request.rows.size(); ++i) {
+    const std::uint32_t row = request.rows[i];
+    if (places_[row].piece != Place::kUnasked) continue;
+    if (has_varying_arguments_) {
+      key.clear();
+      for (std::size_t arg = 0; arg < request.args.size(); ++arg) {
+        if (CallKey::Varies(*request.call.args[arg])) AppendKey(request.args[arg], i, key);
+      }
+      hashes_[row] = ByteReader(hasher.AddBytes(key).Finish()).Get<std::int64_t>();
+    }
+    const FrameRef frame = FrameOf(row);
+    const std::uint32_t span = call_.key.frames_per_chunk;
+    if (!loaded || frame.video_id != chunk_begin.video_id ||
+        static_cast<std::uint64_t>(frame.frame_number - chunk_begin.frame_number) >= span) {
+      loaded = &Load(frame);
+      chunk_begin = {frame.video_id, frame.frame_number / span * span};
+    }
+    if (const auto index = loaded->chunk.Find(frame.frame_number,
+                                              has_varying_arguments_ ? hashes_[row] : 0, guess)) {
+      places_[row] = {loaded->first.piece, static_cast<std::uint32_t>(*index)};
+      guess = *index + 1;
+      ++hits;
+    } else {
+      places_[row] = loaded->first.piece == Place::kFailed ? loaded->first : Place{Place::kMissing};
+    }
+  }
+  if (hits > 0)
+    evaluation_.tally->Count([&](Stats& stats) { stats.cached[request.call.name] += hits; });
+}
+
+const KnownColumn::LoadedChunk& KnownColumn::Load(FrameRef frame) {
+  const auto [entry, is_new] = chunks_.try_emplace(ChunkOf(frame));
+  if (!is_new) return entry->second;
+  absl::StatusOr<ResultCache::Found> found =
+      evaluation_.store.results.Read(call_.key, entry->first.first, entry->first.second);
+  if (!found.ok()) return entry->second = {.first = Keep(found.status())};
+  if (found->damaged) {
+    evaluation_.tally->Warn(absl::StrCat("some cached results of ", call_.key.function,
+                                         " were damaged, and are computed again"));
+  }
+  const Place first = Keep(found->chunk.values);
+  return entry->second = {std::move(found->chunk), first};
+}
+
+KnownColumn::Place KnownColumn::Keep(absl::StatusOr<Column> values) {
+  if (!values.ok()) {
+    failures_.push_back(values.status());
+    return {Place::kFailed, static_cast<std::uint32_t>(failures_.size() - 1)};
+  }
+  pieces_.push_back(*std::move(values));
+  return {static_cast<std::int32_t>(pieces_.size() - 1), 0};
+}
+
+Outcome KnownColumn::Gather(const Rows& rows) const {
+  Outcome out;
+  ColumnBuilder values(call_.key.type);
+  for (std::size_t begin = 0, end = 1; begin < rows.size(); begin = end++) {
+    const Place first = places_[rows[begin]];
+    if (first.piece < 0) {
+      out.faults.Set(begin, first.piece == Place::kFailed ? failures_[first.index] : Pending());
+      values.Append(Value());
+      continue;
+    }
+    while (end < rows.size() && places_[rows[end]].piece == first.piece &&
+           places_[rows[end]].index == first.index + (end - begin)) {
+      ++end;
+    }
+    const Column& piece = pieces_[first.piece];
+    if (end - begin == rows.size() && piece.size() == rows.size()) return {piece};
+    values.Append(piece, first.index, first.index + (end - begin));
+  }
+  out.values = std::move(values).Finish();
+  return out;
+}
+
+void KnownColumn::Save(const Rows& rows) {
+  std::map<std::pair<std::int64_t, std::uint32_t>, Rows> by_chunk;
+  for (const std::uint32_t row : rows) {
+    if (places_[row].piece >= 0) by_chunk[ChunkOf(FrameOf(row))].push_back(row);
+  }
+  for (const auto& [address, members] : by_chunk) {
+    Chunk results{.values = Gather(members).values};
+    for (const std::uint32_t row : members) {
+      results.frames.push_back(FrameOf(row).frame_number);
+      if (has_varying_arguments_) results.hashes.push_back(hashes_[row]);
+    }
+    evaluation_.store.results.Add(call_.key, address.first, address.second, std::move(results));
+  }
+}
+
+void KnownColumn::Compute(const Request& request, const Rows& places) {
+  if (places.empty()) return;
+  Function& function = *request.call.function;
+  std::call_once(call_.prepare_once, [&] { call_.prepared = function.Prepare(); });
+  if (!call_.prepared.ok()) return Learn(request, places, call_.prepared);
+
+  Rows batch;
+  for (const std::uint32_t place : places) {
+    if (request.call.reads_pixels()) {
+      const absl::StatusOr<FramePtr>& frame =
+          request.frames.at(ToHandle(FrameOf(request.rows[place])));
+      if (!frame.ok() || !*frame) {
+        Learn(request, {place},
+              frame.ok() ? absl::StatusOr<Column>(Column::Repeat(call_.key.type, {}, 1))
+                         : frame.status());
+        continue;
+      }
+    }
+    batch.push_back(place);
+    if (std::ssize(batch) == function.signature().batch_size)
+      Invoke(request, std::exchange(batch, {}));
+  }
+  if (!batch.empty()) Invoke(request, batch);
+}
+
+void KnownColumn::Invoke(const Request& request, const Rows& places) {
+  const Term& call = request.call;
+  CallInput input{.size = places.size()};
+  for (std::size_t i = 0; i < request.args.size(); ++i) {
+    const Column& arg = request.args[i];
+    input.arguments.push_back(call.args[i]->is_constant() ? arg.Broadcast(places.size())
+                                                          : arg.Take(places));
+  }
+  for (const std::uint32_t place : call.reads_pixels() ? places : Rows()) {
+    input.frames.push_back(*request.frames.at(ToHandle(FrameOf(request.rows[place]))));
+  }
+  absl::StatusOr<Column> values = call.function->Call(input, evaluation_.cancelled);
+  if (values.status().code() == kStopped) return Learn(request, places, values);
+  evaluation_.tally->Count([&](Stats& stats) { stats.calls[call.name] += std::ssize(places); });
+  if (values.ok()) return Learn(request, places, values);
+
+  if (places.size() > 1) {
+    for (const std::uint32_t place : places) Invoke(request, {place});
+    return;
+  }
+  const FrameRef frame = FrameOf(request.rows[places[0]]);
+  const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
+  const std::string where =
+      video ? absl::StrCat(" on frame ", frame.frame_number, " of ", video->source) : "";
+  Learn(request, places, Prefixed(values.status(), call.name, " failed", where, ": "));
+}
+
+void KnownColumn::Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values) {
+  const std::scoped_lock lock(mutex_);
+  Place next = Keep(std::move(values));
+  Rows rows;
+  for (const std::uint32_t place : places) {
+    const std::uint32_t row = rows.emplace_back(request.rows[place]);
+    places_[row] = computed_[IdentityOf(request.call, row)] = next;
+    next.index += next.piece != Place::kFailed;
+  }
+  Save(rows);
+}
+
+}  // namespace viva

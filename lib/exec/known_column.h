@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "core/frame.h"
+#include "exec/evaluation.h"
+
+namespace viva {
+
+// Decoded frames by handle. A null one is too damaged to decode.
+using Frames = absl::flat_hash_map<std::int64_t, absl::StatusOr<FramePtr>>;
+
+// What is known of one call over the rows of one batch: the only way from a call to its value. It
+// asks the cache first, and the function only for what is missing. Thread-safe, as long as threads
+// ask about different rows.
+class KnownColumn {
+ public:
+  KnownColumn(Evaluation& evaluation, const Term& call, const Batch& input);
+
+  // No argument may be NULL but a constant. `frames` must hold those of `rows` if effort is kAll.
+  Outcome Get(const Term& call, std::span<const Column> args, const Rows& rows, Effort effort,
+              const Frames& frames);
+
+ private:
+  // Where a row's value is: in pieces_, or in failures_.
+  struct Place {
+    static constexpr std::int32_t kUnasked = -1;
+    static constexpr std::int32_t kMissing = -2;
+    static constexpr std::int32_t kFailed = -3;
+
+    std::int32_t piece = kUnasked;
+    std::uint32_t index = 0;
+  };
+  struct LoadedChunk {
+    Chunk chunk;
+    Place first;  // Of its values, or of why it could not be read.
+  };
+  struct Request;  // The arguments of Get.
+  using Identity = std::pair<std::int64_t, std::int64_t>;
+
+  FrameRef FrameOf(std::uint32_t row) const;
+  std::pair<std::int64_t, std::uint32_t> ChunkOf(FrameRef frame) const;
+  // What decides a row's value: its frame, if the call reads pixels, and its other arguments.
+  Identity IdentityOf(const Term& call, std::uint32_t row) const;
+
+  // These require the mutex.
+  void LookUp(const Request& request);
+  const LoadedChunk& Load(FrameRef frame);
+  Place Keep(absl::StatusOr<Column> values);
+  Outcome Gather(const Rows& rows) const;
+  void Save(const Rows& rows);
+
+  // These take it when they need it. `places` are positions in the request's rows.
+  void Compute(const Request& request, const Rows& places);
+  void Invoke(const Request& request, const Rows& places);
+  void Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values);
+
+  Evaluation& evaluation_;
+  Evaluation::Call& call_;
+  const Column* frames_ = nullptr;
+  bool has_varying_arguments_;
+
+  std::mutex mutex_;
+  std::vector<Place> places_;         // By row.
+  std::vector<std::int64_t> hashes_;  // By row, if arguments vary.
+  std::vector<Column> pieces_;
+  std::vector<absl::Status> failures_;
+  absl::node_hash_map<std::pair<std::int64_t, std::uint32_t>, LoadedChunk> chunks_;
+  absl::flat_hash_map<Identity, Place> computed_;
+};
+
+}  // namespace viva

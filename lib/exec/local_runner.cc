@@ -1,0 +1,225 @@
+// A worker takes a step: a few rows of the oldest task that no one else is decoding for, and of the
+// tasks after it if that fills a batch. It decodes their frames, lets go of the tasks, and then
+// runs the functions on its own core. So where decoding is the cost, workers spread over GOPs;
+// where a model is, they share a GOP, and one decodes while the others infer.
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "core/status.h"
+#include "core/stopwatch.h"
+#include "exec/monitor.h"
+#include "exec/runner.h"
+#include "exec/thread_pool.h"
+
+namespace viva {
+namespace {
+
+// Long enough to fill the batches of predicates that few rows reach; short enough to share evenly.
+constexpr double kStepSeconds = 0.2;
+constexpr std::size_t kMostRowsAStep = 256;
+constexpr std::size_t kMostPixelsAStep = 32 << 20;
+
+class LocalRunner final : public Runner, public std::enable_shared_from_this<LocalRunner> {
+ public:
+  LocalRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool)
+      : evaluation_(std::move(evaluation)), pool_(pool) {}
+
+  bool HasRoom() const override {
+    const std::scoped_lock lock(mutex_);
+    // One cold job keeps all workers busy for long; a second covers the gap between them.
+    const auto cold =
+        std::ranges::count_if(jobs_, [](const auto& job) { return !job->claims.empty(); });
+    return cold < 2 && jobs_.size() < 2 * pool_.size();
+  }
+
+  void Submit(Batch input) override {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(std::make_shared<Progress>(evaluation_, std::move(input)));
+    Schedule();
+  }
+
+  std::optional<Piece> Take() override {
+    std::unique_lock lock(mutex_);
+    Progress& job = *jobs_.front();
+    awaited_ = true;
+    Schedule();
+    if (!changed_.wait_for(lock, Monitor::kInterval, [&] { return job.HasNextPiece(); }))
+      return std::nullopt;
+    awaited_ = false;
+    Piece piece = std::move(job.pieces.extract(job.pieces.begin()).mapped());
+    job.rows_taken = piece.end;
+    if (piece.end == job.job.input().size) jobs_.pop_front();
+    return piece;
+  }
+
+  bool Cancel() override {
+    std::unique_lock lock(mutex_);
+    evaluation_->cancelled = true;
+    return changed_.wait_for(lock, Monitor::kInterval, [&] { return running_ == 0; });
+  }
+
+ private:
+  struct Progress {
+    Progress(std::shared_ptr<Evaluation> evaluation, Batch input)
+        : job(std::move(evaluation), std::move(input)) {}
+
+    bool HasNextPiece() const { return pieces.contains(rows_taken); }
+
+    struct Claim {
+      std::size_t next = 0;  // The first of the task's pending rows that no step has.
+      bool decoding = false;
+    };
+
+    Job job;
+    bool started = false;
+    std::vector<Claim> claims;  // By task, once the job is settled.
+    std::size_t first_open_task = 0;
+    std::map<std::size_t, Piece> pieces;  // By their first row.
+    std::size_t rows_taken = 0;
+  };
+
+  // Pending rows from `begin` up to `end`, which belong to the tasks from `first_task` on.
+  struct Step {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    std::size_t first_task = 0;
+    std::size_t end_task = 0;
+  };
+
+  // Hands out work while a thread is free for it. This and the next three require the mutex.
+  void Schedule() {
+    for (const std::shared_ptr<Progress>& job : jobs_) {
+      while (running_ < pool_.size() && !evaluation_->cancelled) {
+        if (!std::exchange(job->started, true)) {
+          Launch([this, job] { Settle(*job); });
+        } else if (const std::optional<Step> step = ClaimStep(*job)) {
+          Launch([this, job, step] { Run(*job, *step); });
+        } else {
+          break;
+        }
+      }
+    }
+  }
+
+  void Launch(std::function<void()> work) {
+    ++running_;
+    pool_.Submit([self = shared_from_this(), work = std::move(work)] {
+      work();
+      // The query may have returned already, and with it gone its last commit.
+      if (self->evaluation_->cancelled) self->evaluation_->store.results.Commit().IgnoreError();
+      const std::scoped_lock lock(self->mutex_);
+      --self->running_;
+      self->Schedule();
+      self->changed_.notify_all();
+    });
+  }
+
+  // How far into the job's pending rows a step may begin. Under a LIMIT, that is only just past
+  // what is being waited for: a step a thread, or a quarter of the work so far.
+  std::size_t Reach(const Progress& job) const {
+    const Rows& pending = job.job.pending();
+    if (!evaluation_->step.may_stop_early) return pending.size();
+    if (!awaited_ || &job != jobs_.front().get() || job.HasNextPiece()) return 0;
+    const std::size_t taken = std::ranges::lower_bound(pending, job.rows_taken) - pending.begin();
+    return taken + std::max(pool_.size() * evaluation_->batch_size, rows_computed_ / 4);
+  }
+
+  std::optional<Step> ClaimStep(Progress& job) {
+    if (job.claims.empty()) return std::nullopt;
+    const std::vector<Task>& tasks = job.job.tasks();
+    const auto exhausted = [&](std::size_t task) {
+      return job.claims[task].next == tasks[task].end;
+    };
+    while (job.first_open_task < tasks.size() && exhausted(job.first_open_task))
+      ++job.first_open_task;
+    std::size_t task = job.first_open_task;
+    while (task < tasks.size() && (exhausted(task) || job.claims[task].decoding)) ++task;
+    if (task == tasks.size() || job.claims[task].next >= Reach(job)) return std::nullopt;
+
+    const std::size_t batch = evaluation_->batch_size;
+    double rows = seconds_per_row_ > 0
+                      ? std::min<double>(kStepSeconds / seconds_per_row_, kMostRowsAStep)
+                      : 0;
+    // Steps start small: the order of predicates is still being learnt, and a LIMIT may be near.
+    rows =
+        std::min(rows, static_cast<double>(rows_computed_) / 4 / static_cast<double>(pool_.size()));
+    std::size_t room = std::max<std::size_t>(1, static_cast<std::size_t>(rows) / batch) * batch;
+
+    Step step{job.claims[task].next, job.claims[task].next, task, task};
+    do {
+      Progress::Claim& claim = job.claims[step.end_task];
+      const Task& next = tasks[step.end_task++];
+      if (next.video) {
+        // Large frames cut a step short, but not below one batch unless they are huge.
+        const std::size_t fit =
+            kMostPixelsAStep / next.video->segment.width / next.video->segment.height;
+        room = std::min(room,
+                        std::max({std::size_t{1}, fit / batch * batch, std::min(batch, 8 * fit)}));
+      }
+      step.end = claim.next = job.job.EndOfFrame(
+          next, std::min(next.end, step.begin + std::max(room, step.end - step.begin + 1)));
+      claim.decoding = true;
+    } while (step.end - step.begin < room && step.end_task < tasks.size() &&
+             job.claims[step.end_task].next == step.end);
+    return step;
+  }
+
+  void Settle(Progress& job) {
+    absl::StatusOr<Piece> piece = Catching(kFunctionError, [&] { return job.job.Settle(); });
+    const std::scoped_lock lock(mutex_);
+    if (!piece.ok()) piece = Piece{.end = job.job.input().size, .error = piece.status()};
+    if (piece->error.ok()) {
+      for (const Task& task : job.job.tasks()) job.claims.push_back({task.begin});
+    }
+    if (piece->end > 0) job.pieces[0] = *std::move(piece);
+  }
+
+  void Run(Progress& job, const Step& step) {
+    const Stopwatch watch;
+    absl::StatusOr<Piece> piece = Catching(kFunctionError, [&]() -> absl::StatusOr<Piece> {
+      Frames frames;
+      for (std::size_t i = step.first_task; i < step.end_task; ++i) {
+        Task& task = job.job.tasks()[i];
+        job.job.Decode(task, std::max(step.begin, task.begin), std::min(step.end, task.end),
+                       frames);
+      }
+      {
+        const std::scoped_lock lock(mutex_);
+        for (std::size_t i = step.first_task; i < step.end_task; ++i)
+          job.claims[i].decoding = false;
+        Schedule();
+      }
+      return job.job.Compute(step.begin, step.end, frames);
+    });
+    const std::size_t first_row = job.job.pending()[step.begin];
+    const std::scoped_lock lock(mutex_);
+    job.pieces[first_row] = piece.ok()
+                                ? *std::move(piece)
+                                : Piece{.end = job.job.input().size, .error = piece.status()};
+    rows_computed_ += step.end - step.begin;
+    seconds_per_row_ = watch.seconds() / static_cast<double>(step.end - step.begin);
+  }
+
+  const std::shared_ptr<Evaluation> evaluation_;
+  ThreadPool& pool_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Progress>> jobs_;
+  std::size_t running_ = 0;
+  bool awaited_ = false;
+  std::size_t rows_computed_ = 0;
+  double seconds_per_row_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Runner> MakeLocalRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool) {
+  return std::make_shared<LocalRunner>(std::move(evaluation), pool);
+}
+
+}  // namespace viva

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "core/batch.h"
+#include "core/stopwatch.h"
+#include "exec/monitor.h"
+#include "exec/tally.h"
+#include "exec/thread_pool.h"
+#include "plan/plan.h"
+#include "store/store.h"
+
+namespace viva {
+
+// The most rows that an operator should put in a batch that it makes up.
+inline constexpr std::size_t kBatchRows = 8192;
+
+// Times that are this close count as equal, since sums of doubles round.
+inline constexpr double kTimeSlack = 1e-9;
+
+// What the operators of one query share. It belongs to the calling thread.
+struct QueryContext {
+  // Reports progress, commits results about every second, and fails once the query must stop.
+  absl::Status Poll();
+
+  std::shared_ptr<const Catalog> catalog;
+  Store& store;
+  ThreadPool& pool;
+  Monitor& monitor;
+  std::shared_ptr<Tally> tally = std::make_shared<Tally>();
+  Stopwatch since_commit;
+};
+
+// A running step of a plan. Destroying one ends its work.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  // The next rows, or nothing at the end. A batch of no rows only says that work goes on, and need
+  // have no columns.
+  virtual absl::StatusOr<std::optional<Batch>> Next() = 0;
+
+  // After Next: the last row examined, if the step has a horizon.
+  virtual std::optional<Window> horizon() const { return std::nullopt; }
+};
+
+using OperatorPtr = std::unique_ptr<Operator>;
+using NextBatch = absl::StatusOr<std::optional<Batch>>;
+
+// Each is in a file of its own. The step and the context must outlive the operator.
+// `whole_gops` asks a scan to end its batches only between GOPs.
+OperatorPtr MakeScan(const step::Scan& scan, bool whole_gops, QueryContext& context);
+// `scanned` says that the input is a scan, whose rows count as the query's progress.
+OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, bool scanned,
+                         QueryContext& context);
+OperatorPtr MakeAggregate(const step::Aggregate& aggregate, OperatorPtr input);
+OperatorPtr MakeDistinct(const step::Distinct& distinct, OperatorPtr input);
+OperatorPtr MakeMergeWindows(const step::MergeWindows& merge, OperatorPtr input);
+OperatorPtr MakeSort(const step::Sort& sort, OperatorPtr input);
+OperatorPtr MakeLimit(const step::Limit& limit, OperatorPtr input);
+
+}  // namespace viva

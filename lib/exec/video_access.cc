@@ -1,0 +1,73 @@
+#include "exec/video_access.h"
+
+#include "core/status.h"
+#include "media/indexer.h"
+
+namespace viva {
+namespace {
+
+absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video) {
+  auto source = OpenFile(video.source);
+  if (!source.ok()) {
+    return MediaError(Unreadable(video, source.status()).message(),
+                      ". If it has moved, ingest it from its new place");
+  }
+  if ((*source)->stamp() == video.stamp) return source;
+  const absl::StatusOr<std::string> fingerprint = Fingerprint(**source);
+  RETURN_IF_ERROR(Unreadable(video, fingerprint.status()));
+  if (*fingerprint == video.segment.fingerprint) return source;
+  return MediaError(video.source, " has changed since it was ingested; ingest it again");
+}
+
+absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, SegmentStore* segments) {
+  ASSIGN_OR_RETURN(const auto source, Open(video));
+  const absl::StatusOr<IndexedSegment> indexed = IndexSegment(source);
+  RETURN_IF_ERROR(Unreadable(video, indexed.status()));
+  if (indexed->segment.frames != video.segment.frames) {
+    return MediaError(video.source, " had ", video.segment.frames,
+                      " frames when it was ingested, but this FFmpeg finds ",
+                      indexed->segment.frames);
+  }
+  // Keeping it only saves time, so a database that cannot be written is no obstacle.
+  if (Segment known = video.segment; segments) segments->Put(known, indexed->index).IgnoreError();
+  return indexed->index;
+}
+
+template <typename Half>
+absl::StatusOr<Half> Load(const Video& video, SegmentStore* segments, auto read,
+                          std::string PackedIndex::* half) {
+  if (segments) {
+    ASSIGN_OR_RETURN(const std::string stored, (segments->*read)(video.segment.id, kIndexVersion));
+    if (std::optional<Half> loaded = Half::Unpack(stored)) return *std::move(loaded);
+  }
+  ASSIGN_OR_RETURN(const PackedIndex rebuilt, RebuildIndex(video, segments));
+  if (std::optional<Half> loaded = Half::Unpack(rebuilt.*half)) return *std::move(loaded);
+  return MediaError(video.source, " is too long to index");
+}
+
+}  // namespace
+
+absl::Status CheckUnchanged(const Video& video) {
+  return StampOf(video.source).value_or(video.stamp) == video.stamp ? absl::OkStatus()
+                                                                    : Open(video).status();
+}
+
+absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments) {
+  return Load<Timeline>(video, segments, &SegmentStore::Timeline, &PackedIndex::timeline);
+}
+
+absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
+                                                             SegmentStore* segments) {
+  ASSIGN_OR_RETURN(auto source, Open(video));
+  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, &SegmentStore::Packets,
+                                                   &PackedIndex::packets));
+  auto reader = FrameReader::Open(std::move(source), std::move(packets));
+  RETURN_IF_ERROR(Unreadable(video, reader.status()));
+  return reader;
+}
+
+absl::Status Unreadable(const Video& video, const absl::Status& cause) {
+  return Prefixed(cause, "cannot read ", video.source, ": ");
+}
+
+}  // namespace viva

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "media/frame_index.h"
+#include "media/frame_reader.h"
+#include "store/catalog.h"
+#include "store/segment_store.h"
+
+// From a video in the catalog to its frames. An index that `segments` lacks, or all of it if
+// `segments` is null, is made again from the file. Errors name the video.
+
+namespace viva {
+
+// Fails if the file is there but is not what was ingested. A missing file may still be answered
+// for.
+absl::Status CheckUnchanged(const Video& video);
+
+absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments);
+
+absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
+                                                             SegmentStore* segments);
+
+// Adds the video's name to an error of its reader.
+absl::Status Unreadable(const Video& video, const absl::Status& cause);
+
+}  // namespace viva

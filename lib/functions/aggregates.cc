@@ -1,0 +1,129 @@
+#include <type_traits>
+
+#include "absl/numeric/int128.h"
+#include "functions/accumulators.h"
+#include "functions/builtins.h"
+#include "functions/calls.h"
+#include "functions/coercion.h"
+
+namespace viva {
+namespace {
+
+using Args = std::span<const Column>;
+
+struct Count {
+  void Add(Args /*args*/, std::size_t /*row*/) { ++count; }
+  absl::StatusOr<Value> Finish() const { return count; }
+
+  std::int64_t count = 0;
+};
+
+// Whole numbers add up exactly, in 128 bits.
+template <typename T>
+struct Sum {
+  void Add(Args args, std::size_t row) {
+    total += Operand<T>(args[0])[row];
+    ++count;
+  }
+
+  absl::StatusOr<Value> Finish() const {
+    if (count == 0) return Value();
+    if (average) return static_cast<double>(total) / static_cast<double>(count);
+    if (static_cast<T>(total) != total && std::is_integral_v<T>)
+      return QueryError("a sum does not fit in a BIGINT");
+    return static_cast<T>(total);
+  }
+
+  bool average = false;
+  std::conditional_t<std::is_integral_v<T>, absl::int128, double> total = 0;
+  std::int64_t count = 0;
+};
+
+// The first argument, in the row where the last is least (`sign` is -1) or greatest (1).
+struct Best {
+  void Add(Args args, std::size_t row) {
+    if (key.size() != 0 && sign * Compare(args.back(), row, key, place) <= 0) return;
+    if (&key.data() != &args.back().data()) {
+      value = args.front();
+      key = args.back();
+    }
+    place = row;
+  }
+
+  void Detach() {
+    if (key.size() <= 1) return;
+    value = value.Slice(place, place + 1);
+    key = key.Slice(place, place + 1);
+    place = 0;
+  }
+
+  absl::StatusOr<Value> Finish() const { return key.size() == 0 ? Value() : value.Get(place); }
+
+  int sign = 1;
+  Column value;
+  Column key;
+  std::size_t place = 0;
+};
+
+// Checks the arguments, and has `make` say what the aggregate is: it may convert them.
+Binding Aggregate(std::size_t least, std::size_t most,
+                  const std::function<absl::StatusOr<Term>(const CallSite&)>& make) {
+  return [=](CallSite site) -> absl::StatusOr<TermPtr> {
+    const bool distinct = std::exchange(site.distinct, false);
+    RETURN_IF_ERROR(CheckArguments(site, least, most));
+    if (std::ranges::any_of(site.args, &Term::has_aggregate)) {
+      return QueryError(
+          "aggregates and time_window cannot stand inside an aggregate; use a subquery");
+    }
+    ASSIGN_OR_RETURN(Term term, make(site));
+    term.kind = Term::Kind::kAggregate;
+    term.name = distinct ? site.name + "_distinct" : site.name;
+    if (distinct) term.accumulator = OfDistinctRows(term.accumulator);
+    return MakeTerm(std::move(term));
+  };
+}
+
+template <typename State>
+Term Of(const Type& type, const Terms& args, const State& empty) {
+  return {.type = type, .args = args, .accumulator = Accumulate(type, empty)};
+}
+
+absl::StatusOr<Term> MakeCount(const CallSite& site) {
+  Terms args = site.args;
+  // Each row's image is its own, so only those that are NULL need telling apart.
+  if (!args.empty()) args.push_back(NullIfUndecodable(args[0]));
+  if (args.size() == 2 && args[0] == args[1]) args.pop_back();
+  return Of(Type::BigInt(), args, Count());
+}
+
+Binding Sums(bool average) {
+  return Aggregate(1, 1, [average](const CallSite& site) -> absl::StatusOr<Term> {
+    if (site.args[0]->type == Type::Double())
+      return Of(Type::Double(), site.args, Sum<double>{average});
+    const absl::StatusOr<TermPtr> whole = Coerce(site.args[0], Type::BigInt());
+    if (!whole.ok()) return WrongTypes(site);
+    return Of(average ? Type::Double() : Type::BigInt(), {*whole}, Sum<std::int64_t>{average});
+  });
+}
+
+Binding Extreme(int sign, const std::optional<Type>& only = std::nullopt) {
+  return Aggregate(1, 1, [=](const CallSite& site) -> absl::StatusOr<Term> {
+    const absl::StatusOr<TermPtr> arg = Coerce(site.args[0], only.value_or(site.args[0]->type));
+    if (!arg.ok()) return WrongTypes(site);
+    return Of((*arg)->type, {*arg}, Best{sign});
+  });
+}
+
+}  // namespace
+
+void AddAggregates(Registry& registry) {
+  registry["count"] = Aggregate(0, 1, MakeCount);
+  registry["sum"] = Sums(false);
+  registry["avg"] = registry["mean"] = Sums(true);
+  registry["min"] = Extreme(-1);
+  registry["max"] = Extreme(1);
+  registry["bool_and"] = Extreme(-1, Type::Boolean());
+  registry["bool_or"] = Extreme(1, Type::Boolean());
+}
+
+}  // namespace viva

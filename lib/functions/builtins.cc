@@ -1,0 +1,21 @@
+#include "functions/builtins.h"
+
+namespace viva {
+
+const Registry& Builtins() {
+  static const Registry kRegistry = [] {
+    Registry registry;
+    for (const auto add :
+         {AddAggregates, AddArithmetic, AddComparisons, AddLists, AddLogic, AddText}) {
+      add(registry);
+    }
+    return registry;
+  }();
+  return kRegistry;
+}
+
+absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args) {
+  return Builtins().at(name)({name, std::move(args)});
+}
+
+}  // namespace viva

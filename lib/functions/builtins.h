@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/registry.h"
+
+namespace viva {
+
+// The operators, scalars and aggregates. Models are added for each database; see models.h.
+const Registry& Builtins();
+
+// Binds one of them, for a built-in that is made of others.
+absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args);
+
+// Each is in the file of its name.
+void AddAggregates(Registry& registry);
+void AddArithmetic(Registry& registry);
+void AddComparisons(Registry& registry);
+void AddLists(Registry& registry);
+void AddLogic(Registry& registry);
+void AddText(Registry& registry);
+
+}  // namespace viva

@@ -1,0 +1,170 @@
+#include "functions/calls.h"
+
+#include <algorithm>
+
+#include "core/status.h"
+#include "functions/coercion.h"
+
+namespace viva {
+namespace {
+
+constexpr int kMaxBatchSize = 4096;
+
+class UserFunction final : public Function {
+ public:
+  UserFunction(Signature signature, FunctionDefinition definition)
+      : Function(std::move(signature)), definition_(std::move(definition)) {}
+
+ private:
+  absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
+    std::vector<Arguments> rows(input.size);
+    for (std::size_t row = 0; row < input.size; ++row) {
+      for (const Column& argument : input.arguments) {
+        if (argument.type() != Type::Image()) {
+          rows[row].push_back(argument.Get(row));
+          continue;
+        }
+        ASSIGN_OR_RETURN(rows[row].emplace_back(), input.frames[row]->ToImage());
+      }
+    }
+    if (definition_.call_batch) return definition_.call_batch(rows);
+    ASSIGN_OR_RETURN(const Value value, definition_.call(rows[0]));
+    return std::vector<Value>(1, value);
+  }
+
+  FunctionDefinition definition_;
+};
+
+class AbsentFunction final : public Function {
+ public:
+  using Function::Function;
+
+  absl::Status Prepare() override {
+    return FunctionError(
+        "the cache lacks results of ", signature().name, " that this query needs, and the ",
+        "function is not registered in this process: register it, and run the query again");
+  }
+
+ private:
+  absl::StatusOr<std::vector<Value>> Compute(const CallInput& /*input*/) override {
+    return Prepare();
+  }
+};
+
+// Like any function, it is NULL for a frame that cannot be decoded.
+class Decodable final : public Function {
+ public:
+  Decodable()
+      : Function({.name = "is decodable",
+                  .version = "1",
+                  .returns = Type::Boolean(),
+                  .thread_safe = true}) {}
+
+ private:
+  absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
+    return std::vector<Value>(input.size, true);
+  }
+};
+
+bool HoldsImage(const Type& type) {
+  return std::ranges::any_of(type.fields(), [](const Field& field) {
+    return field.type == Type::Image() || HoldsImage(field.type);
+  });
+}
+
+absl::Status CheckDefinition(const FunctionDefinition& definition) {
+  const Type& returns = definition.returns;
+  if (!IsScalar(returns.is_list() ? returns.element() : returns) && returns != Type::Detections()) {
+    return QueryError("it must return a scalar, a list of scalars, DETECTIONS or a VECTOR, not ",
+                      returns.ToString());
+  }
+  if (definition.version.empty()) return QueryError("it needs a version");
+  if (!definition.call == !definition.call_batch)
+    return QueryError("it needs either call or call_batch");
+  if (definition.batch_size < 1 || definition.batch_size > kMaxBatchSize) {
+    return QueryError("its batch size must lie between 1 and ", kMaxBatchSize);
+  }
+  if (!(definition.cost.value_or(0) >= 0)) return QueryError("its cost must be 0 seconds or more");
+  for (const Parameter& parameter : definition.parameters) {
+    if (parameter.type && ParseType(parameter.type->ToString()) != parameter.type) {
+      return QueryError("parameter ", parameter.name, " cannot be declared ",
+                        parameter.type->ToString());
+    }
+    const absl::StatusOr<Type> type = TypeOf(parameter.default_value.value_or(Value()));
+    if (!type.ok() || (*type != Type() && !IsScalar(*type))) {
+      return QueryError("the default of parameter ", parameter.name, " must be a scalar");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given) {
+  if (!given) {
+    if (!parameter.default_value) return QueryError("it is missing");
+    ASSIGN_OR_RETURN(const Type type, TypeOf(*parameter.default_value));
+    given = ConstantTerm(type, *parameter.default_value);
+    if (type == Type()) return given;
+  }
+  if (HoldsImage(given->type))
+    return QueryError("images cannot be passed inside a list or a struct");
+  return parameter.type ? Coerce(given, *parameter.type) : given;
+}
+
+}  // namespace
+
+absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, const CallSite& site) {
+  const Signature& signature = function->signature();
+  const std::vector<Parameter>& parameters = signature.parameters;
+  RETURN_IF_ERROR(CheckArguments({site.name, site.args, {}, site.distinct},
+                                 std::min(site.args.size(), parameters.size()), parameters.size()));
+  Terms args = site.args;
+  args.resize(parameters.size());
+  for (const auto& [name, arg] : site.named) {
+    const Parameter* parameter = FindNamed(parameters, name);
+    if (!parameter) return UnknownNameAmong("parameter", name, parameters);
+    if (std::exchange(args[parameter - parameters.data()], arg))
+      return QueryError("argument ", name, " is given twice");
+  }
+  bool is_null = false;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    is_null |= args[i] && args[i]->is_constant() && args[i]->constant.IsNull(0);
+    const absl::StatusOr<TermPtr> fitted = FitArgument(parameters[i], args[i]);
+    RETURN_IF_ERROR(
+        Prefixed(fitted.status(), "argument ", parameters[i].name, " of ", site.name, ": "));
+    args[i] = *fitted;
+  }
+  if (is_null) return ConstantTerm(signature.returns, {});
+  return MakeTerm({.kind = Term::Kind::kCall,
+                   .type = signature.returns,
+                   .name = site.name,
+                   .args = std::move(args),
+                   .function = function});
+}
+
+absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
+                                                           FunctionDefinition definition) {
+  RETURN_IF_ERROR(Prefixed(CheckDefinition(definition), "cannot register ", name, ": "));
+  Signature signature{std::move(name),
+                      definition.version,
+                      definition.parameters,
+                      definition.returns,
+                      definition.call_batch ? definition.batch_size : 1,
+                      definition.cost,
+                      definition.thread_safe};
+  return std::make_shared<UserFunction>(std::move(signature), std::move(definition));
+}
+
+std::shared_ptr<Function> MakeAbsentFunction(Signature signature) {
+  return std::make_shared<AbsentFunction>(std::move(signature));
+}
+
+TermPtr NullIfUndecodable(const TermPtr& term) {
+  if (term->type != Type::Image() || term->is_constant()) return term;
+  return MakeTerm({.kind = Term::Kind::kCall,
+                   .type = Type::Boolean(),
+                   .name = "decodable",
+                   .args = {term},
+                   .function = std::make_shared<Decodable>()});
+}
+
+}  // namespace viva

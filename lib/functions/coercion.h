@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/registry.h"
+#include "functions/kernels.h"
+
+// Checks calls' arguments, and converts them where SQL does so by itself.
+
+namespace viva {
+
+inline constexpr std::size_t kAnyNumber = ~std::size_t{0};
+
+// Requires between `least` and `most` arguments, none of them named, and no DISTINCT.
+absl::Status CheckArguments(const CallSite& site, std::size_t least, std::size_t most);
+
+// Says that the function does not take arguments of these types.
+absl::Status WrongTypes(const CallSite& site);
+
+// Converts a narrower type, NULL, or a text constant that spells a value of the type.
+absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type);
+
+// Converts all to their common type, which it returns.
+absl::StatusOr<Type> Unify(Terms& terms);
+
+// One form of a scalar function.
+struct Overload {
+  // From a function of single values, as MapRows takes. Its C++ types give the SQL ones.
+  template <typename F>
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Overload(F f) : Overload(f, static_cast<decltype(std::function(f))*>(nullptr)) {}
+
+  std::vector<Type> parameters;
+  Type returns;
+  Kernel kernel;
+
+ private:
+  template <typename F, typename Out, typename... In>
+  Overload(F f, std::function<Out(In...)>* /*signature*/)
+      : parameters{SqlType<In>()...},
+        returns(SqlType<Out>()),
+        kernel([f](std::span<const Column> args, std::size_t size, Faults& faults) {
+          return MapRows<In...>(args, size, faults, f);
+        }) {}
+};
+
+// Binds to the first form that the arguments convert to.
+Binding Overloads(std::vector<Overload> forms);
+
+}  // namespace viva

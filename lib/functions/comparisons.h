@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/registry.h"
+
+namespace viva {
+
+// Extends a test of scalars to VIVA's types: a list passes if any one element does, and a detection
+// that is compared with text is its label.
+Binding OnAnyElement(Binding test);
+
+}  // namespace viva

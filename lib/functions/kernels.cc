@@ -1,0 +1,91 @@
+#include "functions/kernels.h"
+
+#include <algorithm>
+
+namespace viva {
+
+std::vector<std::uint8_t> AllValid(std::span<const Column> args, std::size_t size) {
+  std::vector<std::uint8_t> valid;
+  for (const Column& arg : args) {
+    if (!arg.has_nulls()) continue;
+    valid.resize(size, 1);
+    for (std::size_t row = 0; row < size; ++row) valid[row] &= arg.data().valid[RowIn(arg, row)];
+  }
+  return valid;
+}
+
+Output::Output(const Type& type, std::size_t size, std::vector<std::uint8_t> valid, Faults& faults)
+    : data_{.type = type, .size = size, .valid = std::move(valid)}, faults_(faults) {
+  switch (LayoutOf(type)) {
+    case Layout::kBool: data_.bools.resize(size); break;
+    case Layout::kDouble: data_.doubles.resize(size); break;
+    case Layout::kText: data_.codes.resize(size); break;
+    default: data_.ints.resize(size); break;
+  }
+}
+
+void Output::SetNull(std::size_t row) {
+  data_.valid.resize(data_.size, 1);
+  data_.valid[row] = 0;
+}
+
+Column Output::Finish() && {
+  if (data_.type == Type::Text()) {
+    if (texts_.empty()) texts_.emplace_back();
+    data_.dictionary = std::make_shared<const Dictionary>(std::move(texts_));
+  }
+  return Column(std::move(data_));
+}
+
+Kernel ByValue(const Type& type, std::function<absl::StatusOr<Value>(std::span<const Value>)> f) {
+  return [type, f = std::move(f)](std::span<const Column> args, std::size_t size, Faults& faults) {
+    ColumnBuilder out(type);
+    std::vector<Value> values(args.size());
+    for (std::size_t row = 0; row < size; ++row) {
+      for (std::size_t i = 0; i < args.size(); ++i) values[i] = args[i].Get(RowIn(args[i], row));
+      const absl::StatusOr<Value> result = f(values);
+      if (!result.ok()) faults.Set(row, result.status());
+      out.Append(result.ok() ? *result : Value());
+    }
+    return std::move(out).Finish();
+  };
+}
+
+Kernel PerDistinctText(Kernel kernel) {
+  return
+      [kernel = std::move(kernel)](std::span<const Column> args, std::size_t size, Faults& faults) {
+        const auto varies = [](const Column& arg) { return arg.size() != 1; };
+        const auto text = std::ranges::find_if(args, varies);
+        if (std::ranges::count_if(args, varies) != 1 || !text->data().dictionary ||
+            text->data().dictionary->size() >= size / 2) {
+          return kernel(args, size, faults);
+        }
+        // Each entry of the dictionary, and then NULL.
+        const std::size_t null = text->data().dictionary->size();
+        Column::Data distinct{.type = Type::Text(),
+                              .size = null + 1,
+                              .codes = RowRange(0, null + 1),
+                              .dictionary = text->data().dictionary};
+        distinct.codes[null] = 0;
+        Rows with_nulls;
+        if (text->has_nulls()) {
+          distinct.valid.resize(null, 1);
+          distinct.valid.push_back(0);
+          for (std::size_t row = 0; row < size; ++row) {
+            with_nulls.push_back(text->IsNull(row) ? null : text->data().codes[row]);
+          }
+        }
+        const Rows& entry_of_row = text->has_nulls() ? with_nulls : text->data().codes;
+
+        std::vector<Column> fewer(args.begin(), args.end());
+        fewer[text - args.begin()] = Column(std::move(distinct));
+        Faults entry_faults;
+        const Column results = kernel(fewer, null + 1, entry_faults);
+        for (std::size_t row = 0; !entry_faults.empty() && row < size; ++row) {
+          if (entry_faults.Has(entry_of_row[row])) faults.Set(row, entry_faults[entry_of_row[row]]);
+        }
+        return results.Take(entry_of_row);
+      };
+}
+
+}  // namespace viva

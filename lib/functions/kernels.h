@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/column_builder.h"
+#include "core/term.h"
+#include "core/values.h"
+
+// Turns functions of single values into kernels over columns.
+
+namespace viva {
+
+// The SQL type that a C++ type stands for in a kernel.
+template <typename T>
+Type SqlType() {
+  if constexpr (std::is_same_v<T, bool>)
+    return Type::Boolean();
+  else if constexpr (std::is_integral_v<T>)
+    return Type::BigInt();
+  else if constexpr (std::is_same_v<T, double>)
+    return Type::Double();
+  else if constexpr (std::is_same_v<T, absl::CivilDay>)
+    return Type::Date();
+  else if constexpr (std::is_same_v<T, absl::Time>)
+    return Type::Timestamp();
+  else if constexpr (std::is_convertible_v<T, std::string_view>)
+    return Type::Text();
+  else
+    return SqlType<typename T::value_type>();  // An optional or a StatusOr.
+}
+
+// A kernel's argument, by row. A constant gives its one value for every row.
+template <typename T>
+class Operand {
+ public:
+  explicit Operand(const Column& column)
+      : data_(&column.data()), mask_(column.size() == 1 ? 0 : ~std::size_t{0}) {}
+
+  T operator[](std::size_t row) const {
+    row &= mask_;
+    if constexpr (std::is_same_v<T, bool>)
+      return data_->bools[row];
+    else if constexpr (std::is_same_v<T, std::int64_t>)
+      return data_->ints[row];
+    else if constexpr (std::is_same_v<T, double>)
+      return data_->doubles[row];
+    else if constexpr (std::is_same_v<T, absl::CivilDay>)
+      return kEpoch + data_->ints[row];
+    else if constexpr (std::is_same_v<T, absl::Time>)
+      return absl::FromUnixMicros(data_->ints[row]);
+    else
+      return (*data_->dictionary)[data_->codes[row]];
+  }
+
+ private:
+  const Column::Data* data_;
+  std::size_t mask_;
+};
+
+// Where `row` is in a kernel's argument.
+inline std::size_t RowIn(const Column& argument, std::size_t row) {
+  return argument.size() == 1 ? 0 : row;
+}
+
+// For each row, whether no argument is NULL. Empty if that holds for all.
+std::vector<std::uint8_t> AllValid(std::span<const Column> args, std::size_t size);
+
+// A kernel's result, a row at a time. Rows start out NULL where `valid` says so.
+class Output {
+ public:
+  Output(const Type& type, std::size_t size, std::vector<std::uint8_t> valid, Faults& faults);
+
+  bool IsNull(std::size_t row) const { return !data_.valid.empty() && !data_.valid[row]; }
+  void SetNull(std::size_t row);
+
+  void Set(std::size_t row, bool truth) { data_.bools[row] = truth; }
+  void Set(std::size_t row, std::int64_t number) { data_.ints[row] = number; }
+  void Set(std::size_t row, double number) { data_.doubles[row] = number; }
+  void Set(std::size_t row, absl::CivilDay day) { data_.ints[row] = day - kEpoch; }
+  void Set(std::size_t row, absl::Time time) { data_.ints[row] = absl::ToUnixMicros(time); }
+  void Set(std::size_t row, std::string_view text) {
+    data_.codes[row] = texts_.size();
+    texts_.emplace_back(text);
+  }
+  template <typename T>
+  void Set(std::size_t row, const std::optional<T>& value) {
+    value ? Set(row, *value) : SetNull(row);
+  }
+  template <typename T>
+  void Set(std::size_t row, const absl::StatusOr<T>& value) {
+    if (value.ok()) return Set(row, *value);
+    faults_.Set(row, value.status());
+    SetNull(row);
+  }
+
+  Column Finish() &&;
+
+ private:
+  Column::Data data_;
+  Dictionary texts_;
+  Faults& faults_;
+};
+
+// Applies `f` to each row where no argument is NULL. It may return a value, an optional for NULL,
+// or a StatusOr for a fault.
+template <typename... In, typename F>
+Column MapRows(std::span<const Column> args, std::size_t size, Faults& faults, const F& f) {
+  Output out(SqlType<std::invoke_result_t<F, In...>>(), size, AllValid(args, size), faults);
+  [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+    const std::tuple<Operand<In>...> in{Operand<In>(args[kIndex])...};
+    for (std::size_t row = 0; row < size; ++row) {
+      if (!out.IsNull(row)) out.Set(row, f(std::get<kIndex>(in)[row]...));
+    }
+  }(std::index_sequence_for<In...>());
+  return std::move(out).Finish();
+}
+
+// The slow and general way: `f` gets the arguments' values, NULLs too, and its result must conform.
+Kernel ByValue(const Type& type, std::function<absl::StatusOr<Value>(std::span<const Value>)> f);
+
+// Where the one argument that varies is text, runs `kernel` once for each distinct text.
+Kernel PerDistinctText(Kernel kernel);
+
+}  // namespace viva

@@ -1,0 +1,114 @@
+#include "functions/lists.h"
+
+#include <algorithm>
+
+#include "core/status.h"
+#include "functions/builtins.h"
+#include "functions/coercion.h"
+
+namespace viva {
+namespace {
+
+Column Lengths(std::span<const Column> args, std::size_t size, Faults& faults) {
+  const Column lists = args[0].Broadcast(size);
+  const std::vector<std::uint32_t>& offsets = lists.data().offsets;
+  Output out(Type::BigInt(), size, lists.data().valid, faults);
+  for (std::size_t row = 0; row < size; ++row)
+    out.Set(row, std::int64_t{offsets[row + 1] - offsets[row]});
+  return std::move(out).Finish();
+}
+
+absl::StatusOr<TermPtr> BindLen(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 1, 1));
+  if (site.args[0]->type.is_list()) return ScalarTerm("len", Type::BigInt(), site.args, Lengths);
+  return Overloads({[](std::string_view text) {
+    return std::int64_t{
+        std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; })};
+  }})(site);
+}
+
+Column Elements(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
+  const Column& lists = args[0];
+  const Operand<std::int64_t> places(args[1]);
+  ColumnBuilder out(lists.type().element());
+  for (std::size_t row = 0; row < size; ++row) {
+    const std::int64_t begin = lists.data().offsets[RowIn(lists, row)];
+    const std::int64_t length = lists.data().offsets[RowIn(lists, row) + 1] - begin;
+    const std::int64_t place = places[row] < 0 ? length + places[row] : places[row] - 1;
+    if (args[1].IsNull(RowIn(args[1], row)) || place < 0 || place >= length) {
+      out.Append(Value());
+    } else {
+      out.Append(lists.child(0), begin + place, begin + place + 1);
+    }
+  }
+  return std::move(out).Finish();
+}
+
+absl::StatusOr<TermPtr> BindElement(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+  const TermPtr& list = site.args[0];
+  if (!list->type.is_list()) return WrongTypes(site);
+  ASSIGN_OR_RETURN(const TermPtr place, Coerce(site.args[1], Type::BigInt()));
+  return ScalarTerm("list_extract", list->type.element(), {list, place}, Elements);
+}
+
+// The second argument is the member's name.
+absl::StatusOr<TermPtr> BindField(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+  const TermPtr& parent = site.args[0];
+  if (!site.args[1]->is_constant()) return QueryError("the name of a field must be a constant");
+  const std::string name = site.args[1]->value().ToString();
+  if (!parent->type.is_struct()) {
+    return QueryError(
+        parent->type.ToString(), " has no fields",
+        parent->type.is_list() ? absl::StrCat("; pick an element first, as in x[1].", name) : "");
+  }
+  const std::span<const Field> fields = parent->type.fields();
+  const Field* field = FindNamed(fields, name);
+  if (!field) return UnknownNameAmong("field", name, fields);
+  return FieldTerm(parent, field - fields.data());
+}
+
+absl::StatusOr<TermPtr> BindListValue(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 0, kAnyNumber));
+  Terms elements = site.args;
+  ASSIGN_OR_RETURN(const Type element, Unify(elements));
+  const Type type = Type::List(element);
+  return ScalarTerm("list_value", type, elements, ByValue(type, [](std::span<const Value> values) {
+                      return Value(Value::List(values.begin(), values.end()));
+                    }));
+}
+
+}  // namespace
+
+TermPtr FieldTerm(const TermPtr& parent, std::size_t index) {
+  const Field& field = parent->type.fields()[index];
+  // Where a struct is NULL, so are its members.
+  return ScalarTerm("." + field.name, field.type, {parent},
+                    [index](std::span<const Column> args, std::size_t size, Faults&) {
+                      return args[0].child(index).Broadcast(size);
+                    });
+}
+
+Column KeepElements(const Column& lists, absl::FunctionRef<bool(std::size_t, std::size_t)> keep) {
+  const Column::Data& all = lists.data();
+  Column::Data kept{.type = all.type, .size = all.size, .valid = all.valid, .offsets = {0}};
+  Rows elements;
+  for (std::size_t row = 0; row < all.size; ++row) {
+    for (auto i = all.offsets[row]; i < all.offsets[row + 1]; ++i) {
+      if (keep(i - all.offsets[row], i)) elements.push_back(i);
+    }
+    kept.offsets.push_back(elements.size());
+  }
+  kept.children = {lists.child(0).Take(elements)};
+  return Column(std::move(kept));
+}
+
+void AddLists(Registry& registry) {
+  registry["len"] = registry["length"] = BindLen;
+  registry["[]"] = registry["list_extract"] = BindElement;
+  registry["."] = BindField;
+  registry["list_value"] = BindListValue;
+}
+
+}  // namespace viva

@@ -1,0 +1,151 @@
+#include "functions/model_library.h"
+
+#include <re2/re2.h>
+
+#include <cstdlib>
+#include <optional>
+
+#include "absl/strings/str_replace.h"
+#include "core/status.h"
+#include "model/model.h"
+
+namespace viva {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kHub = "hf://";
+
+std::optional<fs::path> PathFrom(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value && *value ? std::optional<fs::path>(value) : std::nullopt;
+}
+
+// Where a model's package may lie. The last is where an export goes.
+std::vector<fs::path> FoldersFor(std::string_view source) {
+  if (!source.starts_with(kHub)) return {source};
+  const std::string name = absl::StrReplaceAll(source.substr(kHub.size()), {{"/", "--"}});
+  std::vector<fs::path> folders;
+  if (const auto own = PathFrom("VIVA_MODELS")) folders.push_back(*own / name);
+  const fs::path cache =
+      PathFrom("XDG_CACHE_HOME").value_or(PathFrom("HOME").value_or(".") / ".cache");
+  folders.push_back(cache / "viva" / "models" / name);
+  return folders;
+}
+
+absl::StatusOr<ModelEntry> Describe(const std::string& source, const fs::path& folder) {
+  ASSIGN_OR_RETURN(const ModelPackage package, ModelPackage::Open(folder));
+  return ModelEntry{.source = source,
+                    .revision = package.revision,
+                    .version = package.version,
+                    .task = package.task,
+                    .batch_size = package.batch_size,
+                    .score_floor = package.score_floor,
+                    .min_score = package.min_score};
+}
+
+class ModelFunction final : public Function {
+ public:
+  // All models share a name, so that results belong to the version alone, whatever it is called.
+  ModelFunction(const ModelLibrary& library, ModelEntry entry)
+      : Function({.name = "a model",
+                  .version = entry.version,
+                  .parameters = {{"image", Type::Image()}},
+                  .returns = Type::Detections(),
+                  .batch_size = entry.batch_size,
+                  .thread_safe = true}),
+        library_(library),
+        entry_(std::move(entry)) {}
+
+  absl::Status Prepare() override {
+    const std::scoped_lock lock(mutex_);
+    if (model_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(ModelPackage package, library_.Find(entry_));
+    ASSIGN_OR_RETURN(Model model, Model::Load(std::move(package)));
+    model_ = std::make_unique<Model>(std::move(model));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
+    ASSIGN_OR_RETURN(const auto found, model_->Run(input.frames));
+    return std::vector<Value>(found.begin(), found.end());
+  }
+
+  const ModelLibrary& library_;
+  ModelEntry entry_;
+  std::mutex mutex_;
+  std::unique_ptr<Model> model_;
+};
+
+}  // namespace
+
+absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
+  if (!text.starts_with(kHub)) {
+    if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
+      return QueryError("a model comes from 'hf://owner/name' or from a folder, not from '", text,
+                        "'");
+    }
+    std::error_code error;
+    return ModelSource{fs::absolute(text, error).lexically_normal().string()};
+  }
+  if (!RE2::FullMatch(text.substr(kHub.size()), R"(\w[\w.-]*/\w[\w.-]*)")) {
+    return QueryError("a model on the hub is written 'hf://owner/name', not '", text, "'");
+  }
+  return ModelSource{std::string(text)};
+}
+
+absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sources) const {
+  for (const ModelSource& model : sources) {
+    for (const fs::path& folder : FoldersFor(model.source)) {
+      if (ModelPackage::ExistsAt(folder) || !model.source.starts_with(kHub))
+        return Describe(model.source, folder);
+    }
+  }
+  std::string reasons;
+  for (const ModelSource& model : sources) {
+    const absl::StatusOr<fs::path> folder = Export(model);
+    if (folder.ok()) return Describe(model.source, *folder);
+    if (folder.status().code() == kStopped) return folder.status();
+    absl::StrAppend(&reasons, reasons.empty() ? "" : "\n", folder.status().message());
+  }
+  return FunctionError(reasons);
+}
+
+absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
+  fs::path folder = FoldersFor(model.source).back();
+  const ModelRequest request{model.source.substr(kHub.size()), model.revision, folder};
+  absl::Status status = fetch_ ? Catching(kFunctionError, [&] { return fetch_(request); })
+                               : FunctionError("only Python can export a model");
+  if (status.ok()) return folder;
+  if (status.code() == kStopped) return status;
+  return FunctionError("cannot get ", model.source, ": ", status.message(),
+                       ". Its package belongs in ", folder.string(),
+                       ", or under that name in $VIVA_MODELS; `python -m viva.export ",
+                       request.hub_id, " FOLDER` makes one");
+}
+
+absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
+  std::vector<fs::path> folders = FoldersFor(model.source);
+  for (const fs::path& folder : folders) {
+    if (!ModelPackage::ExistsAt(folder) && model.source.starts_with(kHub)) {
+      if (&folder != &folders.back()) continue;
+      RETURN_IF_ERROR(Export({model.source, model.revision}).status());
+    }
+    ASSIGN_OR_RETURN(ModelPackage package, ModelPackage::Open(folder));
+    if (package.version == model.version) return package;
+  }
+  return FunctionError("the package in ", folders.back().string(),
+                       " is not the one that this database knows as ", model.name,
+                       ". Restore it, or accept the new one with CREATE OR REPLACE MODEL ",
+                       model.name, " FROM '", model.source, "'");
+}
+
+std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<Function>& function = functions_[model.version + model.source];
+  if (!function) function = std::make_shared<ModelFunction>(*this, model);
+  return function;
+}
+
+}  // namespace viva

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "core/function.h"
+#include "store/catalog.h"
+#include "viva/options.h"
+
+namespace viva {
+
+struct ModelPackage;
+
+// Where a model comes from: "hf://owner/name", or the absolute path of a package.
+struct ModelSource {
+  std::string source;
+  std::string revision;  // Empty for the newest.
+};
+
+// Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.
+class ModelLibrary {
+ public:
+  using Fetch = std::function<absl::Status(const ModelRequest&)>;
+
+  explicit ModelLibrary(Fetch fetch) : fetch_(std::move(fetch)) {}
+
+  // The first of `sources` that is on disk, and else the first that can be fetched. The entry has
+  // no name yet.
+  absl::StatusOr<ModelEntry> Choose(std::span<const ModelSource> sources) const;
+
+  // It takes an image and gives all the detections that are kept. The package is not touched until
+  // a call misses the cache. The function must not outlive the library.
+  std::shared_ptr<Function> FunctionFor(const ModelEntry& model);
+
+  // The package that has exactly this model's version.
+  absl::StatusOr<ModelPackage> Find(const ModelEntry& model) const;
+
+ private:
+  absl::StatusOr<std::filesystem::path> Export(const ModelSource& model) const;
+
+  Fetch fetch_;
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_;
+};
+
+// Checks what a user wrote after FROM, and makes a folder's path absolute.
+absl::StatusOr<ModelSource> ParseModelSource(std::string_view text);
+
+}  // namespace viva

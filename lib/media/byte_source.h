@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/segment.h"
+
+namespace viva {
+
+// The bytes of one segment. FFmpeg reads through this alone, and never opens anything by name.
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+
+  // As it was when the source was opened.
+  virtual FileStamp stamp() const = 0;
+  // Returns how many bytes were read: fewer than asked for only at the end. Thread-safe.
+  virtual absl::StatusOr<std::size_t> Read(std::int64_t offset, std::span<char> buffer) const = 0;
+};
+
+// An error gives the cause alone; the caller names the file.
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFile(const std::string& path);
+
+// None if there is no file to be reached at `path`.
+std::optional<FileStamp> StampOf(const std::string& path);
+
+// Identifies content by its size and by fixed ranges of it; a small source is hashed whole.
+absl::StatusOr<std::string> Fingerprint(const ByteSource& source);
+
+}  // namespace viva

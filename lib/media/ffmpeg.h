@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdarg>
+#include <memory>
+#include <new>
+#include <string>
+
+extern "C" {
+#include <libavcodec/avcodec.h>
+#include <libavcodec/bsf.h>
+#include <libavformat/avformat.h>
+#include <libswscale/swscale.h>
+}
+
+// Owning pointers, errors and logging for FFmpeg. No other layer sees this header.
+
+namespace viva::av {
+
+struct Free {
+  void operator()(AVBSFContext* filter) const { av_bsf_free(&filter); }
+  void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVCodecParserContext* parser) const { av_parser_close(parser); }
+  void operator()(AVFormatContext* format) const { avformat_close_input(&format); }
+  void operator()(AVFrame* frame) const { av_frame_free(&frame); }
+  void operator()(AVPacket* packet) const { av_packet_free(&packet); }
+  void operator()(SwsContext* scaler) const { sws_free_context(&scaler); }
+  void operator()(AVIOContext* io) const {
+    av_free(io->buffer);
+    avio_context_free(&io);
+  }
+};
+
+template <typename T>
+using Ptr = std::unique_ptr<T, Free>;
+
+// Takes over what one of FFmpeg's allocating functions returned.
+template <typename T>
+Ptr<T> Own(T* allocated) {
+  if (!allocated) throw std::bad_alloc();
+  return Ptr<T>(allocated);
+}
+
+std::string ErrorText(int code);
+
+// While one exists, FFmpeg prints nothing on this thread. On other threads it logs as by default.
+class QuietLog {
+ public:
+  QuietLog();
+  QuietLog(const QuietLog&) = delete;
+  QuietLog& operator=(const QuietLog&) = delete;
+  ~QuietLog();
+
+  // The first error that a demuxer logged, or "". It often says more than the code returned. A host
+  // that sets its own log callback takes these away, so nothing may depend on them.
+  const std::string& complaint() const { return complaint_; }
+
+ private:
+  static void OnLog(void* source, int level, const char* format, std::va_list arguments);
+
+  QuietLog* outer_;
+  std::string complaint_;
+};
+
+}  // namespace viva::av

@@ -1,0 +1,76 @@
+#include "media/frame_index.h"
+
+#include <algorithm>
+#include <cmath>
+#include <initializer_list>
+
+#include "core/packing.h"
+
+namespace viva {
+namespace {
+
+using Numbers = std::vector<std::int64_t>;
+
+void PackAll(std::initializer_list<const Numbers*> lists, std::string& out) {
+  for (const Numbers* list : lists) {
+    Put<std::uint32_t>(out, list->size());
+    PackSteps(*list, out);
+  }
+}
+
+void UnpackAll(ByteReader& in, std::initializer_list<Numbers*> lists) {
+  for (Numbers* list : lists) {
+    *list = UnpackSteps(in, in.Get<std::uint32_t>());
+    in.Require(!list->empty());
+  }
+}
+
+}  // namespace
+
+std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
+  const auto next = std::ranges::upper_bound(keyframes, frame);
+  return next == keyframes.end() ? static_cast<std::int64_t>(frames()) : *next;
+}
+
+std::vector<std::uint32_t> Timeline::Sample(double fps) const {
+  // Matroska rounds times to milliseconds, and a frame rounded up was still on screen in time.
+  const double slack = std::min(0.5 * tick_num / tick_den, 0.0005);
+  const auto samples_before = [&](std::size_t frame) {
+    return std::max(0.0, std::ceil((Time(frame) - slack) * fps));
+  };
+  std::vector<std::uint32_t> sampled;
+  for (std::uint32_t frame = 0; frame < frames(); ++frame) {
+    if (samples_before(frame + 1) > samples_before(frame)) sampled.push_back(frame);
+  }
+  return sampled;
+}
+
+std::string Timeline::Pack() const {
+  std::string out;
+  Put(out, tick_num);
+  Put(out, tick_den);
+  PackAll({&ticks, &keyframes}, out);
+  return Seal(std::move(out));
+}
+
+std::optional<Timeline> Timeline::Unpack(std::string_view sealed) {
+  ByteReader in(Unseal(sealed).value_or(""));
+  Timeline timeline{.tick_num = in.Get<std::int32_t>(), .tick_den = in.Get<std::int32_t>()};
+  UnpackAll(in, {&timeline.ticks, &timeline.keyframes});
+  return in.ok() ? std::optional(std::move(timeline)) : std::nullopt;
+}
+
+std::string PacketIndex::Pack() const {
+  std::string out;
+  PackAll({&offsets, &sizes, &timestamps, &frames, &keys}, out);
+  return Seal(std::move(out));
+}
+
+std::optional<PacketIndex> PacketIndex::Unpack(std::string_view sealed) {
+  ByteReader in(Unseal(sealed).value_or(""));
+  PacketIndex index;
+  UnpackAll(in, {&index.offsets, &index.sizes, &index.timestamps, &index.frames, &index.keys});
+  return in.ok() ? std::optional(std::move(index)) : std::nullopt;
+}
+
+}  // namespace viva

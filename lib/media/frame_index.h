@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace viva {
+
+// Raise it when the layout of either half changes; stored indexes are then rebuilt. It must not
+// renumber frames, since results are stored by frame number.
+inline constexpr int kIndexVersion = 1;
+
+// The half of a frame index that planning needs: when each frame is shown, and where GOPs begin.
+struct Timeline {
+  // A tick is `tick_num / tick_den` seconds.
+  std::int32_t tick_num = 1;
+  std::int32_t tick_den = 1;
+  // For each frame, from 0, and then for the end of the last.
+  std::vector<std::int64_t> ticks;
+  // The frames that decoding can start at, in order. The first is 0.
+  std::vector<std::int64_t> keyframes;
+
+  std::size_t frames() const { return ticks.size() - 1; }
+  // `frame` may be frames(), for the end.
+  double Time(std::size_t frame) const {
+    return static_cast<double>(ticks[frame]) * tick_num / tick_den;
+  }
+  // The first frame of the GOP after that of `frame`, or frames().
+  std::int64_t EndOfGop(std::int64_t frame) const;
+  // The frames on screen at 0, 1 / fps, 2 / fps, ... seconds, each once.
+  std::vector<std::uint32_t> Sample(double fps) const;
+
+  std::string Pack() const;
+  // None if the bytes are damaged.
+  static std::optional<Timeline> Unpack(std::string_view sealed);
+};
+
+// The half that decoding needs: the video stream's packets, in the order of the file.
+struct PacketIndex {
+  static constexpr std::int64_t kHidden = -1;
+
+  std::vector<std::int64_t> offsets;  // -1 where the container does not say.
+  std::vector<std::int64_t> sizes;
+  std::vector<std::int64_t> timestamps;  // The container's own, to seek by.
+  std::vector<std::int64_t> frames;      // The frame that it shows, or kHidden.
+  std::vector<std::int64_t> keys;        // The packets that decoding can start at. Never empty.
+
+  std::string Pack() const;
+  static std::optional<PacketIndex> Unpack(std::string_view sealed);
+};
+
+}  // namespace viva

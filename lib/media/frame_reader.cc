@@ -1,0 +1,178 @@
+#include "media/frame_reader.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "core/status.h"
+#include "media/packet_reader.h"
+#include "media/picture.h"
+
+namespace viva {
+namespace {
+
+// No codec holds a frame back behind more than this many others.
+constexpr int kMostReordered = 16;
+
+bool CanSkipFrames(AVCodecID codec) {
+  return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MPEG4 ||
+         codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO;
+}
+
+// Each packet goes to the decoder with its frame number for a timestamp, so that what comes out
+// names itself, whatever the container's clock is like.
+//
+// A run is a stretch of packets fed without a break. If a wanted frame does not come out whole, the
+// run starts again from one keyframe earlier, skipping nothing; only then is the frame damaged.
+class Reader final : public FrameReader {
+ public:
+  explicit Reader(PacketReader packets) : packets_(std::move(packets)) {}
+
+  absl::Status OpenDecoder() {
+    const av::QuietLog log;
+    int reordered = 0;
+    for (std::int64_t packet = 0; packet < std::ssize(index().frames); ++packet) {
+      if (index().frames[packet] != PacketIndex::kHidden) packet_of_.push_back(packet);
+    }
+    const std::vector<std::int64_t> in_file = packet_of_;
+    for (std::int64_t rank = 0; rank < std::ssize(in_file); ++rank) {
+      const std::int64_t frame = index().frames[in_file[rank]];
+      packet_of_.at(frame) = in_file[rank];
+      reordered = std::clamp(static_cast<int>(rank - frame), reordered, kMostReordered);
+    }
+
+    const AVCodecParameters& parameters = *packets_.stream().codecpar;
+    const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
+    decoder_ = av::Own(avcodec_alloc_context3(codec));
+    int code = avcodec_parameters_to_context(decoder_.get(), &parameters);
+    decoder_->thread_count = 1;  // GOPs are decoded side by side instead.
+    decoder_->max_pixels = kMaxFramePixels;
+    // Left to guess this, the H.264 decoder drops frames while it learns.
+    if (codec->id == AV_CODEC_ID_H264) decoder_->has_b_frames = reordered;
+    if (code >= 0) code = avcodec_open2(decoder_.get(), codec, nullptr);
+    return code < 0 ? MediaError("its decoder does not start: ", av::ErrorText(code))
+                    : absl::OkStatus();
+  }
+
+  void Plan(std::vector<std::uint32_t> frames) override {
+    planned_ = std::move(frames);
+    next_ = run_end_ = 0;
+  }
+
+  absl::StatusOr<Decoded> Next() override {
+    const av::QuietLog log;
+    if (next_ == run_end_) StartRun(false);
+    const std::uint32_t wanted = planned_[next_];
+    while (true) {
+      while (!ready_.contains(wanted) && !drained_ && ready_.size() <= kMostReordered) {
+        RETURN_IF_ERROR(Feed());
+      }
+      auto found = ready_.extract(wanted);
+      Decoded decoded = found ? std::move(found.mapped()) : Decoded{.damaged = true};
+      if (!decoded.damaged || careful_) {
+        ++next_;
+        return decoded;
+      }
+      StartRun(true);
+    }
+  }
+
+  Work TakeWork() override { return {std::exchange(frames_decoded_, 0), packets_.TakeBytesRead()}; }
+
+ private:
+  const PacketIndex& index() const { return packets_.index(); }
+
+  // The place in index().keys of the keyframe that `frame` needs. In an open GOP, the frames that
+  // are shown before their keyframe need the one before it.
+  std::int64_t KeyFor(std::uint32_t frame) const {
+    const std::vector<std::int64_t>& keys = index().keys;
+    std::int64_t key = std::ranges::upper_bound(keys, packet_of_.at(frame)) - keys.begin() - 1;
+    while (key > 0 && index().frames[keys[key]] > frame) --key;
+    return std::max<std::int64_t>(key, 0);
+  }
+
+  void StartRun(bool careful) {
+    const std::int64_t key = KeyFor(planned_[next_]);
+    next_packet_ = index().keys[careful && key > 0 ? key - 1 : key];
+    last_packet_ = packet_of_[planned_[next_]];
+    for (run_end_ = next_ + 1; run_end_ < planned_.size(); ++run_end_) {
+      if (index().keys[KeyFor(planned_[run_end_])] > last_packet_ + 1) break;
+      last_packet_ = std::max(last_packet_, packet_of_[planned_[run_end_]]);
+    }
+    careful_ = careful;
+    drained_ = false;
+    ready_.clear();
+    avcodec_flush_buffers(decoder_.get());
+  }
+
+  bool IsWanted(std::int64_t frame) const {
+    return std::ranges::binary_search(std::span(planned_).first(run_end_).subspan(next_), frame, {},
+                                      [](std::int64_t planned) { return planned; });
+  }
+
+  // Sends the run's next packet, or its end, and collects what comes out.
+  absl::Status Feed() {
+    AVPacket* packet = nullptr;
+    if (next_packet_ <= last_packet_) {
+      ASSIGN_OR_RETURN(packet, packets_.Read(next_packet_));
+    }
+    drained_ = packet == nullptr;
+    if (packet) {
+      const std::int64_t frame = index().frames[next_packet_++];
+      packet->pts = frame;
+      packet->dts = AV_NOPTS_VALUE;
+      packet->flags &= ~AV_PKT_FLAG_DISCARD;
+      // A hidden packet may be the second field of a wanted frame.
+      const bool skip = !careful_ && CanSkipFrames(decoder_->codec_id) &&
+                        frame != PacketIndex::kHidden && !IsWanted(frame);
+      decoder_->skip_frame = skip ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
+    }
+    // A packet that fails shows as a frame that never comes, unless the fault is not the file's.
+    int code = avcodec_send_packet(decoder_.get(), packet);
+    for (int failures = 0; failures < kMostReordered; failures += code < 0) {
+      if (code == AVERROR(ENOMEM)) return MediaError("there is no memory left to decode it");
+      av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
+      code = avcodec_receive_frame(decoder_.get(), frame.get());
+      if (code == AVERROR(EAGAIN) || code == AVERROR_EOF) break;
+      if (code >= 0) RETURN_IF_ERROR(Collect(std::move(frame)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Collect(av::Ptr<AVFrame> frame) {
+    ++frames_decoded_;
+    const std::int64_t number = frame->pts;
+    if (!IsWanted(number)) return absl::OkStatus();
+    const bool damaged = frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT);
+    ASSIGN_OR_RETURN(FramePtr picture, MakePicture(packets_.stream(), std::move(frame)));
+    ready_.emplace(number, Decoded{std::move(picture), damaged});
+    return absl::OkStatus();
+  }
+
+  PacketReader packets_;
+  std::vector<std::int64_t> packet_of_;  // By frame.
+  av::Ptr<AVCodecContext> decoder_;
+  std::int64_t frames_decoded_ = 0;
+
+  std::vector<std::uint32_t> planned_;
+  std::size_t next_ = 0;
+
+  std::size_t run_end_ = 0;  // In planned_.
+  std::int64_t next_packet_ = 0;
+  std::int64_t last_packet_ = 0;
+  bool careful_ = false;
+  bool drained_ = false;
+  std::map<std::int64_t, Decoded> ready_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<FrameReader>> FrameReader::Open(
+    std::shared_ptr<const ByteSource> source, PacketIndex index) {
+  ASSIGN_OR_RETURN(PacketReader packets, PacketReader::Open(std::move(source), std::move(index)));
+  auto reader = std::make_unique<Reader>(std::move(packets));
+  RETURN_IF_ERROR(reader->OpenDecoder());
+  return reader;
+}
+
+}  // namespace viva

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/frame.h"
+#include "media/byte_source.h"
+#include "media/frame_index.h"
+
+namespace viva {
+
+// Decodes chosen frames of one segment, to exactly the pixels that decoding all of it gives. It
+// reads only the GOPs that it must, stops at the last wanted frame of each, and skips unwanted
+// frames that nothing is predicted from. It works on the calling thread, and is not thread-safe.
+class FrameReader {
+ public:
+  struct Decoded {
+    FramePtr frame;        // Null if it cannot be decoded.
+    bool damaged = false;  // It is null, or the decoder had to patch it up.
+  };
+
+  struct Work {
+    std::int64_t frames_decoded = 0;
+    std::int64_t bytes_read = 0;
+  };
+
+  // An error, here or in Next, gives the cause alone.
+  static absl::StatusOr<std::unique_ptr<FrameReader>> Open(std::shared_ptr<const ByteSource> source,
+                                                           PacketIndex index);
+  virtual ~FrameReader() = default;
+
+  // Sets the frames that Next gives, dropping any earlier plan. They must rise strictly.
+  virtual void Plan(std::vector<std::uint32_t> frames) = 0;
+  // Call it at most once for each planned frame.
+  virtual absl::StatusOr<Decoded> Next() = 0;
+
+  // Since the last call.
+  virtual Work TakeWork() = 0;
+};
+
+}  // namespace viva

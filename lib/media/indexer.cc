@@ -1,0 +1,104 @@
+#include "media/indexer.h"
+
+#include <algorithm>
+#include <span>
+
+#include "core/column.h"
+#include "core/status.h"
+#include "core/values.h"
+#include "media/display_order.h"
+#include "media/frame_index.h"
+#include "media/frame_reader.h"
+#include "media/picture.h"
+
+namespace viva {
+namespace {
+
+PacketIndex ToPacketIndex(std::span<const ScannedPacket> packets,
+                          std::span<const ShownFrame> frames) {
+  PacketIndex index;
+  for (const ScannedPacket& packet : packets) {
+    if (packet.is_key) index.keys.push_back(std::ssize(index.sizes));
+    index.offsets.push_back(packet.offset);
+    index.sizes.push_back(packet.size);
+    index.timestamps.push_back(packet.pts == AV_NOPTS_VALUE ? packet.dts : packet.pts);
+  }
+  if (index.keys.empty()) index.keys.push_back(0);
+  index.frames.resize(packets.size(), PacketIndex::kHidden);
+  for (std::int64_t i = 0; i < std::ssize(frames); ++i) index.frames[frames[i].packet] = i;
+  return index;
+}
+
+Timeline ToTimeline(AVRational tick, const PacketIndex& index, std::span<const ShownFrame> frames) {
+  Timeline timeline{.tick_num = tick.num, .tick_den = tick.den, .keyframes = {0}};
+  for (const ShownFrame& frame : frames) timeline.ticks.push_back(frame.time - frames[0].time);
+  timeline.ticks.push_back(timeline.ticks.back() + frames.back().duration);
+  for (const std::int64_t key : index.keys) {
+    if (index.frames[key] > timeline.keyframes.back())
+      timeline.keyframes.push_back(index.frames[key]);
+  }
+  return timeline;
+}
+
+// Frames shown before the first keyframe are usually predicted from a part that was cut away, but
+// not always, and only the decoder knows. This is the one case in which indexing decodes.
+absl::Status DropUndecodableLead(const std::shared_ptr<const ByteSource>& source,
+                                 std::span<const ScannedPacket> packets,
+                                 std::vector<ShownFrame>& frames) {
+  PacketIndex index = ToPacketIndex(packets, frames);
+  const std::int64_t lead = index.frames[index.keys.front()];
+  if (lead <= 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto reader, FrameReader::Open(source, std::move(index)));
+  reader->Plan(RowRange(0, lead));
+  std::int64_t undecodable = 0;
+  while (undecodable < lead) {
+    ASSIGN_OR_RETURN(const FrameReader::Decoded decoded, reader->Next());
+    if (!decoded.damaged) break;
+    ++undecodable;
+  }
+  frames.erase(frames.begin(), frames.begin() + undecodable);
+  return absl::OkStatus();
+}
+
+std::optional<absl::Time> CreationTime(const AVFormatContext& format) {
+  const AVDictionaryEntry* tag = av_dict_get(format.metadata, "creation_time", nullptr, 0);
+  const absl::StatusOr<Value> time = ParseValue(tag ? tag->value : "", Type::Timestamp());
+  // Recorders without a clock write zero.
+  if (!time.ok() || time->As<absl::Time>() <= absl::UnixEpoch()) return std::nullopt;
+  return time->As<absl::Time>();
+}
+
+}  // namespace
+
+absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSource>& source,
+                                            const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(source));
+  ASSIGN_OR_RETURN(PacketScan scan, ScanPackets(*demuxer, stop));
+  // Phones append a depth map or a preview to a photo. A longer run of JPEGs is a camera's stream.
+  constexpr std::size_t kMostPicturesInAPhoto = 4;
+  const std::string_view format = demuxer->format().iformat->name;
+  if ((format.ends_with("_pipe") || format == "mjpeg") &&
+      scan.packets.size() <= kMostPicturesInAPhoto) {
+    scan.packets.resize(std::min<std::size_t>(scan.packets.size(), 1));
+  }
+  std::vector<ShownFrame> frames = DisplayOrder(*demuxer, scan.packets);
+  if (frames.empty())
+    return MediaError("it has no frames", scan.damage.empty() ? "" : ": ", scan.damage);
+  RETURN_IF_ERROR(DropUndecodableLead(source, scan.packets, frames));
+
+  AVStream& stream = demuxer->stream();
+  ASSIGN_OR_RETURN(Display display, DisplayOf(stream, nullptr));
+  if (scan.exif_transposes) std::swap(display.width, display.height);
+  const PacketIndex packets = ToPacketIndex(scan.packets, frames);
+  const Timeline timeline = ToTimeline(stream.time_base, packets, frames);
+  return IndexedSegment{{.codec = avcodec_get_name(stream.codecpar->codec_id),
+                         .width = display.width,
+                         .height = display.height,
+                         .frames = std::ssize(frames),
+                         .duration = timeline.Time(frames.size()),
+                         .created = CreationTime(demuxer->format()),
+                         .damage = scan.damage},
+                        {kIndexVersion, timeline.Pack(), packets.Pack()}};
+}
+
+}  // namespace viva

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "media/demuxer.h"
+#include "media/frame_index.h"
+
+namespace viva {
+
+// Reads a source's packets by their place in its index. It trusts no seek: it finds out where it
+// landed by matching packets against the index, and goes further back if that is too late.
+class PacketReader {
+ public:
+  static absl::StatusOr<PacketReader> Open(std::shared_ptr<const ByteSource> source,
+                                           PacketIndex index);
+
+  const PacketIndex& index() const { return index_; }
+  AVStream& stream() const { return demuxer_->stream(); }
+
+  // The packet, valid until the next call; null if the source does not hold what the index says.
+  absl::StatusOr<AVPacket*> Read(std::int64_t number);
+
+  std::int64_t TakeBytesRead() { return std::exchange(bytes_read_, 0) + demuxer_->TakeBytesRead(); }
+
+ private:
+  PacketReader(std::shared_ptr<const ByteSource> source, PacketIndex index)
+      : source_(std::move(source)), index_(std::move(index)) {}
+
+  absl::Status Reopen();
+  // These return whether packet_ is then packet `number`.
+  absl::StatusOr<bool> ReadOnTo(std::int64_t number);
+  absl::StatusOr<bool> SeekAndRead(std::int64_t start, std::int64_t number);
+  absl::StatusOr<bool> ReadOne();
+  // Which packet, up to `last`, packet_ is.
+  std::optional<std::int64_t> Recognize(std::int64_t last) const;
+
+  std::shared_ptr<const ByteSource> source_;
+  PacketIndex index_;
+  std::unique_ptr<Demuxer> demuxer_;
+  av::Ptr<AVPacket> packet_ = av::Own(av_packet_alloc());
+  std::optional<std::int64_t> next_;  // The packet that the demuxer gives next, if we know.
+  std::vector<std::uint8_t> unsent_extradata_;
+  std::int64_t bytes_read_ = 0;
+};
+
+}  // namespace viva

@@ -1,0 +1,141 @@
+#include "media/packet_scan.h"
+
+#include <span>
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+#include "core/status.h"
+
+extern "C" {
+#include <libavcodec/exif.h>
+}
+
+namespace viva {
+namespace {
+
+// VP8 and VP9 can have packets that only fill a reference buffer.
+bool ShowsFrame(AVCodecID codec, std::span<const std::uint8_t> data) {
+  if (codec == AV_CODEC_ID_VP8) return data[0] & 0x10;
+  const bool superframe = (data.back() & 0xe0) == 0xc0;
+  if (codec != AV_CODEC_ID_VP9 || superframe) return true;
+  // After the marker and the profile, which in profile 3 has a spare bit, come
+  // show_existing_frame, frame_type and show_frame.
+  const int flags = (data[0] & 0x30) == 0x30 ? data[0] << 1 : data[0];
+  return flags & 0b1010;
+}
+
+bool ExifTransposes(const AVPacket& jpeg) {
+  const std::string_view bytes(reinterpret_cast<const char*>(jpeg.data), jpeg.size);
+  const std::size_t start = bytes.substr(0, 1 << 16).find(std::string_view("Exif\0\0", 6));
+  if (start == std::string_view::npos) return false;
+  AVExifMetadata exif{};
+  AVExifEntry* entry = nullptr;
+  const bool transposes =
+      av_exif_parse_buffer(nullptr, jpeg.data + start, bytes.size() - start, &exif,
+                           AV_EXIF_EXIF00) >= 0 &&
+      av_exif_get_entry(nullptr, &exif, av_exif_get_tag_id("Orientation"), 0, &entry) > 0 &&
+      entry->type == AV_TIFF_SHORT && entry->count > 0 && entry->value.uint[0] >= 5;
+  av_exif_free(&exif);
+  return transposes;
+}
+
+// Reads frames' headers, for the codecs that reorder frames.
+class HeaderReader {
+ public:
+  explicit HeaderReader(const AVCodecParameters& codec)
+      : context_(av::Own(avcodec_alloc_context3(nullptr))) {
+    switch (codec.codec_id) {
+      case AV_CODEC_ID_H264:
+      case AV_CODEC_ID_HEVC:
+      case AV_CODEC_ID_MPEG1VIDEO:
+      case AV_CODEC_ID_MPEG2VIDEO:
+      case AV_CODEC_ID_MPEG4: parser_.reset(av_parser_init(codec.codec_id)); break;
+      default: break;
+    }
+    if (parser_) parser_->flags |= PARSER_FLAG_COMPLETE_FRAMES;
+    avcodec_parameters_to_context(context_.get(), &codec);
+  }
+
+  void Describe(const AVPacket& packet, ScannedPacket& scanned) {
+    if (!parser_) return;
+    std::uint8_t* data = nullptr;
+    int size = 0;
+    av_parser_parse2(parser_.get(), context_.get(), &data, &size, packet.data, packet.size,
+                     packet.pts, packet.dts, packet.pos);
+    scanned.is_b_frame = parser_->pict_type == AV_PICTURE_TYPE_B;
+    scanned.picture_order = parser_->output_picture_number;
+    // Broadcast H.264 may give each field a packet; the frame belongs to the first.
+    const bool is_field = context_->codec_id == AV_CODEC_ID_H264 &&
+                          (parser_->picture_structure == AV_PICTURE_STRUCTURE_TOP_FIELD ||
+                           parser_->picture_structure == AV_PICTURE_STRUCTURE_BOTTOM_FIELD);
+    if (is_field && awaits_field_ && !scanned.is_key) scanned.is_shown = false;
+    awaits_field_ = is_field && scanned.is_shown;
+  }
+
+ private:
+  av::Ptr<AVCodecContext> context_;
+  av::Ptr<AVCodecParserContext> parser_;
+  bool awaits_field_ = false;
+};
+
+// Says so if the file holds less than its header promises.
+std::string FindTruncation(const Demuxer& demuxer) {
+  AVStream& stream = demuxer.stream();
+  const AVFormatContext& format = demuxer.format();
+  const AVIndexEntry* last =
+      avformat_index_get_entry(&stream, avformat_index_get_entries_count(&stream) - 1);
+  if (demuxer.broke_off() || (last && last->pos + last->size > avio_size(format.pb))) {
+    return "it is cut off before its end";
+  }
+  const std::string_view name = format.iformat->name;
+  double promised = 0;
+  if (name == "avi") promised = static_cast<double>(stream.nb_frames) * av_q2d(stream.time_base);
+  if (name.starts_with("matroska") &&
+      format.duration_estimation_method == AVFMT_DURATION_FROM_STREAM) {
+    promised = static_cast<double>(format.duration) / AV_TIME_BASE;
+  }
+  constexpr double kSlack = 0.25;  // Muxers round, and may count audio padding.
+  if (promised <= demuxer.seconds_seen() + kSlack) return "";
+  return absl::StrFormat("it is cut off after %.2f of %.2f seconds", demuxer.seconds_seen(),
+                         promised);
+}
+
+}  // namespace
+
+absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& stop) {
+  const av::QuietLog log;
+  const AVCodecParameters& codec = *demuxer.stream().codecpar;
+  HeaderReader headers(codec);
+  const av::Ptr<AVPacket> packet = av::Own(av_packet_alloc());
+  PacketScan scan;
+  int corrupt = 0;
+  bool ends_corrupt = false;
+  while (true) {
+    if (stop.stop_requested()) return Stopped();
+    ASSIGN_OR_RETURN(const bool more, demuxer.Read(*packet));
+    if (!more) break;
+    if (scan.packets.empty() && codec.codec_id == AV_CODEC_ID_MJPEG)
+      scan.exif_transposes = ExifTransposes(*packet);
+    // Edit lists hide frames that others are predicted from.
+    const bool is_shown = !(packet->flags & AV_PKT_FLAG_DISCARD) &&
+                          ShowsFrame(codec.codec_id, std::span(packet->data, packet->size));
+    headers.Describe(*packet, scan.packets.emplace_back(
+                                  ScannedPacket{.offset = packet->pos,
+                                                .size = packet->size,
+                                                .pts = packet->pts,
+                                                .dts = packet->dts,
+                                                .duration = packet->duration,
+                                                .is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
+                                                .is_shown = is_shown}));
+    ends_corrupt = packet->flags & AV_PKT_FLAG_CORRUPT;
+    corrupt += ends_corrupt;
+  }
+  if (ends_corrupt) scan.packets.pop_back();  // Only part of it is there.
+  scan.damage = FindTruncation(demuxer);
+  if (scan.damage.empty() && corrupt > 0)
+    scan.damage = absl::StrCat(corrupt, " of its packets are incomplete");
+  if (scan.damage.empty()) scan.damage = log.complaint();
+  return scan;
+}
+
+}  // namespace viva

@@ -1,0 +1,179 @@
+#include "media/picture.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "core/status.h"
+#include "media/demuxer.h"
+
+extern "C" {
+#include <libavutil/csp.h>
+#include <libavutil/pixdesc.h>
+}
+
+namespace viva {
+namespace {
+
+Orientation OrientationOf(const AVStream& stream, const AVFrame* frame) {
+  const AVCodecParameters& codec = *stream.codecpar;
+  std::array<std::int32_t, 9> matrix = {1, 0, 0, 0, 1};
+  const auto read = [&](const auto* side) {
+    if (side && side->size >= sizeof matrix) std::memcpy(matrix.data(), side->data, sizeof matrix);
+  };
+  if (frame) read(av_frame_get_side_data(frame, AV_FRAME_DATA_DISPLAYMATRIX));
+  read(av_packet_side_data_get(codec.coded_side_data, codec.nb_coded_side_data,
+                               AV_PKT_DATA_DISPLAYMATRIX));
+  // It takes (x, y) to (m0 x + m3 y, m1 x + m4 y). Other angles go to the nearest quarter turn.
+  if (std::llabs(matrix[1]) > std::llabs(matrix[0])) return {true, matrix[3] < 0, matrix[1] < 0};
+  return {false, matrix[0] < 0, matrix[4] < 0};
+}
+
+// Settles what the frame leaves unsaid, as players do, and drops what we do not act on.
+void SettleColours(AVFrame& frame) {
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  if (format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) {
+    frame.colorspace = AVCOL_SPC_RGB;
+  } else if (frame.colorspace == AVCOL_SPC_BT2020_CL) {
+    frame.colorspace = AVCOL_SPC_BT2020_NCL;
+  } else if (frame.colorspace == AVCOL_SPC_RGB || !sws_test_colorspace(frame.colorspace, 0) ||
+             !av_csp_luma_coeffs_from_avcsp(frame.colorspace)) {
+    frame.colorspace = frame.height < 720 ? AVCOL_SPC_BT470BG : AVCOL_SPC_BT709;
+  }
+  if (std::string_view(format.name).starts_with("yuvj")) frame.color_range = AVCOL_RANGE_JPEG;
+  frame.color_primaries = AVCOL_PRI_UNSPECIFIED;
+  frame.color_trc = AVCOL_TRC_UNSPECIFIED;
+  frame.flags &= ~AV_FRAME_FLAG_INTERLACED;
+  av_frame_side_data_free(&frame.side_data, &frame.nb_side_data);
+}
+
+bool IsPlanarYuv(const AVPixFmtDescriptor& format) {
+  return (format.flags & ~AV_PIX_FMT_FLAG_ALPHA) == AV_PIX_FMT_FLAG_PLANAR &&
+         format.nb_components >= 3 && format.comp[2].plane == 2 && format.comp[0].shift == 0 &&
+         format.comp[0].depth <= 16;
+}
+
+std::array<std::array<float, 4>, 3> YuvToRgb(const AVFrame& frame, int bit_depth) {
+  const AVLumaCoefficients& luma = *av_csp_luma_coeffs_from_avcsp(frame.colorspace);
+  const double kr = av_q2d(luma.cr);
+  const double kg = av_q2d(luma.cg);
+  const double kb = av_q2d(luma.cb);
+  const double unit = 1 << (bit_depth - 8);
+  const bool full = frame.color_range == AVCOL_RANGE_JPEG;
+  const double y_scale = 1 / (full ? 256 * unit - 1 : 219 * unit);
+  const double c_scale = 1 / (full ? 256 * unit - 1 : 224 * unit);
+  const auto row = [&](double u, double v) {
+    const double offset = (full ? 0 : -16 * unit * y_scale) - 128 * unit * c_scale * (u + v);
+    return std::array{static_cast<float>(y_scale), static_cast<float>(u * c_scale),
+                      static_cast<float>(v * c_scale), static_cast<float>(offset)};
+  };
+  return {row(0, 2 * (1 - kr)), row(-2 * kb * (1 - kb) / kg, -2 * kr * (1 - kr) / kg),
+          row(2 * (1 - kb), 0)};
+}
+
+// Into a padded frame, since swscale writes past the end of a row.
+absl::StatusOr<av::Ptr<AVFrame>> ToRgb(const AVFrame& source, AVPixelFormat format, int width,
+                                       int height) {
+  const av::QuietLog log;
+  thread_local const av::Ptr<SwsContext> kScaler = av::Own(sws_alloc_context());
+  av::Ptr<AVFrame> rgb = av::Own(av_frame_alloc());
+  rgb->format = format;
+  rgb->width = width;
+  rgb->height = height;
+  if (const int code = sws_scale_frame(kScaler.get(), rgb.get(), &source); code < 0) {
+    return MediaError("cannot convert ",
+                      av_get_pix_fmt_name(static_cast<AVPixelFormat>(source.format)),
+                      " pixels to RGB: ", av::ErrorText(code));
+  }
+  return rgb;
+}
+
+class Picture final : public Frame {
+ public:
+  Picture(av::Ptr<AVFrame> frame, Display display) : frame_(std::move(frame)), display_(display) {}
+
+  int width() const override { return display_.width; }
+  int height() const override { return display_.height; }
+
+  absl::StatusOr<Planes> ToPlanes() const override {
+    std::shared_ptr<const AVFrame> frame = frame_;
+    const AVPixFmtDescriptor* format =
+        av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
+    Planes planes{.orientation = display_.orientation};
+    if (IsPlanarYuv(*format)) {
+      planes.bit_depth = format->comp[0].depth;
+      planes.to_rgb = YuvToRgb(*frame, planes.bit_depth);
+    } else {
+      ASSIGN_OR_RETURN(frame, ToRgb(*frame_, AV_PIX_FMT_GBRP, frame_->width, frame_->height));
+      format = av_pix_fmt_desc_get(AV_PIX_FMT_GBRP);
+      for (int c = 0; c < 3; ++c) planes.to_rgb[c][format->comp[c].plane] = 1.0F / 255;
+    }
+    for (int i = 0; i < 3; ++i) {
+      const int step_x = i == 0 ? 1 : 1 << format->log2_chroma_w;
+      const int step_y = i == 0 ? 1 : 1 << format->log2_chroma_h;
+      planes.planes[i] = {frame->data[i],
+                          frame->linesize[i],
+                          (frame->width + step_x - 1) / step_x,
+                          (frame->height + step_y - 1) / step_y,
+                          step_x,
+                          step_y};
+    }
+    planes.owner = std::move(frame);
+    return planes;
+  }
+
+  absl::StatusOr<Image> ToImage() const override {
+    const auto [orientation, width, height] = display_;
+    ASSIGN_OR_RETURN(const av::Ptr<AVFrame> rgb,
+                     orientation.transpose ? ToRgb(*frame_, AV_PIX_FMT_RGB24, height, width)
+                                           : ToRgb(*frame_, AV_PIX_FMT_RGB24, width, height));
+    // Where the upright picture's first pixel is stored, and the steps to its neighbours.
+    const std::uint8_t* origin = rgb->data[0];
+    std::ptrdiff_t right = 3;
+    std::ptrdiff_t down = rgb->linesize[0];
+    if (orientation.transpose) std::swap(right, down);
+    if (orientation.mirror_x) origin += (width - 1) * std::exchange(right, -right);
+    if (orientation.mirror_y) origin += (height - 1) * std::exchange(down, -down);
+
+    const std::ptrdiff_t row_bytes = std::ptrdiff_t{3} * width;
+    const auto pixels = std::make_shared_for_overwrite<std::uint8_t[]>(row_bytes * height);
+    for (int y = 0; y < height; ++y) {
+      const std::uint8_t* from = origin + y * down;
+      std::uint8_t* to = pixels.get() + y * row_bytes;
+      if (right == 3) {
+        std::copy_n(from, row_bytes, to);
+      } else {
+        for (int x = 0; x < width; ++x) to = std::copy_n(from + x * right, 3, to);
+      }
+    }
+    return Image{width, height, {pixels, pixels.get()}};
+  }
+
+ private:
+  std::shared_ptr<const AVFrame> frame_;
+  Display display_;
+};
+
+}  // namespace
+
+absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame) {
+  std::int64_t width = frame ? frame->width : stream.codecpar->width;
+  std::int64_t height = frame ? frame->height : stream.codecpar->height;
+  if (const AVRational pixel = av_guess_sample_aspect_ratio(nullptr, &stream, frame);
+      pixel.num > 0) {
+    width = std::max<std::int64_t>(1, av_rescale(width, pixel.num, pixel.den));
+  }
+  const Orientation orientation = OrientationOf(stream, frame);
+  if (orientation.transpose) std::swap(width, height);
+  RETURN_IF_ERROR(CheckFrameSize(width, height));
+  return Display{orientation, static_cast<int>(width), static_cast<int>(height)};
+}
+
+absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame) {
+  ASSIGN_OR_RETURN(const Display display, DisplayOf(stream, frame.get()));
+  SettleColours(*frame);
+  return std::make_shared<const Picture>(std::move(frame), display);
+}
+
+}  // namespace viva

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/frame.h"
+#include "media/ffmpeg.h"
+
+namespace viva {
+
+// How a player shows a stored picture.
+struct Display {
+  Orientation orientation;
+  int width = 0;
+  int height = 0;
+};
+
+// For one frame or, with none, as the stream's header has it. Fails past the limits on size.
+absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame);
+
+// Makes a Frame of what a decoder gave.
+absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame);
+
+}  // namespace viva

@@ -1,0 +1,115 @@
+#include "plan/bound_select.h"
+
+#include <algorithm>
+
+#include "plan/columns.h"
+#include "sql/location.h"
+#include "sql/printer.h"
+
+namespace viva {
+namespace {
+
+using Kind = ExprNode::Kind;
+using Output = BoundSelect::Output;
+
+constexpr std::size_t kMaxItems = 2000;
+
+// An output without an alias is named as DuckDB would name it.
+std::string NameOf(const Expr& item, const Term& term) {
+  const ExprNode& node = NodeOf(item);
+  if (!node.alias.empty()) return node.alias;
+  if (term.kind == Term::Kind::kTimeWindow) return term.name;
+  if (node.kind == Kind::kColumn || node.kind == Kind::kField) {
+    return term.kind == Term::Kind::kInput && absl::EqualsIgnoreCase(term.name, node.name)
+               ? term.name
+               : node.name;
+  }
+  if (term.kind == Term::Kind::kAggregate && term.args.empty()) return "count_star()";
+  return ToSql(item).value_or(ToString(term));
+}
+
+// The output that a key of GROUP BY or ORDER BY refers to, by number or by name; or null.
+absl::StatusOr<const Output*> FindOutput(const Expr& key, const std::vector<Output>& outputs) {
+  const ExprNode& node = NodeOf(key);
+  if (node.kind == Kind::kColumn) return FindNamed(outputs, node.name);
+  if (node.kind != Kind::kLiteral || !node.value.Is<std::int64_t>()) return nullptr;
+  const std::int64_t number = node.value.As<std::int64_t>();
+  if (number >= 1 && number <= std::ssize(outputs)) return &outputs[number - 1];
+  return At(
+      QueryError("there is no column ", number, " in the select list, which has ", outputs.size()),
+      node.position);
+}
+
+// In GROUP BY a column comes before an output of the same name, and in ORDER BY after it.
+absl::StatusOr<TermPtr> BindKey(const Expr& key, const std::vector<Output>& outputs,
+                                bool columns_first, Binder& binder) {
+  const ExprNode& node = NodeOf(key);
+  ASSIGN_OR_RETURN(const Output* output, FindOutput(key, outputs));
+  if (output && !(columns_first && node.kind == Kind::kColumn && binder.IsColumn(node.name)))
+    return output->term;
+  if (node.kind == Kind::kLiteral && node.value.Is<std::string>()) {
+    return At(QueryError("this key is constant text; a column's name takes double quotes, or none"),
+              node.position);
+  }
+  return binder.Bind(key);
+}
+
+}  // namespace
+
+std::vector<BoundSelect::Clause*> BoundSelect::AfterGrouping() {
+  std::vector<Clause*> clauses;
+  for (Clause& output : outputs) clauses.push_back(&output);
+  if (having.term) clauses.push_back(&having);
+  for (Clause& key : order_by) clauses.push_back(&key);
+  return clauses;
+}
+
+absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, const Scope& scope,
+                                       const Registry& registry) {
+  if (query.limit.value_or(0) < 0 || query.offset < 0)
+    return QueryError("LIMIT and OFFSET cannot be negative");
+  if (std::max({query.select.size(), query.group_by.size(), query.order_by.size()}) > kMaxItems) {
+    return QueryError("a clause has too many items; the limit is ", kMaxItems);
+  }
+  Binder binder(registry, scope, query.select);
+  BoundSelect select{.distinct = query.distinct, .limit = {query.limit, query.offset}};
+  for (const Expr& item : query.select.empty() ? std::vector{Star()} : query.select) {
+    const int position = NodeOf(item).position;
+    if (NodeOf(item).kind != Kind::kStar) {
+      ASSIGN_OR_RETURN(const TermPtr term, binder.Bind(item));
+      select.outputs.push_back({{term, position}, NameOf(item, *term)});
+      continue;
+    }
+    if (scope.columns.empty()) return At(QueryError("SELECT * needs a FROM"), position);
+    for (std::size_t slot = 0; slot < scope.columns.size(); ++slot) {
+      select.outputs.push_back(
+          {{InputTerm(slot, scope.columns[slot]), position}, scope.columns[slot].name});
+    }
+  }
+  if (query.where) {
+    ASSIGN_OR_RETURN(select.filter, binder.BindCondition(*query.where));
+    if (select.filter->has_aggregate) {
+      return At(QueryError("WHERE tests single rows; aggregates and time_window go in HAVING"),
+                NodeOf(*query.where).position);
+    }
+  }
+  for (const Expr& key : query.group_by) {
+    ASSIGN_OR_RETURN(const TermPtr term, BindKey(key, select.outputs, true, binder));
+    if (term->has_aggregate && term->kind != Term::Kind::kTimeWindow) {
+      return At(QueryError("GROUP BY cannot hold an aggregate"), NodeOf(key).position);
+    }
+    Intern(select.group_by, term);
+  }
+  if (query.having) {
+    select.having.position = NodeOf(*query.having).position;
+    ASSIGN_OR_RETURN(select.having.term, binder.BindCondition(*query.having));
+  }
+  for (const Expr& key : query.order_by) {
+    const ExprNode& node = NodeOf(key);
+    ASSIGN_OR_RETURN(const TermPtr term, BindKey(key, select.outputs, false, binder));
+    select.order_by.push_back({{term, node.position}, node.descending, node.nulls_first});
+  }
+  return select;
+}
+
+}  // namespace viva

@@ -1,0 +1,89 @@
+#include "plan/columns.h"
+
+#include "core/column_builder.h"
+#include "core/values.h"
+
+namespace viva {
+namespace {
+
+std::vector<Field> WithMetadata(std::vector<Field> fields, const Table& table) {
+  for (const MetadataColumn& column : table.metadata) fields.push_back({column.name, column.type});
+  return fields;
+}
+
+void AppendMetadata(const Table& table, Batch& batch) {
+  for (const MetadataColumn& column : table.metadata) {
+    ColumnBuilder values(column.type);
+    for (const Video& video : table.videos) {
+      const auto value = video.metadata.find(column.name);
+      // The column may have widened since this video was ingested.
+      values.Append(value == video.metadata.end()
+                        ? Value()
+                        : Conform(value->second, column.type).value_or(Value()));
+    }
+    batch.columns.push_back(std::move(values).Finish());
+  }
+}
+
+}  // namespace
+
+std::vector<Field> FrameColumns(const Table& table) {
+  return WithMetadata({{"video", Type::Text()},
+                       {"frame_number", Type::BigInt()},
+                       {"time", Type::Double()},
+                       {"duration", Type::Double()},
+                       {"timestamp", Type::Timestamp()},
+                       {"frame", Type::Image()}},
+                      table);
+}
+
+Batch PerVideoValues(const Table& table) {
+  ColumnBuilder sources(Type::Text());
+  for (const Video& video : table.videos) sources.Append(video.source);
+  Batch batch{table.videos.size(), std::vector<Column>(kMetadataSlot)};
+  batch.columns[kVideoSlot] = std::move(sources).Finish();
+  AppendMetadata(table, batch);
+  return batch;
+}
+
+std::vector<Field> VideoColumns(const Table& table) {
+  return WithMetadata({{"video", Type::Text()},
+                       {"width", Type::BigInt()},
+                       {"height", Type::BigInt()},
+                       {"fps", Type::Double()},
+                       {"frames", Type::BigInt()},
+                       {"duration", Type::Double()},
+                       {"timestamp", Type::Timestamp()},
+                       {"codec", Type::Text()},
+                       {"bytes", Type::BigInt()},
+                       {"damage", Type::Text()}},
+                      table);
+}
+
+Batch VideoRows(const Table& table) {
+  std::vector<std::vector<Value>> rows;
+  for (const Video& video : table.videos) {
+    const Segment& segment = video.segment;
+    const std::optional<absl::Time> start = video.Start();
+    rows.push_back({video.source, segment.width, segment.height,
+                    static_cast<double>(segment.frames) / segment.duration, segment.frames,
+                    segment.duration, start ? *start : Value(), segment.codec, video.stamp.size,
+                    segment.damage.empty() ? Value() : segment.damage});
+  }
+  Batch batch = Batch::Of(VideoColumns({}), rows);
+  AppendMetadata(table, batch);
+  return batch;
+}
+
+bool IsBuiltinFrameColumn(std::string_view name) {
+  std::vector<Field> fields = FrameColumns({});
+  fields.insert(fields.end(), {{std::string(kTimeWindow)}, {"transcript"}});
+  return FindNamed(fields, name) != nullptr;
+}
+
+bool IsBuiltinVideoColumn(std::string_view name) {
+  const std::vector<Field> fields = VideoColumns({});
+  return FindNamed(fields, name) != nullptr;
+}
+
+}  // namespace viva

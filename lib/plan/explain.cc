@@ -1,0 +1,81 @@
+#include "plan/explain.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/overloaded.h"
+
+namespace viva {
+namespace {
+
+std::string Names(std::span<const Field> columns) {
+  return absl::StrJoin(columns, ", ",
+                       [](std::string* out, const Field& column) { *out += column.name; });
+}
+
+std::string Clause(std::string_view lead, const std::string& text) {
+  return text.empty() ? "" : absl::StrCat(" ", lead, text);
+}
+
+std::string Clause(std::string_view lead, const Terms& terms) {
+  std::vector<std::string> texts;
+  for (const TermPtr& term : terms) {
+    if (term && term->type != Type()) texts.push_back(ToString(*term));
+  }
+  return Clause(lead, absl::StrJoin(texts, ", "));
+}
+
+std::string Describe(const Plan& plan) {
+  const std::span<const Field> input = plan.inputs.empty() ? plan.columns : plan.inputs[0].columns;
+  return std::visit(
+      Overloaded{
+          [](const step::Values& values) {
+            return absl::StrCat("Values: ", values.rows.size, " rows");
+          },
+          [](const step::Scan& scan) {
+            return absl::StrCat("Scan ", scan.table->name,
+                                Clause("videos where ", {scan.video_filter}));
+          },
+          [](const step::Evaluate& evaluate) {
+            return absl::StrCat("Evaluate", Clause("", evaluate.outputs),
+                                Clause("where ", {evaluate.filter}));
+          },
+          [&](const step::Aggregate& aggregate) {
+            return absl::StrCat("Aggregate", Clause("", aggregate.aggregates),
+                                Clause("by ", Names(input.first(aggregate.keys))));
+          },
+          [&](const step::MergeWindows& merge) {
+            return absl::StrCat("Merge windows (gap ", merge.gap, ", min_duration ",
+                                merge.min_duration, ")",
+                                Clause("split by ", Names(input.subspan(1, merge.split_keys - 1))),
+                                Clause("with ", merge.aggregates));
+          },
+          [&](const step::Distinct& distinct) {
+            return "Distinct " + Names(input.first(distinct.keys));
+          },
+          [&](const step::Sort& sort) {
+            const auto write = [&](std::string* out, const step::Sort::Key& key) {
+              absl::StrAppend(out, input[key.slot].name, key.descending ? " DESC" : "");
+            };
+            return absl::StrCat(
+                "Sort by ", absl::StrJoin(sort.keys, ", ", write),
+                sort.spacing ? absl::StrCat(", ", sort.spacing->gap, " seconds apart") : "");
+          },
+          [](const step::Limit& limit) {
+            return absl::StrCat("Limit ", limit.count ? absl::StrCat(*limit.count) : "all",
+                                limit.offset > 0 ? absl::StrCat(" offset ", limit.offset) : "");
+          },
+      },
+      plan.step);
+}
+
+}  // namespace
+
+std::vector<std::string> Explain(const Plan& plan) {
+  std::vector<std::string> lines = {Describe(plan)};
+  for (const Plan& input : plan.inputs) {
+    for (const std::string& line : Explain(input)) lines.push_back("  " + line);
+  }
+  return lines;
+}
+
+}  // namespace viva

@@ -1,0 +1,185 @@
+#include "plan/grouping.h"
+
+#include <algorithm>
+
+#include "plan/columns.h"
+#include "plan/steps.h"
+#include "sql/location.h"
+
+namespace viva {
+namespace {
+
+using Kind = Term::Kind;
+using Clause = BoundSelect::Clause;
+
+constexpr double kDefaultMomentGap = 2;
+
+bool Has(const Terms& terms, const Term& term) {
+  return std::ranges::count(terms, term.id, &Term::id) != 0;
+}
+
+// Whether every column that `term` reads, outside of `keys` and aggregates, passes the test.
+bool ReadsOnly(const Term& term, const Terms& keys, absl::FunctionRef<bool(const Term&)> test) {
+  if (term.kind == Kind::kAggregate || Has(keys, term)) return true;
+  if (term.kind == Kind::kInput) return test(term);
+  return std::ranges::all_of(term.args,
+                             [&](const TermPtr& arg) { return ReadsOnly(*arg, keys, test); });
+}
+
+// Rewrites the clauses to read `keys` and then the aggregates, and plans the rows that those need.
+// Returns the aggregates through `aggregates`.
+absl::StatusOr<Plan> PlanInputs(Plan rows, const Terms& keys, BoundSelect& select,
+                                Terms& aggregates) {
+  Terms results = keys;
+  for (Clause* clause : select.AfterGrouping()) {
+    absl::Status status;
+    clause->term = Rewrite(clause->term, [&](const TermPtr& term) -> TermPtr {
+      if (term->is_constant()) return term;
+      if (term->kind == Kind::kTimeWindow) return InputTerm(0, {term->name, term->type});
+      if (term->kind == Kind::kAggregate || Has(keys, *term)) return Carry(results, term);
+      if (term->kind == Kind::kInput) {
+        status = QueryError(term->name,
+                            " differs within a group or a window: select it or group by it, ",
+                            "or put it in an aggregate such as max()");
+      }
+      return nullptr;
+    });
+    RETURN_IF_ERROR(At(status, clause->position));
+  }
+  Terms inputs = keys;
+  for (const TermPtr& aggregate : std::span(results).subspan(keys.size())) {
+    Term reading = *aggregate;
+    for (TermPtr& arg : reading.args) arg = Carry(inputs, arg);
+    aggregates.push_back(MakeTerm(std::move(reading)));
+  }
+  return ThenEvaluate(std::move(rows),
+                      std::exchange(select.filter, std::exchange(select.having.term, nullptr)),
+                      inputs);
+}
+
+Plan ThenGroup(Plan inputs, const auto& step) {
+  Plan plan = Then(std::move(inputs), step);
+  plan.columns.resize(step.keys);
+  for (const TermPtr& aggregate : step.aggregates)
+    plan.columns.push_back({ToString(*aggregate), aggregate->type});
+  return plan;
+}
+
+// The window that one row covers.
+TermPtr RowWindow(const Scope& scope) {
+  Terms parts;
+  for (const auto slot : {kVideoSlot, kTimeSlot, kDurationSlot})
+    parts.push_back(InputTerm(slot, scope.columns[slot]));
+  return ScalarTerm(
+      "row_window", Type::Window(), parts, [](std::span<const Column> args, std::size_t, Faults&) {
+        std::vector<double> ends = args[1].data().doubles;
+        std::ranges::transform(ends, args[2].data().doubles, ends.begin(), std::plus());
+        return Column::Struct(Type::Window(), {args[0], args[1], Column::Of(std::move(ends))});
+      });
+}
+
+absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& select) {
+  const int position = select.order_by[0].position;
+  const auto is_aggregate = [](const Term& term) { return term.kind == Kind::kAggregate; };
+  const std::vector<Clause*> clauses = select.AfterGrouping();
+  if (!select.limit.count || select.having.term || !select.group_by.empty() ||
+      window.args[1]->value().As<double>() > 0 || std::ranges::any_of(clauses, [&](Clause* clause) {
+        return Contains(clause->term, is_aggregate);
+      })) {
+    return At(
+        QueryError(
+            "ordering by a score of single rows gives the best moments, which takes a LIMIT, and "
+            "no "
+            "aggregate or min_duration. To order whole windows, use an aggregate such as max()"),
+        position);
+  }
+  const Value gap = window.args[0]->value();
+  const TermPtr moment = RowWindow(scope);
+  select.moments = {moment, gap.is_null() ? kDefaultMomentGap : gap.As<double>()};
+  for (Clause* clause : clauses) {
+    clause->term = Rewrite(clause->term, [&](const TermPtr& term) {
+      return term->kind == Kind::kTimeWindow ? moment : nullptr;
+    });
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& window,
+                                 BoundSelect& select) {
+  Terms keys = {RowWindow(scope)};
+  Terms selected = select.group_by;
+  for (const Clause& output : select.outputs) selected.push_back(output.term);
+  std::erase_if(selected,
+                [](const TermPtr& term) { return term->has_aggregate || term->is_constant(); });
+  const auto images = std::ranges::stable_partition(
+      selected, [](const TermPtr& term) { return term->type != Type::Image(); });
+  for (const TermPtr& term : std::ranges::subrange(selected.begin(), images.begin()))
+    Intern(keys, term);
+  const std::size_t split_keys = keys.size();
+  for (const TermPtr& term : images) Intern(keys, term);
+
+  // A window has one video, and is ordered in time by its first row.
+  const auto show = [&](const Term& column) {
+    return Intern(keys, InputTerm(column.slot, scope.columns[column.slot])), true;
+  };
+  const auto per_video = [&](const Term& column) {
+    return IsPerVideo(column.slot) && show(column);
+  };
+  const auto in_time = [&](const Term& column) {
+    return column.slot != kFrameSlot && column.slot != kDurationSlot && show(column);
+  };
+  for (const BoundSelect::OrderKey& key : select.order_by) {
+    // Showing a column must not make a later key pass for selected.
+    const Terms splitting(keys.begin(), keys.begin() + static_cast<std::ptrdiff_t>(split_keys));
+    const bool is_position = key.term->kind == Kind::kInput;
+    if (is_position ? ReadsOnly(*key.term, splitting, in_time)
+                    : ReadsOnly(*key.term, splitting, per_video))
+      continue;
+    RETURN_IF_ERROR(AskForMoments(scope, window, select));
+    return rows;
+  }
+  for (const Clause* clause : select.AfterGrouping())
+    ReadsOnly(*clause->term, Terms(keys), per_video);
+
+  const Value gap = window.args[0]->value();
+  step::MergeWindows merge{split_keys,
+                           keys.size(),
+                           {},
+                           gap.is_null() ? 0 : gap.As<double>(),
+                           window.args[1]->value().As<double>()};
+  ASSIGN_OR_RETURN(Plan inputs, PlanInputs(std::move(rows), keys, select, merge.aggregates));
+  std::get<step::Evaluate>(inputs.step).horizon = keys[0];
+  return ThenGroup(std::move(inputs), merge);
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> PlanGrouping(Plan rows, const Scope& scope, BoundSelect& select) {
+  Terms windows;
+  const auto collect_window = [&](const TermPtr& term) {
+    if (term->kind == Kind::kTimeWindow) Intern(windows, term);
+  };
+  bool grouped = !select.group_by.empty() || select.having.term;
+  for (const TermPtr& key : select.group_by) Walk(key, collect_window);
+  for (const Clause* clause : select.AfterGrouping()) {
+    Walk(clause->term, collect_window);
+    grouped |= clause->term->has_aggregate;
+  }
+  if (!grouped) return rows;
+
+  // Beside time_window(gap => 1), a plain time_window is its name.
+  const auto is_plain = [](const TermPtr& window) {
+    return window->args[0]->constant.IsNull(0) && window->args[1]->value().As<double>() == 0;
+  };
+  if (windows.size() > 1) std::erase_if(windows, is_plain);
+  if (windows.size() > 1)
+    return QueryError("a SELECT can have only one gap and one min_duration for time_window");
+  if (!windows.empty()) return PlanWindows(std::move(rows), scope, *windows[0], select);
+
+  step::Aggregate aggregate{select.group_by.size()};
+  ASSIGN_OR_RETURN(Plan inputs,
+                   PlanInputs(std::move(rows), select.group_by, select, aggregate.aggregates));
+  return ThenGroup(std::move(inputs), aggregate);
+}
+
+}  // namespace viva

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "plan/plan.h"
+
+namespace viva {
+
+// Rewrites that save work and never change the answer.
+void Optimize(Plan& plan);
+
+}  // namespace viva

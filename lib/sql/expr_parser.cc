@@ -1,0 +1,242 @@
+// The expression half of QueryParser: a Pratt parser.
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "core/values.h"
+#include "sql/query_parser.h"
+
+namespace viva {
+namespace {
+
+using Kind = ExprNode::Kind;
+
+struct Binary {
+  std::string_view symbol;
+  std::string_view name;
+  Precedence precedence;
+};
+
+constexpr auto kBinaries = std::to_array<Binary>({
+    {"=", "=", Precedence::kComparison},
+    {"==", "=", Precedence::kComparison},
+    {"!=", "!=", Precedence::kComparison},
+    {"<>", "!=", Precedence::kComparison},
+    {"<", "<", Precedence::kComparison},
+    {"<=", "<=", Precedence::kComparison},
+    {">", ">", Precedence::kComparison},
+    {">=", ">=", Precedence::kComparison},
+    {"||", "||", Precedence::kConcat},
+    {"+", "+", Precedence::kSum},
+    {"-", "-", Precedence::kSum},
+    {"*", "*", Precedence::kProduct},
+    {"/", "/", Precedence::kProduct},
+    {"//", "//", Precedence::kProduct},
+    {"%", "%", Precedence::kProduct},
+});
+
+Expr Operator(std::string_view name, std::vector<Expr> args, int position) {
+  return MakeExpr({.kind = Kind::kOperator,
+                   .name = std::string(name),
+                   .args = std::move(args),
+                   .position = position});
+}
+
+Expr Literal(Value value, int position) {
+  return MakeExpr({.value = std::move(value), .position = position});
+}
+
+}  // namespace
+
+Expr QueryParser::ParseExpr(Precedence floor) {
+  if (!Descend()) return Lit({});
+  Expr left = ParsePrefix();
+  while (const std::optional<Expr> longer = ParseInfix(left, floor)) {
+    left = *longer;
+    if (NodeOf(left).kind == Kind::kTooDeep) break;
+  }
+  if (NodeOf(left).kind == Kind::kTooDeep) tokens_.Fail(TooDeep(), tokens_.Peek().position);
+  --depth_;
+  return left;
+}
+
+Expr QueryParser::ParsePrefix() {
+  const int position = tokens_.Peek().position;
+  if (tokens_.Accept("NOT")) return Operator("NOT", {ParseExpr(Precedence::kNot)}, position);
+  if (tokens_.Accept("+")) return ParseExpr(Precedence::kSign);
+  if (!tokens_.Accept("-")) return ParsePrimary();
+  // The least BIGINT has no positive twin.
+  if (tokens_.Peek().kind == Token::Kind::kNumber) return ParseNumber(true);
+  return Operator("-", {ParseExpr(Precedence::kSign)}, position);
+}
+
+std::optional<Expr> QueryParser::ParseInfix(const Expr& left, Precedence floor) {
+  const int position = tokens_.Peek().position;
+  if (tokens_.Accept(".")) {
+    const Name field = tokens_.Peek().kind == Token::Kind::kWord
+                           ? Name{tokens_.Take().text, position + 1}
+                           : tokens_.ExpectName("a name");
+    return MakeExpr(
+        {.kind = Kind::kField, .name = field.text, .args = {left}, .position = field.position});
+  }
+  if (tokens_.Accept("[")) {
+    const Expr index = ParseExpr();
+    tokens_.Expect("]");
+    return Operator("[]", {left, index}, position);
+  }
+  for (const Binary& binary : kBinaries) {
+    if (floor < binary.precedence && tokens_.Accept(binary.symbol)) {
+      return Operator(binary.name, {left, ParseExpr(binary.precedence)}, position);
+    }
+  }
+  if (floor < Precedence::kOr && tokens_.Sees("OR")) return ParseChain("OR", Precedence::kOr, left);
+  if (floor < Precedence::kAnd && tokens_.Sees("AND"))
+    return ParseChain("AND", Precedence::kAnd, left);
+  if (floor < Precedence::kIs && tokens_.Sees("IS")) return ParseIs(left);
+  const std::size_t ahead = tokens_.Sees("NOT") ? 1 : 0;
+  if (floor < Precedence::kMatch && (tokens_.Sees("BETWEEN", ahead) || tokens_.Sees("IN", ahead) ||
+                                     tokens_.Sees("LIKE", ahead))) {
+    const bool negated = tokens_.Accept("NOT");
+    const Expr match = ParseMatch(left);
+    return negated ? Operator("NOT", {match}, position) : match;
+  }
+  return std::nullopt;
+}
+
+Expr QueryParser::ParseChain(const std::string& word, Precedence precedence, const Expr& first) {
+  const int position = tokens_.Peek().position;
+  std::vector<Expr> operands = {first};
+  while (tokens_.Accept(word)) operands.push_back(ParseExpr(precedence));
+  return Operator(word, std::move(operands), position);
+}
+
+Expr QueryParser::ParseIs(const Expr& operand) {
+  const int position = tokens_.Take().position;
+  bool negated = tokens_.Accept("NOT");
+  std::vector<Expr> args = {operand};
+  if (tokens_.Accept("DISTINCT FROM")) {
+    args.push_back(ParseExpr(Precedence::kIs));
+  } else if (tokens_.Sees("TRUE") || tokens_.Sees("FALSE")) {
+    args.push_back(ParsePrimary());
+    negated = !negated;
+  } else {
+    tokens_.Expect("NULL");
+  }
+  const Expr test = Operator(args.size() == 1 ? "IS NULL" : "IS DISTINCT FROM", args, position);
+  return negated ? Operator("NOT", {test}, position) : test;
+}
+
+Expr QueryParser::ParseMatch(const Expr& operand) {
+  const int position = tokens_.Peek().position;
+  std::vector<Expr> args = {operand};
+  if (tokens_.Accept("BETWEEN")) {
+    args.push_back(ParseExpr(Precedence::kMatch));
+    tokens_.Expect("AND");
+    args.push_back(ParseExpr(Precedence::kMatch));
+    return Operator("BETWEEN", std::move(args), position);
+  }
+  if (tokens_.Accept("LIKE")) {
+    args.push_back(ParseExpr(Precedence::kMatch));
+    if (tokens_.Accept("ESCAPE")) args.push_back(ParseExpr(Precedence::kMatch));
+    return Operator("LIKE", std::move(args), position);
+  }
+  tokens_.Expect("IN");
+  if (!tokens_.Accept("("))
+    return Operator("IN", {operand, ParseExpr(Precedence::kMatch)}, position);
+  std::ranges::move(ParseListUntil(")"), std::back_inserter(args));
+  return Operator("IN", std::move(args), position);
+}
+
+Expr QueryParser::ParsePrimary() {
+  const Token& token = tokens_.Peek();
+  const int position = token.position;
+  if (token.kind == Token::Kind::kNumber) return ParseNumber(false);
+  if (token.kind == Token::Kind::kParameter) return ParseParameter();
+  if (token.kind == Token::Kind::kString) return Literal(tokens_.Take().text, position);
+  if (tokens_.Accept("NULL")) return Literal({}, position);
+  if (tokens_.Accept("TRUE")) return Literal(true, position);
+  if (tokens_.Accept("FALSE")) return Literal(false, position);
+  if (tokens_.Accept("[")) {
+    return MakeExpr({.kind = Kind::kCall,
+                     .name = "list_value",
+                     .args = ParseListUntil("]"),
+                     .position = position});
+  }
+  if (tokens_.Accept("(")) {
+    Expr inner = ParseExpr();
+    tokens_.Expect(")");
+    return inner;
+  }
+  if (tokens_.Sees("SELECT")) tokens_.Fail(OutsideSubset("a subquery here"), position);
+  if (tokens_.SeesName() && tokens_.Sees("(", 1)) return ParseCall();
+  if (token.kind == Token::Kind::kWord && tokens_.Peek(1).kind == Token::Kind::kString) {
+    if (const std::optional<Type> type = ParseType(token.text)) {
+      tokens_.Take();
+      const absl::StatusOr<Value> value = ParseValue(tokens_.Take().text, *type);
+      if (!value.ok()) tokens_.Fail(value.status(), position);
+      return Literal(value.value_or(Value()), position);
+    }
+  }
+  return MakeExpr({.kind = Kind::kColumn,
+                   .name = tokens_.ExpectName("an expression").text,
+                   .position = position});
+}
+
+Expr QueryParser::ParseNumber(bool negative) {
+  const Token& token = tokens_.Take();
+  const std::string digits = (negative ? "-" : "") + absl::StrReplaceAll(token.text, {{"_", ""}});
+  if (std::int64_t whole = 0; absl::SimpleAtoi(digits, &whole))
+    return Literal(whole, token.position);
+  return Literal(ParseValue(digits, Type::Double()).value_or(Value()), token.position);
+}
+
+Expr QueryParser::ParseParameter() {
+  const Token& token = tokens_.Take();
+  std::size_t number = parameters_used_ + 1;
+  if (token.text != "?" && (!absl::SimpleAtoi(token.text.substr(1), &number) || number == 0)) {
+    tokens_.Fail(QueryError("a parameter is written ?, or $1, $2, ..."), token.position);
+  } else if (number > parameters_.size()) {
+    tokens_.Fail(QueryError("parameter ", number, " has no value; ", parameters_.size(), " given"),
+                 token.position);
+  }
+  if (!tokens_.status().ok()) return Lit({});
+  parameters_used_ = std::max(parameters_used_, number);
+  return Literal(parameters_[number - 1], token.position);
+}
+
+Expr QueryParser::ParseCall() {
+  const Token& name = tokens_.Take();
+  ExprNode call{.kind = Kind::kCall, .name = name.text, .position = name.position};
+  tokens_.Expect("(");
+  call.distinct = tokens_.Accept("DISTINCT");
+  if (!tokens_.Sees(")")) {
+    do {
+      call.args.push_back(ParseArgument());
+    } while (tokens_.Accept(","));
+  }
+  tokens_.Expect(")");
+  return MakeExpr(std::move(call));
+}
+
+Expr QueryParser::ParseArgument() {
+  if (tokens_.Sees("*"))
+    return MakeExpr({.kind = Kind::kStar, .position = tokens_.Take().position});
+  if (!tokens_.SeesName() || !(tokens_.Sees("=>", 1) || tokens_.Sees(":=", 1))) return ParseExpr();
+  const std::string name = tokens_.Take().text;
+  tokens_.Take();
+  return ParseExpr().Named(name);
+}
+
+std::vector<Expr> QueryParser::ParseListUntil(std::string_view close) {
+  std::vector<Expr> items;
+  while (!tokens_.Sees(close)) {
+    items.push_back(ParseExpr());
+    if (!tokens_.Accept(",")) break;
+  }
+  tokens_.Expect(close);
+  return items;
+}
+
+}  // namespace viva

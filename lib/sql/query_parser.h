@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sql/token_stream.h"
+
+namespace viva {
+
+// How tightly an operator binds, as in PostgreSQL.
+enum class Precedence : std::uint8_t {
+  kLowest,
+  kOr,
+  kAnd,
+  kNot,
+  kIs,
+  kComparison,
+  kMatch,  // BETWEEN, IN and LIKE
+  kConcat,
+  kSum,
+  kProduct,
+  kSign,
+};
+
+// The grammar of SELECT and of expressions, which nest in each other. Parameters become literals.
+class QueryParser {
+ public:
+  QueryParser(TokenStream& tokens, std::span<const Value> parameters)
+      : tokens_(tokens), parameters_(parameters) {}
+
+  QueryNode ParseQuery();
+  // Parses the operators that bind more tightly than `floor`.
+  Expr ParseExpr(Precedence floor = Precedence::kLowest);
+
+  std::size_t parameters_used() const { return parameters_used_; }
+
+ private:
+  // query_parser.cc
+  Expr ParseSelectItem();
+  Expr ParseOrderItem();
+  void ParseFrom(QueryNode& query);
+  std::string ParseAlias();
+  std::optional<std::int64_t> ParseCount(std::string_view clause);
+  // Counts a level of nesting, and fails if that is one too many.
+  bool Descend();
+
+  // expr_parser.cc
+  Expr ParsePrefix();
+  Expr ParsePrimary();
+  Expr ParseNumber(bool negative);
+  Expr ParseParameter();
+  Expr ParseCall();
+  Expr ParseArgument();
+  Expr ParseChain(const std::string& word, Precedence precedence, const Expr& first);
+  Expr ParseIs(const Expr& operand);
+  Expr ParseMatch(const Expr& operand);
+  std::optional<Expr> ParseInfix(const Expr& left, Precedence floor);
+  std::vector<Expr> ParseListUntil(std::string_view close);
+
+  TokenStream& tokens_;
+  std::span<const Value> parameters_;
+  std::size_t parameters_used_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace viva

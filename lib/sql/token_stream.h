@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "sql/lexer.h"
+#include "sql/statement.h"
+
+namespace viva {
+
+// A parser's place in its tokens. The first error sticks and moves to the end, so that every rule
+// winds down by itself and only the outermost checks status().
+class TokenStream {
+ public:
+  explicit TokenStream(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
+
+  const absl::Status& status() const { return status_; }
+
+  const Token& Peek(std::size_t ahead = 0) const;
+  const Token& Take();
+
+  // `phrase` is keywords or symbols, with a space between them: "ORDER BY".
+  bool Sees(std::string_view phrase, std::size_t ahead = 0) const;
+  bool Accept(std::string_view phrase);
+  void Expect(std::string_view phrase);
+
+  bool SeesName(std::size_t ahead = 0) const;
+  Name ExpectName(std::string_view what);
+
+  void Fail(const absl::Status& error, int position);
+  // Fails at the next token, suggesting a keyword that it or the one before may be a slip for.
+  void FailExpecting(std::string_view what);
+
+ private:
+  std::vector<Token> tokens_;
+  std::size_t next_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace viva

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/function.h"
+#include "core/names.h"
+#include "core/segment.h"
+
+// One version of the catalog. Each struct with an `id` is one entry; see catalog_store.h.
+
+namespace viva {
+
+struct Video {
+  std::int64_t id = 0;
+  std::string source;
+  FileStamp stamp;
+  Segment segment;
+  NameMap<Value> metadata;  // Without NULLs.
+
+  // The wall-clock time of the first frame.
+  std::optional<absl::Time> Start() const;
+};
+
+struct MetadataColumn {
+  std::int64_t id = 0;
+  std::string name;
+  Type type;
+};
+
+struct VirtualColumn {
+  std::int64_t id = 0;
+  std::string name;
+  std::string sql;
+};
+
+struct Table {
+  std::int64_t id = 0;
+  std::string name;
+  std::optional<double> fps;
+  std::vector<MetadataColumn> metadata;
+  std::vector<VirtualColumn> columns;
+  std::vector<Video> videos;  // By id.
+};
+
+// What is kept of a user's function: enough to answer from its cached results.
+struct FunctionEntry {
+  std::int64_t id = 0;
+  Signature signature;
+};
+
+// What is kept of a model: the same, and where to find its package.
+struct ModelEntry {
+  std::int64_t id = 0;
+  std::string name;  // Of the function that it serves: its own, or a built-in.
+  std::string source;
+  std::string revision;
+  std::string version;
+  std::string task;
+  int batch_size = 1;
+  double score_floor = 0;
+  std::optional<double> min_score;
+};
+
+struct Catalog {
+  std::int64_t version = 0;
+  std::vector<Table> tables;
+  NameMap<FunctionEntry> functions;
+  std::vector<ModelEntry> models;
+
+  // Null if no table has it.
+  const Video* FindVideo(std::int64_t id) const;
+};
+
+// The metadata column that sets Video::Start.
+inline constexpr std::string_view kRecordedAt = "recorded_at";
+
+}  // namespace viva

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "store/catalog.h"
+#include "store/entry.h"
+#include "store/sqlite.h"
+
+namespace viva {
+
+// The changes that make one version. A failed write fails the whole change when it ends.
+class CatalogEdit {
+ public:
+  // Adds the entry, and returns its new id. An entry that has an id replaces that one.
+  std::int64_t Put(const Entry& entry);
+  void Remove(std::int64_t id);
+
+ private:
+  friend class CatalogStore;
+
+  CatalogEdit(Sqlite& db, std::int64_t version) : db_(db), version_(version) {}
+
+  Sqlite& db_;
+  std::int64_t version_;
+  bool changed_ = false;
+  absl::Status status_;
+};
+
+// The versioned catalog. An entry is never rewritten: it carries the version that added it and the
+// one that removed it. Versions chain over salted digests of their entries, so an entry's content
+// can be erased and leave the chain whole. Thread-safe.
+class CatalogStore {
+ public:
+  using Editor = absl::FunctionRef<absl::Status(const Catalog& newest, CatalogEdit& edit)>;
+
+  explicit CatalogStore(Sqlite& db) : db_(db) {}
+
+  absl::StatusOr<std::shared_ptr<const Catalog>> Newest();
+
+  // Runs `editor` while no one else can write, and commits what it changed as one version.
+  // `description` is never erased, so it must hold nothing that a user wrote.
+  absl::Status Change(std::string_view description, Editor editor);
+
+ private:
+  absl::Status Refresh();
+
+  Sqlite& db_;
+  std::shared_ptr<const Catalog> newest_;  // Touched only within transactions, which take turns.
+};
+
+}  // namespace viva

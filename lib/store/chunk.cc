@@ -1,0 +1,97 @@
+#include "store/chunk.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/column_builder.h"
+#include "core/packing.h"
+
+namespace viva {
+namespace {
+
+std::pair<std::uint32_t, std::int64_t> KeyAt(const Chunk& chunk, std::size_t index) {
+  return {chunk.frames[index], chunk.hashes.empty() ? 0 : chunk.hashes[index]};
+}
+
+}  // namespace
+
+Chunk Chunk::Merge(std::span<const Chunk> parts) {
+  Chunk all;
+  ColumnBuilder values(parts.front().values.type());
+  for (const Chunk& part : parts) {
+    all.frames.insert(all.frames.end(), part.frames.begin(), part.frames.end());
+    all.hashes.insert(all.hashes.end(), part.hashes.begin(), part.hashes.end());
+    values.Append(part.values);
+  }
+  const auto key = [&](std::uint32_t index) { return KeyAt(all, index); };
+  Rows order = RowRange(0, all.frames.size());
+  std::ranges::stable_sort(order, {}, key);
+  order.erase(std::ranges::unique(order, {}, key).begin(), order.end());
+
+  Chunk merged{.values = std::move(values).Finish().Take(order)};
+  for (const std::uint32_t index : order) {
+    merged.frames.push_back(all.frames[index]);
+    if (!all.hashes.empty()) merged.hashes.push_back(all.hashes[index]);
+  }
+  return merged;
+}
+
+std::optional<std::size_t> Chunk::Find(std::uint32_t frame, std::int64_t hash,
+                                       std::size_t guess) const {
+  const std::pair wanted(frame, hash);
+  if (guess < frames.size() && KeyAt(*this, guess) == wanted) return guess;
+  const auto [first, last] = std::ranges::equal_range(frames, frame);
+  std::size_t index = first - frames.begin();
+  if (!hashes.empty()) {
+    const auto begin = hashes.begin() + (first - frames.begin());
+    index = std::lower_bound(begin, begin + (last - first), hash) - hashes.begin();
+  }
+  if (index < frames.size() && KeyAt(*this, index) == wanted) return index;
+  return std::nullopt;
+}
+
+std::string Chunk::Pack() const {
+  const std::uint32_t first = frames.front();
+  std::vector<std::uint8_t> present(frames.back() - first + 1);
+  std::vector<std::int64_t> values_of_frame;
+  for (const std::uint32_t frame : frames) {
+    if (!std::exchange(present[frame - first], 1)) values_of_frame.push_back(0);
+    ++values_of_frame.back();
+  }
+  std::string out;
+  Put(out, first);
+  Put<std::uint32_t>(out, present.size());
+  PackFlags(present, out);
+  Put<std::uint32_t>(out, hashes.size());
+  if (!hashes.empty()) {
+    PackInts(values_of_frame, out);
+    PackInts(hashes, out);
+  }
+  PackColumn(values, out);
+  return Seal(std::move(out));
+}
+
+std::optional<Chunk> Chunk::Unpack(std::string_view sealed, const Type& type) {
+  ByteReader in(Unseal(sealed).value_or(""));
+  Chunk chunk;
+  const auto first = in.Get<std::uint32_t>();
+  const std::vector<std::uint8_t> present = UnpackFlags(in, in.Get<std::uint32_t>());
+  for (std::uint32_t i = 0; i < present.size(); ++i) {
+    if (present[i]) chunk.frames.push_back(first + i);
+  }
+  if (const auto hashes = in.Get<std::uint32_t>(); hashes != 0) {
+    const std::vector<std::uint32_t> frames = std::exchange(chunk.frames, {});
+    const std::vector<std::int64_t> values_of_frame = UnpackInts(in, frames.size());
+    chunk.hashes = UnpackInts(in, hashes);
+    for (std::size_t i = 0; i < values_of_frame.size(); ++i) {
+      const auto count = static_cast<std::size_t>(values_of_frame[i]);
+      if (!in.Require(count <= chunk.hashes.size() - chunk.frames.size())) break;
+      chunk.frames.insert(chunk.frames.end(), count, frames[i]);
+    }
+    in.Require(chunk.frames.size() == hashes);
+  }
+  chunk.values = UnpackColumn(in, type, chunk.frames.size());
+  return in.ok() ? std::optional(std::move(chunk)) : std::nullopt;
+}
+
+}  // namespace viva

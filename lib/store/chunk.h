@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/column.h"
+
+namespace viva {
+
+// Results of one call on neighbouring frames of one segment. Value i belongs to `frames[i]` and, if
+// the call has arguments that vary by row, to those whose hash is `hashes[i]`.
+struct Chunk {
+  std::vector<std::uint32_t> frames;
+  std::vector<std::int64_t> hashes;  // Empty if no argument varies.
+  Column values;
+
+  // All of `parts`, by frame and hash, each once: where they overlap, the first part wins. Requires
+  // at least one part.
+  static Chunk Merge(std::span<const Chunk> parts);
+
+  // These require a merged chunk. `guess` is tried first.
+  std::optional<std::size_t> Find(std::uint32_t frame, std::int64_t hash, std::size_t guess) const;
+  std::string Pack() const;
+
+  // None if the bytes are damaged.
+  static std::optional<Chunk> Unpack(std::string_view sealed, const Type& type);
+};
+
+}  // namespace viva

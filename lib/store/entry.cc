@@ -1,0 +1,133 @@
+#include "store/entry.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/status.h"
+#include "core/values.h"
+
+namespace viva {
+namespace {
+
+using Json = nlohmann::json;
+
+Json OrNull(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
+std::optional<double> ReadOptional(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(json.get<double>());
+}
+
+Type ReadType(const Json& json) {
+  const std::optional<Type> type = ParseType(json.get<std::string>());
+  if (!type) throw std::runtime_error("unknown type " + json.dump());
+  return *type;
+}
+
+// A scalar goes as its type and its text, since JSON has no dates, NaN or infinity.
+Json WriteValue(const Value& value) { return {TypeOf(value)->ToString(), value.ToString()}; }
+
+Value ReadValue(const Json& json) {
+  const Type type = ReadType(json.at(0));
+  return type == Type() ? Value() : ParseValue(json.at(1).get<std::string>(), type).value();
+}
+
+Signature ReadSignature(const std::string& name, const Json& body) {
+  Signature signature{
+      .name = name, .version = body.at("version"), .returns = ReadType(body.at("returns"))};
+  for (const Json& json : body.at("parameters")) {
+    Parameter& parameter = signature.parameters.emplace_back(Parameter{.name = json.at("name")});
+    if (json.contains("type")) parameter.type = ReadType(json["type"]);
+    if (json.contains("default")) parameter.default_value = ReadValue(json["default"]);
+  }
+  return signature;
+}
+
+void AddToTable(const Entry& entry, const Json& body,
+                const absl::flat_hash_map<std::int64_t, Segment>& segments, Table& table) {
+  if (entry.kind == "metadata") {
+    table.metadata.push_back({entry.id, entry.name, ReadType(body.at("type"))});
+  } else if (entry.kind == "column") {
+    table.columns.push_back({entry.id, entry.name, body.at("sql")});
+  } else if (entry.kind == "video") {
+    Video video{entry.id,
+                entry.name,
+                {body.at("size"), body.at("modified")},
+                segments.at(body.at("segment").get<std::int64_t>())};
+    for (const auto& [name, value] : body.at("metadata").items())
+      video.metadata[name] = ReadValue(value);
+    table.videos.push_back(std::move(video));
+  }
+}
+
+}  // namespace
+
+Entry ToEntry(const Table& table) {
+  return {table.id, "table", 0, table.name, Json{{"fps", OrNull(table.fps)}}.dump()};
+}
+
+Entry ToEntry(const MetadataColumn& column, std::int64_t table) {
+  return {column.id, "metadata", table, column.name, Json{{"type", column.type.ToString()}}.dump()};
+}
+
+Entry ToEntry(const VirtualColumn& column, std::int64_t table) {
+  return {column.id, "column", table, column.name, Json{{"sql", column.sql}}.dump()};
+}
+
+Entry ToEntry(const Video& video, std::int64_t table) {
+  Json metadata = Json::object();
+  for (const auto& [name, value] : video.metadata) metadata[name] = WriteValue(value);
+  const Json body = {{"segment", video.segment.id},
+                     {"size", video.stamp.size},
+                     {"modified", video.stamp.modified},
+                     {"metadata", metadata}};
+  return {video.id, "video", table, video.source, body.dump()};
+}
+
+Entry ToEntry(const FunctionEntry& function) {
+  const Signature& signature = function.signature;
+  Json parameters = Json::array();
+  for (const Parameter& parameter : signature.parameters) {
+    Json& json = parameters.emplace_back(Json{{"name", parameter.name}});
+    if (parameter.type) json["type"] = parameter.type->ToString();
+    if (parameter.default_value) json["default"] = WriteValue(*parameter.default_value);
+  }
+  const Json body = {{"version", signature.version},
+                     {"parameters", parameters},
+                     {"returns", signature.returns.ToString()}};
+  return {function.id, "function", 0, signature.name, body.dump()};
+}
+
+Entry ToEntry(const ModelEntry& model) {
+  const Json body = {{"source", model.source},
+                     {"revision", model.revision},
+                     {"version", model.version},
+                     {"task", model.task},
+                     {"batch_size", model.batch_size},
+                     {"score_floor", model.score_floor},
+                     {"min_score", OrNull(model.min_score)}};
+  return {model.id, "model", 0, model.name, body.dump()};
+}
+
+absl::StatusOr<Catalog> AssembleCatalog(
+    const std::vector<Entry>& entries, const absl::flat_hash_map<std::int64_t, Segment>& segments) {
+  return Catching(kStorageError, [&]() -> absl::StatusOr<Catalog> {
+    Catalog catalog;
+    for (const Entry& entry : entries) {
+      const Json body = Json::parse(entry.body);
+      if (entry.kind == "table") {
+        catalog.tables.push_back({entry.id, entry.name, ReadOptional(body.at("fps"))});
+      } else if (entry.kind == "function") {
+        catalog.functions[entry.name] = {entry.id, ReadSignature(entry.name, body)};
+      } else if (entry.kind == "model") {
+        catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
+                                  body.at("version"), body.at("task"), body.at("batch_size"),
+                                  body.at("score_floor"), ReadOptional(body.at("min_score"))});
+      } else if (const auto table = std::ranges::find(catalog.tables, entry.owner, &Table::id);
+                 table != catalog.tables.end()) {
+        AddToTable(entry, body, segments, *table);
+      }
+    }
+    return catalog;
+  });
+}
+
+}  // namespace viva

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "store/catalog.h"
+
+namespace viva {
+
+// Anything in the catalog, in its one stored form.
+struct Entry {
+  std::int64_t id = 0;
+  std::string kind;
+  std::int64_t owner = 0;  // The id of its table, if it has one.
+  std::string name;
+  std::string body;  // JSON
+};
+
+// A table's entry leaves out its columns and videos, which are entries of their own.
+Entry ToEntry(const Table& table);
+Entry ToEntry(const MetadataColumn& column, std::int64_t table);
+Entry ToEntry(const VirtualColumn& column, std::int64_t table);
+Entry ToEntry(const Video& video, std::int64_t table);
+Entry ToEntry(const FunctionEntry& function);
+Entry ToEntry(const ModelEntry& model);
+
+// `entries` are in the order of their ids. Those of a table that is not among them are left out.
+absl::StatusOr<Catalog> AssembleCatalog(const std::vector<Entry>& entries,
+                                        const absl::flat_hash_map<std::int64_t, Segment>& segments);
+
+}  // namespace viva

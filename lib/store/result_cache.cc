@@ -1,0 +1,107 @@
+#include "store/result_cache.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "core/digest.h"
+#include "core/status.h"
+
+namespace viva {
+
+using Blob = Sqlite::Blob;
+
+CallKey::CallKey(const Term& call)
+    : function(call.function->signature().name),
+      version(call.function->signature().version),
+      type(call.type),
+      // A commit rewrites the chunks that it adds to, so chunks of large values are short.
+      frames_per_chunk(type == Type::Vector() ? 256 : 4096) {
+  Hasher hasher;
+  hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
+  for (const TermPtr& argument : call.args) {
+    std::string constant;
+    if (argument->is_constant()) AppendKey(argument->constant, 0, constant);
+    hasher.Add(argument->type.ToString()).Add(constant);
+  }
+  digest = hasher.Finish();
+}
+
+bool CallKey::Varies(const Term& argument) {
+  return !argument.is_constant() && argument.type != Type::Image();
+}
+
+absl::StatusOr<ResultCache::Found> ResultCache::Read(const CallKey& call, std::int64_t segment,
+                                                     std::uint32_t chunk) {
+  // Memory before the file: a commit in between then shows a result twice, and never not at all.
+  const Address address(call.digest, segment, chunk);
+  std::vector<Chunk> parts;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto own = uncommitted_.find(address); own != uncommitted_.end())
+      parts = own->second.parts;
+  }
+  return ReadWith(call, address, std::move(parts));
+}
+
+absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
+                                                         const Address& address,
+                                                         std::vector<Chunk> parts) {
+  const auto& [digest, segment, chunk] = address;
+  ASSIGN_OR_RETURN(
+      const std::string bytes,
+      db_.Bytes("SELECT data FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) "
+                "AND segment = ? AND chunk = ?",
+                {Blob{digest}, segment, chunk}));
+  std::optional<Chunk> stored = Chunk::Unpack(bytes, call.type);
+  Found found{.damaged = !bytes.empty() && !stored};
+  found.chunk = stored ? *std::move(stored)
+                       : Chunk{.values = Column::Of(call.type, std::span<const Value>())};
+  if (!parts.empty()) {
+    parts.insert(parts.begin(), std::move(found.chunk));
+    found.chunk = Chunk::Merge(parts);
+  }
+  return found;
+}
+
+void ResultCache::Add(const CallKey& call, std::int64_t segment, std::uint32_t chunk,
+                      Chunk results) {
+  const std::scoped_lock lock(mutex_);
+  const auto place =
+      uncommitted_.try_emplace({call.digest, segment, chunk}, Uncommitted{call}).first;
+  place->second.parts.push_back(std::move(results));
+}
+
+absl::Status ResultCache::Commit() {
+  const std::scoped_lock turn(commit_turn_);
+  std::unique_lock lock(mutex_);
+  const std::map<Address, Uncommitted> taken = uncommitted_;
+  lock.unlock();
+  if (!taken.empty() && !db_.read_only()) {
+    RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
+      for (const auto& [address, results] : taken) RETURN_IF_ERROR(Write(address, results));
+      return absl::OkStatus();
+    }));
+  }
+  lock.lock();
+  for (const auto& [address, results] : taken) {
+    std::vector<Chunk>& parts = uncommitted_.at(address).parts;
+    parts.erase(parts.begin(), parts.begin() + std::ssize(results.parts));
+    if (parts.empty()) uncommitted_.erase(address);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ResultCache::Write(const Address& address, const Uncommitted& results) {
+  const CallKey& call = results.call;
+  const auto& [digest, segment, chunk] = address;
+  ASSIGN_OR_RETURN(const Found merged, ReadWith(call, address, results.parts));
+  RETURN_IF_ERROR(
+      db_.Run("INSERT INTO calls SELECT NULL, ?1, ?2, ?3, ?4 "
+              "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
+              {Blob{digest}, call.function, call.version, call.type.ToString()}));
+  return db_.Run(
+      "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, 'cpu', ?4 FROM calls WHERE key = ?1",
+      {Blob{digest}, segment, chunk, Blob{merged.chunk.Pack()}});
+}
+
+}  // namespace viva

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/term.h"
+#include "store/chunk.h"
+#include "store/sqlite.h"
+
+namespace viva {
+
+// What results belong to: a function's name and version, and its arguments. The frame is given by
+// where a result is stored, and arguments that vary by row by a hash beside it.
+struct CallKey {
+  // Requires a term of kind kCall.
+  explicit CallKey(const Term& call);
+
+  // Whether an argument is neither a constant nor the frame.
+  static bool Varies(const Term& argument);
+
+  std::string digest;
+  std::string function;
+  std::string version;
+  Type type;
+  std::uint32_t frames_per_chunk;
+};
+
+// The results of calls, by source frame. They are readable once added, and reach the file with the
+// next Commit. Thread-safe.
+class ResultCache {
+ public:
+  struct Found {
+    Chunk chunk;
+    bool damaged = false;  // What the file held failed its checksum, and counts as missing.
+  };
+
+  explicit ResultCache(Sqlite& db) : db_(db) {}
+
+  // `chunk` is a frame number divided by the call's frames_per_chunk.
+  absl::StatusOr<Found> Read(const CallKey& call, std::int64_t segment, std::uint32_t chunk);
+  void Add(const CallKey& call, std::int64_t segment, std::uint32_t chunk, Chunk results);
+
+  // Results that the file has already win over ours. If it fails, the next Commit tries again. A
+  // read-only database forgets instead.
+  absl::Status Commit();
+
+ private:
+  using Address = std::tuple<std::string, std::int64_t, std::uint32_t>;  // Digest, segment, chunk.
+  struct Uncommitted {
+    CallKey call;
+    std::vector<Chunk> parts;
+  };
+
+  absl::StatusOr<Found> ReadWith(const CallKey& call, const Address& address,
+                                 std::vector<Chunk> parts);
+  absl::Status Write(const Address& address, const Uncommitted& results);
+
+  Sqlite& db_;
+  std::mutex commit_turn_;
+  std::mutex mutex_;  // Guards uncommitted_.
+  std::map<Address, Uncommitted> uncommitted_;
+};
+
+}  // namespace viva

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "core/segment.h"
+#include "store/sqlite.h"
+
+namespace viva {
+
+// Segments and their frame indexes. They depend on content alone, so they are not versioned.
+class SegmentStore {
+ public:
+  explicit SegmentStore(Sqlite& db) : db_(db) {}
+
+  absl::StatusOr<std::optional<Segment>> Find(std::string_view fingerprint) const;
+  absl::StatusOr<absl::flat_hash_map<std::int64_t, Segment>> All() const;
+
+  // Stores the segment and sets its id. If its fingerprint is known, only the index is replaced.
+  absl::Status Put(Segment& segment, const PackedIndex& index);
+
+  // The two halves of an index, or "" if what is stored has another version.
+  absl::StatusOr<std::string> Timeline(std::int64_t segment, int version) const;
+  absl::StatusOr<std::string> Packets(std::int64_t segment, int version) const;
+
+ private:
+  Sqlite& db_;
+};
+
+}  // namespace viva

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "store/catalog_store.h"
+#include "store/result_cache.h"
+#include "store/segment_store.h"
+#include "store/sqlite.h"
+
+namespace viva {
+
+// The parts of an open database file; see OpenDatabaseFile.
+struct Store {
+  explicit Store(std::unique_ptr<Sqlite> opened)
+      : file(std::move(opened)), catalog(*file), segments(*file), results(*file) {}
+
+  std::unique_ptr<Sqlite> file;
+  CatalogStore catalog;
+  SegmentStore segments;
+  ResultCache results;
+};
+
+}  // namespace viva

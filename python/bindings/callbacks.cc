@@ -1,0 +1,67 @@
+#include "callbacks.h"
+
+#include <pybind11/stl.h>
+
+namespace viva::python {
+namespace {
+
+// Takes a function's rows through its Python adapter, which has put any traceback into words.
+absl::StatusOr<std::vector<Value>> CallPython(const py::object& adapter,
+                                              const std::vector<Arguments>& rows) {
+  const py::gil_scoped_acquire gil;
+  try {
+    std::vector<Value> values;
+    for (const py::handle value : adapter(ToPython(Value::List(rows.begin(), rows.end()))))
+      values.push_back(ToValue(value));
+    return values;
+  } catch (const py::error_already_set& error) {
+    return absl::Status(kFunctionError, ToText(py::str(error.value())));
+  }
+}
+
+}  // namespace
+
+Shared Share(py::object object) {
+  return {new py::object(std::move(object)), [](const py::object* held) {
+            const py::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+std::exception_ptr& PendingException() {
+  thread_local std::exception_ptr pending;
+  return pending;
+}
+
+FunctionDefinition ToFunctionDefinition(const py::object& definition) {
+  FunctionDefinition function{.version = ToText(definition.attr("version")),
+                              .returns = definition.attr("returns").cast<Type>(),
+                              .batch_size = definition.attr("batch_size").cast<int>(),
+                              .cost = definition.attr("cost").cast<std::optional<double>>()};
+  for (const py::handle given : definition.attr("parameters")) {
+    Parameter& parameter = function.parameters.emplace_back(
+        Parameter{ToText(given.attr("name")), given.attr("type").cast<std::optional<Type>>()});
+    if (given.attr("optional").cast<bool>())
+      parameter.default_value = ToValue(given.attr("default"));
+  }
+  function.call_batch = [adapter =
+                             Share(definition.attr("call"))](const std::vector<Arguments>& rows) {
+    return CallPython(*adapter, rows);
+  };
+  return function;
+}
+
+std::function<absl::Status(const ModelRequest&)> ToModelFetcher(py::object fetch) {
+  return [fetch = Share(std::move(fetch))](const ModelRequest& request) {
+    absl::Status fetched;
+    absl::Status called = CallBack([&] {
+      const py::object reason = (*fetch)(request.hub_id, request.revision,
+                                         ToPython(std::string_view(request.folder.native())));
+      if (!reason.is_none()) fetched = {kFunctionError, ToText(reason)};
+    });
+    called.Update(fetched);
+    return called;
+  };
+}
+
+}  // namespace viva::python

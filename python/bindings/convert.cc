@@ -1,0 +1,150 @@
+#include "convert.h"
+
+#include <pybind11/gil_safe_call_once.h>
+#include <pybind11/numpy.h>
+
+#include <algorithm>
+
+namespace viva::python {
+namespace {
+
+struct Classes {
+  py::module_ values = py::module_::import("viva._values");
+  py::object box = values.attr("Box");
+  py::object detection = values.attr("Detection");
+  py::object window = values.attr("Window");
+  py::object date = py::module_::import("datetime").attr("date");
+  py::object datetime = py::module_::import("datetime").attr("datetime");
+};
+
+const Classes& GetClasses() {
+  static constinit py::gil_safe_call_once_and_store<Classes> classes;
+  return classes.call_once_and_store_result([] { return Classes(); }).get_stored();
+}
+
+struct Converter {
+  py::object operator()(std::monostate /*null*/) const { return py::none(); }
+  py::object operator()(bool truth) const { return py::bool_(truth); }
+  py::object operator()(std::int64_t number) const { return py::int_(number); }
+  py::object operator()(double number) const { return py::float_(number); }
+  py::object operator()(const std::string& text) const { return ToPython(std::string_view(text)); }
+  py::object operator()(absl::CivilDay day) const {
+    return GetClasses().date(day.year(), day.month(), day.day());
+  }
+  py::object operator()(absl::Time time) const {
+    const auto [civil, part, offset, is_dst, zone] = absl::UTCTimeZone().At(time);
+    return GetClasses().datetime(civil.year(), civil.month(), civil.day(), civil.hour(),
+                                 civil.minute(), civil.second(), absl::ToInt64Microseconds(part));
+  }
+  py::object operator()(const Value::List& values) const {
+    py::list list;
+    for (const Value& value : values) list.append(ToPython(value));
+    return list;
+  }
+  py::object operator()(const Value::Struct& members) const {
+    py::dict dict;
+    for (std::size_t i = 0; i < members.names.size(); ++i)
+      dict[(*this)(members.names[i])] = ToPython(members.values[i]);
+    return dict;
+  }
+  py::object operator()(const Value::Vector& vector) const {
+    return py::array_t<float>(std::ssize(vector), vector.data());
+  }
+  py::object operator()(const Detection& found) const {
+    const Box& box = found.box;
+    return GetClasses().detection((*this)(found.label), found.score,
+                                  GetClasses().box(box.x1, box.y1, box.x2, box.y2));
+  }
+  py::object operator()(const Window& window) const {
+    return GetClasses().window((*this)(window.video), window.start, window.end);
+  }
+  py::object operator()(FrameRef frame) const { return py::cast(frame); }
+  py::object operator()(const Image& image) const {
+    const py::capsule owner(new Image(image), [](void* kept) { delete static_cast<Image*>(kept); });
+    return py::array_t<std::uint8_t>({image.height, image.width, 3}, image.rgb.get(), owner);
+  }
+};
+
+[[noreturn]] void Raise(const absl::Status& status) {
+  const char* name = "Error";
+  if (status.code() == kQueryError) name = "QueryError";
+  if (status.code() == kMediaError) name = "MediaError";
+  if (status.code() == kFunctionError) name = "FunctionError";
+  if (status.code() == kStorageError) name = "StorageError";
+  const py::object message =
+      py::bytes(status.message()).attr("decode")("utf-8", "backslashreplace");
+  py::set_error(py::module_::import("viva._errors").attr(name), message);
+  throw py::error_already_set();
+}
+
+double ToNumber(py::handle number) {
+  return py::float_(py::reinterpret_borrow<py::object>(number));
+}
+
+Value Convert(py::handle object, int depth) {
+  const Classes& classes = GetClasses();
+  if (depth > kMaxNesting) Raise({kQueryError, "a value nests too deeply"});
+  if (object.is_none()) return {};
+  if (py::isinstance<py::bool_>(object)) return object.cast<bool>();
+  if (py::isinstance<py::float_>(object)) return object.cast<double>();
+  if (py::isinstance<py::str>(object)) return ToText(object);
+  if (py::isinstance<py::int_>(object)) {
+    int overflow = 0;
+    const auto number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    if (overflow != 0) Raise({kQueryError, "an integer does not fit in a BIGINT"});
+    return number;
+  }
+  if (py::isinstance(object, classes.detection)) {
+    const py::tuple box = classes.box(*object.attr("box"));
+    return Detection{ToText(object.attr("label")),
+                     ToNumber(object.attr("score")),
+                     {ToNumber(box[0]), ToNumber(box[1]), ToNumber(box[2]), ToNumber(box[3])}};
+  }
+  if (py::isinstance(object, classes.window)) {
+    return Window{ToText(object.attr("video")), ToNumber(object.attr("start")),
+                  ToNumber(object.attr("end"))};
+  }
+  if (py::isinstance<py::list>(object) || py::isinstance<py::tuple>(object)) {
+    Value::List list;
+    for (const py::handle item : object) list.push_back(Convert(item, depth + 1));
+    return list;
+  }
+  if (py::isinstance<py::dict>(object)) {
+    Value::Struct members;
+    for (const auto& [name, item] : py::reinterpret_borrow<py::dict>(object)) {
+      members.names.push_back(ToText(name));
+      members.values.push_back(Convert(item, depth + 1));
+    }
+    return members;
+  }
+  if (py::type::of(object).is(classes.date)) {
+    return absl::CivilDay(1, 1, object.attr("toordinal")().cast<int>());
+  }
+  if (py::type::of(object).is(classes.datetime)) {
+    return absl::FromUnixMicros(classes.values.attr("unix_micros")(object).cast<std::int64_t>());
+  }
+  return Convert(classes.values.attr("plain")(object), depth + 1);
+}
+
+}  // namespace
+
+py::str ToPython(std::string_view text) {
+  return py::reinterpret_steal<py::str>(
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+std::string ToText(py::handle text) {
+  if (!py::isinstance<py::str>(text))
+    Raise({kQueryError, "expected text, not " + py::repr(text).cast<std::string>()});
+  return text.attr("encode")("utf-8", "surrogateescape").cast<std::string>();
+}
+
+py::object ToPython(const Value& value) { return std::visit(Converter(), value.variant()); }
+
+Value ToValue(py::handle object) { return Convert(object, 0); }
+
+void Check(const absl::Status& status) {
+  if (!status.ok()) Raise(status);
+}
+
+}  // namespace viva::python

@@ -1,0 +1,90 @@
+#include <pybind11/stl.h>
+
+#include "callbacks.h"
+#include "module.h"
+
+namespace viva::python {
+namespace {
+
+Database Open(const std::string& path, int threads, const std::string& device, bool read_only,
+              py::object notify, py::object fetch_model) {
+  // Warnings come with each result instead, where Python can point at the caller's line.
+  const auto log = [notify = Share(std::move(notify))](LogLevel level, std::string_view message) {
+    if (level == LogLevel::kInfo) CallBack([&] { (*notify)(ToPython(message)); }).IgnoreError();
+  };
+  const DatabaseOptions options{threads, device, read_only, log,
+                                ToModelFetcher(std::move(fetch_model))};
+  return RunEngine(py::none(), [&](const RunOptions&) { return Database::Open(path, options); });
+}
+
+py::tuple Ingest(Database& db, const std::string& table, const std::vector<std::string>& sources,
+                 std::optional<double> fps, const py::object& metadata_for,
+                 const py::object& progress) {
+  IngestOptions ingest{.fps = fps};
+  ingest.metadata_for = [&](const std::string& source) -> absl::StatusOr<Metadata> {
+    Metadata metadata;
+    absl::Status status = CallBack([&] {
+      for (const auto& [name, value] : py::dict(metadata_for(ToPython(std::string_view(source))))) {
+        metadata.emplace_back(ToText(name), ToValue(value));
+      }
+    });
+    if (!status.ok()) return status;
+    return metadata;
+  };
+  const IngestReport report = RunEngine(progress, [&](const RunOptions& options) {
+    return db.Ingest(table, sources, ingest, options);
+  });
+  const auto texts = [](const std::vector<std::string>& list) {
+    return ToPython(Value::List(list.begin(), list.end()));
+  };
+  py::list failed;
+  for (const auto& [source, reason] : report.failed)
+    failed.append(py::tuple(texts({source, reason})));
+  return py::make_tuple(texts(report.added), texts(report.unchanged), texts(report.moved),
+                        texts(report.duplicates), failed, texts(report.warnings));
+}
+
+Result Sql(Database& db, py::handle text, const py::iterable& parameters,
+           const py::object& progress) {
+  const std::string sql = ToText(text);
+  std::vector<Value> values;
+  for (const py::handle parameter : parameters) values.push_back(ToValue(parameter));
+  return RunEngine(progress,
+                   [&](const RunOptions& options) { return db.Sql(sql, values, options); });
+}
+
+// A method of Database that reports no progress.
+template <typename Outcome, typename... Args>
+auto Quick(Outcome (Database::*method)(Args...)) {
+  return [method](Database& db, Args... args) {
+    return RunEngine(py::none(), [&](const RunOptions&) { return (db.*method)(args...); });
+  };
+}
+
+}  // namespace
+
+void BindDatabase(py::module_& module) {
+  py::class_<Database>(module, "Database", py::release_gil_before_calling_cpp_dtor())
+      .def(py::init(&Open))
+      .def("close", &Database::Close, py::call_guard<py::gil_scoped_release>())
+      .def("ingest", Ingest)
+      .def("sql", Sql)
+      .def("table", &Database::Table)
+      .def("videos", &Database::Videos)
+      .def("register_function",
+           [](Database& db, std::string_view name, const py::object& definition) {
+             Quick (&Database::RegisterFunction)(db, name, ToFunctionDefinition(definition));
+           })
+      .def("add_column", Quick(&Database::AddColumn))
+      .def("drop_column", Quick(&Database::DropColumn))
+      .def("drop_table", Quick(&Database::DropTable))
+      .def("create_model", Quick(&Database::CreateModel))
+      .def("drop_model", Quick(&Database::DropModel))
+      .def("drop_function", Quick(&Database::DropFunction))
+      .def("set_model", Quick(&Database::SetModel))
+      .def("describe", Quick(&Database::Describe))
+      .def("show_tables", Quick(&Database::ShowTables))
+      .def("show_models", Quick(&Database::ShowModels));
+}
+
+}  // namespace viva::python

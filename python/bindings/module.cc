@@ -1,0 +1,20 @@
+#include "module.h"
+
+// viva/_engine.pyi declares all of this for Python.
+PYBIND11_MODULE(_engine, module) {
+  using viva::Type;
+  pybind11::class_<Type>(module, "Type")
+      .def_static("boolean", Type::Boolean)
+      .def_static("bigint", Type::BigInt)
+      .def_static("double", Type::Double)
+      .def_static("text", Type::Text)
+      .def_static("date", Type::Date)
+      .def_static("timestamp", Type::Timestamp)
+      .def_static("vector", Type::Vector)
+      .def_static("detection", Type::Detection)
+      .def_static("list_of", Type::List)
+      .def("__str__", &Type::ToString);
+  viva::python::BindResult(module);
+  viva::python::BindBuilder(module);
+  viva::python::BindDatabase(module);
+}

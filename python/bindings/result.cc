@@ -1,0 +1,71 @@
+#include <pybind11/stl.h>
+
+#include "callbacks.h"
+#include "module.h"
+
+namespace viva::python {
+namespace {
+
+py::capsule ToArrowCapsule(const Result& result) {
+  auto* stream = new ArrowArrayStream;
+  result.ToArrow(stream);
+  return {stream, "arrow_array_stream", [](void* pointer) {
+            auto* unused = static_cast<ArrowArrayStream*>(pointer);
+            if (unused->release) unused->release(unused);
+            delete unused;
+          }};
+}
+
+py::list Decode(const Result& result, const std::vector<FrameRef>& frames,
+                const py::object& progress) {
+  py::list arrays;
+  for (const auto& image : RunEngine(
+           progress, [&](const RunOptions& options) { return result.Decode(frames, options); })) {
+    arrays.append(ToPython(image ? Value(*image) : Value()));
+  }
+  return arrays;
+}
+
+}  // namespace
+
+void BindResult(py::module_& module) {
+  py::class_<FrameRef>(module, "FrameRef").def("__repr__", [](FrameRef frame) {
+    return Value(frame).ToString();
+  });
+  py::class_<Result>(module, "Result")
+      .def("__len__", &Result::size)
+      .def("columns",
+           [](const Result& self) {
+             py::list columns;
+             for (const Field& column : self.columns()) {
+               columns.append(
+                   py::make_tuple(ToPython(std::string_view(column.name)), column.type.ToString()));
+             }
+             return columns;
+           })
+      .def("values",
+           [](const Result& self, std::size_t column, std::size_t count) {
+             py::list values;
+             for (std::size_t row = 0; row < std::min(count, self.size()); ++row)
+               values.append(ToPython(self.Get(row, column)));
+             return values;
+           })
+      .def("decode", Decode)
+      .def("arrow_stream", ToArrowCapsule)
+      .def("stats",
+           [](const Result& self) {
+             const Stats& stats = self.stats();
+             return py::make_tuple(stats.calls, stats.cached, stats.frames_decoded,
+                                   stats.bytes_fetched, stats.seconds);
+           })
+      .def("guarantee",
+           [](const Result& self) {
+             const Guarantee& guarantee = self.guarantee();
+             return py::make_tuple(guarantee.kind, guarantee.hints, guarantee.sentence);
+           })
+      .def("warnings", [](const Result& self) {
+        return ToPython(Value::List(self.warnings().begin(), self.warnings().end()));
+      });
+}
+
+}  // namespace viva::python

@@ -1,0 +1,34 @@
+"""VIVA: an embeddable video database. Start with `viva.connect`."""
+
+from viva._database import Database, IngestReport, connect
+from viva._engine import Expr, call, col, lit, star
+from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
+from viva._relation import Relation
+from viva._result import Guarantee, Result, Stats
+from viva._values import Box, Detection, Window
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Box",
+    "Database",
+    "Detection",
+    "Error",
+    "Expr",
+    "FunctionError",
+    "Guarantee",
+    "IngestReport",
+    "MediaError",
+    "QueryError",
+    "Relation",
+    "Result",
+    "Stats",
+    "StorageError",
+    "VivaWarning",
+    "Window",
+    "call",
+    "col",
+    "connect",
+    "lit",
+    "star",
+]

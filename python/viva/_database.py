@@ -1,0 +1,215 @@
+"""Opening and using a database."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, overload
+
+from viva import _engine
+from viva._engine import Expr
+from viva._errors import QueryError, warn
+from viva._fetch import fetch_model
+from viva._functions import PythonFunction
+from viva._progress import notify, progress_bar
+from viva._relation import Relation
+from viva._result import Result
+
+type Path = str | os.PathLike[str]
+type Metadata = Mapping[str, object]
+
+
+class Failure(NamedTuple):
+    source: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    """What became of each source, by absolute path. A source is in one list."""
+
+    added: list[str]
+    unchanged: list[str]
+    moved: list[str]
+    duplicates: list[str]
+    failed: list[Failure]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{len(sources)} {outcome}" for outcome, sources in vars(self).items())
+        return f"<IngestReport: {counts}>"
+
+
+def connect(
+    path: Path | None = None,
+    *,
+    threads: int | None = None,
+    device: str = "auto",
+    read_only: bool = False,
+) -> "Database":
+    """Open the database at `path`, or create it. With no path, it is temporary.
+
+    `threads` decode and run models; the default is one a core. A `read_only` database computes what
+    is not cached, but does not keep it.
+    """
+    if threads is not None and threads < 1:
+        raise QueryError(f"threads must be 1 or more, not {threads}")
+    file = os.fsencode(os.path.expanduser(path or ""))
+    return Database(_engine.Database(file, threads or 0, device, read_only, notify, fetch_model))
+
+
+class Database:
+    """An open database; see `connect`. Threads may share it, and processes its file."""
+
+    def __init__(self, engine: _engine.Database) -> None:
+        self._engine = engine
+        # The engine holds each function, so one that it drops or replaces goes from here too.
+        self._functions = weakref.WeakValueDictionary[str, PythonFunction]()
+        self._functions_lock = threading.RLock()
+        # This also runs at exit, while workers can still finish a call into Python.
+        weakref.finalize(self, engine.close)
+
+    def close(self) -> None:
+        """Stop running queries and close the file. Results stay readable."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def ingest(
+        self,
+        table: str,
+        sources: Path | Iterable[Path],
+        *,
+        fps: float | None = None,
+        metadata: Metadata | Callable[[str], Metadata] | None = None,
+    ) -> IngestReport:
+        """Create `table`, or add to it, from files, folders and globs of videos or images.
+
+        `fps` sets the rows a second when the table is created; the default is every frame.
+        `metadata` gives columns with one value a video: a dict, or a function from path to dict.
+        Warns of files that cannot be read, and raises MediaError if none can.
+        """
+        paths = [sources] if isinstance(sources, str | bytes | os.PathLike) else sources
+
+        def metadata_for(source: str) -> Metadata:
+            values = metadata(source) if callable(metadata) else metadata
+            if values is not None and not hasattr(values, "keys"):
+                raise QueryError(f"the metadata of {source} must be a dict, not {values!r}")
+            return {} if values is None else values
+
+        with progress_bar("file") as progress:
+            added, unchanged, moved, duplicates, failed, warnings = self._engine.ingest(
+                table, [os.fsencode(path) for path in paths], fps, metadata_for, progress
+            )
+        for message in warnings:
+            warn(message)
+        return IngestReport(
+            added, unchanged, moved, duplicates, [Failure(*pair) for pair in failed]
+        )
+
+    def sql(self, text: str, params: Iterable[object] | None = None) -> Result:
+        """Run one statement. `params` fill `?` in order, or `$1`, `$2`, ..."""
+        if params is not None and (
+            isinstance(params, str | Mapping) or not isinstance(params, Iterable)
+        ):
+            raise QueryError(f"params must be a list with a value for each ?, not {params!r}")
+        return self._run(
+            lambda progress: self._engine.sql(text, [] if params is None else params, progress)
+        )
+
+    def table(self, name: str) -> Relation:
+        """Start a query on a table's rows."""
+        return Relation(self, self._engine.table(name))
+
+    def videos(self, table: str) -> Relation:
+        """Start a query on `videos(table)`, which has a row for each video."""
+        return Relation(self, self._engine.videos(table))
+
+    def register_function(
+        self,
+        name: str,
+        fn: Callable[..., Any],
+        *,
+        returns: object = None,
+        version: str | int | None = None,
+        batch: bool | int = False,
+        cost: float | None = None,
+    ) -> None:
+        """Make `fn` callable in queries as `name(...)`, with its results cached.
+
+        `returns` is the type of one row's result, if the annotation does not give it. Without a
+        `version`, one is derived from the code and the values that it uses. With `batch` (True, or
+        the most rows at once), `fn` takes lists and returns a list. `cost`, in seconds a row,
+        overrides measurement. `fn` runs on worker threads, one call at a time.
+        """
+        function = PythonFunction(name, fn, returns, version, batch, cost)
+        with self._functions_lock:
+            function.refresh(self._engine)
+            self._functions[name.lower()] = function
+
+    @overload
+    def function[F: Callable[..., Any]](self, fn: F, /) -> F: ...
+    @overload
+    def function[F: Callable[..., Any]](
+        self, /, *, name: str | None = None, **options: Any
+    ) -> Callable[[F], F]: ...
+    def function(self, fn: Any = None, /, *, name: str | None = None, **options: Any) -> Any:
+        """`register_function` as a decorator: `@db.function` or `@db.function(batch=True)`."""
+
+        def register(decorated: Any) -> Any:
+            self.register_function(name or decorated.__name__, decorated, **options)
+            return decorated
+
+        return register if fn is None else register(fn)
+
+    def drop_function(self, name: str) -> None:
+        self._engine.drop_function(name)
+
+    def add_column(self, table: str, name: str, expression: Expr) -> None:
+        """Define a virtual column. Nothing is computed."""
+        self._engine.add_column(table, name, _engine.lit(expression))
+
+    def drop_column(self, table: str, name: str) -> None:
+        self._engine.drop_column(table, name)
+
+    def drop_table(self, table: str) -> None:
+        """Its videos' files and cached results stay."""
+        self._engine.drop_table(table)
+
+    def create_model(self, name: str, source: Path, *, replace: bool = False) -> None:
+        """Make `name(image)` a function, from "hf://owner/name" or a package's folder."""
+        self._engine.create_model(name, os.fsencode(source), replace)
+
+    def drop_model(self, name: str) -> None:
+        self._engine.drop_model(name)
+
+    def set_model(self, built_in: str, model: str) -> None:
+        """Have a model made by `create_model` serve a built-in such as object_detection."""
+        self._engine.set_model(built_in, model)
+
+    def describe(self, table: str) -> Result:
+        return Result(self._engine.describe(table))
+
+    def show_tables(self) -> Result:
+        return Result(self._engine.show_tables())
+
+    def show_models(self) -> Result:
+        return Result(self._engine.show_models())
+
+    def _run(self, statement: Callable[[Callable[[int, int], None]], _engine.Result]) -> Result:
+        with self._functions_lock:
+            functions = list(self._functions.values())
+            for function in functions:
+                function.refresh(self._engine)
+        try:
+            with progress_bar("row") as progress:
+                result = statement(progress)
+        finally:
+            with self._functions_lock:
+                for function in functions:
+                    function.accept_own_changes()
+        return Result(result)

@@ -1,0 +1,129 @@
+"""What a statement returns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from viva import _engine
+from viva._errors import warn
+from viva._progress import progress_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_SCALARS = {"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE", "TIMESTAMP"}
+_ROWS_SHOWN = 20
+_WIDEST_CELL = 60
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a query cost. `calls` and `cached` count rows by function name."""
+
+    calls: Counter[str]
+    cached: Counter[str]
+    frames_decoded: int
+    bytes_fetched: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """What an answer is worth. Its `str` says so in a sentence."""
+
+    kind: str
+    hints: list[str]
+    sentence: str
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+class Result:
+    """The rows of a finished statement. pandas, Polars and DuckDB can read it through Arrow."""
+
+    def __init__(self, result: _engine.Result) -> None:
+        self._result = result
+        self.columns = [name for name, _ in result.columns()]
+        self.types = [sql_type for _, sql_type in result.columns()]
+        calls, cached, *rest = result.stats()
+        self.stats = Stats(Counter(calls), Counter(cached), *rest)  # type: ignore[arg-type]
+        self.guarantee = Guarantee(*result.guarantee())
+        for message in result.warnings():
+            warn(message)
+
+    def __len__(self) -> int:
+        return len(self._result)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return iter(self.rows())
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        """All rows. Images are decoded now, to NumPy arrays."""
+        return list(zip(*map(self._column, range(len(self.columns))), strict=True))
+
+    def to_arrow(self) -> "pa.Table":
+        """An image stays a reference: a struct of `video` and `frame_number`."""
+        import pyarrow as pa
+
+        return pa.table(self)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Images, windows and detections are the objects that `rows` gives."""
+        import pandas as pd
+
+        arrow = self.to_arrow()
+        series = [
+            arrow.column(i).to_pandas()
+            if sql_type in _SCALARS
+            else pd.Series(self._column(i), dtype=object)
+            for i, sql_type in enumerate(self.types)
+        ]
+        return pd.DataFrame(dict(enumerate(series))).set_axis(self.columns, axis="columns")
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._result.arrow_stream()
+
+    def __repr__(self) -> str:
+        if not self.columns:
+            return "OK"
+        columns = [
+            [_cell(name), *map(_cell, self._result.values(i, _ROWS_SHOWN))]
+            for i, name in enumerate(self.columns)
+        ]
+        if len(columns) > 1:
+            columns = [[_shorten(cell) for cell in column] for column in columns]
+        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+        lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+        shown = f", {_ROWS_SHOWN} shown" if len(self) > _ROWS_SHOWN else ""
+        return "\n".join([*lines, f"({len(self)} row{'' if len(self) == 1 else 's'}{shown})"])
+
+    def _column(self, index: int) -> list[Any]:
+        values = self._result.values(index, len(self))
+        if "IMAGE" not in self.types[index]:
+            return values
+        frames: list[_engine.FrameRef] = []
+        _replace_frames(values, frames.append)
+        with progress_bar("frame") as progress:
+            images = iter(self._result.decode(frames, progress))
+        return list(_replace_frames(values, lambda _: next(images)))
+
+
+def _replace_frames(value: Any, replace: Callable[[_engine.FrameRef], object]) -> Any:
+    if isinstance(value, list):
+        return [_replace_frames(item, replace) for item in value]
+    if isinstance(value, dict):
+        return {name: _replace_frames(item, replace) for name, item in value.items()}
+    return replace(value) if isinstance(value, _engine.FrameRef) else value
+
+
+def _cell(value: object) -> str:
+    text = "NULL" if value is None else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def _shorten(text: str) -> str:
+    half = _WIDEST_CELL // 2
+    return text if len(text) <= _WIDEST_CELL else f"{text[:half]}…{text[-half + 1 :]}"

@@ -1,0 +1,70 @@
+"""The Python form of VIVA's own types, and the way from other libraries' values to plain ones."""
+
+import datetime
+import decimal
+import enum
+import numbers
+import os
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from viva._errors import QueryError
+
+
+class Box(NamedTuple):
+    """Corners in fractions of the upright frame; (0, 0) is the top left."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+
+class Detection(NamedTuple):
+    """One element of DETECTIONS. Its numbers lie between 0 and 1, in steps of 0.0001."""
+
+    label: str
+    score: float = 1.0
+    box: Box | tuple[float, float, float, float] = Box(0.0, 0.0, 1.0, 1.0)
+
+
+class Window(NamedTuple):
+    """The stretch from `start` up to `end` of a video, in seconds from its first frame."""
+
+    video: str
+    start: float
+    end: float
+
+
+def unix_micros(time: datetime.datetime) -> int:
+    """A time without a zone counts as UTC."""
+    zoned = time if time.utcoffset() is not None else time.replace(tzinfo=datetime.UTC)
+    return (
+        zoned - datetime.datetime.fromtimestamp(0, datetime.UTC)
+    ) // datetime.timedelta.resolution
+
+
+def plain(value: Any) -> object:
+    """One step towards a built-in type, for a value that the engine does not take as it is."""
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if isinstance(value, datetime.datetime):
+        return datetime.datetime.combine(value.date(), value.timetz())
+    if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] == "ns":
+        return value.astype("datetime64[us]").tolist()
+    if hasattr(value, "tolist"):  # NumPy, pandas and PyTorch
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, decimal.Decimal | numbers.Real):
+        return float(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, range):
+        return list(value)
+    raise QueryError(f"SQL has no type for a Python {type(value).__name__}")

@@ -1,0 +1,50 @@
+"""Loads a model from the hub, whichever library it belongs to."""
+
+import json
+from pathlib import Path
+
+import huggingface_hub
+
+from viva._errors import FunctionError
+from viva.export._package import Recipe, write_package
+from viva.export._recipes import detector_recipe, timm_recipe
+
+
+def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> None:
+    """Make `folder` the package of a `transformers` detector or a `timm` classifier."""
+    # Only settings and safetensors are fetched, so nothing from the hub runs as code.
+    try:
+        snapshot = Path(
+            huggingface_hub.snapshot_download(
+                hub_id,
+                revision=revision,
+                allow_patterns=["*.json", "model*.safetensors", "README.md"],
+            )
+        )
+    except OSError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise FunctionError(f"the hub does not serve it ({cause})") from error
+    card = snapshot / "README.md"
+    licence = (huggingface_hub.metadata_load(card) or {}).get("license") if card.exists() else None
+    write_package(
+        _load(snapshot), folder, source=f"hf://{hub_id}", revision=snapshot.name, licence=licence
+    )
+
+
+def _load(snapshot: Path) -> Recipe:
+    file = snapshot / "config.json"
+    config = json.loads(file.read_bytes()) if file.exists() else {}
+    if "pretrained_cfg" in config:
+        import timm
+
+        return timm_recipe(timm.create_model(f"local-dir:{snapshot}", pretrained=True))
+    if any(name.endswith("ForObjectDetection") for name in config.get("architectures") or []):
+        import transformers
+
+        return detector_recipe(
+            transformers.AutoModelForObjectDetection.from_pretrained(
+                snapshot, use_safetensors=True
+            ),
+            transformers.AutoImageProcessor.from_pretrained(snapshot),
+        )
+    raise FunctionError("it is neither a detector of `transformers` nor a classifier of `timm`")

@@ -1,0 +1,85 @@
+"""Reads what a package must say from each library's own settings."""
+
+from typing import Any
+
+import torch
+
+from viva._errors import FunctionError
+from viva.export._package import Recipe
+
+# DETR is trained for 800, which takes three times as long and finds little more in video.
+LONGEST_SHORT_SIDE = 480
+_PILLOW_FILTERS = {2: "bilinear", 3: "bicubic"}
+
+
+class _LogitsAndBoxes(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        output = self.model(pixel_values=images)
+        return output.logits, output.pred_boxes
+
+
+def detector_recipe(model: Any, processor: Any) -> Recipe:
+    """For a DETR-like model of `transformers`, and its image processor."""
+    size = processor.size
+    if size.get("shortest_edge"):
+        short = min(size["shortest_edge"], LONGEST_SHORT_SIDE)
+        longest = size.get("longest_edge") or 2 * size["shortest_edge"]
+        resize = {
+            "short_side": short,
+            "max_long_side": round(longest * short / size["shortest_edge"]),
+        }
+    else:
+        resize = {"width": size["width"], "height": size["height"]}
+    if int(processor.resample) not in _PILLOW_FILTERS:
+        raise FunctionError("it resizes with a filter other than bilinear or bicubic")
+    preprocessing = {
+        "resize": resize,
+        "filter": _PILLOW_FILTERS[int(processor.resample)],
+        "mean": list(processor.image_mean) if processor.do_normalize else [0, 0, 0],
+        "std": list(processor.image_std) if processor.do_normalize else [1, 1, 1],
+    }
+    labels = [model.config.id2label.get(i, str(i)) for i in range(model.config.num_labels)]
+    recipe = Recipe(_LogitsAndBoxes(model).eval(), "detection", preprocessing, labels)
+    # A softmax needs a class for "no object"; sigmoids do not.
+    with torch.inference_mode():
+        logits, _ = recipe.module(recipe.example_input(1))
+    recipe.scoring = "softmax" if logits.shape[-1] > len(labels) else "sigmoid"
+    recipe.thresholds = {"floor": 0.1, "default": 0.5}
+    return recipe
+
+
+def timm_recipe(model: Any) -> Recipe:
+    """For a classifier of `timm`."""
+    import timm.data
+
+    config = timm.data.resolve_model_data_config(model)
+    _, height, width = config["input_size"]
+    scaled = {"width": int(width / config["crop_pct"]), "height": int(height / config["crop_pct"])}
+    if config["crop_mode"] == "border" or (config["crop_mode"] != "squash" and height != width):
+        raise FunctionError("it crops in a way that a package cannot describe")
+    preprocessing = {
+        "resize": scaled if config["crop_mode"] == "squash" else {"short_side": scaled["width"]},
+        "crop": {"width": width, "height": height},
+        "filter": config["interpolation"],
+        "mean": list(config["mean"]),
+        "std": list(config["std"]),
+    }
+    labels = model.pretrained_cfg.get("label_names")
+    if not labels and (subset := timm.data.infer_imagenet_subset(model)):
+        imagenet = timm.data.ImageNetInfo(subset)
+        labels = [
+            imagenet.index_to_description(i).partition(",")[0] for i in range(model.num_classes)
+        ]
+    labels = labels or [str(i) for i in range(model.num_classes)]
+    return Recipe(
+        model.eval(),
+        "classification",
+        preprocessing,
+        labels,
+        thresholds={"floor": 0.01},
+        batch_size=8,
+    )

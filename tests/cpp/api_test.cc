@@ -1,0 +1,143 @@
+// The library as a C++ program sees it, on real video.
+
+#include <unistd.h>
+#include <viva/viva.h>
+
+#include <atomic>
+#include <catch2/catch_test_macros.hpp>
+#include <filesystem>
+#include <fstream>
+#include <latch>
+#include <stdexcept>
+#include <thread>
+
+namespace viva {
+namespace {
+
+constexpr int kFrames = 100;
+
+// A database whose table t has 100 grey frames at 10 a second, each brighter than the one before.
+struct Fixture {
+  Fixture() {
+    std::ofstream file(video, std::ios::binary);
+    file << "YUV4MPEG2 W32 H16 F10:1 Cmono XCOLORRANGE=FULL\n";
+    for (int i = 0; i < kFrames; ++i) file << "FRAME\n" << std::string(512, static_cast<char>(i));
+    file.close();
+    REQUIRE(db.Ingest("t", {video}, {.metadata = {{"site", "north"}}})->added ==
+            std::vector{video});
+    Define("grey", [](const Arguments& row) { return Value(*row[0].As<Image>().rgb); });
+  }
+  Fixture(const Fixture&) = delete;
+  Fixture& operator=(const Fixture&) = delete;
+  ~Fixture() { std::filesystem::remove(video); }
+
+  void Define(std::string_view name, decltype(FunctionDefinition::call) call) {
+    const FunctionDefinition function{.version = "1",
+                                      .parameters = {{"frame"}},
+                                      .returns = Type::BigInt(),
+                                      .call = std::move(call)};
+    REQUIRE(db.RegisterFunction(name, function).ok());
+  }
+
+  std::string video =
+      std::filesystem::temp_directory_path() / ("viva " + std::to_string(getpid()) + ".y4m");
+  Database db = Database::Open({}, {.threads = 2}).value();
+};
+
+TEST_CASE_METHOD(Fixture, "A built query gives what its SQL gives, and the second time for free") {
+  REQUIRE(db.AddColumn("t", "g", Call("grey", {Col("frame")})).ok());
+  const Relation query = db.Table("t")
+                             .Where(Col("g") % 20 < 5 && Col("site").In({"north", "south"}))
+                             .Select({"time_window", Call("max", {Col("g")}).As("brightest")})
+                             .OrderBy({Col("brightest").Desc()})
+                             .Limit(2);
+  const Result built = query.Run().value();
+  const Result parsed = db.Sql(query.ToSql().value()).value();
+  for (const Result& result : {built, parsed}) {
+    REQUIRE(result.size() == 2);
+    CHECK(result.columns() ==
+          std::vector<Field>{{"time_window", Type::Window()}, {"brightest", Type::BigInt()}});
+    CHECK(result.Get(0, 0) == Window{video, 8.0, 8.5});
+    CHECK(result.Get(1, 1) == 64);
+  }
+  CHECK(built.stats().calls.at("grey") == kFrames);
+  CHECK(parsed.stats().calls.empty());
+  CHECK(parsed.stats().frames_decoded == 0);
+}
+
+TEST_CASE_METHOD(Fixture, "A batched function returns detections") {
+  const auto detect = [](const std::vector<Arguments>& rows) {
+    std::vector<Value> found;
+    for (const Arguments& row : rows) {
+      found.emplace_back(
+          std::vector<Detection>{{row[1].As<std::string>(), *row[0].As<Image>().rgb / 100.0}});
+    }
+    return found;
+  };
+  REQUIRE(db.RegisterFunction(
+                "detect", {.version = "1",
+                           .parameters = {{"frame", Type::Image()}, {"label", Type::Text(), "cat"}},
+                           .returns = Type::Detections(),
+                           .call_batch = detect,
+                           .thread_safe = true})
+              .ok());
+  const Result result =
+      db.Sql("SELECT detect(frame), frame FROM t WHERE detect(frame)[1].score = ?", {0.7}).value();
+  REQUIRE(result.size() == 1);
+  CHECK(result.Get(0, 0) == std::vector<Detection>{{"cat", 0.7}});
+  const FrameRef frame = result.Get(0, 1).As<FrameRef>();
+  CHECK(*result.Decode({&frame, 1}).value()[0].value().rgb == 70);
+}
+
+TEST_CASE_METHOD(Fixture, "An exception in a function becomes an error that names the frame") {
+  Define("fragile", [](const Arguments& row) {
+    if (*row[0].As<Image>().rgb == 42) throw std::runtime_error("too bright");
+    return Value(1);
+  });
+  const absl::Status status = db.Sql("SELECT fragile(frame) FROM t").status();
+  CHECK(status.code() == kFunctionError);
+  CHECK(status.message() == "fragile failed on frame 42 of " + video + ": too bright");
+}
+
+TEST_CASE_METHOD(Fixture, "A stop returns while a call is still running, and all work is kept") {
+  std::stop_source stop;
+  std::latch returned(1);
+  std::atomic<int> calls = 0;
+  Define("stuck", [&](const Arguments&) {
+    if (++calls == 10) {
+      stop.request_stop();
+      returned.wait();
+    }
+    return Value(1);
+  });
+  int reports_elsewhere = 0;
+  const auto on_progress = [&, caller = std::this_thread::get_id()](const Progress& progress) {
+    reports_elsewhere += std::this_thread::get_id() != caller || progress.total != kFrames;
+  };
+  const char* sql = "SELECT sum(stuck(frame)) FROM t";
+  CHECK(db.Sql(sql, {}, {stop.get_token(), on_progress}).status().code() == kStopped);
+  CHECK(calls == 10);
+  CHECK(reports_elsewhere == 0);
+  returned.count_down();
+
+  const Result rest = db.Sql(sql).value();
+  CHECK(rest.Get(0, 0) == kFrames);
+  CHECK(rest.stats().cached.at("stuck") >= 9);
+}
+
+TEST_CASE_METHOD(Fixture, "A relation that outlives its database fails, and a result does not") {
+  const Relation query = db.Videos("t").Select({"frames"});
+  const Result result = query.Run().value();
+  db = Database::Open().value();
+  CHECK(query.Run().status().code() == kStorageError);
+  CHECK(result.Get(0, 0) == kFrames);
+}
+
+TEST_CASE("A model that is not on disk is an error without a fetcher") {
+  const absl::Status status = Database::Open()->CreateModel("m", "hf://nobody/nothing");
+  CHECK(status.code() == kFunctionError);
+  CHECK(status.message().find("python -m viva.export nobody/nothing") != std::string_view::npos);
+}
+
+}  // namespace
+}  // namespace viva

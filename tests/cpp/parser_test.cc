@@ -1,0 +1,74 @@
+#include "sql/parser.h"
+
+#include <viva/viva.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <random>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "sql/printer.h"
+
+namespace viva {
+namespace {
+
+std::string Reprint(std::string_view expression) {
+  return ToSql(ParseExpression(expression).value()).value();
+}
+
+TEST_CASE("Operators bind as in PostgreSQL") {
+  CHECK(Reprint("a or not b = 1 and c is not null") ==
+        "(a OR ((NOT (b = 1)) AND (NOT (c IS NULL))))");
+  CHECK(Reprint("a - b - c * -d[1].e || f") == "(((a - b) - (c * (- d[1].e))) || f)");
+  CHECK(Reprint("a between 1 and 2 + 3 and b") == "((a BETWEEN 1 AND (2 + 3)) AND b)");
+  CHECK(Reprint("\"a\"\"b\".end = f('it''s', x := 1e0)") ==
+        "(\"a\"\"b\".\"end\" = f('it''s', x => 1.0))");
+}
+
+TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL that means the same") {
+  const std::vector<std::string> seeds = {
+      "SELECT DISTINCT a + 1 AS b , count ( * ) FROM ( SELECT 2 AS a , 'x' AS s ) AS t WHERE s "
+      "LIKE '%' "
+      "ESCAPE '!' OR NOT a IN ( 1 , NULL ) GROUP BY 1 HAVING max ( t . a ) BETWEEN 0 AND 9 ORDER "
+      "BY b DESC "
+      "NULLS FIRST LIMIT 3 OFFSET 0",
+      "SELECT [ 1 , 2.5 ] [ - 1 ] , [ [ ] , NULL ] = 2 , least ( DATE '2020-01-01' , '2021-02-03' "
+      ") IS NOT "
+      "NULL , - 9223372036854775808 // - 1 , len ( 'a' || 0.1 ) , round ( 1e308 , 400 ) % 0 , sum "
+      "( DISTINCT TRUE )"};
+  std::vector<std::string> words = absl::StrSplit(absl::StrJoin(seeds, " "), ' ');
+  words.insert(words.end(), {"'", "\"", "/*", "--", "?", "$0", "\xff", std::string(1, '\0'), "=>",
+                             ";", "time_window"});
+
+  Database db = Database::Open({}, {.threads = 1}).value();
+  std::mt19937 random(0);
+  int answered = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    std::vector<std::string> mutant = absl::StrSplit(seeds[random() % seeds.size()], ' ');
+    for (auto edits = 1 + random() % 2; edits > 0; --edits) {
+      std::string& word = mutant[random() % mutant.size()];
+      const std::string& other = words[random() % words.size()];
+      word = std::array<std::string, 3>{"", other, absl::StrCat(word, " ", other)}[random() % 3];
+    }
+    const std::string sql = absl::StrJoin(mutant, " ");
+    const absl::StatusOr<Result> result = db.Sql(sql);
+    if (!result.ok()) {
+      if (result.status().code() != kQueryError) FAIL(sql << ": " << result.status());
+      continue;
+    }
+    ++answered;
+    const std::string printed =
+        ToSql(std::get<statement::Select>(ParseStatement(sql).value()).query).value();
+    const absl::StatusOr<Result> again = db.Sql(printed);
+    bool same =
+        again.ok() && again->columns() == result->columns() && again->size() == result->size();
+    for (std::size_t i = 0; same && result->size() > 0 && i < result->columns().size(); ++i) {
+      same = again->Get(0, i).ToString() == result->Get(0, i).ToString();
+    }
+    if (!same) FAIL(sql << "\nprints as\n" << printed);
+  }
+  CHECK(answered > 200);
+}
+
+}  // namespace
+}  // namespace viva

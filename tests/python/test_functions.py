@@ -1,0 +1,277 @@
+"""Python functions: their types, their batches, their failures, and how seldom they are called."""
+
+import enum
+import functools
+import threading
+import time
+
+import numpy as np
+import numpy.typing as npt
+import pytest
+from footage import number_in
+
+import viva
+from viva import Detection
+
+
+@pytest.mark.parametrize(
+    ("returns", "given", "expected"),
+    [
+        (bool, np.True_, True),
+        (int, np.uint8(7), 7),
+        (int | None, None, None),
+        (float, 3, 3.0),
+        (float, np.float32(0.5), 0.5),
+        (str, "naïve\0'", "naïve\0'"),
+        (list[int], (1, None, -(2**63)), [1, None, -(2**63)]),
+        (list[str], [], []),
+        (list[float], np.array([0.1, np.inf]), [0.1, np.inf]),
+        (
+            list[Detection],
+            [Detection("cat", 0.70001, np.array([-0.1, 0.25, 0.5, 1]))],
+            [("cat", 0.7, (0, 0.25, 0.5, 1))],
+        ),
+    ],
+)
+def test_result_is_the_same_fresh_and_cached(counted, returns, given, expected):
+    counted.register_function("f", lambda frame: given, returns=returns, version="1")
+    for calls in (2, 0):
+        result = counted.sql("SELECT f(frame) FROM t WHERE frame_number < 2")
+        assert result.rows() == [(expected,)] * 2
+        assert type(result.rows()[0][0]) is type(expected)
+        assert result.stats.calls["f"] == calls
+
+
+def test_vector_and_chained_functions(counted):
+    @counted.function
+    def colour(frame: np.ndarray) -> npt.NDArray[np.float32]:
+        return frame[-1, 0] / 255
+
+    @counted.function
+    def reddest(vector) -> "int":
+        return vector.argmax()
+
+    [(vector, channel)] = counted.sql("SELECT colour(frame), reddest(colour(frame)) FROM t LIMIT 1")
+    assert vector.dtype == np.float32
+    assert vector == pytest.approx(np.array([200, 60, 40]) / 255, abs=0.03)
+    assert channel == 0
+
+
+@pytest.mark.parametrize(
+    ("returns", "given", "message"),
+    [
+        (int, "7", "expected BIGINT, not TEXT"),
+        (int, 2**70, "does not fit"),
+        (str, object(), "no type for a Python object"),
+        (np.ndarray, np.zeros((2, 2)), "expected DOUBLE"),
+        (list[Detection], [Detection("a", 1, (10, 20, 300, 400))], "fractions of the frame"),
+        (list[Detection], [Detection("a", 97)], "between 0 and 1"),
+    ],
+)
+def test_wrong_result(counted, returns, given, message):
+    counted.register_function("f", lambda frame: given, returns=returns, version="1")
+    with pytest.raises(viva.FunctionError, match=message):
+        counted.sql("SELECT f(frame) FROM t")
+
+
+def test_result_type_must_be_known(db):
+    with pytest.raises(viva.QueryError, match="returns="):
+        db.register_function("f", lambda frame: 1)
+
+
+def test_defaults_and_named_arguments(counted):
+    @counted.function
+    def shifted(frame, by: float = 100, *, sign=1, table=(1, 2)) -> float:
+        return sign * (number_in(frame) + by) + len(table)
+
+    def first(call):
+        result = counted.sql(f"SELECT {call} FROM t WHERE frame_number = 3")
+        return result.rows()[0][0], result.stats.calls["shifted"]
+
+    assert first("shifted(frame)") == (105, 1)
+    assert first("SHIFTED(frame, 100.0, sign => 1)") == (105, 0)
+    assert first("shifted(frame, sign => -1)") == (-101, 1)
+    assert first("shifted(frame, frame_number)") == (8, 1)
+    assert first("shifted(frame, NULL)") == (None, 0)
+    for call, message in [
+        ("shifted()", "frame of shifted: it is missing"),
+        ("shifted(frame, sing => 1)", '"sign"'),
+    ]:
+        with pytest.raises(viva.QueryError, match=message):
+            first(call)
+
+
+def test_null_arguments_make_no_call(counted):
+    counted.register_function("odd", lambda n: n if n % 2 else None, returns=int)
+    counted.register_function("twice", lambda n: 2 * n, returns=int)
+    result = counted.sql("SELECT twice(odd(frame_number)) FROM t")
+    assert [value for (value,) in result] == [2 * n if n % 2 else None for n in range(120)]
+    assert result.stats.calls == {"odd": 120, "twice": 60}
+    assert result.stats.frames_decoded == 0
+
+
+def test_batches_are_full_across_gops_and_files(db, tmp_path):
+    from footage import make_clip
+
+    for i in range(8):
+        make_clip(tmp_path / f"{i}.mp4", 4, first=4 * i, gop=2)
+    db.ingest("t", tmp_path)
+    sizes = []
+
+    @db.function(batch=True)
+    def numbers(frames: list[np.ndarray], offset=0) -> list[int]:
+        sizes.append(len(frames))
+        return np.array([number_in(frame) for frame in frames]) + offset
+
+    assert db.sql("SELECT numbers(frame, 5) FROM t").rows() == [(n + 5,) for n in range(32)]
+    assert sizes == [16, 16]
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_failure_is_located_and_the_rest_is_kept(counted, clip, batch):
+    broken = threading.Event()
+    broken.set()
+
+    def fragile(frame):
+        if number_in(frame) == 50 and broken.is_set():
+            raise KeyError("lost the plot")
+        return 1
+
+    counted.register_function(
+        "f",
+        (lambda frames: [fragile(f) for f in frames]) if batch else fragile,
+        returns=int,
+        batch=batch,
+        version="1",
+    )
+    with pytest.raises(viva.FunctionError) as caught:
+        counted.sql("SELECT sum(f(frame)) FROM t")
+    assert f"f failed on frame 50 of {clip}" in str(caught.value)
+    assert 'raise KeyError("lost the plot")' in str(caught.value)
+    assert counted.sql("SELECT f(frame) FROM t WHERE frame_number < 50").stats.calls == {}
+
+    broken.clear()
+    assert counted.sql("SELECT sum(f(frame)) FROM t").rows() == [(120,)]
+
+
+@pytest.mark.parametrize("costs", [(0.001, 1), (1, 0.001)])
+def test_another_conjunct_masks_an_error_in_any_order(counted, costs):
+    counted.register_function(
+        "inverse", lambda f: 1 / (number_in(f) % 10), returns=float, cost=costs[0], version="1"
+    )
+    counted.register_function(
+        "safe", lambda f: number_in(f) % 10 != 0 or None, returns=bool, cost=costs[1], version="1"
+    )
+    assert counted.sql(
+        "SELECT count(*) FROM t WHERE inverse(frame) > 0 AND safe(frame)"
+    ).rows() == [(108,)]
+    assert counted.sql(
+        "SELECT count(*) FROM t WHERE inverse(frame) > 0 OR safe(frame) IS NULL"
+    ).rows() == [(120,)]
+    with pytest.raises(viva.FunctionError, match="frame 10 .*ZeroDivisionError"):
+        counted.sql(
+            "SELECT count(*) FROM t WHERE inverse(frame) > 0 AND (safe(frame) OR frame_number = 10)"
+        )
+
+
+def test_a_function_runs_one_call_at_a_time(clip):
+    inside = threading.Lock()
+
+    def alone(frame) -> bool:
+        if not inside.acquire(blocking=False):
+            return False
+        time.sleep(0.001)
+        inside.release()
+        return True
+
+    with viva.connect(threads=4) as db:
+        db.ingest("t", clip)
+        db.register_function("alone", alone, version="1")
+        assert db.sql("SELECT bool_and(alone(frame)) FROM t").rows() == [(True,)]
+
+
+def test_a_function_cannot_query(counted):
+    counted.register_function("f", lambda n: len(counted.sql("SELECT 1")), returns=int, version="1")
+    with pytest.raises(viva.FunctionError, match="cannot use a database"):
+        counted.sql("SELECT f(1)")
+
+
+def test_replacing_and_restoring_a_built_in(counted):
+    counted.register_function("len", lambda text: -1, returns=int)
+    assert counted.sql("SELECT len('abc')").rows() == [(-1,)]
+    counted.sql("DROP FUNCTION len")
+    assert counted.sql("SELECT len('abc')").rows() == [(3,)]
+
+
+class Notebook:
+    """Runs cells in one namespace, and then asks f about one row."""
+
+    def __init__(self, db):
+        self.db = db
+        self.names = {"db": db, "__name__": "cells", "enum": enum, "functools": functools, "np": np}
+
+    def run(self, cell):
+        exec(cell, self.names)
+        result = self.db.sql("SELECT f(frame_number) FROM t WHERE frame_number = 10")
+        return result.rows()[0][0], result.stats.calls["f"]
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression", "edit"),
+    [
+        ("k = 1", "n + k", "k = 2"),
+        ("k = [1]", "n + k[0]", "k[0] = 2"),
+        ("k = {'a': {'b': 1}}", "n + k['a']['b']", "k['a']['b'] = 2"),
+        ("k = np.ones(3, int)", "n + k[1]", "k[1] = 2"),
+        ("def g(n): return n + 1", "g(n)", "def g(n): return n + 2"),
+        ("def g(n, k=1): return n + k", "g(n)", "def g(n, k=2): return n + k"),
+        (
+            "k = 1\ndef h(n): return k if n == 0 else h(n - 1) + 1\ndef g(n): return h(n)",
+            "g(n)",
+            "k = 2",
+        ),
+        ("k = 1", "sum(k for _ in 'x') + n", "k = 2"),
+        ("g = (lambda k: lambda n: n + k)(1)", "g(n)", "g = (lambda k: lambda n: n + k)(2)"),
+        ("g = functools.partial(max, 11)", "g(n)", "g = functools.partial(max, 12)"),
+        (
+            "@functools.cache\ndef g(n): return n + 1",
+            "g(n)",
+            "@functools.cache\ndef g(n): return n + 2",
+        ),
+        ("class C: k = 1", "n + C.k", "C.k = 2"),
+        (
+            "class C:\n @staticmethod\n def g(n): return n + 1",
+            "C.g(n)",
+            "C.g = staticmethod(lambda n: n + 2)",
+        ),
+        ("config = type(np)('config'); config.k = 1", "n + config.k", "config.k = 2"),
+    ],
+)
+def test_editing_what_a_function_uses_makes_a_new_version(counted, setup, expression, edit):
+    notebook = Notebook(counted)
+    assert notebook.run(f"{setup}\n@db.function\ndef f(n) -> int: return {expression}") == (11, 1)
+    assert notebook.run("unrelated = 5") == (11, 0)
+    assert notebook.run(edit) == (12, 1)
+    assert notebook.run(setup) == (11, 0)
+
+
+def test_comments_and_own_state_make_no_new_version(counted):
+    notebook = Notebook(counted)
+    body = "def f(n) -> int:\n global total\n total += 1\n seen.append(n)\n return n"
+    assert notebook.run(f"total, seen = 0, []\n@db.function\n{body}") == (10, 1)
+    assert notebook.run("") == (10, 0)
+    assert notebook.run("") == (10, 0)
+    assert notebook.run(f"total, seen = 0, []\n\n@db.function\n{body}  # Now with a comment.") == (
+        10,
+        0,
+    )
+
+
+def test_opaque_capture_warns_once_unless_a_version_is_given(counted):
+    model = threading.Event()
+    with pytest.warns(viva.VivaWarning, match="f uses model .*version=") as caught:
+        counted.register_function("f", lambda n: model.is_set(), returns=bool)
+        counted.sql("SELECT f(1)")
+    assert len(caught) == 1
+    counted.register_function("f", lambda n: model.is_set(), returns=bool, version="1")
+    assert counted.sql("SELECT f(1)").rows() == [(False,)]
