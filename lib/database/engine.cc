@@ -41,6 +41,8 @@ Engine::Engine(std::unique_ptr<Sqlite> file, DatabaseOptions options)
     : parts_(std::make_unique<Parts>(std::move(file), std::move(options))) {}
 
 absl::StatusOr<std::shared_ptr<Engine::Parts>> Engine::Enter() {
+  if (getpid() != process_)
+    return StorageError("a forked process must open the database for itself");
   // It would wait for workers that may all be waiting for it.
   if (ThreadPool::OnWorker())
     return QueryError("a function that a query calls cannot use a database");
@@ -55,6 +57,11 @@ absl::StatusOr<std::shared_ptr<Engine::Parts>> Engine::Enter() {
 }
 
 void Engine::Close() {
+  // A forked process has none of the workers to wait for, and must leave the parent's file alone.
+  if (getpid() != process_) {
+    std::ignore = parts_.release();
+    return;
+  }
   std::unique_lock lock(mutex_);
   closing_.request_stop();
   if (ThreadPool::OnWorker()) return;  // It cannot wait for itself; the destructor does the rest.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <filesystem>
 #include <memory>
@@ -67,6 +69,7 @@ class Engine {
   // Close waits until the pointer is let go.
   absl::StatusOr<std::shared_ptr<Parts>> Enter();
 
+  const pid_t process_ = getpid();
   std::stop_source closing_;
   std::mutex mutex_;
   std::condition_variable left_;

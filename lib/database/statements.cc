@@ -19,7 +19,10 @@ absl::StatusOr<Result> Select(Session& session, const Query& query) {
   const Stopwatch watch;
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   // Any mistake in the query shows before a model is downloaded for it.
-  if (catalog->models.size() < ModelBuiltins().size()) {
+  const auto lacks_model = [&](const ModelBuiltin& builtin) {
+    return !FindNamed(catalog->models, builtin.name);
+  };
+  if (std::ranges::any_of(ModelBuiltins(), lacks_model)) {
     RETURN_IF_ERROR(
         PlanQuery(query, *catalog, session.functions.RegistryFor(*catalog, Use::kCheckTypes))
             .status());

@@ -33,6 +33,7 @@ std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
 }
 
 std::vector<std::uint32_t> Timeline::Sample(double fps) const {
+  fps = std::min(fps, 1e9);  // Which takes every frame, and cannot overflow.
   // Matroska rounds times to milliseconds, and a frame rounded up was still on screen in time.
   const double slack = std::min(0.5 * tick_num / tick_den, 0.0005);
   const auto samples_before = [&](std::size_t frame) {

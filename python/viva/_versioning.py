@@ -13,6 +13,7 @@ import inspect
 import pathlib
 import re
 import types
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -49,6 +50,18 @@ _ASSIGNMENTS = {"STORE_GLOBAL", "STORE_DEREF"}
 _UNBOUND = "<unbound>"
 
 
+@dataclasses.dataclass
+class _History:
+    """The digest of each part as it went into the version, and as the last query left it."""
+
+    counted: dict[str, str] = dataclasses.field(default_factory=dict)
+    accepted: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+# So that registering a function again, or with another database, keeps its version.
+_histories = weakref.WeakKeyDictionary[Callable[..., Any], _History]()
+
+
 class AutomaticVersion:
     """Changes when the function's code, defaults, captured values or helpers do.
 
@@ -60,8 +73,8 @@ class AutomaticVersion:
         self._name = name
         self._fn = fn
         self._warned = False
-        self._counted: dict[str, str] = {}  # The digest of each part, as it went into the version.
-        self._accepted: dict[str, str] = {}  # The digest of each part that is state, after a query.
+        keeps = inspect.isfunction(fn)
+        self._history = _histories.setdefault(fn, _History()) if keeps else _History()
 
     def current(self) -> str:
         survey = _Survey(self._fn)
@@ -72,20 +85,23 @@ class AutomaticVersion:
                 "when that changes, so cached results may go stale. Pass version=, and change it "
                 "whenever the results would"
             )
-        self._counted = {
-            part: self._counted.get(part, digest) if self._accepted.get(part) == digest else digest
+        history = self._history
+        history.counted = {
+            part: history.counted.get(part, digest)
+            if history.accepted.get(part) == digest
+            else digest
             for part, digest in survey.parts.items()
         }
-        self._accepted = {
+        history.accepted = {
             part: digest
-            for part, digest in self._accepted.items()
+            for part, digest in history.accepted.items()
             if survey.parts.get(part) == digest
         }
-        return _digest(sorted(self._counted.items()))
+        return _digest(sorted(history.counted.items()))
 
     def accept_own_changes(self) -> None:
         survey = _Survey(self._fn)
-        self._accepted = {part: survey.parts[part] for part in survey.state}
+        self._history.accepted = {part: survey.parts[part] for part in survey.state}
 
 
 class _Survey:

@@ -133,6 +133,22 @@ def test_close_stops_a_running_query(counted):
         counted.table("t").run()
 
 
+def test_a_forked_process_is_refused_and_harms_nothing(tmp_path, clip):
+    code = """
+import os, sys, viva
+db = viva.connect(sys.argv[1])
+db.ingest("t", sys.argv[2])
+if os.fork() == 0:
+    try:
+        db.sql("SELECT 1")
+    except viva.StorageError as error:
+        sys.exit(print(error))
+print(os.wait()[1], db.sql("SELECT count(*) FROM t").rows())
+"""
+    printed, _ = start_python(code, tmp_path / "a.viva", clip).communicate(timeout=60)
+    assert printed == "a forked process must open the database for itself\n0 [(120,)]\n"
+
+
 def test_two_processes_create_and_query_one_file(tmp_path, clip):
     path = tmp_path / "a.viva"
     children = [start_python(SLOW_QUERY, path, clip, 0.012) for _ in range(2)]

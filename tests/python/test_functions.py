@@ -260,7 +260,7 @@ def test_comments_and_own_state_make_no_new_version(counted):
     body = "def f(n) -> int:\n global total\n total += 1\n seen.append(n)\n return n"
     assert notebook.run(f"total, seen = 0, []\n@db.function\n{body}") == (10, 1)
     assert notebook.run("") == (10, 0)
-    assert notebook.run("") == (10, 0)
+    assert notebook.run("db.function(f)") == (10, 0)
     assert notebook.run(f"total, seen = 0, []\n\n@db.function\n{body}  # Now with a comment.") == (
         10,
         0,
