@@ -46,7 +46,8 @@ class Database {
                                       const IngestOptions& ingest = {},
                                       const RunOptions& options = {});
 
-  // Runs one statement. `parameters` fill `?` in order, or `$1`, `$2`, ...
+  // Runs a statement, or several with `;` between them, and gives the last one's result. They stop
+  // at the first that fails. `parameters` fill `?` in order, or `$1`, `$2`, ...
   absl::StatusOr<Result> Sql(std::string_view text, const std::vector<Value>& parameters = {},
                              const RunOptions& options = {});
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,6 +17,7 @@ namespace viva {
 inline constexpr int kMaxNesting = 200;
 
 class Expr;
+struct Partition;
 
 namespace internal {
 
@@ -40,6 +42,7 @@ struct ExprNode {
 };
 
 inline Expr MakeExpr(ExprNode node);
+inline Expr MakeOperator(std::string name, std::vector<Expr> args);
 inline const ExprNode& NodeOf(const Expr& expr);
 
 }  // namespace internal
@@ -65,6 +68,10 @@ class Expr {
   Expr Like(const Expr& pattern, const Expr& escape) const {
     return Operator("LIKE", {*this, pattern, escape});
   }
+  Expr ILike(const Expr& pattern) const { return Operator("ILIKE", {*this, pattern}); }
+  Expr ILike(const Expr& pattern, const Expr& escape) const {
+    return Operator("ILIKE", {*this, pattern, escape});
+  }
   Expr IsNull() const { return Operator("IS NULL", {*this}); }
   Expr IsNotNull() const { return !IsNull(); }
   // Like `!=`, but NULL counts as a value. `x IS TRUE` is `!x.IsDistinctFrom(true)`.
@@ -81,7 +88,15 @@ class Expr {
   // An element of a list, counted from 1 as in SQL; from the end if negative.
   Expr At(const Expr& index) const { return Operator("[]", {*this, index}); }
 
-  // On an aggregate: count each value once.
+  // `type` is spelt as in SQL. TryCast gives NULL where Cast fails.
+  Expr Cast(std::string type) const { return Operator("CAST", {*this, std::move(type)}); }
+  Expr TryCast(std::string type) const { return Operator("TRY_CAST", {*this, std::move(type)}); }
+
+  // On an aggregate: take only the rows that meet the condition.
+  Expr Filter(const Expr& condition) const { return Operator("FILTER", {*this, condition}); }
+  // On an aggregate, or on row_number, rank, dense_rank, lag or lead.
+  Expr Over(const Partition& partition) const;
+  // On an aggregate, before Filter and Over: count each value once.
   Expr Distinct() const { return With(&Node::distinct, true); }
   // In Select: the name of the result's column.
   Expr As(std::string alias) const { return With(&Node::alias, std::move(alias)); }
@@ -116,8 +131,7 @@ class Expr {
   explicit Expr(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
 
   static Expr Operator(std::string name, std::vector<Expr> args) {
-    return internal::MakeExpr(
-        {.kind = Kind::kOperator, .name = std::move(name), .args = std::move(args)});
+    return internal::MakeOperator(std::move(name), std::move(args));
   }
 
   // Keeps `a && b && c` flat, so that a chain built in a loop does not count as nesting.
@@ -145,6 +159,11 @@ inline Expr internal::MakeExpr(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
+inline Expr internal::MakeOperator(std::string name, std::vector<Expr> args) {
+  return MakeExpr(
+      {.kind = ExprNode::Kind::kOperator, .name = std::move(name), .args = std::move(args)});
+}
+
 inline const internal::ExprNode& internal::NodeOf(const Expr& expr) { return *expr.node_; }
 
 // A column, by its name in any letter case.
@@ -167,6 +186,28 @@ inline Expr Call(std::string function, std::vector<Expr> args = {}) {
                              .args = std::move(args)});
 }
 
+// The value beside the first condition that is true.
+inline Expr Case(const std::vector<std::pair<Expr, Expr>>& branches,
+                 const Expr& otherwise = Lit({})) {
+  std::vector<Expr> args;
+  for (const auto& [condition, value] : branches) args.insert(args.end(), {condition, value});
+  args.push_back(otherwise);
+  return branches.empty() ? otherwise : internal::MakeOperator("CASE", std::move(args));
+}
+
+// `lambda parameter: body`, for list_transform and list_filter. In the body, the element is
+// Col(parameter).
+inline Expr Lambda(std::string parameter, const Expr& body) {
+  return internal::MakeOperator("LAMBDA", {Col(std::move(parameter)), body});
+}
+
+// `{'name': value, ...}`
+inline Expr Struct(const std::vector<std::pair<std::string, Expr>>& fields) {
+  std::vector<Expr> args;
+  for (const auto& [name, value] : fields) args.insert(args.end(), {name, value});
+  return internal::MakeOperator("STRUCT", std::move(args));
+}
+
 // An item of Select, GroupBy or OrderBy, where a string names a column.
 struct Item {
   // NOLINTBEGIN(google-explicit-constructor)
@@ -177,5 +218,28 @@ struct Item {
 
   Expr expr;
 };
+
+// What stands after OVER. The frame runs from `from` to `to`, counted from the current row: in
+// rows, or else in values of the one order key. A bound of none is the partition's edge.
+struct Partition {
+  std::vector<Item> by;
+  std::vector<Item> order_by;
+  bool rows = false;
+  std::optional<double> from;
+  std::optional<double> to = 0;
+};
+
+inline Expr Expr::Over(const Partition& partition) const {
+  const auto list = [](const char* name, const std::vector<Item>& items) {
+    std::vector<Expr> keys;
+    for (const Item& item : items) keys.push_back(item.expr);
+    return Operator(name, std::move(keys));
+  };
+  const auto bound = [](std::optional<double> offset) { return Lit(offset ? *offset : Value()); };
+  return Operator(
+      "OVER",
+      {*this, list("PARTITION BY", partition.by), list("ORDER BY", partition.order_by),
+       Operator(partition.rows ? "ROWS" : "RANGE", {bound(partition.from), bound(partition.to)})});
+}
 
 }  // namespace viva

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -17,11 +18,11 @@ namespace internal {
 
 // Not part of the API.
 struct QueryNode {
-  enum class From : std::uint8_t { kNothing, kTable, kVideos, kSubquery, kTooDeep };
+  enum class From : std::uint8_t { kNothing, kTable, kVideos, kSubqueries, kTooDeep };
 
   From from = From::kNothing;
   std::string table;
-  std::shared_ptr<const QueryNode> subquery;
+  std::vector<std::shared_ptr<const QueryNode>> subqueries;  // Several are a UNION ALL.
   std::string alias;
   int position = -1;  // Offset of the table's name in the SQL text, if there is one.
   int depth = 1;
@@ -34,6 +35,11 @@ struct QueryNode {
   std::vector<Expr> order_by;
   std::optional<std::int64_t> limit;
   std::int64_t offset = 0;
+
+  bool IsBareUnion() const {
+    return subqueries.size() > 1 && !distinct && select.empty() && !where && group_by.empty() &&
+           !having && order_by.empty() && !limit && offset == 0;
+  }
 };
 
 inline Query MakeQuery(QueryNode node);
@@ -80,6 +86,14 @@ class Query {
   // `FROM (this query)`: later verbs see its result.
   Query Subquery() const { return Query(Open(true)); }
 
+  // This query's rows, and then the other's. Later verbs see them all.
+  Query UnionAll(const Query& other) const {
+    Node node = node_->IsBareUnion() ? *node_ : Open(true);
+    node.subqueries.push_back(other.node_);
+    node.depth = std::max(node.depth, other.node_->depth + 1);
+    return Query(node.depth > kMaxNesting ? Node{.from = Node::From::kTooDeep} : std::move(node));
+  }
+
  private:
   using Node = internal::QueryNode;
   friend Query internal::MakeQuery(Node node);
@@ -91,7 +105,7 @@ class Query {
   Node Open(bool nest) const {
     if (!nest && !node_->limit && node_->offset == 0) return *node_;
     if (node_->depth >= kMaxNesting) return {.from = Node::From::kTooDeep, .depth = kMaxNesting};
-    return {.from = Node::From::kSubquery, .subquery = node_, .depth = node_->depth + 1};
+    return {.from = Node::From::kSubqueries, .subqueries = {node_}, .depth = node_->depth + 1};
   }
 
   Query Require(std::optional<Expr> Node::* clause, const Expr& condition) const {

@@ -33,6 +33,8 @@ class Relation {
   }
   Relation Subquery() const { return Then(query_.Subquery()); }
 
+  Relation UnionAll(const Relation& other) const { return Then(query_.UnionAll(other.query_)); }
+
   absl::StatusOr<Result> Run(const RunOptions& options = {}) const;
   // The plan, a row for each step. Runs no function.
   absl::StatusOr<Result> Explain() const;

@@ -158,6 +158,13 @@ Column Column::Broadcast(std::size_t size) const {
   return size == this->size() ? *this : Take(Rows(size, 0));
 }
 
+Rows ParentsOf(const Column& lists) {
+  Rows parents;
+  for (std::uint32_t row = 0; row < lists.size(); ++row)
+    parents.resize(lists.data().offsets[row + 1], row);
+  return parents;
+}
+
 int Compare(const Column& a, std::size_t row_a, const Column& b, std::size_t row_b) {
   if (a.IsNull(row_a) || b.IsNull(row_b)) return Order(a.IsNull(row_a), b.IsNull(row_b));
   const Column::Data& x = a.data();

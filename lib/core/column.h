@@ -79,6 +79,9 @@ class Column {
   std::shared_ptr<const Data> data_;
 };
 
+// For each element of a column of lists, the row that it belongs to.
+Rows ParentsOf(const Column& lists);
+
 // Orders two values of one type as ORDER BY does: NaN after all numbers, and NULL last.
 int Compare(const Column& a, std::size_t row_a, const Column& b, std::size_t row_b);
 

@@ -16,6 +16,10 @@ struct CallSite {
   Terms args;
   NameMap<TermPtr> named;
   bool distinct = false;
+  TermPtr filter;         // The condition of FILTER, if there is one.
+  bool has_over = false;  // OVER follows; the binder adds that to the term.
+  bool has_lambda =
+      false;  // The second argument is a lambda's values for the first one's elements.
 };
 
 // Checks a use and makes its term. That may be several, which is how a built-in is a macro.

@@ -27,6 +27,17 @@ std::string Identify(const Term& term) {
   } else {
     hasher.Add(term.body ? term.body->id : term.name);
   }
+  if (term.kind == Kind::kOver) {
+    const OverClause& over = term.over;
+    const auto bound = [](std::optional<double> offset) {
+      return offset ? Value(*offset).ToString() : "";
+    };
+    hasher.Add(static_cast<std::int64_t>(over.arguments))
+        .Add(over.rows)
+        .Add(bound(over.from))
+        .Add(bound(over.to));
+    for (const SortDirection& key : over.order) hasher.Add(key.descending).Add(key.nulls_first);
+  }
   for (const TermPtr& arg : term.args) hasher.Add(arg->id);
   return hasher.Finish();
 }
@@ -50,11 +61,13 @@ TermPtr MakeTerm(Term term) {
   term.node_count = term.body ? term.body->node_count + 1 : 1;
   term.has_call = term.kind == Kind::kCall;
   term.has_aggregate = term.kind == Kind::kAggregate || term.kind == Kind::kTimeWindow;
+  term.has_over_or_unnest = term.kind == Kind::kOver || term.kind == Kind::kUnnest;
   for (const TermPtr& arg : term.args) {
     term.depth = std::max(term.depth, arg->depth + 1);
     term.node_count += arg->node_count;
     term.has_call |= arg->has_call;
     term.has_aggregate |= arg->has_aggregate;
+    term.has_over_or_unnest |= arg->has_over_or_unnest;
   }
   term.id = Identify(term);
   return std::make_shared<const Term>(std::move(term));
@@ -91,7 +104,7 @@ absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element
     if (Contains(term, [&](const Term& part) { return part.id == variable->id; })) return nullptr;
     return InputTerm(1 + Intern(captured, term), {ToString(*term), term->type});
   });
-  if (closed->has_call || closed->has_aggregate) {
+  if (closed->has_call || closed->has_aggregate || closed->has_over_or_unnest) {
     return QueryError(
         "a lambda cannot pass its element to a model, a registered function or an "
         "aggregate; unnest the list instead");

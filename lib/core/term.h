@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -49,9 +50,31 @@ class Accumulator {
   virtual void Add(std::span<const Column> args, const Rows& groups, std::size_t group_count) = 0;
   // Gives the first `count` groups' values and forgets them; the rest are then numbered from 0.
   virtual absl::StatusOr<Column> Emit(std::size_t count) = 0;
+  // The value of group 0 so far.
+  virtual absl::StatusOr<Value> Peek() const = 0;
 };
 
 using MakeAccumulator = std::function<std::unique_ptr<Accumulator>()>;
+
+struct SortDirection {
+  bool descending = false;
+  bool nulls_first = false;
+};
+
+// What a function with OVER computes, and over which rows. The term's arguments are the function's
+// own, then the partition's keys, then the order's.
+struct OverClause {
+  // The own arguments of kLag and kLead are the value, the distance and the default.
+  enum class Function : std::uint8_t { kAggregate, kRowNumber, kRank, kDenseRank, kLag, kLead };
+
+  Function function = Function::kAggregate;
+  std::size_t arguments = 0;
+  std::vector<SortDirection> order;
+  // As in viva::Partition.
+  bool rows = false;
+  std::optional<double> from;
+  std::optional<double> to;
+};
 
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
@@ -65,9 +88,12 @@ struct Term {
     kScalar,
     kAnd,
     kOr,
+    kCase,  // Its arguments are conditions and values in turn, and last the value otherwise.
     kEach,  // The list of `body` for each element of the first argument.
     kCall,  // A Function, whose results are cached.
     kAggregate,
+    kOver,
+    kUnnest,
     kTimeWindow,  // Its arguments are constants: the gap, or NULL, and the least duration.
   };
 
@@ -82,6 +108,7 @@ struct Term {
   TermPtr body;  // Its input 0 is the element, and its others are the other arguments.
   std::shared_ptr<Function> function;
   MakeAccumulator accumulator;
+  OverClause over;
 
   // MakeTerm derives these. Terms that mean the same have the same `id`.
   std::string id;
@@ -89,6 +116,7 @@ struct Term {
   std::size_t node_count = 1;
   bool has_call = false;
   bool has_aggregate = false;  // Or a time window.
+  bool has_over_or_unnest = false;
 
   bool is_constant() const { return kind == Kind::kConstant; }
   Value value() const { return constant.Get(0); }

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/names.h"
 #include "core/overloaded.h"
 #include "core/status.h"
 
@@ -17,6 +18,8 @@ namespace viva {
 namespace {
 
 using Kind = Type::Kind;
+
+constexpr int kMostListLevels = 16;
 
 // The shortest digits that read back as the same number, and never those of an integer.
 std::string FormatDouble(double number) {
@@ -114,11 +117,22 @@ bool IsScalar(const Type& type) {
   return type.kind() >= Kind::kBoolean && type.kind() <= Kind::kTimestamp;
 }
 
+bool HoldsImage(const Type& type) {
+  return type == Type::Image() || std::ranges::any_of(type.fields(), HoldsImage, &Field::type);
+}
+
 std::optional<Type> ParseType(std::string_view name) {
+  if (std::ranges::count(name, '[') > kMostListLevels) return std::nullopt;
   if (absl::ConsumeSuffix(&name, "[]")) {
     const std::optional<Type> element = ParseType(name);
     return element ? std::optional(Type::List(*element)) : std::nullopt;
   }
+  static const NameMap<Type> kAliases = {
+      {"BOOL", Type::Boolean()},      {"INT", Type::BigInt()},     {"INTEGER", Type::BigInt()},
+      {"SMALLINT", Type::BigInt()},   {"TINYINT", Type::BigInt()}, {"FLOAT", Type::Double()},
+      {"REAL", Type::Double()},       {"VARCHAR", Type::Text()},   {"STRING", Type::Text()},
+      {"DATETIME", Type::Timestamp()}};
+  if (const auto alias = kAliases.find(name); alias != kAliases.end()) return alias->second;
   for (const Type& type : {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(),
                            Type::Date(), Type::Timestamp(), Type::Image(), Type::Vector(),
                            Type::Detection(), Type::Detections(), Type::Window()}) {

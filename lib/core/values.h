@@ -13,7 +13,10 @@ namespace viva {
 // Whether the type is BOOLEAN, BIGINT, DOUBLE, TEXT, DATE or TIMESTAMP.
 bool IsScalar(const Type& type);
 
-// The inverse of Type::ToString, for every type but structs.
+// Whether the type is IMAGE, or has one inside.
+bool HoldsImage(const Type& type);
+
+// The inverse of Type::ToString, for every type but structs. It also takes aliases such as INTEGER.
 std::optional<Type> ParseType(std::string_view name);
 
 // The narrowest type that both convert to by themselves, if there is one.
@@ -31,6 +34,9 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type);
 
 // Scores and box corners are multiples of 1 / kScoreSteps.
 inline constexpr double kScoreSteps = 10000;
+
+// Times that are this close count as equal, since sums of doubles round.
+inline constexpr double kTimeSlack = 1e-9;
 
 // Dates are days, and timestamps microseconds, from here.
 inline constexpr absl::CivilDay kEpoch(1970, 1, 1);

@@ -49,10 +49,13 @@ absl::StatusOr<IngestReport> Database::Ingest(std::string_view table,
 
 absl::StatusOr<Result> Database::Sql(std::string_view text, const std::vector<Value>& parameters,
                                      const RunOptions& options) {
-  const absl::StatusOr<Statement> statement = ParseStatement(text, parameters);
-  absl::StatusOr<Result> result =
-      statement.ok() ? Submit(*engine_, *statement, options) : statement.status();
-  RETURN_IF_ERROR(ShowPlace(result.status(), text));
+  const absl::StatusOr<std::vector<Statement>> script = ParseScript(text, parameters);
+  RETURN_IF_ERROR(ShowPlace(script.status(), text));
+  absl::StatusOr<Result> result;
+  for (const Statement& statement : *script) {
+    result = Submit(*engine_, statement, options);
+    RETURN_IF_ERROR(ShowPlace(result.status(), text));
+  }
   return result;
 }
 

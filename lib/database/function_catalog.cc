@@ -4,6 +4,7 @@
 
 #include "functions/builtins.h"
 #include "functions/calls.h"
+#include "functions/windows.h"
 #include "plan/columns.h"
 #include "sql/lexer.h"
 #include "sql/location.h"
@@ -17,6 +18,7 @@ absl::Status CheckFunctionName(std::string_view name) {
     return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c);
   };
   if (std::ranges::all_of(name, is_plain) && !IsReserved(name) &&
+      !absl::EqualsIgnoreCase(name, "try_cast") && !absl::EqualsIgnoreCase(name, "struct") &&
       !absl::EqualsIgnoreCase(name, kTimeWindow)) {
     return absl::OkStatus();
   }
@@ -43,6 +45,7 @@ absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edi
 
 Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
   Registry registry = Builtins();
+  AddWindows(catalog, registry);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
     registry[builtin.name] = [this, &builtin,
                               use](const CallSite& site) -> absl::StatusOr<TermPtr> {
@@ -136,7 +139,9 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
   const std::string& name = create.model.text;
   const auto check_name = [&](const Catalog& catalog) -> absl::Status {
     RETURN_IF_ERROR(CheckFunctionName(name));
-    if (Builtins().contains(name) || catalog.functions.contains(name))
+    Registry builtins = Builtins();
+    AddWindows(catalog, builtins);
+    if (builtins.contains(name) || catalog.functions.contains(name))
       return QueryError("there is already a function ", name);
     if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");

@@ -47,9 +47,9 @@ absl::Status AddColumn(Session& session, const statement::AddColumn& add) {
         }
         ASSIGN_OR_RETURN(const TermPtr term,
                          BindOn(*table, add.expression, RegistryFor(session, catalog)));
-        if (term->has_aggregate) {
-          return At(QueryError("a column has a value for each row, so it cannot hold an aggregate "
-                               "or time_window"),
+        if (term->has_aggregate || term->has_over_or_unnest) {
+          return At(QueryError("a column is made from its own row, so it cannot hold an aggregate, "
+                               "time_window, OVER or unnest"),
                     NodeOf(add.expression).position);
         }
         ASSIGN_OR_RETURN(const std::string sql, ToSql(add.expression));

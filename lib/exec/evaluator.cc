@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/column_builder.h"
+
 namespace viva {
 namespace {
 
@@ -77,9 +79,10 @@ Outcome Evaluator::Evaluate(const Term& term, const Rows& rows, Effort effort) c
     }
     case Kind::kAnd:
     case Kind::kOr: return Junction(term, rows, effort, false);
+    case Kind::kCase: return Case(term, rows, effort);
     case Kind::kEach: return Each(term, rows, effort);
     case Kind::kCall: return Call(term, rows, effort);
-    default: return {term.constant};  // The planner has taken out aggregates and time windows.
+    default: return {term.constant};  // The other kinds have steps of their own.
   }
 }
 
@@ -152,6 +155,33 @@ Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
           std::move(faults)};
 }
 
+// Each branch sees only the rows that reach it.
+Outcome Evaluator::Case(const Term& term, const Rows& rows, Effort effort) const {
+  Outcome out;
+  ColumnBuilder values(term.type);
+  Rows places;  // In `rows`, of each value.
+  Rows open = RowRange(0, rows.size());
+  for (std::span branch(term.args); !open.empty(); branch = branch.subspan(2)) {
+    const bool is_last = branch.size() == 1;
+    Rows taken = std::exchange(open, {});
+    if (!is_last) {
+      const Rows asked = std::exchange(taken, {});
+      const Outcome test = Filter(*branch[0], Pick(rows, asked), effort);
+      AddFaults(test.faults, asked.size(), &asked, out.faults);
+      for (std::size_t i = 0; i < asked.size(); ++i) {
+        if (!test.faults.Has(i)) (test.values.IsTrue(i) ? taken : open).push_back(asked[i]);
+      }
+    }
+    const Outcome chosen = Evaluate(*branch[is_last ? 0 : 1], Pick(rows, taken), effort);
+    AddFaults(chosen.faults, taken.size(), &taken, out.faults);
+    values.Append(chosen.values.Broadcast(taken.size()));
+    places.insert(places.end(), taken.begin(), taken.end());
+    if (is_last) break;
+  }
+  out.values = std::move(values).Finish().Spread(places, rows.size());
+  return out;
+}
+
 Outcome Evaluator::Call(const Term& term, const Rows& rows, Effort effort) const {
   Outcome out;
   std::vector<Column> args = Arguments(term, rows, effort, out.faults);
@@ -182,17 +212,13 @@ Outcome Evaluator::Each(const Term& term, const Rows& rows, Effort effort) const
   const std::vector<Column> args = Arguments(term, rows, effort, out.faults);
   const Column lists = args[0].Broadcast(rows.size());
   const std::vector<std::uint32_t>& offsets = lists.data().offsets;
-  Rows parents;
-  const auto find_parents = [&] {
-    for (std::uint32_t row = 0; row < rows.size(); ++row) parents.resize(offsets[row + 1], row);
-  };
+  Rows parents = args.size() > 1 ? ParentsOf(lists) : Rows();
   Batch elements{offsets.back(), {lists.child(0)}};
-  if (args.size() > 1) find_parents();
   for (const Column& captured : std::span(args).subspan(1))
     elements.columns.push_back(captured.Take(parents));
 
   const Outcome each = Evaluator(elements).Evaluate(*term.body, RowRange(0, elements.size));
-  if (!each.faults.empty() && parents.empty()) find_parents();
+  if (!each.faults.empty()) parents = ParentsOf(lists);
   AddFaults(each.faults, elements.size, &parents, out.faults);
   out.values = Column({.type = term.type,
                        .size = rows.size(),

@@ -70,6 +70,7 @@ class Evaluator {
   std::vector<Column> Arguments(const Term& term, const Rows& rows, Effort effort,
                                 Faults& faults) const;
   Outcome Junction(const Term& term, const Rows& rows, Effort effort, bool null_decides) const;
+  Outcome Case(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Call(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Each(const Term& term, const Rows& rows, Effort effort) const;
 

@@ -1,6 +1,7 @@
 #include "exec/execute.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "core/overloaded.h"
 #include "core/status.h"
@@ -18,6 +19,21 @@ class Values final : public Operator {
 
  private:
   std::optional<Batch> rows_;
+};
+
+class Union final : public Operator {
+ public:
+  explicit Union(std::deque<OperatorPtr> inputs) : inputs_(std::move(inputs)) {}
+
+  NextBatch Next() override {
+    for (; !inputs_.empty(); inputs_.pop_front()) {
+      if (NextBatch batch = inputs_.front()->Next(); !batch.ok() || *batch) return batch;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::deque<OperatorPtr> inputs_;
 };
 
 bool ReadsPixels(const step::Evaluate& evaluate) {
@@ -44,6 +60,13 @@ OperatorPtr Build(const Plan& plan, QueryContext& context, bool whole_gops = fal
           [&](const step::MergeWindows& merge) { return MakeMergeWindows(merge, input()); },
           [&](const step::Distinct& distinct) { return MakeDistinct(distinct, input()); },
           [&](const step::Sort& sort) { return MakeSort(sort, input()); },
+          [&](const step::Over& over) { return MakeOver(over, input(), context); },
+          [&](const step::Unnest& unnest) { return MakeUnnest(unnest, input()); },
+          [&](const step::Union&) -> OperatorPtr {
+            std::deque<OperatorPtr> inputs;
+            for (const Plan& part : plan.inputs) inputs.push_back(Build(part, context));
+            return std::make_unique<Union>(std::move(inputs));
+          },
           [&](const step::Limit& limit) { return MakeLimit(limit, input()); },
       },
       plan.step);

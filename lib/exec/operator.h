@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "core/batch.h"
 #include "core/stopwatch.h"
+#include "core/values.h"
 #include "exec/monitor.h"
 #include "exec/tally.h"
 #include "exec/thread_pool.h"
@@ -16,9 +17,6 @@ namespace viva {
 
 // The most rows that an operator should put in a batch that it makes up.
 inline constexpr std::size_t kBatchRows = 8192;
-
-// Times that are this close count as equal, since sums of doubles round.
-inline constexpr double kTimeSlack = 1e-9;
 
 // What the operators of one query share. It belongs to the calling thread.
 struct QueryContext {
@@ -59,6 +57,8 @@ OperatorPtr MakeAggregate(const step::Aggregate& aggregate, OperatorPtr input);
 OperatorPtr MakeDistinct(const step::Distinct& distinct, OperatorPtr input);
 OperatorPtr MakeMergeWindows(const step::MergeWindows& merge, OperatorPtr input);
 OperatorPtr MakeSort(const step::Sort& sort, OperatorPtr input);
+OperatorPtr MakeOver(const step::Over& over, OperatorPtr input, QueryContext& context);
+OperatorPtr MakeUnnest(const step::Unnest& unnest, OperatorPtr input);
 OperatorPtr MakeLimit(const step::Limit& limit, OperatorPtr input);
 
 }  // namespace viva

@@ -4,6 +4,7 @@
 
 #include "core/status.h"
 #include "exec/operator.h"
+#include "exec/ordering.h"
 
 namespace viva {
 namespace {
@@ -39,21 +40,8 @@ class Sort final : public Operator {
  private:
   // Only as many as are wanted, unless rows may be passed over.
   Rows Order(const Batch& batch) const {
-    const auto before = [&](std::uint32_t a, std::uint32_t b) {
-      for (const step::Sort::Key& key : step_.keys) {
-        const Column& column = batch.columns[key.slot];
-        if (column.IsNull(a) != column.IsNull(b)) return column.IsNull(a) == key.nulls_first;
-        if (const int order = Compare(column, a, column, b)) return (order > 0) == key.descending;
-      }
-      return a < b;
-    };
-    Rows order = RowRange(0, batch.size);
-    const std::size_t count =
-        step_.spacing ? batch.size : std::min(batch.size, step_.wanted.value_or(batch.size));
-    std::ranges::nth_element(order, order.begin() + static_cast<std::ptrdiff_t>(count), before);
-    order.resize(count);
-    std::ranges::sort(order, before);
-    return order;
+    return SortedRows(batch, step_.keys,
+                      step_.spacing ? batch.size : step_.wanted.value_or(batch.size));
   }
 
   Rows Space(const Batch& batch, const Rows& order, double gap) const {

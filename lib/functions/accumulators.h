@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/column_builder.h"
+#include "core/registry.h"
 #include "core/status.h"
-#include "core/term.h"
 
 namespace viva {
 
@@ -17,8 +17,8 @@ namespace viva {
 //   void Add(std::span<const Column> args, std::size_t row);  // Where no argument is NULL.
 //   absl::StatusOr<Value> Finish() const;
 //
-// and may have `void Detach()`, which is called after a batch that it took part in, so that it can
-// point into the batch until then.
+// With `kTakesNulls` true, it gets every row. It may have `void Detach()`, which is called after a
+// batch that it took part in, so that it can point into the batch until then.
 template <typename State>
 class Grouped final : public Accumulator {
  public:
@@ -26,7 +26,8 @@ class Grouped final : public Accumulator {
 
   void Add(std::span<const Column> args, const Rows& groups, std::size_t group_count) override {
     states_.resize(group_count, empty_);
-    const bool has_nulls = std::ranges::any_of(args, &Column::has_nulls);
+    constexpr bool kTakesNulls = requires { requires State::kTakesNulls; };
+    const bool has_nulls = !kTakesNulls && std::ranges::any_of(args, &Column::has_nulls);
     for (std::size_t row = 0; row < groups.size(); ++row) {
       if (has_nulls &&
           std::ranges::any_of(args, [row](const Column& arg) { return arg.IsNull(row); }))
@@ -49,18 +50,26 @@ class Grouped final : public Accumulator {
     return std::move(out).Finish();
   }
 
+  absl::StatusOr<Value> Peek() const override {
+    return (states_.empty() ? empty_ : states_[0]).Finish();
+  }
+
  private:
   Type type_;
   State empty_;
   std::vector<State> states_;
 };
 
+// What an aggregate is: its type, its arguments, and the state that each group starts with.
 template <typename State>
-MakeAccumulator Accumulate(const Type& type, const State& empty) {
-  return [=] { return std::make_unique<Grouped<State>>(type, empty); };
+Term AggregateOf(const Type& type, const Terms& args, const State& empty) {
+  return {.type = type, .args = args, .accumulator = [=] {
+            return std::make_unique<Grouped<State>>(type, empty);
+          }};
 }
 
-// Passes on only the first row of each group with the same arguments.
-MakeAccumulator OfDistinctRows(MakeAccumulator inner);
+// Checks the arguments, has `make` say what the aggregate is, and applies DISTINCT and FILTER.
+Binding Aggregate(std::size_t least, std::size_t most,
+                  const std::function<absl::StatusOr<Term>(const CallSite&)>& make);
 
 }  // namespace viva

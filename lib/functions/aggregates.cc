@@ -65,44 +65,22 @@ struct Best {
   std::size_t place = 0;
 };
 
-// Checks the arguments, and has `make` say what the aggregate is: it may convert them.
-Binding Aggregate(std::size_t least, std::size_t most,
-                  const std::function<absl::StatusOr<Term>(const CallSite&)>& make) {
-  return [=](CallSite site) -> absl::StatusOr<TermPtr> {
-    const bool distinct = std::exchange(site.distinct, false);
-    RETURN_IF_ERROR(CheckArguments(site, least, most));
-    if (std::ranges::any_of(site.args, &Term::has_aggregate)) {
-      return QueryError(
-          "aggregates and time_window cannot stand inside an aggregate; use a subquery");
-    }
-    ASSIGN_OR_RETURN(Term term, make(site));
-    term.kind = Term::Kind::kAggregate;
-    term.name = distinct ? site.name + "_distinct" : site.name;
-    if (distinct) term.accumulator = OfDistinctRows(term.accumulator);
-    return MakeTerm(std::move(term));
-  };
-}
-
-template <typename State>
-Term Of(const Type& type, const Terms& args, const State& empty) {
-  return {.type = type, .args = args, .accumulator = Accumulate(type, empty)};
-}
-
 absl::StatusOr<Term> MakeCount(const CallSite& site) {
   Terms args = site.args;
   // Each row's image is its own, so only those that are NULL need telling apart.
   if (!args.empty()) args.push_back(NullIfUndecodable(args[0]));
   if (args.size() == 2 && args[0] == args[1]) args.pop_back();
-  return Of(Type::BigInt(), args, Count());
+  return AggregateOf(Type::BigInt(), args, Count());
 }
 
 Binding Sums(bool average) {
   return Aggregate(1, 1, [average](const CallSite& site) -> absl::StatusOr<Term> {
     if (site.args[0]->type == Type::Double())
-      return Of(Type::Double(), site.args, Sum<double>{average});
+      return AggregateOf(Type::Double(), site.args, Sum<double>{average});
     const absl::StatusOr<TermPtr> whole = Coerce(site.args[0], Type::BigInt());
     if (!whole.ok()) return WrongTypes(site);
-    return Of(average ? Type::Double() : Type::BigInt(), {*whole}, Sum<std::int64_t>{average});
+    return AggregateOf(average ? Type::Double() : Type::BigInt(), {*whole},
+                       Sum<std::int64_t>{average});
   });
 }
 
@@ -110,7 +88,13 @@ Binding Extreme(int sign, const std::optional<Type>& only = std::nullopt) {
   return Aggregate(1, 1, [=](const CallSite& site) -> absl::StatusOr<Term> {
     const absl::StatusOr<TermPtr> arg = Coerce(site.args[0], only.value_or(site.args[0]->type));
     if (!arg.ok()) return WrongTypes(site);
-    return Of((*arg)->type, {*arg}, Best{sign});
+    return AggregateOf((*arg)->type, {*arg}, Best{sign});
+  });
+}
+
+Binding WhereExtreme(int sign) {
+  return Aggregate(2, 2, [sign](const CallSite& site) {
+    return AggregateOf(site.args[0]->type, site.args, Best{sign});
   });
 }
 
@@ -122,6 +106,8 @@ void AddAggregates(Registry& registry) {
   registry["avg"] = registry["mean"] = Sums(true);
   registry["min"] = Extreme(-1);
   registry["max"] = Extreme(1);
+  registry["arg_min"] = registry["min_by"] = WhereExtreme(-1);
+  registry["arg_max"] = registry["max_by"] = WhereExtreme(1);
   registry["bool_and"] = Extreme(-1, Type::Boolean());
   registry["bool_or"] = Extreme(1, Type::Boolean());
 }

@@ -6,7 +6,8 @@ const Registry& Builtins() {
   static const Registry kRegistry = [] {
     Registry registry;
     for (const auto add :
-         {AddAggregates, AddArithmetic, AddComparisons, AddLists, AddLogic, AddText}) {
+         {AddAggregates, AddArithmetic, AddCasts, AddComparisons, AddListOperations, AddLists,
+          AddLogic, AddMaths, AddPatterns, AddStatistics, AddText}) {
       add(registry);
     }
     return registry;

@@ -16,9 +16,14 @@ absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args);
 // Each is in the file of its name.
 void AddAggregates(Registry& registry);
 void AddArithmetic(Registry& registry);
+void AddCasts(Registry& registry);
 void AddComparisons(Registry& registry);
+void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
 void AddLogic(Registry& registry);
+void AddMaths(Registry& registry);
+void AddPatterns(Registry& registry);
+void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
 
 }  // namespace viva

@@ -66,12 +66,6 @@ class Decodable final : public Function {
   }
 };
 
-bool HoldsImage(const Type& type) {
-  return std::ranges::any_of(type.fields(), [](const Field& field) {
-    return field.type == Type::Image() || HoldsImage(field.type);
-  });
-}
-
 absl::Status CheckDefinition(const FunctionDefinition& definition) {
   const Type& returns = definition.returns;
   if (!IsScalar(returns.is_list() ? returns.element() : returns) && returns != Type::Detections()) {
@@ -105,7 +99,7 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given) {
     given = ConstantTerm(type, *parameter.default_value);
     if (type == Type()) return given;
   }
-  if (HoldsImage(given->type))
+  if (given->type != Type::Image() && HoldsImage(given->type))
     return QueryError("images cannot be passed inside a list or a struct");
   return parameter.type ? Coerce(given, *parameter.type) : given;
 }
@@ -115,8 +109,9 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given) {
 absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, const CallSite& site) {
   const Signature& signature = function->signature();
   const std::vector<Parameter>& parameters = signature.parameters;
-  RETURN_IF_ERROR(CheckArguments({site.name, site.args, {}, site.distinct},
-                                 std::min(site.args.size(), parameters.size()), parameters.size()));
+  RETURN_IF_ERROR(CheckArguments(
+      {site.name, site.args, {}, site.distinct, site.filter, site.has_over, site.has_lambda},
+      std::min(site.args.size(), parameters.size()), parameters.size()));
   Terms args = site.args;
   args.resize(parameters.size());
   for (const auto& [name, arg] : site.named) {

@@ -27,7 +27,9 @@ Kernel Widen(const Type& from, const Type& to) {
 }  // namespace
 
 absl::Status CheckArguments(const CallSite& site, std::size_t least, std::size_t most) {
-  if (site.distinct) return QueryError("DISTINCT is for aggregates, and ", site.name, " is none");
+  if (site.distinct || site.filter)
+    return QueryError("DISTINCT and FILTER are for aggregates, and ", site.name, " is none");
+  if (site.has_lambda) return QueryError(site.name, " takes no lambda");
   if (!site.named.empty())
     return QueryError(site.name, " has no parameter \"", site.named.begin()->first, "\"");
   if (site.args.size() >= least && site.args.size() <= most) return absl::OkStatus();

@@ -14,7 +14,8 @@ namespace viva {
 
 inline constexpr std::size_t kAnyNumber = ~std::size_t{0};
 
-// Requires between `least` and `most` arguments, none of them named, and no DISTINCT.
+// Requires between `least` and `most` arguments, none of them named or a lambda, and no DISTINCT or
+// FILTER.
 absl::Status CheckArguments(const CallSite& site, std::size_t least, std::size_t most);
 
 // Says that the function does not take arguments of these types.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/status.h"
+
 namespace viva {
 
 std::vector<std::uint8_t> AllValid(std::span<const Column> args, std::size_t size) {
@@ -35,6 +37,11 @@ Column Output::Finish() && {
     data_.dictionary = std::make_shared<const Dictionary>(std::move(texts_));
   }
   return Column(std::move(data_));
+}
+
+absl::Status CheckTextSize(std::size_t bytes) {
+  return bytes <= std::size_t{1} << 26 ? absl::OkStatus()
+                                       : QueryError("a text grows past the limit of 64 MiB");
 }
 
 Kernel ByValue(const Type& type, std::function<absl::StatusOr<Value>(std::span<const Value>)> f) {

@@ -117,13 +117,16 @@ template <typename... In, typename F>
 Column MapRows(std::span<const Column> args, std::size_t size, Faults& faults, const F& f) {
   Output out(SqlType<std::invoke_result_t<F, In...>>(), size, AllValid(args, size), faults);
   [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
-    const std::tuple<Operand<In>...> in{Operand<In>(args[kIndex])...};
+    [[maybe_unused]] const std::tuple<Operand<In>...> in{Operand<In>(args[kIndex])...};
     for (std::size_t row = 0; row < size; ++row) {
       if (!out.IsNull(row)) out.Set(row, f(std::get<kIndex>(in)[row]...));
     }
   }(std::index_sequence_for<In...>());
   return std::move(out).Finish();
 }
+
+// Keeps a function that makes text from making, or working through, more than memory holds.
+absl::Status CheckTextSize(std::size_t bytes);
 
 // The slow and general way: `f` gets the arguments' values, NULLs too, and its result must conform.
 Kernel ByValue(const Type& type, std::function<absl::StatusOr<Value>(std::span<const Value>)> f);

@@ -47,6 +47,7 @@ Column Elements(std::span<const Column> args, std::size_t size, Faults& /*faults
 absl::StatusOr<TermPtr> BindElement(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, 2));
   const TermPtr& list = site.args[0];
+  if (list->type.is_struct()) return Apply(".", site.args);
   if (!list->type.is_list()) return WrongTypes(site);
   ASSIGN_OR_RETURN(const TermPtr place, Coerce(site.args[1], Type::BigInt()));
   return ScalarTerm("list_extract", list->type.element(), {list, place}, Elements);
@@ -79,6 +80,28 @@ absl::StatusOr<TermPtr> BindListValue(const CallSite& site) {
                     }));
 }
 
+// The arguments are names and values in turn.
+absl::StatusOr<TermPtr> BindStruct(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 2, kAnyNumber));
+  std::vector<Field> fields;
+  Terms values;
+  for (std::size_t i = 0; i < site.args.size(); i += 2) {
+    if (i + 1 == site.args.size() || !site.args[i]->is_constant())
+      return QueryError("write a struct as {'name': value}");
+    const std::string name = site.args[i]->value().ToString();
+    RETURN_IF_ERROR(CheckName("field", name));
+    if (FindNamed(fields, name)) return QueryError("a struct has two fields called ", name);
+    fields.push_back({name, values.emplace_back(site.args[i + 1])->type});
+  }
+  const Type type = Type::Struct(std::move(fields));
+  return ScalarTerm("struct", type, values,
+                    [type](std::span<const Column> args, std::size_t size, Faults&) {
+                      std::vector<Column> members;
+                      for (const Column& arg : args) members.push_back(arg.Broadcast(size));
+                      return Column::Struct(type, std::move(members));
+                    });
+}
+
 }  // namespace
 
 TermPtr FieldTerm(const TermPtr& parent, std::size_t index) {
@@ -108,6 +131,7 @@ void AddLists(Registry& registry) {
   registry["len"] = registry["length"] = BindLen;
   registry["[]"] = registry["list_extract"] = BindElement;
   registry["."] = BindField;
+  registry["STRUCT"] = BindStruct;
   registry["list_value"] = BindListValue;
 }
 

@@ -38,6 +38,41 @@ absl::StatusOr<TermPtr> BindNot(const CallSite& site) {
                     Overload([](bool truth) { return !truth; }).kernel);
 }
 
+absl::StatusOr<TermPtr> BindCase(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
+  Terms args = site.args;
+  if (args.size() % 2 == 0) return WrongTypes(site);
+  Terms values;
+  for (std::size_t i = 1; i < args.size(); i += 2) values.push_back(args[i]);
+  values.push_back(args.back());
+  ASSIGN_OR_RETURN(const Type type, Unify(values));
+  args.back() = values.back();
+  for (std::size_t i = 1; i < args.size(); i += 2) {
+    ASSIGN_OR_RETURN(args[i - 1], AsCondition(args[i - 1]));
+    args[i] = values[i / 2];
+  }
+  return MakeTerm(
+      {.kind = Term::Kind::kCase, .type = type, .name = "case", .args = std::move(args)});
+}
+
+absl::StatusOr<TermPtr> BindCoalesce(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
+  Terms branches;
+  for (const TermPtr& arg : std::span(site.args).first(site.args.size() - 1)) {
+    ASSIGN_OR_RETURN(const TermPtr is_null, Apply("IS NULL", {arg}));
+    ASSIGN_OR_RETURN(branches.emplace_back(), Apply("NOT", {is_null}));
+    branches.push_back(arg);
+  }
+  branches.push_back(site.args.back());
+  return Apply("CASE", branches);
+}
+
+absl::StatusOr<TermPtr> BindNullIf(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+  ASSIGN_OR_RETURN(const TermPtr equal, Apply("=", site.args));
+  return Apply("CASE", {equal, ConstantTerm({}, {}), site.args[0]});
+}
+
 // The least or the greatest argument that is not NULL; `sign` is -1 or 1.
 Binding Extreme(int sign) {
   return [sign](const CallSite& site) -> absl::StatusOr<TermPtr> {
@@ -70,6 +105,13 @@ void AddLogic(Registry& registry) {
   registry["AND"] = Junction(Term::Kind::kAnd);
   registry["OR"] = Junction(Term::Kind::kOr);
   registry["NOT"] = BindNot;
+  registry["CASE"] = BindCase;
+  registry["if"] = [](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    RETURN_IF_ERROR(CheckArguments(site, 3, 3));
+    return BindCase(site);
+  };
+  registry["coalesce"] = registry["ifnull"] = BindCoalesce;
+  registry["nullif"] = BindNullIf;
   registry["least"] = Extreme(-1);
   registry["greatest"] = Extreme(1);
 }

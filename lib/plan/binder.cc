@@ -20,12 +20,19 @@ absl::Status TooLarge() {
   return QueryError("the query is too large: written out, it has over ", kMaxTermNodes, " parts");
 }
 
+absl::Status MisplacedOver() {
+  return QueryError(
+      "FILTER follows an aggregate; OVER follows one too, or row_number, rank, dense_rank, lag or "
+      "lead");
+}
+
+bool IsOperator(const ExprNode& node, std::string_view name) {
+  return node.kind == Kind::kOperator && node.name == name;
+}
+
 absl::StatusOr<TermPtr> BindLiteral(const Value& value) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
-  for (const Type* part = &type;; part = &part->element()) {
-    if (*part == Type::Image()) return QueryError("an image cannot be a constant");
-    if (!part->is_list()) break;
-  }
+  if (HoldsImage(type)) return QueryError("an image cannot be a constant");
   ASSIGN_OR_RETURN(const Value conformed, Conform(value, type));
   return ConstantTerm(type, conformed);
 }
@@ -59,14 +66,24 @@ absl::StatusOr<TermPtr> Binder::BindNode(const ExprNode& node) {
     case Kind::kColumn: return BindName(node.name, false);
     case Kind::kField: return BindField(node);
     case Kind::kOperator:
-    case Kind::kCall: return BindCall(node);
+    case Kind::kCall: return IsOperator(node, "OVER") ? BindOver(node) : BindCall(node, {});
     case Kind::kStar: return QueryError("* stands only in a select list and in count(*)");
     case Kind::kTooDeep: break;
   }
   return TooDeep();
 }
 
+absl::StatusOr<TermPtr> Binder::BindApart(const Expr& expr) {
+  Terms outer = std::exchange(elements_, {});
+  absl::StatusOr<TermPtr> term = Bind(expr);
+  elements_ = std::move(outer);
+  return term;
+}
+
 absl::StatusOr<TermPtr> Binder::BindName(const std::string& name, bool qualified) {
+  for (auto element = elements_.rbegin(); !qualified && element != elements_.rend(); ++element) {
+    if (absl::EqualsIgnoreCase((*element)->name, name)) return *element;
+  }
   if (const Field* column = FindNamed(scope_.columns, name))
     return InputTerm(column - scope_.columns.data(), *column);
   if (const VirtualColumn* column =
@@ -85,7 +102,7 @@ absl::StatusOr<TermPtr> Binder::BindName(const std::string& name, bool qualified
     if (!absl::EqualsIgnoreCase(alias, name)) continue;
     if (entry != expanded_.end()) return entry->second;
     expanded_[&item] = nullptr;
-    ASSIGN_OR_RETURN(const TermPtr term, Bind(item));
+    ASSIGN_OR_RETURN(const TermPtr term, BindApart(item));
     return expanded_[&item] = term;
   }
   for (const Field& column : scope_.columns) known.push_back(column.name);
@@ -105,7 +122,7 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column) {
   const bool outer = std::exchange(in_definition_, true);
   const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
   const absl::StatusOr<TermPtr> term =
-      definition.ok() ? Bind(*definition) : QueryError(definition.status().message());
+      definition.ok() ? BindApart(*definition) : QueryError(definition.status().message());
   in_definition_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
                         : Prefixed(term.status(), "in the definition of ", column.name, ": "));
@@ -123,14 +140,71 @@ absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
   return Apply({".", {term, ConstantTerm(Type::Text(), node.name)}});
 }
 
-absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node) {
+absl::StatusOr<TermPtr> Binder::BindLambda(const ExprNode& lambda, const TermPtr& list) {
+  if (!list->type.is_list())
+    return QueryError("a lambda goes over a list, not over ", list->type.ToString());
+  return EachTerm(list, NodeOf(lambda.args[0]).name, [&](const TermPtr& element) {
+    elements_.push_back(element);
+    absl::StatusOr<TermPtr> body = Bind(lambda.args[1]);
+    elements_.pop_back();
+    return body;
+  });
+}
+
+absl::StatusOr<TermPtr> Binder::BindOver(const ExprNode& node) {
+  ASSIGN_OR_RETURN(const TermPtr call, BindCall(NodeOf(node.args[0]), {.has_over = true}));
+  if (call->kind != Term::Kind::kAggregate && call->kind != Term::Kind::kOver)
+    return MisplacedOver();
+  Term term = *call;
+  term.kind = Term::Kind::kOver;
+  OverClause& over = term.over;
+  over.arguments = term.args.size();
+  for (const Expr& keys : std::span(node.args).subspan(1, 2)) {
+    for (const Expr& key : NodeOf(keys).args) {
+      ASSIGN_OR_RETURN(term.args.emplace_back(), Bind(key));
+    }
+  }
+  for (const Expr& key : NodeOf(node.args[2]).args)
+    over.order.push_back({NodeOf(key).descending, NodeOf(key).nulls_first});
+  if (std::ranges::any_of(term.args, &Term::has_over_or_unnest)) {
+    return QueryError("OVER and unnest cannot stand inside a function with OVER; use a subquery");
+  }
+  const ExprNode& frame = NodeOf(node.args[3]);
+  over.rows = frame.name == "ROWS";
+  for (const auto& [side, bound] : {std::pair(0, &over.from), std::pair(1, &over.to)}) {
+    const Value& given = NodeOf(frame.args[side]).value;
+    if (given.is_null()) continue;
+    const double offset = bound->emplace(given.As<double>() + 0.0);
+    if (!std::isfinite(offset) || (over.rows && offset != std::floor(offset))) {
+      return QueryError("a frame's bound must be finite and, in ROWS, whole");
+    }
+    if (!over.rows && offset != 0 &&
+        (over.order.size() != 1 || !term.args.back()->type.is_number())) {
+      return QueryError("RANGE with a distance needs one ORDER BY key, which is a number");
+    }
+  }
+  return MakeTerm(std::move(term));
+}
+
+absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
+  if (IsOperator(node, "FILTER") && !site.filter) {
+    ASSIGN_OR_RETURN(site.filter, BindCondition(node.args[1]));
+    return BindCall(NodeOf(node.args[0]), std::move(site));
+  }
+  if ((site.filter || site.has_over) && node.kind != Kind::kCall) return MisplacedOver();
+  if (IsOperator(node, "LAMBDA"))
+    return QueryError("a lambda is the second argument of list_transform or list_filter");
   const bool is_time_window = absl::EqualsIgnoreCase(node.name, kTimeWindow);
   if (!is_time_window && !registry_.contains(node.name)) return Apply({node.name});
-  CallSite site{.name = node.name, .distinct = node.distinct};
+  site.name = node.name;
+  site.distinct = node.distinct;
   const bool counts_rows = absl::EqualsIgnoreCase(node.name, "count") && !node.distinct &&
                            node.args.size() == 1 && NodeOf(node.args[0]).kind == Kind::kStar;
   for (const Expr& arg : counts_rows ? std::span<const Expr>() : node.args) {
-    ASSIGN_OR_RETURN(const TermPtr term, Bind(arg));
+    const bool is_lambda = IsOperator(NodeOf(arg), "LAMBDA") && site.args.size() == 1;
+    site.has_lambda |= is_lambda;
+    ASSIGN_OR_RETURN(const TermPtr term,
+                     is_lambda ? BindLambda(NodeOf(arg), site.args[0]) : Bind(arg));
     const std::string& name = NodeOf(arg).argument_name;
     if (name.empty() || node.kind == Kind::kOperator) {
       if (!site.named.empty()) return QueryError("arguments without a name must come first");
@@ -158,7 +232,7 @@ absl::StatusOr<TermPtr> Binder::BindTimeWindow(const CallSite& site) const {
     return QueryError(
         "time_window merges the rows of a video table, so it belongs in the SELECT that reads one");
   }
-  if (!site.args.empty() || site.distinct)
+  if (!site.args.empty() || site.distinct || site.filter)
     return QueryError("write time_window(gap => 1, min_duration => 2)");
   const std::vector<std::string> names = {"gap", "min_duration"};
   Terms settings = {ConstantTerm(Type::Double(), {}), ConstantTerm(Type::Double(), 0.0)};

@@ -41,7 +41,12 @@ class Binder {
   absl::StatusOr<TermPtr> BindNode(const ExprNode& node);
   absl::StatusOr<TermPtr> BindName(const std::string& name, bool qualified);
   absl::StatusOr<TermPtr> BindField(const ExprNode& node);
-  absl::StatusOr<TermPtr> BindCall(const ExprNode& node);
+  // `site` holds what FILTER and OVER have said of the call.
+  absl::StatusOr<TermPtr> BindCall(const ExprNode& node, CallSite site);
+  absl::StatusOr<TermPtr> BindOver(const ExprNode& node);
+  absl::StatusOr<TermPtr> BindLambda(const ExprNode& lambda, const TermPtr& list);
+  // Binds an alias's or a virtual column's expression, which sees no lambda's element.
+  absl::StatusOr<TermPtr> BindApart(const Expr& expr);
   absl::StatusOr<TermPtr> BindTimeWindow(const CallSite& site) const;
   absl::StatusOr<TermPtr> Expand(const VirtualColumn& column);
   absl::StatusOr<TermPtr> Apply(CallSite site) const;
@@ -50,6 +55,7 @@ class Binder {
   const Scope& scope_;
   std::span<const Expr> aliases_;
   absl::flat_hash_map<const void*, TermPtr> expanded_;  // Null while the expansion is under way.
+  Terms elements_;  // Of the lambdas that we are in, innermost last.
   bool in_definition_ = false;
   std::size_t depth_ = 0;
   std::size_t nodes_ = 0;

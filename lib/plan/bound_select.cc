@@ -40,6 +40,13 @@ absl::StatusOr<const Output*> FindOutput(const Expr& key, const std::vector<Outp
       node.position);
 }
 
+absl::Status CheckPlain(const Term& term, const Expr& written) {
+  if (!term.has_over_or_unnest) return absl::OkStatus();
+  return At(QueryError(
+                "OVER and unnest come after WHERE, GROUP BY and HAVING; select them in a subquery"),
+            NodeOf(written).position);
+}
+
 // In GROUP BY a column comes before an output of the same name, and in ORDER BY after it.
 absl::StatusOr<TermPtr> BindKey(const Expr& key, const std::vector<Output>& outputs,
                                 bool columns_first, Binder& binder) {
@@ -88,6 +95,7 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, const Scope& scop
   }
   if (query.where) {
     ASSIGN_OR_RETURN(select.filter, binder.BindCondition(*query.where));
+    RETURN_IF_ERROR(CheckPlain(*select.filter, *query.where));
     if (select.filter->has_aggregate) {
       return At(QueryError("WHERE tests single rows; aggregates and time_window go in HAVING"),
                 NodeOf(*query.where).position);
@@ -98,11 +106,13 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, const Scope& scop
     if (term->has_aggregate && term->kind != Term::Kind::kTimeWindow) {
       return At(QueryError("GROUP BY cannot hold an aggregate"), NodeOf(key).position);
     }
+    RETURN_IF_ERROR(CheckPlain(*term, key));
     Intern(select.group_by, term);
   }
   if (query.having) {
     select.having.position = NodeOf(*query.having).position;
     ASSIGN_OR_RETURN(select.having.term, binder.BindCondition(*query.having));
+    RETURN_IF_ERROR(CheckPlain(*select.having.term, *query.having));
   }
   for (const Expr& key : query.order_by) {
     const ExprNode& node = NodeOf(key);

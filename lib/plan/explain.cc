@@ -54,12 +54,15 @@ std::string Describe(const Plan& plan) {
           },
           [&](const step::Sort& sort) {
             const auto write = [&](std::string* out, const step::Sort::Key& key) {
-              absl::StrAppend(out, input[key.slot].name, key.descending ? " DESC" : "");
+              absl::StrAppend(out, input[key.slot].name, key.direction.descending ? " DESC" : "");
             };
             return absl::StrCat(
                 "Sort by ", absl::StrJoin(sort.keys, ", ", write),
                 sort.spacing ? absl::StrCat(", ", sort.spacing->gap, " seconds apart") : "");
           },
+          [](const step::Over& over) { return "Over partitions" + Clause("", over.terms); },
+          [](const step::Unnest& unnest) { return "Expand" + Clause("", unnest.terms); },
+          [](const step::Union&) { return std::string("Union all"); },
           [](const step::Limit& limit) {
             return absl::StrCat("Limit ", limit.count ? absl::StrCat(*limit.count) : "all",
                                 limit.offset > 0 ? absl::StrCat(" offset ", limit.offset) : "");

@@ -84,7 +84,7 @@ absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& 
   const std::vector<Clause*> clauses = select.AfterGrouping();
   if (!select.limit.count || select.having.term || !select.group_by.empty() ||
       window.args[1]->value().As<double>() > 0 || std::ranges::any_of(clauses, [&](Clause* clause) {
-        return Contains(clause->term, is_aggregate);
+        return clause->term->has_over_or_unnest || Contains(clause->term, is_aggregate);
       })) {
     return At(
         QueryError(
@@ -108,7 +108,13 @@ absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& wind
                                  BoundSelect& select) {
   Terms keys = {RowWindow(scope)};
   Terms selected = select.group_by;
-  for (const Clause& output : select.outputs) selected.push_back(output.term);
+  for (const Clause& output : select.outputs) {
+    // What is unnested is selected. What a function with OVER reads must be selected apart.
+    Rewrite(output.term, [&](const TermPtr& term) -> TermPtr {
+      if (!term->has_over_or_unnest) selected.push_back(term);
+      return term->has_over_or_unnest && term->kind != Kind::kOver ? nullptr : term;
+    });
+  }
   std::erase_if(selected,
                 [](const TermPtr& term) { return term->has_aggregate || term->is_constant(); });
   const auto images = std::ranges::stable_partition(

@@ -35,6 +35,10 @@ void PruneColumns(Plan& plan, const std::vector<bool>& needed) {
     std::fill_n(read.begin(), step.keys, true);
     for (const TermPtr& aggregate : step.aggregates) mark(aggregate);
   };
+  const auto mark_added = [&](const Terms& terms) {
+    std::copy_n(needed.begin(), read.size(), read.begin());
+    for (const TermPtr& term : terms) mark(term);
+  };
   std::visit(Overloaded{
                  [](step::Values&) {},
                  [&](step::Scan& scan) { scan.needed = needed; },
@@ -57,6 +61,9 @@ void PruneColumns(Plan& plan, const std::vector<bool>& needed) {
                    for (const step::Sort::Key& key : sort.keys) read[key.slot] = true;
                    if (sort.spacing) read[sort.spacing->window_slot] = true;
                  },
+                 [&](step::Over& over) { mark_added(over.terms); },
+                 [&](step::Unnest& unnest) { mark_added(unnest.terms); },
+                 [&](step::Union&) { read = needed; },
                  [&](step::Limit&) { read = needed; },
              },
              plan.step);
@@ -68,6 +75,7 @@ void MarkEarlyStops(Plan& plan, bool may_stop) {
   if (const auto* limit = std::get_if<step::Limit>(&plan.step))
     may_stop |= limit->count.has_value();
   if (std::holds_alternative<step::Sort>(plan.step) ||
+      std::holds_alternative<step::Over>(plan.step) ||
       std::holds_alternative<step::Aggregate>(plan.step)) {
     may_stop = false;
   }

@@ -65,8 +65,7 @@ struct Distinct {
 struct Sort {
   struct Key {
     std::size_t slot = 0;
-    bool descending = false;
-    bool nulls_first = false;
+    SortDirection direction;
   };
   // Passes over a row that starts less than `gap` from one that sorts before it and is kept.
   struct Spacing {
@@ -79,6 +78,20 @@ struct Sort {
   std::optional<Spacing> spacing;
 };
 
+// Adds a column for each term, which is of kind kOver.
+struct Over {
+  Terms terms;
+};
+
+// Adds a column for each term, which is of kind kUnnest, and gives a row for each of their
+// elements. The lists go side by side, with NULL for those that run out.
+struct Unnest {
+  Terms terms;
+};
+
+// The rows of each input in turn.
+struct Union {};
+
 struct Limit {
   std::optional<std::int64_t> count;
   std::int64_t offset = 0;
@@ -89,7 +102,7 @@ struct Limit {
 // A tree of steps. It points into the Catalog that it was made from.
 struct Plan {
   std::variant<step::Values, step::Scan, step::Evaluate, step::Aggregate, step::MergeWindows,
-               step::Distinct, step::Sort, step::Limit>
+               step::Distinct, step::Sort, step::Over, step::Unnest, step::Union, step::Limit>
       step;
   std::vector<Field> columns;
   std::vector<Plan> inputs;

@@ -44,6 +44,11 @@ TermPtr Carry(Terms& outputs, const TermPtr& term) {
   return InputTerm(Intern(outputs, term), FieldOf(*term));
 }
 
+void CarryFrames(Terms& outputs, const std::vector<Field>& columns) {
+  const auto frames = std::ranges::find(columns, Type::Image(), &Field::type);
+  if (frames != columns.end()) Carry(outputs, InputTerm(frames - columns.begin(), *frames));
+}
+
 Terms Conjuncts(const TermPtr& condition) {
   if (!condition) return {};
   return condition->kind == Term::Kind::kAnd ? condition->args : Terms{condition};

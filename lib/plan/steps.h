@@ -23,6 +23,10 @@ absl::StatusOr<Plan> ThenEvaluate(Plan input, TermPtr filter, const Terms& outpu
 // reads it.
 TermPtr Carry(Terms& outputs, const TermPtr& term);
 
+// Carries a column of frames, if there is one: even a function that reads no pixels has its results
+// stored by frame.
+void CarryFrames(Terms& outputs, const std::vector<Field>& columns);
+
 // The terms that AND joins. Null has none.
 Terms Conjuncts(const TermPtr& condition);
 // The inverse.

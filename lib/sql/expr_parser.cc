@@ -68,7 +68,8 @@ Expr QueryParser::ParsePrefix() {
   if (tokens_.Accept("+")) return ParseExpr(Precedence::kSign);
   if (!tokens_.Accept("-")) return ParsePrimary();
   // The least BIGINT has no positive twin.
-  if (tokens_.Peek().kind == Token::Kind::kNumber) return ParseNumber(true);
+  if (tokens_.Peek().kind == Token::Kind::kNumber && !tokens_.Sees("::", 1))
+    return ParseNumber(true);
   return Operator("-", {ParseExpr(Precedence::kSign)}, position);
 }
 
@@ -81,11 +82,8 @@ std::optional<Expr> QueryParser::ParseInfix(const Expr& left, Precedence floor) 
     return MakeExpr(
         {.kind = Kind::kField, .name = field.text, .args = {left}, .position = field.position});
   }
-  if (tokens_.Accept("[")) {
-    const Expr index = ParseExpr();
-    tokens_.Expect("]");
-    return Operator("[]", {left, index}, position);
-  }
+  if (tokens_.Sees("[")) return ParseSubscript(left);
+  if (tokens_.Accept("::")) return ParseCast(left, "CAST", position);
   for (const Binary& binary : kBinaries) {
     if (floor < binary.precedence && tokens_.Accept(binary.symbol)) {
       return Operator(binary.name, {left, ParseExpr(binary.precedence)}, position);
@@ -97,7 +95,7 @@ std::optional<Expr> QueryParser::ParseInfix(const Expr& left, Precedence floor) 
   if (floor < Precedence::kIs && tokens_.Sees("IS")) return ParseIs(left);
   const std::size_t ahead = tokens_.Sees("NOT") ? 1 : 0;
   if (floor < Precedence::kMatch && (tokens_.Sees("BETWEEN", ahead) || tokens_.Sees("IN", ahead) ||
-                                     tokens_.Sees("LIKE", ahead))) {
+                                     tokens_.Sees("LIKE", ahead) || tokens_.Sees("ILIKE", ahead))) {
     const bool negated = tokens_.Accept("NOT");
     const Expr match = ParseMatch(left);
     return negated ? Operator("NOT", {match}, position) : match;
@@ -137,10 +135,10 @@ Expr QueryParser::ParseMatch(const Expr& operand) {
     args.push_back(ParseExpr(Precedence::kMatch));
     return Operator("BETWEEN", std::move(args), position);
   }
-  if (tokens_.Accept("LIKE")) {
+  if (const bool any_case = tokens_.Accept("ILIKE"); any_case || tokens_.Accept("LIKE")) {
     args.push_back(ParseExpr(Precedence::kMatch));
     if (tokens_.Accept("ESCAPE")) args.push_back(ParseExpr(Precedence::kMatch));
-    return Operator("LIKE", std::move(args), position);
+    return Operator(any_case ? "ILIKE" : "LIKE", std::move(args), position);
   }
   tokens_.Expect("IN");
   if (!tokens_.Accept("("))
@@ -170,7 +168,18 @@ Expr QueryParser::ParsePrimary() {
     return inner;
   }
   if (tokens_.Sees("SELECT")) tokens_.Fail(OutsideSubset("a subquery here"), position);
-  if (tokens_.SeesName() && tokens_.Sees("(", 1)) return ParseCall();
+  if (tokens_.Sees("CASE")) return ParseCase();
+  if (tokens_.Sees("{")) return ParseStruct();
+  if (const bool lenient = tokens_.Accept("TRY_CAST ("); lenient || tokens_.Accept("CAST (")) {
+    const Expr operand = ParseExpr();
+    tokens_.Expect("AS");
+    Expr cast = ParseCast(operand, lenient ? "TRY_CAST" : "CAST", position);
+    tokens_.Expect(")");
+    return cast;
+  }
+  const bool names_function =
+      tokens_.SeesName() || tokens_.Sees("LEFT") || tokens_.Sees("RIGHT") || tokens_.Sees("WINDOW");
+  if (names_function && tokens_.Sees("(", 1)) return ParseCall();
   if (token.kind == Token::Kind::kWord && tokens_.Peek(1).kind == Token::Kind::kString) {
     if (const std::optional<Type> type = ParseType(token.text)) {
       tokens_.Take();
@@ -217,12 +226,70 @@ Expr QueryParser::ParseCall() {
     } while (tokens_.Accept(","));
   }
   tokens_.Expect(")");
-  return MakeExpr(std::move(call));
+  Expr result = MakeExpr(std::move(call));
+  if (tokens_.Accept("FILTER (")) {
+    tokens_.Accept("WHERE");
+    result = Operator("FILTER", {result, ParseExpr()}, name.position);
+    tokens_.Expect(")");
+  }
+  return tokens_.Accept("OVER (") ? ParseOver(result) : result;
+}
+
+Expr QueryParser::ParseCase() {
+  const int position = tokens_.Take().position;
+  const std::optional<Expr> subject =
+      tokens_.Sees("WHEN") ? std::nullopt : std::optional(ParseExpr());
+  std::vector<Expr> args;
+  do {
+    const int when = tokens_.Peek().position;
+    tokens_.Expect("WHEN");
+    args.push_back(subject ? Operator("=", {*subject, ParseExpr()}, when) : ParseExpr());
+    tokens_.Expect("THEN");
+    args.push_back(ParseExpr());
+  } while (tokens_.Sees("WHEN"));
+  args.push_back(tokens_.Accept("ELSE") ? ParseExpr() : Lit({}));
+  tokens_.Expect("END");
+  return Operator("CASE", std::move(args), position);
+}
+
+Expr QueryParser::ParseCast(const Expr& operand, std::string_view name, int position) {
+  Name type = tokens_.ExpectName("a type");
+  while (tokens_.Accept("[ ]")) type.text += "[]";
+  return Operator(name, {operand, Literal(type.text, type.position)}, position);
+}
+
+Expr QueryParser::ParseStruct() {
+  const int position = tokens_.Take().position;
+  std::vector<Expr> args;
+  do {
+    const bool quoted = tokens_.Peek().kind == Token::Kind::kString;
+    args.emplace_back(quoted ? tokens_.Take().text
+                             : tokens_.ExpectName("the name of a field").text);
+    tokens_.Expect(":");
+    args.push_back(ParseExpr());
+  } while (tokens_.Accept(",") && !tokens_.Sees("}"));
+  tokens_.Expect("}");
+  return Operator("STRUCT", std::move(args), position);
+}
+
+Expr QueryParser::ParseSubscript(const Expr& list) {
+  const int position = tokens_.Take().position;
+  std::vector<Expr> args = {list, tokens_.Sees(":") ? Lit(1) : ParseExpr()};
+  if (tokens_.Accept(":")) args.push_back(tokens_.Sees("]") ? Lit(-1) : ParseExpr());
+  tokens_.Expect("]");
+  if (args.size() == 2) return Operator("[]", std::move(args), position);
+  return MakeExpr(
+      {.kind = Kind::kCall, .name = "list_slice", .args = std::move(args), .position = position});
 }
 
 Expr QueryParser::ParseArgument() {
   if (tokens_.Sees("*"))
     return MakeExpr({.kind = Kind::kStar, .position = tokens_.Take().position});
+  if (const int position = tokens_.Peek().position; tokens_.Accept("LAMBDA")) {
+    const Expr parameter = Col(tokens_.ExpectName("a name for the element").text);
+    tokens_.Expect(":");
+    return Operator("LAMBDA", {parameter, ParseExpr()}, position);
+  }
   if (!tokens_.SeesName() || !(tokens_.Sees("=>", 1) || tokens_.Sees(":=", 1))) return ParseExpr();
   const std::string name = tokens_.Take().text;
   tokens_.Take();

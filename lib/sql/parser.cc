@@ -65,7 +65,8 @@ Statement ParseDescribe(TokenStream& tokens) {
 }
 
 Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
-  if (tokens.Sees("SELECT")) return statement::Select{MakeQuery(parser.ParseQuery())};
+  if (tokens.Sees("SELECT") || tokens.Sees("WITH") || tokens.Sees("("))
+    return statement::Select{MakeQuery(parser.ParseQuery())};
   if (tokens.Accept("EXPLAIN")) return statement::Explain{MakeQuery(parser.ParseQuery())};
   if (tokens.Accept("ALTER TABLE")) return ParseAlterTable(tokens, parser);
   if (tokens.Accept("CREATE")) return ParseCreate(tokens, parser);
@@ -80,19 +81,24 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
 
 }  // namespace
 
-absl::StatusOr<Statement> ParseStatement(std::string_view sql, std::span<const Value> parameters) {
+absl::StatusOr<std::vector<Statement>> ParseScript(std::string_view sql,
+                                                   std::span<const Value> parameters) {
   ASSIGN_OR_RETURN(std::vector<Token> all, Tokenize(sql));
   TokenStream tokens(std::move(all));
   QueryParser parser(tokens, parameters);
-  Statement statement = ParseAny(tokens, parser);
-  tokens.Accept(";");
-  if (tokens.Peek().kind != Token::Kind::kEnd) tokens.FailExpecting("the end of the statement");
+  std::vector<Statement> script;
+  do {
+    script.push_back(ParseAny(tokens, parser));
+    if (tokens.Peek().kind != Token::Kind::kEnd && !tokens.Sees(";"))
+      tokens.FailExpecting("the end of the statement");
+    while (tokens.Sees(";")) tokens.Take();
+  } while (tokens.Peek().kind != Token::Kind::kEnd);
   RETURN_IF_ERROR(tokens.status());
   if (parser.parameters_used() < parameters.size()) {
     return QueryError(parameters.size(), " parameters were given, but the SQL takes ",
                       parser.parameters_used());
   }
-  return statement;
+  return script;
 }
 
 absl::StatusOr<Expr> ParseExpression(std::string_view sql) {

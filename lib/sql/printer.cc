@@ -33,6 +33,7 @@ class Printer {
   }
 
   void Write(const QueryNode& query) {
+    if (IsFull()) return;
     Write(query.distinct ? "SELECT DISTINCT " : "SELECT ", query.select.empty() ? "*" : "");
     Join(query.select, ", ", [&](const Expr& item) {
       Write(item);
@@ -43,21 +44,13 @@ class Printer {
     if (!query.group_by.empty()) Write(" GROUP BY ");
     Join(query.group_by, ", ");
     if (query.having) Write(" HAVING ", *query.having);
-    if (!query.order_by.empty()) Write(" ORDER BY ");
-    Join(query.order_by, ", ", [&](const Expr& key) {
-      Write(key, NodeOf(key).descending ? " DESC" : "",
-            NodeOf(key).nulls_first ? " NULLS FIRST" : "");
-    });
+    WriteOrder(query.order_by);
     if (query.limit) Write(absl::StrCat(" LIMIT ", *query.limit));
     if (query.offset != 0) Write(absl::StrCat(" OFFSET ", query.offset));
   }
 
   void Write(const Expr& expr) {
-    // A built expression can share subtrees, and so be far larger written out than in memory.
-    if (sql_.size() > kMaxSqlBytes) {
-      status_.Update(QueryError("the query is over ", kMaxSqlBytes, " bytes long as SQL"));
-      return;
-    }
+    if (IsFull()) return;
     const ExprNode& node = NodeOf(expr);
     switch (node.kind) {
       case Kind::kLiteral: return WriteLiteral(node.value);
@@ -104,19 +97,84 @@ class Printer {
     Join(items, separator, [&](const Expr& item) { Write(item); });
   }
 
+  // A query can share parts, and so be far larger written out than in memory.
+  bool IsFull() {
+    if (sql_.size() <= kMaxSqlBytes) return false;
+    status_.Update(QueryError("the query is over ", kMaxSqlBytes, " bytes long as SQL"));
+    return true;
+  }
+
+  void WriteOrder(std::span<const Expr> keys) {
+    if (!keys.empty()) Write(" ORDER BY ");
+    Join(keys, ", ", [&](const Expr& key) {
+      Write(key, NodeOf(key).descending ? " DESC" : "",
+            NodeOf(key).nulls_first ? " NULLS FIRST" : "");
+    });
+  }
+
   void WriteFrom(const QueryNode& query) {
     switch (query.from) {
       case QueryNode::From::kNothing: break;
       case QueryNode::From::kTable: Write(" FROM ", Identifier(query.table)); break;
       case QueryNode::From::kVideos: Write(" FROM videos(", Identifier(query.table), ")"); break;
-      case QueryNode::From::kSubquery: Write(" FROM (", *query.subquery, ")"); break;
+      case QueryNode::From::kSubqueries:
+        Write(query.subqueries.size() > 1 ? " FROM (" : " FROM ");
+        Join(query.subqueries, " UNION ALL ",
+             [&](const auto& subquery) { Write("(", *subquery, ")"); });
+        if (query.subqueries.size() > 1) Write(")");
+        break;
       case QueryNode::From::kTooDeep: status_.Update(TooDeep()); break;
     }
     if (!query.alias.empty()) Write(" AS ", Identifier(query.alias));
   }
 
+  void WriteCase(std::span<const Expr> args) {
+    Write("CASE");
+    for (; args.size() > 1; args = args.subspan(2)) Write(" WHEN ", args[0], " THEN ", args[1]);
+    Write(" ELSE ", args[0], " END");
+  }
+
+  void WriteCast(const std::string& name, std::span<const Expr> args) {
+    std::string spelling = NodeOf(args[1]).value.ToString();
+    const std::size_t brackets = std::min(spelling.find('['), spelling.size());
+    if (!ParseType(spelling)) status_.Update(QueryError("there is no type \"", spelling, "\""));
+    Write(name, "(", args[0], " AS ", Identifier(spelling.substr(0, brackets)),
+          spelling.substr(brackets), ")");
+  }
+
+  void WriteStruct(std::span<const Expr> args) {
+    Write("{");
+    for (std::size_t i = 0; i < args.size(); i += 2)
+      Write(i == 0 ? "" : ", ", args[i], ": ", args[i + 1]);
+    Write("}");
+  }
+
+  void WriteOver(std::span<const Expr> args) {
+    const std::vector<Expr>& partition = NodeOf(args[1]).args;
+    Write(args[0], partition.empty() ? " OVER (" : " OVER (PARTITION BY ");
+    Join(partition, ", ");
+    WriteOrder(NodeOf(args[2]).args);
+    const ExprNode& frame = NodeOf(args[3]);
+    const auto bound = [&](std::size_t side) -> std::string {
+      const Value& offset = NodeOf(frame.args[side]).value;
+      if (offset.is_null()) return side == 0 ? "UNBOUNDED PRECEDING" : "UNBOUNDED FOLLOWING";
+      const double distance = offset.As<double>();
+      if (distance == 0) return "CURRENT ROW";
+      return Value(std::abs(distance)).ToString() + (distance < 0 ? " PRECEDING" : " FOLLOWING");
+    };
+    const std::string bounds =
+        absl::StrCat(" ", frame.name, " BETWEEN ", bound(0), " AND ", bound(1));
+    Write(bounds == " RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW" ? "" : bounds, ")");
+  }
+
   void WriteOperator(const std::string& name, std::span<const Expr> args) {
     if (name == "[]") return Write(args[0], "[", args[1], "]");
+    if (name == "LAMBDA") return Write("lambda ", args[0], ": ", args[1]);
+    if (name == "FILTER") return Write(args[0], " FILTER (WHERE ", args[1], ")");
+    if (name == "CASE") return WriteCase(args);
+    if (name.ends_with("CAST")) return WriteCast(name, args);
+    if (name == "STRUCT") return WriteStruct(args);
+    if (name == "OVER") return WriteOver(args);
     Write("(");
     if (name == "IS NULL") {
       Write(args[0], " IS NULL");
@@ -126,8 +184,10 @@ class Printer {
       Write(")");
     } else if (name == "BETWEEN") {
       Write(args[0], " BETWEEN ", args[1], " AND ", args[2]);
-    } else if (name == "LIKE" && args.size() == 3) {
-      Write(args[0], " LIKE ", args[1], " ESCAPE ", args[2]);
+    } else if (name.ends_with("LIKE") && args.size() == 3) {
+      Write(args[0], " ", name, " ", args[1], " ESCAPE ", args[2]);
+    } else if (args.size() == 1 && NodeOf(args[0]).kind == Kind::kLiteral) {
+      Write(name, "(", args[0], ")");  // So that a minus stays an operator, and joins no number.
     } else if (args.size() == 1) {
       Write(name, " ", args[0]);
     } else {
@@ -145,6 +205,12 @@ class Printer {
   void WriteLiteral(const Value& value) {
     if (value.Is<Value::List>()) return WriteList(value.As<Value::List>());
     if (value.Is<Value::Vector>()) return WriteList(value.As<Value::Vector>());
+    if (value.Is<Value::Struct>() && TypeOf(value).ok()) {
+      const auto& [names, values] = value.As<Value::Struct>();
+      std::vector<Expr> args;
+      for (std::size_t i = 0; i < names.size(); ++i) args.insert(args.end(), {names[i], values[i]});
+      return WriteStruct(args);
+    }
     if (value.Is<std::string>()) return Write(Quote(value.As<std::string>(), "'"));
     const Type type = TypeOf(value).value_or(Type::Struct({}));
     if (type == Type::Date() || type == Type::Timestamp() ||

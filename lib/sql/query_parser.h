@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,6 +41,11 @@ class QueryParser {
 
  private:
   // query_parser.cc
+  void ParseCommonTables();
+  QueryNode ParseUnionOperand();
+  QueryNode ParseSelect();
+  Expr ParseOver(const Expr& call);
+  std::optional<double> ParseFrameBound(bool is_start);
   Expr ParseSelectItem();
   Expr ParseOrderItem();
   void ParseFrom(QueryNode& query);
@@ -54,6 +60,10 @@ class QueryParser {
   Expr ParseNumber(bool negative);
   Expr ParseParameter();
   Expr ParseCall();
+  Expr ParseCase();
+  Expr ParseCast(const Expr& operand, std::string_view name, int position);
+  Expr ParseStruct();
+  Expr ParseSubscript(const Expr& list);
   Expr ParseArgument();
   Expr ParseChain(const std::string& word, Precedence precedence, const Expr& first);
   Expr ParseIs(const Expr& operand);
@@ -64,6 +74,8 @@ class QueryParser {
   TokenStream& tokens_;
   std::span<const Value> parameters_;
   std::size_t parameters_used_ = 0;
+  // What WITH has named, innermost last. A use of one stands for its query.
+  std::vector<std::pair<std::string, std::shared_ptr<const QueryNode>>> common_tables_;
   int depth_ = 0;
 };
 

@@ -18,11 +18,9 @@ std::vector<std::string> Words(std::string_view text) { return absl::StrSplit(te
 // Words that begin SQL which is valid elsewhere.
 bool IsOutsideSubset(std::string_view word) {
   static const std::vector<std::string> kWords = Words(
-      "ALL ANTI ANY ASOF ATTACH BEGIN CASE CAST COMMIT COPY CROSS DELETE EXCEPT EXISTS FETCH "
-      "FILTER "
-      "FULL ILIKE INNER INSERT INTERSECT JOIN LAMBDA LATERAL LEFT NATURAL OVER PIVOT PRAGMA "
-      "QUALIFY "
-      "RIGHT ROLLBACK SEMI SIMILAR UNION UNPIVOT UPDATE USING VALUES WINDOW WITH ::");
+      "ALL ANTI ANY ASOF ATTACH BEGIN COMMIT COPY CROSS DELETE EXCEPT EXISTS FETCH FULL GROUPS "
+      "INNER INSERT INTERSECT JOIN LATERAL LEFT NATURAL PIVOT PRAGMA QUALIFY RECURSIVE RIGHT "
+      "ROLLBACK SEMI SIMILAR UNION UNPIVOT UPDATE USING VALUES WINDOW WITH");
   return std::ranges::find(kWords, absl::AsciiStrToUpper(word)) != kWords.end();
 }
 

@@ -20,6 +20,20 @@ std::vector<Item> ToItems(const py::iterable& objects) {
   return items;
 }
 
+using Bounds = std::optional<std::pair<std::optional<double>, std::optional<double>>>;
+
+Expr Over(const Expr& call, const py::object& by, const py::object& order_by, const Bounds& rows,
+          const Bounds& range) {
+  const auto keys = [](const py::object& given) {
+    const bool is_one = py::isinstance<py::str>(given) || py::isinstance<Expr>(given);
+    return ToItems(is_one ? py::iterable(py::make_tuple(given)) : py::iterable(given));
+  };
+  if (rows && range) Check({kQueryError, "a frame is given in rows or as a range, not both"});
+  Partition partition{keys(by), keys(order_by), rows.has_value()};
+  if (rows || range) std::tie(partition.from, partition.to) = rows ? *rows : *range;
+  return call.Over(partition);
+}
+
 void BindOperators(py::class_<Expr>& expr) {
   const auto define = [&](const std::string& name, Expr (*apply)(const Expr&, const Expr&),
                           bool reflected) {
@@ -67,6 +81,20 @@ void BindExpr(py::module_& module) {
                                     : self.Like(ToExpr(pattern), ToExpr(escape));
           },
           py::arg("pattern"), py::arg("escape") = py::none())
+      .def(
+          "ilike",
+          [](const Expr& self, py::handle pattern, py::handle escape) {
+            return escape.is_none() ? self.ILike(ToExpr(pattern))
+                                    : self.ILike(ToExpr(pattern), ToExpr(escape));
+          },
+          py::arg("pattern"), py::arg("escape") = py::none())
+      .def("cast", &Expr::Cast)
+      .def("try_cast", &Expr::TryCast)
+      .def("filter",
+           [](const Expr& self, py::handle condition) { return self.Filter(ToExpr(condition)); })
+      .def("over", Over, py::kw_only(), py::arg("partition_by") = py::tuple(),
+           py::arg("order_by") = py::tuple(), py::arg("rows") = py::none(),
+           py::arg("range") = py::none())
       .def("is_null", &Expr::IsNull)
       .def("is_not_null", &Expr::IsNotNull)
       .def("is_distinct_from",
@@ -81,6 +109,30 @@ void BindExpr(py::module_& module) {
 
   module.def("col", [](py::handle name) { return Col(ToText(name)); }, "A column, by name.");
   module.def("lit", ToExpr, "A constant.");
+  module.def(
+      "case",
+      [](const py::args& pairs, py::handle otherwise) {
+        std::vector<std::pair<Expr, Expr>> branches;
+        for (const auto& [condition, value] :
+             pairs.cast<std::vector<std::pair<py::object, py::object>>>()) {
+          branches.emplace_back(ToExpr(condition), ToExpr(value));
+        }
+        return Case(branches, ToExpr(otherwise));
+      },
+      py::arg("otherwise") = py::none(),
+      "Of (condition, value) pairs, the value of the first that holds.");
+  module.def(
+      "lambda_",
+      [](const std::string& parameter, py::handle body) { return Lambda(parameter, ToExpr(body)); },
+      "For list_transform and list_filter. In the body, the element is col(parameter).");
+  module.def(
+      "struct",
+      [](const py::kwargs& named) {
+        std::vector<std::pair<std::string, Expr>> fields;
+        for (const auto& [name, value] : named) fields.emplace_back(ToText(name), ToExpr(value));
+        return Struct(fields);
+      },
+      "A struct with these fields.");
   module.def("star", Star, "The * of SELECT * and count(*).");
   module.def(
       "call",
@@ -114,6 +166,7 @@ void BindBuilder(py::module_& module) {
       .def("distinct", &Relation::Distinct)
       .def("limit", &Relation::Limit)
       .def("subquery", &Relation::Subquery)
+      .def("union_all", &Relation::UnionAll)
       .def("run",
            [](const Relation& self, const py::object& progress) {
              return RunEngine(progress,

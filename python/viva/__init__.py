@@ -1,7 +1,7 @@
 """VIVA: an embeddable video database. Start with `viva.connect`."""
 
 from viva._database import Database, IngestReport, connect
-from viva._engine import Expr, call, col, lit, star
+from viva._engine import Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._relation import Relation
 from viva._result import Guarantee, Result, Stats
@@ -27,8 +27,11 @@ __all__ = [
     "VivaWarning",
     "Window",
     "call",
+    "case",
     "col",
     "connect",
+    "lambda_",
     "lit",
     "star",
+    "struct",
 ]

@@ -112,7 +112,10 @@ class Database:
         )
 
     def sql(self, text: str, params: Iterable[object] | None = None) -> Result:
-        """Run one statement. `params` fill `?` in order, or `$1`, `$2`, ..."""
+        """Run a statement, or several, and give the last one's result.
+
+        `params` fill `?` in order, or `$1`, `$2`, ...
+        """
         if params is not None and (
             isinstance(params, str | Mapping) or not isinstance(params, Iterable)
         ):

@@ -58,6 +58,12 @@ class Relation:
         """Later verbs see this query's result."""
         return self._then(self._relation.subquery())
 
+    def union_all(self, other: "Relation") -> "Relation":
+        """This query's rows, and then the other's. Later verbs see them all."""
+        if other._db is not self._db:
+            raise QueryError("both queries must be on the same database")
+        return self._then(self._relation.union_all(other._relation))
+
     def run(self) -> Result:
         return self._db._run(self._relation.run)
 

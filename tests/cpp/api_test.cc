@@ -65,6 +65,22 @@ TEST_CASE_METHOD(Fixture, "A built query gives what its SQL gives, and the secon
   CHECK(parsed.stats().frames_decoded == 0);
 }
 
+TEST_CASE_METHOD(Fixture, "The builder has CASE, lambdas, OVER and UNION ALL") {
+  const Expr n = Col("frame_number");
+  const Relation first = db.Table("t").Where(n < 3).Select(
+      {Call("sum", {n}).Filter(n != 1).Over({.order_by = {"time"}, .rows = true, .from = -1}),
+       Case({{n == 0, "none"}}, n.Cast("TEXT")),
+       Struct({{"more", Call("list_transform", {Value::List{1, 2}, Lambda("x", Col("x") + n)})}})});
+  const Relation both = first.UnionAll(first.Limit(1));
+  for (const Result& result : {both.Run().value(), db.Sql(both.ToSql().value()).value()}) {
+    REQUIRE(result.size() == 4);
+    CHECK(result.Get(2, 0) == 2);
+    CHECK(result.Get(2, 1) == "2");
+    CHECK(result.Get(2, 2).ToString() == "{'more': [3, 4]}");
+    CHECK(result.Get(3, 1) == "none");
+  }
+}
+
 TEST_CASE_METHOD(Fixture, "A batched function returns detections") {
   const auto detect = [](const std::vector<Arguments>& rows) {
     std::vector<Value> found;

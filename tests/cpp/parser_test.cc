@@ -27,6 +27,15 @@ TEST_CASE("Operators bind as in PostgreSQL") {
 
 TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL that means the same") {
   const std::vector<std::string> seeds = {
+      "WITH q AS ( SELECT unnest ( [ 1 , NULL , 3 ] ) AS a UNION ALL ( SELECT 2.5 LIMIT 1 ) ) "
+      "SELECT lag ( a , 1 , 0 ) "
+      "OVER ( PARTITION BY a > 1 ORDER BY a DESC ) , median ( a ) FILTER ( WHERE a > 1 ) OVER ( "
+      "ORDER BY a RANGE "
+      "BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING ) FROM q ORDER BY 1",
+      "SELECT CASE 1 WHEN 2 THEN { 'k' : [ 1 , 2 ] [ 2 : ] } END . k , list_sum ( list_filter ( [ "
+      "1 , 2 ] :: DOUBLE [ ] , "
+      "lambda x : x > 1 ) ) , TRY_CAST ( substring ( 'a7' , - 1 , 9 ) AS INT ) , coalesce ( NULL , "
+      "'b' ) ILIKE 'B'",
       "SELECT DISTINCT a + 1 AS b , count ( * ) FROM ( SELECT 2 AS a , 'x' AS s ) AS t WHERE s "
       "LIKE '%' "
       "ESCAPE '!' OR NOT a IN ( 1 , NULL ) GROUP BY 1 HAVING max ( t . a ) BETWEEN 0 AND 9 ORDER "
@@ -58,7 +67,7 @@ TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL tha
     }
     ++answered;
     const std::string printed =
-        ToSql(std::get<statement::Select>(ParseStatement(sql).value()).query).value();
+        ToSql(std::get<statement::Select>(ParseScript(sql).value().back()).query).value();
     const absl::StatusOr<Result> again = db.Sql(printed);
     bool same =
         again.ok() && again->columns() == result->columns() && again->size() == result->size();

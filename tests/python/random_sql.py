@@ -115,7 +115,118 @@ FORMS = {
         "({text} LIKE '%!%' ESCAPE '!')",
     ],
 }
+LEAVES["ints"] = [
+    "[n, lane, 2]",
+    "list_transform(objects, lambda o: len(o.label))",
+    "[frame_number % 3]",
+]
+FORMS["ints"] = [
+    "[{int}, {int}]",
+    "list_filter({ints}, lambda x: x > {int})",
+    "list_transform({ints}, lambda x: x * {int} + len(list_filter([1, n], lambda y: y < x)))",
+    "list_sort({ints})",
+    "list_reverse_sort({ints})",
+    "list_sort(list_distinct({ints}))",
+    "list_concat({ints}, {ints})",
+    "({ints} || {ints})",
+    "list_slice({ints}, {int}, {int})",
+    "({ints})[2:]",
+    "list_transform(string_split({text}, 'b'), lambda part: len(part))",
+]
+FORMS["int"] += [
+    "({ints})[{int}]",
+    "len({ints})",
+    "list_sum({ints})::BIGINT",
+    "list_max({ints})",
+    "len(list_filter(objects, lambda o: o.label = 'car' AND o.score > {double}))",
+    "CAST({double} AS BIGINT)",
+    "{bool}::INTEGER",
+    "TRY_CAST({text} AS BIGINT)",
+    "sign({number})::BIGINT",
+    "strpos({text}, {text})",
+    "levenshtein({text}, {text})",
+    "CASE {int} WHEN 1 THEN {int} WHEN {int} THEN 5 END",
+    "({'a': {int}, 'b': {text}}).a",
+]
+FORMS["double"] += [
+    "list_avg({ints})::DOUBLE",
+    "sqrt(abs({double}) * 0 + 2.25e0)",
+    "pow({double}, 2)",
+    "log2(pow(2, {int} % 5))",
+    "trunc({double})",
+    "({double}::TEXT::DOUBLE)",
+]
+FORMS["text"] += [
+    "{int}::TEXT",
+    "CAST({bool} AS VARCHAR)",
+    # DuckDB has two answers where the start lies outside the text and the length leads back in.
+    "substring({text}, abs({int}), abs({int}))",
+    "substring({text} || 'xy', -2, {int})",
+    "substr({text}, {int})",
+    "left({text}, {int})",
+    "right({text}, {int})",
+    "trim({text}, 'aé')",
+    "ltrim(' ' || {text})",
+    "rtrim({text}, {text})",
+    "lpad({text}, ({int} % 9)::INTEGER, 'xé')",
+    "rpad({text}, 4, '.')",
+    "replace({text}, {text}, {text})",
+    "split_part({text}, {text}, {int})",
+    "concat({text}, {int}, {text})",
+    "concat_ws({text}, {text}, {int})",
+    "regexp_replace({text}, '[ab]', '<\\0>', 'gi')",
+    "regexp_extract({text}, '(.)(b|t)', 1)",
+    "parse_filename(video)",
+]
+FORMS["bool"] += [
+    "({text} ILIKE 'A%')",
+    "({text} NOT ILIKE {text})",
+    "regexp_matches({text}, '^.?b')",
+    "regexp_full_match({text}, 'a.*', 'i')",
+    "contains({text}, {text})",
+    "starts_with({text}, {text})",
+    "ends_with({text}, {text})",
+    "list_contains({ints}, {int})",
+    "(timestamp::DATE = DATE '2024-03-31')",
+    "{int}::BOOLEAN",
+]
+for kind in ("int", "double", "text", "bool"):
+    FORMS[kind] += [
+        form.replace("same", kind)
+        for form in (
+            "CASE WHEN {bool} THEN {same} WHEN {bool} THEN {same} ELSE {same} END",
+            "if({bool}, {same}, NULL)",
+            "coalesce({same}, {same}, {same})",
+            "nullif({same}, {same})",
+        )
+    ]
+
+# Whatever the order of the rows, these have one answer. ORDER is unique.
+ORDER = "video, frame_number"
+OVER = [
+    f"row_number() OVER (PARTITION BY {{bool}} ORDER BY {{any}} DESC, {ORDER})",
+    "rank() OVER (ORDER BY {any})",
+    "dense_rank() OVER (PARTITION BY site ORDER BY {any} NULLS FIRST)",
+    "lag({any}) OVER (PARTITION BY video ORDER BY time)",
+    f"lead({{int}}, 2, -1) OVER (ORDER BY {ORDER})",
+    "sum({number}) OVER (PARTITION BY {text} ORDER BY {int})",
+    "count(*) FILTER (WHERE {bool}) OVER (PARTITION BY {any})",
+    f"avg({{number}}) OVER (ORDER BY {ORDER} ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
+    f"max({{any}}) OVER (ORDER BY {ORDER} ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)",
+    f"list({{int}}) OVER (PARTITION BY video ORDER BY {ORDER} ROWS 2 PRECEDING)",
+    "count({any}) OVER (ORDER BY {number} DESC RANGE BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
+]
 AGGREGATES = [
+    "median({number})",
+    "quantile_cont({double}, 0.25)",
+    "round(var_pop({number}), 6)",
+    "round(stddev({number}), 6)",
+    "list_sort(list({int}))",
+    "len(string_agg({text}, '--'))",
+    "arg_max({any}, video || (1000 + frame_number))",
+    "arg_min({any}, video || (1000 + frame_number))",
+    "count(*) FILTER (WHERE {bool})",
+    "sum(DISTINCT {int}) FILTER (WHERE {bool})",
     *(
         "count(*)",
         "count({any})",
@@ -136,7 +247,11 @@ class Generator:
         return re.sub(r"\{(\w+)\}", lambda match: self.expression(match[1], depth), form)
 
     def expression(self, kind, depth=2):
-        kind = self.rng.choice({"any": list(LEAVES), "number": ["int", "double"]}.get(kind, [kind]))
+        kind = self.rng.choice(
+            {"any": ["int", "double", "text", "bool"], "number": ["int", "double"]}.get(
+                kind, [kind]
+            )
+        )
         if depth == 0 or self.rng.random() < 0.25:
             return self.rng.choice(LEAVES[kind])
         return self.fill(self.rng.choice(FORMS[kind]), depth - 1)
@@ -153,9 +268,13 @@ class Generator:
         where = self.maybe(0.8, f" WHERE {self.expression('bool', 3)}")
         if rng.random() < 0.5:
             items, tail = self.some(lambda: self.expression("any"), 1, 3), ""
+            items += self.some(lambda: self.fill(rng.choice([*OVER, "{ints}"]), 1), 0, 1)
+            if rng.random() < 0.2:
+                items += self.some(lambda: self.fill("unnest({ints}) + 1", 1), 1, 2)
         else:
             keys = self.some(lambda: self.expression("any", 1), 0, 2)
             items = keys + self.some(lambda: self.fill(rng.choice(AGGREGATES), 1), 1, 3)
+            items += self.some(lambda: "sum(count(*)) OVER ()", 0, 1)
             references = [rng.choice([str(i + 1), f"c{i}"]) for i in range(len(keys))]
             tail = f" GROUP BY {', '.join(references)}" if keys else ""
             tail += self.maybe(0.3, self.fill(" HAVING count(*) > 3 OR sum({int}) < 2", 1))
@@ -171,6 +290,8 @@ class Generator:
                 f"SELECT c0, count(*) AS c1 FROM ({sql}) WHERE c{width - 1} IS NOT NULL GROUP BY c0",
                 2,
             )
+        elif rng.random() < 0.15:
+            sql = f"WITH q AS ({sql}) SELECT * FROM q UNION ALL SELECT * FROM q AS r WHERE r.c0 IS NOT NULL"
         ordered = rng.random() < 0.5
         if ordered:
             directions = ["", " DESC", " ASC NULLS FIRST", " DESC NULLS FIRST", " DESC NULLS LAST"]

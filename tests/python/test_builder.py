@@ -41,6 +41,37 @@ COUNT = call("count", viva.star())
         ),
         (lambda t: t.select(N % 3).distinct().subquery().select(COUNT), "SELECT 3"),
         (lambda t: t.select(call("count", N % 7).distinct()), "SELECT 7"),
+        (
+            lambda t: t.limit(3).select(
+                viva.case((N == 0, "a"), (N == 1, "b"), otherwise=N.cast("varchar")),
+                lit("x").try_cast("INT"),
+                lit(["1"]).cast("DOUBLE[]"),
+                lit("É").ilike("é"),
+                viva.struct(n=N, end={"it's": 1}),
+                call("list_filter", [0, 1], viva.lambda_("x", col("x") < N)),
+                call("left", "abc", N),
+            ),
+            "SELECT ['a', 'b', '2'][n + 1], NULL, [1.0], TRUE, {'n': n, 'end': {'it''s': 1}}, [0, 1][:n], substr('abc', 1, n) "
+            "FROM (SELECT unnest([0, 1, 2]) AS n)",
+        ),
+        (
+            lambda t: t.where(N < 4).select(
+                call("sum", N).over(order_by="time", rows=(-1, None)),
+                call("rank").over(partition_by=[N % 2], order_by=N.desc()),
+                COUNT.filter(N > 1).over(order_by=N, range=(0, 1)),
+            ),
+            "SELECT unnest([6, 6, 6, 5]), unnest([2, 2, 1, 1]), unnest([0, 1, 2, 1])",
+        ),
+        (
+            lambda t: (
+                t.select(N)
+                .limit(1)
+                .union_all(t.select("time").limit(1, 1))
+                .union_all(t.select(COUNT))
+                .order_by(N.desc())
+            ),
+            "SELECT 120 UNION ALL SELECT 0.04 UNION ALL SELECT 0",
+        ),
         (lambda t: t.limit(10).where(N > 6).select(COUNT), "SELECT 3"),
         (lambda t: t.select(x=N * 2).select(call("max", col("x"))), "SELECT 238"),
         (
@@ -143,6 +174,11 @@ def test_mistakes(counted, mistake, message):
         "SELECT time AS c0" + "".join(f", c{i} + c{i} AS c{i + 1}" for i in range(100)) + " FROM t",
         "SELECT " + "".join(f"c{i + 1} AS c{i}, " for i in range(5000)) + "1 AS c5000",
         "SELECT 1" + ", 1" * 50_000,
+        "WITH q AS (SELECT 1)"
+        + ", q AS (SELECT * FROM q UNION ALL SELECT * FROM q)" * 60
+        + " SELECT * FROM q",
+        "WITH q AS (SELECT 1)" + ", q AS (SELECT * FROM q)" * 30_000 + " SELECT * FROM q",
+        "SELECT lpad('a', 9000000000000, 'b')",
     ],
     ids=lambda sql: sql[:20],
 )

@@ -17,7 +17,8 @@ import viva
 
 # It prints a line for each call, and then its answer.
 SLOW_QUERY = """
-import os, sys, time, viva, footage
+import os, signal, sys, time, viva, footage
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 db = viva.connect(sys.argv[1])
 db.ingest("t", sys.argv[2])
 def number(frame) -> int:

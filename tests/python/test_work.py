@@ -180,6 +180,25 @@ def test_outputs_are_computed_only_for_the_rows_returned(counted):
     assert counted.sql("EXPLAIN SELECT number(frame) FROM t").stats.calls == {}
 
 
+def test_branches_filters_and_unnest_add_no_calls(counted):
+    counted.register_function("other", lambda frame: 1, returns=int)
+    result = counted.sql(
+        "SELECT CASE WHEN frame_number < 10 THEN number(frame) ELSE other(frame) END FROM t"
+    )
+    assert (result.stats.calls, result.stats.frames_decoded) == ({"number": 10, "other": 110}, 120)
+    assert counted.sql(
+        "SELECT sum(number(frame)) FILTER (WHERE frame_number < 15) FROM t"
+    ).stats.calls == {"number": 5}
+
+    counted.register_function(
+        "plus", lambda frame, k: number_in(frame) + k, returns=int, version="1"
+    )
+    for calls in ({"plus": 240}, {}):
+        result = counted.sql("SELECT plus(frame, unnest([0, 1000, 0])) FROM t")
+        assert result.rows() == [(n + k,) for n in range(120) for k in (0, 1000, 0)]
+        assert (result.stats.calls, result.stats.frames_decoded) == (calls, 120 if calls else 0)
+
+
 def test_threads_share_a_database(counted):
     def ask(k):
         counted.sql(f"ALTER TABLE t ADD c{k} AS number(frame) % {k}")

@@ -1,0 +1,33 @@
+#include "exec/ordering.h"
+
+#include <algorithm>
+
+namespace viva {
+
+int CompareRows(const Batch& batch, std::span<const step::Sort::Key> keys, std::size_t a,
+                std::size_t b) {
+  for (const auto& [slot, direction] : keys) {
+    const Column& column = batch.columns[slot];
+    if (column.IsNull(a) != column.IsNull(b))
+      return column.IsNull(a) == direction.nulls_first ? -1 : 1;
+    if (const int order = Compare(column, a, column, b))
+      return (order > 0) == direction.descending ? -1 : 1;
+  }
+  return 0;
+}
+
+Rows SortedRows(const Batch& batch, std::span<const step::Sort::Key> keys, std::size_t count) {
+  const auto before = [&](std::uint32_t a, std::uint32_t b) {
+    const int order = CompareRows(batch, keys, a, b);
+    return order == 0 ? a < b : order < 0;
+  };
+  Rows rows = RowRange(0, batch.size);
+  if (count < batch.size) {
+    std::ranges::nth_element(rows, rows.begin() + static_cast<std::ptrdiff_t>(count), before);
+    rows.resize(count);
+  }
+  if (!std::ranges::is_sorted(rows, before)) std::ranges::sort(rows, before);
+  return rows;
+}
+
+}  // namespace viva

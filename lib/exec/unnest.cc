@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "core/status.h"
+#include "exec/operator.h"
+
+namespace viva {
+namespace {
+
+class Unnest final : public Operator {
+ public:
+  Unnest(const step::Unnest& step, OperatorPtr input) : step_(step), input_(std::move(input)) {}
+
+  NextBatch Next() override {
+    if (next_row_ == batch_.size) {
+      ASSIGN_OR_RETURN(std::optional<Batch> batch, input_->Next());
+      if (!batch || batch->size == 0) return batch;
+      batch_ = *std::move(batch);
+      next_row_ = 0;
+    }
+    // Long lists make many rows, so a batch is given out a stretch at a time.
+    Rows parents;
+    std::vector<Rows> elements(step_.terms.size());
+    std::vector<Rows> places(step_.terms.size());
+    for (; next_row_ < batch_.size && parents.size() < kBatchRows; ++next_row_) {
+      std::size_t end = parents.size();
+      for (std::size_t i = 0; i < elements.size(); ++i) {
+        const std::vector<std::uint32_t>& offsets = Lists(i).data().offsets;
+        std::size_t place = parents.size();
+        for (auto element = offsets[next_row_]; element < offsets[next_row_ + 1]; ++element) {
+          elements[i].push_back(element);
+          places[i].push_back(place++);
+        }
+        end = std::max(end, place);
+      }
+      parents.resize(end, next_row_);
+    }
+    Batch out = batch_.Take(parents);
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      const Column values = Lists(i).child(0).Take(elements[i]);
+      out.columns.push_back(values.size() == out.size ? values
+                                                      : values.Spread(places[i], out.size));
+    }
+    return out;
+  }
+
+ private:
+  const Column& Lists(std::size_t term) const {
+    return batch_.columns[step_.terms[term]->args[0]->slot];
+  }
+
+  const step::Unnest& step_;
+  OperatorPtr input_;
+  Batch batch_;
+  std::size_t next_row_ = 0;
+};
+
+}  // namespace
+
+OperatorPtr MakeUnnest(const step::Unnest& unnest, OperatorPtr input) {
+  return std::make_unique<Unnest>(unnest, std::move(input));
+}
+
+}  // namespace viva

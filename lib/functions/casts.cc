@@ -1,0 +1,92 @@
+#include <cmath>
+
+#include "core/status.h"
+#include "functions/builtins.h"
+#include "functions/coercion.h"
+
+namespace viva {
+namespace {
+
+bool CanCast(const Type& from, const Type& to) {
+  if (CommonType(from, to) == to) return true;
+  if (from.is_list() && to.is_list()) return CanCast(from.element(), to.element());
+  if (!IsScalar(from) || !IsScalar(to)) return false;
+  const auto is_time = [](const Type& type) {
+    return type == Type::Date() || type == Type::Timestamp();
+  };
+  return from == Type::Text() || to == Type::Text() || is_time(from) == is_time(to);
+}
+
+absl::StatusOr<Value> ToWhole(double rounded) {
+  if (rounded >= -0x1p63 && rounded < 0x1p63) return static_cast<std::int64_t>(rounded);
+  return QueryError(rounded, " does not fit in a BIGINT");
+}
+
+// If `lenient`, what fails is NULL; in a list, that is the element.
+absl::StatusOr<Value> Cast(const Value& value, const Type& to, bool lenient) {
+  const auto convert = [&]() -> absl::StatusOr<Value> {
+    if (value.is_null()) return value;
+    if (to == Type::Text()) return value.ToString();
+    if (value.Is<std::string>()) {
+      absl::StatusOr<Value> parsed = ParseValue(value.As<std::string>(), to);
+      if (parsed.ok() || to != Type::BigInt()) return parsed;
+      const absl::StatusOr<Value> fraction = ParseValue(value.As<std::string>(), Type::Double());
+      return fraction.ok() ? ToWhole(std::round(fraction->As<double>())) : parsed;
+    }
+    if (to.is_list()) {
+      Value::List list =
+          (value.Is<Value::List>() ? value : *Conform(value, Type::List(Type::Double())))
+              .As<Value::List>();
+      for (Value& element : list) {
+        ASSIGN_OR_RETURN(element, Cast(element, to.element(), lenient));
+      }
+      return Conform(list, to);
+    }
+    if (to == Type::Boolean()) return Conform(value, Type::Double())->As<double>() != 0;
+    if (to == Type::BigInt() && value.Is<double>())
+      return ToWhole(std::nearbyint(value.As<double>()));
+    if (to == Type::Date() && value.Is<absl::Time>())
+      return absl::ToCivilDay(value.As<absl::Time>(), absl::UTCTimeZone());
+    return Conform(value, to);
+  };
+  absl::StatusOr<Value> result = convert();
+  return result.ok() || !lenient ? result : Value();
+}
+
+absl::StatusOr<TermPtr> CastTerm(const TermPtr& term, const Type& to, bool lenient) {
+  if (term->type == to) return term;
+  if (!CanCast(term->type, to))
+    return QueryError("cannot cast ", term->type.ToString(), " to ", to.ToString());
+  if (CommonType(term->type, to) == to) return Coerce(term, to);
+  const Kernel kernel =
+      ByValue(to, [=](std::span<const Value> args) { return Cast(args[0], to, lenient); });
+  return ScalarTerm((lenient ? "try_to_" : "to_") + to.ToString(), to, {term},
+                    PerDistinctText(kernel));
+}
+
+// The second argument spells the type.
+Binding Casts(bool lenient) {
+  return [lenient](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+    const std::string name = site.args[1]->is_constant() ? site.args[1]->value().ToString() : "";
+    if (const std::optional<Type> type = ParseType(name))
+      return CastTerm(site.args[0], *type, lenient);
+    return UnknownName("type", name,
+                       std::vector<std::string>{"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE",
+                                                "TIMESTAMP", "VECTOR"});
+  };
+}
+
+}  // namespace
+
+void AddCasts(Registry& registry) {
+  registry["CAST"] = Casts(false);
+  registry["TRY_CAST"] = Casts(true);
+  // To the type of the second argument, which SQL may have no name for.
+  registry["CAST LIKE"] = [](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+    return CastTerm(site.args[0], site.args[1]->type, false);
+  };
+}
+
+}  // namespace viva

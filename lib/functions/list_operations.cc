@@ -1,0 +1,187 @@
+// Functions that make lists of lists, or take them apart.
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "core/status.h"
+#include "functions/builtins.h"
+#include "functions/coercion.h"
+#include "functions/lists.h"
+
+namespace viva {
+namespace {
+
+using Args = std::span<const Column>;
+
+// Requires a list for the first of `count` arguments.
+Binding OnList(std::size_t count, Binding bind) {
+  return [count, bind = std::move(bind)](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    RETURN_IF_ERROR(CheckArguments(site, count, count));
+    return site.args[0]->type.is_list() ? bind(site) : WrongTypes(site);
+  };
+}
+
+Binding WithLambda(Binding bind) {
+  return [bind = OnList(2, std::move(bind))](CallSite site) -> absl::StatusOr<TermPtr> {
+    if (!std::exchange(site.has_lambda, false))
+      return QueryError(site.name, " takes a list and a lambda, as in lambda x: x > 0");
+    return bind(site);
+  };
+}
+
+absl::StatusOr<TermPtr> BindFilter(const CallSite& site) {
+  if (site.args[1]->type.element() != Type::Boolean())
+    return QueryError("the lambda of list_filter must be a condition");
+  return ScalarTerm(
+      site.name, site.args[0]->type, site.args, [](Args args, std::size_t size, Faults&) {
+        const Column truths = args[1].Broadcast(size).child(0);
+        return KeepElements(args[0].Broadcast(size),
+                            [&](std::size_t, std::size_t i) { return truths.IsTrue(i); });
+      });
+}
+
+absl::StatusOr<TermPtr> BindDistinct(const CallSite& site) {
+  return ScalarTerm(site.name, site.args[0]->type, site.args,
+                    [](Args args, std::size_t size, Faults&) {
+                      const Column lists = args[0].Broadcast(size);
+                      absl::flat_hash_set<std::string> seen;
+                      return KeepElements(lists, [&](std::size_t place, std::size_t i) {
+                        if (place == 0) seen.clear();
+                        std::string key;
+                        AppendKey(lists.child(0), i, key);
+                        return !lists.child(0).IsNull(i) && seen.insert(std::move(key)).second;
+                      });
+                    });
+}
+
+// NULL comes last in either direction.
+Binding Sorts(int sign) {
+  return OnList(1, [sign](const CallSite& site) {
+    return ScalarTerm(
+        site.name, site.args[0]->type, site.args, [sign](Args args, std::size_t size, Faults&) {
+          Column::Data lists = args[0].Broadcast(size).data();
+          Column& elements = lists.children[0];
+          Rows order = RowRange(0, elements.size());
+          for (std::size_t row = 0; row < size; ++row) {
+            std::stable_sort(order.begin() + lists.offsets[row],
+                             order.begin() + lists.offsets[row + 1], [&](auto a, auto b) {
+                               return (elements.IsNull(a) || elements.IsNull(b) ? 1 : sign) *
+                                          Compare(elements, a, elements, b) <
+                                      0;
+                             });
+          }
+          elements = elements.Take(order);
+          return Column(std::move(lists));
+        });
+  });
+}
+
+// The type of a list's values as Column::Get gives them to a kernel that goes by value.
+Type AsPlainList(const Type& type) { return Type::List(type.element()); }
+
+absl::StatusOr<TermPtr> BindSlice(const CallSite& site) {
+  const Type type = AsPlainList(site.args[0]->type);
+  Terms args(3);
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    ASSIGN_OR_RETURN(args[i], Coerce(site.args[i], i == 0 ? type : Type::BigInt()));
+  }
+  return ScalarTerm(
+      site.name, type, args, ByValue(type, [](std::span<const Value> values) -> Value {
+        if (std::ranges::any_of(values, &Value::is_null)) return {};
+        const auto& list = values[0].As<Value::List>();
+        const auto from_one = [&](const Value& place) {
+          return place.As<std::int64_t>() +
+                 (place.As<std::int64_t>() < 0 ? std::ssize(list) + 1 : 0);
+        };
+        const auto begin = std::clamp<std::int64_t>(from_one(values[1]) - 1, 0, std::ssize(list));
+        return Value::List(list.begin() + begin,
+                           list.begin() + std::clamp(from_one(values[2]), begin, std::ssize(list)));
+      }));
+}
+
+absl::StatusOr<TermPtr> BindConcat(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+  Terms lists = site.args;
+  ASSIGN_OR_RETURN(const Type type, Unify(lists));
+  if (type.kind() != Type::Kind::kList) return WrongTypes(site);
+  const bool strict = site.name == "LIST ||";
+  return ScalarTerm(site.name, type, lists,
+                    ByValue(type, [strict](std::span<const Value> values) -> absl::StatusOr<Value> {
+                      if (strict && std::ranges::any_of(values, &Value::is_null)) return Value();
+                      Value::List all;
+                      for (const Value& list : values) {
+                        if (!list.is_null())
+                          std::ranges::copy(list.As<Value::List>(), std::back_inserter(all));
+                      }
+                      if (all.size() > std::size_t{1} << 20)
+                        return QueryError("a list grows past the limit of 2^20 elements");
+                      return all;
+                    }));
+}
+
+// It is FALSE, and not NULL, where no element matches and one is NULL.
+absl::StatusOr<TermPtr> BindContains(const CallSite& site) {
+  ASSIGN_OR_RETURN(const TermPtr any, Apply("=", site.args));
+  ASSIGN_OR_RETURN(const TermPtr no_list, Apply("IS NULL", {site.args[0]}));
+  ASSIGN_OR_RETURN(const TermPtr no_value, Apply("IS NULL", {site.args[1]}));
+  ASSIGN_OR_RETURN(const TermPtr known,
+                   Apply("coalesce", {any, ConstantTerm(Type::Boolean(), false)}));
+  const TermPtr null = ConstantTerm(Type::Boolean(), {});
+  return Apply("CASE", {no_list, null, no_value, null, known});
+}
+
+// Runs an aggregate over each list's elements.
+Binding Reduces(const std::string& aggregate) {
+  return OnList(1, [aggregate](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    TermPtr reducer;
+    const auto bind_argument = [&](const TermPtr& element) -> absl::StatusOr<TermPtr> {
+      ASSIGN_OR_RETURN(reducer, Apply(aggregate, {element}));
+      return reducer->args[0];
+    };
+    ASSIGN_OR_RETURN(const TermPtr converted, EachTerm(site.args[0], "x", bind_argument));
+    return ScalarTerm(site.name, reducer->type, {converted},
+                      [reducer](Args args, std::size_t size, Faults& faults) {
+                        ColumnBuilder out(reducer->type);
+                        const Column lists = args[0].Broadcast(size);
+                        for (std::size_t row = 0; row < size; ++row) {
+                          const Column elements = lists.child(0).Slice(
+                              lists.data().offsets[row], lists.data().offsets[row + 1]);
+                          const std::unique_ptr<Accumulator> accumulator = reducer->accumulator();
+                          accumulator->Add({&elements, 1}, Rows(elements.size()), 1);
+                          const absl::StatusOr<Value> value = accumulator->Peek();
+                          if (!value.ok()) faults.Set(row, value.status());
+                          out.Append(value.value_or(Value()));
+                        }
+                        return std::move(out).Finish();
+                      });
+  });
+}
+
+absl::StatusOr<TermPtr> BindUnnest(const CallSite& site) {
+  if (Contains(site.args[0], [](const Term& term) { return term.kind == Term::Kind::kUnnest; })) {
+    return QueryError("unnest cannot stand inside unnest; use a subquery");
+  }
+  return MakeTerm({.kind = Term::Kind::kUnnest,
+                   .type = site.args[0]->type.element(),
+                   .name = site.name,
+                   .args = site.args});
+}
+
+}  // namespace
+
+void AddListOperations(Registry& registry) {
+  registry["list_transform"] = WithLambda([](const CallSite& site) { return site.args[1]; });
+  registry["list_filter"] = WithLambda(BindFilter);
+  registry["list_distinct"] = OnList(1, BindDistinct);
+  registry["list_sort"] = Sorts(1);
+  registry["list_reverse_sort"] = Sorts(-1);
+  registry["list_slice"] = OnList(3, BindSlice);
+  // `||` is NULL if either list is, where list_concat takes that for an empty one.
+  registry["list_concat"] = registry["LIST ||"] = BindConcat;
+  registry["list_contains"] = OnList(2, BindContains);
+  for (const std::string aggregate : {"sum", "avg", "min", "max"})
+    registry["list_" + aggregate] = Reduces(aggregate);
+  registry["unnest"] = OnList(1, BindUnnest);
+}
+
+}  // namespace viva
