@@ -15,13 +15,11 @@ export HF_HUB_DISABLE_UPDATE_CHECK := 1
 export DISABLE_SAFETENSORS_CONVERSION := 1
 
 CXX_FILES = $(shell find include lib python examples tests -name '*.cc' -o -name '*.h')
-# -O3 compiles a quarter slower, and gains nothing here but vector loops.
-CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON -DCMAKE_BUILD_TYPE=Release \
-	-DCMAKE_CXX_FLAGS_RELEASE="-O2 -ftree-vectorize -DNDEBUG" \
+CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 	-DCMAKE_CXX_COMPILER="$(VENV)/bin/c++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
 	-DCMAKE_LINKER_TYPE=MOLD -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: setup demo test test-all lint format bench clean
+.PHONY: setup demo test test-all test-sanitized lint format bench clean
 
 setup: build/build.ninja
 	cmake --build build
@@ -31,8 +29,10 @@ setup: build/build.ninja
 	echo "$(CURDIR)/python" > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/viva.pth"
 	touch $@
 
+# -O3 takes a quarter longer to compile; its vector loops are what we want of it.
 build/build.ninja: .venv/.ready
-	$(CONFIGURE) -B build
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release \
+		-DCMAKE_CXX_FLAGS_RELEASE="-O2 -ftree-vectorize -DNDEBUG"
 	touch $@
 
 # VIDEO reaches the demo through the environment, so that no shell reads the name.
@@ -48,6 +48,14 @@ test: setup
 test-all: setup
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest
+
+SANITIZE ?= address,undefined
+SANITIZED := build/sanitized-$(firstword $(shell echo $(SANITIZE) | tr , ' '))
+test-sanitized: .venv/.ready
+	$(CONFIGURE) -B $(SANITIZED) -DVIVA_PYTHON=OFF \
+		-DCMAKE_CXX_FLAGS="-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DNDEBUG"
+	cmake --build $(SANITIZED) --target viva_tests
+	$(SANITIZED)/tests/cpp/viva_tests
 
 lint: setup
 	clang-format --dry-run --Werror $(CXX_FILES)

@@ -57,11 +57,11 @@ def main(build: Path, cache: Path) -> int:
         f"-p={build}",
         *(f"--extra-arg={flag}" for flag in compiler_flags()),
     ]
-    configurations = [ROOT / ".clang-tidy", ROOT / "tests/cpp/.clang-tidy"]
 
     def check(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(f"{version}{entry['command']}".replace(str(ROOT), "").encode())
-        for file in [*configurations, *inputs[build / entry["output"]]]:
+        configurations = [folder / ".clang-tidy" for folder in Path(entry["file"]).parents]
+        for file in [*filter(Path.exists, configurations), *inputs[build / entry["output"]]]:
             key.update(digest_of(file))
         verdict = cache / key.hexdigest()
         if not verdict.exists():

@@ -44,7 +44,7 @@ absl::Status CheckName(std::string_view what, std::string_view name) {
 std::string_view NearestName(std::string_view name, std::span<const std::string> candidates) {
   const std::string typed = absl::AsciiStrToLower(name.substr(0, kMaxNameBytes));
   std::string_view nearest;
-  std::size_t least = 2 + typed.size() / 4;
+  std::size_t least = 2 + typed.size() / 5;
   for (const std::string& candidate : candidates) {
     const std::string lower = absl::AsciiStrToLower(candidate.substr(0, kMaxNameBytes));
     const std::size_t distance = TypingDistance(typed, lower);

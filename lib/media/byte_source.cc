@@ -34,8 +34,7 @@ class File final : public ByteSource {
   FileStamp stamp() const override { return stamp_; }
 
   absl::StatusOr<std::size_t> Read(std::int64_t offset, std::span<char> buffer) const override {
-    // A file that is still growing ends where it did when it was opened.
-    const std::int64_t wanted = std::min(std::ssize(buffer), stamp_.size - offset);
+    const std::int64_t wanted = std::ssize(buffer);
     std::int64_t done = 0;
     while (done < wanted) {
       const ssize_t count = pread(descriptor_, buffer.data() + done, wanted - done, offset + done);
@@ -43,6 +42,10 @@ class File final : public ByteSource {
       if (count < 0 && errno != EINTR) return SystemError();
       done += std::max<ssize_t>(count, 0);
     }
+    // Else frames of the new content would be cached under the fingerprint of the old.
+    struct stat info{};
+    if (fstat(descriptor_, &info) != 0) return SystemError();
+    if (ToStamp(info) != stamp_) return MediaError("it changed while it was being read");
     return done;
   }
 

@@ -32,6 +32,14 @@ void ProbeStreams(AVFormatContext& format) {
     av_dict_set(&option, "skip_frame", "all", 0);
     av_dict_set_int(&option, "max_pixels", kMaxFramePixels, 0);
   }
+  // With nothing decoded, FFmpeg never feels sure, and would read on for five seconds.
+  const auto is_described = [](const AVStream* stream) {
+    return stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO || stream->codecpar->width > 0;
+  };
+  if (!(format.ctx_flags & AVFMTCTX_NOHEADER) &&
+      std::ranges::all_of(Streams(format), is_described)) {
+    format.max_analyze_duration = AV_TIME_BASE / 4;
+  }
   avformat_find_stream_info(&format, options.data());
   for (AVDictionary*& option : options) av_dict_free(&option);
 }

@@ -141,8 +141,8 @@ VIVA_VECTORIZED void Resample(const Planes& planes, const Axis& x, const Axis& y
       for (int i = 0; i < x.count; ++i) {
         const float value = a * in[0][i] + b * in[1][i] + d * in[2][i] + offset;
         // Models are trained on whole levels, and some notice the difference.
-        const int level = std::clamp(static_cast<int>(255 * value + 0.5F), 0,
-                                     255);  // NOLINT(bugprone-incorrect-roundings)
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is right from 0 up, and it vectorises.
+        const int level = std::clamp(static_cast<int>(255 * value + 0.5F), 0, 255);
         channel[i] = (static_cast<float>(level) - mean) * scale;
       }
       float* out = tensor + row * row_step + c;

@@ -5,6 +5,7 @@
 
 #include "core/values.h"
 #include "plan/columns.h"
+#include "sql/lexer.h"
 #include "sql/location.h"
 #include "sql/parser.h"
 
@@ -220,8 +221,12 @@ absl::StatusOr<TermPtr> Binder::Apply(CallSite site) const {
   const auto binding = registry_.find(site.name);
   if (binding == registry_.end()) {
     std::vector<std::string> known = {std::string(kTimeWindow)};
-    for (const auto& [name, unused] : registry_) known.push_back(name);
-    return UnknownName("function", site.name, known);
+    for (const auto& [name, unused] : registry_) {
+      if (!IsReserved(name) && !absl::StrContains(name, ' ')) known.push_back(name);
+    }
+    if (!NearestName(site.name, known).empty()) return UnknownName("function", site.name, known);
+    return QueryError(UnknownName("function", site.name, {}).message(),
+                      "; register it if it is your own. ", OutsideSubset("Otherwise it").message());
   }
   site.name = binding->first;
   return binding->second(site);

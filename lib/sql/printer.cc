@@ -104,8 +104,11 @@ class Printer {
     return true;
   }
 
+  // A clause has a space before it, unless it opens a parenthesis.
+  void WriteKeyword(std::string_view keyword) { Write(sql_.ends_with('(') ? "" : " ", keyword); }
+
   void WriteOrder(std::span<const Expr> keys) {
-    if (!keys.empty()) Write(" ORDER BY ");
+    if (!keys.empty()) WriteKeyword("ORDER BY ");
     Join(keys, ", ", [&](const Expr& key) {
       Write(key, NodeOf(key).descending ? " DESC" : "",
             NodeOf(key).nulls_first ? " NULLS FIRST" : "");
@@ -162,9 +165,9 @@ class Printer {
       if (distance == 0) return "CURRENT ROW";
       return Value(std::abs(distance)).ToString() + (distance < 0 ? " PRECEDING" : " FOLLOWING");
     };
-    const std::string bounds =
-        absl::StrCat(" ", frame.name, " BETWEEN ", bound(0), " AND ", bound(1));
-    Write(bounds == " RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW" ? "" : bounds, ")");
+    const std::string bounds = absl::StrCat(frame.name, " BETWEEN ", bound(0), " AND ", bound(1));
+    if (bounds != "RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW") WriteKeyword(bounds);
+    Write(")");
   }
 
   void WriteOperator(const std::string& name, std::span<const Expr> args) {

@@ -165,6 +165,7 @@ void QueryParser::ParseFrom(QueryNode& query) {
     if (videos) tokens_.Expect(")");
   }
   if (std::string alias = ParseAlias(); !alias.empty()) query.alias = std::move(alias);
+  if (tokens_.Sees(",")) tokens_.Fail(OutsideSubset("a join"), tokens_.Peek().position);
 }
 
 std::string QueryParser::ParseAlias() {

@@ -80,6 +80,10 @@ class PythonFunction:
         if version == self._registered:
             return
         declared = [p for p in _signature(self.fn).parameters.values() if p.kind not in _VARIADIC]
+        if not declared and _signature(self.fn).parameters:
+            raise QueryError(
+                f"cannot register {self._name}: name its parameters, in place of *args"
+            )
         parameters = [self._describe(parameter) for parameter in declared]
         call = _Adapter(self, declared)
         definition = Definition(

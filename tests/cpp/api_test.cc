@@ -141,6 +141,36 @@ TEST_CASE_METHOD(Fixture, "A stop returns while a call is still running, and all
   CHECK(rest.stats().cached.at("stuck") >= 9);
 }
 
+TEST_CASE_METHOD(Fixture, "Threads query, fail, stop early and change the catalog side by side") {
+  constexpr int kRounds = 20;
+  REQUIRE(db.RegisterFunction("plus", {.version = "1",
+                                       .parameters = {{"frame"}, {"k"}},
+                                       .returns = Type::BigInt(),
+                                       .call =
+                                           [](const Arguments& row) {
+                                             return Value(*row[0].As<Image>().rgb +
+                                                          row[1].As<std::int64_t>());
+                                           },
+                                       .thread_safe = true})
+              .ok());
+  std::atomic<int> right = 0;
+  const auto ask = [&](int thread) {
+    for (int k = 0; k < kRounds; ++k) {
+      const auto first = [&](const char* sql) { return db.Sql(sql, {k}).value().Get(0, 0); };
+      right +=
+          first("SELECT sum(plus(frame, $1)) FROM t WHERE grey(frame) >= 0") == 4950 + kFrames * k;
+      right += first("SELECT frame_number FROM t WHERE plus(frame, -$1) = 40 LIMIT 1") == 40 + k;
+      right += !db.Sql("SELECT ln(60 - plus(frame, ? + 30)) FROM t", {k}).ok();
+      right += db.AddColumn("t", "c" + std::to_string(thread * kRounds + k), Col("time")).ok();
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (int thread = 0; thread < 3; ++thread) threads.emplace_back(ask, thread);
+  }
+  CHECK(right == 3 * kRounds * 4);
+}
+
 TEST_CASE_METHOD(Fixture, "A relation that outlives its database fails, and a result does not") {
   const Relation query = db.Videos("t").Select({"frames"});
   const Result result = query.Run().value();

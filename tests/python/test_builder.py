@@ -51,8 +51,8 @@ COUNT = call("count", viva.star())
                 call("list_filter", [0, 1], viva.lambda_("x", col("x") < N)),
                 call("left", "abc", N),
             ),
-            "SELECT ['a', 'b', '2'][n + 1], NULL, [1.0], TRUE, {'n': n, 'end': {'it''s': 1}}, [0, 1][:n], substr('abc', 1, n) "
-            "FROM (SELECT unnest([0, 1, 2]) AS n)",
+            """SELECT ['a', 'b', '2'][n + 1], NULL, [1.0], TRUE, {'n': n, 'end': {'it''s': 1}},
+            [0, 1][:n], substr('abc', 1, n) FROM (SELECT unnest([0, 1, 2]) AS n)""",
         ),
         (
             lambda t: t.where(N < 4).select(

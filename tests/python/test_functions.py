@@ -74,9 +74,11 @@ def test_wrong_result(counted, returns, given, message):
         counted.sql("SELECT f(frame) FROM t")
 
 
-def test_result_type_must_be_known(db):
+def test_signature_must_be_known(db):
     with pytest.raises(viva.QueryError, match="returns="):
         db.register_function("f", lambda frame: 1)
+    with pytest.raises(viva.QueryError, match="name its parameters"):
+        db.register_function("f", lambda *args: 1, returns=int)
 
 
 def test_defaults_and_named_arguments(counted):

@@ -148,6 +148,24 @@ def test_missing_file_answers_from_the_cache_and_changed_file_does_not(db, folde
         db.sql("SELECT number(frame) FROM t WHERE frame_number < 3")
 
 
+def test_a_file_that_changes_during_a_query_poisons_nothing(tmp_path):
+    path = make_clip(tmp_path / "a.mp4", 400).path
+    original = path.read_bytes()
+
+    def number(frame) -> int:
+        if number_in(frame) == 3:
+            path.write_bytes(bytes(len(original)))
+        return number_in(frame)
+
+    with viva.connect(threads=1) as db:
+        db.ingest("t", path)
+        db.register_function("number", number, version="1")
+        with pytest.raises(viva.MediaError, match="changed while it was being read"):
+            db.sql("SELECT number(frame) FROM t")
+        path.write_bytes(original)
+        assert db.sql("SELECT number(frame) FROM t").rows() == [(n,) for n in range(400)]
+
+
 def test_metadata(db, folder):
     db.ingest(
         "t",

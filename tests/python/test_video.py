@@ -210,6 +210,13 @@ def test_only_needed_frames_are_decoded(counted):
     assert decoded("frame_number BETWEEN 60 AND 83") == 24
 
 
+def test_one_frame_reads_little_of_its_file(db, bikes):
+    db.ingest("t", bikes)
+    db.register_function("checksum", checksum)
+    stats = db.sql("SELECT checksum(frame) FROM t WHERE frame_number = 0").stats
+    assert 0 < stats.bytes_fetched < bikes.stat().st_size / 3
+
+
 def test_undecodable_frames_are_null(db, tmp_path):
     clip = make_clip(tmp_path / "holed.mp4", 36)
     data = bytearray(clip.path.read_bytes())
