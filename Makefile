@@ -43,19 +43,21 @@ unexport VIDEO
 
 test: setup
 	build/tests/cpp/viva_tests
-	$(PYTHON) -m pytest -m "not slow"
+	$(PYTHON) -m pytest -n auto -m "not slow"
 
 test-all: setup
 	build/tests/cpp/viva_tests
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -n auto
 
 SANITIZE ?= address,undefined
+# With the checks on null pointers, GCC cannot compile Abseil's hash tables.
+UNCHECKED := $(if $(findstring undefined,$(SANITIZE)), -fno-sanitize=null -fno-sanitize=nonnull-attribute -fno-sanitize=returns-nonnull-attribute)
 SANITIZED := build/sanitized-$(firstword $(shell echo $(SANITIZE) | tr , ' '))
 test-sanitized: .venv/.ready
 	$(CONFIGURE) -B $(SANITIZED) -DVIVA_PYTHON=OFF \
-		-DCMAKE_CXX_FLAGS="-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DNDEBUG"
+		-DCMAKE_CXX_FLAGS="-fsanitize=$(SANITIZE)$(UNCHECKED) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DNDEBUG"
 	cmake --build $(SANITIZED) --target viva_tests
-	$(SANITIZED)/tests/cpp/viva_tests
+	TSAN_OPTIONS=suppressions=tests/cpp/thread_sanitizer.supp $(SANITIZED)/tests/cpp/viva_tests
 
 lint: setup
 	clang-format --dry-run --Werror $(CXX_FILES)

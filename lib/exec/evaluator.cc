@@ -10,11 +10,15 @@ namespace {
 
 using Kind = Term::Kind;
 
-// Takes over `more` where `faults` has none. `places` says where its rows lie; null for the same.
+// A pending fault outranks an error, so that a row is decoded if any part of it may want pixels.
+void AddFault(const absl::Status& fault, std::size_t place, Faults& faults) {
+  if (!faults.Has(place) || IsPending(fault)) faults.Set(place, fault);
+}
+
+// Adds the faults of `size` rows. `places` says where its rows lie; null for the same.
 void AddFaults(const Faults& more, std::size_t size, const Rows* places, Faults& faults) {
   for (std::size_t i = 0; !more.empty() && i < size; ++i) {
-    const std::size_t place = places ? (*places)[i] : i;
-    if (more.Has(i) && !faults.Has(place)) faults.Set(place, more[i]);
+    if (more.Has(i)) AddFault(more[i], places ? (*places)[i] : i, faults);
   }
 }
 
@@ -126,10 +130,10 @@ Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
       std::size_t answered = 0;
       for (std::size_t i = 0; i < open.size(); ++i) {
         const std::uint32_t place = open[i];
+        answered += !outcome.faults.Has(i);
         if (outcome.faults.Has(i)) {
-          if (!faults.Has(place) || IsPending(outcome.faults[i]))
-            faults.Set(place, outcome.faults[i]);
-        } else if (++answered, values.IsNull(i) ? null_decides : values.IsTrue(i) == decisive) {
+          AddFault(outcome.faults[i], place, faults);
+        } else if (values.IsNull(i) ? null_decides : values.IsTrue(i) == decisive) {
           truths[place] = decisive;
           valid[place] = 1;
           faults.Clear(place);

@@ -21,7 +21,8 @@ namespace {
 // Long enough to fill the batches of predicates that few rows reach; short enough to share evenly.
 constexpr double kStepSeconds = 0.2;
 constexpr std::size_t kMostRowsAStep = 256;
-constexpr std::size_t kMostPixelsAStep = 32 << 20;
+constexpr std::size_t kUsualPixelsAStep = 32 << 20;
+constexpr std::size_t kMostPixelsAStep = 256 << 20;
 
 class LocalRunner final : public Runner, public std::enable_shared_from_this<LocalRunner> {
  public:
@@ -90,7 +91,7 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     std::size_t end_task = 0;
   };
 
-  // Hands out work while a thread is free for it. This and the next three require the mutex.
+  // Hands out work while a thread is free for it. All from here to ClaimStep require the mutex.
   void Schedule() {
     for (const std::shared_ptr<Progress>& job : jobs_) {
       while (running_ < pool_.size() && !evaluation_->cancelled) {
@@ -128,6 +129,20 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     return taken + std::max(pool_.size() * evaluation_->batch_size, rows_computed_ / 4);
   }
 
+  // Whole batches, unless the task's frames are huge.
+  std::size_t RowsAStep(const Task& task) const {
+    // Steps start small: the order of predicates is still being learnt, and a LIMIT may be near.
+    std::size_t rows = std::min(kMostRowsAStep, rows_computed_ / 4 / pool_.size());
+    if (static_cast<double>(rows) * seconds_per_row_ > kStepSeconds)
+      rows = static_cast<std::size_t>(kStepSeconds / seconds_per_row_);
+    const std::size_t pixels =
+        task.video ? std::size_t{1} * task.video->segment.width * task.video->segment.height : 1;
+    const std::size_t batch = evaluation_->batch_size;
+    const std::size_t batches =
+        std::max<std::size_t>(1, std::min(rows, kUsualPixelsAStep / pixels) / batch);
+    return std::clamp<std::size_t>(kMostPixelsAStep / pixels, 1, batches * batch);
+  }
+
   std::optional<Step> ClaimStep(Progress& job) {
     if (job.claims.empty()) return std::nullopt;
     const std::vector<Task>& tasks = job.job.tasks();
@@ -140,28 +155,14 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     while (task < tasks.size() && (exhausted(task) || job.claims[task].decoding)) ++task;
     if (task == tasks.size() || job.claims[task].next >= Reach(job)) return std::nullopt;
 
-    const std::size_t batch = evaluation_->batch_size;
-    double rows = seconds_per_row_ > 0
-                      ? std::min<double>(kStepSeconds / seconds_per_row_, kMostRowsAStep)
-                      : 0;
-    // Steps start small: the order of predicates is still being learnt, and a LIMIT may be near.
-    rows =
-        std::min(rows, static_cast<double>(rows_computed_) / 4 / static_cast<double>(pool_.size()));
-    std::size_t room = std::max<std::size_t>(1, static_cast<std::size_t>(rows) / batch) * batch;
-
     Step step{job.claims[task].next, job.claims[task].next, task, task};
+    std::size_t room = RowsAStep(tasks[task]);
     do {
       Progress::Claim& claim = job.claims[step.end_task];
       const Task& next = tasks[step.end_task++];
-      if (next.video) {
-        // Large frames cut a step short, but not below one batch unless they are huge.
-        const std::size_t fit =
-            kMostPixelsAStep / next.video->segment.width / next.video->segment.height;
-        room = std::min(room,
-                        std::max({std::size_t{1}, fit / batch * batch, std::min(batch, 8 * fit)}));
-      }
-      step.end = claim.next = job.job.EndOfFrame(
-          next, std::min(next.end, step.begin + std::max(room, step.end - step.begin + 1)));
+      room = std::min(room, RowsAStep(next));
+      const std::size_t end = std::clamp(step.begin + room, step.end + 1, next.end);
+      step.end = claim.next = job.job.EndOfFrame(next, end);
       claim.decoding = true;
     } while (step.end - step.begin < room && step.end_task < tasks.size() &&
              job.claims[step.end_task].next == step.end);

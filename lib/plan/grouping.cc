@@ -18,12 +18,15 @@ bool Has(const Terms& terms, const Term& term) {
   return std::ranges::count(terms, term.id, &Term::id) != 0;
 }
 
-// Whether every column that `term` reads, outside of `keys` and aggregates, passes the test.
-bool ReadsOnly(const Term& term, const Terms& keys, absl::FunctionRef<bool(const Term&)> test) {
-  if (term.kind == Kind::kAggregate || Has(keys, term)) return true;
-  if (term.kind == Kind::kInput) return test(term);
-  return std::ranges::all_of(term.args,
-                             [&](const TermPtr& arg) { return ReadsOnly(*arg, keys, test); });
+// The columns that `root` reads outside of `keys` and aggregates.
+Terms LooseColumns(const TermPtr& root, const Terms& keys) {
+  Terms loose;
+  Rewrite(root, [&](const TermPtr& term) -> TermPtr {
+    if (term->kind == Kind::kAggregate || Has(keys, *term)) return term;
+    if (term->kind == Kind::kInput) loose.push_back(term);
+    return nullptr;
+  });
+  return loose;
 }
 
 // Rewrites the clauses to read `keys` and then the aggregates, and plans the rows that those need.
@@ -104,9 +107,8 @@ absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& window,
-                                 BoundSelect& select) {
-  Terms keys = {RowWindow(scope)};
+// The values of single rows that are selected or grouped by.
+Terms SelectedValues(const BoundSelect& select) {
   Terms selected = select.group_by;
   for (const Clause& output : select.outputs) {
     // What is unnested is selected. What a function with OVER reads must be selected apart.
@@ -117,35 +119,41 @@ absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& wind
   }
   std::erase_if(selected,
                 [](const TermPtr& term) { return term->has_aggregate || term->is_constant(); });
-  const auto images = std::ranges::stable_partition(
-      selected, [](const TermPtr& term) { return term->type != Type::Image(); });
-  for (const TermPtr& term : std::ranges::subrange(selected.begin(), images.begin()))
-    Intern(keys, term);
-  const std::size_t split_keys = keys.size();
-  for (const TermPtr& term : images) Intern(keys, term);
+  return selected;
+}
 
-  // A window has one video, and is ordered in time by its first row.
-  const auto show = [&](const Term& column) {
-    return Intern(keys, InputTerm(column.slot, scope.columns[column.slot])), true;
-  };
-  const auto per_video = [&](const Term& column) {
-    return IsPerVideo(column.slot) && show(column);
-  };
-  const auto in_time = [&](const Term& column) {
-    return column.slot != kFrameSlot && column.slot != kDurationSlot && show(column);
-  };
-  for (const BoundSelect::OrderKey& key : select.order_by) {
-    // Showing a column must not make a later key pass for selected.
-    const Terms splitting(keys.begin(), keys.begin() + static_cast<std::ptrdiff_t>(split_keys));
-    const bool is_position = key.term->kind == Kind::kInput;
-    if (is_position ? ReadsOnly(*key.term, splitting, in_time)
-                    : ReadsOnly(*key.term, splitting, per_video))
-      continue;
+// Whether a key of ORDER BY orders whole windows: it is the same for all of a window's rows, or it
+// is a row's place in time.
+bool OrdersWindows(const TermPtr& key, const Terms& keys) {
+  if (key->kind == Kind::kInput && key->slot != kFrameSlot && key->slot != kDurationSlot)
+    return true;
+  return std::ranges::all_of(LooseColumns(key, keys), IsPerVideo, &Term::slot);
+}
+
+absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& window,
+                                 BoundSelect& select) {
+  const Terms selected = SelectedValues(select);
+  Terms keys = {RowWindow(scope)};
+  for (const TermPtr& term : selected) {
+    if (term->type != Type::Image()) Intern(keys, term);
+  }
+  const std::size_t split_keys = keys.size();
+
+  if (!std::ranges::all_of(select.order_by,
+                           [&](const Clause& key) { return OrdersWindows(key.term, keys); })) {
     RETURN_IF_ERROR(AskForMoments(scope, window, select));
     return rows;
   }
-  for (const Clause* clause : select.AfterGrouping())
-    ReadsOnly(*clause->term, Terms(keys), per_video);
+  // Of images, and of columns that need no selecting, the first row's value stands for the window.
+  for (const TermPtr& term : selected) Intern(keys, term);
+  for (const Clause& key : select.order_by) {
+    if (key.term->kind == Kind::kInput) Intern(keys, key.term);
+  }
+  for (const Clause* clause : select.AfterGrouping()) {
+    for (const TermPtr& column : LooseColumns(clause->term, keys)) {
+      if (IsPerVideo(column->slot)) Intern(keys, column);
+    }
+  }
 
   const Value gap = window.args[0]->value();
   step::MergeWindows merge{split_keys,

@@ -63,7 +63,7 @@ def finish(path, clip):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 10))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
 )
 def test_kill_9_during_a_query(tmp_path, clip, seed):
     path, rng = tmp_path / "a.viva", random.Random(seed)

@@ -176,6 +176,12 @@ def test_another_conjunct_masks_an_error_in_any_order(counted, costs):
         )
 
 
+def test_an_error_beside_a_frame_that_is_not_yet_decoded(counted):
+    counted.register_function("inverse", lambda n: 1 / (n - 30), returns=float)
+    with pytest.raises(viva.FunctionError, match="frame 30 .*ZeroDivisionError"):
+        counted.sql("SELECT inverse(frame_number) + number(frame) FROM t")
+
+
 def test_a_function_runs_one_call_at_a_time(clip):
     inside = threading.Lock()
 

@@ -135,6 +135,7 @@ def test_thresholds_and_names_rerun_nothing(db, bikes, packages, capfd):
         db.sql("SET MODEL FOR image_classification = mine")
 
 
+@pytest.mark.slow
 def test_sigmoid_detector_agrees_with_transformers(db, bikes, tmp_path):
     """D-FINE, the first default, with random weights."""
     import torch
@@ -209,7 +210,7 @@ def make_probe(folder, preprocessing, size):
     return probe.places.numpy()
 
 
-@pytest.mark.parametrize("resample", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("resample", ["bicubic", pytest.param("bilinear", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "name",
     [
@@ -325,6 +326,7 @@ def test_the_first_default_on_disk_is_chosen_and_kept(
     )
 
 
+@pytest.mark.slow
 def test_without_a_hub_the_error_says_which_folder_to_fill(counted, tmp_path, monkeypatch):
     for name, value in {
         "XDG_CACHE_HOME": tmp_path,

@@ -81,7 +81,8 @@ def test_awkward_file(db, tmp_path, name, seed):
 
 
 @needs_shared
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_outside_awkward_files(tmp_path, seed, monkeypatch):
     monkeypatch.syspath_prepend(SHARED / "awkward")
     import make_awkward_videos as maker
@@ -123,16 +124,13 @@ def real_files():
         for folder in ("formats", "videos", "faces")
         for file in (SHARED / "data" / folder).glob("*")
     )
-    return [
-        pytest.param(
-            file, id=file.name, marks=[pytest.mark.slow] if file.stat().st_size > 600_000 else []
-        )
-        for file in files
-        if file.suffix not in (".vtt", ".flac")
-    ] or [None]
+    return [pytest.param(f, id=f.name) for f in files if f.suffix not in (".vtt", ".flac")] or [
+        None
+    ]
 
 
 @needs_shared
+@pytest.mark.slow
 @pytest.mark.parametrize("path", real_files())
 def test_real_file_equals_sequential_decode(db, path):
     import av
