@@ -50,12 +50,13 @@ test-all: setup
 	$(PYTHON) -m pytest -n auto
 
 SANITIZE ?= address,undefined
-# With the checks on null pointers, GCC cannot compile Abseil's hash tables.
-UNCHECKED := $(if $(findstring undefined,$(SANITIZE)), -fno-sanitize=null -fno-sanitize=nonnull-attribute -fno-sanitize=returns-nonnull-attribute)
 SANITIZED := build/sanitized-$(firstword $(shell echo $(SANITIZE) | tr , ' '))
+# Abseil's hash tables must keep the layout that they were built with, and GCC cannot compile them
+# with the checks on null pointers.
+SANITIZER_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DNDEBUG \
+	-DNDEBUG_SANITIZER -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute
 test-sanitized: .venv/.ready
-	$(CONFIGURE) -B $(SANITIZED) -DVIVA_PYTHON=OFF \
-		-DCMAKE_CXX_FLAGS="-fsanitize=$(SANITIZE)$(UNCHECKED) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DNDEBUG"
+	$(CONFIGURE) -B $(SANITIZED) -DVIVA_PYTHON=OFF -DCMAKE_CXX_FLAGS="$(SANITIZER_FLAGS)"
 	cmake --build $(SANITIZED) --target viva_tests
 	TSAN_OPTIONS=suppressions=tests/cpp/thread_sanitizer.supp $(SANITIZED)/tests/cpp/viva_tests
 
