@@ -76,6 +76,7 @@ bench: export TQDM_DISABLE := 1
 bench: setup
 	$(PYTHON) benchmarks/cold_scan.py
 	$(PYTHON) benchmarks/memory.py
+	$(PYTHON) benchmarks/warm.py
 
 clean:
 	rm -rf build python/viva/*.so

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -46,6 +47,11 @@ class Database {
                                       const IngestOptions& ingest = {},
                                       const RunOptions& options = {});
 
+  // Makes an ordinary table of the stream's rows, and releases the stream whatever happens.
+  // docs/cpp.md lists the Arrow types that it takes.
+  absl::Status ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace = false,
+                           const RunOptions& options = {});
+
   // Runs a statement, or several with `;` between them, and gives the last one's result. They stop
   // at the first that fails. `parameters` fill `?` in order, or `$1`, `$2`, ...
   absl::StatusOr<Result> Sql(std::string_view text, const std::vector<Value>& parameters = {},
@@ -60,8 +66,12 @@ class Database {
   // file keeps its signature and version, so its cached results answer without it.
   absl::Status RegisterFunction(std::string_view name, FunctionDefinition definition);
 
-  // The other statements of docs/sql.md. None of them runs a model.
+  // The other statements of docs/sql.md. None of them runs a model. Types are spelt as in SQL.
   absl::Status AddColumn(std::string_view table, std::string_view name, const Expr& expression);
+  absl::Status AddMetadata(std::string_view table, std::string_view name, std::string_view type);
+  absl::Status CreateTable(std::string_view name,
+                           const std::vector<std::pair<std::string, std::string>>& columns,
+                           bool replace = false);
   absl::Status DropColumn(std::string_view table, std::string_view name);
   absl::Status DropTable(std::string_view table);
   // `source` is "hf://owner/name" or the folder of a model package.
@@ -69,6 +79,8 @@ class Database {
   absl::Status DropModel(std::string_view name);
   absl::Status DropFunction(std::string_view name);
   absl::Status SetModel(std::string_view built_in, std::string_view model);
+  // An IANA name such as "Europe/Berlin". It holds for this Database, which starts in UTC.
+  absl::Status SetTimeZone(std::string_view name);
   absl::StatusOr<Result> Describe(std::string_view table);
   absl::StatusOr<Result> ShowTables();
   absl::StatusOr<Result> ShowModels();

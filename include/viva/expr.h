@@ -13,22 +13,37 @@
 
 namespace viva {
 
-// How deeply expressions and subqueries may nest. A deeper one is refused when it is run.
+// How deeply expressions, subqueries and joins may nest. More is refused when it is run.
 inline constexpr int kMaxNesting = 200;
 
 class Expr;
+class Query;
 struct Partition;
 
 namespace internal {
 
+struct QueryNode;
+
 // Not part of the API.
 struct ExprNode {
-  enum class Kind : std::uint8_t { kLiteral, kColumn, kStar, kField, kOperator, kCall, kTooDeep };
+  enum class Kind : std::uint8_t {
+    kLiteral,
+    kColumn,
+    kStar,
+    kField,
+    kOperator,
+    kCall,
+    kSubquery,
+    kTooDeep
+  };
 
   Kind kind = Kind::kLiteral;
-  std::string name;  // Of the column, field or function; an operator's SQL spelling.
+  // Of the column, field or function; a star's table; an operator's SQL spelling; and for a
+  // subquery, IN, EXISTS or none.
+  std::string name;
   std::vector<Expr> args;
   Value value;
+  std::shared_ptr<const QueryNode> subquery;
   bool distinct = false;
 
   // What the enclosing clause or call says about this expression.
@@ -61,6 +76,8 @@ class Expr {
     candidates.insert(candidates.begin(), *this);
     return Operator("IN", std::move(candidates));
   }
+  // Whether it is among the values of a query of one column. See Exists.
+  Expr In(const Query& query) const;
   Expr Between(const Expr& low, const Expr& high) const {
     return Operator("BETWEEN", {*this, low, high});
   }
@@ -171,11 +188,18 @@ inline Expr Col(std::string name) {
   return internal::MakeExpr({.kind = internal::ExprNode::Kind::kColumn, .name = std::move(name)});
 }
 
+// `table.column`, where the table goes by its alias if it has one.
+inline Expr Col(std::string table, std::string column) {
+  return Col(std::move(table)).Field(std::move(column));
+}
+
 // A constant. `Lit({})` is NULL.
 inline Expr Lit(Value value) { return value; }
 
-// The `*` of `SELECT *` and `count(*)`.
-inline Expr Star() { return internal::MakeExpr({.kind = internal::ExprNode::Kind::kStar}); }
+// The `*` of `SELECT *` and `count(*)`, or `table.*`.
+inline Expr Star(std::string table = "") {
+  return internal::MakeExpr({.kind = internal::ExprNode::Kind::kStar, .name = std::move(table)});
+}
 
 // A call of any function: scalar, aggregate, model or registered.
 //
@@ -220,7 +244,8 @@ struct Item {
 };
 
 // What stands after OVER. The frame runs from `from` to `to`, counted from the current row: in
-// rows, or else in values of the one order key. A bound of none is the partition's edge.
+// rows, or else in values of the one order key, which for a TIMESTAMP are seconds. A bound of none
+// is the partition's edge.
 struct Partition {
   std::vector<Item> by;
   std::vector<Item> order_by;

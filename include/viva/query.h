@@ -12,21 +12,39 @@
 
 namespace viva {
 
-class Query;
+enum class JoinKind : std::uint8_t {
+  kInner,
+  kLeft,  // A row without a match stays, with NULL for the other's columns.
+  kSemi,  // The rows that have a match, once each, and with no columns added.
+  kAnti,  // Those that have none.
+  kAsOf,  // The one match that is nearest by the condition's one inequality.
+  kAsOfLeft,
+};
 
 namespace internal {
 
 // Not part of the API.
-struct QueryNode {
-  enum class From : std::uint8_t { kNothing, kTable, kVideos, kSubqueries, kTooDeep };
+struct SourceNode {
+  enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest };
 
-  From from = From::kNothing;
+  Kind kind = Kind::kTable;
   std::string table;
   std::vector<std::shared_ptr<const QueryNode>> subqueries;  // Several are a UNION ALL.
+  std::vector<std::vector<Expr>> rows;  // Of VALUES. Unnest has one, with its list.
   std::string alias;
-  int position = -1;  // Offset of the table's name in the SQL text, if there is one.
-  int depth = 1;
+  std::vector<std::string> column_names;
+  int position = -1;  // Offset in the SQL text, if there is one.
 
+  // How it joins the sources before it.
+  JoinKind join = JoinKind::kInner;
+  std::optional<Expr> on;
+  std::vector<std::string> using_columns;
+
+  const std::string& name() const { return alias.empty() ? table : alias; }
+};
+
+struct QueryNode {
+  std::vector<SourceNode> from;
   bool distinct = false;
   std::vector<Expr> select;  // Empty stands for `*`.
   std::optional<Expr> where;
@@ -35,30 +53,36 @@ struct QueryNode {
   std::vector<Expr> order_by;
   std::optional<std::int64_t> limit;
   std::int64_t offset = 0;
+  int depth = 1;  // MakeQuery sets it. Past kMaxNesting, the rest is dropped.
 
-  bool IsBareUnion() const {
-    return subqueries.size() > 1 && !distinct && select.empty() && !where && group_by.empty() &&
-           !having && order_by.empty() && !limit && offset == 0;
-  }
+  bool Reshapes() const { return distinct || !select.empty() || !group_by.empty() || having; }
+  bool HasTail() const { return !order_by.empty() || limit || offset != 0; }
+  bool IsBareSource() const { return from.size() == 1 && !where && !Reshapes() && !HasTail(); }
 };
 
 inline Query MakeQuery(QueryNode node);
-inline const QueryNode& NodeOf(const Query& query);
+inline const std::shared_ptr<const QueryNode>& SharedNodeOf(const Query& query);
+inline const QueryNode& NodeOf(const Query& query) { return *SharedNodeOf(query); }
 
 }  // namespace internal
 
 // A SELECT statement, tied to no database. Immutable and cheap to copy.
 //
 // Each verb fills its clause, in any order; Where and Having add to theirs. A second Select or
-// GroupBy, and any verb after Limit, works on the rows so far, as on a subquery.
+// GroupBy, a join after either, and any verb after Limit, works on the rows so far, as on a
+// subquery.
 class Query {
  public:
   // `FROM name` and `FROM videos(name)`.
-  static Query Table(std::string name) {
-    return Query({.from = Node::From::kTable, .table = std::move(name)});
-  }
+  static Query Table(std::string name) { return Of({.table = std::move(name)}); }
   static Query Videos(std::string name) {
-    return Query({.from = Node::From::kVideos, .table = std::move(name)});
+    return Of({.kind = Source::Kind::kVideos, .table = std::move(name)});
+  }
+  // `VALUES (...), ...`. Columns that are given no name are col0, col1 and so on.
+  static Query Values(std::vector<std::vector<Expr>> rows, std::vector<std::string> columns = {}) {
+    return Of({.kind = Source::Kind::kValues,
+               .rows = std::move(rows),
+               .column_names = std::move(columns)});
   }
 
   Query Where(const Expr& condition) const { return Require(&Node::where, condition); }
@@ -85,27 +109,92 @@ class Query {
   }
   // `FROM (this query)`: later verbs see its result.
   Query Subquery() const { return Query(Open(true)); }
+  // The name that Col(alias, column) knows these rows by. Without one, it is their table's.
+  Query As(std::string alias) const {
+    Source source = AsSource();
+    source.alias = std::move(alias);
+    return Of(std::move(source));
+  }
 
   // This query's rows, and then the other's. Later verbs see them all.
   Query UnionAll(const Query& other) const {
-    Node node = node_->IsBareUnion() ? *node_ : Open(true);
-    node.subqueries.push_back(other.node_);
-    node.depth = std::max(node.depth, other.node_->depth + 1);
-    return Query(node.depth > kMaxNesting ? Node{.from = Node::From::kTooDeep} : std::move(node));
+    const bool extends = node_->IsBareSource() && node_->from[0].subqueries.size() > 1;
+    Source all =
+        extends ? node_->from[0] : Source{.kind = Source::Kind::kSubqueries, .subqueries = {node_}};
+    all.subqueries.push_back(other.node_);
+    return Of(std::move(all));
+  }
+
+  // Pairs the rows for which `on` holds; `true` pairs all.
+  Query Join(const Query& other, const Expr& on, JoinKind kind = JoinKind::kInner) const {
+    Source source = other.AsSource();
+    source.join = kind;
+    source.on = on;
+    return Add(std::move(source));
+  }
+  // Pairs the rows that agree in these columns, each of which then shows once. An as-of join takes
+  // the latest row that is not later by the last of them.
+  Query JoinUsing(const Query& other, std::vector<std::string> columns,
+                  JoinKind kind = JoinKind::kInner) const {
+    Source source = other.AsSource();
+    source.join = kind;
+    source.using_columns = std::move(columns);
+    return Add(std::move(source));
+  }
+  // Repeats each row for each element of its `list`, which becomes the column `name`.
+  Query Unnest(const Expr& list, std::string name) const {
+    return Add({.kind = Source::Kind::kUnnest, .rows = {{list}}, .alias = std::move(name)});
   }
 
  private:
   using Node = internal::QueryNode;
+  using Source = internal::SourceNode;
   friend Query internal::MakeQuery(Node node);
-  friend const Node& internal::NodeOf(const Query& query);
+  friend const std::shared_ptr<const Node>& internal::SharedNodeOf(const Query& query);
 
-  explicit Query(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+  // Dropping what is too deep bounds every recursion over a Query, its destructor's included.
+  explicit Query(Node node) {
+    node.depth = std::max(node.depth, DepthOf(node));
+    node_ = std::make_shared<const Node>(node.depth > kMaxNesting ? Node{.depth = kMaxNesting + 1}
+                                                                  : std::move(node));
+  }
+
+  static int DepthOf(const Node& node) {
+    int depth = 0;
+    const auto cover = [&](const std::vector<Expr>& exprs) {
+      for (const Expr& expr : exprs) depth = std::max(depth, internal::NodeOf(expr).depth);
+    };
+    for (const Source& source : node.from) {
+      for (const auto& subquery : source.subqueries) depth = std::max(depth, subquery->depth + 1);
+      std::ranges::for_each(source.rows, cover);
+      if (source.on) cover({*source.on});
+    }
+    for (const auto* clause : {&node.select, &node.group_by, &node.order_by}) cover(*clause);
+    if (node.where) cover({*node.where});
+    if (node.having) cover({*node.having});
+    return depth + std::max(0, static_cast<int>(node.from.size()) - 1);
+  }
+
+  static Query Of(Source source) { return Query({.from = {std::move(source)}}); }
+
+  Source AsSource() const {
+    if (node_->IsBareSource()) return node_->from[0];
+    return {.kind = Source::Kind::kSubqueries,
+            .subqueries = {node_},
+            .alias = node_->from.empty() ? "" : node_->from[0].name()};
+  }
 
   // The statement that the next verb goes into: this one, or a new one around it.
   Node Open(bool nest) const {
     if (!nest && !node_->limit && node_->offset == 0) return *node_;
-    if (node_->depth >= kMaxNesting) return {.from = Node::From::kTooDeep, .depth = kMaxNesting};
-    return {.from = Node::From::kSubqueries, .subqueries = {node_}, .depth = node_->depth + 1};
+    return {.from = {{.kind = Source::Kind::kSubqueries, .subqueries = {node_}}}};
+  }
+
+  Query Add(Source source) const {
+    const bool nest = node_->Reshapes() || node_->limit || node_->offset != 0;
+    Node node = nest ? Node{.from = {AsSource()}} : *node_;
+    node.from.push_back(std::move(source));
+    return Query(std::move(node));
   }
 
   Query Require(std::optional<Expr> Node::* clause, const Expr& condition) const {
@@ -127,6 +216,34 @@ class Query {
 
 inline Query internal::MakeQuery(QueryNode node) { return Query(std::move(node)); }
 
-inline const internal::QueryNode& internal::NodeOf(const Query& query) { return *query.node_; }
+inline const std::shared_ptr<const internal::QueryNode>& internal::SharedNodeOf(
+    const Query& query) {
+  return query.node_;
+}
+
+namespace internal {
+
+inline Expr MakeSubquery(std::string name, std::vector<Expr> args, const Query& query,
+                         int position = -1) {
+  return MakeExpr({.kind = ExprNode::Kind::kSubquery,
+                   .name = std::move(name),
+                   .args = std::move(args),
+                   .subquery = SharedNodeOf(query),
+                   .position = position,
+                   .depth = NodeOf(query).depth + 1});
+}
+
+}  // namespace internal
+
+// Whether the query gives any row. Here, in Scalar and in Expr::In, a query that neither groups nor
+// limits its rows may use columns of the query around it in its Where.
+inline Expr Exists(const Query& query) { return internal::MakeSubquery("EXISTS", {}, query); }
+
+// The value of a query of one column: NULL if it gives no row, and an error if several.
+inline Expr Scalar(const Query& query) { return internal::MakeSubquery("", {}, query); }
+
+inline Expr Expr::In(const Query& query) const {
+  return internal::MakeSubquery("IN", {*this}, query);
+}
 
 }  // namespace viva

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -33,13 +34,40 @@ class Relation {
   }
   Relation Subquery() const { return Then(query_.Subquery()); }
 
+  Relation As(std::string alias) const { return Then(query_.As(std::move(alias))); }
+  Relation Unnest(const Expr& list, std::string name) const {
+    return Then(query_.Unnest(list, std::move(name)));
+  }
+
+  // The other's query is run on this one's database.
   Relation UnionAll(const Relation& other) const { return Then(query_.UnionAll(other.query_)); }
+  Relation Join(const Relation& other, const Expr& on, JoinKind kind = JoinKind::kInner) const {
+    return Then(query_.Join(other.query_, on, kind));
+  }
+  Relation JoinUsing(const Relation& other, std::vector<std::string> columns,
+                     JoinKind kind = JoinKind::kInner) const {
+    return Then(query_.JoinUsing(other.query_, std::move(columns), kind));
+  }
 
   absl::StatusOr<Result> Run(const RunOptions& options = {}) const;
   // The plan, a row for each step. Runs no function.
   absl::StatusOr<Result> Explain() const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
+
+  // These run the query, change a table in one step, and give the number of rows.
+  // `CREATE [OR REPLACE] TABLE name AS ...`
+  absl::StatusOr<std::int64_t> CreateTable(std::string_view name, bool replace = false,
+                                           const RunOptions& options = {}) const;
+  // `INSERT INTO table [(columns)] ...`
+  absl::StatusOr<std::int64_t> InsertInto(std::string_view table,
+                                          const std::vector<std::string>& columns = {},
+                                          const RunOptions& options = {}) const;
+  // `DELETE` and `UPDATE`, on a relation that is a table, or its videos, with no verb but As and
+  // Where.
+  absl::StatusOr<std::int64_t> Delete(const RunOptions& options = {}) const;
+  absl::StatusOr<std::int64_t> Update(const std::vector<std::pair<std::string, Expr>>& values,
+                                      const RunOptions& options = {}) const;
 
   const Query& query() const { return query_; }
 

@@ -31,6 +31,8 @@ struct Stats {
   std::int64_t frames_decoded = 0;
   // Read from video files.
   std::int64_t bytes_fetched = 0;
+  // Cached results, tables' rows and frame indexes read from the database.
+  std::int64_t bytes_loaded = 0;
   double seconds = 0;
 };
 
@@ -42,7 +44,7 @@ struct Guarantee {
 };
 
 // The rows of a finished statement. Immutable, cheap to copy and safe to share between threads. It
-// may outlive its Database.
+// may outlive its Database. Rows beyond the first 64 MiB wait in a temporary file.
 class Result {
  public:
   explicit Result(std::shared_ptr<const internal::ResultData> data) : data_(std::move(data)) {}
@@ -50,16 +52,20 @@ class Result {
   const std::vector<Field>& columns() const;
   std::size_t size() const;
 
-  // Requires row < size() and column < columns().size(). An IMAGE is a FrameRef.
+  // Requires row < size() and column < columns().size(). An IMAGE is a FrameRef. It is quickest row
+  // by row, and throws std::runtime_error if the temporary file cannot be read.
   Value Get(std::size_t row, std::size_t column) const;
+
+  // The database's when the statement ran.
+  absl::TimeZone time_zone() const;
 
   // The pixels of this result's frames, in the order given; none for a frame that is too damaged to
   // decode. Asking for many at once decodes each GOP once. More than 4 GiB of pixels is refused.
   absl::StatusOr<std::vector<std::optional<Image>>> Decode(std::span<const FrameRef> frames,
                                                            const RunOptions& options = {}) const;
 
-  // Fills `stream`, which the caller must release. An IMAGE goes out as a struct of `video` and
-  // `frame_number`.
+  // Fills `stream`, which the caller must release. It makes one batch at a time. An IMAGE goes out
+  // as a struct of `video` and `frame_number`, and an INTERVAL as a duration.
   void ToArrow(ArrowArrayStream* stream) const;
 
   const Stats& stats() const;

@@ -21,6 +21,7 @@ class Type {
     kText,
     kDate,
     kTimestamp,
+    kInterval,
     kImage,
     kList,
     kStruct,
@@ -37,6 +38,7 @@ class Type {
   static Type Text() { return Type(Kind::kText); }
   static Type Date() { return Type(Kind::kDate); }
   static Type Timestamp() { return Type(Kind::kTimestamp); }
+  static Type Interval();
   static Type Image() { return Type(Kind::kImage); }
   static Type List(Type element);
   static Type Struct(std::vector<Field> fields);
@@ -54,7 +56,8 @@ class Type {
 
   // Requires is_list().
   const Type& element() const;
-  // A struct's fields, or a list's element as one unnamed field. Empty for a scalar.
+  // A struct's fields, or a list's element as one unnamed field. Of the scalars, only INTERVAL
+  // has any: its months, days and microseconds.
   std::span<const Field> fields() const;
 
   // The SQL spelling: "BIGINT", "TEXT[]", "DETECTIONS".

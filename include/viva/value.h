@@ -39,6 +39,24 @@ struct Window {
   friend bool operator==(const Window&, const Window&) = default;
 };
 
+// Months and days are the calendar's, so their length depends on when they are counted from.
+// Intervals compare as if a month had 30 days, and a day 24 hours.
+struct Interval {
+  std::int64_t months = 0;
+  std::int64_t days = 0;
+  std::int64_t microseconds = 0;
+
+  friend bool operator==(const Interval&, const Interval&) = default;
+};
+
+// A TIMESTAMP as clocks show it in the database's time zone. Results never hold one.
+struct LocalTime {
+  absl::CivilSecond clock;
+  std::int64_t microseconds = 0;
+
+  friend bool operator==(const LocalTime&, const LocalTime&) = default;
+};
+
 // An IMAGE in a result: it names a frame, and Result::Decode turns it into pixels.
 struct FrameRef {
   std::int64_t video_id = 0;
@@ -60,9 +78,10 @@ struct Image {
 // One SQL value, or NULL.
 //
 //   BOOLEAN  bool           DATE       absl::CivilDay     a list      Value::List
-//   BIGINT   std::int64_t   TIMESTAMP  absl::Time (UTC)   a struct    Value::Struct
+//   BIGINT   std::int64_t   TIMESTAMP  absl::Time         a struct    Value::Struct
 //   DOUBLE   double         VECTOR     Value::Vector      DETECTIONS  Value::List of Detection
 //   TEXT     std::string    a window   Window             IMAGE       Image or FrameRef
+//   INTERVAL Interval
 class Value {
  public:
   using List = std::vector<Value>;
@@ -73,9 +92,9 @@ class Value {
 
     friend bool operator==(const Struct&, const Struct&) = default;
   };
-  using Variant =
-      std::variant<std::monostate, bool, std::int64_t, double, std::string, absl::CivilDay,
-                   absl::Time, List, Struct, Vector, Detection, Window, FrameRef, Image>;
+  using Variant = std::variant<std::monostate, bool, std::int64_t, double, std::string,
+                               absl::CivilDay, absl::Time, LocalTime, Interval, List, Struct,
+                               Vector, Detection, Window, FrameRef, Image>;
 
   Value() = default;
 
@@ -90,6 +109,8 @@ class Value {
   Value(std::string text) : data_(std::move(text)) {}
   Value(absl::CivilDay date) : data_(date) {}
   Value(absl::Time time) : data_(time) {}
+  Value(LocalTime time) : data_(time) {}
+  Value(Interval interval) : data_(interval) {}
   Value(List list) : data_(std::move(list)) {}
   Value(Struct fields) : data_(std::move(fields)) {}
   Value(Vector vector) : data_(std::move(vector)) {}
@@ -117,7 +138,7 @@ class Value {
   const Variant& variant() const { return data_; }
 
   // Text for people, as casting to TEXT gives it.
-  std::string ToString() const;
+  std::string ToString(absl::TimeZone zone = absl::UTCTimeZone()) const;
 
   friend bool operator==(const Value&, const Value&) = default;
 

@@ -8,7 +8,7 @@
 
 namespace viva {
 
-// Columns of equal length. A column that nothing reads may be left without rows.
+// Columns of equal length. A column that nothing reads may be hollow, and of any size.
 struct Batch {
   std::size_t size = 0;
   std::vector<Column> columns;

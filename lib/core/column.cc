@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <functional>
 #include <limits>
 #include <numeric>
 
 #include "core/bytes.h"
 #include "core/column_builder.h"
+#include "core/times.h"
 #include "core/values.h"
 
 namespace viva {
@@ -18,7 +21,8 @@ template <typename T>
 std::vector<T> Pick(const std::vector<T>& from, std::span<const std::uint32_t> rows) {
   if (from.empty()) return {};
   std::vector<T> picked(rows.size());
-  std::ranges::transform(rows, picked.begin(), [&](std::uint32_t row) { return from[row]; });
+  std::ranges::transform(rows, picked.begin(),
+                         [values = from.data()](std::uint32_t row) { return values[row]; });
   return picked;
 }
 
@@ -35,9 +39,26 @@ Rows RowRange(std::size_t begin, std::size_t end) {
   return rows;
 }
 
+Rows RowsWhere(std::span<const std::uint8_t> flags) {
+  Rows rows(std::accumulate(flags.begin(), flags.end(), std::uint32_t{0}) + 1);
+  // It takes no branch on a single flag, which would often be guessed wrong.
+  std::uint32_t* next = rows.data();
+  for (std::uint32_t begin = 0; begin < flags.size(); begin += 8) {
+    std::uint64_t eight = 1;
+    if (begin + 8 <= flags.size()) std::memcpy(&eight, &flags[begin], 8);
+    if (eight == 0) continue;
+    for (std::uint32_t row = begin; row < std::min<std::size_t>(begin + 8, flags.size()); ++row) {
+      *next = row;
+      next += flags[row];
+    }
+  }
+  rows.pop_back();
+  return rows;
+}
+
 Layout LayoutOf(const Type& type) {
   if (type.is_list()) return Layout::kList;
-  if (type.is_struct()) return Layout::kStruct;
+  if (!type.fields().empty()) return Layout::kStruct;
   switch (type.kind()) {
     case Kind::kNull:
     case Kind::kBoolean: return Layout::kBool;
@@ -74,6 +95,31 @@ Column Column::Struct(const Type& type, std::vector<Column> fields) {
   return Column({.type = type, .size = fields.front().size(), .children = std::move(fields)});
 }
 
+std::vector<std::uint8_t> Column::Truths() const {
+  std::vector<std::uint8_t> truths = data_->bools;
+  if (has_nulls()) std::ranges::transform(truths, data_->valid, truths.begin(), std::bit_and());
+  return truths;
+}
+
+Interval Column::IntervalAt(std::size_t row) const {
+  return {child(0).data().ints[row], child(1).data().ints[row], child(2).data().ints[row]};
+}
+
+std::size_t Column::Bytes() const {
+  const Data& data = *data_;
+  std::size_t bytes = data.valid.size() + data.bools.size() +
+                      8 * (data.ints.size() + data.doubles.size()) +
+                      4 * (data.codes.size() + data.offsets.size());
+  // A dictionary that is longer than the column is shared with others.
+  for (std::size_t i = 0; data.dictionary && i < std::min(data.dictionary->size(), data.size);
+       ++i) {
+    bytes += sizeof(std::string) +
+             (data.dictionary->size() > data.size ? Text(i) : (*data.dictionary)[i]).size();
+  }
+  for (const Column& child : data.children) bytes += child.Bytes();
+  return bytes;
+}
+
 Value Column::Get(std::size_t row) const {
   if (IsNull(row)) return {};
   const Data& data = *data_;
@@ -88,6 +134,7 @@ Value Column::Get(std::size_t row) const {
     case Kind::kText: return Text(row);
     case Kind::kDate: return kEpoch + data.ints[row];
     case Kind::kTimestamp: return absl::FromUnixMicros(data.ints[row]);
+    case Kind::kInterval: return IntervalAt(row);
     case Kind::kImage: return FromHandle(data.ints[row]);
     case Kind::kWindow:
       return Window{std::string(child(0).Text(row)), number(*this, 1), number(*this, 2)};
@@ -155,7 +202,7 @@ Column Column::Spread(std::span<const std::uint32_t> places, std::size_t size) c
 }
 
 Column Column::Broadcast(std::size_t size) const {
-  return size == this->size() ? *this : Take(Rows(size, 0));
+  return size == 1 || this->size() != 1 ? *this : Take(Rows(size, 0));
 }
 
 Rows ParentsOf(const Column& lists) {
@@ -188,6 +235,8 @@ int Compare(const Column& a, std::size_t row_a, const Column& b, std::size_t row
     }
     case Layout::kStruct: break;
   }
+  if (a.type().kind() == Kind::kInterval)
+    return Order(MicrosecondsIn(a.IntervalAt(row_a)), MicrosecondsIn(b.IntervalAt(row_b)));
   for (std::size_t i = 0; i < x.children.size(); ++i) {
     if (const int order = Compare(a.child(i), row_a, b.child(i), row_b)) return order;
   }
@@ -215,6 +264,8 @@ void AppendKey(const Column& column, std::size_t row, std::string& key) {
       }
       break;
     case Layout::kStruct:
+      if (column.type().kind() == Kind::kInterval)
+        return Put(key, MicrosecondsIn(column.IntervalAt(row)));
       for (const Column& child : data.children) AppendKey(child, row, key);
       break;
   }

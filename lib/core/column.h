@@ -20,6 +20,9 @@ using Rows = std::vector<std::uint32_t>;
 // The rows from `begin` up to `end`.
 Rows RowRange(std::size_t begin, std::size_t end);
 
+// The places of the flags that are 1. The others must be 0.
+Rows RowsWhere(std::span<const std::uint8_t> flags);
+
 // How a type is held in memory. Dates, timestamps and images are integers (see values.h).
 enum class Layout : std::uint8_t { kBool, kInt, kDouble, kText, kList, kStruct };
 Layout LayoutOf(const Type& type);
@@ -27,7 +30,13 @@ Layout LayoutOf(const Type& type);
 // The texts that a TEXT column's codes stand for. Never empty, and entries may repeat.
 using Dictionary = std::vector<std::string>;
 
+// How much of each detection is read, or held.
+enum class Detail : std::uint8_t { kLabel, kScore, kAll };
+
 // A run of values of one type. Immutable and cheap to copy.
+//
+// A column or a field that the plan never reads may be hollow: it holds no values, whatever its
+// size.
 class Column {
  public:
   // Only the members of the type's layout are filled. A NULL row holds some harmless value there.
@@ -63,16 +72,22 @@ class Column {
   bool IsNull(std::size_t row) const { return has_nulls() && !data_->valid[row]; }
   // Requires a BOOLEAN column. NULL is not true.
   bool IsTrue(std::size_t row) const { return !IsNull(row) && data_->bools[row]; }
+  // IsTrue for each row.
+  std::vector<std::uint8_t> Truths() const;
   std::string_view Text(std::size_t row) const { return (*data_->dictionary)[data_->codes[row]]; }
   const Column& child(std::size_t index) const { return data_->children[index]; }
 
+  Interval IntervalAt(std::size_t row) const;
+
   Value Get(std::size_t row) const;
+  // Roughly, the memory that it holds.
+  std::size_t Bytes() const;
 
   Column Take(std::span<const std::uint32_t> rows) const;
   Column Slice(std::size_t begin, std::size_t end) const;
   // A column of `size` rows, with this one's at `places` and NULL elsewhere.
   Column Spread(std::span<const std::uint32_t> places, std::size_t size) const;
-  // Repeats a column of one row; returns one that has `size` rows as it is.
+  // Repeats a column of one row, and returns any other as it is.
   Column Broadcast(std::size_t size) const;
 
  private:

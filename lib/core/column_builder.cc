@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/overloaded.h"
+#include "core/times.h"
 #include "core/values.h"
 
 namespace viva {
@@ -36,6 +37,10 @@ void ColumnBuilder::Append(const Value& value) {
           [&](const std::string& text) { data_.codes.push_back(CodeOf(text)); },
           [&](absl::CivilDay day) { data_.ints.push_back(day - kEpoch); },
           [&](absl::Time time) { data_.ints.push_back(absl::ToUnixMicros(time)); },
+          [&](LocalTime time) {
+            data_.ints.push_back(absl::ToUnixMicros(Resolve(time, absl::UTCTimeZone())));
+          },
+          [&](Interval span) { AppendFields({span.months, span.days, span.microseconds}); },
           [&](FrameRef frame) { data_.ints.push_back(ToHandle(frame)); },
           [&](const Value::List& list) { append_list(list); },
           [&](const Value::Vector& vector) { append_list(vector); },
@@ -78,13 +83,17 @@ void ColumnBuilder::Append(const Column& column, std::size_t begin, std::size_t 
   if (from.dictionary && from.dictionary->size() < end - begin) {
     std::vector<std::uint32_t> recoded;
     for (const std::string& text : *from.dictionary) recoded.push_back(CodeOf(text));
-    for (auto row = begin; row < end; ++row) data_.codes.push_back(recoded[from.codes[row]]);
+    data_.codes.resize(data_.size);
+    std::transform(from.codes.data() + begin, from.codes.data() + end,
+                   data_.codes.data() + data_.size - (end - begin),
+                   [&](std::uint32_t code) { return recoded[code]; });
   } else if (from.dictionary) {
     for (auto row = begin; row < end; ++row) data_.codes.push_back(CodeOf(column.Text(row)));
   }
   if (data_.type.is_list()) {
     const std::uint32_t shift = data_.offsets.back() - from.offsets[begin];
-    for (auto row = begin; row < end; ++row) data_.offsets.push_back(from.offsets[row + 1] + shift);
+    Extend(data_.offsets, from.offsets, begin + 1, end + 1);
+    for (std::uint32_t& offset : std::span(data_.offsets).last(end - begin)) offset += shift;
     begin = from.offsets[begin];
     end = from.offsets[end];
   }
@@ -99,6 +108,9 @@ std::uint32_t ColumnBuilder::CodeOf(std::string_view text) {
 }
 
 Column ColumnBuilder::Finish() && {
+  // If any piece was hollow, all is.
+  if (data_.doubles.size() < data_.size) data_.doubles = {};
+  if (data_.bools.size() < data_.size) data_.bools = {};
   if (std::ranges::find(data_.valid, 0) == data_.valid.end()) data_.valid = {};
   if (LayoutOf(data_.type) == Layout::kText) {
     if (dictionary_.empty()) dictionary_.emplace_back();

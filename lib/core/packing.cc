@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/crc/crc32c.h"
 #include "core/values.h"
 
@@ -28,10 +29,11 @@ std::size_t WidthOf(std::uint64_t range) {
 }
 
 template <typename Stored, typename T, typename Convert>
-std::vector<T> ReadArray(ByteReader& in, std::size_t size, const Convert& convert) {
+std::vector<T> ReadArray(ByteReader& in, std::size_t size, Convert convert, std::size_t spare = 0) {
   const std::string_view bytes = in.Bytes(size * sizeof(Stored));
-  std::vector<T> numbers(bytes.size() / sizeof(Stored));
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
+  if (!in.ok()) return {};
+  std::vector<T> numbers(size + spare);
+  for (std::size_t i = 0; i < size; ++i) {
     Stored stored;
     std::memcpy(&stored, bytes.data() + i * sizeof stored, sizeof stored);
     numbers[i] = convert(stored);
@@ -39,21 +41,21 @@ std::vector<T> ReadArray(ByteReader& in, std::size_t size, const Convert& conver
   return numbers;
 }
 
-// Unpacks what PackInts wrote, converting on the way.
+// Unpacks what PackInts wrote, converting on the way. `spare` meaningless numbers follow.
 template <typename T, typename Convert>
-std::vector<T> ReadInts(ByteReader& in, std::size_t size, const Convert& convert) {
+std::vector<T> ReadInts(ByteReader& in, std::size_t size, Convert convert, std::size_t spare = 0) {
   const auto low = in.Get<std::uint64_t>();
   const auto high = in.Get<std::uint64_t>();
   if (!in.Require(size <= kMaxValues)) return {};
-  const auto restore = [&](std::uint64_t distance) {
+  const auto restore = [low, convert](std::uint64_t distance) {
     return static_cast<T>(convert(static_cast<std::int64_t>(low + distance)));
   };
   switch (WidthOf(high - low)) {
-    case 0: return std::vector<T>(size, restore(0));
-    case 1: return ReadArray<std::uint8_t, T>(in, size, restore);
-    case 2: return ReadArray<std::uint16_t, T>(in, size, restore);
-    case 4: return ReadArray<std::uint32_t, T>(in, size, restore);
-    default: return ReadArray<std::uint64_t, T>(in, size, restore);
+    case 0: return std::vector<T>(size + spare, restore(0));
+    case 1: return ReadArray<std::uint8_t, T>(in, size, restore, spare);
+    case 2: return ReadArray<std::uint16_t, T>(in, size, restore, spare);
+    case 4: return ReadArray<std::uint32_t, T>(in, size, restore, spare);
+    default: return ReadArray<std::uint64_t, T>(in, size, restore, spare);
   }
 }
 
@@ -64,14 +66,6 @@ void PackDoubles(std::span<const double> numbers, Precision precision, std::stri
     PackInts(steps, out);
     return;
   }
-  double low = std::numeric_limits<double>::infinity();
-  double high = -low;
-  for (const double number : numbers) {
-    low = std::min(low, number);
-    if (std::isnan(number) || number > high) high = number;  // NaN is the greatest.
-  }
-  Put(out, low);
-  Put(out, high);
   for (const double number : numbers) {
     precision == Precision::kSingle ? Put(out, static_cast<float>(number)) : Put(out, number);
   }
@@ -79,26 +73,65 @@ void PackDoubles(std::span<const double> numbers, Precision precision, std::stri
 
 std::vector<double> UnpackDoubles(ByteReader& in, std::size_t size, Precision precision) {
   if (precision == Precision::kSteps) {
-    return ReadInts<double>(in, size, [](auto n) { return static_cast<double>(n) / kScoreSteps; });
+    return ReadInts<double>(in, size,
+                            [](auto n) { return static_cast<std::int32_t>(n) / kScoreSteps; });
   }
-  in.Bytes(2 * sizeof(double));
   return precision == Precision::kSingle ? ReadArray<float, double>(in, size, std::identity())
                                          : ReadArray<double, double>(in, size, std::identity());
 }
 
-void Pack(const Column& column, Precision precision, std::string& out) {
+// Only the texts that occur, each once.
+void PackTexts(const Column& column, std::string& out) {
+  absl::flat_hash_map<std::string_view, std::int64_t> code_of;
+  std::vector<std::int64_t> codes(column.size());
+  std::string texts;
+  for (std::size_t row = 0; row < column.size(); ++row) {
+    const auto [entry, is_new] = code_of.try_emplace(column.Text(row), code_of.size());
+    if (is_new) PutText(texts, entry->first);
+    codes[row] = entry->second;
+  }
+  Put<std::uint32_t>(out, code_of.size());
+  out += texts;
+  PackInts(codes, out);
+}
+
+void UnpackTexts(ByteReader& in, Column::Data& data) {
+  Dictionary texts;
+  for (auto left = in.Get<std::uint32_t>(); left > 0 && in.ok(); --left)
+    texts.emplace_back(in.Text());
+  if (texts.empty()) texts.emplace_back();
+  const auto last = static_cast<std::uint32_t>(texts.size() - 1);
+  data.codes = ReadInts<std::uint32_t>(in, data.size, [last](std::int64_t code) {
+    return std::min(static_cast<std::uint32_t>(code), last);
+  });
+  data.dictionary = std::make_shared<const Dictionary>(std::move(texts));
+}
+
+// Returns how many elements the lists have.
+std::size_t UnpackOffsets(ByteReader& in, Column::Data& data) {
+  data.offsets = ReadInts<std::uint32_t>(in, data.size, std::identity(), 1);
+  if (!in.ok()) return 0;
+  std::size_t elements = 0;
+  data.offsets.back() = 0;
+  for (std::uint32_t& offset : data.offsets) elements += std::exchange(offset, elements);
+  return in.Require(elements <= kMaxValues) ? elements : 0;
+}
+
+// A detection's score and box go in parts of their own. All else is in its parent's part.
+std::size_t PartOf(const Type& parent, std::size_t field, std::size_t parents_part) {
+  return parent.kind() == Type::Kind::kDetection ? std::min(field, kParts - 1) : parents_part;
+}
+
+void Pack(const Column& column, Precision precision, std::size_t part, Parts& parts) {
   const Column::Data& data = column.data();
+  std::string& out = parts[part];
   Put<std::uint8_t>(out, column.has_nulls());
   PackFlags(data.valid, out);
   switch (LayoutOf(data.type)) {
     case Layout::kBool: PackFlags(data.bools, out); break;
     case Layout::kInt: PackInts(data.ints, out); break;
     case Layout::kDouble: PackDoubles(data.doubles, precision, out); break;
-    case Layout::kText:
-      Put<std::uint32_t>(out, data.dictionary->size());
-      for (const std::string& text : *data.dictionary) PutText(out, text);
-      PackInts(std::vector<std::int64_t>(data.codes.begin(), data.codes.end()), out);
-      break;
+    case Layout::kText: PackTexts(column, out); break;
     case Layout::kList: {
       std::vector<std::int64_t> lengths(data.size);
       for (std::size_t i = 0; i < data.size; ++i)
@@ -108,37 +141,29 @@ void Pack(const Column& column, Precision precision, std::string& out) {
     }
     case Layout::kStruct: break;
   }
-  for (const Column& child : data.children) Pack(child, PrecisionUnder(data.type, precision), out);
+  for (std::size_t i = 0; i < data.children.size(); ++i) {
+    Pack(data.children[i], PrecisionUnder(data.type, precision), PartOf(data.type, i, part), parts);
+  }
 }
 
-Column Unpack(ByteReader& in, const Type& type, std::size_t size, Precision precision) {
+Column Unpack(std::span<ByteReader> parts, std::size_t part, const Type& type, std::size_t size,
+              Precision precision) {
   Column::Data data{.type = type, .size = size};
-  if (in.Get<std::uint8_t>()) data.valid = UnpackFlags(in, size);
-  switch (LayoutOf(type)) {
-    case Layout::kBool: data.bools = UnpackFlags(in, size); break;
-    case Layout::kInt: data.ints = UnpackInts(in, size); break;
-    case Layout::kDouble: data.doubles = UnpackDoubles(in, size, precision); break;
-    case Layout::kText: {
-      Dictionary texts;
-      for (auto left = in.Get<std::uint32_t>(); left > 0 && in.ok(); --left) {
-        texts.emplace_back(in.Text());
-      }
-      data.codes = ReadInts<std::uint32_t>(in, size, std::identity());
-      in.Require(texts.size() > (data.codes.empty() ? 0 : std::ranges::max(data.codes)));
-      data.dictionary = std::make_shared<const Dictionary>(std::move(texts));
-      break;
+  if (part < parts.size()) {
+    ByteReader& in = parts[part];
+    if (in.Get<std::uint8_t>()) data.valid = UnpackFlags(in, size);
+    switch (LayoutOf(type)) {
+      case Layout::kBool: data.bools = UnpackFlags(in, size); break;
+      case Layout::kInt: data.ints = UnpackInts(in, size); break;
+      case Layout::kDouble: data.doubles = UnpackDoubles(in, size, precision); break;
+      case Layout::kText: UnpackTexts(in, data); break;
+      case Layout::kList: size = UnpackOffsets(in, data); break;
+      case Layout::kStruct: break;
     }
-    case Layout::kList:
-      data.offsets = ReadInts<std::uint32_t>(in, size, std::identity());
-      data.offsets.push_back(0);
-      size = 0;
-      for (std::uint32_t& offset : data.offsets) size += std::exchange(offset, size);
-      if (!in.Require(size <= kMaxValues)) size = 0;
-      break;
-    case Layout::kStruct: break;
   }
-  for (const Field& field : type.fields()) {
-    data.children.push_back(Unpack(in, field.type, size, PrecisionUnder(type, precision)));
+  for (std::size_t i = 0; i < type.fields().size(); ++i) {
+    data.children.push_back(Unpack(parts, PartOf(type, i, part), type.fields()[i].type, size,
+                                   PrecisionUnder(type, precision)));
   }
   return Column(std::move(data));
 }
@@ -174,9 +199,9 @@ void PackSteps(std::span<const std::int64_t> numbers, std::string& out) {
 std::vector<std::int64_t> UnpackSteps(ByteReader& in, std::size_t size) {
   if (size == 0) return {};
   const auto first = in.Get<std::int64_t>();
-  std::vector<std::int64_t> numbers = UnpackInts(in, size - 1);
-  numbers.insert(numbers.begin(), first);
-  std::partial_sum(numbers.begin(), numbers.end(), numbers.begin(), std::plus<std::uint64_t>());
+  std::vector<std::int64_t> numbers = ReadInts<std::int64_t>(in, size - 1, std::identity(), 1);
+  std::exclusive_scan(numbers.begin(), numbers.end(), numbers.begin(), first,
+                      std::plus<std::uint64_t>());
   return numbers;
 }
 
@@ -193,10 +218,37 @@ std::vector<std::uint8_t> UnpackFlags(ByteReader& in, std::size_t size) {
   return flags;
 }
 
-void PackColumn(const Column& column, std::string& out) { Pack(column, Precision::kDouble, out); }
+Parts PackColumn(const Column& column) {
+  Parts parts;
+  Pack(column, Precision::kDouble, 0, parts);
+  for (std::string& part : parts) {
+    if (!part.empty()) part = Seal(std::move(part));
+  }
+  return parts;
+}
 
-Column UnpackColumn(ByteReader& in, const Type& type, std::size_t size) {
-  return Unpack(in, type, size, Precision::kDouble);
+std::optional<Column> UnpackColumn(const Parts& parts, const Type& type, std::size_t size,
+                                   Detail detail) {
+  std::vector<ByteReader> readers;
+  for (const std::string& part : std::span(parts).first(PartsFor(detail)))
+    readers.emplace_back(Unseal(part).value_or(""));
+  Column column = Unpack(readers, 0, type, size, Precision::kDouble);
+  return std::ranges::all_of(readers, &ByteReader::ok) ? std::optional(std::move(column))
+                                                       : std::nullopt;
+}
+
+void PutColumn(const Column& column, std::string& out) {
+  Put<std::uint32_t>(out, column.size());
+  for (const std::string& part : PackColumn(column)) PutText(out, part);
+}
+
+Column GetColumn(ByteReader& in, const Type& type) {
+  const auto size = in.Get<std::uint32_t>();
+  Parts parts;
+  for (std::string& part : parts) part = in.Text();
+  const std::optional<Column> column = UnpackColumn(parts, type, size, Detail::kAll);
+  in.Require(column.has_value());
+  return column.value_or(Column());
 }
 
 std::string Seal(std::string bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -28,10 +29,21 @@ std::vector<std::int64_t> UnpackSteps(ByteReader& in, std::size_t size);
 void PackFlags(std::span<const std::uint8_t> flags, std::string& out);
 std::vector<std::uint8_t> UnpackFlags(ByteReader& in, std::size_t size);
 
-// Each leaf of the type in turn, led by its zone map: its range, or the texts that occur in it.
-void PackColumn(const Column& column, std::string& out);
-// The column is meaningless unless `in` is still ok().
-Column UnpackColumn(ByteReader& in, const Type& type, std::size_t size);
+// A column goes in sealed parts, so that a reader of detections can leave out the boxes, or those
+// and the scores. Other types fill only the first.
+inline constexpr std::size_t kParts = 3;
+using Parts = std::array<std::string, kParts>;
+constexpr std::size_t PartsFor(Detail detail) { return static_cast<std::size_t>(detail) + 1; }
+
+Parts PackColumn(const Column& column);
+// None if the parts that `detail` takes are damaged. The fields in the others are hollow.
+std::optional<Column> UnpackColumn(const Parts& parts, const Type& type, std::size_t size,
+                                   Detail detail);
+
+// A column's size and all its parts, in a row. What is read is meaningless unless `in` is still
+// ok().
+void PutColumn(const Column& column, std::string& out);
+Column GetColumn(ByteReader& in, const Type& type);
 
 // Appends a checksum; Unseal returns the rest if that still fits it.
 std::string Seal(std::string bytes);

@@ -14,6 +14,7 @@ namespace viva {
 struct CallSite {
   std::string name;
   Terms args;
+  absl::TimeZone zone;  // The one that clocks and calendars are read in.
   NameMap<TermPtr> named;
   bool distinct = false;
   TermPtr filter;         // The condition of FILTER, if there is one.

@@ -20,7 +20,7 @@ std::string Identify(const Term& term) {
     std::string key;
     AppendKey(term.constant, 0, key);
     hasher.Add(key);
-  } else if (term.kind == Kind::kInput) {
+  } else if (term.kind == Kind::kInput || term.is_lookup()) {
     hasher.Add(static_cast<std::int64_t>(term.slot));
   } else if (term.kind == Kind::kCall) {
     hasher.Add(term.function->signature().name).Add(term.function->signature().version);
@@ -60,12 +60,14 @@ TermPtr MakeTerm(Term term) {
   term.depth = term.body ? term.body->depth + 1 : 1;
   term.node_count = term.body ? term.body->node_count + 1 : 1;
   term.has_call = term.kind == Kind::kCall;
+  term.costly = term.has_call || (term.kind == Kind::kInput && term.costly);
   term.has_aggregate = term.kind == Kind::kAggregate || term.kind == Kind::kTimeWindow;
   term.has_over_or_unnest = term.kind == Kind::kOver || term.kind == Kind::kUnnest;
   for (const TermPtr& arg : term.args) {
     term.depth = std::max(term.depth, arg->depth + 1);
     term.node_count += arg->node_count;
     term.has_call |= arg->has_call;
+    term.costly |= arg->costly;
     term.has_aggregate |= arg->has_aggregate;
     term.has_over_or_unnest |= arg->has_over_or_unnest;
   }
@@ -77,22 +79,26 @@ TermPtr ConstantTerm(const Type& type, const Value& value) {
   return MakeTerm({.type = type, .constant = Column::Repeat(type, value, 1)});
 }
 
-TermPtr InputTerm(std::size_t slot, const Field& field) {
-  return MakeTerm({.kind = Kind::kInput, .type = field.type, .name = field.name, .slot = slot});
+TermPtr InputTerm(std::size_t slot, const Field& field, bool costly) {
+  return MakeTerm({.kind = Kind::kInput,
+                   .type = field.type,
+                   .name = field.name,
+                   .slot = slot,
+                   .costly = costly});
 }
 
-TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel) {
+TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel, Detail reads) {
   return MakeTerm({.kind = Kind::kScalar,
                    .type = type,
                    .name = std::move(name),
                    .args = std::move(args),
-                   .kernel = std::move(kernel)});
+                   .kernel = std::move(kernel),
+                   .reads = reads});
 }
 
 absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element_name,
                                  absl::FunctionRef<absl::StatusOr<TermPtr>(const TermPtr&)> body) {
-  // Until the body is closed below, the element has a slot that nothing else has.
-  static std::atomic<std::size_t> next_slot = std::size_t{1} << 32;
+  static std::atomic<std::size_t> next_slot = kFirstElementSlot;
   const Field element{element_name, list->type.element()};
   const TermPtr variable = InputTerm(next_slot++, element);
   ASSIGN_OR_RETURN(const TermPtr open, body(variable));
@@ -121,8 +127,20 @@ TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> 
   if (TermPtr replacement = replace(term)) return replacement;
   if (term->args.empty()) return term;
   Term copy = *term;
-  for (TermPtr& arg : copy.args) arg = Rewrite(arg, replace);
+  for (TermPtr& arg : copy.args) {
+    const bool varied = !arg->is_constant();
+    arg = Rewrite(arg, replace);
+    // As a constant, it would pass for an argument that was left out.
+    if (copy.kind == Kind::kCall && varied && arg->is_constant() && arg->constant.IsNull(0))
+      return ConstantTerm(copy.type, {});
+  }
   return MakeTerm(std::move(copy));
+}
+
+TermPtr Substitute(const TermPtr& term, const Terms& inputs) {
+  return Rewrite(term, [&](const TermPtr& part) {
+    return part->kind == Kind::kInput ? inputs[part->slot] : nullptr;
+  });
 }
 
 bool Contains(const TermPtr& term, absl::FunctionRef<bool(const Term&)> test) {

@@ -91,6 +91,9 @@ struct Term {
     kCase,  // Its arguments are conditions and values in turn, and last the value otherwise.
     kEach,  // The list of `body` for each element of the first argument.
     kCall,  // A Function, whose results are cached.
+    // Looks its arguments up among other rows, by the plan's lookup number `slot`.
+    kExists,  // Whether any row matches.
+    kFetch,   // A value of the one row that matches.
     kAggregate,
     kOver,
     kUnnest,
@@ -109,6 +112,10 @@ struct Term {
   std::shared_ptr<Function> function;
   MakeAccumulator accumulator;
   OverClause over;
+  // What it looks at in the detections that it is given, apart from those that it passes on.
+  Detail reads = Detail::kAll;
+  // Whether its value takes a call. An input may be marked so; the rest is derived.
+  bool costly = false;
 
   // MakeTerm derives these. Terms that mean the same have the same `id`.
   std::string id;
@@ -119,6 +126,10 @@ struct Term {
   bool has_over_or_unnest = false;
 
   bool is_constant() const { return kind == Kind::kConstant; }
+  bool is_lookup() const { return kind == Kind::kExists || kind == Kind::kFetch; }
+  bool IsScalar(std::string_view function) const {
+    return kind == Kind::kScalar && name == function;
+  }
   Value value() const { return constant.Get(0); }
   // Whether this is a call with an IMAGE argument.
   bool reads_pixels() const;
@@ -129,8 +140,12 @@ TermPtr MakeTerm(Term term);
 
 // The value must conform to the type.
 TermPtr ConstantTerm(const Type& type, const Value& value);
-TermPtr InputTerm(std::size_t slot, const Field& field);
-TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel);
+TermPtr InputTerm(std::size_t slot, const Field& field, bool costly = false);
+TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel,
+                   Detail reads = Detail::kAll);
+
+// Until its lambda is closed, an element is an input with a slot from here on.
+inline constexpr std::size_t kFirstElementSlot = std::size_t{1} << 32;
 
 // The list of `body(element)` for each element of `list`. The body may use any outer term, but may
 // not pass the element to a cached function or an aggregate.
@@ -140,6 +155,9 @@ absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element
 // Replaces subterms, parents first, with ones of the same type. `replace` returns null to go on
 // into a term's arguments.
 TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> replace);
+
+// Puts `inputs[slot]` in the place of each input.
+TermPtr Substitute(const TermPtr& term, const Terms& inputs);
 
 // Whether the term, or any below it, passes the test.
 bool Contains(const TermPtr& term, absl::FunctionRef<bool(const Term&)> test);

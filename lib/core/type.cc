@@ -15,6 +15,12 @@ Type Type::List(Type element) { return {Kind::kList, {{"", std::move(element)}}}
 
 Type Type::Struct(std::vector<Field> fields) { return {Kind::kStruct, std::move(fields)}; }
 
+Type Type::Interval() {
+  static const Type kType(Kind::kInterval,
+                          {{"months", BigInt()}, {"days", BigInt()}, {"microseconds", BigInt()}});
+  return kType;
+}
+
 Type Type::Vector() { return {Kind::kVector, {{"", Double()}}}; }
 
 Type Type::Detection() {
@@ -44,6 +50,7 @@ std::string Type::ToString() const {
     case Kind::kText: return "TEXT";
     case Kind::kDate: return "DATE";
     case Kind::kTimestamp: return "TIMESTAMP";
+    case Kind::kInterval: return "INTERVAL";
     case Kind::kImage: return "IMAGE";
     case Kind::kVector: return "VECTOR";
     case Kind::kDetection: return "DETECTION";

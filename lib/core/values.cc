@@ -13,6 +13,7 @@
 #include "core/names.h"
 #include "core/overloaded.h"
 #include "core/status.h"
+#include "core/times.h"
 
 namespace viva {
 namespace {
@@ -32,23 +33,9 @@ std::string FormatDouble(double number) {
   return plain && !absl::StrContains(text, '.') ? text + ".0" : text;
 }
 
-std::string FormatList(const auto& elements) {
-  const auto write = [](std::string* out, const Value& value) { *out += value.ToString(); };
+std::string FormatList(const auto& elements, absl::TimeZone zone) {
+  const auto write = [&](std::string* out, const Value& value) { *out += value.ToString(zone); };
   return absl::StrCat("[", absl::StrJoin(elements, ", ", write), "]");
-}
-
-std::optional<absl::Time> ParseTimestamp(std::string_view text) {
-  std::string iso(text);
-  if (iso.size() > 10 && iso[10] == ' ') iso[10] = 'T';
-  for (const char* format : {"%E4Y-%m-%dT%H:%M:%E*S", "%E4Y-%m-%dT%H:%M:%E*S%Ez",
-                             "%E4Y-%m-%dT%H:%M", "%E4Y-%m-%dT%H:%M%Ez", "%E4Y-%m-%d"}) {
-    absl::Time time;
-    // Abseil also reads "infinite-future", which no column can hold.
-    if (!absl::StartsWith(iso, "inf") && absl::ParseTime(format, iso, &time, nullptr)) {
-      return absl::FromUnixMicros(absl::ToUnixMicros(time));
-    }
-  }
-  return std::nullopt;
 }
 
 absl::StatusOr<Value> RoundDetection(Detection detection) {
@@ -72,7 +59,7 @@ absl::StatusOr<Value> RoundDetection(Detection detection) {
 
 }  // namespace
 
-std::string Value::ToString() const {
+std::string Value::ToString(absl::TimeZone zone) const {
   return std::visit(
       Overloaded{
           [](std::monostate) -> std::string { return "NULL"; },
@@ -84,16 +71,18 @@ std::string Value::ToString() const {
             return absl::FormatTime("%E4Y-%m-%d", absl::FromCivil(day, absl::UTCTimeZone()),
                                     absl::UTCTimeZone());
           },
-          [](absl::Time time) {
-            return absl::FormatTime("%E4Y-%m-%d %H:%M:%E*S", time, absl::UTCTimeZone());
+          [&](absl::Time time) { return FormatTimestamp(time, zone); },
+          [](LocalTime time) {
+            return FormatTimestamp(Resolve(time, absl::UTCTimeZone()), absl::UTCTimeZone());
           },
-          [](const List& list) { return FormatList(list); },
-          [](const Vector& vector) { return FormatList(vector); },
-          [](const Struct& fields) {
+          [](Interval interval) { return FormatInterval(interval); },
+          [&](const List& list) { return FormatList(list, zone); },
+          [&](const Vector& vector) { return FormatList(vector, zone); },
+          [&](const Struct& fields) {
             std::string text;
             for (std::size_t i = 0; i < fields.names.size(); ++i) {
               absl::StrAppend(&text, i ? ", '" : "'", fields.names[i],
-                              "': ", fields.values[i].ToString());
+                              "': ", fields.values[i].ToString(zone));
             }
             return absl::StrCat("{", text, "}");
           },
@@ -114,7 +103,7 @@ std::string Value::ToString() const {
 }
 
 bool IsScalar(const Type& type) {
-  return type.kind() >= Kind::kBoolean && type.kind() <= Kind::kTimestamp;
+  return type.kind() >= Kind::kBoolean && type.kind() <= Kind::kInterval;
 }
 
 bool HoldsImage(const Type& type) {
@@ -128,17 +117,25 @@ std::optional<Type> ParseType(std::string_view name) {
     return element ? std::optional(Type::List(*element)) : std::nullopt;
   }
   static const NameMap<Type> kAliases = {
-      {"BOOL", Type::Boolean()},      {"INT", Type::BigInt()},     {"INTEGER", Type::BigInt()},
-      {"SMALLINT", Type::BigInt()},   {"TINYINT", Type::BigInt()}, {"FLOAT", Type::Double()},
-      {"REAL", Type::Double()},       {"VARCHAR", Type::Text()},   {"STRING", Type::Text()},
-      {"DATETIME", Type::Timestamp()}};
+      {"BOOL", Type::Boolean()},         {"INT", Type::BigInt()},
+      {"INTEGER", Type::BigInt()},       {"SMALLINT", Type::BigInt()},
+      {"TINYINT", Type::BigInt()},       {"FLOAT", Type::Double()},
+      {"REAL", Type::Double()},          {"VARCHAR", Type::Text()},
+      {"STRING", Type::Text()},          {"DATETIME", Type::Timestamp()},
+      {"TIMESTAMPTZ", Type::Timestamp()}};
   if (const auto alias = kAliases.find(name); alias != kAliases.end()) return alias->second;
   for (const Type& type : {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(),
-                           Type::Date(), Type::Timestamp(), Type::Image(), Type::Vector(),
-                           Type::Detection(), Type::Detections(), Type::Window()}) {
+                           Type::Date(), Type::Timestamp(), Type::Interval(), Type::Image(),
+                           Type::Vector(), Type::Detection(), Type::Detections(), Type::Window()}) {
     if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
   }
   return std::nullopt;
+}
+
+absl::Status UnknownType(std::string_view name) {
+  return UnknownName("type", name,
+                     std::vector<std::string>{"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE",
+                                              "TIMESTAMP", "INTERVAL", "VECTOR"});
 }
 
 std::optional<Type> CommonType(const Type& a, const Type& b) {
@@ -164,6 +161,8 @@ absl::StatusOr<Type> TypeOf(const Value& value) {
                         [](const std::string&) -> Found { return Type::Text(); },
                         [](absl::CivilDay) -> Found { return Type::Date(); },
                         [](absl::Time) -> Found { return Type::Timestamp(); },
+                        [](LocalTime) -> Found { return Type::Timestamp(); },
+                        [](Interval) -> Found { return Type::Interval(); },
                         [](const Value::Vector&) -> Found { return Type::Vector(); },
                         [](const Detection&) -> Found { return Type::Detection(); },
                         [](const Window&) -> Found { return Type::Window(); },
@@ -197,7 +196,7 @@ absl::StatusOr<Type> TypeOf(const Value& value) {
                     value.variant());
 }
 
-absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type) {
+absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type, absl::TimeZone zone) {
   const std::string_view word = absl::StripAsciiWhitespace(text);
   switch (type.kind()) {
     case Kind::kText: return Value(text);
@@ -211,18 +210,23 @@ absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type) {
       if (double number = 0; absl::SimpleAtod(word, &number)) return Value(number);
       break;
     case Kind::kDate:
-      if (const auto time = ParseTimestamp(word))
-        return absl::ToCivilDay(*time, absl::UTCTimeZone());
+      if (const auto time = ParseTimestamp(word)) {
+        return time->Is<LocalTime>() ? absl::CivilDay(time->As<LocalTime>().clock)
+                                     : absl::ToCivilDay(time->As<absl::Time>(), zone);
+      }
       break;
     case Kind::kTimestamp:
-      if (const auto time = ParseTimestamp(word)) return *time;
+      if (const auto time = ParseTimestamp(word)) return Conform(*time, type, zone);
+      break;
+    case Kind::kInterval:
+      if (const auto interval = ParseInterval(word)) return *interval;
       break;
     default: break;
   }
   return QueryError("cannot read '", text, "' as ", type.ToString());
 }
 
-absl::StatusOr<Value> Conform(const Value& value, const Type& type) {
+absl::StatusOr<Value> Conform(const Value& value, const Type& type, absl::TimeZone zone) {
   const Kind kind = type.kind();
   if (value.is_null()) return value;
   if (kind == Kind::kDetection && value.Is<Detection>())
@@ -232,8 +236,10 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type) {
     return Value(static_cast<double>(value.As<std::int64_t>()));
   }
   if (kind == Kind::kTimestamp && value.Is<absl::CivilDay>()) {
-    return absl::FromCivil(value.As<absl::CivilDay>(), absl::UTCTimeZone());
+    return Resolve({value.As<absl::CivilDay>()}, zone);
   }
+  if (kind == Kind::kTimestamp && value.Is<LocalTime>())
+    return Resolve(value.As<LocalTime>(), zone);
   if (kind == Kind::kList && value.Is<Value::Vector>()) {
     const auto& vector = value.As<Value::Vector>();
     return Conform(Value::List(vector.begin(), vector.end()), type);
@@ -241,7 +247,7 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type) {
   if (type.is_list() && value.Is<Value::List>()) {
     Value::List list;
     for (const Value& item : value.As<Value::List>()) {
-      ASSIGN_OR_RETURN(list.emplace_back(), Conform(item, type.element()));
+      ASSIGN_OR_RETURN(list.emplace_back(), Conform(item, type.element(), zone));
     }
     if (kind == Kind::kList) return list;
     Value::Vector vector;
@@ -256,7 +262,7 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type) {
   if (kind != Kind::kStruct) return value;
   Value::Struct members = value.As<Value::Struct>();
   for (std::size_t i = 0; i < members.values.size(); ++i) {
-    ASSIGN_OR_RETURN(members.values[i], Conform(members.values[i], type.fields()[i].type));
+    ASSIGN_OR_RETURN(members.values[i], Conform(members.values[i], type.fields()[i].type, zone));
   }
   return members;
 }

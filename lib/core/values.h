@@ -10,7 +10,7 @@
 
 namespace viva {
 
-// Whether the type is BOOLEAN, BIGINT, DOUBLE, TEXT, DATE or TIMESTAMP.
+// Whether the type is BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIMESTAMP or INTERVAL.
 bool IsScalar(const Type& type);
 
 // Whether the type is IMAGE, or has one inside.
@@ -19,6 +19,9 @@ bool HoldsImage(const Type& type);
 // The inverse of Type::ToString, for every type but structs. It also takes aliases such as INTEGER.
 std::optional<Type> ParseType(std::string_view name);
 
+// The error for a name that ParseType does not know.
+absl::Status UnknownType(std::string_view name);
+
 // The narrowest type that both convert to by themselves, if there is one.
 std::optional<Type> CommonType(const Type& a, const Type& b);
 
@@ -26,11 +29,13 @@ std::optional<Type> CommonType(const Type& a, const Type& b);
 absl::StatusOr<Type> TypeOf(const Value& value);
 
 // The inverse of Value::ToString, for scalar types.
-absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type);
+absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type,
+                                 absl::TimeZone zone = absl::UTCTimeZone());
 
 // The value as `type` holds it, where nothing is lost but digits: numbers widen, and detections and
-// vectors are rounded as they are stored.
-absl::StatusOr<Value> Conform(const Value& value, const Type& type);
+// vectors are rounded as they are stored. A date or a local time becomes an instant by `zone`.
+absl::StatusOr<Value> Conform(const Value& value, const Type& type,
+                              absl::TimeZone zone = absl::UTCTimeZone());
 
 // Scores and box corners are multiples of 1 / kScoreSteps.
 inline constexpr double kScoreSteps = 10000;

@@ -7,6 +7,7 @@
 #include "core/names.h"
 #include "core/packing.h"
 #include "core/status.h"
+#include "core/times.h"
 #include "core/values.h"
 #include "database/result_data.h"
 
@@ -59,18 +60,23 @@ const char* FormatOf(const Type& type) {
     case Kind::kText: return "U";
     case Kind::kDate: return "tdD";
     case Kind::kTimestamp: return "tsu:";
+    case Kind::kInterval: return "tDu";
     default: return type.is_list() ? "+l" : "+s";
   }
 }
 
-void ExportSchema(const std::string& name, const Type& type, ArrowSchema* schema) {
-  if (type == Type::Image()) return ExportSchema(name, FrameStruct(), schema);
+void ExportSchema(const std::string& name, const Type& type, absl::TimeZone zone,
+                  ArrowSchema* schema) {
+  if (type == Type::Image()) return ExportSchema(name, FrameStruct(), zone, schema);
   auto holder = std::make_unique<Holder<ArrowSchema>>();
-  for (const Field& field : type.fields())
-    ExportSchema(type.is_list() ? "item" : field.name, field.type, holder->AddChild());
-  *schema = {.format = FormatOf(type),
-             .name = holder->bytes.emplace_back(name).c_str(),
-             .flags = ARROW_FLAG_NULLABLE};
+  for (const Field& field : IsScalar(type) ? std::span<const Field>() : type.fields())
+    ExportSchema(type.is_list() ? "item" : field.name, field.type, zone, holder->AddChild());
+  const bool names_zone = type == Type::Timestamp() && zone != absl::UTCTimeZone();
+  *schema = {
+      .format =
+          holder->bytes.emplace_back(FormatOf(type) + (names_zone ? zone.name() : "")).c_str(),
+      .name = holder->bytes.emplace_back(name).c_str(),
+      .flags = ARROW_FLAG_NULLABLE};
   Holder<ArrowSchema>::HandOver(std::move(holder), schema);
 }
 
@@ -119,6 +125,12 @@ void ExportArray(const Column& column, const Catalog* catalog, ArrowArray* array
         for (const std::int64_t day : data.ints) Put(out, static_cast<std::int32_t>(day));
       });
       break;
+    case Kind::kInterval:
+      add([&](std::string& out) {
+        for (std::size_t row = 0; row < data.size; ++row)
+          Put(out, static_cast<std::int64_t>(MicrosecondsIn(column.IntervalAt(row))));
+      });
+      break;
     case Kind::kText: {
       std::string texts;
       add([&](std::string& out) {
@@ -134,7 +146,8 @@ void ExportArray(const Column& column, const Catalog* catalog, ArrowArray* array
     default:
       if (data.type.is_list()) buffers.push_back(data.offsets.data());
   }
-  for (const Column& child : data.children) ExportArray(child, catalog, holder->AddChild());
+  for (const Column& child : IsScalar(data.type) ? std::span<const Column>() : data.children)
+    ExportArray(child, catalog, holder->AddChild());
   const auto length = static_cast<std::int64_t>(data.size);
   *array = {.length = length,
             .null_count = buffers.empty() ? length : std::ranges::count(data.valid, 0),
@@ -149,35 +162,41 @@ struct Stream {
   }
 
   int Do(const auto& body) {
-    error = Catching(kQueryError, [&] { return body(), absl::OkStatus(); }).message();
-    return error.empty() ? 0 : ENOMEM;
+    error = Catching(kQueryError, body).message();
+    return error.empty() ? 0 : EIO;
   }
 
   std::shared_ptr<const internal::ResultData> data;
   Type row_type;
-  std::size_t next = 0;
+  std::size_t next_row = 0;
   std::string error;
 };
 
 int GetSchema(ArrowArrayStream* stream, ArrowSchema* schema) {
   Stream& self = Stream::Of(stream);
-  return self.Do([&] { ExportSchema("", self.row_type, schema); });
+  return self.Do([&] {
+    ExportSchema("", self.row_type, self.data->zone, schema);
+    return absl::OkStatus();
+  });
 }
 
 int GetNext(ArrowArrayStream* stream, ArrowArray* array) {
   Stream& self = Stream::Of(stream);
   *array = {};
-  if (self.next == self.data->batches.size()) return 0;
-  const Batch& batch = self.data->batches[self.next++];
-  return self.Do([&] {
-    ExportArray(Column::Struct(self.row_type, batch.columns), self.data->catalog.get(), array);
+  if (self.next_row == self.data->rows.size()) return 0;
+  return self.Do([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const RowSpool::Found found, self.data->rows.Find(self.next_row));
+    self.next_row += found.batch->size;
+    ExportArray(Column::Struct(self.row_type, found.batch->columns), self.data->catalog.get(),
+                array);
+    return absl::OkStatus();
   });
 }
 
 }  // namespace
 
 void ExportStream(std::shared_ptr<const internal::ResultData> data, ArrowArrayStream* stream) {
-  const Type row_type = Type::Struct(data->columns);
+  const Type row_type = Type::Struct(data->report.columns);
   *stream = {
       .get_schema = GetSchema,
       .get_next = GetNext,

@@ -1,8 +1,10 @@
 #include "viva/database.h"
 
+#include "core/values.h"
 #include "database/engine.h"
 #include "database/ingest.h"
 #include "database/statements.h"
+#include "database/tables.h"
 #include "sql/location.h"
 #include "sql/parser.h"
 #include "sql/printer.h"
@@ -13,6 +15,16 @@ namespace {
 absl::StatusOr<Result> Submit(Engine& engine, const Statement& statement,
                               const RunOptions& options = {}) {
   return engine.Run(options, [&](Session& session) { return RunStatement(session, statement); });
+}
+
+absl::StatusOr<std::int64_t> CountIn(const absl::StatusOr<Result>& result) {
+  RETURN_IF_ERROR(result.status());
+  return result->Get(0, 0).As<std::int64_t>();
+}
+
+absl::StatusOr<Type> TypeNamed(std::string_view name) {
+  if (const std::optional<Type> type = ParseType(name)) return *type;
+  return UnknownType(name);
 }
 
 Name Named(std::string_view text) { return {std::string(text)}; }
@@ -47,6 +59,14 @@ absl::StatusOr<IngestReport> Database::Ingest(std::string_view table,
       options, [&](Session& session) { return viva::Ingest(session, table, sources, ingest); });
 }
 
+absl::Status Database::ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace,
+                                   const RunOptions& options) {
+  ArrowReader reader(rows);
+  return engine_->Run(options, [&](Session& session) {
+    return viva::ImportTable(session, Named(name), reader, replace);
+  });
+}
+
 absl::StatusOr<Result> Database::Sql(std::string_view text, const std::vector<Value>& parameters,
                                      const RunOptions& options) {
   const absl::StatusOr<std::vector<Statement>> script = ParseScript(text, parameters);
@@ -68,6 +88,23 @@ absl::Status Database::RegisterFunction(std::string_view name, FunctionDefinitio
 absl::Status Database::AddColumn(std::string_view table, std::string_view name,
                                  const Expr& expression) {
   return Submit(*engine_, statement::AddColumn{Named(table), Named(name), expression}).status();
+}
+
+absl::Status Database::AddMetadata(std::string_view table, std::string_view name,
+                                   std::string_view type) {
+  ASSIGN_OR_RETURN(const Type parsed, TypeNamed(type));
+  return Submit(*engine_, statement::AddMetadata{Named(table), Named(name), parsed}).status();
+}
+
+absl::Status Database::CreateTable(std::string_view name,
+                                   const std::vector<std::pair<std::string, std::string>>& columns,
+                                   bool replace) {
+  statement::CreateTable create{.table = Named(name), .or_replace = replace};
+  for (const auto& [column, type] : columns) {
+    ASSIGN_OR_RETURN(const Type parsed, TypeNamed(type));
+    create.columns.push_back({column, parsed});
+  }
+  return Submit(*engine_, create).status();
 }
 
 absl::Status Database::DropColumn(std::string_view table, std::string_view name) {
@@ -95,6 +132,10 @@ absl::Status Database::SetModel(std::string_view built_in, std::string_view mode
   return Submit(*engine_, statement::SetModel{Named(built_in), Named(model)}).status();
 }
 
+absl::Status Database::SetTimeZone(std::string_view name) {
+  return Submit(*engine_, statement::SetTimeZone{Named(name)}).status();
+}
+
 absl::StatusOr<Result> Database::Describe(std::string_view table) {
   return Submit(*engine_, statement::Describe{Named(table)});
 }
@@ -112,5 +153,30 @@ absl::StatusOr<Result> Relation::Explain() const {
 }
 
 absl::StatusOr<std::string> Relation::ToSql() const { return viva::ToSql(query_); }
+
+absl::StatusOr<std::int64_t> Relation::CreateTable(std::string_view name, bool replace,
+                                                   const RunOptions& options) const {
+  return CountIn(
+      Submit(*engine_, statement::CreateTable{Named(name), {}, query_, replace}, options));
+}
+
+absl::StatusOr<std::int64_t> Relation::InsertInto(std::string_view table,
+                                                  const std::vector<std::string>& columns,
+                                                  const RunOptions& options) const {
+  statement::Insert insert{Named(table), {}, query_};
+  for (const std::string& column : columns) insert.columns.push_back(Named(column));
+  return CountIn(Submit(*engine_, insert, options));
+}
+
+absl::StatusOr<std::int64_t> Relation::Delete(const RunOptions& options) const {
+  return CountIn(Submit(*engine_, statement::Delete{query_}, options));
+}
+
+absl::StatusOr<std::int64_t> Relation::Update(
+    const std::vector<std::pair<std::string, Expr>>& values, const RunOptions& options) const {
+  statement::Update update{query_};
+  for (const auto& [column, value] : values) update.values.emplace_back(Named(column), value);
+  return CountIn(Submit(*engine_, update, options));
+}
 
 }  // namespace viva

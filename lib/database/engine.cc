@@ -13,6 +13,10 @@ void Session::Log(LogLevel level, std::string_view message) const {
   if (options.log) options.log(level, message);
 }
 
+Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use) const {
+  return {functions.RegistryFor(catalog, use), zone};
+}
+
 Engine::Parts::Parts(std::unique_ptr<Sqlite> file, DatabaseOptions given)
     : options(std::move(given)),
       store(std::make_shared<Store>(std::move(file))),

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <filesystem>
 #include <memory>
@@ -16,6 +17,7 @@
 #include "database/function_catalog.h"
 #include "exec/monitor.h"
 #include "exec/thread_pool.h"
+#include "plan/binder.h"
 #include "store/store.h"
 #include "viva/options.h"
 
@@ -24,12 +26,16 @@ namespace viva {
 // What a statement runs with.
 struct Session {
   void Log(LogLevel level, std::string_view message) const;
+  // It must not outlive `catalog`.
+  Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use) const;
 
   const DatabaseOptions& options;
   const std::shared_ptr<Store>& store;
   FunctionCatalog& functions;
   ThreadPool& pool;
   Monitor monitor;
+  std::atomic<absl::TimeZone>& zone_setting;
+  const absl::TimeZone zone = zone_setting;  // As the statement found it.
 };
 
 // The open database behind a Database and its Relations. It outlives Close, and then refuses work.
@@ -49,7 +55,8 @@ class Engine {
                     parts->store,
                     parts->functions,
                     parts->pool,
-                    {options, closing_.get_token()}};
+                    {options, closing_.get_token()},
+                    zone_};
     return Catching(kQueryError, [&] { return statement(session); });
   }
 
@@ -70,6 +77,7 @@ class Engine {
   absl::StatusOr<std::shared_ptr<Parts>> Enter();
 
   const pid_t process_ = getpid();
+  std::atomic<absl::TimeZone> zone_ = absl::UTCTimeZone();
   std::stop_source closing_;
   std::mutex mutex_;
   std::condition_variable left_;

@@ -18,7 +18,9 @@ struct File {
   Metadata metadata;
 };
 
-absl::Status CheckRate(const Table* table, std::optional<double> fps) {
+absl::Status CheckTable(const Table* table, std::optional<double> fps) {
+  if (table && !table->holds_video())
+    return QueryError(table->name, " is an ordinary table, and takes no videos");
   if (fps && !(*fps > 0 && std::isfinite(*fps)))
     return QueryError("fps must be a positive number, not ", *fps);
   if (!table || !fps || table->fps == fps) return absl::OkStatus();
@@ -88,15 +90,15 @@ void ReadAll(Session& session, const Table* table, std::vector<File>& files) {
 }
 
 // Brings the table in line with the files that were read, and reports what became of each.
-absl::Status Record(const Table& table, const std::vector<File>& files, CatalogEdit& edit,
-                    IngestReport& report) {
+absl::Status Record(const Table& table, const std::vector<File>& files, absl::TimeZone zone,
+                    CatalogEdit& edit, IngestReport& report) {
   absl::flat_hash_map<std::string_view, const Video*> by_source;
   absl::flat_hash_map<std::int64_t, std::vector<const Video*>> by_segment;
   for (const Video& video : table.videos) {
     by_source[video.source] = &video;
     by_segment[video.segment.id].push_back(&video);
   }
-  MetadataSchema schema(table);
+  MetadataSchema schema(table, zone);
   for (const File& file : files) {
     if (!file.video.ok()) continue;
     const bool has_twin = by_segment.contains(file.video->segment.id);
@@ -148,7 +150,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
   if (session.options.read_only)
     return StorageError(session.store->file->name(), " was opened read-only");
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
-  RETURN_IF_ERROR(CheckRate(FindNamed(before->tables, table_name), options.fps));
+  RETURN_IF_ERROR(CheckTable(FindNamed(before->tables, table_name), options.fps));
   std::vector<File> files = ListAll(sources);
   ReadAll(session, FindNamed(before->tables, table_name), files);
 
@@ -180,11 +182,11 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
   RETURN_IF_ERROR(
       session.store->catalog.Change("ingest", [&](const Catalog& catalog, CatalogEdit& edit) {
         const Table* table = FindNamed(catalog.tables, table_name);
-        RETURN_IF_ERROR(CheckRate(table, options.fps));
-        if (table) return Record(*table, files, edit, report);
+        RETURN_IF_ERROR(CheckTable(table, options.fps));
+        if (table) return Record(*table, files, session.zone, edit, report);
         Table created{.name = std::string(table_name), .fps = options.fps};
         created.id = edit.Put(ToEntry(created));
-        return Record(created, files, edit, report);
+        return Record(created, files, session.zone, edit, report);
       }));
   for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
   RETURN_IF_ERROR(session.monitor.Poll());

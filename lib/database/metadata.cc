@@ -8,7 +8,6 @@ namespace viva {
 
 absl::Status MetadataSchema::Apply(const Metadata& values, Video& video) {
   for (const auto& [name, given] : values) {
-    RETURN_IF_ERROR(CheckName("metadata column", name));
     const absl::StatusOr<Value> value = Admit(name, given);
     RETURN_IF_ERROR(Prefixed(value.status(), "metadata ", name, " of ", video.source, ": "));
     video.metadata.erase(name);
@@ -18,32 +17,35 @@ absl::Status MetadataSchema::Apply(const Metadata& values, Video& video) {
 }
 
 absl::StatusOr<Value> MetadataSchema::Admit(const std::string& name, const Value& given) {
+  ASSIGN_OR_RETURN(Type type, TypeOf(given));
+  if (absl::EqualsIgnoreCase(name, kRecordedAt)) type = Type::Timestamp();
+  RETURN_IF_ERROR(Declare(name, type));
+  if (given.is_null()) return given;
+  if (given.Is<std::string>()) {
+    if (!IsUtf8(given.As<std::string>())) return QueryError("it is not UTF-8 text");
+    return ParseValue(given.As<std::string>(), type, zone_);
+  }
+  // It is stored as text, and so is what reads back from that.
+  ASSIGN_OR_RETURN(const Value value, Conform(given, type, zone_));
+  return ParseValue(value.ToString(), type);
+}
+
+absl::Status MetadataSchema::Declare(const std::string& name, const Type& type) {
+  RETURN_IF_ERROR(CheckName("metadata column", name));
   if (IsBuiltinFrameColumn(name) || IsBuiltinVideoColumn(name) || FindNamed(table_.columns, name)) {
     return QueryError("a built-in or virtual column has that name");
   }
-  Value value = given;
-  if (absl::EqualsIgnoreCase(name, kRecordedAt)) {
-    ASSIGN_OR_RETURN(value, given.Is<std::string>()
-                                ? ParseValue(given.As<std::string>(), Type::Timestamp())
-                                : Conform(given, Type::Timestamp()));
-  }
-  ASSIGN_OR_RETURN(const Type type, TypeOf(value));
-  if (!value.is_null() && !IsScalar(type))
+  if (type != Type() && !IsScalar(type))
     return QueryError("it must be a scalar, not ", type.ToString());
-  if (value.Is<std::string>() && !IsUtf8(value.As<std::string>()))
-    return QueryError("it is not UTF-8 text");
-  if (!value.is_null()) {
-    // It is stored as text, and so is what reads back from that.
-    ASSIGN_OR_RETURN(value, ParseValue(value.ToString(), type));
-  }
-
+  if (absl::EqualsIgnoreCase(name, kRecordedAt) && type != Type::Timestamp())
+    return QueryError("it must be a TIMESTAMP");
   MetadataColumn* column = FindNamed(columns_, name);
   if (!column) column = &columns_.emplace_back(MetadataColumn{.name = name});
   const std::optional<Type> common = CommonType(column->type, type);
   if (!common)
     return QueryError("it is ", type.ToString(), ", but the column is ", column->type.ToString());
   column->type = *common;
-  return value;
+  return absl::OkStatus();
 }
 
 void MetadataSchema::Save(CatalogEdit& edit) const {

@@ -11,10 +11,14 @@ namespace viva {
 // A table's metadata columns, which grow to fit the values that its videos are given.
 class MetadataSchema {
  public:
-  explicit MetadataSchema(const Table& table) : table_(table), columns_(table.metadata) {}
+  MetadataSchema(const Table& table, absl::TimeZone zone)
+      : table_(table), zone_(zone), columns_(table.metadata) {}
 
   // Sets the values on the video, where NULL takes a value away.
   absl::Status Apply(const Metadata& values, Video& video);
+
+  // Makes sure of a column that holds the type.
+  absl::Status Declare(const std::string& name, const Type& type);
 
   // Stores the columns that are new or have widened.
   void Save(CatalogEdit& edit) const;
@@ -23,6 +27,7 @@ class MetadataSchema {
   absl::StatusOr<Value> Admit(const std::string& name, const Value& given);
 
   const Table& table_;
+  absl::TimeZone zone_;
   std::vector<MetadataColumn> columns_;
 };
 

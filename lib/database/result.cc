@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <stdexcept>
 
 #include "core/status.h"
 #include "database/result_data.h"
@@ -15,27 +16,30 @@ constexpr std::int64_t kMaxDecodedBytes = std::int64_t{4} << 30;
 
 }  // namespace
 
-Result MakeResult(internal::ResultData data) {
-  std::size_t rows = 0;
-  for (const Batch& batch : data.batches) data.ends.push_back(rows += batch.size);
-  return Result(std::make_shared<const internal::ResultData>(std::move(data)));
+absl::StatusOr<Result> MakeResult(std::vector<Field> columns,
+                                  const std::vector<std::vector<Value>>& rows, QueryReport report) {
+  const auto data = std::make_shared<internal::ResultData>();
+  if (!rows.empty()) RETURN_IF_ERROR(data->rows.Add(Batch::Of(columns, rows)));
+  data->report = std::move(report);
+  data->report.columns = std::move(columns);
+  return Result(data);
 }
 
-Result MakeResult(std::vector<Field> columns, const std::vector<std::vector<Value>>& rows) {
-  internal::ResultData data{std::move(columns)};
-  if (!rows.empty()) data.batches = {Batch::Of(data.columns, rows)};
-  return MakeResult(std::move(data));
+absl::StatusOr<Result> CountResult(std::int64_t rows, QueryReport report) {
+  return MakeResult({{"count", Type::BigInt()}}, {std::vector<Value>(1, rows)}, std::move(report));
 }
 
-const std::vector<Field>& Result::columns() const { return data_->columns; }
+const std::vector<Field>& Result::columns() const { return data_->report.columns; }
 
-std::size_t Result::size() const { return data_->ends.empty() ? 0 : data_->ends.back(); }
+std::size_t Result::size() const { return data_->rows.size(); }
 
 Value Result::Get(std::size_t row, std::size_t column) const {
-  const std::size_t index = std::ranges::upper_bound(data_->ends, row) - data_->ends.begin();
-  const Batch& batch = data_->batches.at(index);
-  return batch.columns.at(column).Get(row + batch.size - data_->ends[index]);
+  const absl::StatusOr<RowSpool::Found> found = data_->rows.Find(row);
+  if (!found.ok()) throw std::runtime_error(std::string(found.status().message()));
+  return found->batch->columns.at(column).Get(row - found->first_row);
 }
+
+absl::TimeZone Result::time_zone() const { return data_->zone; }
 
 absl::StatusOr<std::vector<std::optional<Image>>> Result::Decode(std::span<const FrameRef> frames,
                                                                  const RunOptions& options) const {
@@ -81,7 +85,7 @@ absl::StatusOr<std::vector<std::optional<Image>>> Result::Decode(std::span<const
 
 void Result::ToArrow(ArrowArrayStream* stream) const { ExportStream(data_, stream); }
 
-const Stats& Result::stats() const { return data_->stats; }
+const Stats& Result::stats() const { return data_->report.stats; }
 
 const Guarantee& Result::guarantee() const {
   static const Guarantee kExact{
@@ -89,6 +93,6 @@ const Guarantee& Result::guarantee() const {
   return kExact;
 }
 
-const std::vector<std::string>& Result::warnings() const { return data_->warnings; }
+const std::vector<std::string>& Result::warnings() const { return data_->report.warnings; }
 
 }  // namespace viva

@@ -1,30 +1,55 @@
 #include "database/schema.h"
 
+#include "database/metadata.h"
 #include "database/result_data.h"
 #include "plan/binder.h"
 #include "plan/columns.h"
 #include "plan/planner.h"
+#include "plan/steps.h"
 #include "sql/location.h"
 #include "sql/printer.h"
 
 namespace viva {
 namespace {
 
-absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
-                               const Registry& registry) {
-  const Scope scope{table.name, FrameColumns(table), &table, true};
-  return Binder(registry, scope).Bind(expression);
+std::vector<Field> StoredColumns(const Table& table) {
+  return table.holds_video() ? FrameColumns(table) : table.fields;
 }
 
-Registry RegistryFor(Session& session, const Catalog& catalog) {
-  return session.functions.RegistryFor(catalog, FunctionCatalog::Use::kCheckTypes);
+absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
+                               const Vocabulary& vocabulary) {
+  const Terms columns = ColumnsOf({.columns = StoredColumns(table)});
+  const Scope scope{{{table.name, &table, table.holds_video(), 0, columns.size()}}, columns};
+  return Binder(vocabulary, scope, {}).Bind(expression);
+}
+
+Vocabulary VocabularyFor(Session& session, const Catalog& catalog) {
+  return session.VocabularyFor(catalog, FunctionCatalog::Use::kCheckTypes);
+}
+
+// Whether there is nothing to do, as the column exists and may.
+absl::StatusOr<bool> CheckNewColumn(const Table& table, const Name& name, bool if_not_exists) {
+  RETURN_IF_ERROR(At(CheckName("column", name.text), name.position));
+  if (table.holds_video() && IsBuiltinFrameColumn(name.text))
+    return At(QueryError(name.text, " is the name of a built-in column"), name.position);
+  const bool exists = FindNamed(table.columns, name.text) || FindNamed(table.metadata, name.text) ||
+                      FindNamed(table.fields, name.text);
+  if (exists && !if_not_exists)
+    return At(QueryError(table.name, " already has a column ", name.text), name.position);
+  return exists;
+}
+
+absl::Status FixedColumns(const Table& table) {
+  return QueryError("the stored columns of ", table.name,
+                    " are fixed; CREATE OR REPLACE TABLE ... AS SELECT makes it anew with others");
 }
 
 // Fails if a virtual column that works in `before` would not in `after`.
-absl::Status CheckStillDefined(const Table& before, const Table& after, const Registry& registry) {
+absl::Status CheckStillDefined(const Table& before, const Table& after,
+                               const Vocabulary& vocabulary) {
   for (const VirtualColumn& column : after.columns) {
-    if (!BindOn(after, Col(column.name), registry).ok() &&
-        BindOn(before, Col(column.name), registry).ok()) {
+    if (!BindOn(after, Col(column.name), vocabulary).ok() &&
+        BindOn(before, Col(column.name), vocabulary).ok()) {
       return QueryError("column ", column.name, " is defined by it; drop that one first");
     }
   }
@@ -35,18 +60,14 @@ absl::Status CheckStillDefined(const Table& before, const Table& after, const Re
 
 absl::Status AddColumn(Session& session, const statement::AddColumn& add) {
   const std::string& name = add.column.text;
-  RETURN_IF_ERROR(At(CheckName("column", name), add.column.position));
+
   return session.store->catalog.Change(
       "add column", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
         ASSIGN_OR_RETURN(const Table* table, FindTable(catalog, add.table));
-        if (IsBuiltinFrameColumn(name))
-          return At(QueryError(name, " is the name of a built-in column"), add.column.position);
-        if (FindNamed(table->columns, name) || FindNamed(table->metadata, name)) {
-          if (add.if_not_exists) return absl::OkStatus();
-          return At(QueryError(table->name, " already has a column ", name), add.column.position);
-        }
+        ASSIGN_OR_RETURN(const bool exists, CheckNewColumn(*table, add.column, add.if_not_exists));
+        if (exists) return absl::OkStatus();
         ASSIGN_OR_RETURN(const TermPtr term,
-                         BindOn(*table, add.expression, RegistryFor(session, catalog)));
+                         BindOn(*table, add.expression, VocabularyFor(session, catalog)));
         if (term->has_aggregate || term->has_over_or_unnest) {
           return At(QueryError("a column is made from its own row, so it cannot hold an aggregate, "
                                "time_window, OVER or unnest"),
@@ -59,14 +80,30 @@ absl::Status AddColumn(Session& session, const statement::AddColumn& add) {
       });
 }
 
+absl::Status AddMetadata(Session& session, const statement::AddMetadata& add) {
+  return session.store->catalog.Change(
+      "add column", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
+        ASSIGN_OR_RETURN(const Table* table, FindTable(catalog, add.table));
+        ASSIGN_OR_RETURN(const bool exists, CheckNewColumn(*table, add.column, add.if_not_exists));
+        if (exists) return absl::OkStatus();
+        if (!table->holds_video()) return FixedColumns(*table);
+        MetadataSchema schema(*table, session.zone);
+        RETURN_IF_ERROR(Prefixed(schema.Declare(add.column.text, add.type), "metadata ",
+                                 add.column.text, ": "));
+        schema.Save(edit);
+        return absl::OkStatus();
+      });
+}
+
 absl::Status DropColumn(Session& session, const statement::DropColumn& drop) {
   const std::string& name = drop.column.text;
   return session.store->catalog.Change(
       "drop column", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
         ASSIGN_OR_RETURN(const Table* table, FindTable(catalog, drop.table));
-        if (IsBuiltinFrameColumn(name))
+        if (FindNamed(table->fields, name)) return FixedColumns(*table);
+        if (table->holds_video() && IsBuiltinFrameColumn(name))
           return At(QueryError("a built-in column cannot be dropped"), drop.column.position);
-        Table after{.name = table->name};
+        Table after{.name = table->name, .fields = table->fields};
         std::vector<std::string> known;
         const auto keep_others = [&](const auto& columns, auto& kept) {
           for (const auto& column : columns) {
@@ -81,9 +118,10 @@ absl::Status DropColumn(Session& session, const statement::DropColumn& drop) {
           return drop.if_exists ? absl::OkStatus()
                                 : At(UnknownName("column", name, known), drop.column.position);
         }
-        RETURN_IF_ERROR(At(Prefixed(CheckStillDefined(*table, after, RegistryFor(session, catalog)),
-                                    "cannot drop ", name, ": "),
-                           drop.column.position));
+        RETURN_IF_ERROR(
+            At(Prefixed(CheckStillDefined(*table, after, VocabularyFor(session, catalog)),
+                        "cannot drop ", name, ": "),
+               drop.column.position));
         for (Video video : table->videos) {
           if (video.metadata.erase(name) != 0) edit.Put(ToEntry(video, table->id));
         }
@@ -103,16 +141,18 @@ absl::Status DropTable(Session& session, const statement::DropTable& drop) {
 absl::StatusOr<Result> Describe(Session& session, const statement::Describe& describe) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, describe.table));
+  if (describe.videos && !table->holds_video())
+    return QueryError(table->name, " is an ordinary table, and has no videos");
   std::vector<std::vector<Value>> rows;
-  for (const Field& column : describe.videos ? VideoColumns(*table) : FrameColumns(*table)) {
+  for (const Field& column : describe.videos ? VideoColumns(*table) : StoredColumns(*table)) {
     rows.push_back({column.name, column.type.ToString(), {}});
   }
   if (!describe.videos) {
-    rows.push_back({kTimeWindow, Type::Window().ToString(), {}});
-    const Registry registry = RegistryFor(session, *catalog);
+    if (table->holds_video()) rows.push_back({kTimeWindow, Type::Window().ToString(), {}});
+    const Vocabulary vocabulary = VocabularyFor(session, *catalog);
     for (const VirtualColumn& column : table->columns) {
       // It has no type while a function that it calls is gone.
-      const absl::StatusOr<TermPtr> term = BindOn(*table, Col(column.name), registry);
+      const absl::StatusOr<TermPtr> term = BindOn(*table, Col(column.name), vocabulary);
       rows.push_back({column.name, term.ok() ? (*term)->type.ToString() : Value(), column.sql});
     }
   }

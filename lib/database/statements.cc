@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "core/overloaded.h"
+#include "core/times.h"
+#include "database/edits.h"
+#include "database/queries.h"
 #include "database/result_data.h"
 #include "database/schema.h"
-#include "exec/execute.h"
+#include "database/tables.h"
 #include "plan/explain.h"
 #include "plan/planner.h"
+#include "sql/location.h"
 
 namespace viva {
 namespace {
@@ -16,34 +20,21 @@ using Use = FunctionCatalog::Use;
 using RowList = std::vector<std::vector<Value>>;
 
 absl::StatusOr<Result> Select(Session& session, const Query& query) {
-  const Stopwatch watch;
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  // Any mistake in the query shows before a model is downloaded for it.
-  const auto lacks_model = [&](const ModelBuiltin& builtin) {
-    return !FindNamed(catalog->models, builtin.name);
-  };
-  if (std::ranges::any_of(ModelBuiltins(), lacks_model)) {
-    RETURN_IF_ERROR(
-        PlanQuery(query, *catalog, session.functions.RegistryFor(*catalog, Use::kCheckTypes))
-            .status());
-  }
-  ASSIGN_OR_RETURN(const Plan plan,
-                   PlanQuery(query, *catalog, session.functions.RegistryFor(*catalog, Use::kRun)));
-  QueryContext context{catalog, *session.store, session.pool, session.monitor};
-  absl::StatusOr<std::vector<Batch>> batches = Execute(plan, context);
-  const std::vector<std::string> warnings = context.tally->warnings();
-  for (const std::string& warning : warnings) session.Log(LogLevel::kWarning, warning);
-  RETURN_IF_ERROR(batches.status());
-  Stats stats = context.tally->stats();
-  stats.seconds = watch.seconds();
-  return MakeResult({plan.columns, *std::move(batches), stats, warnings, catalog, session.store});
+  const auto data = std::make_shared<internal::ResultData>();
+  ASSIGN_OR_RETURN(data->report, RunQuery(session, catalog, query, [&](Batch rows) {
+                     return data->rows.Add(std::move(rows));
+                   }));
+  data->zone = session.zone;
+  data->catalog = catalog;
+  data->store = session.store;
+  return Result(data);
 }
 
 absl::StatusOr<Result> ExplainQuery(Session& session, const Query& query) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  ASSIGN_OR_RETURN(
-      const Plan plan,
-      PlanQuery(query, *catalog, session.functions.RegistryFor(*catalog, Use::kCheckTypes)));
+  ASSIGN_OR_RETURN(const QueryPlan plan,
+                   PlanQuery(query, *catalog, session.VocabularyFor(*catalog, Use::kCheckTypes)));
   RowList rows;
   for (const std::string& line : Explain(plan)) rows.push_back({line});
   return MakeResult({{"plan", Type::Text()}}, rows);
@@ -66,6 +57,12 @@ absl::StatusOr<Result> ShowModels(Session& session) {
   return MakeResult({{"name", text}, {"task", text}, {"source", text}, {"version", text}}, rows);
 }
 
+absl::Status SetTimeZone(Session& session, const Name& name) {
+  const absl::StatusOr<absl::TimeZone> zone = FindTimeZone(name.text);
+  if (zone.ok()) session.zone_setting = *zone;
+  return At(zone.status(), name.position);
+}
+
 absl::StatusOr<Result> Done(const absl::Status& status) {
   RETURN_IF_ERROR(status);
   return MakeResult({}, {});
@@ -82,6 +79,12 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::ShowModels&) { return ShowModels(session); },
           [&](const statement::Describe& describe) { return Describe(session, describe); },
           [&](const statement::AddColumn& add) { return Done(AddColumn(session, add)); },
+          [&](const statement::AddMetadata& add) { return Done(AddMetadata(session, add)); },
+          [&](const statement::CreateTable& create) { return CreateTable(session, create); },
+          [&](const statement::Insert& insert) { return Insert(session, insert); },
+          [&](const statement::Delete& erase) { return Delete(session, erase); },
+          [&](const statement::Update& update) { return Update(session, update); },
+          [&](const statement::SetTimeZone& set) { return Done(SetTimeZone(session, set.zone)); },
           [&](const statement::DropColumn& drop) { return Done(DropColumn(session, drop)); },
           [&](const statement::DropTable& drop) { return Done(DropTable(session, drop)); },
           [&](const auto& about_functions) {

@@ -7,8 +7,8 @@
 
 namespace viva {
 
-// Runs any statement, whether it was parsed or built. One that changes the catalog gives no
-// columns.
+// Runs any statement, whether it was parsed or built. One that changes rows gives their count,
+// and any other that changes the catalog no columns.
 absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement);
 
 }  // namespace viva

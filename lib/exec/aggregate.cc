@@ -1,4 +1,5 @@
 #include "core/status.h"
+#include "exec/accumulators.h"
 #include "exec/grouper.h"
 #include "exec/operator.h"
 

@@ -31,8 +31,7 @@ class Evaluate final : public Operator {
       : input_(std::move(input)),
         scanned_(scanned),
         context_(context),
-        evaluation_(std::make_shared<Evaluation>(step, context.catalog, context.store,
-                                                 context.tally, context.pool.size())),
+        evaluation_(std::make_shared<Evaluation>(step, context)),
         runner_(MakeLocalRunner(evaluation_, context.pool)) {}
 
   Evaluate(const Evaluate&) = delete;
@@ -50,6 +49,7 @@ class Evaluate final : public Operator {
     while (true) {
       RETURN_IF_ERROR(context_.Poll());
       Feed();
+      if (running_.empty() && input_) return Batch();
       if (running_.empty()) return input_error_.ok() ? NextBatch(std::nullopt) : input_error_;
       std::optional<Piece> piece = runner_->Take();
       if (!piece) continue;
@@ -66,7 +66,11 @@ class Evaluate final : public Operator {
     }
   }
 
-  std::optional<Window> horizon() const override { return horizon_; }
+  std::optional<Window> horizon()
+      const override {  // With none of its rows under way, the input has seen further.
+    return input_ && running_.empty() && waiting_.empty() && input_->horizon() ? input_->horizon()
+                                                                               : horizon_;
+  }
 
  private:
   // Some of the input, on its way through the runner.
@@ -90,7 +94,8 @@ class Evaluate final : public Operator {
         NextBatch batch = input_->Next();
         input_error_ = batch.status();
         if (!batch.ok() || !*batch) return input_.reset();
-        if ((*batch)->size > 0) Split(**std::move(batch));
+        if ((*batch)->size == 0) return;
+        Split(**std::move(batch));
         continue;
       }
       // Copies of a video share results, so the second waits for the first's.
@@ -109,8 +114,8 @@ class Evaluate final : public Operator {
     const step::Evaluate& step = evaluation_->step;
     if (!step.frame_slot) return waiting_.push_back({batch, batch.size});
     const std::vector<std::int64_t>& handles = batch.columns[*step.frame_slot].data().ints;
-    if (evaluation_->calls_with_pixels && !step.may_stop_early &&
-        !std::ranges::is_sorted(handles)) {
+    const bool sorted = scanned_ || std::ranges::is_sorted(handles);
+    if (evaluation_->calls_with_pixels && !step.may_stop_early && !sorted) {
       Rows order = RowRange(0, batch.size);
       std::ranges::stable_sort(order, {}, [&](std::uint32_t row) { return handles[row]; });
       Part part{batch.Take(order), batch.size, {}, order};
@@ -121,6 +126,9 @@ class Evaluate final : public Operator {
     std::size_t begin = 0;
     for (std::size_t row = 0, end = 1; row < batch.size; row = end++) {
       const FrameRef first = FromHandle(handles[row]);
+      if (sorted)
+        end =
+            std::ranges::lower_bound(handles, ToHandle({first.video_id + 1, 0})) - handles.begin();
       while (end < batch.size && handles[end] >= handles[end - 1] &&
              FromHandle(handles[end]).video_id == first.video_id)
         ++end;

@@ -3,29 +3,25 @@
 #include <algorithm>
 
 #include "exec/video_access.h"
+#include "exec/zone_test.h"
+#include "plan/steps.h"
 
 namespace viva {
-namespace {
 
-Terms TermsOf(const step::Evaluate& step) {
-  Terms terms = step.outputs;
-  if (step.filter) terms.push_back(step.filter);
-  return terms;
-}
+Evaluation::Call::Call(const TermPtr& term, const step::Evaluate& step)
+    : key(*term), wanted{step.details.at(term->id), ZoneTestFor(step.filter, term)} {}
 
-}  // namespace
-
-Evaluation::Evaluation(step::Evaluate evaluate, std::shared_ptr<const Catalog> snapshot,
-                       Store& opened, std::shared_ptr<Tally> counts, std::size_t threads)
+Evaluation::Evaluation(step::Evaluate evaluate, const QueryContext& context)
     : step(std::move(evaluate)),
-      catalog(std::move(snapshot)),
-      store(opened),
-      tally(std::move(counts)),
-      ranking(TermsOf(step)),
+      catalog(context.catalog),
+      store(context.store),
+      tally(context.tally),
+      tables(context.tables),
+      ranking(step.filter, step.outputs),
       call_terms_(CallsIn(TermsOf(step))),
-      most_idle_readers_(threads) {
+      most_idle_readers_(context.pool.size()) {
   for (const TermPtr& call : call_terms_) {
-    calls_.try_emplace(call->id, *call);
+    calls_.try_emplace(call->id, call, step);
     batch_size = std::max<std::size_t>(batch_size, call->function->signature().batch_size);
     (call->reads_pixels() ? calls_with_pixels : calls_without_pixels) = true;
   }
@@ -42,7 +38,7 @@ absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Vide
       return reader;
     }
   }
-  return OpenFrameReader(video, &store.segments);
+  return OpenFrameReader(video, &store.segments, tally.get());
 }
 
 void Evaluation::ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader) {

@@ -8,6 +8,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "exec/evaluator.h"
+#include "exec/operator.h"
 #include "exec/tally.h"
 #include "media/frame_reader.h"
 #include "plan/plan.h"
@@ -21,15 +22,15 @@ class Evaluation {
  public:
   // One of the step's distinct calls.
   struct Call {
-    explicit Call(const Term& term) : key(term) {}
+    Call(const TermPtr& term, const step::Evaluate& step);
 
     CallKey key;
+    Wanted wanted;
     std::once_flag prepare_once;
     absl::Status prepared;
   };
 
-  Evaluation(step::Evaluate evaluate, std::shared_ptr<const Catalog> snapshot, Store& opened,
-             std::shared_ptr<Tally> counts, std::size_t threads);
+  Evaluation(step::Evaluate evaluate, const QueryContext& context);
 
   const Terms& calls() const { return call_terms_; }
   Call& CallFor(const Term& term) { return calls_.at(term.id); }
@@ -42,6 +43,7 @@ class Evaluation {
   const std::shared_ptr<const Catalog> catalog;
   Store& store;
   const std::shared_ptr<Tally> tally;
+  const std::shared_ptr<const JoinTables> tables;
   OperandRanking ranking;
   // About the calls: the largest batch that one takes, and which kinds there are.
   std::size_t batch_size = 1;

@@ -1,9 +1,11 @@
 #include "exec/evaluator.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "core/column_builder.h"
+#include "exec/join_table.h"
 
 namespace viva {
 namespace {
@@ -30,7 +32,9 @@ Rows Pick(const Rows& rows, const Rows& places) {
 
 }  // namespace
 
-OperandRanking::OperandRanking(const Terms& roots) {
+OperandRanking::OperandRanking(const TermPtr& filter, Terms roots) {
+  roots.push_back(filter);
+  std::erase(roots, nullptr);
   for (const TermPtr& root : roots) {
     Walk(root, [&](const TermPtr& term) {
       if (term->kind != Kind::kAnd && term->kind != Kind::kOr) return;
@@ -86,6 +90,8 @@ Outcome Evaluator::Evaluate(const Term& term, const Rows& rows, Effort effort) c
     case Kind::kCase: return Case(term, rows, effort);
     case Kind::kEach: return Each(term, rows, effort);
     case Kind::kCall: return Call(term, rows, effort);
+    case Kind::kExists:
+    case Kind::kFetch: return LookUp(term, rows, effort);
     default: return {term.constant};  // The other kinds have steps of their own.
   }
 }
@@ -113,12 +119,11 @@ std::vector<Column> Evaluator::Arguments(const Term& term, const Rows& rows, Eff
 Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
                             bool null_decides) const {
   const bool decisive = term.kind == Kind::kOr;
-  std::vector<std::uint8_t> truths(rows.size(), !decisive);
+  std::vector<std::uint8_t> undecided(rows.size());
   std::vector<std::uint8_t> valid(rows.size(), 1);
   Faults faults;
   Rows open = RowRange(0, rows.size());  // Places in `rows`.
   for (const Effort level : {Effort::kCacheOnly, Effort::kNoPixels, Effort::kAll}) {
-    for (const std::uint32_t place : open) faults.Clear(place);
     std::vector<const Term*> order;
     std::ranges::transform(term.args, std::back_inserter(order), &TermPtr::get);
     for (const Term* operand : ranking_ ? ranking_->Order(term) : order) {
@@ -126,31 +131,42 @@ Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
       const Outcome outcome =
           Evaluate(*operand, open.size() == rows.size() ? rows : Pick(rows, open), level);
       const Column values = outcome.values.Broadcast(open.size());
-      std::size_t kept = 0;
-      std::size_t answered = 0;
-      for (std::size_t i = 0; i < open.size(); ++i) {
-        const std::uint32_t place = open[i];
-        answered += !outcome.faults.Has(i);
+      std::vector<std::uint8_t> stays = values.data().bools;
+      if (decisive) std::ranges::transform(stays, stays.begin(), std::logical_not());
+      std::size_t answered = open.size();
+      for (std::size_t i = 0; (values.has_nulls() || !outcome.faults.empty()) && i < open.size();
+           ++i) {
         if (outcome.faults.Has(i)) {
-          AddFault(outcome.faults[i], place, faults);
-        } else if (values.IsNull(i) ? null_decides : values.IsTrue(i) == decisive) {
-          truths[place] = decisive;
-          valid[place] = 1;
-          faults.Clear(place);
-          continue;
+          AddFault(outcome.faults[i], open[i], faults);
+          --answered;
+          stays[i] = true;
         } else if (values.IsNull(i)) {
-          valid[place] = 0;
+          if (!null_decides) valid[open[i]] = false;
+          stays[i] = !null_decides;
         }
-        open[kept++] = place;
       }
+      const std::size_t asked = open.size();
+      open = asked == rows.size() ? RowsWhere(stays) : Pick(open, RowsWhere(stays));
       if (ranking_ && level != Effort::kCacheOnly)
-        ranking_->Record(*operand, answered, open.size() - kept);
-      open.resize(kept);
+        ranking_->Record(*operand, answered, asked - open.size());
     }
+    // No operand has decided these rows. Those that are pending get another try.
+    for (const std::uint32_t place : open) undecided[place] = true;
+    if (level == effort || faults.empty()) break;
     std::erase_if(
         open, [&](std::uint32_t place) { return !faults.Has(place) || !IsPending(faults[place]); });
-    if (level == effort || open.empty()) break;
+    for (const std::uint32_t place : open) {
+      undecided[place] = false;
+      faults.Clear(place);
+    }
   }
+  for (std::size_t place = 0; !faults.empty() && place < rows.size(); ++place) {
+    if (!undecided[place]) faults.Clear(place);
+  }
+  std::ranges::transform(valid, undecided, valid.begin(),
+                         [](std::uint8_t known, std::uint8_t left) { return known | (left ^ 1); });
+  std::vector<std::uint8_t> truths = std::move(undecided);
+  if (decisive) std::ranges::transform(truths, truths.begin(), std::logical_not());
   if (std::ranges::count(valid, 0) == 0) valid.clear();
   return {Column({.type = Type::Boolean(),
                   .size = rows.size(),
@@ -211,6 +227,17 @@ Outcome Evaluator::Call(const Term& term, const Rows& rows, Effort effort) const
   return out;
 }
 
+Outcome Evaluator::LookUp(const Term& term, const Rows& rows, Effort effort) const {
+  Outcome out;
+  Batch arguments{rows.size(), Arguments(term, rows, effort, out.faults)};
+  for (Column& column : arguments.columns) column = column.Broadcast(rows.size());
+  JoinTable::Search search(*tables_.by_lookup[term.slot], std::move(arguments), tables_);
+  const Outcome found = term.kind == Kind::kExists ? search.Exists() : search.Fetch();
+  AddFaults(found.faults, rows.size(), nullptr, out.faults);
+  out.values = found.values;
+  return out;
+}
+
 Outcome Evaluator::Each(const Term& term, const Rows& rows, Effort effort) const {
   Outcome out;
   const std::vector<Column> args = Arguments(term, rows, effort, out.faults);
@@ -221,7 +248,8 @@ Outcome Evaluator::Each(const Term& term, const Rows& rows, Effort effort) const
   for (const Column& captured : std::span(args).subspan(1))
     elements.columns.push_back(captured.Take(parents));
 
-  const Outcome each = Evaluator(elements).Evaluate(*term.body, RowRange(0, elements.size));
+  const Outcome each =
+      Evaluator(elements, tables_).Evaluate(*term.body, RowRange(0, elements.size));
   if (!each.faults.empty()) parents = ParentsOf(lists);
   AddFaults(each.faults, elements.size, &parents, out.faults);
   out.values = Column({.type = term.type,

@@ -12,6 +12,8 @@
 
 namespace viva {
 
+struct JoinTables;
+
 // How far an evaluation may go to learn the value of a call.
 enum class Effort : std::uint8_t { kCacheOnly, kNoPixels, kAll };
 
@@ -30,7 +32,8 @@ struct Outcome {
 // Orders the operands of each AND and OR by what this query has seen of them. Thread-safe.
 class OperandRanking {
  public:
-  explicit OperandRanking(const Terms& roots);
+  // Any of the terms may be null.
+  OperandRanking(const TermPtr& filter, Terms roots);
 
   // By seconds spent for each row decided: cost / (1 - selectivity), in an AND.
   std::vector<const Term*> Order(const Term& junction) const;
@@ -57,9 +60,9 @@ class Evaluator {
                                        const Rows& rows, Effort)>;
 
   // For terms without calls.
-  explicit Evaluator(const Batch& input) : input_(input) {}
-  Evaluator(const Batch& input, Caller caller, OperandRanking& ranking)
-      : input_(input), caller_(std::move(caller)), ranking_(&ranking) {}
+  Evaluator(const Batch& input, const JoinTables& tables) : input_(input), tables_(tables) {}
+  Evaluator(const Batch& input, const JoinTables& tables, Caller caller, OperandRanking& ranking)
+      : input_(input), tables_(tables), caller_(std::move(caller)), ranking_(&ranking) {}
 
   Outcome Evaluate(const Term& term, const Rows& rows, Effort effort = Effort::kAll) const;
   // As WHERE sees a condition: NULL rejects a row just as FALSE does. It gives a value for each
@@ -72,9 +75,11 @@ class Evaluator {
   Outcome Junction(const Term& term, const Rows& rows, Effort effort, bool null_decides) const;
   Outcome Case(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Call(const Term& term, const Rows& rows, Effort effort) const;
+  Outcome LookUp(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Each(const Term& term, const Rows& rows, Effort effort) const;
 
   const Batch& input_;
+  const JoinTables& tables_;
   Caller caller_;
   OperandRanking* ranking_ = nullptr;
 };

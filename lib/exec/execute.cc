@@ -1,10 +1,12 @@
 #include "exec/execute.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 #include "core/overloaded.h"
 #include "core/status.h"
+#include "plan/steps.h"
 
 namespace viva {
 namespace {
@@ -36,25 +38,62 @@ class Union final : public Operator {
   std::deque<OperatorPtr> inputs_;
 };
 
-bool ReadsPixels(const step::Evaluate& evaluate) {
-  const auto reads = [](const TermPtr& term) {
-    return term && Contains(term, &Term::reads_pixels);
-  };
-  return reads(evaluate.filter) || std::ranges::any_of(evaluate.outputs, reads);
-}
+// An Evaluate that only passes on columns, or their fields, is not worth a trip to a worker.
+class Project final : public Operator {
+ public:
+  static bool CanRun(const step::Evaluate& evaluate) {
+    const auto computes = [](const Term& term) {
+      return term.kind != Term::Kind::kInput &&
+             (term.kind != Term::Kind::kScalar || !term.name.starts_with('.'));
+    };
+    return !evaluate.filter && !evaluate.horizon &&
+           std::ranges::none_of(TermsOf(evaluate),
+                                [&](const TermPtr& term) { return Contains(term, computes); });
+  }
 
-OperatorPtr Build(const Plan& plan, QueryContext& context, bool whole_gops = false) {
+  Project(const step::Evaluate& step, OperatorPtr input, QueryContext& context)
+      : step_(step), input_(std::move(input)), context_(context) {}
+
+  NextBatch Next() override {
+    RETURN_IF_ERROR(context_.Poll());
+    ASSIGN_OR_RETURN(const std::optional<Batch> batch, input_->Next());
+    if (!batch || batch->size == 0) return batch;
+    Batch out{batch->size};
+    for (const TermPtr& output : step_.outputs)
+      out.columns.push_back(output ? ValuesOf(*output, *batch) : Column());
+    return out;
+  }
+
+  std::optional<Window> horizon() const override { return input_->horizon(); }
+
+ private:
+  static Column ValuesOf(const Term& term, const Batch& batch) {
+    if (term.kind == Term::Kind::kInput) return batch.columns[term.slot];
+    Faults none;
+    return term.kernel(std::array{ValuesOf(*term.args[0], batch)}, batch.size, none);
+  }
+
+  const step::Evaluate& step_;
+  OperatorPtr input_;
+  QueryContext& context_;
+};
+
+OperatorPtr Build(const Plan& plan, QueryContext& context) {
   const auto input = [&] { return Build(plan.inputs[0], context); };
   return std::visit(
       Overloaded{
           [&](const step::Values& values) -> OperatorPtr {
             return std::make_unique<Values>(values);
           },
-          [&](const step::Scan& scan) { return MakeScan(scan, whole_gops, context); },
-          [&](const step::Evaluate& evaluate) {
-            const bool scanned = std::holds_alternative<step::Scan>(plan.inputs[0].step);
-            return MakeEvaluate(evaluate, Build(plan.inputs[0], context, ReadsPixels(evaluate)),
-                                scanned, context);
+          [](const step::Scan&) { return OperatorPtr(); },  // It is made with the step above.
+          [&](const step::Read& read) { return MakeRead(read, context); },
+          [&](const step::Join& join) { return MakeJoin(join, input(), context); },
+          [&](const step::Evaluate& evaluate) -> OperatorPtr {
+            if (const auto* scan = std::get_if<step::Scan>(&plan.inputs[0].step))
+              return MakeScan(*scan, evaluate, context);
+            if (Project::CanRun(evaluate))
+              return std::make_unique<Project>(evaluate, input(), context);
+            return MakeEvaluate(evaluate, input(), false, context);
           },
           [&](const step::Aggregate& aggregate) { return MakeAggregate(aggregate, input()); },
           [&](const step::MergeWindows& merge) { return MakeMergeWindows(merge, input()); },
@@ -72,9 +111,8 @@ OperatorPtr Build(const Plan& plan, QueryContext& context, bool whole_gops = fal
       plan.step);
 }
 
-absl::StatusOr<std::vector<Batch>> Collect(const Plan& plan, QueryContext& context) {
+absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink) {
   const OperatorPtr root = Build(plan, context);
-  std::vector<Batch> batches;
   std::vector<Batch> small;  // Cold results come a few rows at a time.
   for (std::size_t rows = 0;;) {
     ASSIGN_OR_RETURN(std::optional<Batch> batch, root->Next());
@@ -84,11 +122,30 @@ absl::StatusOr<std::vector<Batch>> Collect(const Plan& plan, QueryContext& conte
       small.push_back(*std::move(batch));
     }
     if (rows >= (at_end ? 1 : kBatchRows / 8)) {
-      batches.push_back(Batch::Concatenate(std::exchange(small, {})));
+      const Batch all = Batch::Concatenate(std::exchange(small, {}));
+      for (std::size_t begin = 0; begin < rows; begin += 2 * kBatchRows) {
+        RETURN_IF_ERROR(sink(all.Slice(begin, std::min(rows, begin + 2 * kBatchRows))));
+        RETURN_IF_ERROR(context.Poll());
+      }
       rows = 0;
     }
-    if (at_end) return batches;
+    if (at_end) return absl::OkStatus();
   }
+}
+
+absl::Status Hold(const Side& side, const QueryPlan& plan, QueryContext& context) {
+  std::vector<Batch> batches;
+  RETURN_IF_ERROR(Drain(side.rows, context, [&](Batch batch) {
+    batches.push_back(std::move(batch));
+    return absl::OkStatus();
+  }));
+  const Batch rows = batches.empty() ? Batch::Of(side.rows.columns, {})
+                                     : Batch::Concatenate(std::exchange(batches, {}));
+  for (const std::size_t lookup : side.lookups) {
+    context.tables->by_lookup[lookup] = std::make_unique<JoinTable>(plan.lookups[lookup], rows);
+    RETURN_IF_ERROR(context.Poll());
+  }
+  return absl::OkStatus();
 }
 
 // A query that computed nothing does not answer for results that another could not write.
@@ -105,12 +162,16 @@ absl::Status QueryContext::Poll() {
   return since_commit.seconds() < kCommitSeconds ? absl::OkStatus() : CommitResults(*this);
 }
 
-absl::StatusOr<std::vector<Batch>> Execute(const Plan& plan, QueryContext& context) {
-  auto batches = Catching(kQueryError, [&] { return Collect(plan, context); });
-  const absl::Status committed = CommitResults(context);
-  RETURN_IF_ERROR(batches.status());
-  RETURN_IF_ERROR(committed);
-  return batches;
+absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink) {
+  absl::Status status = Catching(kQueryError, [&] {
+    context.tables->by_lookup.resize(plan.lookups.size());
+    for (const std::size_t side : plan.order)
+      RETURN_IF_ERROR(Hold(plan.sides[side], plan, context));
+    return Drain(plan.root, context, sink);
+  });
+  context.tables->abandoned = true;
+  status.Update(CommitResults(context));
+  return status;
 }
 
 }  // namespace viva

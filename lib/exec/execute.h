@@ -7,7 +7,10 @@
 
 namespace viva {
 
+// Takes the rows a batch at a time. None is empty, or over twice kBatchRows.
+using Sink = absl::FunctionRef<absl::Status(Batch rows)>;
+
 // Runs the plan to its end. Whether it succeeds or not, the results that it computed are committed.
-absl::StatusOr<std::vector<Batch>> Execute(const Plan& plan, QueryContext& context);
+absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink);
 
 }  // namespace viva

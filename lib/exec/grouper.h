@@ -1,46 +1,44 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/status/statusor.h"
-#include "core/batch.h"
-#include "core/term.h"
+#include "core/column.h"
 
 namespace viva {
 
-// Numbers the distinct values of some key columns, from 0, in the order that they first come.
+// Numbers the distinct values of some key columns, from 0, in the order that they first come. With
+// no key, all rows are in group 0.
 class Grouper {
  public:
+  static constexpr std::uint32_t kNone = ~std::uint32_t{0};
+
   // Gives each row's group. `firsts` gets the rows that begin a new one.
   Rows Assign(std::span<const Column> keys, std::size_t size, Rows& firsts);
+  // The same, but with kNone for values not seen before. Threads may call it at once.
+  Rows Find(std::span<const Column> keys, std::size_t size) const;
 
-  std::size_t size() const { return group_of_.size(); }
-
- private:
-  absl::flat_hash_map<std::string, std::uint32_t> group_of_;
-};
-
-// The aggregates of one step, side by side.
-class Accumulators {
- public:
-  // The aggregates' arguments must be inputs.
-  explicit Accumulators(const Terms& aggregates);
-
-  void Add(const Batch& input, const Rows& groups, std::size_t group_count);
-  // Appends a column for each aggregate, with the first `keys.size` groups, which are forgotten.
-  absl::StatusOr<Batch> Emit(Batch keys);
+  std::size_t size() const { return size_; }
 
  private:
-  const Terms& aggregates_;
-  std::vector<std::unique_ptr<Accumulator>> accumulators_;
-};
+  // The numbers of one column's values, NULL among them.
+  struct Numbering {
+    std::uint32_t count = 0;
+    std::uint32_t of_null = kNone;
+    absl::flat_hash_map<std::uint64_t, std::uint32_t> by_bits;
+    absl::flat_hash_map<std::string, std::uint32_t> by_bytes;
+  };
 
-// Some rows of the batch's first `count` columns.
-Batch TakeKeys(const Batch& batch, std::size_t count, const Rows& rows);
+  // Adds to `numberings` unless they are const. There is one for each key, and then one for each
+  // pair of the groups by the keys so far and the next key's number.
+  static Rows Number(auto& numberings, std::span<const Column> keys, std::size_t size);
+
+  std::vector<Numbering> numberings_;
+  std::size_t size_ = 0;
+};
 
 }  // namespace viva

@@ -40,23 +40,27 @@ Job::Attempt Job::Try(const Rows& rows, Effort effort, const Frames& frames) {
                         Effort level) {
     return known_.at(term.id).Get(term, args, some, level, frames);
   };
-  const Evaluator evaluator(input_, call, evaluation_->ranking);
+  const Evaluator evaluator(input_, *evaluation_->tables, call, evaluation_->ranking);
   Attempt attempt;
   if (step.filter) {
     const Outcome test = evaluator.Filter(*step.filter, rows, effort);
-    attempt.passed.reserve(rows.size());
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (test.faults.Has(i)) {
-        attempt.faults.emplace_back(rows[i], test.faults[i]);
-      } else if (test.values.IsTrue(i)) {
-        attempt.passed.push_back(rows[i]);
-      }
+    std::vector<std::uint8_t> passes = test.values.Truths();
+    for (std::size_t i = 0; !test.faults.empty() && i < rows.size(); ++i) {
+      if (!test.faults.Has(i)) continue;
+      attempt.faults.emplace_back(rows[i], test.faults[i]);
+      passes[i] = false;
     }
+    attempt.passed = RowsWhere(passes);
+    for (std::uint32_t& place : attempt.passed) place = rows[place];
   } else {
     attempt.passed = rows;
   }
   attempt.outputs.size = attempt.passed.size();
   for (const TermPtr& output : step.outputs) {
+    if (!output) {
+      attempt.outputs.columns.emplace_back();
+      continue;
+    }
     const Outcome outcome = evaluator.Evaluate(*output, attempt.passed, effort);
     attempt.outputs.columns.push_back(outcome.values.Broadcast(attempt.passed.size()));
     for (std::size_t i = 0; !outcome.faults.empty() && i < attempt.passed.size(); ++i) {
@@ -80,8 +84,10 @@ Piece Job::MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const 
   piece.passed.erase(std::ranges::lower_bound(piece.passed, end), piece.passed.end());
   piece.outputs = attempt.outputs.Slice(0, piece.passed.size());
   if (const TermPtr& horizon = evaluation_->step.horizon; horizon && end > begin) {
-    piece.horizon =
-        Evaluator(input_).Evaluate(*horizon, RowRange(end - 1, end)).values.Get(0).As<Window>();
+    piece.horizon = Evaluator(input_, *evaluation_->tables)
+                        .Evaluate(*horizon, RowRange(end - 1, end))
+                        .values.Get(0)
+                        .As<Window>();
   }
   return piece;
 }
@@ -104,7 +110,8 @@ absl::Status Job::MakeTasks() {
     const FrameRef frame = FromHandle(HandleOf(pending_[i]));
     if (frame.video_id != previous.video_id) {
       video = evaluation_->catalog->FindVideo(frame.video_id);
-      ASSIGN_OR_RETURN(timeline, video ? LoadTimeline(*video, &evaluation_->store.segments)
+      ASSIGN_OR_RETURN(timeline, video ? LoadTimeline(*video, &evaluation_->store.segments,
+                                                      evaluation_->tally.get())
                                        : Timeline{.ticks = {0, 0}});
     }
     if (tasks_.empty() || frame < previous || frame >= end_of_gop) {

@@ -24,7 +24,7 @@ KnownColumn::KnownColumn(Evaluation& evaluation, const Term& call, const Batch& 
       call_(evaluation.CallFor(call)),
       has_varying_arguments_(
           std::ranges::any_of(call.args, [](const TermPtr& arg) { return CallKey::Varies(*arg); })),
-      places_(input.size),
+      size_(input.size),
       hashes_(has_varying_arguments_ ? input.size : 0) {
   if (const auto slot = evaluation.step.frame_slot) frames_ = &input.columns[*slot];
 }
@@ -33,6 +33,9 @@ Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const R
                          Effort effort, const Frames& frames) {
   const Request request{call, args, rows, frames};
   std::unique_lock lock(mutex_);
+  if (places_.empty() && !whole_ && rows.size() == size_) whole_ = LoadWhole(call);
+  if (whole_) return {rows.size() == size_ ? *whole_ : whole_->Take(rows)};
+  places_.resize(size_);
   LookUp(request);
   if (effort >= (call.reads_pixels() ? Effort::kAll : Effort::kNoPixels)) {
     // Rows with the same arguments share one call.
@@ -68,6 +71,26 @@ KnownColumn::Identity KnownColumn::IdentityOf(const Term& call, std::uint32_t ro
   const FrameRef frame = call.reads_pixels() ? FrameOf(row) : FrameRef();
   return {ToHandle({ChunkOf(frame).first, frame.frame_number}),
           has_varying_arguments_ ? hashes_[row] : 0};
+}
+
+std::optional<Column> KnownColumn::LoadWhole(const Term& call) {
+  if (has_varying_arguments_ || !frames_ || frames_->has_nulls()) return std::nullopt;
+  std::vector<Batch> pieces;
+  for (std::span<const std::int64_t> rest = frames_->data().ints; !rest.empty();) {
+    const FrameRef frame = FromHandle(rest.front());
+    const Chunk& chunk = Load(frame).chunk;
+    const std::size_t size = chunk.frames.size();
+    if (size == 0 || size > rest.size()) return std::nullopt;
+    std::int64_t differences = 0;
+    for (std::size_t i = 0; i < size; ++i)
+      differences |= rest[i] ^ ToHandle({frame.video_id, chunk.frames[i]});
+    if (differences != 0) return std::nullopt;
+    pieces.push_back({size, {chunk.values}});
+    rest = rest.subspan(size);
+  }
+  evaluation_.tally->Count(
+      [&](Stats& stats) { stats.cached[call.name] += static_cast<std::int64_t>(size_); });
+  return Batch::Concatenate(pieces).columns[0];
 }
 
 void KnownColumn::LookUp(const Request& request) {
@@ -110,9 +133,10 @@ void KnownColumn::LookUp(const Request& request) {
 const KnownColumn::LoadedChunk& KnownColumn::Load(FrameRef frame) {
   const auto [entry, is_new] = chunks_.try_emplace(ChunkOf(frame));
   if (!is_new) return entry->second;
-  absl::StatusOr<ResultCache::Found> found =
-      evaluation_.store.results.Read(call_.key, entry->first.first, entry->first.second);
+  absl::StatusOr<ResultCache::Found> found = evaluation_.store.results.Read(
+      call_.key, entry->first.first, entry->first.second, call_.wanted);
   if (!found.ok()) return entry->second = {.first = Keep(found.status())};
+  evaluation_.tally->CountLoaded(found->bytes);
   if (found->damaged) {
     evaluation_.tally->Warn(absl::StrCat("some cached results of ", call_.key.function,
                                          " were damaged, and are computed again"));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -50,6 +51,8 @@ class KnownColumn {
   Identity IdentityOf(const Term& call, std::uint32_t row) const;
 
   // These require the mutex.
+  // The values of all rows, if the rows are just those of some chunks, as in a warm scan.
+  std::optional<Column> LoadWhole(const Term& call);
   void LookUp(const Request& request);
   const LoadedChunk& Load(FrameRef frame);
   Place Keep(absl::StatusOr<Column> values);
@@ -65,9 +68,11 @@ class KnownColumn {
   Evaluation::Call& call_;
   const Column* frames_ = nullptr;
   bool has_varying_arguments_;
+  std::size_t size_;
 
   std::mutex mutex_;
-  std::vector<Place> places_;         // By row.
+  std::optional<Column> whole_;
+  std::vector<Place> places_;         // By row, failing that.
   std::vector<std::int64_t> hashes_;  // By row, if arguments vary.
   std::vector<Column> pieces_;
   std::vector<absl::Status> failures_;

@@ -1,27 +1,28 @@
 #include <set>
 
+#include "absl/container/flat_hash_map.h"
+#include "core/bytes.h"
 #include "core/status.h"
-#include "exec/grouper.h"
+#include "exec/accumulators.h"
 #include "exec/operator.h"
 
 namespace viva {
 namespace {
 
-std::set<std::string_view> LabelsOf(const Column& detections, std::size_t row) {
+// As AppendKey, but DETECTIONS count by their set of labels.
+void AppendSplitKey(const Column& column, std::size_t row, std::string& key) {
+  if (column.type() != Type::Detections() || column.IsNull(row)) return AppendKey(column, row, key);
   std::set<std::string_view> labels;
-  const std::vector<std::uint32_t>& offsets = detections.data().offsets;
+  const std::vector<std::uint32_t>& offsets = column.data().offsets;
   for (auto i = offsets[row]; i < offsets[row + 1]; ++i)
-    labels.insert(detections.child(0).child(0).Text(i));
-  return labels;
+    labels.insert(column.child(0).child(0).Text(i));
+  key += '\1';
+  Put(key, labels.size());
+  for (const std::string_view label : labels) PutText(key, label);
 }
 
-bool Splits(const Column& a, std::size_t row_a, const Column& b, std::size_t row_b) {
-  const bool detections = a.type().is_list() && a.type().element().kind() == Type::Kind::kDetection;
-  if (!detections || a.IsNull(row_a) || b.IsNull(row_b)) return Compare(a, row_a, b, row_b) != 0;
-  return LabelsOf(a, row_a) != LabelsOf(b, row_b);
-}
-
-// Holds one open window, and gives it up as soon as no later row could join it.
+// A window goes on while each frame that passes has a row with its values. It is given up as soon
+// as no later row could join it, or any that began before it.
 class MergeWindows final : public Operator {
  public:
   MergeWindows(const step::MergeWindows& step, OperatorPtr input)
@@ -31,47 +32,79 @@ class MergeWindows final : public Operator {
     if (!input_) return std::nullopt;
     ASSIGN_OR_RETURN(const std::optional<Batch> batch, input_->Next());
     if (batch && batch->size > 0) Absorb(*batch);
-    if (ends_.empty()) return batch ? NextBatch(Batch{}) : std::nullopt;
-
     const std::optional<Window> horizon = input_->horizon();
     if (!batch) input_.reset();
-    const bool last_is_whole =
-        !batch || (horizon && !Reaches(firsts_, firsts_.size - 1, horizon->video, horizon->end));
-    return Emit(ends_.size() - (last_is_whole ? 0 : 1));
+    const bool is_past =
+        horizon && !Reaches(horizon->video, step_.repeats_frames ? horizon->start : horizon->end);
+    if (!batch || is_past) open_.clear();
+    if (!batch || is_past || !step_.repeats_frames) awaiting_.clear();
+    std::size_t whole = ends_.size();
+    for (const auto* windows : {&open_, &awaiting_}) {
+      for (const auto& [key, number] : *windows) whole = std::min(whole, number - given_);
+    }
+    return whole == 0 ? Batch() : Emit(whole);
   }
 
  private:
-  // Whether a row that starts at `time` could join the last window, which `first` began.
-  bool Reaches(const Batch& rows, std::size_t first, std::string_view video, double time) const {
-    return time - ends_.back() <= step_.gap + kTimeSlack &&
-           video == rows.columns[0].child(0).Text(first);
+  // Whether a row that starts at `time` is near enough to the last frame that passed.
+  bool Reaches(std::string_view video, double time) const {
+    return time - frame_.end <= step_.gap + kTimeSlack && video == frame_.video;
   }
 
   void Absorb(const Batch& batch) {
-    const Column& own = batch.columns[0];
+    const Column& videos = batch.columns[0].child(0);
+    const std::vector<double>& starts = batch.columns[0].child(1).data().doubles;
+    const std::vector<double>& ends = batch.columns[0].child(2).data().doubles;
     Rows groups(batch.size);
     Rows firsts;
+    std::string key;
     for (std::uint32_t row = 0; row < batch.size; ++row) {
-      const Batch& rows = firsts.empty() ? firsts_ : batch;
-      const std::size_t first = firsts.empty() ? 0 : firsts.back();
-      bool joins = !ends_.empty() &&
-                   Reaches(rows, first, own.child(0).Text(row), own.child(1).data().doubles[row]);
-      for (std::size_t key = 1; joins && key < step_.split_keys; ++key) {
-        joins = !Splits(rows.columns[key], first, batch.columns[key], row);
+      key.clear();
+      for (std::size_t i = 1; i < step_.split_keys; ++i) AppendSplitKey(batch.columns[i], row, key);
+      const bool same_video =
+          (row > 0 && videos.data().codes[row] == videos.data().codes[row - 1]) ||
+          videos.Text(row) == frame_.video;
+      const bool near = same_video && starts[row] - frame_.end <= step_.gap + kTimeSlack;
+      const bool same_frame = step_.repeats_frames && same_video && starts[row] == frame_.start;
+      if (!same_video) frame_.video = videos.Text(row);
+      frame_.start = starts[row];
+      frame_.end = ends[row];
+      if (near && row > 0 && open_.size() == 1 && key == last_key_) {
+        // The usual case: one window, which goes on.
+        if (!same_frame && !awaiting_.empty()) awaiting_.clear();
+        groups[row] = groups[row - 1];
+      } else {
+        if (!same_frame) StartFrame(near);
+        groups[row] = WindowFor(key) - given_;
+        last_key_ = key;
       }
-      if (!joins) {
+      if (groups[row] == ends_.size()) {
         firsts.push_back(row);
         ends_.emplace_back();
       }
-      ends_.back() = own.child(2).data().doubles[row];
-      groups[row] = ends_.size() - 1;
+      ends_[groups[row]] = ends[row];
     }
     accumulators_.Add(batch, groups, ends_.size());
     const Batch fresh = TakeKeys(batch, step_.keys, firsts);
     firsts_ = firsts_.size == 0 ? fresh : Batch::Concatenate(std::array{firsts_, fresh});
   }
 
+  void StartFrame(bool near) {
+    awaiting_.swap(open_);
+    open_.clear();
+    if (!near) awaiting_.clear();
+  }
+
+  // The number of the window that a row of the current frame joins, or else begins.
+  std::size_t WindowFor(const std::string& key) {
+    const auto earlier = awaiting_.find(key);
+    return open_
+        .try_emplace(key, earlier == awaiting_.end() ? given_ + ends_.size() : earlier->second)
+        .first->second;
+  }
+
   NextBatch Emit(std::size_t count) {
+    given_ += count;
     Batch windows = firsts_.Slice(0, count);
     firsts_ = firsts_.Slice(count, firsts_.size);
     const Column& own = windows.columns[0];
@@ -94,6 +127,14 @@ class MergeWindows final : public Operator {
   // For each window not yet given: its first row's keys, and its end so far.
   Batch firsts_;
   std::vector<double> ends_;
+  std::size_t given_ = 0;
+
+  // The last frame that passed. Windows by their split values: those that it has a row in, and
+  // those that the frame before it had.
+  Window frame_{.start = -1};
+  absl::flat_hash_map<std::string, std::size_t> open_;
+  absl::flat_hash_map<std::string, std::size_t> awaiting_;
+  std::string last_key_;
 };
 
 }  // namespace

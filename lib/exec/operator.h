@@ -7,6 +7,7 @@
 #include "core/batch.h"
 #include "core/stopwatch.h"
 #include "core/values.h"
+#include "exec/join_table.h"
 #include "exec/monitor.h"
 #include "exec/tally.h"
 #include "exec/thread_pool.h"
@@ -28,6 +29,7 @@ struct QueryContext {
   ThreadPool& pool;
   Monitor& monitor;
   std::shared_ptr<Tally> tally = std::make_shared<Tally>();
+  std::shared_ptr<JoinTables> tables = std::make_shared<JoinTables>();
   Stopwatch since_commit;
 };
 
@@ -40,16 +42,27 @@ class Operator {
   // have no columns.
   virtual absl::StatusOr<std::optional<Batch>> Next() = 0;
 
-  // After Next: the last row examined, if the step has a horizon.
+  // After Next: the last row examined, if this step or one below has a horizon.
   virtual std::optional<Window> horizon() const { return std::nullopt; }
 };
 
 using OperatorPtr = std::unique_ptr<Operator>;
 using NextBatch = absl::StatusOr<std::optional<Batch>>;
 
+// Some rows of the batch. The columns that nothing reads are hollow.
+inline Batch TakeNeeded(const Batch& batch, const Rows& rows, const Demands& needed) {
+  Batch taken{rows.size(), std::vector<Column>(batch.columns.size())};
+  for (std::size_t i = 0; i < batch.columns.size(); ++i) {
+    if (needed[i]) taken.columns[i] = batch.columns[i].Take(rows);
+  }
+  return taken;
+}
+
 // Each is in a file of its own. The step and the context must outlive the operator.
-// `whole_gops` asks a scan to end its batches only between GOPs.
-OperatorPtr MakeScan(const step::Scan& scan, bool whole_gops, QueryContext& context);
+// A scan comes as one with the step that follows it.
+OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate, QueryContext& context);
+OperatorPtr MakeRead(const step::Read& read, QueryContext& context);
+OperatorPtr MakeJoin(const step::Join& join, OperatorPtr input, QueryContext& context);
 // `scanned` says that the input is a scan, whose rows count as the query's progress.
 OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, bool scanned,
                          QueryContext& context);

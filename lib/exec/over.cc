@@ -106,7 +106,8 @@ class OverColumn {
       return (direction.descending ? -1 : 1) * (std::isnan(number) ? HUGE_VAL : number);
     };
     if (std::isinf(along(row))) return is_end ? peers_.end : peers_.begin;
-    const double bound = along(row) + offset;
+    const bool in_micros = rows_.columns.back().type() == Type::Timestamp();
+    const double bound = along(row) + (in_micros ? std::round(offset * 1e6) : offset);
     const auto rows = std::views::iota(partition_.begin, partition_.end);
     return partition_.begin +
            (std::ranges::partition_point(

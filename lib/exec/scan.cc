@@ -1,158 +1,165 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
-#include "core/column_builder.h"
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/evaluator.h"
+#include "exec/frame_rows.h"
 #include "exec/operator.h"
 #include "exec/video_access.h"
+#include "exec/zone_test.h"
 #include "plan/columns.h"
+#include "plan/steps.h"
 
 namespace viva {
 namespace {
 
-// The exact scan: it proposes every row, in order. Short videos share a batch.
-class Scan final : public Operator {
- public:
-  Scan(const step::Scan& scan, bool whole_gops, QueryContext& context)
-      : scan_(scan),
-        table_(*scan.table),
-        whole_gops_(whole_gops),
-        context_(context),
-        per_video_(PerVideoValues(table_)) {
-    videos_ = RowRange(0, table_.videos.size());
-    if (scan.video_filter) {
-      const Outcome test = Evaluator(per_video_).Filter(*scan.video_filter, videos_);
-      std::erase_if(videos_, [&](std::uint32_t video) {
-        return !test.faults.Has(video) && !test.values.IsTrue(video);
+// The first and the last value that a column of time can have in the video.
+Column ZoneMapOf(const Video& video, const Field& column, FrameSlot slot) {
+  const Segment& segment = video.segment;
+  const std::optional<absl::Time> start = video.Start();
+  if (slot == kFrameNumberSlot)
+    return Column::Of(column.type, std::vector<std::int64_t>{0, segment.frames - 1});
+  if (slot == kTimeSlot) return Column::Of({0, segment.duration});
+  if (!start) return Column::Repeat(column.type, {}, 2);
+  return Column::Of(column.type, std::vector<std::int64_t>{
+                                     absl::ToUnixMicros(*start),
+                                     absl::ToUnixMicros(*start + absl::Seconds(segment.duration))});
+}
+
+// The places in the table of the videos that may have a row that passes.
+Rows ChooseVideos(const step::Scan& scan, const Batch& per_video, const JoinTables& tables) {
+  Rows videos = RowRange(0, per_video.size);
+  if (scan.video_filter) {
+    const Outcome test = Evaluator(per_video, tables).Filter(*scan.video_filter, videos);
+    std::erase_if(videos, [&](std::uint32_t video) {
+      return !test.faults.Has(video) && !test.values.IsTrue(video);
+    });
+  }
+  for (const FrameSlot slot : {kFrameNumberSlot, kTimeSlot, kTimestampSlot}) {
+    const Field column = FrameColumns({})[slot];
+    if (const ZoneTest may_pass = ZoneTestFor(scan.filter, InputTerm(slot, column))) {
+      std::erase_if(videos, [&](std::uint32_t video) {
+        return !may_pass(ZoneMapOf(scan.table->videos[video], column, slot));
       });
     }
+  }
+  return videos;
+}
+
+// The exact scan: it proposes every row, in order, as a batch whose one column is the frame. Short
+// videos share a batch.
+class Scan final : public Operator {
+ public:
+  Scan(const step::Scan& scan, std::shared_ptr<FrameRows> rows, const Terms& decoding_calls,
+       QueryContext& context)
+      : table_(*scan.table),
+        frame_rows_(std::move(rows)),
+        context_(context),
+        videos_(ChooseVideos(scan, frame_rows_->per_video(), *context.tables)) {
+    for (const TermPtr& call : decoding_calls) decoding_calls_.emplace_back(*call);
     for (const std::uint32_t video : videos_)
       context.monitor.progress.total += GuessRows(table_.videos[video]);
   }
 
   NextBatch Next() override {
-    Columns columns;
-    while (columns.video.size() < kBatchRows) {
+    std::vector<std::int64_t> handles;
+    // The end of a long video is a batch of its own, so that the next starts with a whole chunk.
+    while (handles.empty() ||
+           (next_row_ == rows_ && next_video_ < videos_.size() &&
+            handles.size() + GuessRows(table_.videos[videos_[next_video_]]) <= kBatchRows)) {
       if (next_row_ == rows_) {
-        if (next_video_ == videos_.size()) break;
-        RETURN_IF_ERROR(StartVideo(videos_[next_video_++]));
+        if (next_video_ == videos_.size()) return std::nullopt;
+        RETURN_IF_ERROR(StartVideo(table_.videos[videos_[next_video_++]]));
       }
-      Append(EndOfBatch(kBatchRows - columns.video.size()), columns);
-      if (next_row_ < rows_) break;
+      Append(EndOfBatch(), handles);
     }
-    if (columns.video.empty()) return std::nullopt;
-    return Finish(std::move(columns));
+    Batch batch{handles.size(), std::vector<Column>(kFrameSlot + 1)};
+    batch.columns[kFrameSlot] = Column::Of(Type::Image(), std::move(handles));
+    return batch;
   }
 
  private:
-  struct Columns {
-    Rows video;
-    std::vector<std::int64_t> frame_number;
-    std::vector<double> time;
-    std::vector<double> duration;
-    ColumnBuilder timestamp{Type::Timestamp()};
-    std::vector<std::int64_t> frame;
-  };
-
   std::int64_t GuessRows(const Video& video) const {
     const auto frames = static_cast<double>(video.segment.frames);
     return static_cast<std::int64_t>(
         table_.fps ? std::min(frames, std::ceil(video.segment.duration * *table_.fps)) : frames);
   }
 
-  absl::Status StartVideo(std::uint32_t place) {
-    const Video& video = table_.videos[video_ = place];
+  absl::Status StartVideo(const Video& video) {
+    video_ = &video;
     RETURN_IF_ERROR(CheckUnchanged(video));
-    const std::vector<bool>& needed = scan_.needed;
-    if (table_.fps || whole_gops_ || needed[kTimeSlot] || needed[kDurationSlot] ||
-        needed[kTimestampSlot]) {
-      ASSIGN_OR_RETURN(timeline_, LoadTimeline(video, &context_.store.segments));
+    // Cutting a GOP in two costs decoding. Cutting a chunk of results costs a warm query much more.
+    const auto is_warm = [&](const CallKey& call) {
+      return context_.store.results.HasAny(call, video.segment.id).value_or(false);
+    };
+    whole_gops_ = !decoding_calls_.empty() &&
+                  GuessRows(video) > static_cast<std::int64_t>(kBatchRows) &&
+                  (context_.tally->stats().frames_decoded > 0 ||
+                   std::ranges::none_of(decoding_calls_, is_warm));
+    if (table_.fps || whole_gops_) {
+      ASSIGN_OR_RETURN(timing_, frame_rows_->TimingOf(video));
     }
-    if (table_.fps) sampled_ = timeline_.Sample(*table_.fps);
-    rows_ = table_.fps ? sampled_.size() : video.segment.frames;
+    rows_ = table_.fps ? timing_->sampled.size() : video.segment.frames;
     next_row_ = 0;
     context_.monitor.progress.total += static_cast<std::int64_t>(rows_) - GuessRows(video);
     return absl::OkStatus();
   }
 
-  // One past the last row has the frame one past the last.
   std::int64_t FrameOf(std::size_t row) const {
-    if (row == rows_) return table_.videos[video_].segment.frames;
-    return table_.fps ? sampled_[row] : static_cast<std::int64_t>(row);
+    return table_.fps ? timing_->sampled[row] : static_cast<std::int64_t>(row);
   }
 
-  std::size_t EndOfBatch(std::size_t room) const {
-    std::size_t end = std::min(rows_, next_row_ + room);
-    if (!whole_gops_ || end == rows_) return end;
+  std::size_t EndOfBatch() const {
+    std::size_t end = std::min(rows_, next_row_ + kBatchRows);
+    if (end == rows_) return end;
+    const std::int64_t last = FrameOf(end - 1);
+    const std::int64_t boundary = whole_gops_ ? timing_->timeline.EndOfGop(last)
+                                              : (last / kMostFramesAChunk + 1) * kMostFramesAChunk;
     // An endless GOP is cut all the same, to keep memory flat.
     const std::size_t furthest = std::min(rows_, end + kBatchRows);
-    const std::int64_t end_of_gop = timeline_.EndOfGop(FrameOf(end - 1));
-    while (end < furthest && FrameOf(end) < end_of_gop) ++end;
+    while (end < furthest && FrameOf(end) < boundary) ++end;
     return end;
   }
 
-  void Append(std::size_t end, Columns& columns) {
-    const Video& video = table_.videos[video_];
+  void Append(std::size_t end, std::vector<std::int64_t>& handles) {
     const std::size_t begin = std::exchange(next_row_, end);
-    const auto fill = [&](FrameSlot slot, auto& column, const auto& value_of) {
-      if (!scan_.needed[slot]) return;
-      column.resize(column.size() + (end - begin));
-      auto* out = column.data() + column.size() - (end - begin);
-      for (std::size_t row = begin; row < end; ++row) *out++ = value_of(row);
+    const std::int64_t first = ToHandle({video_->id, 0});
+    const auto add = [&](const auto& frames) {
+      const auto added =
+          frames | std::views::transform([first](std::int64_t frame) { return first + frame; });
+      const std::size_t before = handles.size();
+      handles.resize(before + (end - begin));
+      std::ranges::copy(added, handles.data() + before);
     };
-    const auto time_of = [&](std::size_t row) { return timeline_.Time(FrameOf(row)); };
-    columns.video.insert(columns.video.end(), end - begin, video_);
-    fill(kFrameNumberSlot, columns.frame_number, [&](std::size_t row) { return FrameOf(row); });
-    fill(kFrameSlot, columns.frame,
-         [&](std::size_t row) { return ToHandle({video.id, FrameOf(row)}); });
-    fill(kTimeSlot, columns.time, time_of);
-    fill(kDurationSlot, columns.duration,
-         [&](std::size_t row) { return time_of(row + 1) - time_of(row); });
-    const std::optional<absl::Time> start = video.Start();
-    for (std::size_t row = begin; scan_.needed[kTimestampSlot] && row < end; ++row) {
-      columns.timestamp.Append(start ? *start + absl::Microseconds(std::round(time_of(row) * 1e6))
-                                     : Value());
-    }
+    table_.fps ? add(std::span(timing_->sampled).subspan(begin, end - begin))
+               : add(std::views::iota(begin, end));
   }
 
-  Batch Finish(Columns columns) const {
-    Batch batch{columns.video.size(), std::vector<Column>(scan_.needed.size())};
-    for (std::size_t slot = 0; slot < scan_.needed.size(); ++slot) {
-      if (scan_.needed[slot] && IsPerVideo(slot))
-        batch.columns[slot] = per_video_.columns[slot].Take(columns.video);
-    }
-    const auto set = [&](FrameSlot slot, Column column) {
-      if (scan_.needed[slot]) batch.columns[slot] = std::move(column);
-    };
-    set(kFrameNumberSlot, Column::Of(Type::BigInt(), std::move(columns.frame_number)));
-    set(kTimeSlot, Column::Of(std::move(columns.time)));
-    set(kDurationSlot, Column::Of(std::move(columns.duration)));
-    set(kTimestampSlot, std::move(columns.timestamp).Finish());
-    set(kFrameSlot, Column::Of(Type::Image(), std::move(columns.frame)));
-    return batch;
-  }
-
-  const step::Scan& scan_;
   const Table& table_;
-  const bool whole_gops_;
+  const std::shared_ptr<FrameRows> frame_rows_;
   QueryContext& context_;
-  const Batch per_video_;
-  Rows videos_;  // Places in the table.
+  std::vector<CallKey> decoding_calls_;
+  const Rows videos_;  // Places in the table.
   std::size_t next_video_ = 0;
 
-  std::uint32_t video_ = 0;
-  Timeline timeline_;
-  Rows sampled_;
+  const Video* video_ = nullptr;
+  bool whole_gops_ = false;
+  std::shared_ptr<const FrameRows::Timing> timing_;
   std::size_t rows_ = 0;
   std::size_t next_row_ = 0;
 };
 
 }  // namespace
 
-OperatorPtr MakeScan(const step::Scan& scan, bool whole_gops, QueryContext& context) {
-  return std::make_unique<Scan>(scan, whole_gops, context);
+OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate,
+                     QueryContext& context) {
+  Terms calls = CallsIn(TermsOf(evaluate));
+  std::erase_if(calls, [](const TermPtr& call) { return !call->reads_pixels(); });
+  const auto rows = std::make_shared<FrameRows>(*scan.table, context);
+  return MakeEvaluate(rows->OverFrames(evaluate),
+                      std::make_unique<Scan>(scan, rows, calls, context), true, context);
 }
 
 }  // namespace viva

@@ -19,6 +19,10 @@ class Tally {
     update(stats_);
   }
 
+  void CountLoaded(std::size_t bytes) {
+    Count([&](Stats& stats) { stats.bytes_loaded += static_cast<std::int64_t>(bytes); });
+  }
+
   // Says each thing once.
   void Warn(std::string warning) {
     const std::scoped_lock lock(mutex_);

@@ -17,6 +17,9 @@ class Unnest final : public Operator {
       batch_ = *std::move(batch);
       next_row_ = 0;
     }
+    if (step_.terms.size() == 1 && next_row_ == 0 && Lists(0).child(0).size() <= 16 * kBatchRows)
+      return Whole();
+
     // Long lists make many rows, so a batch is given out a stretch at a time.
     Rows parents;
     std::vector<Rows> elements(step_.terms.size());
@@ -34,7 +37,7 @@ class Unnest final : public Operator {
       }
       parents.resize(end, next_row_);
     }
-    Batch out = batch_.Take(parents);
+    Batch out = TakeNeeded(batch_, parents, step_.needed);
     for (std::size_t i = 0; i < elements.size(); ++i) {
       const Column values = Lists(i).child(0).Take(elements[i]);
       out.columns.push_back(values.size() == out.size ? values
@@ -43,7 +46,22 @@ class Unnest final : public Operator {
     return out;
   }
 
+  std::optional<Window> horizon() const override {
+    return next_row_ == batch_.size ? input_->horizon() : std::nullopt;
+  }
+
  private:
+  // The elements of one column of lists are a column already.
+  Batch Whole() {
+    next_row_ = batch_.size;
+    const Column& elements = Lists(0).child(0);
+    const bool repeats = std::any_of(step_.needed.begin(), step_.needed.end() - 1,
+                                     [](auto demand) { return demand.has_value(); });
+    Batch out = TakeNeeded(batch_, repeats ? ParentsOf(Lists(0)) : Rows(), step_.needed);
+    out.size = elements.size();
+    out.columns.push_back(elements);
+    return out;
+  }
   const Column& Lists(std::size_t term) const {
     return batch_.columns[step_.terms[term]->args[0]->slot];
   }

@@ -34,10 +34,11 @@ absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, SegmentStore* segme
 }
 
 template <typename Half>
-absl::StatusOr<Half> Load(const Video& video, SegmentStore* segments, auto read,
+absl::StatusOr<Half> Load(const Video& video, SegmentStore* segments, Tally* tally, auto read,
                           std::string PackedIndex::* half) {
   if (segments) {
     ASSIGN_OR_RETURN(const std::string stored, (segments->*read)(video.segment.id, kIndexVersion));
+    if (tally) tally->CountLoaded(stored.size());
     if (std::optional<Half> loaded = Half::Unpack(stored)) return *std::move(loaded);
   }
   ASSIGN_OR_RETURN(const PackedIndex rebuilt, RebuildIndex(video, segments));
@@ -52,14 +53,14 @@ absl::Status CheckUnchanged(const Video& video) {
                                                                     : Open(video).status();
 }
 
-absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments) {
-  return Load<Timeline>(video, segments, &SegmentStore::Timeline, &PackedIndex::timeline);
+absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments, Tally* tally) {
+  return Load<Timeline>(video, segments, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
-                                                             SegmentStore* segments) {
+                                                             SegmentStore* segments, Tally* tally) {
   ASSIGN_OR_RETURN(auto source, Open(video));
-  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, &SegmentStore::Packets,
+  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, tally, &SegmentStore::Packets,
                                                    &PackedIndex::packets));
   auto reader = FrameReader::Open(std::move(source), std::move(packets));
   RETURN_IF_ERROR(Unreadable(video, reader.status()));

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "exec/tally.h"
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
 #include "store/catalog.h"
@@ -17,10 +18,12 @@ namespace viva {
 // for.
 absl::Status CheckUnchanged(const Video& video);
 
-absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments);
+absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments,
+                                      Tally* tally = nullptr);
 
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
-                                                             SegmentStore* segments);
+                                                             SegmentStore* segments,
+                                                             Tally* tally = nullptr);
 
 // Adds the video's name to an error of its reader.
 absl::Status Unreadable(const Video& video, const absl::Status& cause);

@@ -6,8 +6,8 @@ const Registry& Builtins() {
   static const Registry kRegistry = [] {
     Registry registry;
     for (const auto add :
-         {AddAggregates, AddArithmetic, AddCasts, AddComparisons, AddListOperations, AddLists,
-          AddLogic, AddMaths, AddPatterns, AddStatistics, AddText}) {
+         {AddAggregates, AddArithmetic, AddCasts, AddComparisons, AddDateArithmetic, AddDates,
+          AddListOperations, AddLists, AddLogic, AddMaths, AddPatterns, AddStatistics, AddText}) {
       add(registry);
     }
     return registry;
@@ -15,8 +15,8 @@ const Registry& Builtins() {
   return kRegistry;
 }
 
-absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args) {
-  return Builtins().at(name)({name, std::move(args)});
+absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args, absl::TimeZone zone) {
+  return Builtins().at(name)({name, std::move(args), zone});
 }
 
 }  // namespace viva

@@ -10,14 +10,18 @@ namespace viva {
 // The operators, scalars and aggregates. Models are added for each database; see models.h.
 const Registry& Builtins();
 
-// Binds one of them, for a built-in that is made of others.
-absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args);
+// Binds one of them, for a built-in that is made of others. `zone` matters if the arguments may be
+// converted to or from TIMESTAMP.
+absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args,
+                              absl::TimeZone zone = absl::UTCTimeZone());
 
 // Each is in the file of its name.
 void AddAggregates(Registry& registry);
 void AddArithmetic(Registry& registry);
 void AddCasts(Registry& registry);
 void AddComparisons(Registry& registry);
+void AddDateArithmetic(Registry& registry);  // After AddArithmetic.
+void AddDates(Registry& registry);
 void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
 void AddLogic(Registry& registry);

@@ -92,7 +92,8 @@ absl::Status CheckDefinition(const FunctionDefinition& definition) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given) {
+absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
+                                    absl::TimeZone zone) {
   if (!given) {
     if (!parameter.default_value) return QueryError("it is missing");
     ASSIGN_OR_RETURN(const Type type, TypeOf(*parameter.default_value));
@@ -101,7 +102,7 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given) {
   }
   if (given->type != Type::Image() && HoldsImage(given->type))
     return QueryError("images cannot be passed inside a list or a struct");
-  return parameter.type ? Coerce(given, *parameter.type) : given;
+  return parameter.type ? Coerce(given, *parameter.type, zone) : given;
 }
 
 }  // namespace
@@ -109,9 +110,15 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given) {
 absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, const CallSite& site) {
   const Signature& signature = function->signature();
   const std::vector<Parameter>& parameters = signature.parameters;
-  RETURN_IF_ERROR(CheckArguments(
-      {site.name, site.args, {}, site.distinct, site.filter, site.has_over, site.has_lambda},
-      std::min(site.args.size(), parameters.size()), parameters.size()));
+  RETURN_IF_ERROR(CheckArguments({site.name,
+                                  site.args,
+                                  site.zone,
+                                  {},
+                                  site.distinct,
+                                  site.filter,
+                                  site.has_over,
+                                  site.has_lambda},
+                                 std::min(site.args.size(), parameters.size()), parameters.size()));
   Terms args = site.args;
   args.resize(parameters.size());
   for (const auto& [name, arg] : site.named) {
@@ -123,7 +130,7 @@ absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, cons
   bool is_null = false;
   for (std::size_t i = 0; i < args.size(); ++i) {
     is_null |= args[i] && args[i]->is_constant() && args[i]->constant.IsNull(0);
-    const absl::StatusOr<TermPtr> fitted = FitArgument(parameters[i], args[i]);
+    const absl::StatusOr<TermPtr> fitted = FitArgument(parameters[i], args[i], site.zone);
     RETURN_IF_ERROR(
         Prefixed(fitted.status(), "argument ", parameters[i].name, " of ", site.name, ": "));
     args[i] = *fitted;

@@ -14,7 +14,8 @@ bool CanCast(const Type& from, const Type& to) {
   const auto is_time = [](const Type& type) {
     return type == Type::Date() || type == Type::Timestamp();
   };
-  return from == Type::Text() || to == Type::Text() || is_time(from) == is_time(to);
+  if (from == Type::Text() || to == Type::Text()) return true;
+  return from != Type::Interval() && to != Type::Interval() && is_time(from) == is_time(to);
 }
 
 absl::StatusOr<Value> ToWhole(double rounded) {
@@ -23,12 +24,12 @@ absl::StatusOr<Value> ToWhole(double rounded) {
 }
 
 // If `lenient`, what fails is NULL; in a list, that is the element.
-absl::StatusOr<Value> Cast(const Value& value, const Type& to, bool lenient) {
+absl::StatusOr<Value> Cast(const Value& value, const Type& to, bool lenient, absl::TimeZone zone) {
   const auto convert = [&]() -> absl::StatusOr<Value> {
     if (value.is_null()) return value;
-    if (to == Type::Text()) return value.ToString();
+    if (to == Type::Text()) return value.ToString(zone);
     if (value.Is<std::string>()) {
-      absl::StatusOr<Value> parsed = ParseValue(value.As<std::string>(), to);
+      absl::StatusOr<Value> parsed = ParseValue(value.As<std::string>(), to, zone);
       if (parsed.ok() || to != Type::BigInt()) return parsed;
       const absl::StatusOr<Value> fraction = ParseValue(value.As<std::string>(), Type::Double());
       return fraction.ok() ? ToWhole(std::round(fraction->As<double>())) : parsed;
@@ -38,7 +39,7 @@ absl::StatusOr<Value> Cast(const Value& value, const Type& to, bool lenient) {
           (value.Is<Value::List>() ? value : *Conform(value, Type::List(Type::Double())))
               .As<Value::List>();
       for (Value& element : list) {
-        ASSIGN_OR_RETURN(element, Cast(element, to.element(), lenient));
+        ASSIGN_OR_RETURN(element, Cast(element, to.element(), lenient, zone));
       }
       return Conform(list, to);
     }
@@ -46,20 +47,21 @@ absl::StatusOr<Value> Cast(const Value& value, const Type& to, bool lenient) {
     if (to == Type::BigInt() && value.Is<double>())
       return ToWhole(std::nearbyint(value.As<double>()));
     if (to == Type::Date() && value.Is<absl::Time>())
-      return absl::ToCivilDay(value.As<absl::Time>(), absl::UTCTimeZone());
-    return Conform(value, to);
+      return absl::ToCivilDay(value.As<absl::Time>(), zone);
+    return Conform(value, to, zone);
   };
   absl::StatusOr<Value> result = convert();
   return result.ok() || !lenient ? result : Value();
 }
 
-absl::StatusOr<TermPtr> CastTerm(const TermPtr& term, const Type& to, bool lenient) {
+absl::StatusOr<TermPtr> CastTerm(const TermPtr& term, const Type& to, bool lenient,
+                                 absl::TimeZone zone) {
   if (term->type == to) return term;
   if (!CanCast(term->type, to))
     return QueryError("cannot cast ", term->type.ToString(), " to ", to.ToString());
-  if (CommonType(term->type, to) == to) return Coerce(term, to);
+  if (CommonType(term->type, to) == to) return Coerce(term, to, zone);
   const Kernel kernel =
-      ByValue(to, [=](std::span<const Value> args) { return Cast(args[0], to, lenient); });
+      ByValue(to, [=](std::span<const Value> args) { return Cast(args[0], to, lenient, zone); });
   return ScalarTerm((lenient ? "try_to_" : "to_") + to.ToString(), to, {term},
                     PerDistinctText(kernel));
 }
@@ -70,10 +72,8 @@ Binding Casts(bool lenient) {
     RETURN_IF_ERROR(CheckArguments(site, 2, 2));
     const std::string name = site.args[1]->is_constant() ? site.args[1]->value().ToString() : "";
     if (const std::optional<Type> type = ParseType(name))
-      return CastTerm(site.args[0], *type, lenient);
-    return UnknownName("type", name,
-                       std::vector<std::string>{"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE",
-                                                "TIMESTAMP", "VECTOR"});
+      return CastTerm(site.args[0], *type, lenient, site.zone);
+    return UnknownType(name);
   };
 }
 
@@ -85,7 +85,7 @@ void AddCasts(Registry& registry) {
   // To the type of the second argument, which SQL may have no name for.
   registry["CAST LIKE"] = [](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 2, 2));
-    return CastTerm(site.args[0], site.args[1]->type, false);
+    return CastTerm(site.args[0], site.args[1]->type, false, site.zone);
   };
 }
 

@@ -17,11 +17,11 @@ std::string TypesOf(const Terms& terms) {
       terms, " and ", [](std::string* out, const TermPtr& term) { *out += term->type.ToString(); });
 }
 
-Kernel Widen(const Type& from, const Type& to) {
+Kernel Widen(const Type& from, const Type& to, absl::TimeZone zone) {
   if (from == Type::BigInt() && to == Type::Double()) {
     return Overload([](std::int64_t number) { return static_cast<double>(number); }).kernel;
   }
-  return ByValue(to, [to](std::span<const Value> args) { return Conform(args[0], to); });
+  return ByValue(to, [=](std::span<const Value> args) { return Conform(args[0], to, zone); });
 }
 
 }  // namespace
@@ -44,10 +44,10 @@ absl::Status WrongTypes(const CallSite& site) {
   return QueryError(site.name, " cannot be applied to ", TypesOf(site.args));
 }
 
-absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type) {
+absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type, absl::TimeZone zone) {
   if (term->type == type) return term;
   if (IsTextConstant(*term) && IsScalar(type)) {
-    ASSIGN_OR_RETURN(const Value value, ParseValue(term->constant.Text(0), type));
+    ASSIGN_OR_RETURN(const Value value, ParseValue(term->constant.Text(0), type, zone));
     return ConstantTerm(type, value);
   }
   const bool makes_vector =
@@ -55,10 +55,10 @@ absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type) {
   if (CommonType(term->type, type) != type && !makes_vector) {
     return QueryError("expected ", type.ToString(), ", not ", term->type.ToString());
   }
-  return ScalarTerm("to_" + type.ToString(), type, {term}, Widen(term->type, type));
+  return ScalarTerm("to_" + type.ToString(), type, {term}, Widen(term->type, type, zone));
 }
 
-absl::StatusOr<Type> Unify(Terms& terms) {
+absl::StatusOr<Type> Unify(Terms& terms, absl::TimeZone zone) {
   // A text constant takes the others' type, as in `timestamp > '2024-05-01'`.
   Type common;
   for (const TermPtr& term : terms) {
@@ -73,7 +73,7 @@ absl::StatusOr<Type> Unify(Terms& terms) {
     common = Type::Text();
   }
   for (TermPtr& term : terms) {
-    ASSIGN_OR_RETURN(term, Coerce(term, common));
+    ASSIGN_OR_RETURN(term, Coerce(term, common, zone));
   }
   return common;
 }
@@ -83,14 +83,18 @@ Binding Overloads(std::vector<Overload> forms) {
     const auto arity = [](const Overload& form) { return form.parameters.size(); };
     RETURN_IF_ERROR(CheckArguments(site, arity(std::ranges::min(forms, {}, arity)),
                                    arity(std::ranges::max(forms, {}, arity))));
-    for (const Overload& form : forms) {
+    const auto exact = std::ranges::find_if(forms, [&](const Overload& form) {
+      return std::ranges::equal(form.parameters, site.args, {}, {}, &Term::type);
+    });
+    for (const Overload& form :
+         std::span(exact == forms.end() ? forms.begin() : exact, forms.end())) {
       if (arity(form) != site.args.size()) continue;
       Terms args;
       for (const Type& type : form.parameters) {
         const TermPtr& given = site.args[args.size()];
         // Truth compares with numbers, but is none.
         if (given->type == Type::Boolean() && type.is_number()) break;
-        const absl::StatusOr<TermPtr> arg = Coerce(given, type);
+        const absl::StatusOr<TermPtr> arg = Coerce(given, type, site.zone);
         if (!arg.ok()) break;
         args.push_back(*arg);
       }
@@ -99,6 +103,12 @@ Binding Overloads(std::vector<Overload> forms) {
       }
     }
     return WrongTypes(site);
+  };
+}
+
+Binding OverloadsInZone(std::function<std::vector<Overload>(absl::TimeZone)> forms) {
+  return [forms = std::move(forms)](const CallSite& site) {
+    return Overloads(forms(site.zone))(site);
   };
 }
 

@@ -22,10 +22,11 @@ absl::Status CheckArguments(const CallSite& site, std::size_t least, std::size_t
 absl::Status WrongTypes(const CallSite& site);
 
 // Converts a narrower type, NULL, or a text constant that spells a value of the type.
-absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type);
+absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type,
+                               absl::TimeZone zone = absl::UTCTimeZone());
 
 // Converts all to their common type, which it returns.
-absl::StatusOr<Type> Unify(Terms& terms);
+absl::StatusOr<Type> Unify(Terms& terms, absl::TimeZone zone);
 
 // One form of a scalar function.
 struct Overload {
@@ -48,7 +49,9 @@ struct Overload {
         }) {}
 };
 
-// Binds to the first form that the arguments convert to.
+// Binds to the form that has the arguments' types, or else to the first that they convert to.
 Binding Overloads(std::vector<Overload> forms);
+// The same, for forms that depend on the time zone.
+Binding OverloadsInZone(std::function<std::vector<Overload>(absl::TimeZone)> forms);
 
 }  // namespace viva

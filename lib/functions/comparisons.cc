@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "absl/container/flat_hash_set.h"
 #include "core/status.h"
@@ -20,34 +21,60 @@ constexpr unsigned kLess = 1;
 constexpr unsigned kEqual = 2;
 constexpr unsigned kGreater = 4;
 
+// A column of numbers against a constant that is a number, in a loop that the compiler can widen.
+template <typename T>
+Column AgainstConstant(const Column& column, const std::vector<T>& values, T constant,
+                       unsigned accepted) {
+  std::vector<std::uint8_t> truths(values.size());
+  const bool if_less = accepted & kLess;
+  const bool if_equal = accepted & kEqual;
+  const bool if_greater = accepted & kGreater;
+  // NaN, being neither less nor equal, is the greatest.
+  std::ranges::transform(values, truths.begin(), [=](T value) -> bool {
+    return (if_less & (value < constant)) | (if_equal & (value == constant)) |
+           (if_greater & !(value <= constant));
+  });
+  return Column({.type = Type::Boolean(),
+                 .size = values.size(),
+                 .valid = column.data().valid,
+                 .bools = std::move(truths)});
+}
+
 Kernel Comparison(unsigned accepted) {
   const auto accepts = [accepted](bool less, bool greater) {
     return (accepted >> (1 + int{greater} - int{less}) & 1) != 0;
   };
-  return PerDistinctText([accepts](std::span<const Column> args, std::size_t size, Faults& faults) {
-    const Layout layout = LayoutOf(args[0].type());
-    if (layout == Layout::kInt) {
-      return MapRows<std::int64_t, std::int64_t>(
-          args, size, faults, [&](auto a, auto b) { return accepts(a<b, a> b); });
-    }
-    if (layout == Layout::kDouble) {
-      return MapRows<double, double>(args, size, faults, [&](double a, double b) {
-        return std::isunordered(a, b) ? accepts(!std::isnan(a), !std::isnan(b))
-                                      : accepts(a<b, a> b);
+  return PerDistinctText(
+      [accepted, accepts](std::span<const Column> args, std::size_t size, Faults& faults) {
+        const Layout layout = LayoutOf(args[0].type());
+        const Column::Data& left = args[0].data();
+        const Column::Data& right = args[1].data();
+        const bool with_constant = left.size == size && right.size == 1 && !args[1].IsNull(0);
+        if (layout == Layout::kInt) {
+          if (with_constant) return AgainstConstant(args[0], left.ints, right.ints[0], accepted);
+          return MapRows<std::int64_t, std::int64_t>(
+              args, size, faults, [&](auto a, auto b) { return accepts(b > a, a > b); });
+        }
+        if (layout == Layout::kDouble) {
+          if (with_constant && !std::isnan(right.doubles[0]))
+            return AgainstConstant(args[0], left.doubles, right.doubles[0], accepted);
+          return MapRows<double, double>(args, size, faults, [&](double a, double b) {
+            return std::isunordered(a, b) ? accepts(!std::isnan(a), !std::isnan(b))
+                                          : accepts(b > a, a > b);
+          });
+        }
+        Output out(Type::Boolean(), size, AllValid(args, size), faults);
+        for (std::size_t row = 0; row < size; ++row) {
+          const int order = Compare(args[0], RowIn(args[0], row), args[1], RowIn(args[1], row));
+          out.Set(row, accepts(order < 0, order > 0));
+        }
+        return std::move(out).Finish();
       });
-    }
-    Output out(Type::Boolean(), size, AllValid(args, size), faults);
-    for (std::size_t row = 0; row < size; ++row) {
-      const int order = Compare(args[0], RowIn(args[0], row), args[1], RowIn(args[1], row));
-      out.Set(row, accepts(order < 0, order > 0));
-    }
-    return std::move(out).Finish();
-  });
 }
 
 absl::StatusOr<Terms> Comparable(const CallSite& site) {
   Terms args = site.args;
-  const absl::StatusOr<Type> type = Unify(args);
+  const absl::StatusOr<Type> type = Unify(args, site.zone);
   RETURN_IF_ERROR(Prefixed(type.status(), "cannot compare: "));
   if (*type == Type::Image())
     return QueryError("images cannot be compared; compare their video and frame_number");
@@ -64,8 +91,8 @@ Binding Compares(unsigned accepted) {
 
 absl::StatusOr<TermPtr> BindBetween(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 3, 3));
-  ASSIGN_OR_RETURN(const TermPtr from, Apply(">=", {site.args[0], site.args[1]}));
-  ASSIGN_OR_RETURN(const TermPtr to, Apply("<=", {site.args[0], site.args[2]}));
+  ASSIGN_OR_RETURN(const TermPtr from, Apply(">=", {site.args[0], site.args[1]}, site.zone));
+  ASSIGN_OR_RETURN(const TermPtr to, Apply("<=", {site.args[0], site.args[2]}, site.zone));
   return Apply("AND", {from, to});
 }
 
@@ -112,7 +139,7 @@ absl::StatusOr<TermPtr> BindInAnyForm(const CallSite& site) {
   CallSite flat = site;
   const TermPtr& last = site.args.back();
   if (site.args.size() == 2 && last->type.is_list() && !last->is_constant())
-    return Apply("=", site.args);
+    return Apply("=", site.args, site.zone);
   if (site.args.size() == 2 && last->type.is_list() && !last->constant.IsNull(0)) {
     flat.args.pop_back();
     const Column& elements = last->constant.child(0);
@@ -124,13 +151,15 @@ absl::StatusOr<TermPtr> BindInAnyForm(const CallSite& site) {
 
 absl::StatusOr<TermPtr> BindIsNull(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 1, 1));
-  return ScalarTerm("is_null", Type::Boolean(), {NullIfUndecodable(site.args[0])},
-                    [](std::span<const Column> args, std::size_t size, Faults& faults) {
-                      Output out(Type::Boolean(), size, {}, faults);
-                      for (std::size_t row = 0; row < size; ++row)
-                        out.Set(row, args[0].IsNull(RowIn(args[0], row)));
-                      return std::move(out).Finish();
-                    });
+  return ScalarTerm(
+      "is_null", Type::Boolean(), {NullIfUndecodable(site.args[0])},
+      [](std::span<const Column> args, std::size_t size, Faults& faults) {
+        Output out(Type::Boolean(), size, {}, faults);
+        for (std::size_t row = 0; row < size; ++row)
+          out.Set(row, args[0].IsNull(RowIn(args[0], row)));
+        return std::move(out).Finish();
+      },
+      Detail::kLabel);
 }
 
 absl::StatusOr<TermPtr> BindIsDistinctFrom(const CallSite& site) {
@@ -147,22 +176,29 @@ absl::StatusOr<TermPtr> BindIsDistinctFrom(const CallSite& site) {
       });
 }
 
+std::vector<std::uint8_t> AnyElement(const Column& lists, std::span<const std::uint8_t> flags) {
+  const std::vector<std::uint32_t> before = CountBefore(lists, flags);
+  std::vector<std::uint8_t> any(lists.size());
+  std::transform(before.begin() + 1, before.end(), before.begin(), any.begin(), std::greater());
+  return any;
+}
+
 // SQL's ANY over a list of truths: NULL if none is true but one is NULL.
-Column AnyTrue(std::span<const Column> args, std::size_t size, Faults& faults) {
+Column AnyTrue(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
   const Column lists = args[0].Broadcast(size);
-  const std::vector<std::uint32_t>& offsets = lists.data().offsets;
   const Column& truths = lists.child(0);
-  Output out(Type::Boolean(), size, lists.data().valid, faults);
-  for (std::size_t row = 0; row < size; ++row) {
-    bool any = false;
-    bool unknown = false;
-    for (auto i = offsets[row]; i < offsets[row + 1]; ++i) {
-      any |= truths.IsTrue(i);
-      unknown |= truths.IsNull(i);
-    }
-    out.Set(row, any || !unknown ? std::optional(any) : std::nullopt);
+  Column::Data any{.type = Type::Boolean(),
+                   .size = size,
+                   .valid = lists.data().valid,
+                   .bools = AnyElement(lists, truths.Truths())};
+  if (truths.has_nulls()) {
+    std::vector<std::uint8_t> nulls = truths.data().valid;
+    for (std::uint8_t& flag : nulls) flag = !flag;
+    nulls = AnyElement(lists, nulls);
+    any.valid.resize(size, 1);
+    for (std::size_t row = 0; row < size; ++row) any.valid[row] &= any.bools[row] || !nulls[row];
   }
-  return std::move(out).Finish();
+  return Column(std::move(any));
 }
 
 absl::StatusOr<TermPtr> BindOnAnyElement(const Binding& test, CallSite site) {
@@ -200,7 +236,7 @@ void AddComparisons(Registry& registry) {
   registry[">="] = Compares(kGreater | kEqual);
   // "No element is", and not "some element is not".
   registry["!="] = [](const CallSite& site) -> absl::StatusOr<TermPtr> {
-    ASSIGN_OR_RETURN(const TermPtr equal, Apply("=", site.args));
+    ASSIGN_OR_RETURN(const TermPtr equal, Apply("=", site.args, site.zone));
     return Apply("NOT", {equal});
   };
   registry["BETWEEN"] = OnAnyElement(BindBetween);

@@ -22,6 +22,7 @@ Output::Output(const Type& type, std::size_t size, std::vector<std::uint8_t> val
     case Layout::kBool: data_.bools.resize(size); break;
     case Layout::kDouble: data_.doubles.resize(size); break;
     case Layout::kText: data_.codes.resize(size); break;
+    case Layout::kStruct: intervals_.resize(size); break;
     default: data_.ints.resize(size); break;
   }
 }
@@ -32,6 +33,7 @@ void Output::SetNull(std::size_t row) {
 }
 
 Column Output::Finish() && {
+  if (data_.type == Type::Interval()) return Column::Of(data_.type, intervals_);
   if (data_.type == Type::Text()) {
     if (texts_.empty()) texts_.emplace_back();
     data_.dictionary = std::make_shared<const Dictionary>(std::move(texts_));

@@ -33,6 +33,8 @@ Type SqlType() {
     return Type::Date();
   else if constexpr (std::is_same_v<T, absl::Time>)
     return Type::Timestamp();
+  else if constexpr (std::is_same_v<T, Interval>)
+    return Type::Interval();
   else if constexpr (std::is_convertible_v<T, std::string_view>)
     return Type::Text();
   else
@@ -44,7 +46,7 @@ template <typename T>
 class Operand {
  public:
   explicit Operand(const Column& column)
-      : data_(&column.data()), mask_(column.size() == 1 ? 0 : ~std::size_t{0}) {}
+      : column_(&column), data_(&column.data()), mask_(column.size() == 1 ? 0 : ~std::size_t{0}) {}
 
   T operator[](std::size_t row) const {
     row &= mask_;
@@ -58,11 +60,14 @@ class Operand {
       return kEpoch + data_->ints[row];
     else if constexpr (std::is_same_v<T, absl::Time>)
       return absl::FromUnixMicros(data_->ints[row]);
+    else if constexpr (std::is_same_v<T, Interval>)
+      return column_->IntervalAt(row);
     else
       return (*data_->dictionary)[data_->codes[row]];
   }
 
  private:
+  const Column* column_;
   const Column::Data* data_;
   std::size_t mask_;
 };
@@ -88,6 +93,7 @@ class Output {
   void Set(std::size_t row, double number) { data_.doubles[row] = number; }
   void Set(std::size_t row, absl::CivilDay day) { data_.ints[row] = day - kEpoch; }
   void Set(std::size_t row, absl::Time time) { data_.ints[row] = absl::ToUnixMicros(time); }
+  void Set(std::size_t row, Interval interval) { intervals_[row] = interval; }
   void Set(std::size_t row, std::string_view text) {
     data_.codes[row] = texts_.size();
     texts_.emplace_back(text);
@@ -108,6 +114,7 @@ class Output {
  private:
   Column::Data data_;
   Dictionary texts_;
+  std::vector<Value> intervals_;
   Faults& faults_;
 };
 

@@ -33,24 +33,26 @@ absl::StatusOr<TermPtr> BindFilter(const CallSite& site) {
   if (site.args[1]->type.element() != Type::Boolean())
     return QueryError("the lambda of list_filter must be a condition");
   return ScalarTerm(
-      site.name, site.args[0]->type, site.args, [](Args args, std::size_t size, Faults&) {
-        const Column truths = args[1].Broadcast(size).child(0);
-        return KeepElements(args[0].Broadcast(size),
-                            [&](std::size_t, std::size_t i) { return truths.IsTrue(i); });
-      });
+      site.name, site.args[0]->type, site.args,
+      [](Args args, std::size_t size, Faults&) {
+        return KeepElements(args[0].Broadcast(size), args[1].Broadcast(size).child(0).Truths());
+      },
+      Detail::kLabel);
 }
 
 absl::StatusOr<TermPtr> BindDistinct(const CallSite& site) {
   return ScalarTerm(site.name, site.args[0]->type, site.args,
                     [](Args args, std::size_t size, Faults&) {
                       const Column lists = args[0].Broadcast(size);
-                      absl::flat_hash_set<std::string> seen;
-                      return KeepElements(lists, [&](std::size_t place, std::size_t i) {
-                        if (place == 0) seen.clear();
+                      std::vector<std::uint8_t> is_first;
+                      absl::flat_hash_set<std::pair<std::uint32_t, std::string>> seen;
+                      for (const std::uint32_t row : ParentsOf(lists)) {
                         std::string key;
-                        AppendKey(lists.child(0), i, key);
-                        return !lists.child(0).IsNull(i) && seen.insert(std::move(key)).second;
-                      });
+                        AppendKey(lists.child(0), is_first.size(), key);
+                        is_first.push_back(!lists.child(0).IsNull(is_first.size()) &&
+                                           seen.emplace(row, std::move(key)).second);
+                      }
+                      return KeepElements(lists, is_first);
                     });
 }
 
@@ -102,7 +104,7 @@ absl::StatusOr<TermPtr> BindSlice(const CallSite& site) {
 absl::StatusOr<TermPtr> BindConcat(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, 2));
   Terms lists = site.args;
-  ASSIGN_OR_RETURN(const Type type, Unify(lists));
+  ASSIGN_OR_RETURN(const Type type, Unify(lists, site.zone));
   if (type.kind() != Type::Kind::kList) return WrongTypes(site);
   const bool strict = site.name == "LIST ||";
   return ScalarTerm(site.name, type, lists,
@@ -121,7 +123,7 @@ absl::StatusOr<TermPtr> BindConcat(const CallSite& site) {
 
 // It is FALSE, and not NULL, where no element matches and one is NULL.
 absl::StatusOr<TermPtr> BindContains(const CallSite& site) {
-  ASSIGN_OR_RETURN(const TermPtr any, Apply("=", site.args));
+  ASSIGN_OR_RETURN(const TermPtr any, Apply("=", site.args, site.zone));
   ASSIGN_OR_RETURN(const TermPtr no_list, Apply("IS NULL", {site.args[0]}));
   ASSIGN_OR_RETURN(const TermPtr no_value, Apply("IS NULL", {site.args[1]}));
   ASSIGN_OR_RETURN(const TermPtr known,
@@ -164,7 +166,8 @@ absl::StatusOr<TermPtr> BindUnnest(const CallSite& site) {
   return MakeTerm({.kind = Term::Kind::kUnnest,
                    .type = site.args[0]->type.element(),
                    .name = site.name,
-                   .args = site.args});
+                   .args = site.args,
+                   .reads = Detail::kLabel});
 }
 
 }  // namespace
@@ -181,7 +184,7 @@ void AddListOperations(Registry& registry) {
   registry["list_contains"] = OnList(2, BindContains);
   for (const std::string aggregate : {"sum", "avg", "min", "max"})
     registry["list_" + aggregate] = Reduces(aggregate);
-  registry["unnest"] = OnList(1, BindUnnest);
+  registry["unnest"] = registry["FROM UNNEST"] = OnList(1, BindUnnest);
 }
 
 }  // namespace viva

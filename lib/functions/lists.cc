@@ -1,6 +1,9 @@
 #include "functions/lists.h"
 
 #include <algorithm>
+#include <functional>
+#include <memory>
+#include <numeric>
 
 #include "core/status.h"
 #include "functions/builtins.h"
@@ -9,18 +12,22 @@
 namespace viva {
 namespace {
 
-Column Lengths(std::span<const Column> args, std::size_t size, Faults& faults) {
+Column Lengths(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
   const Column lists = args[0].Broadcast(size);
   const std::vector<std::uint32_t>& offsets = lists.data().offsets;
-  Output out(Type::BigInt(), size, lists.data().valid, faults);
-  for (std::size_t row = 0; row < size; ++row)
-    out.Set(row, std::int64_t{offsets[row + 1] - offsets[row]});
-  return std::move(out).Finish();
+  std::vector<std::int64_t> lengths(size);
+  std::transform(offsets.begin() + 1, offsets.end(), offsets.begin(), lengths.begin(),
+                 std::minus());
+  return Column({.type = Type::BigInt(),
+                 .size = size,
+                 .valid = lists.data().valid,
+                 .ints = std::move(lengths)});
 }
 
 absl::StatusOr<TermPtr> BindLen(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 1, 1));
-  if (site.args[0]->type.is_list()) return ScalarTerm("len", Type::BigInt(), site.args, Lengths);
+  if (site.args[0]->type.is_list())
+    return ScalarTerm("len", Type::BigInt(), site.args, Lengths, Detail::kLabel);
   return Overloads({[](std::string_view text) {
     return std::int64_t{
         std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; })};
@@ -50,7 +57,7 @@ absl::StatusOr<TermPtr> BindElement(const CallSite& site) {
   if (list->type.is_struct()) return Apply(".", site.args);
   if (!list->type.is_list()) return WrongTypes(site);
   ASSIGN_OR_RETURN(const TermPtr place, Coerce(site.args[1], Type::BigInt()));
-  return ScalarTerm("list_extract", list->type.element(), {list, place}, Elements);
+  return ScalarTerm("list_extract", list->type.element(), {list, place}, Elements, Detail::kLabel);
 }
 
 // The second argument is the member's name.
@@ -73,7 +80,7 @@ absl::StatusOr<TermPtr> BindField(const CallSite& site) {
 absl::StatusOr<TermPtr> BindListValue(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 0, kAnyNumber));
   Terms elements = site.args;
-  ASSIGN_OR_RETURN(const Type element, Unify(elements));
+  ASSIGN_OR_RETURN(const Type element, Unify(elements, site.zone));
   const Type type = Type::List(element);
   return ScalarTerm("list_value", type, elements, ByValue(type, [](std::span<const Value> values) {
                       return Value(Value::List(values.begin(), values.end()));
@@ -107,24 +114,31 @@ absl::StatusOr<TermPtr> BindStruct(const CallSite& site) {
 TermPtr FieldTerm(const TermPtr& parent, std::size_t index) {
   const Field& field = parent->type.fields()[index];
   // Where a struct is NULL, so are its members.
-  return ScalarTerm("." + field.name, field.type, {parent},
-                    [index](std::span<const Column> args, std::size_t size, Faults&) {
-                      return args[0].child(index).Broadcast(size);
-                    });
+  return ScalarTerm(
+      "." + field.name, field.type, {parent},
+      [index](std::span<const Column> args, std::size_t size, Faults&) {
+        return args[0].child(index).Broadcast(size);
+      },
+      parent->type == Type::Detection() ? static_cast<Detail>(index) : Detail::kAll);
 }
 
-Column KeepElements(const Column& lists, absl::FunctionRef<bool(std::size_t, std::size_t)> keep) {
-  const Column::Data& all = lists.data();
-  Column::Data kept{.type = all.type, .size = all.size, .valid = all.valid, .offsets = {0}};
-  Rows elements;
-  for (std::size_t row = 0; row < all.size; ++row) {
-    for (auto i = all.offsets[row]; i < all.offsets[row + 1]; ++i) {
-      if (keep(i - all.offsets[row], i)) elements.push_back(i);
-    }
-    kept.offsets.push_back(elements.size());
-  }
-  kept.children = {lists.child(0).Take(elements)};
-  return Column(std::move(kept));
+std::vector<std::uint32_t> CountBefore(const Column& lists, std::span<const std::uint8_t> flags) {
+  // A running count spares a loop for each list, whose end would often be guessed wrong.
+  const auto running =
+      std::make_unique_for_overwrite<std::uint32_t[]>(flags.size() + 1);  // NOLINT(*-c-arrays)
+  running[0] = 0;
+  std::inclusive_scan(flags.begin(), flags.end(), running.get() + 1, std::plus(), std::uint32_t{0});
+  std::vector<std::uint32_t> counts = lists.data().offsets;
+  for (std::uint32_t& count : counts) count = running[count];
+  return counts;
+}
+
+Column KeepElements(const Column& lists, std::span<const std::uint8_t> flags) {
+  return Column({.type = lists.type(),
+                 .size = lists.size(),
+                 .valid = lists.data().valid,
+                 .offsets = CountBefore(lists, flags),
+                 .children = {lists.child(0).Take(RowsWhere(flags))}});
 }
 
 void AddLists(Registry& registry) {
@@ -132,7 +146,7 @@ void AddLists(Registry& registry) {
   registry["[]"] = registry["list_extract"] = BindElement;
   registry["."] = BindField;
   registry["STRUCT"] = BindStruct;
-  registry["list_value"] = BindListValue;
+  registry["list_value"] = registry["VALUES COLUMN"] = BindListValue;
 }
 
 }  // namespace viva

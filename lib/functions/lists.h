@@ -9,7 +9,9 @@ namespace viva {
 // A member of a struct, a detection or a window.
 TermPtr FieldTerm(const TermPtr& parent, std::size_t index);
 
-// Of each list, the elements for which `keep(place in the list, place in the child column)` holds.
-Column KeepElements(const Column& lists, absl::FunctionRef<bool(std::size_t, std::size_t)> keep);
+// These take a flag, 0 or 1, for each element of a column of lists.
+// For each list, and then for the end: how many flags are set before it.
+std::vector<std::uint32_t> CountBefore(const Column& lists, std::span<const std::uint8_t> flags);
+Column KeepElements(const Column& lists, std::span<const std::uint8_t> flags);
 
 }  // namespace viva

@@ -45,7 +45,7 @@ absl::StatusOr<TermPtr> BindCase(const CallSite& site) {
   Terms values;
   for (std::size_t i = 1; i < args.size(); i += 2) values.push_back(args[i]);
   values.push_back(args.back());
-  ASSIGN_OR_RETURN(const Type type, Unify(values));
+  ASSIGN_OR_RETURN(const Type type, Unify(values, site.zone));
   args.back() = values.back();
   for (std::size_t i = 1; i < args.size(); i += 2) {
     ASSIGN_OR_RETURN(args[i - 1], AsCondition(args[i - 1]));
@@ -64,12 +64,12 @@ absl::StatusOr<TermPtr> BindCoalesce(const CallSite& site) {
     branches.push_back(arg);
   }
   branches.push_back(site.args.back());
-  return Apply("CASE", branches);
+  return Apply("CASE", branches, site.zone);
 }
 
 absl::StatusOr<TermPtr> BindNullIf(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, 2));
-  ASSIGN_OR_RETURN(const TermPtr equal, Apply("=", site.args));
+  ASSIGN_OR_RETURN(const TermPtr equal, Apply("=", site.args, site.zone));
   return Apply("CASE", {equal, ConstantTerm({}, {}), site.args[0]});
 }
 
@@ -78,7 +78,7 @@ Binding Extreme(int sign) {
   return [sign](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
     Terms terms = site.args;
-    ASSIGN_OR_RETURN(const Type type, Unify(terms));
+    ASSIGN_OR_RETURN(const Type type, Unify(terms, site.zone));
     if (type == Type::Image()) return WrongTypes(site);
     return ScalarTerm(
         site.name, type, terms, [sign](std::span<const Column> args, std::size_t size, Faults&) {

@@ -1,5 +1,6 @@
 #include "functions/models.h"
 
+#include <algorithm>
 #include "core/status.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
@@ -13,12 +14,17 @@ Column ScoringAtLeast(std::span<const Column> args, std::size_t size, Faults& /*
   const Column detections = args[0].Broadcast(size);
   const std::vector<double>& scores = detections.child(0).child(1).data().doubles;
   const double least = args[1].data().doubles[0];
-  return KeepElements(detections, [&](std::size_t, std::size_t i) { return scores[i] >= least; });
+  std::vector<std::uint8_t> enough(scores.size());
+  std::ranges::transform(scores, enough.begin(), [least](double score) { return score >= least; });
+  return KeepElements(detections, enough);
 }
 
 Column BestOnly(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
-  return KeepElements(args[0].Broadcast(size),
-                      [](std::size_t place, std::size_t) { return place == 0; });
+  const Column detections = args[0].Broadcast(size);
+  std::vector<std::uint8_t> is_first(detections.child(0).size() + 1);
+  for (const std::uint32_t offset : detections.data().offsets) is_first[offset] = 1;
+  is_first.pop_back();
+  return KeepElements(detections, is_first);
 }
 
 absl::StatusOr<double> ReadMinScore(const ModelEntry& model, const TermPtr& given) {
@@ -60,9 +66,9 @@ absl::StatusOr<TermPtr> BindModel(const ModelEntry& model,
     }
   }
   ASSIGN_OR_RETURN(const TermPtr all, BindCall(function, image_only));
-  if (!least) return ScalarTerm("best", all->type, {all}, BestOnly);
+  if (!least) return ScalarTerm("best", all->type, {all}, BestOnly, Detail::kLabel);
   return ScalarTerm("min_score", all->type, {all, ConstantTerm(Type::Double(), *least)},
-                    ScoringAtLeast);
+                    ScoringAtLeast, Detail::kScore);
 }
 
 }  // namespace viva

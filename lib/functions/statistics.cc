@@ -140,7 +140,7 @@ absl::StatusOr<Term> MakeQuantile(const CallSite& site) {
 
 absl::StatusOr<Term> MakeJoin(const CallSite& site) {
   const TermPtr text = ConstantTerm(Type::Text(), ",");
-  ASSIGN_OR_RETURN(const TermPtr values, Apply("CAST LIKE", {site.args[0], text}));
+  ASSIGN_OR_RETURN(const TermPtr values, Apply("CAST LIKE", {site.args[0], text}, site.zone));
   ASSIGN_OR_RETURN(const TermPtr separator,
                    Coerce(site.args.size() == 2 ? site.args[1] : text, Type::Text()));
   return AggregateOf(Type::Text(), {values, separator}, Join());
@@ -157,7 +157,7 @@ Binding NeedsOver(OverClause::Function function) {
     if (navigates) {
       const Terms& given = site.args;
       Terms values = {given[0], given.size() > 2 ? given[2] : ConstantTerm({}, {})};
-      ASSIGN_OR_RETURN(term.type, Unify(values));
+      ASSIGN_OR_RETURN(term.type, Unify(values, site.zone));
       ASSIGN_OR_RETURN(
           const TermPtr distance,
           Coerce(given.size() > 1 ? given[1] : ConstantTerm(Type::BigInt(), 1), Type::BigInt()));

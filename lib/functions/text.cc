@@ -144,19 +144,20 @@ absl::StatusOr<TermPtr> BindConcat(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, strict || separated ? 2 : 1, kAnyNumber));
   if (strict &&
       std::ranges::any_of(site.args, [](const TermPtr& arg) { return arg->type.is_list(); })) {
-    return Apply("LIST ||", site.args);
+    return Apply("LIST ||", site.args, site.zone);
   }
   if (std::ranges::any_of(site.args, [](const TermPtr& arg) {
         return arg->type != Type() && !IsScalar(arg->type);
       })) {
     return WrongTypes(site);
   }
-  const auto concat = [=](std::span<const Value> args) -> absl::StatusOr<Value> {
+  const auto concat = [strict, separated,
+                       zone = site.zone](std::span<const Value> args) -> absl::StatusOr<Value> {
     if (std::ranges::any_of(args.first(strict ? args.size() : separated), &Value::is_null))
       return Value();
     std::vector<std::string> parts;
     for (const Value& arg : args.subspan(separated)) {
-      if (!arg.is_null()) parts.push_back(arg.ToString());
+      if (!arg.is_null()) parts.push_back(arg.ToString(zone));
     }
     std::string joined = absl::StrJoin(parts, separated ? args[0].ToString() : "");
     RETURN_IF_ERROR(CheckTextSize(joined.size()));

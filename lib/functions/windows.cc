@@ -5,7 +5,9 @@
 #include <tuple>
 
 #include "functions/accumulators.h"
+#include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/lists.h"
 
 namespace viva {
 namespace {
@@ -50,17 +52,29 @@ Binding MakesWindow(const Catalog& catalog, std::size_t least, const std::vector
   };
 }
 
-// Windows of different videos are never related.
-Binding Relates(bool (*holds)(const Window&, const Window&)) {
-  return [holds](const CallSite& site) -> absl::StatusOr<TermPtr> {
-    ASSIGN_OR_RETURN(Terms args, Converted(site, 2, {Type::Window(), Type::Window()}));
-    return ScalarTerm(site.name, Type::Boolean(), std::move(args),
-                      ByValue(Type::Boolean(), [holds](Values both) -> Value {
-                        if (std::ranges::any_of(both, &Value::is_null)) return {};
-                        const auto& a = both[0].As<Window>();
-                        const auto& b = both[1].As<Window>();
-                        return a.video == b.video && holds(a, b);
-                      }));
+// That one edge of the two windows comes before another.
+struct Order {
+  enum Edge : std::uint8_t { kFirstStart, kFirstEnd, kSecondStart, kSecondEnd };
+
+  Edge earlier;
+  Edge later;
+  bool strictly = false;
+};
+
+// Spelt out as comparisons, so that a join can look rows up by them. Windows of different videos
+// are never related.
+Binding Relates(const std::vector<Order>& orders) {
+  return [orders](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    ASSIGN_OR_RETURN(const Terms both, Converted(site, 2, {Type::Window(), Type::Window()}));
+    const auto edge = [&](Order::Edge which) { return FieldTerm(both[which / 2], 1 + which % 2); };
+    Terms tests(1);
+    ASSIGN_OR_RETURN(tests[0], Apply("=", {FieldTerm(both[0], 0), FieldTerm(both[1], 0)}));
+    for (const Order& order : orders) {
+      const TermPtr slack = ConstantTerm(Type::Double(), order.strictly ? kTimeSlack : -kTimeSlack);
+      ASSIGN_OR_RETURN(const TermPtr earlier, Apply("+", {edge(order.earlier), slack}));
+      ASSIGN_OR_RETURN(tests.emplace_back(), Apply("<=", {earlier, edge(order.later)}));
+    }
+    return Apply("AND", tests);
   };
 }
 
@@ -107,14 +121,13 @@ void AddWindows(const Catalog& catalog, Registry& registry) {
       return QueryError("the gap must be a constant");
     return AggregateOf(Type::List(Type::Window()), args, Merge());
   });
-  registry["overlaps"] = Relates([](const Window& a, const Window& b) {
-    return std::min(a.end, b.end) - std::max(a.start, b.start) > kTimeSlack;
-  });
-  registry["before"] =
-      Relates([](const Window& a, const Window& b) { return a.end <= b.start + kTimeSlack; });
-  registry["during"] = Relates([](const Window& a, const Window& b) {
-    return a.start >= b.start - kTimeSlack && a.end <= b.end + kTimeSlack;
-  });
+  using enum Order::Edge;
+  registry["overlaps"] = Relates({{kFirstStart, kSecondEnd, true},
+                                  {kSecondStart, kFirstEnd, true},
+                                  {kFirstStart, kFirstEnd, true},
+                                  {kSecondStart, kSecondEnd, true}});
+  registry["before"] = Relates({{kFirstEnd, kSecondStart}});
+  registry["during"] = Relates({{kSecondStart, kFirstStart}, {kFirstEnd, kSecondEnd}});
 }
 
 }  // namespace viva

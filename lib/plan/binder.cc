@@ -5,6 +5,7 @@
 
 #include "core/values.h"
 #include "plan/columns.h"
+#include "plan/steps.h"
 #include "sql/lexer.h"
 #include "sql/location.h"
 #include "sql/parser.h"
@@ -31,10 +32,10 @@ bool IsOperator(const ExprNode& node, std::string_view name) {
   return node.kind == Kind::kOperator && node.name == name;
 }
 
-absl::StatusOr<TermPtr> BindLiteral(const Value& value) {
+absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
   if (HoldsImage(type)) return QueryError("an image cannot be a constant");
-  ASSIGN_OR_RETURN(const Value conformed, Conform(value, type));
+  ASSIGN_OR_RETURN(const Value conformed, Conform(value, type, zone));
   return ConstantTerm(type, conformed);
 }
 
@@ -48,7 +49,7 @@ absl::StatusOr<TermPtr> Binder::Bind(const Expr& expr) {
   if (term.ok() && (*term)->node_count > kMaxTermNodes) term = TooLarge();
   if (term.ok() && (*term)->depth > kMaxTermDepth) term = TooDeep();
   // The offsets of a virtual column's definition are not those of the statement.
-  return term.ok() || in_definition_ ? term : At(term.status(), node.position);
+  return term.ok() || defining_ ? term : At(term.status(), node.position);
 }
 
 absl::StatusOr<TermPtr> Binder::BindCondition(const Expr& expr) {
@@ -56,15 +57,13 @@ absl::StatusOr<TermPtr> Binder::BindCondition(const Expr& expr) {
       {.kind = Kind::kOperator, .name = "AND", .args = {expr}, .position = NodeOf(expr).position}));
 }
 
-bool Binder::IsColumn(std::string_view name) const {
-  return FindNamed(scope_.columns, name) ||
-         (scope_.table && FindNamed(scope_.table->columns, name));
-}
-
 absl::StatusOr<TermPtr> Binder::BindNode(const ExprNode& node) {
   switch (node.kind) {
-    case Kind::kLiteral: return BindLiteral(node.value);
-    case Kind::kColumn: return BindName(node.name, false);
+    case Kind::kLiteral: return BindLiteral(node.value, vocabulary_.zone);
+    case Kind::kColumn: return BindName(node.name);
+    case Kind::kSubquery:
+      if (!options_.subqueries || defining_) return QueryError("a subquery cannot stand here");
+      return options_.subqueries(node, *this);
     case Kind::kField: return BindField(node);
     case Kind::kOperator:
     case Kind::kCall: return IsOperator(node, "OVER") ? BindOver(node) : BindCall(node, {});
@@ -81,64 +80,94 @@ absl::StatusOr<TermPtr> Binder::BindApart(const Expr& expr) {
   return term;
 }
 
-absl::StatusOr<TermPtr> Binder::BindName(const std::string& name, bool qualified) {
-  for (auto element = elements_.rbegin(); !qualified && element != elements_.rend(); ++element) {
-    if (absl::EqualsIgnoreCase((*element)->name, name)) return *element;
-  }
-  if (const Field* column = FindNamed(scope_.columns, name))
-    return InputTerm(column - scope_.columns.data(), *column);
-  if (const VirtualColumn* column =
-          scope_.table ? FindNamed(scope_.table->columns, name) : nullptr) {
-    return Expand(*column);
-  }
-  if (absl::EqualsIgnoreCase(name, kTimeWindow)) return BindTimeWindow({});
+TermPtr Binder::FindElement(std::string_view name) const {
+  const auto element = std::find_if(elements_.rbegin(), elements_.rend(), [&](const TermPtr& term) {
+    return absl::EqualsIgnoreCase(term->name, name);
+  });
+  return element == elements_.rend() ? nullptr : *element;
+}
 
-  std::vector<std::string> known;
-  for (const Expr& item : qualified || in_definition_ ? std::span<const Expr>() : aliases_) {
-    const std::string& alias = NodeOf(item).alias;
-    if (alias.empty()) continue;
-    const auto entry = expanded_.find(&item);
-    if (entry != expanded_.end() && !entry->second) continue;  // It cannot refer to itself.
-    known.push_back(alias);
-    if (!absl::EqualsIgnoreCase(alias, name)) continue;
-    if (entry != expanded_.end()) return entry->second;
-    expanded_[&item] = nullptr;
-    ASSIGN_OR_RETURN(const TermPtr term, BindApart(item));
-    return expanded_[&item] = term;
+bool Binder::Reaches(std::string_view name) const {
+  return FindElement(name) || scope_.HasColumn(name) || scope_.FindSource(name) ||
+         (options_.outer && options_.outer->Reaches(name));
+}
+
+absl::StatusOr<TermPtr> Binder::BindName(const std::string& name) {
+  if (TermPtr element = FindElement(name)) return element;
+  if (defining_ || scope_.HasColumn(name)) return BindColumn(name, defining_);
+  if (absl::EqualsIgnoreCase(name, kTimeWindow)) return BindTimeWindow({});
+  if (absl::StatusOr<TermPtr> aliased = BindAlias(name); !aliased.ok() || *aliased) return aliased;
+  if (options_.outer && options_.outer->Reaches(name)) {
+    ASSIGN_OR_RETURN(const TermPtr term, options_.outer->BindName(name));
+    return AsOuter(term);
   }
-  for (const Field& column : scope_.columns) known.push_back(column.name);
-  if (scope_.table) {
-    for (const VirtualColumn& column : scope_.table->columns) known.push_back(column.name);
-    known.emplace_back(kTimeWindow);
+  std::vector<std::string> known = scope_.ColumnNames();
+  for (const Expr& item : options_.aliases) {
+    const std::string& alias = NodeOf(item).alias;
+    if (!alias.empty() && !absl::EqualsIgnoreCase(alias, name)) known.push_back(alias);
   }
   return UnknownName("column", name, known);
 }
 
-absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column) {
-  if (const auto done = expanded_.find(&column); done != expanded_.end()) {
-    if (done->second) return done->second;
+absl::StatusOr<TermPtr> Binder::BindAlias(const std::string& name) {
+  for (const Expr& item : options_.aliases) {
+    if (!absl::EqualsIgnoreCase(NodeOf(item).alias, name)) continue;
+    const auto [entry, is_new] = expanded_.try_emplace({&item, nullptr});
+    if (entry->second) return entry->second;
+    if (!is_new) continue;  // It cannot refer to itself.
+    ASSIGN_OR_RETURN(const TermPtr term, BindApart(item));
+    return expanded_[{&item, nullptr}] = term;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<TermPtr> Binder::BindColumn(const std::string& name, const Scope::Source* source) {
+  if (!source) {
+    ASSIGN_OR_RETURN(source, scope_.SourceOf(name));
+  }
+  if (TermPtr column = scope_.FindStored(*source, name)) return column;
+  const VirtualColumn* column = source->table ? FindNamed(source->table->columns, name) : nullptr;
+  if (!column) {
+    if (source == scope_.Scanned() && absl::EqualsIgnoreCase(name, kTimeWindow))
+      return BindTimeWindow({});
+    return UnknownName("column", name, scope_.ColumnNames(source));
+  }
+  ASSIGN_OR_RETURN(const TermPtr term, Expand(*column, *source));
+  if (defining_ || !source->has_presence) return term;
+  return OnlyIf(scope_.columns[source->end], term);
+}
+
+absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope::Source& source) {
+  if (const auto [entry, is_new] = expanded_.try_emplace({&column, &source}); !is_new) {
+    if (entry->second) return entry->second;
     return QueryError("column ", column.name, " is defined by itself");
   }
-  expanded_[&column] = nullptr;
-  const bool outer = std::exchange(in_definition_, true);
+  const Scope::Source* outer = std::exchange(defining_, &source);
   const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
   const absl::StatusOr<TermPtr> term =
       definition.ok() ? BindApart(*definition) : QueryError(definition.status().message());
-  in_definition_ = outer;
+  defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
                         : Prefixed(term.status(), "in the definition of ", column.name, ": "));
-  return expanded_[&column] = *term;
+  return expanded_[{&column, &source}] = *term;
 }
 
 absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
   const ExprNode& parent = NodeOf(node.args[0]);
-  const std::string& qualifier = in_definition_ ? scope_.table->name : scope_.name;
-  if (parent.kind == Kind::kColumn && absl::EqualsIgnoreCase(parent.name, qualifier) &&
-      (IsColumn(node.name) || !IsColumn(parent.name))) {
-    return BindName(node.name, true);
+  if (parent.kind == Kind::kColumn && !FindElement(parent.name)) {
+    const Scope::Source* source = scope_.FindSource(parent.name);
+    if (defining_)
+      source = absl::EqualsIgnoreCase(parent.name, defining_->table->name) ? defining_ : nullptr;
+    const bool is_column = scope_.HasColumn(parent.name);
+    if (source && (scope_.Has(*source, node.name) || !is_column))
+      return BindColumn(node.name, source);
+    if (!is_column && !defining_ && options_.outer && options_.outer->Reaches(parent.name)) {
+      ASSIGN_OR_RETURN(const TermPtr term, options_.outer->BindField(node));
+      return AsOuter(term);
+    }
   }
   ASSIGN_OR_RETURN(const TermPtr term, Bind(node.args[0]));
-  return Apply({".", {term, ConstantTerm(Type::Text(), node.name)}});
+  return vocabulary_.Apply({".", {term, ConstantTerm(Type::Text(), node.name)}});
 }
 
 absl::StatusOr<TermPtr> Binder::BindLambda(const ExprNode& lambda, const TermPtr& list) {
@@ -180,8 +209,10 @@ absl::StatusOr<TermPtr> Binder::BindOver(const ExprNode& node) {
       return QueryError("a frame's bound must be finite and, in ROWS, whole");
     }
     if (!over.rows && offset != 0 &&
-        (over.order.size() != 1 || !term.args.back()->type.is_number())) {
-      return QueryError("RANGE with a distance needs one ORDER BY key, which is a number");
+        (over.order.size() != 1 ||
+         !(term.args.back()->type.is_number() || term.args.back()->type == Type::Timestamp()))) {
+      return QueryError(
+          "RANGE with a distance needs one ORDER BY key, which is a number or a TIMESTAMP");
     }
   }
   return MakeTerm(std::move(term));
@@ -196,7 +227,8 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
   if (IsOperator(node, "LAMBDA"))
     return QueryError("a lambda is the second argument of list_transform or list_filter");
   const bool is_time_window = absl::EqualsIgnoreCase(node.name, kTimeWindow);
-  if (!is_time_window && !registry_.contains(node.name)) return Apply({node.name});
+  if (!is_time_window && !vocabulary_.registry.contains(node.name))
+    return vocabulary_.Apply({node.name});
   site.name = node.name;
   site.distinct = node.distinct;
   const bool counts_rows = absl::EqualsIgnoreCase(node.name, "count") && !node.distinct &&
@@ -214,14 +246,14 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
       return QueryError("argument ", name, " is given twice");
     }
   }
-  return is_time_window ? BindTimeWindow(site) : Apply(std::move(site));
+  return is_time_window ? BindTimeWindow(site) : vocabulary_.Apply(std::move(site));
 }
 
-absl::StatusOr<TermPtr> Binder::Apply(CallSite site) const {
-  const auto binding = registry_.find(site.name);
-  if (binding == registry_.end()) {
+absl::StatusOr<TermPtr> Vocabulary::Apply(CallSite site) const {
+  const auto binding = registry.find(site.name);
+  if (binding == registry.end()) {
     std::vector<std::string> known = {std::string(kTimeWindow)};
-    for (const auto& [name, unused] : registry_) {
+    for (const auto& [name, unused] : registry) {
       if (!IsReserved(name) && !absl::StrContains(name, ' ')) known.push_back(name);
     }
     if (!NearestName(site.name, known).empty()) return UnknownName("function", site.name, known);
@@ -229,11 +261,12 @@ absl::StatusOr<TermPtr> Binder::Apply(CallSite site) const {
                       "; register it if it is your own. ", OutsideSubset("Otherwise it").message());
   }
   site.name = binding->first;
+  site.zone = zone;
   return binding->second(site);
 }
 
 absl::StatusOr<TermPtr> Binder::BindTimeWindow(const CallSite& site) const {
-  if (!scope_.in_scan_order) {
+  if (!scope_.Scanned()) {
     return QueryError(
         "time_window merges the rows of a video table, so it belongs in the SELECT that reads one");
   }

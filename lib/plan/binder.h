@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/registry.h"
+#include "plan/scope.h"
 #include "sql/statement.h"
 #include "store/catalog.h"
 
@@ -15,31 +16,49 @@ namespace viva {
 // With virtual columns and aliases written out, no expression may have more parts than this.
 inline constexpr std::size_t kMaxTermNodes = 100'000;
 
-// The names that FROM provides.
-struct Scope {
-  std::string name;            // What qualifies a column: the alias, or else the table's name.
-  std::vector<Field> columns;  // By slot.
-  // The video table whose stored columns these are, if they are: it adds its virtual columns.
-  const Table* table = nullptr;
-  bool in_scan_order = false;  // time_window needs this.
+// What binding needs beside the names of columns.
+struct Vocabulary {
+  // A function or an operator, on arguments that are bound.
+  absl::StatusOr<TermPtr> Apply(CallSite site) const;
+
+  Registry registry;
+  absl::TimeZone zone;
 };
 
 // Turns expressions into terms over the slots of a scope.
 class Binder {
  public:
-  // `aliases` are the select list's: a name that is no column may be one of them.
-  Binder(const Registry& registry, const Scope& scope, std::span<const Expr> aliases = {})
-      : registry_(registry), scope_(scope), aliases_(aliases) {}
+  using SubqueryBinder =
+      std::function<absl::StatusOr<TermPtr>(const ExprNode& subquery, Binder& outer)>;
+
+  struct Options {
+    // The select list: a name that is no column may be one of its aliases.
+    std::span<const Expr> aliases;
+    SubqueryBinder subqueries;  // Without it, a subquery is an error.
+    Binder* outer = nullptr;    // Of the query around this one. See kOuterSlot.
+  };
+
+  Binder(const Vocabulary& vocabulary, const Scope& scope, Options options)
+      : vocabulary_(vocabulary), scope_(scope), options_(std::move(options)) {}
+
+  const Scope& scope() const { return scope_; }
 
   absl::StatusOr<TermPtr> Bind(const Expr& expr);
   absl::StatusOr<TermPtr> BindCondition(const Expr& expr);
 
-  // Whether `name` is a stored or a virtual column.
-  bool IsColumn(std::string_view name) const;
+  // A stored or a virtual column of the source, or else of any that has it.
+  absl::StatusOr<TermPtr> BindColumn(const std::string& name,
+                                     const Scope::Source* source = nullptr);
 
  private:
   absl::StatusOr<TermPtr> BindNode(const ExprNode& node);
-  absl::StatusOr<TermPtr> BindName(const std::string& name, bool qualified);
+  absl::StatusOr<TermPtr> BindName(const std::string& name);
+  // Null if there is no such alias.
+  absl::StatusOr<TermPtr> BindAlias(const std::string& name);
+  // Null if we are in no lambda with such an element.
+  TermPtr FindElement(std::string_view name) const;
+  // Whether this query, or one around it, has a column or a source of the name.
+  bool Reaches(std::string_view name) const;
   absl::StatusOr<TermPtr> BindField(const ExprNode& node);
   // `site` holds what FILTER and OVER have said of the call.
   absl::StatusOr<TermPtr> BindCall(const ExprNode& node, CallSite site);
@@ -48,15 +67,16 @@ class Binder {
   // Binds an alias's or a virtual column's expression, which sees no lambda's element.
   absl::StatusOr<TermPtr> BindApart(const Expr& expr);
   absl::StatusOr<TermPtr> BindTimeWindow(const CallSite& site) const;
-  absl::StatusOr<TermPtr> Expand(const VirtualColumn& column);
-  absl::StatusOr<TermPtr> Apply(CallSite site) const;
+  absl::StatusOr<TermPtr> Expand(const VirtualColumn& column, const Scope::Source& source);
 
-  const Registry& registry_;
+  const Vocabulary& vocabulary_;
   const Scope& scope_;
-  std::span<const Expr> aliases_;
-  absl::flat_hash_map<const void*, TermPtr> expanded_;  // Null while the expansion is under way.
-  Terms elements_;  // Of the lambdas that we are in, innermost last.
-  bool in_definition_ = false;
+  const Options options_;
+
+  // By alias, or by virtual column and source. Null while the expansion is under way.
+  absl::flat_hash_map<std::pair<const void*, const void*>, TermPtr> expanded_;
+  Terms elements_;                           // Of the lambdas that we are in, innermost last.
+  const Scope::Source* defining_ = nullptr;  // Whose virtual column we are in.
   std::size_t depth_ = 0;
   std::size_t nodes_ = 0;
 };

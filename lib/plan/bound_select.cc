@@ -12,7 +12,9 @@ namespace {
 using Kind = ExprNode::Kind;
 using Output = BoundSelect::Output;
 
-constexpr std::size_t kMaxItems = 2000;
+absl::Status TooManyColumns() {
+  return QueryError("a clause has too many items; the limit is ", kMaxColumns);
+}
 
 // An output without an alias is named as DuckDB would name it.
 std::string NameOf(const Expr& item, const Term& term) {
@@ -52,7 +54,8 @@ absl::StatusOr<TermPtr> BindKey(const Expr& key, const std::vector<Output>& outp
                                 bool columns_first, Binder& binder) {
   const ExprNode& node = NodeOf(key);
   ASSIGN_OR_RETURN(const Output* output, FindOutput(key, outputs));
-  if (output && !(columns_first && node.kind == Kind::kColumn && binder.IsColumn(node.name)))
+  if (output &&
+      !(columns_first && node.kind == Kind::kColumn && binder.scope().HasColumn(node.name)))
     return output->term;
   if (node.kind == Kind::kLiteral && node.value.Is<std::string>()) {
     return At(QueryError("this key is constant text; a column's name takes double quotes, or none"),
@@ -71,14 +74,12 @@ std::vector<BoundSelect::Clause*> BoundSelect::AfterGrouping() {
   return clauses;
 }
 
-absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, const Scope& scope,
-                                       const Registry& registry) {
+absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder) {
   if (query.limit.value_or(0) < 0 || query.offset < 0)
     return QueryError("LIMIT and OFFSET cannot be negative");
-  if (std::max({query.select.size(), query.group_by.size(), query.order_by.size()}) > kMaxItems) {
-    return QueryError("a clause has too many items; the limit is ", kMaxItems);
-  }
-  Binder binder(registry, scope, query.select);
+  if (std::max({query.select.size(), query.group_by.size(), query.order_by.size()}) > kMaxColumns)
+    return TooManyColumns();
+
   BoundSelect select{.distinct = query.distinct, .limit = {query.limit, query.offset}};
   for (const Expr& item : query.select.empty() ? std::vector{Star()} : query.select) {
     const int position = NodeOf(item).position;
@@ -87,12 +88,13 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, const Scope& scop
       select.outputs.push_back({{term, position}, NameOf(item, *term)});
       continue;
     }
-    if (scope.columns.empty()) return At(QueryError("SELECT * needs a FROM"), position);
-    for (std::size_t slot = 0; slot < scope.columns.size(); ++slot) {
-      select.outputs.push_back(
-          {{InputTerm(slot, scope.columns[slot]), position}, scope.columns[slot].name});
-    }
+    const absl::StatusOr<Terms> columns = binder.scope().Star(NodeOf(item).name);
+    RETURN_IF_ERROR(At(columns.status(), position));
+    for (const TermPtr& column : *columns)
+      select.outputs.push_back({{column, position}, column->name});
+    if (select.outputs.size() > kMaxColumns) return TooManyColumns();
   }
+
   if (query.where) {
     ASSIGN_OR_RETURN(select.filter, binder.BindCondition(*query.where));
     RETURN_IF_ERROR(CheckPlain(*select.filter, *query.where));

@@ -43,7 +43,7 @@ struct BoundSelect {
   std::vector<Clause*> AfterGrouping();
 };
 
-absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, const Scope& scope,
-                                       const Registry& registry);
+// The binder must know the query's aliases.
+absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder);
 
 }  // namespace viva

@@ -1,5 +1,8 @@
 #include "plan/columns.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "core/column_builder.h"
 #include "core/values.h"
 
@@ -44,6 +47,19 @@ Batch PerVideoValues(const Table& table) {
   batch.columns[kVideoSlot] = std::move(sources).Finish();
   AppendMetadata(table, batch);
   return batch;
+}
+
+TermPtr RowWindow(std::size_t first_slot) {
+  const std::vector<Field> columns = FrameColumns({});
+  Terms parts;
+  for (const auto slot : {kVideoSlot, kTimeSlot, kDurationSlot})
+    parts.push_back(InputTerm(first_slot + slot, columns[slot]));
+  return ScalarTerm(
+      "row_window", Type::Window(), parts, [](std::span<const Column> args, std::size_t, Faults&) {
+        std::vector<double> ends = args[1].data().doubles;
+        std::ranges::transform(ends, args[2].data().doubles, ends.begin(), std::plus());
+        return Column::Struct(Type::Window(), {args[0], args[1], Column::Of(std::move(ends))});
+      });
 }
 
 std::vector<Field> VideoColumns(const Table& table) {

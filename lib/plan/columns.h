@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/batch.h"
+#include "core/term.h"
 #include "store/catalog.h"
 
 // The stored columns of a video table, and of videos(t).
@@ -29,6 +30,9 @@ inline bool IsPerVideo(std::size_t slot) { return slot == kVideoSlot || slot >= 
 
 // A row for each video, in the slots of FrameColumns. Only per-video columns are filled.
 Batch PerVideoValues(const Table& table);
+
+// The window that a row covers, where the table's columns lie from `first_slot` on.
+TermPtr RowWindow(std::size_t first_slot);
 
 std::vector<Field> VideoColumns(const Table& table);
 Batch VideoRows(const Table& table);

@@ -24,7 +24,7 @@ std::string Clause(std::string_view lead, const Terms& terms) {
   return Clause(lead, absl::StrJoin(texts, ", "));
 }
 
-std::string Describe(const Plan& plan) {
+std::string Describe(const Plan& plan, const QueryPlan& whole) {
   const std::span<const Field> input = plan.inputs.empty() ? plan.columns : plan.inputs[0].columns;
   return std::visit(
       Overloaded{
@@ -34,6 +34,15 @@ std::string Describe(const Plan& plan) {
           [](const step::Scan& scan) {
             return absl::StrCat("Scan ", scan.table->name,
                                 Clause("videos where ", {scan.video_filter}));
+          },
+          [](const step::Read& read) { return "Read " + read.table->name; },
+          [&](const step::Join& join) {
+            const Lookup& lookup = whole.lookups[join.lookup];
+            std::vector<Field> arguments;
+            for (const std::size_t slot : join.arguments) arguments.push_back(input[slot]);
+            return absl::StrCat(join.keeps_unmatched ? "Left join " : "Join ",
+                                lookup.nearest ? "the nearest of " : "",
+                                whole.sides[lookup.side].name, Clause("by ", Names(arguments)));
           },
           [](const step::Evaluate& evaluate) {
             return absl::StrCat("Evaluate", Clause("", evaluate.outputs),
@@ -71,12 +80,20 @@ std::string Describe(const Plan& plan) {
       plan.step);
 }
 
+void AddLines(const Plan& plan, const QueryPlan& whole, const std::string& indent,
+              std::vector<std::string>& lines) {
+  lines.push_back(indent + Describe(plan, whole));
+  for (const Plan& input : plan.inputs) AddLines(input, whole, indent + "  ", lines);
+}
+
 }  // namespace
 
-std::vector<std::string> Explain(const Plan& plan) {
-  std::vector<std::string> lines = {Describe(plan)};
-  for (const Plan& input : plan.inputs) {
-    for (const std::string& line : Explain(input)) lines.push_back("  " + line);
+std::vector<std::string> Explain(const QueryPlan& plan) {
+  std::vector<std::string> lines;
+  AddLines(plan.root, plan, "", lines);
+  for (auto side = plan.order.rbegin(); side != plan.order.rend(); ++side) {
+    lines.push_back("Hold " + plan.sides[*side].name);
+    AddLines(plan.sides[*side].rows, plan, "  ", lines);
   }
   return lines;
 }

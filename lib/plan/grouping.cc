@@ -68,19 +68,6 @@ Plan ThenGroup(Plan inputs, const auto& step) {
   return plan;
 }
 
-// The window that one row covers.
-TermPtr RowWindow(const Scope& scope) {
-  Terms parts;
-  for (const auto slot : {kVideoSlot, kTimeSlot, kDurationSlot})
-    parts.push_back(InputTerm(slot, scope.columns[slot]));
-  return ScalarTerm(
-      "row_window", Type::Window(), parts, [](std::span<const Column> args, std::size_t, Faults&) {
-        std::vector<double> ends = args[1].data().doubles;
-        std::ranges::transform(ends, args[2].data().doubles, ends.begin(), std::plus());
-        return Column::Struct(Type::Window(), {args[0], args[1], Column::Of(std::move(ends))});
-      });
-}
-
 absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& select) {
   const int position = select.order_by[0].position;
   const auto is_aggregate = [](const Term& term) { return term.kind == Kind::kAggregate; };
@@ -97,7 +84,7 @@ absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& 
         position);
   }
   const Value gap = window.args[0]->value();
-  const TermPtr moment = RowWindow(scope);
+  const TermPtr moment = RowWindow(scope.Scanned()->begin);
   select.moments = {moment, gap.is_null() ? kDefaultMomentGap : gap.As<double>()};
   for (Clause* clause : clauses) {
     clause->term = Rewrite(clause->term, [&](const TermPtr& term) {
@@ -124,23 +111,27 @@ Terms SelectedValues(const BoundSelect& select) {
 
 // Whether a key of ORDER BY orders whole windows: it is the same for all of a window's rows, or it
 // is a row's place in time.
-bool OrdersWindows(const TermPtr& key, const Terms& keys) {
-  if (key->kind == Kind::kInput && key->slot != kFrameSlot && key->slot != kDurationSlot)
+bool OrdersWindows(const TermPtr& key, const Terms& keys, const Scope& scope) {
+  const std::size_t slot = key->slot - scope.Scanned()->begin;
+  if (key->kind == Kind::kInput &&
+      (slot == kFrameNumberSlot || slot == kTimeSlot || slot == kTimestampSlot))
     return true;
-  return std::ranges::all_of(LooseColumns(key, keys), IsPerVideo, &Term::slot);
+  return std::ranges::all_of(LooseColumns(key, keys),
+                             [&](const TermPtr& column) { return scope.IsPerVideo(column->slot); });
 }
 
 absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& window,
                                  BoundSelect& select) {
   const Terms selected = SelectedValues(select);
-  Terms keys = {RowWindow(scope)};
+  Terms keys = {RowWindow(scope.Scanned()->begin)};
   for (const TermPtr& term : selected) {
     if (term->type != Type::Image()) Intern(keys, term);
   }
   const std::size_t split_keys = keys.size();
 
-  if (!std::ranges::all_of(select.order_by,
-                           [&](const Clause& key) { return OrdersWindows(key.term, keys); })) {
+  if (!std::ranges::all_of(select.order_by, [&](const Clause& key) {
+        return OrdersWindows(key.term, keys, scope);
+      })) {
     RETURN_IF_ERROR(AskForMoments(scope, window, select));
     return rows;
   }
@@ -151,7 +142,7 @@ absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& wind
   }
   for (const Clause* clause : select.AfterGrouping()) {
     for (const TermPtr& column : LooseColumns(clause->term, keys)) {
-      if (IsPerVideo(column->slot)) Intern(keys, column);
+      if (scope.IsPerVideo(column->slot)) Intern(keys, column);
     }
   }
 
@@ -162,7 +153,7 @@ absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& wind
                            gap.is_null() ? 0 : gap.As<double>(),
                            window.args[1]->value().As<double>()};
   ASSIGN_OR_RETURN(Plan inputs, PlanInputs(std::move(rows), keys, select, merge.aggregates));
-  std::get<step::Evaluate>(inputs.step).horizon = keys[0];
+
   return ThenGroup(std::move(inputs), merge);
 }
 

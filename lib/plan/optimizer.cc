@@ -1,77 +1,71 @@
 #include "plan/optimizer.h"
 
-#include "core/overloaded.h"
+#include <algorithm>
+
 #include "plan/columns.h"
+#include "plan/pruning.h"
 #include "plan/steps.h"
 
 namespace viva {
 namespace {
 
-// Lets a scan pass over whole videos by the conjuncts that are the same for all their rows.
-void FilterVideos(Plan& plan) {
-  for (Plan& input : plan.inputs) FilterVideos(input);
-  const auto* evaluate = std::get_if<step::Evaluate>(&plan.step);
-  auto* scan = evaluate ? std::get_if<step::Scan>(&plan.inputs[0].step) : nullptr;
-  if (!scan) return;
-  Terms per_video = Conjuncts(evaluate->filter);
-  std::erase_if(per_video, [](const TermPtr& conjunct) {
-    return conjunct->has_call || Contains(conjunct, [](const Term& term) {
-             return term.kind == Term::Kind::kInput && !IsPerVideo(term.slot);
-           });
+bool IsSameForAVideo(const TermPtr& term) {
+  return !term->has_call && !Contains(term, [](const Term& part) {
+    return part.kind == Term::Kind::kInput && !IsPerVideo(part.slot);
   });
+}
+
+// What a video's own columns can tell of whether a row is found: null if nothing.
+TermPtr PerVideoLookup(const Term& exists, std::vector<Lookup>& lookups) {
+  const Lookup& whole = lookups[exists.slot];
+  Lookup part{.side = whole.side};
+  Term term = exists;
+  term.args.clear();
+  for (const Lookup::Test& test :
+       std::span(whole.equal).subspan(whole.any_element != Lookup::AnyElement::kNeither)) {
+    const TermPtr& argument = exists.args[test.argument];
+    if (IsSameForAVideo(argument)) part.equal.push_back({test.column, Intern(term.args, argument)});
+  }
+  if (part.equal.empty()) return nullptr;
+  term.slot = lookups.size();
+  lookups.push_back(std::move(part));
+  return MakeTerm(std::move(term));
+}
+
+// Lets a scan pass over whole videos, and a read over whole chunks.
+void ShowFiltersToScans(Plan& plan, std::vector<Lookup>& lookups) {
+  for (Plan& input : plan.inputs) ShowFiltersToScans(input, lookups);
+  const auto* evaluate = std::get_if<step::Evaluate>(&plan.step);
+  if (!evaluate) return;
+  if (auto* read = std::get_if<step::Read>(&plan.inputs[0].step)) read->filter = evaluate->filter;
+  auto* scan = std::get_if<step::Scan>(&plan.inputs[0].step);
+  if (!scan) return;
+  Terms per_video;
+  for (TermPtr conjunct : Conjuncts(evaluate->filter)) {
+    if (!IsSameForAVideo(conjunct))
+      conjunct =
+          conjunct->kind == Term::Kind::kExists ? PerVideoLookup(*conjunct, lookups) : nullptr;
+    if (conjunct) per_video.push_back(conjunct);
+  }
+  scan->filter = evaluate->filter;
   scan->video_filter = Conjunction(std::move(per_video));
 }
 
-// Computes no column that nothing reads, which spares a subquery's models too.
-void PruneColumns(Plan& plan, const std::vector<bool>& needed) {
-  std::vector<bool> read(plan.inputs.empty() ? 0 : plan.inputs[0].columns.size());
-  const auto mark = [&](const TermPtr& root) {
-    if (!root) return;
-    Walk(root, [&](const TermPtr& term) {
-      if (term->kind == Term::Kind::kInput) read[term->slot] = true;
-    });
-  };
-  const auto mark_groups = [&](const auto& step) {
-    std::fill_n(read.begin(), step.keys, true);
-    for (const TermPtr& aggregate : step.aggregates) mark(aggregate);
-  };
-  const auto mark_added = [&](const Terms& terms) {
-    std::copy_n(needed.begin(), read.size(), read.begin());
-    for (const TermPtr& term : terms) mark(term);
-  };
-  std::visit(Overloaded{
-                 [](step::Values&) {},
-                 [&](step::Scan& scan) { scan.needed = needed; },
-                 [&](step::Evaluate& evaluate) {
-                   for (std::size_t i = 0; i < needed.size(); ++i) {
-                     if (!needed[i]) evaluate.outputs[i] = ConstantTerm({}, {});
-                     mark(evaluate.outputs[i]);
-                   }
-                   mark(evaluate.filter);
-                   if (evaluate.frame_slot) read[*evaluate.frame_slot] = true;
-                 },
-                 [&](step::Aggregate& aggregate) { mark_groups(aggregate); },
-                 [&](step::MergeWindows& merge) { mark_groups(merge); },
-                 [&](step::Distinct& distinct) {
-                   read = needed;
-                   std::fill_n(read.begin(), distinct.keys, true);
-                 },
-                 [&](step::Sort& sort) {
-                   read = needed;
-                   for (const step::Sort::Key& key : sort.keys) read[key.slot] = true;
-                   if (sort.spacing) read[sort.spacing->window_slot] = true;
-                 },
-                 [&](step::Over& over) { mark_added(over.terms); },
-                 [&](step::Unnest& unnest) { mark_added(unnest.terms); },
-                 [&](step::Union&) { read = needed; },
-                 [&](step::Limit&) { read = needed; },
-             },
-             plan.step);
-  for (Plan& input : plan.inputs) PruneColumns(input, read);
+// A window is known to be whole as soon as the rows examined are past it, whether or not they pass.
+void WatchHorizon(step::MergeWindows& merge, Plan& input, bool may_stop) {
+  for (Plan* below = &input; !below->inputs.empty(); below = below->inputs.data()) {
+    auto* evaluate = std::get_if<step::Evaluate>(&below->step);
+    merge.repeats_frames |= !evaluate;
+    if (!evaluate || !may_stop) continue;
+    if (below == &input) evaluate->horizon = evaluate->outputs[0];
+    if (std::holds_alternative<step::Scan>(below->inputs[0].step)) evaluate->horizon = RowWindow(0);
+  }
 }
 
 void MarkEarlyStops(Plan& plan, bool may_stop) {
   if (auto* evaluate = std::get_if<step::Evaluate>(&plan.step)) evaluate->may_stop_early = may_stop;
+  if (auto* merge = std::get_if<step::MergeWindows>(&plan.step))
+    WatchHorizon(*merge, plan.inputs[0], may_stop);
   if (const auto* limit = std::get_if<step::Limit>(&plan.step))
     may_stop |= limit->count.has_value();
   if (std::holds_alternative<step::Sort>(plan.step) ||
@@ -84,10 +78,14 @@ void MarkEarlyStops(Plan& plan, bool may_stop) {
 
 }  // namespace
 
-void Optimize(Plan& plan) {
-  FilterVideos(plan);
-  PruneColumns(plan, std::vector(plan.columns.size(), true));
-  MarkEarlyStops(plan, false);
+void Optimize(QueryPlan& plan) {
+  std::vector<Plan*> trees = {&plan.root};
+  for (Side& side : plan.sides) trees.push_back(&side.rows);
+  for (Plan* tree : trees) {
+    ShowFiltersToScans(*tree, plan.lookups);
+    MarkEarlyStops(*tree, false);
+  }
+  Prune(plan);
 }
 
 }  // namespace viva

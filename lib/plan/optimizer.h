@@ -5,6 +5,6 @@
 namespace viva {
 
 // Rewrites that save work and never change the answer.
-void Optimize(Plan& plan);
+void Optimize(QueryPlan& plan);
 
 }  // namespace viva

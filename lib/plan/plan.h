@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -12,15 +15,27 @@
 
 namespace viva {
 
+// For each column of a step, how much of it is read, if anything.
+using Demands = std::vector<std::optional<Detail>>;
+
 // The steps of a plan. Their terms read the columns of the step's input by slot.
 namespace step {
 
-// The rows of a video table, video by video and in order of time; see columns.h.
+// The rows of a video table, video by video and in order of time; see columns.h. An Evaluate
+// follows it.
 struct Scan {
   const Table* table = nullptr;
-  // Reads only columns that have one value a video. A video that it rejects is not touched.
+  // The next step applies `filter`. A video is not touched if its zone maps rule that out, or if
+  // `video_filter`, which reads only columns that have one value a video, rejects it.
+  TermPtr filter;
   TermPtr video_filter;
-  std::vector<bool> needed;  // By slot.
+};
+
+// The rows of an ordinary table, in order, but for chunks whose zone maps rule out `filter`.
+struct Read {
+  const Table* table = nullptr;
+  TermPtr filter;
+  Demands needed;
 };
 
 struct Values {
@@ -30,13 +45,15 @@ struct Values {
 // The one step that runs functions: it gives `outputs` for the rows that pass `filter`, in order.
 struct Evaluate {
   TermPtr filter;  // May be null.
-  Terms outputs;
+  Terms outputs;   // Null for one that nothing reads.
   // The IMAGE that calls read and that their results are stored by. With none, they go by value.
   std::optional<std::size_t> frame_slot;
   // If set, its value for the last row examined, passed or not, tells the next step how far we are.
   TermPtr horizon;
   // A later step may stop asking, so little should be computed ahead.
   bool may_stop_early = false;
+  // For each call, by its id, how much of its detections is read.
+  std::map<std::string, Detail> details;
 };
 
 // Groups by the first `keys` columns. Gives those, and then the aggregates.
@@ -54,6 +71,8 @@ struct MergeWindows {
   Terms aggregates;
   double gap = 0;
   double min_duration = 0;
+  // A join may give several rows for a frame. Then a window is open for each value that splits.
+  bool repeats_frames = false;
 };
 
 // Keeps the first row with each value of the first `keys` columns.
@@ -87,6 +106,15 @@ struct Over {
 // elements. The lists go side by side, with NULL for those that run out.
 struct Unnest {
   Terms terms;
+  Demands needed;
+};
+
+// Gives a row for each match that a lookup finds, with the first columns of its side added.
+struct Join {
+  std::size_t lookup = 0;
+  std::vector<std::size_t> arguments;  // Slots.
+  bool keeps_unmatched = false;
+  Demands needed;
 };
 
 // The rows of each input in turn.
@@ -101,11 +129,57 @@ struct Limit {
 
 // A tree of steps. It points into the Catalog that it was made from.
 struct Plan {
-  std::variant<step::Values, step::Scan, step::Evaluate, step::Aggregate, step::MergeWindows,
-               step::Distinct, step::Sort, step::Over, step::Unnest, step::Union, step::Limit>
+  std::variant<step::Values, step::Scan, step::Read, step::Evaluate, step::Join, step::Aggregate,
+               step::MergeWindows, step::Distinct, step::Sort, step::Over, step::Unnest,
+               step::Union, step::Limit>
       step;
   std::vector<Field> columns;
   std::vector<Plan> inputs;
+};
+
+// How to find the rows of a side that match some arguments. It serves joins, IN and EXISTS alike.
+struct Lookup {
+  // Compares a column of the side with an argument. NULL matches nothing.
+  struct Test {
+    std::size_t column = 0;
+    std::size_t argument = 0;
+    bool strict = false;
+  };
+  struct Operand {
+    bool is_column = false;
+    std::size_t index = 0;
+  };
+  // Which half of a test is a list, any of whose elements may match.
+  enum class AnyElement : std::uint8_t { kNeither, kColumn, kArgument };
+
+  std::size_t side = 0;
+  std::vector<Test> equal;
+  AnyElement any_element = AnyElement::kNeither;  // Of the first test for equality.
+  // The column is at most, or at least, the argument. Both are numbers, dates or timestamps.
+  std::optional<Test> at_most;
+  std::optional<Test> at_least;
+  // Only the row that is nearest by the one of these that is set.
+  bool nearest = false;
+  // What else must hold, or null. Its inputs are `operands`.
+  TermPtr rest;
+  std::vector<Operand> operands;
+  // The column that a term of kind kFetch gives.
+  std::optional<std::size_t> fetched;
+};
+
+// Rows that are held in memory, to be looked up.
+struct Side {
+  std::string name;
+  Plan rows;
+  std::set<std::size_t> lookups;  // Those that are used.
+};
+
+struct QueryPlan {
+  Plan root;
+  std::vector<Side> sides;
+  std::vector<Lookup> lookups;
+  // The sides that are used. They run before the root, each after those that it looks up.
+  std::vector<std::size_t> order;
 };
 
 }  // namespace viva

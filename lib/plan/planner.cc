@@ -1,13 +1,19 @@
 #include "plan/planner.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
+#include "core/names.h"
+#include "core/status.h"
 #include "core/values.h"
 #include "plan/bound_select.h"
 #include "plan/columns.h"
-#include "plan/grouping.h"
+#include "plan/joins.h"
 #include "plan/optimizer.h"
+#include "plan/select_steps.h"
 #include "plan/steps.h"
+#include "plan/subqueries.h"
 #include "sql/location.h"
 
 namespace viva {
@@ -15,135 +21,248 @@ namespace {
 
 constexpr int kMaxSelects = 1000;
 
-// With a LIMIT, calls that only the outputs need wait until the rows are chosen. Returns the
-// outputs over `early`, to which it adds what must be computed before.
-Terms DeferCalls(const BoundSelect& select, const std::vector<Field>& columns, Terms& early) {
-  const bool limited = (select.limit.count || select.limit.offset > 0) && !select.distinct;
-  Terms choosing = Conjuncts(select.filter);
-  for (const auto& key : select.order_by) choosing.push_back(key.term);
-  const Terms needed_anyway = CallsIn(choosing);
-  const auto can_wait = [&](const Term& term) {
-    return limited && term.kind == Term::Kind::kCall &&
-           std::ranges::count(needed_anyway, term.id, &Term::id) == 0;
-  };
-  Terms outputs;
-  for (const auto& output : select.outputs) {
-    outputs.push_back(Rewrite(output.term, [&](const TermPtr& term) -> TermPtr {
-      if (Contains(term, can_wait)) return nullptr;
-      return term->is_constant() && term != output.term ? term : Carry(early, term);
-    }));
-  }
-
-  if (std::ranges::any_of(outputs, &Term::has_call)) CarryFrames(early, columns);
-  return outputs;
+bool IsAboutSingleRows(const TermPtr& term) {
+  return !term->has_aggregate && !term->has_over_or_unnest;
 }
 
-// Has a Step compute the terms of one kind, after the filter and all that does not depend on them.
-// `select` then reads the new plan's columns.
-template <typename Step>
-absl::StatusOr<Plan> PlanAddedColumns(Plan rows, Term::Kind kind, BoundSelect& select) {
-  Terms before;
-  Terms added;
-  const auto read = [&](const TermPtr& term) -> TermPtr {
-    if (term->is_constant()) return term;
-    if (!term->has_over_or_unnest) return Carry(before, term);
-    if (term->kind != kind) return nullptr;
-    Term reading = *term;
-    for (TermPtr& arg : reading.args) arg = Carry(before, arg);
-    return InputTerm(before.size() + Intern(added, MakeTerm(std::move(reading))),
-                     {ToString(*term), term->type});
-  };
-  // A first pass settles what comes before, and so where the added columns lie.
-  for (const BoundSelect::Clause* clause : select.AfterGrouping()) Rewrite(clause->term, read);
-  if (added.empty()) return rows;
-  CarryFrames(before, rows.columns);
-  for (BoundSelect::Clause* clause : select.AfterGrouping())
-    clause->term = Rewrite(clause->term, read);
-
-  ASSIGN_OR_RETURN(Plan inputs,
-                   ThenEvaluate(std::move(rows), std::exchange(select.filter, nullptr), before));
-  Plan plan = Then(std::move(inputs), Step{added});
-  for (const TermPtr& term : added) plan.columns.push_back({ToString(*term), term->type});
-  return plan;
-}
-
-// Filter, DISTINCT, ORDER BY, LIMIT and the select list.
-absl::StatusOr<Plan> PlanOutputs(Plan rows, const BoundSelect& select) {
-  Terms early;
-  const Terms outputs = DeferCalls(select, rows.columns, early);
-  const std::size_t distinct_keys = early.size();
-  step::Sort sort;
-  for (const auto& key : select.order_by)
-    sort.keys.push_back({Intern(early, key.term), {key.descending, key.nulls_first}});
-  if (select.limit.count)
-    sort.wanted = static_cast<std::size_t>(*select.limit.count) + select.limit.offset;
-  if (select.moments) sort.spacing = {Intern(early, select.moments->window), select.moments->gap};
-
-  ASSIGN_OR_RETURN(Plan plan, ThenEvaluate(std::move(rows), select.filter, early));
-  if (select.distinct) plan = Then(std::move(plan), step::Distinct{distinct_keys});
-  if (!sort.keys.empty()) plan = Then(std::move(plan), std::move(sort));
-  if (select.limit.count || select.limit.offset > 0) plan = Then(std::move(plan), select.limit);
-
-  bool in_place = outputs.size() == early.size();
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    in_place &= outputs[i]->kind == Term::Kind::kInput && outputs[i]->slot == i;
-  if (!in_place) {
-    ASSIGN_OR_RETURN(plan, ThenEvaluate(std::move(plan), nullptr, outputs));
-  }
-  for (std::size_t i = 0; i < outputs.size(); ++i) plan.columns[i].name = select.outputs[i].name;
-  return plan;
-}
+Plan OneRow() { return {step::Values{{.size = 1}}}; }
 
 class Planner {
  public:
-  Planner(const Catalog& catalog, const Registry& registry)
-      : catalog_(catalog), registry_(registry) {}
+  Planner(const Catalog& catalog, const Vocabulary& vocabulary)
+      : catalog_(catalog), vocabulary_(vocabulary) {}
 
-  // `passed_on` is set if the query gives a video table's stored columns, as `SELECT *` does.
-  absl::StatusOr<Plan> PlanSelect(const QueryNode& query, const Table*& passed_on) {
-    // WITH can name a query once and use it many times.
-    if (++selects_ > kMaxSelects)
-      return QueryError("the query is too large: written out, it has over ", kMaxSelects,
-                        " SELECTs");
-    Scope scope;
-    ASSIGN_OR_RETURN(Plan plan, PlanFrom(query, scope));
-    scope.name = query.alias.empty() ? query.table : query.alias;
-    scope.columns = plan.columns;
-    const bool star =
-        query.select.empty() ||
-        (query.select.size() == 1 && NodeOf(query.select[0]).kind == ExprNode::Kind::kStar);
-    passed_on = star ? scope.table : nullptr;
-
-    ASSIGN_OR_RETURN(BoundSelect select, BindSelect(query, scope, registry_));
-    ASSIGN_OR_RETURN(plan, PlanGrouping(std::move(plan), scope, select));
-    ASSIGN_OR_RETURN(plan,
-                     PlanAddedColumns<step::Over>(std::move(plan), Term::Kind::kOver, select));
-    ASSIGN_OR_RETURN(plan,
-                     PlanAddedColumns<step::Unnest>(std::move(plan), Term::Kind::kUnnest, select));
-    return PlanOutputs(std::move(plan), select);
+  absl::StatusOr<QueryPlan> PlanRoot(const QueryNode& query, std::span<const Field> convert_to) && {
+    const Table* unused = nullptr;
+    ASSIGN_OR_RETURN(Plan root, PlanSelect(query, unused));
+    if (!convert_to.empty()) {
+      if (root.columns.size() != convert_to.size())
+        return QueryError("expected ", convert_to.size(), " columns, but the rows have ",
+                          root.columns.size());
+      ASSIGN_OR_RETURN(root, Convert(std::move(root), convert_to));
+    }
+    return std::move(lookups_).Finish(std::move(root));
   }
 
  private:
-  absl::StatusOr<Plan> PlanFrom(const QueryNode& query, Scope& scope) {
-    using From = QueryNode::From;
-    if (query.from == From::kTooDeep || query.depth > kMaxNesting) return TooDeep();
-    if (query.from == From::kNothing) return Plan{step::Values{{.size = 1}}};
-    if (query.from == From::kSubqueries) {
-      return query.subqueries.size() == 1 ? PlanSelect(*query.subqueries[0], scope.table)
-                                          : PlanUnion(query);
+  // `passed_on` is set if the query gives a table's stored columns, as `SELECT *` does.
+  absl::StatusOr<Plan> PlanSelect(const QueryNode& query, const Table*& passed_on) {
+    Joins joins(vocabulary_, lookups_);
+    ASSIGN_OR_RETURN(BoundSelect select, Bind(query, joins, nullptr));
+    const bool star =
+        query.select.empty() ||
+        (query.select.size() == 1 && NodeOf(query.select[0]).kind == ExprNode::Kind::kStar);
+    passed_on = star && query.from.size() == 1 ? joins.scope().sources[0].table : nullptr;
+    return Finish(joins, std::move(select));
+  }
+
+  absl::StatusOr<BoundSelect> Bind(const QueryNode& query, Joins& joins, Binder* outer) {
+    if (query.depth > kMaxNesting) return TooDeep();
+    // WITH can name a query once and use it many times.
+    selects_ += std::max<int>(1, static_cast<int>(query.from.size()));
+    if (selects_ > kMaxSelects)
+      return QueryError("the query is too large: written out, it has over ", kMaxSelects,
+                        " SELECTs and joins");
+    for (const SourceNode& source : query.from)
+      RETURN_IF_ERROR(At(AddSource(source, joins), source.position));
+    Binder binder = BinderFor(joins, query.select, outer);
+    return BindSelect(query, binder);
+  }
+
+  static absl::StatusOr<Plan> Finish(Joins& joins, BoundSelect select) {
+    Terms where = Conjuncts(select.filter);
+    ASSIGN_OR_RETURN(Plan rows, joins.Finish(where));
+    select.filter = Conjunction(std::move(where));
+    return PlanSelectSteps(std::move(rows), joins.scope(), std::move(select));
+  }
+
+  Binder BinderFor(Joins& joins, std::span<const Expr> aliases = {}, Binder* outer = nullptr) {
+    const auto subqueries = [this, &joins](const ExprNode& node, Binder& binder) {
+      return BindSubquery(node, binder, joins);
+    };
+    return {vocabulary_, joins.scope(), {aliases, subqueries, outer}};
+  }
+
+  absl::StatusOr<TermPtr> BindSubquery(const ExprNode& node, Binder& outer, Joins& outer_joins) {
+    ASSIGN_OR_RETURN(const Subquery subquery,
+                     PlanSubquery(*node.subquery, outer, node.name == "EXISTS"));
+    outer_joins.Correlate(subquery.side, subquery.condition);
+    if (node.name == "EXISTS") return lookups_.Exists(subquery.side, subquery.condition);
+    if (subquery.outputs.size() != 1)
+      return QueryError("this subquery must give one column, not ", subquery.outputs.size());
+    if (node.name.empty())
+      return lookups_.Fetch(subquery.side, subquery.condition, subquery.outputs[0]);
+    ASSIGN_OR_RETURN(const TermPtr value, outer.Bind(node.args[0]));
+    return BindIn(value, subquery, vocabulary_, lookups_);
+  }
+
+  absl::StatusOr<Subquery> PlanSubquery(const QueryNode& query, Binder& outer,
+                                        bool only_existence) {
+    Joins joins(vocabulary_, lookups_);
+    ASSIGN_OR_RETURN(BoundSelect select, Bind(query, joins, &outer));
+    const std::string name = query.from.empty() ? "" : query.from[0].name();
+    Subquery subquery;
+    Terms own;
+    std::ranges::partition_copy(Conjuncts(select.filter), std::back_inserter(subquery.condition),
+                                std::back_inserter(own), ReadsOuter);
+    Terms clauses = select.group_by;
+    for (const BoundSelect::Clause* clause : select.AfterGrouping())
+      clauses.push_back(clause->term);
+    if (std::ranges::any_of(clauses, ReadsOuter))
+      return OutsideSubset("a column of the outer query anywhere but in a subquery's WHERE");
+    if (subquery.condition.empty()) {
+      ASSIGN_OR_RETURN(Plan rows, Finish(joins, std::move(select)));
+      subquery.outputs = ColumnsOf(rows);
+      if (only_existence) rows = Then(std::move(rows), step::Limit{1});
+      subquery.side = lookups_.AddSide(name, std::move(rows), {});
+      return subquery;
     }
-    ASSIGN_OR_RETURN(const Table* table, FindTable(catalog_, {query.table, query.position}));
-    if (query.from == From::kVideos)
+
+    const bool limits = select.limit.offset > 0 ||
+                        (select.limit.count && (!only_existence || select.limit.count == 0));
+    if (limits || select.distinct || select.having.term || !select.group_by.empty() ||
+        !std::ranges::all_of(clauses, IsAboutSingleRows)) {
+      return OutsideSubset(
+          "grouping or limiting the rows of a subquery that reads the outer query");
+    }
+    for (const BoundSelect::Output& output : select.outputs)
+      subquery.outputs.push_back(output.term);
+    ASSIGN_OR_RETURN(Plan rows, joins.Finish(own));
+    subquery.side = lookups_.AddSide(name, std::move(rows), std::move(own));
+    return subquery;
+  }
+
+  absl::Status AddSource(const SourceNode& node, Joins& joins) {
+    Scope::Source source{node.name()};
+    if (node.kind == SourceNode::Kind::kUnnest && !joins.scope().sources.empty()) {
+      if (node.join != JoinKind::kInner)
+        return OutsideSubset("any join but an inner one with unnest");
+      ASSIGN_OR_RETURN(const TermPtr list, BindList(node, BinderFor(joins)));
+      RETURN_IF_ERROR(joins.AddUnnest(source.name, ElementName(node), list));
+    } else {
+      ASSIGN_OR_RETURN(Plan rows, PlanSource(node, source));
+      if (node.column_names.size() > rows.columns.size())
+        return QueryError(node.column_names.size(), " names are given to ", rows.columns.size(),
+                          " columns");
+      for (std::size_t i = 0; i < node.column_names.size(); ++i)
+        rows.columns[i].name = node.column_names[i];
+      if (!node.column_names.empty())
+        source = {node.name()};  // Virtual columns know the old names.
+      RETURN_IF_ERROR(joins.Add(std::move(source), std::move(rows), node.join));
+    }
+    ASSIGN_OR_RETURN(const Terms condition, BindJoinCondition(node, joins));
+    return joins.On(condition, node.using_columns);
+  }
+
+  absl::StatusOr<Terms> BindJoinCondition(const SourceNode& node, Joins& joins) {
+    Binder binder = BinderFor(joins);
+    if (node.on) {
+      ASSIGN_OR_RETURN(const TermPtr condition, binder.BindCondition(*node.on));
+      if (IsAboutSingleRows(condition)) return Conjuncts(condition);
+      return At(
+          QueryError(
+              "ON tests single rows, so it cannot hold an aggregate, time_window, OVER or unnest"),
+          NodeOf(*node.on).position);
+    }
+    Terms condition;
+    Scope earlier = joins.scope();
+    earlier.sources.pop_back();
+    for (const std::string& name : node.using_columns) {
+      const bool orders = &name == &node.using_columns.back() &&
+                          (node.join == JoinKind::kAsOf || node.join == JoinKind::kAsOfLeft);
+      ASSIGN_OR_RETURN(const TermPtr left, Binder(vocabulary_, earlier, {}).BindColumn(name));
+      ASSIGN_OR_RETURN(const TermPtr right, binder.BindColumn(name, &joins.scope().sources.back()));
+      if (!IsAboutSingleRows(right)) return QueryError("USING cannot take ", name);
+      ASSIGN_OR_RETURN(condition.emplace_back(),
+                       vocabulary_.Apply({orders ? ">=" : "=", {left, right}}));
+    }
+    return condition;
+  }
+
+  absl::StatusOr<Plan> PlanSource(const SourceNode& node, Scope::Source& source) {
+    using enum SourceNode::Kind;
+    if (node.kind == kValues || node.kind == kUnnest) return PlanValues(node);
+    if (node.kind == kSubqueries)
+      return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], source.table)
+                                         : PlanUnion(node);
+    ASSIGN_OR_RETURN(const Table* table, FindTable(catalog_, {node.table, node.position}));
+    if (node.kind == kVideos) {
+      if (!table->holds_video())
+        return QueryError(table->name, " is an ordinary table, and has no videos");
       return Plan{step::Values{VideoRows(*table)}, VideoColumns(*table)};
-    scope.table = table;
-    scope.in_scan_order = true;
-    return Plan{step::Scan{table}, FrameColumns(*table)};
+    }
+    source.table = table;
+    source.in_scan_order = table->holds_video();
+    return table->holds_video() ? Plan{step::Scan{table}, FrameColumns(*table)}
+                                : Plan{step::Read{table}, table->fields};
+  }
+
+  static std::string ElementName(const SourceNode& unnest) {
+    if (!unnest.column_names.empty()) return unnest.column_names[0];
+    return unnest.alias.empty() ? "unnest" : unnest.alias;
+  }
+
+  static absl::StatusOr<TermPtr> BindList(const SourceNode& unnest, Binder binder) {
+    ASSIGN_OR_RETURN(const TermPtr list, binder.Bind(unnest.rows[0][0]));
+    if (!list->type.is_list() || !IsAboutSingleRows(list))
+      return QueryError("unnest takes a list that is made from one row, not ",
+                        list->type.ToString());
+    return list;
+  }
+
+  // Each column is made as a list, and the lists are unnested side by side.
+  absl::StatusOr<Plan> PlanValues(const SourceNode& node) {
+    Joins nothing(vocabulary_, lookups_);
+    Terms lists;
+    if (node.kind == SourceNode::Kind::kUnnest) {
+      ASSIGN_OR_RETURN(lists.emplace_back(), BindList(node, BinderFor(nothing)));
+    } else {
+      ASSIGN_OR_RETURN(lists, BindColumnsOf(node.rows, nothing));
+    }
+    ASSIGN_OR_RETURN(Plan plan, ThenEvaluate(OneRow(), nullptr, lists));
+    step::Unnest unnest;
+    Terms elements;
+    std::vector<Field> columns;
+    for (const TermPtr& list : ColumnsOf(plan)) {
+      ASSIGN_OR_RETURN(unnest.terms.emplace_back(), vocabulary_.Apply({"FROM UNNEST", {list}}));
+      const std::string name = node.kind == SourceNode::Kind::kUnnest
+                                   ? ElementName(node)
+                                   : absl::StrCat("col", list->slot);
+      elements.push_back(InputTerm(lists.size() + list->slot,
+                                   columns.emplace_back(Field{name, list->type.element()})));
+    }
+    plan = Then(std::move(plan), std::move(unnest));
+    std::ranges::copy(columns, std::back_inserter(plan.columns));
+    return ThenEvaluate(std::move(plan), nullptr, elements);
+  }
+
+  absl::StatusOr<Terms> BindColumnsOf(const std::vector<std::vector<Expr>>& rows, Joins& nothing) {
+    if (rows.empty() || rows[0].empty() || rows[0].size() > kMaxColumns)
+      return QueryError("VALUES needs a row, of 1 to ", kMaxColumns, " columns");
+    std::vector<Terms> columns(rows[0].size());
+    for (const std::vector<Expr>& row : rows) {
+      if (row.size() != columns.size())
+        return QueryError("VALUES mixes rows of ", columns.size(), " and of ", row.size(),
+                          " values");
+      Binder binder = BinderFor(nothing);
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        ASSIGN_OR_RETURN(columns[i].emplace_back(), binder.Bind(row[i]));
+        if (!IsAboutSingleRows(columns[i].back()))
+          return QueryError("VALUES cannot hold an aggregate, OVER or unnest");
+      }
+    }
+    Terms lists;
+    for (Terms& column : columns) {
+      ASSIGN_OR_RETURN(lists.emplace_back(),
+                       vocabulary_.Apply({"VALUES COLUMN", std::move(column)}));
+    }
+    return lists;
   }
 
   // The columns take the first query's names, and the types that all have in common.
-  absl::StatusOr<Plan> PlanUnion(const QueryNode& query) {
+  absl::StatusOr<Plan> PlanUnion(const SourceNode& node) {
     Plan all{step::Union{}};
-    for (const auto& subquery : query.subqueries) {
+    for (const auto& subquery : node.subqueries) {
       const Table* unused = nullptr;
       ASSIGN_OR_RETURN(all.inputs.emplace_back(), PlanSelect(*subquery, unused));
       const std::vector<Field>& columns = all.inputs.back().columns;
@@ -162,27 +281,35 @@ class Planner {
       }
     }
     for (Plan& input : all.inputs) {
-      Terms converted;
-      for (std::size_t i = 0; i < all.columns.size(); ++i) {
-        const Terms both = {InputTerm(i, input.columns[i]), ConstantTerm(all.columns[i].type, {})};
-        ASSIGN_OR_RETURN(converted.emplace_back(), registry_.at("CAST LIKE")({"CAST", both}));
-      }
-      ASSIGN_OR_RETURN(input, ThenEvaluate(std::move(input), nullptr, converted));
+      ASSIGN_OR_RETURN(input, Convert(std::move(input), all.columns));
     }
     return all;
   }
 
+  absl::StatusOr<Plan> Convert(Plan rows, std::span<const Field> columns) const {
+    Terms converted = ColumnsOf(rows);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const auto cast =
+          vocabulary_.Apply({"CAST LIKE", {converted[i], ConstantTerm(columns[i].type, {})}});
+      RETURN_IF_ERROR(Prefixed(cast.status(), "column ", columns[i].name, ": "));
+      converted[i] = *cast;
+    }
+    return ThenEvaluate(std::move(rows), nullptr, converted);
+  }
+
   const Catalog& catalog_;
-  const Registry& registry_;
+  const Vocabulary& vocabulary_;
+  Lookups lookups_;
   int selects_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Plan> PlanQuery(const Query& query, const Catalog& catalog,
-                               const Registry& registry) {
-  const Table* unused = nullptr;
-  ASSIGN_OR_RETURN(Plan plan, Planner(catalog, registry).PlanSelect(NodeOf(query), unused));
+absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
+                                    const Vocabulary& vocabulary,
+                                    std::span<const Field> convert_to) {
+  ASSIGN_OR_RETURN(QueryPlan plan,
+                   Planner(catalog, vocabulary).PlanRoot(NodeOf(query), convert_to));
   Optimize(plan);
   return plan;
 }

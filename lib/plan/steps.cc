@@ -1,6 +1,8 @@
 #include "plan/steps.h"
 
 #include <algorithm>
+#include <iterator>
+#include <optional>
 
 #include "core/status.h"
 
@@ -9,35 +11,132 @@ namespace {
 
 Field FieldOf(const Term& term) { return {ToString(term), term.type}; }
 
-// The column whose frames the calls read; or, if they read none, any column of frames.
-absl::StatusOr<std::optional<std::size_t>> FindFrameSlot(const Terms& calls,
-                                                         const std::vector<Field>& columns) {
-  std::optional<std::size_t> slot;
-  for (const TermPtr& call : calls) {
+// A step of more parts than this is not worth making out of two.
+constexpr std::size_t kMostFusedNodes = 10'000;
+constexpr std::size_t kMostFusedDepth = 200;
+
+// The distinct images that the calls are given.
+Terms ImagesIn(const Terms& terms) {
+  Terms images;
+  for (const TermPtr& call : CallsIn(terms)) {
     for (const TermPtr& arg : call->args) {
-      if (arg->type != Type::Image()) continue;
-      if (arg->kind != Term::Kind::kInput || slot.value_or(arg->slot) != arg->slot) {
-        return QueryError("the functions of one SELECT must all take the same IMAGE column, but ",
-                          call->name, " is given ", ToString(*arg));
-      }
-      slot = arg->slot;
+      if (arg->type == Type::Image()) Intern(images, arg);
     }
   }
-  const auto any = std::ranges::find(columns, Type::Image(), &Field::type);
-  if (!slot && !calls.empty() && any != columns.end()) slot = any - columns.begin();
-  return slot;
+  return images;
+}
+
+bool IsInput(const TermPtr& term) { return term->kind == Term::Kind::kInput; }
+
+// One step decodes one column of frames.
+bool FitsOneStep(const step::Evaluate& evaluate) {
+  const Terms images = ImagesIn(TermsOf(evaluate));
+  return images.size() <= 1 && std::ranges::all_of(images, IsInput);
+}
+
+std::optional<step::Evaluate> Fuse(const step::Evaluate& first, const step::Evaluate& second) {
+  Terms conjuncts = Conjuncts(first.filter);
+  for (const TermPtr& conjunct : Conjuncts(second.filter)) {
+    std::ranges::copy(Conjuncts(Substitute(conjunct, first.outputs)),
+                      std::back_inserter(conjuncts));
+  }
+  step::Evaluate fused{Conjunction(std::move(conjuncts))};
+  for (const TermPtr& output : second.outputs)
+    fused.outputs.push_back(Substitute(output, first.outputs));
+  std::size_t nodes = 0;
+  for (const TermPtr& term : TermsOf(fused)) {
+    nodes += term->node_count;
+    if (nodes > kMostFusedNodes || term->depth > kMostFusedDepth) return std::nullopt;
+  }
+  return FitsOneStep(fused) ? std::optional(std::move(fused)) : std::nullopt;
+}
+
+// Takes the work on one image out of `rest`, which then reads the outputs of the step returned.
+step::Evaluate SplitOff(step::Evaluate& rest) {
+  const Terms images = ImagesIn(TermsOf(rest));
+  const auto image = std::ranges::find_if(images, IsInput);
+  const auto fits = [&](const TermPtr& term) {
+    return std::ranges::all_of(ImagesIn({term}), [&](const TermPtr& other) {
+      return image != images.end() && other->id == (*image)->id;
+    });
+  };
+  step::Evaluate first;
+  const auto read = [&](const TermPtr& root, bool early) {
+    return Rewrite(root, [&](const TermPtr& term) -> TermPtr {
+      if (term->is_constant()) return term;
+      return IsInput(term) || (early && fits(term)) ? Carry(first.outputs, term) : nullptr;
+    });
+  };
+  Terms now;
+  Terms later;
+  for (const TermPtr& conjunct : Conjuncts(rest.filter)) {
+    fits(conjunct) ? now.push_back(conjunct) : later.push_back(read(conjunct, true));
+  }
+  for (TermPtr& output : rest.outputs) output = read(output, later.empty());
+  first.filter = Conjunction(std::move(now));
+  rest.filter = Conjunction(std::move(later));
+  return first;
+}
+
+Plan ThenStep(Plan input, step::Evaluate evaluate) {
+  const Terms terms = TermsOf(evaluate);
+  const auto any = std::ranges::find(input.columns, Type::Image(), &Field::type);
+  if (const Terms images = ImagesIn(terms); !images.empty()) {
+    evaluate.frame_slot = images[0]->slot;
+  } else if (any != input.columns.end() && std::ranges::any_of(terms, &Term::has_call)) {
+    evaluate.frame_slot = any - input.columns.begin();
+  }
+  std::vector<Field> columns;
+  for (const TermPtr& output : evaluate.outputs) columns.push_back(FieldOf(*output));
+  Plan plan = Then(std::move(input), std::move(evaluate));
+  plan.columns = std::move(columns);
+  return plan;
 }
 
 }  // namespace
 
 absl::StatusOr<Plan> ThenEvaluate(Plan input, TermPtr filter, const Terms& outputs) {
-  Terms all = outputs;
-  if (filter) all.push_back(filter);
-  ASSIGN_OR_RETURN(const auto frame_slot, FindFrameSlot(CallsIn(all), input.columns));
-  Plan plan = Then(std::move(input), step::Evaluate{std::move(filter), outputs, frame_slot});
-  plan.columns.clear();
-  for (const TermPtr& output : outputs) plan.columns.push_back(FieldOf(*output));
+  step::Evaluate evaluate{std::move(filter), outputs};
+  for (const TermPtr& call : CallsIn(TermsOf(evaluate))) {
+    Terms images;
+    for (const TermPtr& arg : call->args) {
+      if (arg->type == Type::Image() && Intern(images, arg) > 0)
+        return QueryError(call->name, " is given two images, and a function can take only one");
+    }
+  }
+  if (const auto* below = std::get_if<step::Evaluate>(&input.step)) {
+    if (std::optional<step::Evaluate> fused = Fuse(*below, evaluate)) {
+      evaluate = *std::move(fused);
+      input = Plan(std::move(input.inputs[0]));
+    }
+  }
+  while (!FitsOneStep(evaluate)) input = ThenStep(std::move(input), SplitOff(evaluate));
+  Plan plan = ThenStep(std::move(input), std::move(evaluate));
+  for (std::size_t i = 0; i < outputs.size(); ++i) plan.columns[i] = FieldOf(*outputs[i]);
   return plan;
+}
+
+Terms TermsOf(const step::Evaluate& evaluate) {
+  Terms all = Conjuncts(evaluate.filter);
+  all.insert(all.end(), evaluate.outputs.begin(), evaluate.outputs.end());
+  std::erase(all, nullptr);
+  return all;
+}
+
+Terms ColumnsOf(const Plan& plan, std::size_t first_slot) {
+  const auto* evaluate = std::get_if<step::Evaluate>(&plan.step);
+  Terms columns;
+  for (std::size_t i = 0; i < plan.columns.size(); ++i) {
+    columns.push_back(
+        InputTerm(first_slot + i, plan.columns[i], evaluate && evaluate->outputs[i]->has_call));
+  }
+  return columns;
+}
+
+bool HasCalls(const Plan& plan) {
+  const auto* evaluate = std::get_if<step::Evaluate>(&plan.step);
+  return (evaluate && std::ranges::any_of(TermsOf(*evaluate), &Term::has_call)) ||
+         std::ranges::any_of(plan.inputs, HasCalls);
 }
 
 TermPtr Carry(Terms& outputs, const TermPtr& term) {
@@ -47,6 +146,13 @@ TermPtr Carry(Terms& outputs, const TermPtr& term) {
 void CarryFrames(Terms& outputs, const std::vector<Field>& columns) {
   const auto frames = std::ranges::find(columns, Type::Image(), &Field::type);
   if (frames != columns.end()) Carry(outputs, InputTerm(frames - columns.begin(), *frames));
+}
+
+TermPtr OnlyIf(const TermPtr& condition, const TermPtr& value) {
+  return MakeTerm({.kind = Term::Kind::kCase,
+                   .type = value->type,
+                   .name = "case",
+                   .args = {condition, value, ConstantTerm(value->type, {})}});
 }
 
 Terms Conjuncts(const TermPtr& condition) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "core/times.h"
 #include "core/values.h"
 #include "sql/query_parser.h"
 
@@ -141,6 +143,7 @@ Expr QueryParser::ParseMatch(const Expr& operand) {
     return Operator(any_case ? "ILIKE" : "LIKE", std::move(args), position);
   }
   tokens_.Expect("IN");
+  if (tokens_.Sees("(") && SeesQuery(1)) return ParseSubquery("IN", {operand}, position);
   if (!tokens_.Accept("("))
     return Operator("IN", {operand, ParseExpr(Precedence::kMatch)}, position);
   std::ranges::move(ParseListUntil(")"), std::back_inserter(args));
@@ -162,12 +165,28 @@ Expr QueryParser::ParsePrimary() {
                      .args = ParseListUntil("]"),
                      .position = position});
   }
+  if (tokens_.Accept("EXISTS")) return ParseSubquery("EXISTS", {}, position);
+  if (tokens_.Sees("(") && SeesQuery(1)) return ParseSubquery("", {}, position);
   if (tokens_.Accept("(")) {
     Expr inner = ParseExpr();
     tokens_.Expect(")");
     return inner;
   }
-  if (tokens_.Sees("SELECT")) tokens_.Fail(OutsideSubset("a subquery here"), position);
+  if (tokens_.Sees("INTERVAL")) {
+    const Token::Kind next = tokens_.Peek(1).kind;
+    if (next == Token::Kind::kNumber || next == Token::Kind::kString ||
+        next == Token::Kind::kParameter || tokens_.Sees("(", 1))
+      return ParseInterval();
+  }
+  if (tokens_.Sees("EXTRACT (") && tokens_.Sees("FROM", 3)) {
+    tokens_.Expect("EXTRACT (");
+    const Expr part = Literal(tokens_.Take().text, position);
+    tokens_.Expect("FROM");
+    const Expr time = ParseExpr();
+    tokens_.Expect(")");
+    return MakeExpr(
+        {.kind = Kind::kCall, .name = "date_part", .args = {part, time}, .position = position});
+  }
   if (tokens_.Sees("CASE")) return ParseCase();
   if (tokens_.Sees("{")) return ParseStruct();
   if (const bool lenient = tokens_.Accept("TRY_CAST ("); lenient || tokens_.Accept("CAST (")) {
@@ -181,16 +200,51 @@ Expr QueryParser::ParsePrimary() {
       tokens_.SeesName() || tokens_.Sees("LEFT") || tokens_.Sees("RIGHT") || tokens_.Sees("WINDOW");
   if (names_function && tokens_.Sees("(", 1)) return ParseCall();
   if (token.kind == Token::Kind::kWord && tokens_.Peek(1).kind == Token::Kind::kString) {
-    if (const std::optional<Type> type = ParseType(token.text)) {
-      tokens_.Take();
-      const absl::StatusOr<Value> value = ParseValue(tokens_.Take().text, *type);
-      if (!value.ok()) tokens_.Fail(value.status(), position);
-      return Literal(value.value_or(Value()), position);
-    }
+    if (const std::optional<Type> type = ParseType(token.text)) return ParseTypedConstant(*type);
   }
   return MakeExpr({.kind = Kind::kColumn,
                    .name = tokens_.ExpectName("an expression").text,
                    .position = position});
+}
+
+Expr QueryParser::ParseTypedConstant(const Type& type) {
+  const int position = tokens_.Take().position;
+  const std::string& text = tokens_.Take().text;
+  const absl::StatusOr<Value> value = ParseValue(text, type);
+  if (!value.ok()) tokens_.Fail(value.status(), position);
+  // Which instant a time without an offset is, only the database can tell.
+  const std::optional<Value> as_written =
+      type == Type::Timestamp() ? ParseTimestamp(absl::StripAsciiWhitespace(text)) : std::nullopt;
+  return Literal(as_written.value_or(value.value_or(Value())), position);
+}
+
+Expr QueryParser::ParseInterval() {
+  const auto unit_at = [&](std::size_t ahead) {
+    const Token& word = tokens_.Peek(ahead);
+    // A shorter word is an alias.
+    return word.kind == Token::Kind::kWord && word.text.size() > 2 ? UnitNamed(word.text)
+                                                                   : std::nullopt;
+  };
+  if (tokens_.Peek(1).kind == Token::Kind::kString && !unit_at(2))
+    return ParseTypedConstant(Type::Interval());
+  const int position = tokens_.Take().position;
+  const Expr count = ParsePrimary();
+  const std::optional<Interval> unit = unit_at(0);
+  if (!unit) tokens_.FailExpecting("a unit such as SECOND, HOUR or DAY");
+  tokens_.Take();
+  // A constant is scaled at once, so that it can serve as a frame's bound.
+  if (const auto number = ParseValue(NodeOf(count).value.ToString(), Type::Double());
+      number.ok() && unit) {
+    if (const auto scaled = Scale(*unit, number->As<double>())) return Literal(*scaled, position);
+  }
+  return Operator("*", {Literal(unit.value_or(Interval()), position), count}, position);
+}
+
+Expr QueryParser::ParseSubquery(std::string name, std::vector<Expr> args, int position) {
+  tokens_.Expect("(");
+  const Query query = ParseQuery();
+  tokens_.Expect(")");
+  return internal::MakeSubquery(std::move(name), std::move(args), query, position);
 }
 
 Expr QueryParser::ParseNumber(bool negative) {
@@ -252,9 +306,16 @@ Expr QueryParser::ParseCase() {
   return Operator("CASE", std::move(args), position);
 }
 
-Expr QueryParser::ParseCast(const Expr& operand, std::string_view name, int position) {
+Name QueryParser::ParseTypeName() {
   Name type = tokens_.ExpectName("a type");
+  // As in DuckDB, the length of VARCHAR(8) means nothing.
+  if (ParseType(type.text) == Type::Text() && tokens_.Accept("(")) ParseListUntil(")");
   while (tokens_.Accept("[ ]")) type.text += "[]";
+  return type;
+}
+
+Expr QueryParser::ParseCast(const Expr& operand, std::string_view name, int position) {
+  const Name type = ParseTypeName();
   return Operator(name, {operand, Literal(type.text, type.position)}, position);
 }
 

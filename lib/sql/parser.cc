@@ -1,9 +1,26 @@
 #include "sql/parser.h"
 
+#include "core/values.h"
 #include "sql/query_parser.h"
 
 namespace viva {
 namespace {
+
+Type ParseColumnType(TokenStream& tokens, QueryParser& parser) {
+  const Name name = parser.ParseTypeName();
+  const std::optional<Type> type = ParseType(name.text);
+  if (!type) tokens.Fail(UnknownType(name.text), name.position);
+  if (tokens.Sees("NOT NULL")) tokens.Fail(OutsideSubset("a constraint"), tokens.Peek().position);
+  return type.value_or(Type());
+}
+
+Name ParseText(TokenStream& tokens, QueryParser& parser, std::string_view what) {
+  const int position = tokens.Peek().position;
+  const Value text = NodeOf(parser.ParseExpr()).value;
+  if (!text.Is<std::string>())
+    tokens.Fail(QueryError("expected ", what, ", in single quotes"), position);
+  return {text.ToString(), position};
+}
 
 Statement ParseAlterTable(TokenStream& tokens, QueryParser& parser) {
   const Name table = tokens.ExpectName("the name of a table");
@@ -16,26 +33,64 @@ Statement ParseAlterTable(TokenStream& tokens, QueryParser& parser) {
   tokens.Accept("COLUMN");
   const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
   const Name column = tokens.ExpectName("the name of a column");
+  if (tokens.SeesName() && ParseType(tokens.Peek().text))
+    return statement::AddMetadata{table, column, ParseColumnType(tokens, parser), if_not_exists};
   tokens.Expect("AS");
   return statement::AddColumn{table, column, parser.ParseExpr(), if_not_exists};
 }
 
 Statement ParseCreate(TokenStream& tokens, QueryParser& parser) {
-  statement::CreateModel create{.or_replace = tokens.Accept("OR REPLACE")};
-  if (!tokens.Accept("MODEL")) {
-    tokens.Fail(OutsideSubset("any CREATE but CREATE MODEL"), tokens.Peek().position);
+  const bool or_replace = tokens.Accept("OR REPLACE");
+  const bool model = tokens.Accept("MODEL");
+  if (!model && !tokens.Accept("TABLE")) {
+    tokens.Fail(OutsideSubset("any CREATE but of a TABLE or a MODEL"), tokens.Peek().position);
   }
-  create.if_not_exists = tokens.Accept("IF NOT EXISTS");
-  create.model = tokens.ExpectName("the name of a model");
-  tokens.Expect("FROM");
-  const int position = tokens.Peek().position;
-  const Expr source = parser.ParseExpr();
-  if (const Value& text = NodeOf(source).value; text.Is<std::string>()) {
-    create.source = text.As<std::string>();
-  } else {
-    tokens.Fail(QueryError("expected 'hf://owner/name' or a folder, in single quotes"), position);
+  const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
+  const Name name = tokens.ExpectName("a name");
+  if (model) {
+    tokens.Expect("FROM");
+    return statement::CreateModel{name,
+                                  ParseText(tokens, parser, "'hf://owner/name' or a folder").text,
+                                  or_replace, if_not_exists};
   }
-  return create;
+  if (tokens.Accept("AS"))
+    return statement::CreateTable{name, {}, parser.ParseQuery(), or_replace, if_not_exists};
+  std::vector<Field> columns;
+  tokens.Expect("(");
+  do {
+    columns.push_back(
+        {tokens.ExpectName("the name of a column").text, ParseColumnType(tokens, parser)});
+  } while (tokens.Accept(",") && !tokens.Sees(")"));
+  tokens.Expect(")");
+  return statement::CreateTable{name, columns, std::nullopt, or_replace, if_not_exists};
+}
+
+Statement ParseInsert(TokenStream& tokens, QueryParser& parser) {
+  tokens.Expect("INTO");
+  const Name table = tokens.ExpectName("the name of a table");
+  const bool names_columns = tokens.Sees("(") && !parser.SeesQuery(1);
+  return statement::Insert{table, names_columns ? parser.ParseColumnNames() : std::vector<Name>(),
+                           parser.ParseQuery()};
+}
+
+Query ParseRowsOf(SourceNode table, TokenStream& tokens, QueryParser& parser) {
+  QueryNode rows{.from = {std::move(table)}};
+  if (tokens.Accept("WHERE")) rows.where = parser.ParseExpr();
+  return MakeQuery(std::move(rows));
+}
+
+Statement ParseUpdate(TokenStream& tokens, QueryParser& parser) {
+  SourceNode table = parser.ParseSource();
+  tokens.Expect("SET");
+  std::vector<std::pair<Name, Expr>> values;
+  do {
+    const Name column = tokens.ExpectName("the name of a column");
+    tokens.Expect("=");
+    values.emplace_back(column, parser.ParseExpr());
+  } while (tokens.Accept(","));
+  if (tokens.Sees("FROM"))
+    tokens.Fail(OutsideSubset("UPDATE with FROM, unlike with a subquery,"), tokens.Peek().position);
+  return statement::Update{ParseRowsOf(std::move(table), tokens, parser), std::move(values)};
 }
 
 Statement ParseDrop(TokenStream& tokens) {
@@ -50,8 +105,12 @@ Statement ParseDrop(TokenStream& tokens) {
   return statement::DropTable{name, if_exists};
 }
 
-Statement ParseSetModel(TokenStream& tokens) {
-  tokens.Expect("MODEL FOR");
+Statement ParseSet(TokenStream& tokens, QueryParser& parser) {
+  if (tokens.Accept("TimeZone") || tokens.Accept("TIME ZONE")) {
+    if (!tokens.Accept("=")) tokens.Accept("TO");
+    return statement::SetTimeZone{ParseText(tokens, parser, "the name of a time zone")};
+  }
+  if (!tokens.Accept("MODEL FOR")) tokens.FailExpecting("TimeZone or MODEL FOR");
   const Name built_in = tokens.ExpectName("the name of a built-in");
   tokens.Expect("=");
   return statement::SetModel{built_in, tokens.ExpectName("the name of a model")};
@@ -65,13 +124,18 @@ Statement ParseDescribe(TokenStream& tokens) {
 }
 
 Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
-  if (tokens.Sees("SELECT") || tokens.Sees("WITH") || tokens.Sees("("))
-    return statement::Select{MakeQuery(parser.ParseQuery())};
-  if (tokens.Accept("EXPLAIN")) return statement::Explain{MakeQuery(parser.ParseQuery())};
+  if (parser.SeesQuery() || tokens.Sees("(")) return statement::Select{parser.ParseQuery()};
+  if (tokens.Accept("EXPLAIN")) return statement::Explain{parser.ParseQuery()};
   if (tokens.Accept("ALTER TABLE")) return ParseAlterTable(tokens, parser);
   if (tokens.Accept("CREATE")) return ParseCreate(tokens, parser);
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
-  if (tokens.Accept("SET")) return ParseSetModel(tokens);
+  if (tokens.Accept("SET")) return ParseSet(tokens, parser);
+  if (tokens.Accept("INSERT")) return ParseInsert(tokens, parser);
+  if (tokens.Accept("UPDATE")) return ParseUpdate(tokens, parser);
+  if (tokens.Accept("DELETE")) {
+    tokens.Expect("FROM");
+    return statement::Delete{ParseRowsOf(parser.ParseSource(), tokens, parser)};
+  }
   if (tokens.Accept("DESCRIBE")) return ParseDescribe(tokens);
   if (tokens.Accept("SHOW MODELS")) return statement::ShowModels{};
   if (tokens.Accept("SHOW TABLES")) return statement::ShowTables{};

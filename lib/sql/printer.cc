@@ -1,6 +1,7 @@
 #include "sql/printer.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 
@@ -33,13 +34,14 @@ class Printer {
   }
 
   void Write(const QueryNode& query) {
+    if (query.depth > kMaxNesting) status_.Update(TooDeep());
     if (IsFull()) return;
     Write(query.distinct ? "SELECT DISTINCT " : "SELECT ", query.select.empty() ? "*" : "");
     Join(query.select, ", ", [&](const Expr& item) {
       Write(item);
       if (!NodeOf(item).alias.empty()) Write(" AS ", Identifier(NodeOf(item).alias));
     });
-    WriteFrom(query);
+    WriteFrom(query.from);
     if (query.where) Write(" WHERE ", *query.where);
     if (!query.group_by.empty()) Write(" GROUP BY ");
     Join(query.group_by, ", ");
@@ -55,7 +57,8 @@ class Printer {
     switch (node.kind) {
       case Kind::kLiteral: return WriteLiteral(node.value);
       case Kind::kColumn: return Write(Identifier(node.name));
-      case Kind::kStar: return Write("*");
+      case Kind::kStar: return Write(node.name.empty() ? "" : Identifier(node.name) + ".", "*");
+      case Kind::kSubquery: return WriteSubquery(node);
       case Kind::kField: return Write(node.args[0], ".", Identifier(node.name));
       case Kind::kOperator: return WriteOperator(node.name, node.args);
       case Kind::kTooDeep: return status_.Update(TooDeep());
@@ -115,20 +118,63 @@ class Printer {
     });
   }
 
-  void WriteFrom(const QueryNode& query) {
-    switch (query.from) {
-      case QueryNode::From::kNothing: break;
-      case QueryNode::From::kTable: Write(" FROM ", Identifier(query.table)); break;
-      case QueryNode::From::kVideos: Write(" FROM videos(", Identifier(query.table), ")"); break;
-      case QueryNode::From::kSubqueries:
-        Write(query.subqueries.size() > 1 ? " FROM (" : " FROM ");
-        Join(query.subqueries, " UNION ALL ",
-             [&](const auto& subquery) { Write("(", *subquery, ")"); });
-        if (query.subqueries.size() > 1) Write(")");
+  void WriteNames(std::span<const std::string> names) {
+    Write("(");
+    Join(names, ", ", [&](const std::string& name) { Write(Identifier(name)); });
+    Write(")");
+  }
+
+  void WriteSource(const SourceNode& source) {
+    switch (source.kind) {
+      case SourceNode::Kind::kTable: Write(Identifier(source.table)); break;
+      case SourceNode::Kind::kVideos: Write("videos(", Identifier(source.table), ")"); break;
+      case SourceNode::Kind::kUnnest: Write("unnest(", source.rows[0][0], ")"); break;
+      case SourceNode::Kind::kValues:
+        Write("(VALUES ");
+        Join(source.rows, ", ", [&](const std::vector<Expr>& row) {
+          Write("(");
+          Join(row, ", ");
+          Write(")");
+        });
+        Write(")");
         break;
-      case QueryNode::From::kTooDeep: status_.Update(TooDeep()); break;
+      case SourceNode::Kind::kSubqueries:
+        if (source.subqueries.size() > 1) Write("(");
+        Join(source.subqueries, " UNION ALL ",
+             [&](const auto& subquery) { Write("(", *subquery, ")"); });
+        if (source.subqueries.size() > 1) Write(")");
+        break;
     }
-    if (!query.alias.empty()) Write(" AS ", Identifier(query.alias));
+    if (source.alias.empty() && source.column_names.empty()) return;
+    Write(" AS ", source.alias.empty() ? "unnamed" : Identifier(source.alias));
+    if (!source.column_names.empty()) return WriteNames(source.column_names);
+    // DuckDB would take the name for that of a table only.
+    if (source.kind == SourceNode::Kind::kUnnest) WriteNames({&source.alias, 1});
+  }
+
+  void WriteFrom(std::span<const SourceNode> sources) {
+    // In the order of JoinKind.
+    constexpr auto kJoins =
+        std::to_array<const char*>({"", "LEFT ", "SEMI ", "ANTI ", "ASOF ", "ASOF LEFT "});
+    for (const SourceNode& source : sources) {
+      if (&source == sources.data()) {
+        Write(" FROM ");
+      } else if (source.join == JoinKind::kInner && !source.on && source.using_columns.empty()) {
+        Write(" CROSS JOIN ");
+      } else {
+        Write(" ", kJoins.at(static_cast<std::size_t>(source.join)), "JOIN ");
+      }
+      WriteSource(source);
+      if (source.on) Write(" ON ", *source.on);
+      if (source.using_columns.empty()) continue;
+      Write(" USING ");
+      WriteNames(source.using_columns);
+    }
+  }
+
+  void WriteSubquery(const ExprNode& node) {
+    if (node.name == "IN") return Write("(", node.args[0], " IN (", *node.subquery, "))");
+    Write(node.name, node.name.empty() ? "(" : " (", *node.subquery, ")");
   }
 
   void WriteCase(std::span<const Expr> args) {
@@ -140,7 +186,7 @@ class Printer {
   void WriteCast(const std::string& name, std::span<const Expr> args) {
     std::string spelling = NodeOf(args[1]).value.ToString();
     const std::size_t brackets = std::min(spelling.find('['), spelling.size());
-    if (!ParseType(spelling)) status_.Update(QueryError("there is no type \"", spelling, "\""));
+    if (!ParseType(spelling)) status_.Update(UnknownType(spelling));
     Write(name, "(", args[0], " AS ", Identifier(spelling.substr(0, brackets)),
           spelling.substr(brackets), ")");
   }
@@ -216,9 +262,9 @@ class Printer {
     }
     if (value.Is<std::string>()) return Write(Quote(value.As<std::string>(), "'"));
     const Type type = TypeOf(value).value_or(Type::Struct({}));
-    if (type == Type::Date() || type == Type::Timestamp() ||
+    if (type == Type::Date() || type == Type::Timestamp() || type == Type::Interval() ||
         (value.Is<double>() && !std::isfinite(value.As<double>()))) {
-      return Write(type.ToString(), " '", value.ToString(), "'");
+      return Write(type.ToString(), " '", value.ToString(), value.Is<absl::Time>() ? "+00'" : "'");
     }
     if (value.is_null() || IsScalar(type)) return Write(value.ToString());
     status_.Update(QueryError("a constant of type ", type.ToString(), " cannot be written as SQL"));

@@ -4,37 +4,36 @@
 #include <memory>
 
 #include "absl/strings/match.h"
+#include "core/times.h"
 #include "core/values.h"
 
 namespace viva {
 namespace {
 
-void AddSubquery(std::shared_ptr<const QueryNode> subquery, QueryNode& query) {
-  query.from = QueryNode::From::kSubqueries;
-  query.depth = std::max(query.depth, subquery->depth + 1);
-  query.subqueries.push_back(std::move(subquery));
-}
-
-QueryNode Around(QueryNode subquery) {
-  QueryNode query;
-  AddSubquery(std::make_shared<const QueryNode>(std::move(subquery)), query);
-  return query;
+void AddSubquery(QueryNode subquery, SourceNode& source) {
+  source.kind = SourceNode::Kind::kSubqueries;
+  source.subqueries.push_back(SharedNodeOf(MakeQuery(std::move(subquery))));
 }
 
 }  // namespace
 
-QueryNode QueryParser::ParseQuery() {
-  if (!Descend()) return {};
+bool QueryParser::SeesQuery(std::size_t ahead) const {
+  return tokens_.Sees("SELECT", ahead) || tokens_.Sees("WITH", ahead) ||
+         tokens_.Sees("VALUES (", ahead);
+}
+
+Query QueryParser::ParseQuery() {
+  if (!Descend()) return MakeQuery({});
   const std::size_t outer_tables = common_tables_.size();
   if (tokens_.Accept("WITH")) ParseCommonTables();
   QueryNode query = ParseUnionOperand();
   const bool has_tail = tokens_.Sees("ORDER") || tokens_.Sees("LIMIT") || tokens_.Sees("OFFSET");
-  if (tokens_.Sees("UNION ALL") ||
-      (has_tail && (!query.order_by.empty() || query.limit || query.offset > 0))) {
-    query = Around(std::move(query));
+  if (tokens_.Sees("UNION ALL") || (has_tail && query.HasTail())) {
+    SourceNode all;
+    AddSubquery(std::move(query), all);
+    while (tokens_.Accept("UNION ALL")) AddSubquery(ParseUnionOperand(), all);
+    query = {.from = {std::move(all)}};
   }
-  while (tokens_.Accept("UNION ALL"))
-    AddSubquery(std::make_shared<const QueryNode>(ParseUnionOperand()), query);
   if (tokens_.Accept("ORDER BY")) {
     do {
       query.order_by.push_back(ParseOrderItem());
@@ -44,26 +43,32 @@ QueryNode QueryParser::ParseQuery() {
   if (limit_first) query.limit = ParseCount("LIMIT");
   if (tokens_.Accept("OFFSET")) query.offset = ParseCount("OFFSET").value_or(0);
   if (!limit_first && tokens_.Accept("LIMIT")) query.limit = ParseCount("LIMIT");
-  if (query.depth > kMaxNesting) tokens_.Fail(TooDeep(), tokens_.Peek().position);
+  Query made = MakeQuery(std::move(query));
+  if (NodeOf(made).depth > kMaxNesting) tokens_.Fail(TooDeep(), tokens_.Peek().position);
   common_tables_.resize(outer_tables);
   --depth_;
-  return query;
+  return made;
 }
 
 void QueryParser::ParseCommonTables() {
   if (tokens_.Sees("RECURSIVE") && tokens_.SeesName(1)) tokens_.FailExpecting("a name");
   do {
-    const Name name = tokens_.ExpectName("a name for the query");
+    SourceNode common{.kind = SourceNode::Kind::kSubqueries,
+                      .alias = tokens_.ExpectName("a name for the query").text};
+    if (tokens_.Sees("(")) {
+      for (const Name& column : ParseColumnNames()) common.column_names.push_back(column.text);
+    }
     tokens_.Expect("AS (");
-    auto query = std::make_shared<const QueryNode>(ParseQuery());
-    common_tables_.emplace_back(name.text, std::move(query));
+    common.subqueries = {SharedNodeOf(ParseQuery())};
+    common_tables_.push_back(std::move(common));
     tokens_.Expect(")");
   } while (tokens_.Accept(","));
 }
 
 QueryNode QueryParser::ParseUnionOperand() {
+  if (tokens_.Sees("VALUES")) return {.from = {ParseValues()}};
   if (!tokens_.Accept("(")) return ParseSelect();
-  QueryNode query = ParseQuery();
+  QueryNode query = NodeOf(ParseQuery());
   tokens_.Expect(")");
   return query;
 }
@@ -75,7 +80,7 @@ QueryNode QueryParser::ParseSelect() {
   do {
     query.select.push_back(ParseSelectItem());
   } while (tokens_.Accept(",") && !tokens_.Sees("FROM"));
-  if (tokens_.Accept("FROM")) ParseFrom(query);
+  if (tokens_.Accept("FROM")) query.from = ParseFrom();
   if (tokens_.Accept("WHERE")) query.where = ParseExpr();
   if (tokens_.Accept("GROUP BY")) {
     do {
@@ -120,10 +125,15 @@ std::optional<double> QueryParser::ParseFrameBound(bool is_start) {
     return std::nullopt;
   }
   const int position = tokens_.Peek().position;
-  const Value given =
-      Conform(NodeOf(ParseExpr(Precedence::kSign)).value, Type::Double()).value_or(Value());
+  Value given = NodeOf(ParseExpr(Precedence::kSign)).value;
+  if (given.Is<Interval>() && given.As<Interval>().months == 0)
+    given = static_cast<double>(MicrosecondsIn(given.As<Interval>())) / kMicrosPerSecond;
+  given = Conform(given, Type::Double()).value_or(Value());
   if (given.is_null() || given.As<double>() < 0) {
-    tokens_.Fail(QueryError("a frame's bound takes a constant number, 0 or more"), position);
+    tokens_.Fail(
+        QueryError(
+            "a frame's bound takes a constant, 0 or more: a number, or an interval without months"),
+        position);
     return 0;
   }
   if (tokens_.Accept("PRECEDING")) return -given.As<double>();
@@ -135,6 +145,12 @@ Expr QueryParser::ParseSelectItem() {
   if (tokens_.Sees("*")) {
     return MakeExpr({.kind = ExprNode::Kind::kStar, .position = tokens_.Take().position});
   }
+  if (tokens_.SeesName() && tokens_.Sees(". *", 1)) {
+    const Name table = tokens_.ExpectName("a name");
+    tokens_.Expect(". *");
+    return MakeExpr(
+        {.kind = ExprNode::Kind::kStar, .name = table.text, .position = table.position});
+  }
   const Expr item = ParseExpr();
   return item.As(ParseAlias());
 }
@@ -144,28 +160,6 @@ Expr QueryParser::ParseOrderItem() {
   if (!tokens_.Accept("ASC") && tokens_.Accept("DESC")) key = key.Desc();
   if (!tokens_.Accept("NULLS LAST") && tokens_.Accept("NULLS FIRST")) key = key.NullsFirst();
   return key;
-}
-
-void QueryParser::ParseFrom(QueryNode& query) {
-  const auto common = std::find_if(
-      common_tables_.rbegin(), common_tables_.rend(),
-      [&](const auto& table) { return absl::EqualsIgnoreCase(table.first, tokens_.Peek().text); });
-  if (tokens_.Sees("(")) {
-    AddSubquery(std::make_shared<const QueryNode>(ParseUnionOperand()), query);
-  } else if (common != common_tables_.rend() && tokens_.SeesName() && !tokens_.Sees("(", 1)) {
-    AddSubquery(common->second, query);
-    query.alias = tokens_.Take().text;
-  } else {
-    const bool videos = tokens_.Accept("videos (");
-    query.from = videos ? QueryNode::From::kVideos : QueryNode::From::kTable;
-    query.position = tokens_.Peek().position;
-    query.table = videos && tokens_.Peek().kind == Token::Kind::kString
-                      ? tokens_.Take().text
-                      : tokens_.ExpectName("the name of a table").text;
-    if (videos) tokens_.Expect(")");
-  }
-  if (std::string alias = ParseAlias(); !alias.empty()) query.alias = std::move(alias);
-  if (tokens_.Sees(",")) tokens_.Fail(OutsideSubset("a join"), tokens_.Peek().position);
 }
 
 std::string QueryParser::ParseAlias() {

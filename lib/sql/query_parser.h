@@ -33,7 +33,14 @@ class QueryParser {
   QueryParser(TokenStream& tokens, std::span<const Value> parameters)
       : tokens_(tokens), parameters_(parameters) {}
 
-  QueryNode ParseQuery();
+  bool SeesQuery(std::size_t ahead = 0) const;
+  Query ParseQuery();
+  // One item of FROM, with its alias.
+  SourceNode ParseSource();
+  // The name of a type, which may be one that does not exist.
+  Name ParseTypeName();
+  // `(name, ...)`
+  std::vector<Name> ParseColumnNames();
   // Parses the operators that bind more tightly than `floor`.
   Expr ParseExpr(Precedence floor = Precedence::kLowest);
 
@@ -48,11 +55,15 @@ class QueryParser {
   std::optional<double> ParseFrameBound(bool is_start);
   Expr ParseSelectItem();
   Expr ParseOrderItem();
-  void ParseFrom(QueryNode& query);
   std::string ParseAlias();
   std::optional<std::int64_t> ParseCount(std::string_view clause);
   // Counts a level of nesting, and fails if that is one too many.
   bool Descend();
+
+  // from_parser.cc
+  std::vector<SourceNode> ParseFrom();
+  std::optional<JoinKind> ParseJoinKind();
+  SourceNode ParseValues();
 
   // expr_parser.cc
   Expr ParsePrefix();
@@ -61,6 +72,10 @@ class QueryParser {
   Expr ParseParameter();
   Expr ParseCall();
   Expr ParseCase();
+  Expr ParseInterval();
+  Expr ParseTypedConstant(const Type& type);
+  // From the opening parenthesis on.
+  Expr ParseSubquery(std::string name, std::vector<Expr> args, int position);
   Expr ParseCast(const Expr& operand, std::string_view name, int position);
   Expr ParseStruct();
   Expr ParseSubscript(const Expr& list);
@@ -75,7 +90,7 @@ class QueryParser {
   std::span<const Value> parameters_;
   std::size_t parameters_used_ = 0;
   // What WITH has named, innermost last. A use of one stands for its query.
-  std::vector<std::pair<std::string, std::shared_ptr<const QueryNode>>> common_tables_;
+  std::vector<SourceNode> common_tables_;
   int depth_ = 0;
 };
 

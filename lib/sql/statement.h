@@ -1,12 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "core/status.h"
 #include "viva/expr.h"
 #include "viva/query.h"
+#include "viva/type.h"
 
 namespace viva {
 
@@ -15,6 +19,8 @@ using internal::MakeExpr;
 using internal::MakeQuery;
 using internal::NodeOf;
 using internal::QueryNode;
+using internal::SharedNodeOf;
+using internal::SourceNode;
 
 // A name, and its offset in the SQL text if there is one.
 struct Name {
@@ -36,6 +42,42 @@ struct AddColumn {
   Expr expression;
   bool if_not_exists = false;
 };
+struct AddMetadata {
+  Name table;
+  Name column;
+  Type type;
+  bool if_not_exists = false;
+};
+
+// With the query's columns and rows, or else with `columns` and no row.
+struct CreateTable {
+  Name table;
+  std::vector<Field> columns;
+  std::optional<Query> rows;
+  bool or_replace = false;
+  bool if_not_exists = false;
+};
+
+struct Insert {
+  Name table;
+  std::vector<Name> columns;  // Empty for all.
+  Query rows;
+};
+
+// In these two, `rows` has one source and at most a WHERE.
+struct Delete {
+  Query rows;
+};
+
+struct Update {
+  Query rows;
+  std::vector<std::pair<Name, Expr>> values;
+};
+
+struct SetTimeZone {
+  Name zone;
+};
+
 struct DropColumn {
   Name table;
   Name column;
@@ -74,6 +116,8 @@ struct ShowModels {};
 
 using Statement =
     std::variant<statement::ShowTables, statement::Select, statement::Explain, statement::AddColumn,
+                 statement::AddMetadata, statement::CreateTable, statement::Insert,
+                 statement::Delete, statement::Update, statement::SetTimeZone,
                  statement::DropColumn, statement::DropTable, statement::CreateModel,
                  statement::DropModel, statement::DropFunction, statement::SetModel,
                  statement::Describe, statement::ShowModels>;

@@ -18,16 +18,17 @@ std::vector<std::string> Words(std::string_view text) { return absl::StrSplit(te
 // Words that begin SQL which is valid elsewhere.
 bool IsOutsideSubset(std::string_view word) {
   static const std::vector<std::string> kWords = Words(
-      "ALL ANTI ANY ASOF ATTACH BEGIN COMMIT COPY CROSS DELETE EXCEPT EXISTS FETCH FULL GROUPS "
-      "INNER INSERT INTERSECT JOIN LATERAL LEFT NATURAL PIVOT PRAGMA QUALIFY RECURSIVE RIGHT "
-      "ROLLBACK SEMI SIMILAR UNION UNPIVOT UPDATE USING VALUES WINDOW WITH");
+      "ALL ANY AT ATTACH BEGIN CHECK COMMIT COPY DEFAULT EXCEPT EXCLUDE FETCH FULL GROUPS "
+      "INTERSECT "
+      "LATERAL NATURAL PIVOT PRAGMA PRIMARY QUALIFY RECURSIVE REFERENCES RETURNING RIGHT ROLLBACK "
+      "SIMILAR TRUNCATE UNION UNIQUE UNPIVOT USING WINDOW WITH");
   return std::ranges::find(kWords, absl::AsciiStrToUpper(word)) != kWords.end();
 }
 
 std::string_view NearestKeyword(const Token& token) {
   static const std::vector<std::string> kKeywords = Words(
       "SELECT DISTINCT FROM WHERE GROUP HAVING ORDER LIMIT OFFSET BETWEEN LIKE DESC ALTER CREATE "
-      "DROP TABLE TABLES MODEL MODELS DESCRIBE EXPLAIN SHOW");
+      "DROP TABLE TABLES MODEL MODELS DESCRIBE EXPLAIN SHOW JOIN INSERT DELETE UPDATE VALUES");
   if (token.kind != Kind::kWord || token.text.size() < 3 || IsReserved(token.text)) return "";
   const std::string_view nearest = NearestName(token.text, kKeywords);
   return absl::EqualsIgnoreCase(nearest, token.text) ? "" : nearest;

@@ -36,13 +36,27 @@ struct VirtualColumn {
   std::string sql;
 };
 
+// Some rows of an ordinary table; see row_store.h.
+struct RowChunk {
+  std::int64_t id = 0;
+  std::int64_t place = 0;  // Orders the table's chunks.
+  std::int64_t size = 0;
+  std::string digest;  // Of its content, in hex.
+};
+
+// A video table, or an ordinary one.
 struct Table {
+  bool holds_video() const { return fields.empty(); }
   std::int64_t id = 0;
   std::string name;
   std::optional<double> fps;
   std::vector<MetadataColumn> metadata;
   std::vector<VirtualColumn> columns;
   std::vector<Video> videos;  // By id.
+
+  // Of an ordinary table, which has at least one field.
+  std::vector<Field> fields;
+  std::vector<RowChunk> chunks;  // By place.
 };
 
 // What is kept of a user's function: enough to answer from its cached results.

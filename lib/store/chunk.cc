@@ -50,7 +50,7 @@ std::optional<std::size_t> Chunk::Find(std::uint32_t frame, std::int64_t hash,
   return std::nullopt;
 }
 
-std::string Chunk::Pack() const {
+PackedChunk Chunk::Pack() const {
   const std::uint32_t first = frames.front();
   std::vector<std::uint8_t> present(frames.back() - first + 1);
   std::vector<std::int64_t> values_of_frame;
@@ -61,23 +61,28 @@ std::string Chunk::Pack() const {
   std::string out;
   Put(out, first);
   Put<std::uint32_t>(out, present.size());
-  PackFlags(present, out);
+  Put<std::uint32_t>(out, values_of_frame.size());
+  if (values_of_frame.size() < present.size()) PackFlags(present, out);
   Put<std::uint32_t>(out, hashes.size());
   if (!hashes.empty()) {
     PackInts(values_of_frame, out);
     PackInts(hashes, out);
   }
-  PackColumn(values, out);
-  return Seal(std::move(out));
+  return PackedChunk::Of(values, out);
 }
 
-std::optional<Chunk> Chunk::Unpack(std::string_view sealed, const Type& type) {
-  ByteReader in(Unseal(sealed).value_or(""));
+std::optional<Chunk> Chunk::Unpack(const PackedChunk& packed, const Type& type,
+                                   std::optional<Detail> detail) {
+  ByteReader in(packed.Preface());
   Chunk chunk;
   const auto first = in.Get<std::uint32_t>();
-  const std::vector<std::uint8_t> present = UnpackFlags(in, in.Get<std::uint32_t>());
-  for (std::uint32_t i = 0; i < present.size(); ++i) {
-    if (present[i]) chunk.frames.push_back(first + i);
+  const auto span = in.Get<std::uint32_t>();
+  if (!in.Require(span <= kMostFramesAChunk)) return std::nullopt;
+  chunk.frames = RowRange(first, std::size_t{first} + span);
+  if (in.Get<std::uint32_t>() < span) {
+    const std::vector<std::uint8_t> present = UnpackFlags(in, span);
+    std::erase_if(chunk.frames,
+                  [&](std::uint32_t frame) { return !in.ok() || !present[frame - first]; });
   }
   if (const auto hashes = in.Get<std::uint32_t>(); hashes != 0) {
     const std::vector<std::uint32_t> frames = std::exchange(chunk.frames, {});
@@ -90,8 +95,12 @@ std::optional<Chunk> Chunk::Unpack(std::string_view sealed, const Type& type) {
     }
     in.Require(chunk.frames.size() == hashes);
   }
-  chunk.values = UnpackColumn(in, type, chunk.frames.size());
-  return in.ok() ? std::optional(std::move(chunk)) : std::nullopt;
+  const std::size_t size = chunk.frames.size();
+  const std::optional<Column> values =
+      detail ? UnpackColumn(packed.parts, type, size, *detail) : Column::Repeat(type, {}, size);
+  if (!in.ok() || !values) return std::nullopt;
+  chunk.values = *values;
+  return chunk;
 }
 
 }  // namespace viva

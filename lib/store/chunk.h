@@ -9,8 +9,11 @@
 #include <vector>
 
 #include "core/column.h"
+#include "store/packed_chunk.h"
 
 namespace viva {
+
+inline constexpr std::uint32_t kMostFramesAChunk = 8192;
 
 // Results of one call on neighbouring frames of one segment. Value i belongs to `frames[i]` and, if
 // the call has arguments that vary by row, to those whose hash is `hashes[i]`.
@@ -25,10 +28,10 @@ struct Chunk {
 
   // These require a merged chunk. `guess` is tried first.
   std::optional<std::size_t> Find(std::uint32_t frame, std::int64_t hash, std::size_t guess) const;
-  std::string Pack() const;
-
-  // None if the bytes are damaged.
-  static std::optional<Chunk> Unpack(std::string_view sealed, const Type& type);
+  PackedChunk Pack() const;
+  // None if the bytes are damaged. Without `detail` only the head is read, and all values are NULL.
+  static std::optional<Chunk> Unpack(const PackedChunk& packed, const Type& type,
+                                     std::optional<Detail> detail = Detail::kAll);
 };
 
 }  // namespace viva

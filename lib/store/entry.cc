@@ -16,7 +16,26 @@ std::optional<double> ReadOptional(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional(json.get<double>());
 }
 
+// A type goes as its name or, if it has a struct in it, as an array: a list's one element type, or
+// a struct's names and types in turn.
+Json WriteType(const Type& type) {
+  if (ParseType(type.ToString()) == type) return type.ToString();
+  Json parts = Json::array();
+  for (const Field& field : type.fields()) {
+    if (!type.is_list()) parts.push_back(field.name);
+    parts.push_back(WriteType(field.type));
+  }
+  return parts;
+}
+
 Type ReadType(const Json& json) {
+  if (json.is_array()) {
+    if (json.size() == 1) return Type::List(ReadType(json[0]));
+    std::vector<Field> fields;
+    for (std::size_t i = 0; i < json.size(); i += 2)
+      fields.push_back({json[i], ReadType(json.at(i + 1))});
+    return Type::Struct(std::move(fields));
+  }
   const std::optional<Type> type = ParseType(json.get<std::string>());
   if (!type) throw std::runtime_error("unknown type " + json.dump());
   return *type;
@@ -41,12 +60,20 @@ Signature ReadSignature(const std::string& name, const Json& body) {
   return signature;
 }
 
+Table ReadTable(const Entry& entry, const Json& body) {
+  if (!body.contains("fields")) return {entry.id, entry.name, ReadOptional(body.at("fps"))};
+  const Type row = ReadType(body["fields"]);
+  return {.id = entry.id, .name = entry.name, .fields = {row.fields().begin(), row.fields().end()}};
+}
+
 void AddToTable(const Entry& entry, const Json& body,
                 const absl::flat_hash_map<std::int64_t, Segment>& segments, Table& table) {
   if (entry.kind == "metadata") {
     table.metadata.push_back({entry.id, entry.name, ReadType(body.at("type"))});
   } else if (entry.kind == "column") {
     table.columns.push_back({entry.id, entry.name, body.at("sql")});
+  } else if (entry.kind == "rows") {
+    table.chunks.push_back({entry.id, body.at("place"), body.at("size"), entry.name});
   } else if (entry.kind == "video") {
     Video video{entry.id,
                 entry.name,
@@ -61,7 +88,14 @@ void AddToTable(const Entry& entry, const Json& body,
 }  // namespace
 
 Entry ToEntry(const Table& table) {
-  return {table.id, "table", 0, table.name, Json{{"fps", OrNull(table.fps)}}.dump()};
+  const Json body = table.holds_video() ? Json{{"fps", OrNull(table.fps)}}
+                                        : Json{{"fields", WriteType(Type::Struct(table.fields))}};
+  return {table.id, "table", 0, table.name, body.dump()};
+}
+
+Entry ToEntry(const RowChunk& chunk, std::int64_t table) {
+  return {chunk.id, "rows", table, chunk.digest,
+          Json{{"place", chunk.place}, {"size", chunk.size}}.dump()};
 }
 
 Entry ToEntry(const MetadataColumn& column, std::int64_t table) {
@@ -114,7 +148,7 @@ absl::StatusOr<Catalog> AssembleCatalog(
     for (const Entry& entry : entries) {
       const Json body = Json::parse(entry.body);
       if (entry.kind == "table") {
-        catalog.tables.push_back({entry.id, entry.name, ReadOptional(body.at("fps"))});
+        catalog.tables.push_back(ReadTable(entry, body));
       } else if (entry.kind == "function") {
         catalog.functions[entry.name] = {entry.id, ReadSignature(entry.name, body)};
       } else if (entry.kind == "model") {
@@ -126,6 +160,7 @@ absl::StatusOr<Catalog> AssembleCatalog(
         AddToTable(entry, body, segments, *table);
       }
     }
+    for (Table& table : catalog.tables) std::ranges::sort(table.chunks, {}, &RowChunk::place);
     return catalog;
   });
 }

@@ -28,7 +28,14 @@ constexpr auto kSchema = std::to_array<std::string_view>({
       version TEXT NOT NULL, type TEXT NOT NULL))",
     R"(CREATE TABLE results (
       call INTEGER NOT NULL, segment INTEGER NOT NULL, chunk INTEGER NOT NULL, device TEXT NOT NULL,
-      data BLOB NOT NULL, UNIQUE (call, segment, chunk)))",
+         head BLOB NOT NULL, data BLOB NOT NULL, scores BLOB NOT NULL, boxes BLOB NOT NULL,
+         UNIQUE (call, segment, chunk)))",
+    R"(CREATE TABLE table_chunks (
+         digest TEXT NOT NULL, field INTEGER NOT NULL,
+         head BLOB NOT NULL, data BLOB NOT NULL, scores BLOB NOT NULL, boxes BLOB NOT NULL,
+         UNIQUE (digest, field)))",
+    "CREATE INDEX entries_added ON entries (added)",
+    "CREATE INDEX entries_removed ON entries (removed)",
 });
 
 // Whether the file is still blank. Fails if it is neither blank nor of a format that we read.

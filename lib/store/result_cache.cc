@@ -15,7 +15,7 @@ CallKey::CallKey(const Term& call)
       version(call.function->signature().version),
       type(call.type),
       // A commit rewrites the chunks that it adds to, so chunks of large values are short.
-      frames_per_chunk(type == Type::Vector() ? 256 : 4096) {
+      frames_per_chunk(type == Type::Vector() ? 256 : kMostFramesAChunk) {
   Hasher hasher;
   hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
   for (const TermPtr& argument : call.args) {
@@ -31,7 +31,7 @@ bool CallKey::Varies(const Term& argument) {
 }
 
 absl::StatusOr<ResultCache::Found> ResultCache::Read(const CallKey& call, std::int64_t segment,
-                                                     std::uint32_t chunk) {
+                                                     std::uint32_t chunk, const Wanted& wanted) {
   // Memory before the file: a commit in between then shows a result twice, and never not at all.
   const Address address(call.digest, segment, chunk);
   std::vector<Chunk> parts;
@@ -40,20 +40,29 @@ absl::StatusOr<ResultCache::Found> ResultCache::Read(const CallKey& call, std::i
     if (const auto own = uncommitted_.find(address); own != uncommitted_.end())
       parts = own->second.parts;
   }
-  return ReadWith(call, address, std::move(parts));
+  return ReadWith(call, address, std::move(parts), wanted);
+}
+
+absl::StatusOr<bool> ResultCache::HasAny(const CallKey& call, std::int64_t segment) {
+  return db_.Int(
+      "SELECT EXISTS (SELECT 1 FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) AND "
+      "segment = ?)",
+      {Blob{call.digest}, segment});
 }
 
 absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
                                                          const Address& address,
-                                                         std::vector<Chunk> parts) {
+                                                         std::vector<Chunk> parts,
+                                                         const Wanted& wanted) {
   const auto& [digest, segment, chunk] = address;
   ASSIGN_OR_RETURN(
-      const std::string bytes,
-      db_.Bytes("SELECT data FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) "
-                "AND segment = ? AND chunk = ?",
-                {Blob{digest}, segment, chunk}));
-  std::optional<Chunk> stored = Chunk::Unpack(bytes, call.type);
-  Found found{.damaged = !bytes.empty() && !stored};
+      const PackedChunk packed,
+      PackedChunk::Read(
+          db_,
+          "results WHERE call = (SELECT id FROM calls WHERE key = ?) AND segment = ? AND chunk = ?",
+          {Blob{digest}, segment, chunk}, call.type, wanted));
+  std::optional<Chunk> stored = Chunk::Unpack(packed, call.type, packed.detail);
+  Found found{.damaged = !packed.head.empty() && !stored, .bytes = packed.bytes_read};
   found.chunk = stored ? *std::move(stored)
                        : Chunk{.values = Column::Of(call.type, std::span<const Value>())};
   if (!parts.empty()) {
@@ -94,14 +103,17 @@ absl::Status ResultCache::Commit() {
 absl::Status ResultCache::Write(const Address& address, const Uncommitted& results) {
   const CallKey& call = results.call;
   const auto& [digest, segment, chunk] = address;
-  ASSIGN_OR_RETURN(const Found merged, ReadWith(call, address, results.parts));
+  ASSIGN_OR_RETURN(const Found merged, ReadWith(call, address, results.parts, {}));
+  const PackedChunk packed = merged.chunk.Pack();
   RETURN_IF_ERROR(
       db_.Run("INSERT INTO calls SELECT NULL, ?1, ?2, ?3, ?4 "
               "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
               {Blob{digest}, call.function, call.version, call.type.ToString()}));
   return db_.Run(
-      "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, 'cpu', ?4 FROM calls WHERE key = ?1",
-      {Blob{digest}, segment, chunk, Blob{merged.chunk.Pack()}});
+      "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, 'cpu', ?4, ?5, ?6, ?7 FROM calls WHERE "
+      "key = ?1",
+      {Blob{digest}, segment, chunk, Blob{packed.head}, Blob{packed.parts[0]},
+       Blob{packed.parts[1]}, Blob{packed.parts[2]}});
 }
 
 }  // namespace viva

@@ -37,13 +37,18 @@ class ResultCache {
  public:
   struct Found {
     Chunk chunk;
-    bool damaged = false;  // What the file held failed its checksum, and counts as missing.
+    bool damaged = false;   // What the file held failed its checksum, and counts as missing.
+    std::size_t bytes = 0;  // Read from the file.
   };
 
   explicit ResultCache(Sqlite& db) : db_(db) {}
 
-  // `chunk` is a frame number divided by the call's frames_per_chunk.
-  absl::StatusOr<Found> Read(const CallKey& call, std::int64_t segment, std::uint32_t chunk);
+  // `chunk` is a frame number divided by the call's frames_per_chunk. If the reader has no use for
+  // what its zone map shows, its values are left unread, and given as NULL.
+  absl::StatusOr<Found> Read(const CallKey& call, std::int64_t segment, std::uint32_t chunk,
+                             const Wanted& wanted);
+  // Whether the file has any result of the call on the segment.
+  absl::StatusOr<bool> HasAny(const CallKey& call, std::int64_t segment);
   void Add(const CallKey& call, std::int64_t segment, std::uint32_t chunk, Chunk results);
 
   // Results that the file has already win over ours. If it fails, the next Commit tries again. A
@@ -58,7 +63,7 @@ class ResultCache {
   };
 
   absl::StatusOr<Found> ReadWith(const CallKey& call, const Address& address,
-                                 std::vector<Chunk> parts);
+                                 std::vector<Chunk> parts, const Wanted& wanted);
   absl::Status Write(const Address& address, const Uncommitted& results);
 
   Sqlite& db_;

@@ -5,6 +5,7 @@
 
 #include "store/catalog_store.h"
 #include "store/result_cache.h"
+#include "store/row_store.h"
 #include "store/segment_store.h"
 #include "store/sqlite.h"
 
@@ -13,12 +14,13 @@ namespace viva {
 // The parts of an open database file; see OpenDatabaseFile.
 struct Store {
   explicit Store(std::unique_ptr<Sqlite> opened)
-      : file(std::move(opened)), catalog(*file), segments(*file), results(*file) {}
+      : file(std::move(opened)), catalog(*file), segments(*file), results(*file), rows(*file) {}
 
   std::unique_ptr<Sqlite> file;
   CatalogStore catalog;
   SegmentStore segments;
   ResultCache results;
+  RowStore rows;
 };
 
 }  // namespace viva

@@ -15,6 +15,7 @@ struct Classes {
   py::object window = values.attr("Window");
   py::object date = py::module_::import("datetime").attr("date");
   py::object datetime = py::module_::import("datetime").attr("datetime");
+  py::object timedelta = py::module_::import("datetime").attr("timedelta");
 };
 
 const Classes& GetClasses() {
@@ -32,19 +33,28 @@ struct Converter {
     return GetClasses().date(day.year(), day.month(), day.day());
   }
   py::object operator()(absl::Time time) const {
-    const auto [civil, part, offset, is_dst, zone] = absl::UTCTimeZone().At(time);
-    return GetClasses().datetime(civil.year(), civil.month(), civil.day(), civil.hour(),
-                                 civil.minute(), civil.second(), absl::ToInt64Microseconds(part));
+    const absl::TimeZone::CivilInfo utc = absl::UTCTimeZone().At(time);
+    const py::object naive = (*this)(LocalTime{utc.cs, absl::ToInt64Microseconds(utc.subsecond)});
+    return zone == absl::UTCTimeZone() ? naive
+                                       : GetClasses().values.attr("in_zone")(naive, zone.name());
+  }
+  py::object operator()(LocalTime time) const {
+    const absl::CivilSecond clock = time.clock;
+    return GetClasses().datetime(clock.year(), clock.month(), clock.day(), clock.hour(),
+                                 clock.minute(), clock.second(), time.microseconds);
+  }
+  py::object operator()(Interval span) const {
+    return GetClasses().timedelta(30 * span.months + span.days, 0, span.microseconds);
   }
   py::object operator()(const Value::List& values) const {
     py::list list;
-    for (const Value& value : values) list.append(ToPython(value));
+    for (const Value& value : values) list.append(ToPython(value, zone));
     return list;
   }
   py::object operator()(const Value::Struct& members) const {
     py::dict dict;
     for (std::size_t i = 0; i < members.names.size(); ++i)
-      dict[(*this)(members.names[i])] = ToPython(members.values[i]);
+      dict[(*this)(members.names[i])] = ToPython(members.values[i], zone);
     return dict;
   }
   py::object operator()(const Value::Vector& vector) const {
@@ -63,6 +73,8 @@ struct Converter {
     const py::capsule owner(new Image(image), [](void* kept) { delete static_cast<Image*>(kept); });
     return py::array_t<std::uint8_t>({image.height, image.width, 3}, image.rgb.get(), owner);
   }
+
+  absl::TimeZone zone;
 };
 
 [[noreturn]] void Raise(const absl::Status& status) {
@@ -121,7 +133,18 @@ Value Convert(py::handle object, int depth) {
     return absl::CivilDay(1, 1, object.attr("toordinal")().cast<int>());
   }
   if (py::type::of(object).is(classes.datetime)) {
-    return absl::FromUnixMicros(classes.values.attr("unix_micros")(object).cast<std::int64_t>());
+    const absl::Time time =
+        absl::FromUnixMicros(classes.values.attr("unix_micros")(object).cast<std::int64_t>());
+    if (!object.attr("utcoffset")().is_none()) return time;
+    const absl::TimeZone::CivilInfo shown = absl::UTCTimeZone().At(time);
+    return LocalTime{shown.cs, absl::ToInt64Microseconds(shown.subsecond)};
+  }
+  if (py::type::of(object).is(classes.timedelta)) {
+    // Time that passes, as in pandas, and not days of the calendar.
+    return Interval{
+        0, 0,
+        Convert(object.attr("__floordiv__")(classes.timedelta.attr("resolution")), depth)
+            .As<std::int64_t>()};
   }
   return Convert(classes.values.attr("plain")(object), depth + 1);
 }
@@ -139,7 +162,9 @@ std::string ToText(py::handle text) {
   return text.attr("encode")("utf-8", "surrogateescape").cast<std::string>();
 }
 
-py::object ToPython(const Value& value) { return std::visit(Converter(), value.variant()); }
+py::object ToPython(const Value& value, absl::TimeZone zone) {
+  return std::visit(Converter{zone}, value.variant());
+}
 
 Value ToValue(py::handle object) { return Convert(object, 0); }
 

@@ -18,7 +18,8 @@ namespace py = pybind11;
 py::str ToPython(std::string_view text);
 std::string ToText(py::handle text);
 
-py::object ToPython(const Value& value);
+// A timestamp carries its zone, unless that is UTC.
+py::object ToPython(const Value& value, absl::TimeZone zone = absl::UTCTimeZone());
 // Raises viva.QueryError for what SQL has no type for.
 Value ToValue(py::handle object);
 

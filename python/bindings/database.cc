@@ -53,6 +53,21 @@ Result Sql(Database& db, py::handle text, const py::iterable& parameters,
                    [&](const RunOptions& options) { return db.Sql(sql, values, options); });
 }
 
+void ImportTable(Database& db, const std::string& name, const py::capsule& stream, bool replace,
+                 const py::object& progress) {
+  auto* rows = stream.get_pointer<ArrowArrayStream>();
+  RunEngine(progress, [&](const RunOptions& options) {
+    return db.ImportTable(name, rows, replace, options);
+  });
+}
+
+Relation Values(const Database& db, const std::vector<py::iterable>& rows,
+                std::vector<std::string> columns) {
+  std::vector<std::vector<Expr>> exprs;
+  for (const py::iterable& row : rows) exprs.push_back(ToExprs(row));
+  return db.From(Query::Values(std::move(exprs), std::move(columns)));
+}
+
 // A method of Database that reports no progress.
 template <typename Outcome, typename... Args>
 auto Quick(Outcome (Database::*method)(Args...)) {
@@ -69,6 +84,9 @@ void BindDatabase(py::module_& module) {
       .def("close", &Database::Close, py::call_guard<py::gil_scoped_release>())
       .def("ingest", Ingest)
       .def("sql", Sql)
+      .def("import_table", ImportTable)
+      .def("values", Values)
+      .def("set_time_zone", Quick(&Database::SetTimeZone))
       .def("table", &Database::Table)
       .def("videos", &Database::Videos)
       .def("register_function",
@@ -76,6 +94,8 @@ void BindDatabase(py::module_& module) {
              Quick (&Database::RegisterFunction)(db, name, ToFunctionDefinition(definition));
            })
       .def("add_column", Quick(&Database::AddColumn))
+      .def("add_metadata", Quick(&Database::AddMetadata))
+      .def("create_table", Quick(&Database::CreateTable))
       .def("drop_column", Quick(&Database::DropColumn))
       .def("drop_table", Quick(&Database::DropTable))
       .def("create_model", Quick(&Database::CreateModel))

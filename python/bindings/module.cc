@@ -10,11 +10,13 @@ PYBIND11_MODULE(_engine, module) {
       .def_static("text", Type::Text)
       .def_static("date", Type::Date)
       .def_static("timestamp", Type::Timestamp)
+      .def_static("interval", Type::Interval)
       .def_static("vector", Type::Vector)
       .def_static("detection", Type::Detection)
       .def_static("list_of", Type::List)
       .def("__str__", &Type::ToString);
   viva::python::BindResult(module);
-  viva::python::BindBuilder(module);
+  viva::python::BindExpr(module);
+  viva::python::BindRelation(module);
   viva::python::BindDatabase(module);
 }

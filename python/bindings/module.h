@@ -7,11 +7,15 @@
 namespace viva::python {
 
 // Each is in the file of its name.
-void BindBuilder(py::module_& module);
+void BindExpr(py::module_& module);
+void BindRelation(py::module_& module);
 void BindDatabase(py::module_& module);
 void BindResult(py::module_& module);
 
 // An Expr as it is, and any other value as a literal.
 Expr ToExpr(py::handle object);
+std::vector<Expr> ToExprs(const py::iterable& objects);
+// The same, but a str names a column.
+std::vector<Item> ToItems(const py::iterable& objects);
 
 }  // namespace viva::python

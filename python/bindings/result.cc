@@ -16,6 +16,24 @@ py::capsule ToArrowCapsule(const Result& result) {
           }};
 }
 
+py::list RowsOf(const Result& result, std::size_t begin, std::size_t end) {
+  py::list rows;
+  for (std::size_t row = begin; row < std::min(end, result.size()); ++row) {
+    py::tuple values(result.columns().size());
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = ToPython(result.Get(row, i), result.time_zone());
+    rows.append(values);
+  }
+  return rows;
+}
+
+py::list ColumnOf(const Result& result, std::size_t column) {
+  py::list values;
+  for (std::size_t row = 0; row < result.size(); ++row)
+    values.append(ToPython(result.Get(row, column), result.time_zone()));
+  return values;
+}
+
 py::list Decode(const Result& result, const std::vector<FrameRef>& frames,
                 const py::object& progress) {
   py::list arrays;
@@ -43,20 +61,15 @@ void BindResult(py::module_& module) {
              }
              return columns;
            })
-      .def("values",
-           [](const Result& self, std::size_t column, std::size_t count) {
-             py::list values;
-             for (std::size_t row = 0; row < std::min(count, self.size()); ++row)
-               values.append(ToPython(self.Get(row, column)));
-             return values;
-           })
+      .def("rows", RowsOf)
+      .def("column", ColumnOf)
       .def("decode", Decode)
       .def("arrow_stream", ToArrowCapsule)
       .def("stats",
            [](const Result& self) {
              const Stats& stats = self.stats();
              return py::make_tuple(stats.calls, stats.cached, stats.frames_decoded,
-                                   stats.bytes_fetched, stats.seconds);
+                                   stats.bytes_fetched, stats.bytes_loaded, stats.seconds);
            })
       .def("guarantee",
            [](const Result& self) {

@@ -111,6 +111,31 @@ class Database:
             added, unchanged, moved, duplicates, [Failure(*pair) for pair in failed]
         )
 
+    def import_table(
+        self,
+        name: str,
+        source: object,
+        *,
+        replace: bool = False,
+        text: str | Iterable[str] = (),
+        dayfirst: bool | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        """Make an ordinary table from a CSV or Parquet file, a DataFrame, Arrow or a dict of lists.
+
+        A CSV file is read however it was saved. The other options are for one that can be read in
+        two ways: `text` names columns that stay text, `dayfirst` says whether 01/02/2024 is in
+        February, and `decimal` whether "," or "." comes before a fraction.
+        """
+        from viva._csv_columns import CsvOptions
+        from viva._tables import read_table
+
+        text_columns = (text,) if isinstance(text, str) else tuple(text)
+        rows = read_table(source, CsvOptions(text_columns, dayfirst, decimal, encoding))
+        with progress_bar("row") as progress:
+            self._engine.import_table(name, rows.__arrow_c_stream__(), replace, progress)
+
     def sql(self, text: str, params: Iterable[object] | None = None) -> Result:
         """Run a statement, or several, and give the last one's result.
 
@@ -120,9 +145,12 @@ class Database:
             isinstance(params, str | Mapping) or not isinstance(params, Iterable)
         ):
             raise QueryError(f"params must be a list with a value for each ?, not {params!r}")
-        return self._run(
-            lambda progress: self._engine.sql(text, [] if params is None else params, progress)
-        )
+        values = [] if params is None else params
+        return Result(self._run(lambda progress: self._engine.sql(text, values, progress)))
+
+    def set_time_zone(self, name: str) -> None:
+        """Read and show clocks in this zone, such as "Europe/Berlin". A connection starts in UTC."""
+        self._engine.set_time_zone(name)
 
     def table(self, name: str) -> Relation:
         """Start a query on a table's rows."""
@@ -131,6 +159,10 @@ class Database:
     def videos(self, table: str) -> Relation:
         """Start a query on `videos(table)`, which has a row for each video."""
         return Relation(self, self._engine.videos(table))
+
+    def values(self, rows: Iterable[Iterable[object]], columns: Iterable[str] = ()) -> Relation:
+        """Start a query on these rows of constants or expressions."""
+        return Relation(self, self._engine.values([list(row) for row in rows], list(columns)))
 
     def register_function(
         self,
@@ -176,6 +208,14 @@ class Database:
         """Define a virtual column. Nothing is computed."""
         self._engine.add_column(table, name, _engine.lit(expression))
 
+    def add_metadata(self, table: str, name: str, sql_type: str) -> None:
+        """Add a column with one value a video, which is NULL until it is updated."""
+        self._engine.add_metadata(table, name, sql_type)
+
+    def create_table(self, name: str, columns: Mapping[str, str], *, replace: bool = False) -> None:
+        """Make an empty ordinary table, from its columns' names and SQL types."""
+        self._engine.create_table(name, list(columns.items()), replace)
+
     def drop_column(self, table: str, name: str) -> None:
         self._engine.drop_column(table, name)
 
@@ -203,16 +243,15 @@ class Database:
     def show_models(self) -> Result:
         return Result(self._engine.show_models())
 
-    def _run(self, statement: Callable[[Callable[[int, int], None]], _engine.Result]) -> Result:
+    def _run[T](self, statement: Callable[[Callable[[int, int], None]], T]) -> T:
         with self._functions_lock:
             functions = list(self._functions.values())
             for function in functions:
                 function.refresh(self._engine)
         try:
             with progress_bar("row") as progress:
-                result = statement(progress)
+                return statement(progress)
         finally:
             with self._functions_lock:
                 for function in functions:
                     function.accept_own_changes()
-        return Result(result)

@@ -27,6 +27,7 @@ _SCALARS: dict[object, Callable[[], Type]] = {
     str: Type.text,
     datetime.date: Type.date,
     datetime.datetime: Type.timestamp,
+    datetime.timedelta: Type.interval,
 }
 _LISTS = (list, collections.abc.Sequence)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)

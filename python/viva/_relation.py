@@ -1,6 +1,6 @@
 """The fluent builder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from viva import _engine
@@ -19,8 +19,8 @@ class Relation:
     """A query under construction. It is immutable and lazy: each verb returns a new one.
 
     Each verb fills its clause, in any order; `where` and `having` add to theirs. A second `select`
-    or `group_by`, and any verb after `limit`, works on the rows so far, as on a subquery. Where a
-    verb takes columns, a `str` names one.
+    or `group_by`, a join after either, and any verb after `limit`, works on the rows so far, as on
+    a subquery. Where a verb takes columns, a `str` names one.
     """
 
     def __init__(self, db: "Database", relation: _engine.Relation) -> None:
@@ -32,10 +32,7 @@ class Relation:
 
     def select(self, *items: Items, **named: Item) -> "Relation":
         """A keyword names its column: `select("video", n=call("count"))`."""
-        aliased = [
-            (_engine.col(item) if isinstance(item, str) else _engine.lit(item)).alias(name)
-            for name, item in named.items()
-        ]
+        aliased = [_expression(item).alias(name) for name, item in named.items()]
         return self._list(self._relation.select, (*items, *aliased))
 
     def group_by(self, *keys: Items) -> "Relation":
@@ -60,16 +57,68 @@ class Relation:
 
     def union_all(self, other: "Relation") -> "Relation":
         """This query's rows, and then the other's. Later verbs see them all."""
-        if other._db is not self._db:
-            raise QueryError("both queries must be on the same database")
-        return self._then(self._relation.union_all(other._relation))
+        return self._then(self._relation.union_all(self._peer(other)))
+
+    def alias(self, name: str) -> "Relation":
+        """The name that `col(name, column)` knows these rows by. Without one, it is their table's."""
+        return self._then(self._relation.alias(name))
+
+    def join(
+        self, other: "Relation | str", on: Expr | bool | str | Iterable[str], how: str = "inner"
+    ) -> "Relation":
+        """Pair these rows with those of a query or a table.
+
+        `on` is a condition, or the names of columns that must agree. `how` is "inner", "left",
+        "semi", "anti", "asof" or "asof_left". By names, an as-of join takes the latest row that is
+        not later by the last of them.
+        """
+        kinds = _engine.JoinKind.__members__
+        if how not in kinds:
+            raise QueryError(f"there is no join {how!r}; choose from {', '.join(kinds)}")
+        if isinstance(on, Expr | bool):
+            return self._then(self._relation.join(self._peer(other), _engine.lit(on), kinds[how]))
+        names = [on] if isinstance(on, str) else list(on)
+        if not names or not all(isinstance(name, str) for name in names):
+            raise QueryError("a join is on one condition, or on the names of columns")
+        return self._then(self._relation.join_using(self._peer(other), names, kinds[how]))
+
+    def unnest(self, elements: Item, name: str) -> "Relation":
+        """Repeat each row for each element of its list, which becomes the column `name`."""
+        return self._then(self._relation.unnest(_expression(elements), name))
+
+    def exists(self) -> Expr:
+        """Whether this query gives any row. Its `where` may read the query that it stands in."""
+        return self._relation.exists()
+
+    def scalar(self) -> Expr:
+        """The value of this query, which has one column: NULL if it gives no row."""
+        return self._relation.scalar()
 
     def run(self) -> Result:
-        return self._db._run(self._relation.run)
+        return Result(self._db._run(self._relation.run))
 
     def explain(self) -> Result:
         """The plan, a row for each step. Runs no function."""
-        return self._db._run(lambda _: self._relation.explain())
+        return Result(self._db._run(lambda _: self._relation.explain()))
+
+    def create_table(self, name: str, *, replace: bool = False) -> int:
+        """Keep the rows as an ordinary table. Like the next three, it gives their number."""
+        return self._db._run(lambda progress: self._relation.create_table(name, replace, progress))
+
+    def insert_into(self, table: str, *columns: str) -> int:
+        """Add the rows to a table: to these columns, or else to all in order."""
+        return self._db._run(
+            lambda progress: self._relation.insert_into(table, list(columns), progress)
+        )
+
+    def delete(self) -> int:
+        """On a table with at most a `where`: delete those rows or, of a video table, videos."""
+        return self._db._run(self._relation.delete)
+
+    def update(self, values: Mapping[str, object] | None = None, /, **named: object) -> int:
+        """Likewise, set columns or metadata. A `str` is text."""
+        pairs = [(name, _engine.lit(value)) for name, value in {**(values or {}), **named}.items()]
+        return self._db._run(lambda progress: self._relation.update(pairs, progress))
 
     def to_sql(self) -> str:
         return self._relation.to_sql()
@@ -83,6 +132,16 @@ class Relation:
     def _then(self, relation: _engine.Relation) -> "Relation":
         return Relation(self._db, relation)
 
+    def _peer(self, other: "Relation | str") -> _engine.Relation:
+        other = self._db.table(other) if isinstance(other, str) else other
+        if not isinstance(other, Relation):
+            raise QueryError(
+                f"expected a query or the name of a table, not a {type(other).__name__}"
+            )
+        if other._db is not self._db:
+            raise QueryError("both queries must be on the same database")
+        return other._relation
+
     def _list(
         self, verb: Callable[[list[object]], _engine.Relation], items: Iterable[Items]
     ) -> "Relation":
@@ -90,6 +149,10 @@ class Relation:
         for item in items:
             flat += item if isinstance(item, Iterable) and not isinstance(item, str) else [item]
         return self._then(verb(flat))
+
+
+def _expression(item: Item) -> Expr:
+    return _engine.col(item) if isinstance(item, str) else _engine.lit(item)
 
 
 def _condition(condition: object) -> object:

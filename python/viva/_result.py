@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-_SCALARS = {"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE", "TIMESTAMP"}
+_SCALARS = {"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE", "TIMESTAMP", "INTERVAL"}
+_ROWS_AT_ONCE = 8192
+_PICTURED_ROWS_AT_ONCE = 32
 _ROWS_SHOWN = 20
 _WIDEST_CELL = 60
 
@@ -26,6 +28,7 @@ class Stats:
     cached: Counter[str]
     frames_decoded: int
     bytes_fetched: int
+    bytes_loaded: int
     seconds: float
 
 
@@ -58,11 +61,20 @@ class Result:
         return len(self._result)
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return iter(self.rows())
+        """The rows, made a few at a time, so that memory stays flat."""
+        step = _PICTURED_ROWS_AT_ONCE if self._has_images() else _ROWS_AT_ONCE
+        for begin in range(0, len(self), step):
+            yield from self._rows(begin, begin + step)
 
     def rows(self) -> list[tuple[Any, ...]]:
         """All rows. Images are decoded now, to NumPy arrays."""
-        return list(zip(*map(self._column, range(len(self.columns))), strict=True))
+        return self._rows(0, len(self))
+
+    def batches(self) -> "pa.RecordBatchReader":
+        """Iterates over Arrow record batches, which are made one at a time."""
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_stream(self)
 
     def to_arrow(self) -> "pa.Table":
         """An image stays a reference: a struct of `video` and `frame_number`."""
@@ -89,10 +101,8 @@ class Result:
     def __repr__(self) -> str:
         if not self.columns:
             return "OK"
-        columns = [
-            [_cell(name), *map(_cell, self._result.values(i, _ROWS_SHOWN))]
-            for i, name in enumerate(self.columns)
-        ]
+        rows = self._result.rows(0, _ROWS_SHOWN)
+        columns = [list(map(_cell, column)) for column in zip(self.columns, *rows, strict=True)]
         if len(columns) > 1:
             columns = [[_shorten(cell) for cell in column] for column in columns]
         padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
@@ -100,10 +110,20 @@ class Result:
         shown = f", {_ROWS_SHOWN} shown" if len(self) > _ROWS_SHOWN else ""
         return "\n".join([*lines, f"({len(self)} row{'' if len(self) == 1 else 's'}{shown})"])
 
+    def _has_images(self) -> bool:
+        return any("IMAGE" in sql_type for sql_type in self.types)
+
+    def _rows(self, begin: int, end: int) -> list[tuple[Any, ...]]:
+        rows = self._result.rows(begin, end)
+        if not self._has_images():
+            return rows
+        return list(map(tuple, self._decoded(list(map(list, rows)))))
+
     def _column(self, index: int) -> list[Any]:
-        values = self._result.values(index, len(self))
-        if "IMAGE" not in self.types[index]:
-            return values
+        values = self._result.column(index)
+        return self._decoded(values) if "IMAGE" in self.types[index] else values
+
+    def _decoded(self, values: list[Any]) -> list[Any]:
         frames: list[_engine.FrameRef] = []
         _replace_frames(values, frames.append)
         with progress_bar("frame") as progress:

@@ -6,6 +6,7 @@ import enum
 import numbers
 import os
 import sys
+import zoneinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,10 @@ def unix_micros(time: datetime.datetime) -> int:
     ) // datetime.timedelta.resolution
 
 
+def in_zone(utc: datetime.datetime, zone: str) -> datetime.datetime:
+    return utc.replace(tzinfo=datetime.UTC).astimezone(zoneinfo.ZoneInfo(zone))
+
+
 def plain(value: Any) -> object:
     """One step towards a built-in type, for a value that the engine does not take as it is."""
     pandas = sys.modules.get("pandas")
@@ -53,6 +58,10 @@ def plain(value: Any) -> object:
         return None
     if isinstance(value, datetime.datetime):
         return datetime.datetime.combine(value.date(), value.timetz())
+    if isinstance(value, datetime.timedelta):
+        return datetime.timedelta(value.days, value.seconds, value.microseconds)
+    if isinstance(value, np.timedelta64):
+        return value.astype("timedelta64[us]").tolist()
     if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] == "ns":
         return value.astype("datetime64[us]").tolist()
     if hasattr(value, "tolist"):  # NumPy, pandas and PyTorch

@@ -71,14 +71,23 @@ TEST_CASE("A stored chunk gives the first value that each key was given") {
 TEST_CASE("A damaged chunk is refused, even with a checksum that fits") {
   const Type type = AnyStoredType();
   std::mt19937_64 random(2);
-  const std::string sealed = Chunk::Merge(std::vector{RandomChunk(type, true, random)}).Pack();
-  const std::string_view body = Unseal(sealed).value();
+  const PackedChunk whole = Chunk::Merge(std::vector{RandomChunk(type, true, random)}).Pack();
   int accepted = 0;
-  for (std::size_t i = 0; i < body.size(); ++i) {
-    std::string flipped = sealed;
-    flipped[i] ^= 4;
-    accepted += Chunk::Unpack(flipped, type).has_value();
-    accepted += Chunk::Unpack(Seal(std::string(body.substr(0, i))), type).has_value();
+  for (std::size_t blob = 0; blob <= kParts; ++blob) {
+    PackedChunk damaged = whole;
+    std::string& bytes = blob == kParts ? damaged.head : damaged.parts.at(blob);
+    const std::string sealed = bytes;
+    if (sealed.empty()) continue;
+    // A head's zone map is not read here.
+    const std::size_t size =
+        blob == kParts ? whole.Preface().size() : Unseal(sealed).value().size();
+    for (std::size_t i = 0; i < size; ++i) {
+      bytes = sealed;
+      bytes[i] ^= 4;
+      accepted += Chunk::Unpack(damaged, type).has_value();
+      bytes = Seal(sealed.substr(0, i));
+      accepted += Chunk::Unpack(damaged, type).has_value();
+    }
   }
   CHECK(accepted == 0);
 }
@@ -89,7 +98,10 @@ TEST_CASE("A detection takes eleven bytes") {
   for (Value& frame : frames)
     frame = Value::List{RandomValue(Type::Detection(), random), Detection{"dog"}};
   const Chunk chunk{RowRange(0, frames.size()), {}, Column::Of(Type::Detections(), frames)};
-  CHECK(chunk.Pack().size() < frames.size() * 2 * 11 + 1000);
+  const PackedChunk packed = chunk.Pack();
+  std::size_t bytes = packed.head.size();
+  for (const std::string& part : packed.parts) bytes += part.size();
+  CHECK(bytes < frames.size() * 2 * 11 + 1000);
 }
 
 }  // namespace

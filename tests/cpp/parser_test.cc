@@ -44,7 +44,20 @@ TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL tha
       "SELECT [ 1 , 2.5 ] [ - 1 ] , [ [ ] , NULL ] = 2 , least ( DATE '2020-01-01' , '2021-02-03' "
       ") IS NOT "
       "NULL , - 9223372036854775808 // - 1 , len ( 'a' || 0.1 ) , round ( 1e308 , 400 ) % 0 , sum "
-      "( DISTINCT TRUE )"};
+      "( DISTINCT TRUE )",
+      "SELECT a . * , b . y , e FROM ( VALUES ( 1 , [ 1 , 2 ] ) , ( NULL , [ ] ) ) a ( x , l ) , "
+      "unnest ( l ) AS e "
+      "LEFT JOIN ( SELECT 1 AS x , 2.5 AS y ) b USING ( x ) ASOF JOIN ( VALUES ( 0 ) ) c ON e >= c "
+      ". col0 "
+      "ANTI JOIN ( SELECT 7 AS z ) d ON z BETWEEN x AND e AND l = z WHERE x IN ( SELECT 1 ) OR NOT "
+      "EXISTS "
+      "( SELECT 1 FROM ( VALUES ( 3 ) ) v ( w ) WHERE w < a . x + ( SELECT max ( 2 ) ) )",
+      "SELECT time_bucket ( INTERVAL 15 MINUTE , TIMESTAMP '2024-03-31 02:10:00+02' - INTERVAL '1 "
+      "month' * 1e3 ) , "
+      "EXTRACT ( week FROM DATE '2020-01-01' + 9223372036854775807 % 400 ) , INTERVAL ( 1 + 1 ) "
+      "DAY / 3 , "
+      "date_diff ( 'hour' , '2020-01-01' , strptime ( '5 2021' , '%d %Y' ) ) , strftime ( "
+      "to_timestamp ( 0 ) , '%f' )"};
   std::vector<std::string> words = absl::StrSplit(absl::StrJoin(seeds, " "), ' ');
   words.insert(words.end(), {"'", "\"", "/*", "--", "?", "$0", "\xff", std::string(1, '\0'), "=>",
                              ";", "time_window"});

@@ -5,6 +5,7 @@ import math
 import random
 
 import duckdb
+import pyarrow as pa
 from footage import make_clip, number_in
 
 from viva import Detection
@@ -63,6 +64,33 @@ VIDEOS = [
 ]
 
 
+def _pick(row, salt, choices):
+    return _random(row, salt).choice([*choices, *choices, None])
+
+
+# Ordinary tables. No two share a column's name, so that a random expression can use any.
+TABLES = {
+    "alerts": pa.table(
+        {
+            "a_id": list(range(14)),
+            "a_site": [_pick(i, "site", ["north", "south", "east"]) for i in range(14)],
+            "a_label": [_pick(i, "label", [*LABELS, "ab", "a"]) for i in range(14)],
+            "a_n": [_pick(i, "n", range(-1, 5)) for i in range(14)],
+            "a_from": [_pick(i, "from", [0.0, 0.5, 1.0, 2.5]) for i in range(14)],
+            "a_to": [_pick(i, "to", [0.25, 1.0, 1.5, 4.0]) for i in range(14)],
+        }
+    ),
+    "gps": pa.table(
+        {
+            "g_site": [["north", "south", None][i % 3] for i in range(24)],
+            "g_time": [None if i == 7 else (i * 5 % 24 + 1) / 8 for i in range(24)],
+            "g_speed": [_pick(i, "speed", range(9)) for i in range(24)],
+        }
+    ),
+    "empty": pa.table({"e_n": pa.array([], pa.int64())}),
+}
+
+
 def make_videos(folder):
     return [
         make_clip(folder / f"{i}.mp4", frames, rate=rate, first=100 * i, size=(48, 24))
@@ -96,6 +124,8 @@ def fill(db, clips):
     register(db, "first")
     for name in COLUMNS:
         db.sql(f"ALTER TABLE t ADD {name} AS {name}_of(frame)")
+    for name, rows in TABLES.items():
+        db.import_table(name, rows)
 
 
 def materialise(clips):
@@ -135,6 +165,8 @@ def materialise(clips):
                 + [found and [{"label": d.label, "score": d.score} for d in found]]
             )
     duck.executemany(f"INSERT INTO t VALUES ({', '.join('?' * 12)})", rows)
+    for name, table in TABLES.items():
+        duck.from_arrow(table).create(name)
     return duck
 
 

@@ -190,6 +190,40 @@ FORMS["bool"] += [
     "(timestamp::DATE = DATE '2024-03-31')",
     "{int}::BOOLEAN",
 ]
+LEAVES["stamp"] = [
+    "timestamp",
+    "timestamp",
+    "TIMESTAMP '2024-02-29 23:59:59.5'",
+    "DATE '2023-12-31'::TIMESTAMP",
+]
+LEAVES["span"] = [
+    "INTERVAL 90 MINUTE",
+    "INTERVAL '1 month 2 days 00:00:01.5'",
+    "INTERVAL (frame_number) DAY",
+    "to_seconds(time)",
+]
+FORMS["stamp"] = [
+    "({stamp} + {span})",
+    "({stamp} - {span})",
+    "({stamp}::DATE + ({int} % 99)::INTEGER)::TIMESTAMP",
+    "time_bucket(INTERVAL 2 SECOND, {stamp})",
+    "time_bucket(INTERVAL '5 months', {stamp})",
+    "time_bucket(INTERVAL 3 DAY, {stamp}, TIMESTAMP '2024-01-01 06:00')",
+    *(f"date_trunc('{unit}', {{stamp}})" for unit in ("quarter", "week", "day", "minute")),
+]
+FORMS["span"] = ["({stamp} - {stamp})", "({span} + {span})", "(- {span})", "({span} * 3)"]
+FORMS["int"] += [
+    *(
+        f"{part}({{stamp}})"
+        for part in ("year", "week", "dayofweek", "dayofyear", "hour", "second")
+    ),
+    *(f"date_diff('{unit}', {{stamp}}, {{stamp}})" for unit in ("month", "day", "hour")),
+    "EXTRACT(month FROM {stamp})",
+    "({stamp}::DATE - DATE '2024-01-01')",
+]
+FORMS["double"] += ["epoch({stamp})", "epoch({span})"]
+FORMS["text"] += ["{stamp}::TEXT", "{span}::TEXT", "strftime({stamp}, '%a %-d %b %Y, %I:%M %p %f')"]
+FORMS["bool"] += ["({stamp} < {stamp})", "({span} >= {span})"]
 for kind in ("int", "double", "text", "bool"):
     FORMS[kind] += [
         form.replace("same", kind)
@@ -242,6 +276,7 @@ AGGREGATES = [
 class Generator:
     def __init__(self, seed):
         self.rng = random.Random(seed)
+        self.leaves = LEAVES
 
     def fill(self, form, depth):
         return re.sub(r"\{(\w+)\}", lambda match: self.expression(match[1], depth), form)
@@ -253,7 +288,7 @@ class Generator:
             )
         )
         if depth == 0 or self.rng.random() < 0.25:
-            return self.rng.choice(LEAVES[kind])
+            return self.rng.choice(self.leaves[kind])
         return self.fill(self.rng.choice(FORMS[kind]), depth - 1)
 
     def some(self, make, least, most):

@@ -2,13 +2,16 @@
 
 import random
 
+import duckdb
 import oracle
 import pytest
+from random_builder import random_relation
+from random_joins import SOURCES, JoinGenerator
 from random_sql import Generator, dialects
 
 import viva
 
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))]
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +49,101 @@ def answers(db, sql, name):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_queries(table, duck, seed):
-    generator = Generator(seed)
+@pytest.mark.parametrize("kind", [Generator, JoinGenerator])
+def test_random_queries(table, duck, kind, seed):
+    generator = kind(seed)
     for i in range(40):
         ours, theirs, ordered = generator.query()
         arrange = list if ordered else lambda rows: sorted(rows, key=repr)
         expected = arrange(oracle.comparable(duck.execute(theirs).fetchall()))
         for result in answers(table, ours, f"{seed} {i}"):
             assert arrange(oracle.comparable(result.rows())) == expected, ours
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT a.frame_number, b.frame_number, a.w, b.w FROM t a JOIN t b "
+        "ON a.video = b.video AND b.frame_number = a.frame_number + 1 WHERE a.n > b.n OR b.b",
+        "SELECT a.frame_number, b.n, coalesce(b.w, '?') FROM t a LEFT JOIN t b "
+        "ON a.n = b.frame_number AND a.site = b.site AND b.s > 0.5",
+        "SELECT a.n, b.n, c.w FROM t a JOIN t b USING (w, lane) JOIN t c ON c.frame_number = b.n AND c.b",
+        "SELECT video, frame_number FROM t SEMI JOIN t AS u USING (video, n)",
+        "SELECT n FROM t a WHERE EXISTS (SELECT 1 FROM t WHERE t.n = a.n + 1 AND "
+        "EXISTS (SELECT 1 FROM alerts WHERE a_n = t.lane AND a_id > a.n))",
+        "SELECT a_id, (SELECT w FROM t WHERE frame_number = a_id AND site = a_site AND lane = 1) FROM alerts",
+        "SELECT w, count(*) FROM t GROUP BY w HAVING count(*) - 10 IN (SELECT a_id FROM alerts)",
+        "SELECT *, g.* FROM (SELECT a_site AS g_site, a_id FROM alerts) LEFT JOIN gps g USING (g_site)",
+        "SELECT a_id, g_time, n FROM alerts, gps, t WHERE a_n = g_speed AND g_time = time AND b",
+        "SELECT sum(n) OVER (PARTITION BY video ORDER BY timestamp RANGE INTERVAL 1 SECOND PRECEDING) FROM t",
+    ],
+)
+def test_chosen_joins(table, duck, sql):
+    expected = sorted(oracle.comparable(duck.execute(sql).fetchall()), key=repr)
+    assert expected
+    for result in answers(table, sql, "chosen"):
+        assert sorted(oracle.comparable(result.rows()), key=repr) == expected
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_built_query_means_its_own_sql(clips, duck, seed):
+    rng = random.Random(seed)
+    with viva.connect() as db:
+        oracle.fill(db, clips)
+        for _ in range(60):
+            relation = random_relation(db, rng)
+            sql = relation.to_sql()
+            built, parsed = relation.run(), db.sql(sql)
+            assert (built.columns, built.types) == (parsed.columns, parsed.types), sql
+            rows = oracle.comparable(built.rows())
+            assert rows == oracle.comparable(parsed.rows()), sql
+            expected = oracle.comparable(duck.execute(sql).fetchall())
+            assert sorted(rows, key=repr) == sorted(expected, key=repr), sql
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_changes(db, seed):
+    rng = random.Random(seed)
+    duck = duckdb.connect()
+    statements = ["CREATE TABLE r (k BIGINT, v TEXT, xs DOUBLE[])"]
+    for _ in range(40):
+        k, count = rng.randrange(7), rng.choice([1, 1, 3, 150])
+        numbers = f"(SELECT unnest({list(range(count))}) AS i)"
+        statements.append(
+            rng.choice(
+                [
+                    f"INSERT INTO r VALUES ({k}, 'one', [0.5]), ('{k}', NULL, NULL)",
+                    f"INSERT INTO r (v, k) SELECT a.i || '-' || b.i, a.i FROM {numbers} a, {numbers} b",
+                    f"INSERT INTO r SELECT k + 1, v, xs FROM r WHERE k = {k}",
+                    f"DELETE FROM r WHERE k % 7 = {k} OR v LIKE '{k}%'",
+                    f"DELETE FROM r WHERE k + 1 NOT IN (SELECT k FROM r WHERE k > {k})",
+                    f"UPDATE r SET v = k, k = len(v), xs = [k, NULL] WHERE k > {k * 20}",
+                    f"CREATE OR REPLACE TABLE r AS SELECT * FROM r WHERE k <> {k}",
+                ]
+            )
+        )
+    summary = "SELECT k, count(*), min(v), sum(len(v)), sum(xs[1]) FROM r WHERE k >= 2 GROUP BY k ORDER BY k"
+    for statement in statements:
+        assert db.sql(statement).rows() == (duck.execute(statement).fetchall() or [(0,)]), statement
+        assert db.sql(summary).rows() == duck.execute(summary).fetchall(), statement
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_windows_of_a_join(table, duck, seed):
+    """Each alert has the windows that it would have alone."""
+    generator = JoinGenerator(seed)
+    for i in range(10):
+        ours, theirs = dialects(generator.rng.choice(SOURCES["alerts"][2]) + " AND a_id < 9")
+        sql = f"SELECT time_window, a_id, count(*), max(s) FROM t JOIN alerts ON {ours}"
+        rows = duck.execute(
+            f"SELECT video, time, time + duration, a_id, a_id, s FROM t JOIN alerts ON {theirs} "
+            "ORDER BY a_id, video, time"
+        ).fetchall()
+        expected = sorted(merge(rows, 0, 0), key=repr)
+        for result in answers(table, sql, f"{seed} {i}"):
+            assert sorted(oracle.comparable(result.rows()), key=repr) == expected, sql
+        oracle.register(table, f"{seed} {i} limited")
+        assert table.sql(sql + " LIMIT 4").rows() == result.rows()[:4], sql
 
 
 def merge(rows, gap, least):

@@ -13,7 +13,7 @@ import viva
 
 @pytest.fixture(scope="module")
 def long_clip(tmp_path_factory):
-    """Longer than a batch, and than two chunks of the cache. Its numbers wrap at 4096."""
+    """Longer than a batch, and than a chunk of the cache. Its numbers wrap at 4096."""
     return make_clip(
         tmp_path_factory.mktemp("long") / "long.mp4", 10_000, size=(48, 24), gop=50
     ).path

@@ -6,20 +6,6 @@
 namespace viva::python {
 namespace {
 
-std::vector<Expr> ToExprs(const py::iterable& objects) {
-  std::vector<Expr> exprs;
-  for (const py::handle object : objects) exprs.push_back(ToExpr(object));
-  return exprs;
-}
-
-std::vector<Item> ToItems(const py::iterable& objects) {
-  std::vector<Item> items;
-  for (const py::handle object : objects) {
-    items.push_back(py::isinstance<py::str>(object) ? Item(ToText(object)) : Item(ToExpr(object)));
-  }
-  return items;
-}
-
 using Bounds = std::optional<std::pair<std::optional<double>, std::optional<double>>>;
 
 Expr Over(const Expr& call, const py::object& by, const py::object& order_by, const Bounds& rows,
@@ -32,6 +18,21 @@ Expr Over(const Expr& call, const py::object& by, const py::object& order_by, co
   Partition partition{keys(by), keys(order_by), rows.has_value()};
   if (rows || range) std::tie(partition.from, partition.to) = rows ? *rows : *range;
   return call.Over(partition);
+}
+
+template <Expr (Expr::*kPlain)(const Expr&) const,
+          Expr (Expr::*kEscaped)(const Expr&, const Expr&) const>
+Expr Matches(const Expr& text, py::handle pattern, py::handle escape) {
+  return escape.is_none() ? (text.*kPlain)(ToExpr(pattern))
+                          : (text.*kEscaped)(ToExpr(pattern), ToExpr(escape));
+}
+
+Expr In(const Expr& value, const py::args& candidates) {
+  // A viva.Relation, which wraps the engine's.
+  const py::object relation =
+      candidates.size() == 1 ? py::getattr(candidates[0], "_relation", py::none()) : py::none();
+  return py::isinstance<Relation>(relation) ? value.In(relation.cast<const Relation&>().query())
+                                            : value.In(ToExprs(candidates));
 }
 
 void BindOperators(py::class_<Expr>& expr) {
@@ -67,27 +68,36 @@ void BindOperators(py::class_<Expr>& expr) {
   expr.attr("__array_ufunc__") = py::none();  // So that a NumPy number on the left leaves it to us.
 }
 
+}  // namespace
+
+Expr ToExpr(py::handle object) {
+  return py::isinstance<Expr>(object) ? object.cast<Expr>() : Lit(ToValue(object));
+}
+
+std::vector<Expr> ToExprs(const py::iterable& objects) {
+  std::vector<Expr> exprs;
+  for (const py::handle object : objects) exprs.push_back(ToExpr(object));
+  return exprs;
+}
+
+std::vector<Item> ToItems(const py::iterable& objects) {
+  std::vector<Item> items;
+  for (const py::handle object : objects) {
+    items.push_back(py::isinstance<py::str>(object) ? Item(ToText(object)) : Item(ToExpr(object)));
+  }
+  return items;
+}
+
 void BindExpr(py::module_& module) {
   py::class_<Expr> expr(module, "Expr", "A SQL expression. Combine them with Python's operators.");
   BindOperators(expr);
-  expr.def("isin", [](const Expr& self,
-                      const py::args& candidates) { return self.In(ToExprs(candidates)); })
+  expr.def("isin", In)
       .def("between", [](const Expr& self, py::handle low,
                          py::handle high) { return self.Between(ToExpr(low), ToExpr(high)); })
-      .def(
-          "like",
-          [](const Expr& self, py::handle pattern, py::handle escape) {
-            return escape.is_none() ? self.Like(ToExpr(pattern))
-                                    : self.Like(ToExpr(pattern), ToExpr(escape));
-          },
-          py::arg("pattern"), py::arg("escape") = py::none())
-      .def(
-          "ilike",
-          [](const Expr& self, py::handle pattern, py::handle escape) {
-            return escape.is_none() ? self.ILike(ToExpr(pattern))
-                                    : self.ILike(ToExpr(pattern), ToExpr(escape));
-          },
-          py::arg("pattern"), py::arg("escape") = py::none())
+      .def("like", Matches<&Expr::Like, &Expr::Like>, py::arg("pattern"),
+           py::arg("escape") = py::none())
+      .def("ilike", Matches<&Expr::ILike, &Expr::ILike>, py::arg("pattern"),
+           py::arg("escape") = py::none())
       .def("cast", &Expr::Cast)
       .def("try_cast", &Expr::TryCast)
       .def("filter",
@@ -108,6 +118,9 @@ void BindExpr(py::module_& module) {
       .def("nulls_first", &Expr::NullsFirst);
 
   module.def("col", [](py::handle name) { return Col(ToText(name)); }, "A column, by name.");
+  module.def(
+      "col", [](py::handle table, py::handle name) { return Col(ToText(table), ToText(name)); },
+      "A column of one of the tables of a join.");
   module.def("lit", ToExpr, "A constant.");
   module.def(
       "case",
@@ -133,7 +146,7 @@ void BindExpr(py::module_& module) {
         return Struct(fields);
       },
       "A struct with these fields.");
-  module.def("star", Star, "The * of SELECT * and count(*).");
+  module.def("star", Star, py::arg("table") = "", "The * of SELECT * and count(*), or table.*");
   module.def(
       "call",
       [](py::handle function, const py::args& args, const py::kwargs& named) {
@@ -142,42 +155,6 @@ void BindExpr(py::module_& module) {
         return Call(ToText(function), std::move(all));
       },
       "A call of any function. A str argument is text; col() makes a column of it.");
-}
-
-}  // namespace
-
-Expr ToExpr(py::handle object) {
-  return py::isinstance<Expr>(object) ? object.cast<Expr>() : Lit(ToValue(object));
-}
-
-void BindBuilder(py::module_& module) {
-  BindExpr(module);
-  py::class_<Relation>(module, "Relation", py::release_gil_before_calling_cpp_dtor())
-      .def("where",
-           [](const Relation& self, py::handle condition) { return self.Where(ToExpr(condition)); })
-      .def("having", [](const Relation& self,
-                        py::handle condition) { return self.Having(ToExpr(condition)); })
-      .def("select", [](const Relation& self,
-                        const py::iterable& items) { return self.Select(ToItems(items)); })
-      .def("group_by", [](const Relation& self,
-                          const py::iterable& keys) { return self.GroupBy(ToItems(keys)); })
-      .def("order_by", [](const Relation& self,
-                          const py::iterable& keys) { return self.OrderBy(ToItems(keys)); })
-      .def("distinct", &Relation::Distinct)
-      .def("limit", &Relation::Limit)
-      .def("subquery", &Relation::Subquery)
-      .def("union_all", &Relation::UnionAll)
-      .def("run",
-           [](const Relation& self, const py::object& progress) {
-             return RunEngine(progress,
-                              [&](const RunOptions& options) { return self.Run(options); });
-           })
-      .def("explain",
-           [](const Relation& self) {
-             return RunEngine(py::none(), [&](const RunOptions&) { return self.Explain(); });
-           })
-      .def("to_sql",
-           [](const Relation& self) { return ToPython(std::string_view(Check(self.ToSql()))); });
 }
 
 }  // namespace viva::python

@@ -1,0 +1,210 @@
+#include "database/edits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/column_builder.h"
+#include "database/metadata.h"
+#include "database/queries.h"
+#include "database/result_data.h"
+#include "plan/planner.h"
+#include "sql/location.h"
+
+namespace viva {
+namespace {
+
+using Assignments = std::vector<std::pair<Name, Expr>>;
+
+// The rows, or the videos, that a statement picks, by their places in the table. With no columns to
+// set, they are deleted.
+struct Picked {
+  std::vector<std::size_t> places;
+  std::vector<Field> columns;
+  Batch values;
+};
+
+absl::StatusOr<std::vector<Field>> ColumnsSetBy(const Assignments& values, const Table& table) {
+  std::vector<Field> known = table.fields;
+  for (const MetadataColumn& column : table.metadata) known.push_back({column.name, column.type});
+  if (table.holds_video() && !FindNamed(known, kRecordedAt))
+    known.push_back({std::string(kRecordedAt), Type::Timestamp()});
+  std::vector<Field> columns;
+  for (const auto& [name, value] : values) {
+    const Field* column = FindNamed(known, name.text);
+    if (!column)
+      return At(UnknownNameAmong(table.holds_video() ? "metadata column" : "stored column",
+                                 name.text, known),
+                name.position);
+    if (FindNamed(columns, name.text))
+      return At(QueryError(name.text, " is set twice"), name.position);
+    columns.push_back(*column);
+  }
+  return columns;
+}
+
+// A video table's frames go or stay together, so only what they all share can pick them.
+SourceNode VideosOf(const Table& table, const SourceNode& source) {
+  std::vector<Item> shared = {"video"};
+  for (const MetadataColumn& column : table.metadata) shared.emplace_back(Col(column.name));
+  return {.kind = SourceNode::Kind::kSubqueries,
+          .subqueries = {SharedNodeOf(Query::Videos(table.name).Select(shared))},
+          .alias = source.name()};
+}
+
+// For each row of the table, in order: whether it is picked and, if so, its new values.
+absl::StatusOr<Query> Verdicts(Session& session, const Catalog& catalog, const Table& table,
+                               const QueryNode& rows, const Assignments& values) {
+  const Expr picked = rows.where.value_or(true);
+  QueryNode verdicts{.from = rows.from, .select = {Case({{picked, true}}, false)}};
+  // As a condition, a value cannot pass for an aggregate.
+  Query check = MakeQuery({.from = rows.from, .select = {1}, .where = picked});
+  for (const auto& [name, value] : values) {
+    verdicts.select.push_back(Case({{picked, value}}));
+    check = check.Where(value.IsNull());
+  }
+  RETURN_IF_ERROR(CheckQuery(session, catalog, check).status());
+  if (!table.holds_video() || rows.from[0].kind == SourceNode::Kind::kVideos)
+    return MakeQuery(verdicts);
+  verdicts.from = {VideosOf(table, rows.from[0])};
+  if (CheckQuery(session, catalog, MakeQuery(verdicts)).ok()) return MakeQuery(verdicts);
+  return QueryError(table.name,
+                    " changes a whole video at a time, so only video and its metadata can be read "
+                    "here. For the rest of a video's columns, name videos(",
+                    table.name, "); to go by its frames, write video IN (SELECT video FROM ",
+                    table.name, " WHERE ...)");
+}
+
+absl::StatusOr<QueryReport> Pick(Session& session, const std::shared_ptr<const Catalog>& catalog,
+                                 const Query& verdicts, Picked& picked) {
+  ASSIGN_OR_RETURN(std::vector<Field> types, CheckQuery(session, *catalog, verdicts));
+  for (std::size_t i = 0; i < picked.columns.size(); ++i) {
+    // Metadata that has only ever been NULL takes any type.
+    if (picked.columns[i].type != Type()) types[i + 1] = picked.columns[i];
+  }
+  std::vector<Batch> values = {Batch::Of(types, {})};
+  std::size_t seen = 0;
+  ASSIGN_OR_RETURN(QueryReport report, RunQuery(
+                                           session, catalog, verdicts,
+                                           [&](const Batch& batch) {
+                                             Rows rows = RowRange(0, batch.size);
+                                             std::erase_if(rows, [&](std::uint32_t row) {
+                                               return !batch.columns[0].IsTrue(row);
+                                             });
+                                             for (const std::uint32_t row : rows)
+                                               picked.places.push_back(seen + row);
+                                             seen += batch.size;
+                                             values.push_back(batch.Take(rows));
+                                             return absl::OkStatus();
+                                           },
+                                           types));
+  picked.values = Batch::Concatenate(values);
+  picked.values.columns.erase(picked.values.columns.begin());
+  return report;
+}
+
+absl::Status EditVideos(const Table& table, const Picked& picked, absl::TimeZone zone,
+                        CatalogEdit& edit) {
+  MetadataSchema schema(table, zone);
+  for (std::size_t i = 0; i < picked.places.size(); ++i) {
+    Video video = table.videos[picked.places[i]];
+    if (picked.columns.empty()) {
+      edit.Remove(video.id);
+      continue;
+    }
+    Metadata values;
+    for (const Field& column : picked.columns)
+      values.emplace_back(column.name, picked.values.columns[values.size()].Get(i));
+    RETURN_IF_ERROR(schema.Apply(values, video));
+    edit.Put(ToEntry(video, table.id));
+  }
+  schema.Save(edit);
+  return absl::OkStatus();
+}
+
+// `rows`, where those at `hits` are deleted or take the picked values from `first` on.
+Batch Edited(const Table& table, Batch rows, const Rows& hits, const Picked& picked,
+             std::size_t first) {
+  Rows sources = RowRange(0, rows.size);
+  for (std::uint32_t i = 0; i < hits.size(); ++i) sources[hits[i]] = rows.size + i;
+  if (picked.columns.empty()) {
+    std::erase_if(sources, [&](std::uint32_t source) { return source >= rows.size; });
+    return rows.Take(sources);
+  }
+  for (std::size_t i = 0; i < picked.columns.size(); ++i) {
+    Column& column =
+        rows.columns[FindNamed(table.fields, picked.columns[i].name) - table.fields.data()];
+    ColumnBuilder both(column.type());
+    both.Append(column);
+    both.Append(picked.values.columns[i], first, first + hits.size());
+    column = std::move(both).Finish().Take(sources);
+  }
+  return rows;
+}
+
+absl::Status EditRows(const Table& table, const Picked& picked, RowStore& store,
+                      CatalogEdit& edit) {
+  std::size_t begin = 0;
+  std::size_t next = 0;
+  for (const RowChunk& chunk : table.chunks) {
+    Rows hits;
+    for (; next < picked.places.size() && picked.places[next] < begin + chunk.size; ++next)
+      hits.push_back(picked.places[next] - begin);
+    begin += chunk.size;
+    if (hits.empty()) continue;
+    edit.Remove(chunk.id);
+    if (picked.columns.empty() && std::ssize(hits) == chunk.size) continue;
+    ASSIGN_OR_RETURN(Batch rows, store.ReadAll(table, chunk));
+    PackedRows packed(Edited(table, std::move(rows), hits, picked, next - hits.size()));
+    packed.chunk.place = chunk.place;
+    RETURN_IF_ERROR(store.Put(packed));
+    edit.Put(ToEntry(packed.chunk, table.id));
+  }
+  return absl::OkStatus();
+}
+
+bool HasSameRows(const Table& a, const Table& b) {
+  const auto same = [](const auto& x, const auto& y) { return x.id == y.id; };
+  return a.id == b.id && std::ranges::equal(a.chunks, b.chunks, same) &&
+         std::ranges::equal(a.videos, b.videos, same);
+}
+
+absl::StatusOr<Result> Edit(Session& session, std::string_view verb, const QueryNode& rows,
+                            const Assignments& values) {
+  if (rows.depth > kMaxNesting) return TooDeep();
+  if (rows.from.size() != 1 || rows.from[0].table.empty() || !rows.from[0].column_names.empty() ||
+      rows.Reshapes() || rows.HasTail()) {
+    return QueryError("to ", verb, " rows, name one table, and at most a condition on it");
+  }
+  const Name name{rows.from[0].table, rows.from[0].position};
+  while (true) {
+    ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+    ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, name));
+    Picked picked;
+    ASSIGN_OR_RETURN(picked.columns, ColumnsSetBy(values, *table));
+    ASSIGN_OR_RETURN(const Query verdicts, Verdicts(session, *catalog, *table, rows, values));
+    ASSIGN_OR_RETURN(const QueryReport report, Pick(session, catalog, verdicts, picked));
+    bool is_current = false;
+    RETURN_IF_ERROR(session.store->catalog.Change(
+        verb, [&](const Catalog& newest, CatalogEdit& edit) -> absl::Status {
+          ASSIGN_OR_RETURN(const Table* now, FindTable(newest, name));
+          is_current = HasSameRows(*table, *now);
+          if (!is_current) return absl::OkStatus();
+          return now->holds_video() ? EditVideos(*now, picked, session.zone, edit)
+                                    : EditRows(*now, picked, session.store->rows, edit);
+        }));
+    if (is_current) return CountResult(std::ssize(picked.places), report);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Result> Delete(Session& session, const statement::Delete& erase) {
+  return Edit(session, "delete", NodeOf(erase.rows), {});
+}
+
+absl::StatusOr<Result> Update(Session& session, const statement::Update& update) {
+  if (update.values.empty()) return QueryError("an update needs a column to set");
+  return Edit(session, "update", NodeOf(update.rows), update.values);
+}
+
+}  // namespace viva

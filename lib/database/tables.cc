@@ -1,0 +1,203 @@
+#include "database/tables.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/values.h"
+#include "database/queries.h"
+#include "database/result_data.h"
+#include "plan/planner.h"
+#include "sql/location.h"
+
+namespace viva {
+namespace {
+
+constexpr std::size_t kRowsAChunk = 16'384;
+
+// Rows on their way into a table. They are packed before the catalog is locked.
+class NewRows {
+ public:
+  absl::Status Add(Batch rows) {
+    if (rows.size == 0) return absl::OkStatus();
+    count_ += static_cast<std::int64_t>(rows.size);
+    rest_size_ += rows.size;
+    rest_.push_back(std::move(rows));
+    if (rest_size_ < kRowsAChunk) return absl::OkStatus();
+    const Batch all = Batch::Concatenate(std::exchange(rest_, {}));
+    for (; rest_size_ >= kRowsAChunk; rest_size_ -= kRowsAChunk) {
+      whole_.emplace_back(all.Slice(all.size - rest_size_, all.size - rest_size_ + kRowsAChunk));
+    }
+    if (rest_size_ > 0) rest_ = {all.Slice(all.size - rest_size_, all.size)};
+    return absl::OkStatus();
+  }
+
+  std::int64_t count() const { return count_; }
+
+  absl::Status AppendTo(const Table& table, RowStore& store, CatalogEdit& edit) && {
+    std::int64_t place = table.chunks.empty() ? 0 : table.chunks.back().place + 1;
+    // Chunks merge as the digits of a binary counter do, so that many small inserts leave few of
+    // them, and no row is written more than a few times.
+    for (auto last = table.chunks.rbegin(); whole_.empty() && last != table.chunks.rend(); ++last) {
+      if (std::cmp_greater(last->size, rest_size_) || last->size + rest_size_ > kRowsAChunk) break;
+      ASSIGN_OR_RETURN(Batch earlier, store.ReadAll(table, *last));
+      rest_size_ += earlier.size;
+      rest_.insert(rest_.begin(), std::move(earlier));
+      edit.Remove(last->id);
+    }
+    if (!rest_.empty()) whole_.emplace_back(Batch::Concatenate(rest_));
+    for (PackedRows& rows : whole_) {
+      rows.chunk.place = place++;
+      RETURN_IF_ERROR(store.Put(rows));
+      edit.Put(ToEntry(rows.chunk, table.id));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<PackedRows> whole_;
+  std::vector<Batch> rest_;
+  std::size_t rest_size_ = 0;
+  std::int64_t count_ = 0;
+};
+
+absl::Status CheckColumns(const std::vector<Field>& columns) {
+  if (columns.empty() || columns.size() > kMaxColumns)
+    return QueryError("a table must have 1 to ", kMaxColumns, " columns");
+  for (const Field& column : columns) {
+    RETURN_IF_ERROR(CheckName("column", column.name));
+    if (FindNamed(columns, column.name) != &column)
+      return QueryError("two columns are called ", column.name);
+    if (HoldsImage(column.type))
+      return QueryError("an ordinary table cannot hold images, as column ", column.name,
+                        " does; keep video and frame_number, and join on those");
+  }
+  return absl::OkStatus();
+}
+
+// Whether there is nothing to do, as the table exists and may.
+absl::StatusOr<bool> CheckNewTable(Session& session, const Catalog& catalog,
+                                   const statement::CreateTable& create) {
+  if (session.options.read_only)
+    return StorageError(session.store->file->name(), " was opened read-only");
+  RETURN_IF_ERROR(At(CheckName("table", create.table.text), create.table.position));
+  const Table* old = FindNamed(catalog.tables, create.table.text);
+  if (!old || create.if_not_exists) return old != nullptr;
+  if (create.or_replace && !old->holds_video()) return false;
+  return At(
+      QueryError("there is already a ", old->holds_video() ? "video table " : "table ", old->name,
+                 old->holds_video() ? "; drop it first" : "; ask to replace it, or drop it first"),
+      create.table.position);
+}
+
+absl::Status Create(Session& session, const statement::CreateTable& create,
+                    std::vector<Field> columns, NewRows rows) {
+  return session.store->catalog.Change(
+      "create table", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
+        ASSIGN_OR_RETURN(const bool exists, CheckNewTable(session, catalog, create));
+        if (exists) return absl::OkStatus();
+        const Table* old = FindNamed(catalog.tables, create.table.text);
+        Table table{
+            .id = old ? old->id : 0, .name = create.table.text, .fields = std::move(columns)};
+        table.id = edit.Put(ToEntry(table));
+        return std::move(rows).AppendTo(table, session.store->rows, edit);
+      });
+}
+
+// The places in the table of the columns that an INSERT fills.
+absl::StatusOr<std::vector<std::size_t>> SlotsOf(const Table& table,
+                                                 const std::vector<Name>& names) {
+  std::vector<std::size_t> slots;
+  for (const Name& name : names) {
+    const Field* field = FindNamed(table.fields, name.text);
+    if (!field) return At(UnknownNameAmong("column", name.text, table.fields), name.position);
+    slots.push_back(field - table.fields.data());
+    if (std::ranges::count(slots, slots.back()) > 1)
+      return At(QueryError(name.text, " is named twice"), name.position);
+  }
+  while (names.empty() && slots.size() < table.fields.size()) slots.push_back(slots.size());
+  return slots;
+}
+
+// In an INSERT, each value is cast to its own column's type, whatever stands in the other rows.
+Query WithValuesCast(const Query& rows, std::span<const Field> columns) {
+  QueryNode query = NodeOf(rows);
+  if (!query.IsBareSource() || query.from[0].kind != SourceNode::Kind::kValues) return rows;
+  for (std::vector<Expr>& row : query.from[0].rows) {
+    for (std::size_t i = 0; i < std::min(row.size(), columns.size()); ++i) {
+      if (IsScalar(columns[i].type)) row[i] = row[i].Cast(columns[i].type.ToString());
+    }
+  }
+  return MakeQuery(std::move(query));
+}
+
+}  // namespace
+
+absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create) {
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const bool exists, CheckNewTable(session, *catalog, create));
+  QueryReport report{create.columns};
+  if (exists) return CountResult(0, report);
+  if (create.rows) {
+    ASSIGN_OR_RETURN(report.columns, CheckQuery(session, *catalog, *create.rows));
+  }
+  RETURN_IF_ERROR(CheckColumns(report.columns));
+  NewRows rows;
+  if (create.rows) {
+    ASSIGN_OR_RETURN(report, RunQuery(session, catalog, *create.rows,
+                                      [&](Batch batch) { return rows.Add(std::move(batch)); }));
+  }
+  const std::int64_t count = rows.count();
+  RETURN_IF_ERROR(Create(session, create, report.columns, std::move(rows)));
+  return CountResult(count, report);
+}
+
+absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace) {
+  const statement::CreateTable create{.table = name, .or_replace = replace};
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  RETURN_IF_ERROR(CheckNewTable(session, *catalog, create).status());
+  ASSIGN_OR_RETURN(std::vector<Field> columns, rows.Open());
+  RETURN_IF_ERROR(CheckColumns(columns));
+  NewRows read;
+  while (true) {
+    ASSIGN_OR_RETURN(std::optional<Batch> batch, rows.Next(session.zone));
+    if (!batch) return Create(session, create, std::move(columns), std::move(read));
+    RETURN_IF_ERROR(read.Add(*std::move(batch)));
+    session.monitor.progress.done = read.count();
+    RETURN_IF_ERROR(session.monitor.Poll());
+  }
+}
+
+absl::StatusOr<Result> Insert(Session& session, const statement::Insert& insert) {
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, insert.table));
+  if (table->holds_video())
+    return At(QueryError(table->name, " is a video table, which grows by ingest"),
+              insert.table.position);
+  ASSIGN_OR_RETURN(const std::vector<std::size_t> slots, SlotsOf(*table, insert.columns));
+  std::vector<Field> given;
+  for (const std::size_t slot : slots) given.push_back(table->fields[slot]);
+
+  NewRows rows;
+  const auto add = [&](const Batch& batch) {
+    Batch whole{batch.size};
+    for (const Field& field : table->fields) {
+      const std::size_t place = std::ranges::find(slots, whole.columns.size()) - slots.begin();
+      whole.columns.push_back(place < slots.size() ? batch.columns[place]
+                                                   : Column::Repeat(field.type, {}, batch.size));
+    }
+    return rows.Add(std::move(whole));
+  };
+  ASSIGN_OR_RETURN(const QueryReport report,
+                   RunQuery(session, catalog, WithValuesCast(insert.rows, given), add, given));
+  const std::int64_t count = rows.count();
+  RETURN_IF_ERROR(session.store->catalog.Change(
+      "insert", [&](const Catalog& newest, CatalogEdit& edit) -> absl::Status {
+        ASSIGN_OR_RETURN(const Table* now, FindTable(newest, insert.table));
+        if (now->fields != table->fields)
+          return QueryError(table->name, " was given other columns while this INSERT ran");
+        return std::move(rows).AppendTo(*now, session.store->rows, edit);
+      }));
+  return CountResult(count, report);
+}
+
+}  // namespace viva

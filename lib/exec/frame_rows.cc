@@ -1,0 +1,141 @@
+#include "exec/frame_rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/status.h"
+#include "core/values.h"
+#include "exec/video_access.h"
+#include "plan/columns.h"
+
+namespace viva {
+namespace {
+
+using Handles = std::span<const std::int64_t>;
+
+// Enough for the batches in flight, be they of a few long videos or of many photos.
+constexpr std::size_t kMostFramesHeld = 1 << 18;
+constexpr std::size_t kFewestVideosHeld = 3;
+
+Column FrameNumbers(const Column& frames) {
+  std::vector<std::int64_t> numbers = frames.data().ints;
+  for (std::int64_t& number : numbers) number = FromHandle(number).frame_number;
+  return Column::Of(Type::BigInt(), std::move(numbers));
+}
+
+// The frame of the row after that of `frame`, or the end of the video.
+std::size_t NextRow(const FrameRows::Timing& timing, std::size_t frame) {
+  if (timing.sampled.empty()) return frame + 1;
+  const auto next = std::ranges::upper_bound(timing.sampled, frame);
+  return next == timing.sampled.end() ? timing.timeline.frames() : *next;
+}
+
+}  // namespace
+
+FrameRows::FrameRows(const Table& table, const QueryContext& context)
+    : catalog_(context.catalog),
+      table_(table),
+      segments_(context.store.segments),
+      tally_(context.tally),
+      per_video_(PerVideoValues(table)) {}
+
+absl::StatusOr<std::shared_ptr<const FrameRows::Timing>> FrameRows::TimingOf(const Video& video) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto held = timings_.find(video.id); held != timings_.end()) return held->second;
+  while (frames_held_ > kMostFramesHeld && oldest_first_.size() >= kFewestVideosHeld) {
+    frames_held_ -= timings_.extract(oldest_first_.front()).mapped()->timeline.frames();
+    oldest_first_.pop_front();
+  }
+  Timing timing;
+  ASSIGN_OR_RETURN(timing.timeline, LoadTimeline(video, &segments_, tally_.get()));
+  if (table_.fps) timing.sampled = timing.timeline.Sample(*table_.fps);
+  frames_held_ += timing.timeline.frames();
+  oldest_first_.push_back(video.id);
+  return timings_[video.id] = std::make_shared<const Timing>(std::move(timing));
+}
+
+step::Evaluate FrameRows::OverFrames(step::Evaluate evaluate) {
+  const std::vector<Field> fields = FrameColumns(table_);
+  const TermPtr frame = InputTerm(kFrameSlot, fields[kFrameSlot]);
+  Terms columns;
+  for (std::size_t slot = 0; slot < fields.size(); ++slot) {
+    const auto kernel = [self = shared_from_this(), slot](std::span<const Column> args, std::size_t,
+                                                          Faults& faults) {
+      if (IsPerVideo(slot)) return self->PerVideo(slot, args[0]);
+      return slot == kFrameNumberSlot ? FrameNumbers(args[0]) : self->Times(slot, args[0], faults);
+    };
+    columns.push_back(slot == kFrameSlot ? frame
+                                         : ScalarTerm("column " + fields[slot].name,
+                                                      fields[slot].type, {frame}, kernel));
+  }
+  const auto convert = [&](TermPtr& term) {
+    if (!term) return;
+    for (const TermPtr& call : CallsIn({term})) {
+      const Detail detail = evaluate.details.at(call->id);
+      evaluate.details[Substitute(call, columns)->id] = detail;
+    }
+    term = Substitute(term, columns);
+  };
+  std::ranges::for_each(evaluate.outputs, convert);
+  convert(evaluate.filter);
+  convert(evaluate.horizon);
+  return evaluate;
+}
+
+void FrameRows::ForEachVideo(const Column& frames, const auto& visit) const {
+  const Handles handles = frames.data().ints;
+  for (std::size_t begin = 0; begin < handles.size();) {
+    const std::int64_t video = FromHandle(handles[begin]).video_id;
+    const Handles rest = handles.subspan(begin);
+    const Handles run(rest.begin(), std::ranges::lower_bound(rest, ToHandle({video + 1, 0})));
+    visit(std::ranges::lower_bound(table_.videos, video, {}, &Video::id) - table_.videos.begin(),
+          begin, run);
+    begin += run.size();
+  }
+}
+
+Column FrameRows::PerVideo(std::size_t slot, const Column& frames) const {
+  Rows places;
+  places.reserve(frames.size());
+  ForEachVideo(frames, [&](std::uint32_t place, std::size_t, Handles run) {
+    places.insert(places.end(), run.size(), place);
+  });
+  return per_video_.columns[slot].Take(places);
+}
+
+Column FrameRows::Times(std::size_t slot, const Column& frames, Faults& faults) {
+  const bool is_timestamp = slot == kTimestampSlot;
+  Column::Data out{.type = is_timestamp ? Type::Timestamp() : Type::Double(),
+                   .size = frames.size()};
+  is_timestamp ? out.ints.resize(out.size) : out.doubles.resize(out.size);
+  ForEachVideo(frames, [&](std::size_t place, std::size_t first, Handles run) {
+    const std::optional<absl::Time> start = table_.videos[place].Start();
+    if (is_timestamp && !start) {
+      out.valid.resize(out.size, 1);
+      std::fill_n(out.valid.data() + first, run.size(), 0);
+      return;
+    }
+    const absl::StatusOr<std::shared_ptr<const Timing>> timing = TimingOf(table_.videos[place]);
+    const auto fill = [&](auto& values, const auto& value_of) {
+      for (std::size_t i = 0; i < run.size(); ++i)
+        values[first + i] = value_of(FromHandle(run[i]).frame_number);
+    };
+    if (!timing.ok()) {
+      for (std::size_t i = 0; i < run.size(); ++i) faults.Set(first + i, timing.status());
+    } else if (const Timeline& timeline = (*timing)->timeline; slot == kTimeSlot) {
+      fill(out.doubles, [&](std::size_t frame) { return timeline.Time(frame); });
+    } else if (slot == kDurationSlot) {
+      fill(out.doubles, [&](std::size_t frame) {
+        return timeline.Time(NextRow(**timing, frame)) - timeline.Time(frame);
+      });
+    } else {
+      const std::int64_t micros = absl::ToUnixMicros(start.value_or(absl::UnixEpoch()));
+      fill(out.ints,
+           [&](std::size_t frame) { return micros + std::llround(timeline.Time(frame) * 1e6); });
+    }
+  });
+  return Column(std::move(out));
+}
+
+}  // namespace viva

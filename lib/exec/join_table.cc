@@ -1,0 +1,242 @@
+#include "exec/join_table.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "core/status.h"
+#include "exec/operator.h"
+#include "exec/ordering.h"
+
+namespace viva {
+namespace {
+
+using Limits = std::numeric_limits<std::int64_t>;
+
+// The key columns with a row for each element of the first, if that is a list of keys. `parents`
+// gets the row that each came from.
+std::vector<Column> KeysOf(const Lookup& lookup, const Batch& batch,
+                           std::size_t Lookup::Test::* slot, bool first_is_list, Rows& parents) {
+  std::vector<Column> keys;
+  if (first_is_list) parents = ParentsOf(batch.columns[lookup.equal[0].*slot]);
+  for (const Lookup::Test& test : lookup.equal) {
+    const Column& column = batch.columns[test.*slot];
+    keys.push_back(!first_is_list ? column : keys.empty() ? column.child(0) : column.Take(parents));
+  }
+  return keys;
+}
+
+// The search for the nearest row goes downward, so one that is to go upward sees all numbers
+// flipped.
+bool IsFlipped(const Lookup& lookup) { return lookup.nearest && lookup.at_least; }
+
+}  // namespace
+
+JoinTable::JoinTable(Lookup lookup, Batch rows)
+    : lookup_(std::move(lookup)), rows_(std::move(rows)) {
+  Rows parents = RowRange(0, rows_.size);
+  Batch keys{.columns = KeysOf(lookup_, rows_, &Lookup::Test::column,
+                               lookup_.any_element == Lookup::AnyElement::kColumn, parents)};
+  Rows usable = RowRange(0, parents.size());
+  for (const Column& key : keys.columns)
+    std::erase_if(usable, [&](std::uint32_t i) { return key.IsNull(i); });
+  for (const auto& bound : {lookup_.at_most, lookup_.at_least}) {
+    if (bound)
+      std::erase_if(
+          usable, [&](std::uint32_t i) { return rows_.columns[bound->column].IsNull(parents[i]); });
+  }
+  Rows firsts;
+  const Rows groups = groups_.Assign(keys.Take(usable).columns, usable.size(), firsts);
+
+  starts_.resize(groups_.size() + 1);
+  for (const std::uint32_t group : groups) ++starts_[group + 1];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  entries_.resize(usable.size());
+  Rows next = starts_;
+  for (std::size_t i = 0; i < usable.size(); ++i) {
+    Entry& entry = entries_[next[groups[i]]++];
+    entry.row = parents[usable[i]];
+    if (lookup_.at_most)
+      entry.low = OrderKey(rows_.columns[lookup_.at_most->column].data(), entry.row);
+    if (lookup_.at_least)
+      entry.high = OrderKey(rows_.columns[lookup_.at_least->column].data(), entry.row);
+    if (IsFlipped(lookup_)) entry.low = ~entry.high;
+  }
+  for (std::size_t group = 0; (lookup_.at_most || lookup_.at_least) && group < groups_.size();
+       ++group) {
+    const std::span entries(entries_.begin() + starts_[group],
+                            entries_.begin() + starts_[group + 1]);
+    if (!std::ranges::is_sorted(entries, {}, &Entry::low))
+      std::ranges::stable_sort(entries, {}, &Entry::low);
+    SetReach(entries);
+  }
+}
+
+std::int64_t JoinTable::SetReach(std::span<Entry> entries) {
+  if (entries.empty()) return Limits::min();
+  const std::size_t middle = entries.size() / 2;
+  return entries[middle].reach = std::max({entries[middle].high, SetReach(entries.first(middle)),
+                                           SetReach(entries.subspan(middle + 1))});
+}
+
+JoinTable::Search::Search(const JoinTable& table, Batch arguments, const JoinTables& tables)
+    : table_(table), lookup_(table.lookup_), tables_(tables), arguments_(std::move(arguments)) {
+  Rows parents;
+  const std::vector<Column> keys =
+      KeysOf(lookup_, arguments_, &Lookup::Test::argument,
+             lookup_.any_element == Lookup::AnyElement::kArgument, parents);
+  groups_ = table.groups_.Find(keys, keys.empty() ? arguments_.size : keys[0].size());
+}
+
+JoinTable::Search::Matches JoinTable::Search::Next(std::size_t enough) {
+  Matches matches{.begin = next_};
+  // The rest of the condition may turn down any candidate, and a list may name one twice.
+  const bool is_final =
+      !lookup_.rest && (enough == 1 || lookup_.any_element == Lookup::AnyElement::kNeither);
+  const std::size_t most = is_final ? std::min(enough, table_.entries_.size()) : Limits::max();
+  for (; next_ < arguments_.size && matches.found.size() < kBatchRows; ++next_) {
+    AddCandidates(next_, matches.found.size() + most, matches.found);
+    while (matches.rows.size() < matches.found.size()) matches.rows.push_back(next_);
+  }
+  matches.end = next_;
+  if (lookup_.rest) TestRest(matches);
+  return matches;
+}
+
+void JoinTable::Search::AddCandidates(std::size_t row, std::size_t limit, Rows& found) {
+  std::span<const std::uint32_t> groups(groups_.data() + row, 1);
+  if (lookup_.any_element == Lookup::AnyElement::kArgument) {
+    const std::vector<std::uint32_t>& offsets =
+        arguments_.columns[lookup_.equal[0].argument].data().offsets;
+    groups = {groups_.data() + offsets[row], groups_.data() + offsets[row + 1]};
+  }
+  if (std::ranges::all_of(groups, [](std::uint32_t group) { return group == Grouper::kNone; }))
+    return;
+
+  // A strict bound is the next whole number's.
+  const auto read = [&](const std::optional<Lookup::Test>& test, std::int64_t step,
+                        std::int64_t& bound) {
+    if (!test) return true;
+    const Column& argument = arguments_.columns[test->argument];
+    return !argument.IsNull(row) &&
+           !__builtin_add_overflow(OrderKey(argument.data(), row), test->strict ? step : 0, &bound);
+  };
+  if (!read(lookup_.at_most, -1, most_low_) || !read(lookup_.at_least, 1, least_high_)) return;
+  if (IsFlipped(lookup_)) most_low_ = ~least_high_;
+
+  const auto first = static_cast<std::ptrdiff_t>(found.size());
+  for (const std::uint32_t group : groups) {
+    if (group == Grouper::kNone) continue;
+    const std::size_t begin = table_.starts_[group];
+    const std::size_t end = table_.starts_[group + 1];
+    lookup_.nearest
+        ? AddNearest(begin, end, found)
+        : AddOverlapping(std::span(table_.entries_).subspan(begin, end - begin), limit, found);
+  }
+  if (lookup_.any_element == Lookup::AnyElement::kNeither || std::ssize(found) - first < 2) return;
+  std::sort(found.begin() + first, found.end());
+  found.erase(std::unique(found.begin() + first, found.end()), found.end());
+}
+
+void JoinTable::Search::AddOverlapping(std::span<const Entry> entries, std::size_t limit,
+                                       Rows& found) const {
+  if (!lookup_.at_least) {
+    for (const Entry& entry : entries) {
+      if (entry.low > most_low_ || found.size() >= limit) return;
+      found.push_back(entry.row);
+    }
+    return;
+  }
+  while (!entries.empty() && found.size() < limit) {
+    const std::size_t middle = entries.size() / 2;
+    const Entry& root = entries[middle];
+    if (root.reach < least_high_) return;
+    if (root.low > most_low_) {
+      entries = entries.first(middle);
+      continue;
+    }
+    if (middle > 0 && entries[middle / 2].reach >= least_high_)
+      AddOverlapping(entries.first(middle), limit, found);
+    if (root.high >= least_high_) found.push_back(root.row);
+    entries = entries.subspan(middle + 1);
+  }
+}
+
+void JoinTable::Search::AddNearest(std::size_t begin, std::size_t end, Rows& found) {
+  const std::vector<Entry>& entries = table_.entries_;
+  const auto is_nearest = [&](std::size_t i) {
+    return i >= begin && i < end && entries[i].low <= most_low_ &&
+           (i + 1 == end || entries[i + 1].low > most_low_);
+  };
+  // Rows mostly come in order of time.
+  if (!is_nearest(nearest_) && !is_nearest(++nearest_)) {
+    const Entry* after = std::ranges::upper_bound(entries.data() + begin, entries.data() + end,
+                                                  most_low_, {}, &Entry::low);
+    if (after == entries.data() + begin) return;
+    nearest_ = after - entries.data() - 1;
+  }
+  found.push_back(entries[nearest_].row);
+}
+
+void JoinTable::Search::TestRest(Matches& matches) const {
+  Batch pairs{matches.rows.size()};
+  for (const Lookup::Operand& operand : lookup_.operands) {
+    pairs.columns.push_back(operand.is_column
+                                ? table_.rows_.columns[operand.index].Take(matches.found)
+                                : arguments_.columns[operand.index].Take(matches.rows));
+  }
+  const Outcome test = Evaluator(pairs, tables_).Filter(*lookup_.rest, RowRange(0, pairs.size));
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < pairs.size; ++i) {
+    if (test.faults.Has(i)) {
+      matches.faults.emplace_back(matches.rows[i], test.faults[i]);
+    } else if (test.values.IsTrue(i)) {
+      matches.rows[kept] = matches.rows[i];
+      matches.found[kept++] = matches.found[i];
+    }
+  }
+  matches.rows.resize(kept);
+  matches.found.resize(kept);
+}
+
+Outcome JoinTable::Search::Exists() {
+  std::vector<std::uint8_t> exists(arguments_.size);
+  Faults faults;
+  while (!done() && !tables_.abandoned) {
+    const Matches matches = Next(1);
+    for (const std::uint32_t row : matches.rows) exists[row] = true;
+    for (const auto& [row, fault] : matches.faults) {
+      if (!exists[row]) faults.Set(row, fault);
+    }
+  }
+  // What is made of a search that was cut short must not be cached.
+  for (; !done(); ++next_) faults.Set(next_, Stopped());
+  return {Column({.type = Type::Boolean(), .size = arguments_.size, .bools = std::move(exists)}),
+          std::move(faults)};
+}
+
+Outcome JoinTable::Search::Fetch() {
+  Rows rows;
+  Rows found;
+  Faults faults;
+  while (!done() && !tables_.abandoned) {
+    const Matches matches = Next(2);
+    for (const auto& [row, fault] : matches.faults) faults.Set(row, fault);
+    for (std::size_t i = 0; i < matches.rows.size(); ++i) {
+      if (!rows.empty() && rows.back() == matches.rows[i]) {
+        faults.Set(rows.back(),
+                   QueryError("a subquery that stands for one value gave several rows"));
+        continue;
+      }
+      rows.push_back(matches.rows[i]);
+      found.push_back(matches.found[i]);
+    }
+  }
+  for (; !done(); ++next_) faults.Set(next_, Stopped());
+  return {
+      table_.rows_.columns[lookup_.fetched.value_or(0)].Take(found).Spread(rows, arguments_.size),
+      std::move(faults)};
+}
+
+}  // namespace viva

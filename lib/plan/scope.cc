@@ -1,0 +1,120 @@
+#include "plan/scope.h"
+
+#include <algorithm>
+
+#include "core/names.h"
+#include "core/status.h"
+#include "plan/columns.h"
+
+namespace viva {
+namespace {
+
+bool IsMerged(const Scope::Source& source, std::string_view name) {
+  return std::ranges::any_of(source.merged, [&](const std::string& merged) {
+    return absl::EqualsIgnoreCase(merged, name);
+  });
+}
+
+}  // namespace
+
+const Scope::Source* Scope::FindSource(std::string_view name) const {
+  const auto found = std::ranges::find_if(sources, [&](const Source& source) {
+    return !source.hidden && absl::EqualsIgnoreCase(source.name, name);
+  });
+  return found == sources.end() ? nullptr : &*found;
+}
+
+const Scope::Source* Scope::Scanned() const {
+  const auto found = std::ranges::find_if(sources, &Source::in_scan_order);
+  return found == sources.end() ? nullptr : &*found;
+}
+
+TermPtr Scope::FindStored(const Source& source, std::string_view name) const {
+  for (std::size_t slot = source.begin; slot < source.end; ++slot) {
+    if (absl::EqualsIgnoreCase(columns[slot]->name, name)) return columns[slot];
+  }
+  return nullptr;
+}
+
+bool Scope::Has(const Source& source, std::string_view name) const {
+  return !source.hidden &&
+         (FindStored(source, name) || (source.table && FindNamed(source.table->columns, name)));
+}
+
+bool Scope::HasColumn(std::string_view name) const {
+  return std::ranges::any_of(sources, [&](const Source& source) { return Has(source, name); });
+}
+
+absl::StatusOr<const Scope::Source*> Scope::SourceOf(std::string_view name) const {
+  const Source* found = nullptr;
+  for (const Source& source : sources) {
+    if (!Has(source, name) || IsMerged(source, name)) continue;
+    if (found) {
+      if (found->name.empty() || source.name.empty())
+        return QueryError("two tables have a column \"", name,
+                          "\"; give them aliases, and say which is meant");
+      return QueryError("\"", name, "\" could be ", found->name, ".", name, " or ", source.name,
+                        ".", name, "; say which");
+    }
+    found = &source;
+  }
+  if (!found) return UnknownName("column", name, ColumnNames());
+  return found;
+}
+
+std::vector<std::string> Scope::ColumnNames(const Source* only) const {
+  std::vector<std::string> names;
+  for (const Source& source : only ? std::span(only, 1) : std::span(sources)) {
+    if (source.hidden) continue;
+    for (std::size_t slot = source.begin; slot < source.end; ++slot)
+      names.push_back(columns[slot]->name);
+    if (!source.table) continue;
+    for (const VirtualColumn& column : source.table->columns) names.push_back(column.name);
+    if (&source == Scanned()) names.emplace_back(kTimeWindow);
+  }
+  return names;
+}
+
+absl::StatusOr<Terms> Scope::Star(std::string_view name) const {
+  if (sources.empty()) return QueryError("SELECT * needs a FROM");
+  const Source* only = name.empty() ? nullptr : FindSource(name);
+  if (!only && !name.empty()) return UnknownNameAmong("table in FROM called", name, sources);
+  Terms all;
+  for (const Source& source : only ? std::span(only, 1) : std::span(sources)) {
+    for (std::size_t slot = source.begin; slot < source.end && !source.hidden; ++slot) {
+      if (only || !IsMerged(source, columns[slot]->name)) all.push_back(columns[slot]);
+    }
+  }
+  return all;
+}
+
+bool Scope::IsPerVideo(std::size_t slot) const {
+  const Source* scanned = Scanned();
+  return scanned && slot >= scanned->begin && slot < scanned->end &&
+         viva::IsPerVideo(slot - scanned->begin);
+}
+
+TermPtr MoveSlots(const TermPtr& term, absl::FunctionRef<std::size_t(std::size_t)> move) {
+  return Rewrite(term, [&](const TermPtr& part) -> TermPtr {
+    if (part->kind != Term::Kind::kInput || part->slot >= kFirstElementSlot) return nullptr;
+    return InputTerm(move(part->slot), {part->name, part->type}, part->costly);
+  });
+}
+
+TermPtr AsOuter(const TermPtr& term) {
+  return MoveSlots(term, [](std::size_t slot) { return slot + kOuterSlot; });
+}
+
+bool ReadsOuter(const TermPtr& term) {
+  return Contains(term, [](const Term& part) {
+    return part.kind == Term::Kind::kInput && part.slot >= kOuterSlot;
+  });
+}
+
+bool ReadsInner(const TermPtr& term) {
+  return Contains(term, [](const Term& part) {
+    return part.kind == Term::Kind::kInput && part.slot < kOuterSlot;
+  });
+}
+
+}  // namespace viva

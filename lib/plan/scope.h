@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/term.h"
+#include "store/catalog.h"
+
+namespace viva {
+
+// Of a table, a select list, GROUP BY or ORDER BY.
+inline constexpr std::size_t kMaxColumns = 2000;
+
+// The names that FROM provides. The columns of its sources lie side by side.
+struct Scope {
+  struct Source {
+    std::string name;  // What qualifies a column: the alias, or else the table's name.
+    // The table whose stored columns these are, if they are: it adds its virtual columns.
+    const Table* table = nullptr;
+    bool in_scan_order = false;  // time_window needs this.
+    std::size_t begin = 0;       // Slots.
+    std::size_t end = 0;
+    // If a left join may find no row of it, slot `end` is TRUE where it found one.
+    bool has_presence = false;
+    // A semi or an anti join's, past its own condition.
+    bool hidden = false;
+    // The columns that USING has made one with an earlier source's.
+    std::vector<std::string> merged;
+  };
+
+  // These give null if there is none.
+  const Source* FindSource(std::string_view name) const;
+  const Source* Scanned() const;
+  TermPtr FindStored(const Source& source, std::string_view name) const;
+
+  // These count virtual columns too.
+  bool Has(const Source& source, std::string_view name) const;
+  bool HasColumn(std::string_view name) const;
+  // Fails unless just one source has the column.
+  absl::StatusOr<const Source*> SourceOf(std::string_view name) const;
+  std::vector<std::string> ColumnNames(const Source* only = nullptr) const;
+
+  // What `*` stands for or, with a name, `name.*`.
+  absl::StatusOr<Terms> Star(std::string_view name) const;
+  // Whether the slot has one value for each video of the scanned table.
+  bool IsPerVideo(std::size_t slot) const;
+
+  std::vector<Source> sources;
+  Terms columns;  // The input for each slot.
+};
+
+// A condition between two sets of rows, such as a subquery's and those of the query around it,
+// reads the outer ones this many slots further on.
+inline constexpr std::size_t kOuterSlot = std::size_t{1} << 20;
+
+// Gives each input the slot that `move` returns for its own. A lambda's element stays as it is.
+TermPtr MoveSlots(const TermPtr& term, absl::FunctionRef<std::size_t(std::size_t)> move);
+TermPtr AsOuter(const TermPtr& term);
+bool ReadsOuter(const TermPtr& term);
+bool ReadsInner(const TermPtr& term);
+
+}  // namespace viva

@@ -1,0 +1,118 @@
+// The part of QueryParser that reads FROM.
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "absl/strings/match.h"
+#include "sql/query_parser.h"
+
+namespace viva {
+namespace {
+
+using Kind = SourceNode::Kind;
+
+constexpr auto kJoins = std::to_array<std::pair<std::string_view, JoinKind>>({
+    {"JOIN", JoinKind::kInner},
+    {"INNER JOIN", JoinKind::kInner},
+    {"LEFT JOIN", JoinKind::kLeft},
+    {"LEFT OUTER JOIN", JoinKind::kLeft},
+    {"SEMI JOIN", JoinKind::kSemi},
+    {"ANTI JOIN", JoinKind::kAnti},
+    {"ASOF JOIN", JoinKind::kAsOf},
+    {"ASOF INNER JOIN", JoinKind::kAsOf},
+    {"ASOF LEFT JOIN", JoinKind::kAsOfLeft},
+    {"ASOF LEFT OUTER JOIN", JoinKind::kAsOfLeft},
+});
+
+std::vector<std::string> TextsOf(const std::vector<Name>& names) {
+  std::vector<std::string> texts;
+  for (const Name& name : names) texts.push_back(name.text);
+  return texts;
+}
+
+}  // namespace
+
+std::vector<SourceNode> QueryParser::ParseFrom() {
+  std::vector<SourceNode> sources = {ParseSource()};
+  while (true) {
+    if (tokens_.Accept(",") || tokens_.Accept("CROSS JOIN")) {
+      sources.push_back(ParseSource());
+      continue;
+    }
+    const std::optional<JoinKind> kind = ParseJoinKind();
+    if (!kind) return sources;
+    SourceNode& source = sources.emplace_back(ParseSource());
+    source.join = *kind;
+    if (tokens_.Accept("USING")) {
+      source.using_columns = TextsOf(ParseColumnNames());
+    } else {
+      if (!tokens_.Accept("ON")) tokens_.FailExpecting("ON or USING");
+      source.on = ParseExpr();
+    }
+  }
+}
+
+std::optional<JoinKind> QueryParser::ParseJoinKind() {
+  for (const auto& [words, kind] : kJoins) {
+    if (tokens_.Accept(words)) return kind;
+  }
+  return std::nullopt;
+}
+
+SourceNode QueryParser::ParseSource() {
+  const int position = tokens_.Peek().position;
+  const auto common =
+      std::ranges::find_if(std::views::reverse(common_tables_), [&](const SourceNode& table) {
+        return absl::EqualsIgnoreCase(table.alias, tokens_.Peek().text);
+      });
+  SourceNode source{.position = position};
+  if (tokens_.Accept("(")) {
+    source.kind = Kind::kSubqueries;
+    source.subqueries = {SharedNodeOf(ParseQuery())};
+    tokens_.Expect(")");
+  } else if (tokens_.Accept("unnest (")) {
+    source.kind = Kind::kUnnest;
+    source.rows = {{ParseExpr()}};
+    tokens_.Expect(")");
+  } else if (tokens_.Accept("videos (")) {
+    source.kind = Kind::kVideos;
+    source.position = tokens_.Peek().position;
+    source.table = tokens_.Peek().kind == Token::Kind::kString
+                       ? tokens_.Take().text
+                       : tokens_.ExpectName("the name of a table").text;
+    tokens_.Expect(")");
+  } else if (common != common_tables_.rend() && tokens_.SeesName()) {
+    source = *common;
+    source.position = tokens_.Take().position;
+  } else {
+    source.table = tokens_.ExpectName("the name of a table").text;
+  }
+  // SET is not reserved, but follows the table in an UPDATE.
+  if (std::string alias = tokens_.Sees("SET") ? "" : ParseAlias(); !alias.empty()) {
+    source.alias = std::move(alias);
+    if (tokens_.Sees("(")) source.column_names = TextsOf(ParseColumnNames());
+  }
+  return source;
+}
+
+SourceNode QueryParser::ParseValues() {
+  SourceNode values{.kind = Kind::kValues, .position = tokens_.Take().position};
+  do {
+    tokens_.Expect("(");
+    values.rows.push_back(ParseListUntil(")"));
+  } while (tokens_.Accept(",") && tokens_.Sees("("));
+  return values;
+}
+
+std::vector<Name> QueryParser::ParseColumnNames() {
+  std::vector<Name> names;
+  tokens_.Expect("(");
+  do {
+    names.push_back(tokens_.ExpectName("the name of a column"));
+  } while (tokens_.Accept(","));
+  tokens_.Expect(")");
+  return names;
+}
+
+}  // namespace viva

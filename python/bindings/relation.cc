@@ -1,0 +1,75 @@
+#include <pybind11/stl.h>
+
+#include "callbacks.h"
+#include "module.h"
+
+namespace viva::python {
+
+void BindRelation(py::module_& module) {
+  py::enum_<JoinKind>(module, "JoinKind")
+      .value("inner", JoinKind::kInner)
+      .value("left", JoinKind::kLeft)
+      .value("semi", JoinKind::kSemi)
+      .value("anti", JoinKind::kAnti)
+      .value("asof", JoinKind::kAsOf)
+      .value("asof_left", JoinKind::kAsOfLeft);
+  py::class_<Relation>(module, "Relation", py::release_gil_before_calling_cpp_dtor())
+      .def("where",
+           [](const Relation& self, py::handle condition) { return self.Where(ToExpr(condition)); })
+      .def("having", [](const Relation& self,
+                        py::handle condition) { return self.Having(ToExpr(condition)); })
+      .def("select", [](const Relation& self,
+                        const py::iterable& items) { return self.Select(ToItems(items)); })
+      .def("group_by", [](const Relation& self,
+                          const py::iterable& keys) { return self.GroupBy(ToItems(keys)); })
+      .def("order_by", [](const Relation& self,
+                          const py::iterable& keys) { return self.OrderBy(ToItems(keys)); })
+      .def("distinct", &Relation::Distinct)
+      .def("limit", &Relation::Limit)
+      .def("subquery", &Relation::Subquery)
+      .def("union_all", &Relation::UnionAll)
+      .def("alias", &Relation::As)
+      .def("join", &Relation::Join)
+      .def("join_using", &Relation::JoinUsing)
+      .def("unnest", &Relation::Unnest)
+      .def("exists", [](const Relation& self) { return Exists(self.query()); })
+      .def("scalar", [](const Relation& self) { return Scalar(self.query()); })
+      .def("create_table",
+           [](const Relation& self, const std::string& name, bool replace,
+              const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return self.CreateTable(name, replace, options);
+             });
+           })
+      .def("insert_into",
+           [](const Relation& self, const std::string& table,
+              const std::vector<std::string>& columns, const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return self.InsertInto(table, columns, options);
+             });
+           })
+      .def("delete",
+           [](const Relation& self, const py::object& progress) {
+             return RunEngine(progress,
+                              [&](const RunOptions& options) { return self.Delete(options); });
+           })
+      .def("update",
+           [](const Relation& self, const std::vector<std::pair<std::string, Expr>>& values,
+              const py::object& progress) {
+             return RunEngine(
+                 progress, [&](const RunOptions& options) { return self.Update(values, options); });
+           })
+      .def("run",
+           [](const Relation& self, const py::object& progress) {
+             return RunEngine(progress,
+                              [&](const RunOptions& options) { return self.Run(options); });
+           })
+      .def("explain",
+           [](const Relation& self) {
+             return RunEngine(py::none(), [&](const RunOptions&) { return self.Explain(); });
+           })
+      .def("to_sql",
+           [](const Relation& self) { return ToPython(std::string_view(Check(self.ToSql()))); });
+}
+
+}  // namespace viva::python

@@ -1,0 +1,95 @@
+"""Finds the table in a CSV file. Libraries tell its encoding and its separator."""
+
+import csv
+import io
+import statistics
+import tempfile
+from pathlib import Path
+
+import charset_normalizer
+import duckdb
+import pyarrow as pa
+
+from viva._csv_columns import Cells, CsvOptions, typed
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_SAMPLE_LINES = 2000
+
+
+def read_csv(path: str, options: CsvOptions) -> pa.Table:
+    """Raises ValueError for a file that cannot be read, or can be read in two ways."""
+    text = _decode(Path(path).read_bytes(), options.encoding)
+    separator = _separator(text)
+    rows = _filled_rows(text, separator)
+    if not rows:
+        raise ValueError("it is empty")
+    # What comes before the first row as wide as most is a title.
+    usual_width = statistics.median_high(map(len, rows.values()))
+    header_line = next(line for line, row in rows.items() if len(row) >= usual_width)
+    header = rows[header_line]
+    rows = {line: row for line, row in rows.items() if line > header_line}
+    if not any(character.isalpha() for name in header for character in name):
+        raise ValueError(f"line {header_line} should name the columns, but holds only numbers")
+    if len(header) == 1 and any(other in header[0] for other in ",;\t"):
+        raise ValueError("its separator cannot be told; is a quote left open?")
+    for line, row in rows.items():
+        if len(row) > len(header):
+            raise ValueError(
+                f"line {line} has {len(row)} values, but line {header_line} names {len(header)} "
+                f"columns; a value with {separator!r} in it needs double quotes"
+            )
+    columns = [
+        Cells(name or f"column{i}", [row[i] if i < len(row) else "" for row in rows.values()])
+        for i, name in enumerate(header)
+    ]
+    arrays = typed(columns, list(rows), separator, options)
+    return pa.table(arrays, names=[column.name for column in columns])
+
+
+def _decode(data: bytes, encoding: str | None) -> str:
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+    ).best()
+    if match is None or "\0" in str(match):
+        raise ValueError(
+            f"it is no text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; "
+            "give its encoding, or save it as CSV"
+        )
+    return str(match)
+
+
+def _separator(text: str) -> str:
+    sample = text.splitlines()[:_SAMPLE_LINES]
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as sniffer:
+        file = Path(folder, "sample.csv")
+        file.write_text("\n".join(filter(str.strip, sample)) + "\n", encoding="utf-8")
+        try:
+            found = sniffer.execute(
+                """SELECT Delimiter FROM sniff_csv(?, quote = '"', escape = '"', comment = '',
+                   all_varchar = true, header = false, null_padding = true, strict_mode = false)""",
+                [str(file)],
+            ).fetchall()
+        except duckdb.Error as error:
+            raise ValueError("its separator cannot be told; is a quote left open?") from error
+    return str(found[0][0])
+
+
+def _filled_rows(text: str, separator: str) -> dict[int, list[str]]:
+    """By the line that each starts on, up to its last value."""
+    reader = csv.reader(
+        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    rows = {}
+    line = 1
+    try:
+        for cells in reader:
+            row = [cell.strip() for cell in cells]
+            while row and not row[-1]:
+                row.pop()
+            if row:
+                rows[line] = row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {line} has a quote that is not closed properly: {error}") from error
+    return rows
