@@ -17,6 +17,7 @@ dependencies:
   - pytorch-cpu=2.13
   - ffmpeg=8.1
   - libabseil
+  - libdeflate  # for its CRC-32, which is many times as fast as Abseil's as packaged
   - libsqlite>=3.51.3
   - libutf8proc
   - nlohmann_json

@@ -18,7 +18,7 @@ from harness import race
 import viva
 
 VIDEOS = 100
-ROUNDS = 7
+ROUNDS = 5
 
 BUSES = "FROM d WHERE label = 'bus'"
 # Frames in a row have the same distance from their rank.

@@ -4,6 +4,7 @@ find_package(re2 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Torch REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswscale)
 pkg_check_modules(SQLite REQUIRED IMPORTED_TARGET sqlite3>=3.51.3)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
@@ -33,7 +34,7 @@ function(viva_layer name)
   target_link_libraries(viva PRIVATE viva_${name})
 endfunction()
 
-viva_layer(core USES api OWNS absl::crc32c OpenSSL::Crypto PkgConfig::Utf8proc)
+viva_layer(core USES api OWNS PkgConfig::Deflate OpenSSL::Crypto PkgConfig::Utf8proc)
 target_link_libraries(viva_core PUBLIC absl::cleanup absl::cord absl::flat_hash_map
                       absl::flat_hash_set absl::str_format absl::strings Threads::Threads)
 viva_layer(sql USES core)
@@ -44,3 +45,8 @@ viva_layer(functions USES core model store OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql store)
 viva_layer(exec USES core store media plan)
 viva_layer(database USES core sql store media functions plan exec)
+
+# The loops of a warm query, most of which only -O3 turns into vector code.
+set_source_files_properties(
+  core/column.cc core/packing.cc exec/evaluator.cc exec/join_table.cc functions/comparisons.cc
+  functions/kernels.cc functions/lists.cc functions/models.cc PROPERTIES COMPILE_OPTIONS -O3)

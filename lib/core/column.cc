@@ -35,12 +35,24 @@ int Order(const T& a, const T& b) {
 
 Rows RowRange(std::size_t begin, std::size_t end) {
   Rows rows(end - begin);
-  std::iota(rows.begin(), rows.end(), begin);
+  std::iota(rows.begin(), rows.end(), static_cast<std::uint32_t>(begin));
   return rows;
 }
 
+std::size_t CountSet(std::span<const std::uint8_t> flags) {
+  // A stretch at a time, whose sum fits in a byte: those add up sixteen at once.
+  constexpr std::size_t kStretch = 240;
+  std::size_t count = 0;
+  for (; flags.size() >= kStretch; flags = flags.subspan(kStretch)) {
+    std::uint8_t sum = 0;
+    for (const std::uint8_t flag : flags.first<kStretch>()) sum += flag;
+    count += sum;
+  }
+  return std::accumulate(flags.begin(), flags.end(), count);
+}
+
 Rows RowsWhere(std::span<const std::uint8_t> flags) {
-  Rows rows(std::accumulate(flags.begin(), flags.end(), std::uint32_t{0}) + 1);
+  Rows rows(CountSet(flags) + 1);
   // It takes no branch on a single flag, which would often be guessed wrong.
   std::uint32_t* next = rows.data();
   for (std::uint32_t begin = 0; begin < flags.size(); begin += 8) {
@@ -97,7 +109,9 @@ Column Column::Struct(const Type& type, std::vector<Column> fields) {
 
 std::vector<std::uint8_t> Column::Truths() const {
   std::vector<std::uint8_t> truths = data_->bools;
-  if (has_nulls()) std::ranges::transform(truths, data_->valid, truths.begin(), std::bit_and());
+  if (has_nulls())
+    std::transform(truths.begin(), truths.end(), data_->valid.begin(), truths.begin(),
+                   std::bit_and());
   return truths;
 }
 

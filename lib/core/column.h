@@ -20,7 +20,8 @@ using Rows = std::vector<std::uint32_t>;
 // The rows from `begin` up to `end`.
 Rows RowRange(std::size_t begin, std::size_t end);
 
-// The places of the flags that are 1. The others must be 0.
+// How many of the flags are 1, and where. The others must be 0.
+std::size_t CountSet(std::span<const std::uint8_t> flags);
 Rows RowsWhere(std::span<const std::uint8_t> flags);
 
 // How a type is held in memory. Dates, timestamps and images are integers (see values.h).

@@ -1,5 +1,7 @@
 #include "core/packing.h"
 
+#include <libdeflate.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -7,7 +9,6 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/crc/crc32c.h"
 #include "core/values.h"
 
 namespace viva {
@@ -73,8 +74,11 @@ void PackDoubles(std::span<const double> numbers, Precision precision, std::stri
 
 std::vector<double> UnpackDoubles(ByteReader& in, std::size_t size, Precision precision) {
   if (precision == Precision::kSteps) {
-    return ReadInts<double>(in, size,
-                            [](auto n) { return static_cast<std::int32_t>(n) / kScoreSteps; });
+    // In two passes, since only the narrow numbers convert several at a time.
+    const auto steps = ReadInts<std::int32_t>(in, size, std::identity());
+    std::vector<double> numbers(steps.size());
+    std::ranges::transform(steps, numbers.begin(), [](std::int32_t n) { return n / kScoreSteps; });
+    return numbers;
   }
   return precision == Precision::kSingle ? ReadArray<float, double>(in, size, std::identity())
                                          : ReadArray<double, double>(in, size, std::identity());
@@ -101,9 +105,9 @@ void UnpackTexts(ByteReader& in, Column::Data& data) {
     texts.emplace_back(in.Text());
   if (texts.empty()) texts.emplace_back();
   const auto last = static_cast<std::uint32_t>(texts.size() - 1);
-  data.codes = ReadInts<std::uint32_t>(in, data.size, [last](std::int64_t code) {
-    return std::min(static_cast<std::uint32_t>(code), last);
-  });
+  data.codes = ReadInts<std::uint32_t>(in, data.size, std::identity());
+  in.Require(
+      std::ranges::count_if(data.codes, [last](std::uint32_t code) { return code > last; }) == 0);
   data.dictionary = std::make_shared<const Dictionary>(std::move(texts));
 }
 
@@ -111,9 +115,10 @@ void UnpackTexts(ByteReader& in, Column::Data& data) {
 std::size_t UnpackOffsets(ByteReader& in, Column::Data& data) {
   data.offsets = ReadInts<std::uint32_t>(in, data.size, std::identity(), 1);
   if (!in.ok()) return 0;
-  std::size_t elements = 0;
-  data.offsets.back() = 0;
-  for (std::uint32_t& offset : data.offsets) elements += std::exchange(offset, elements);
+  const std::size_t elements =
+      std::accumulate(data.offsets.begin(), data.offsets.end() - 1, std::size_t{0});
+  std::exclusive_scan(data.offsets.begin(), data.offsets.end(), data.offsets.begin(),
+                      std::uint32_t{0});
   return in.Require(elements <= kMaxValues) ? elements : 0;
 }
 
@@ -252,15 +257,17 @@ Column GetColumn(ByteReader& in, const Type& type) {
 }
 
 std::string Seal(std::string bytes) {
-  Put(bytes, static_cast<std::uint32_t>(absl::ComputeCrc32c(bytes)));
+  Put(bytes, libdeflate_crc32(0, bytes.data(), bytes.size()));
   return bytes;
 }
 
 std::optional<std::string_view> Unseal(std::string_view sealed) {
   ByteReader in(sealed);
   const std::string_view bytes = in.Bytes(sealed.size() - sizeof(std::uint32_t));
-  const absl::crc32c_t checksum(in.Get<std::uint32_t>());
-  return in.ok() && checksum == absl::ComputeCrc32c(bytes) ? std::optional(bytes) : std::nullopt;
+  const auto checksum = in.Get<std::uint32_t>();
+  return in.ok() && checksum == libdeflate_crc32(0, bytes.data(), bytes.size())
+             ? std::optional(bytes)
+             : std::nullopt;
 }
 
 }  // namespace viva

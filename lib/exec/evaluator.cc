@@ -163,8 +163,8 @@ Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
   for (std::size_t place = 0; !faults.empty() && place < rows.size(); ++place) {
     if (!undecided[place]) faults.Clear(place);
   }
-  std::ranges::transform(valid, undecided, valid.begin(),
-                         [](std::uint8_t known, std::uint8_t left) { return known | (left ^ 1); });
+  std::transform(valid.begin(), valid.end(), undecided.begin(), valid.begin(),
+                 [](std::uint8_t known, std::uint8_t left) { return known | (left ^ 1); });
   std::vector<std::uint8_t> truths = std::move(undecided);
   if (decisive) std::ranges::transform(truths, truths.begin(), std::logical_not());
   if (std::ranges::count(valid, 0) == 0) valid.clear();

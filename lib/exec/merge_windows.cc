@@ -11,7 +11,9 @@ namespace {
 
 // As AppendKey, but DETECTIONS count by their set of labels.
 void AppendSplitKey(const Column& column, std::size_t row, std::string& key) {
-  if (column.type() != Type::Detections() || column.IsNull(row)) return AppendKey(column, row, key);
+  const bool detections =
+      column.type().is_list() && column.type().element().kind() == Type::Kind::kDetection;
+  if (!detections || column.IsNull(row)) return AppendKey(column, row, key);
   std::set<std::string_view> labels;
   const std::vector<std::uint32_t>& offsets = column.data().offsets;
   for (auto i = offsets[row]; i < offsets[row + 1]; ++i)

@@ -177,8 +177,18 @@ absl::StatusOr<TermPtr> BindIsDistinctFrom(const CallSite& site) {
 }
 
 std::vector<std::uint8_t> AnyElement(const Column& lists, std::span<const std::uint8_t> flags) {
-  const std::vector<std::uint32_t> before = CountBefore(lists, flags);
   std::vector<std::uint8_t> any(lists.size());
+  // What is searched for is mostly rare, and then quickest to find flag by flag.
+  if (CountSet(flags) < lists.size() / 4) {
+    const std::uint32_t* ends = lists.data().offsets.data() + 1;
+    std::size_t row = 0;
+    for (const std::uint32_t element : RowsWhere(flags)) {
+      while (ends[row] <= element) ++row;
+      any[row] = 1;
+    }
+    return any;
+  }
+  const std::vector<std::uint32_t> before = CountBefore(lists, flags);
   std::transform(before.begin() + 1, before.end(), before.begin(), any.begin(), std::greater());
   return any;
 }
@@ -190,7 +200,8 @@ Column AnyTrue(std::span<const Column> args, std::size_t size, Faults& /*faults*
   Column::Data any{.type = Type::Boolean(),
                    .size = size,
                    .valid = lists.data().valid,
-                   .bools = AnyElement(lists, truths.Truths())};
+                   .bools = truths.has_nulls() ? AnyElement(lists, truths.Truths())
+                                               : AnyElement(lists, truths.data().bools)};
   if (truths.has_nulls()) {
     std::vector<std::uint8_t> nulls = truths.data().valid;
     for (std::uint8_t& flag : nulls) flag = !flag;

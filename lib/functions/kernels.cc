@@ -5,6 +5,19 @@
 #include "core/status.h"
 
 namespace viva {
+namespace {
+
+// The entries' values by code. A test mostly holds for one entry, and codes compare many at a time.
+Column Decode(const Column& entries, const Rows& codes) {
+  const Rows holding = entries.has_nulls() ? Rows() : RowsWhere(entries.data().bools);
+  if (holding.size() != 1) return entries.Take(codes);
+  std::vector<std::uint8_t> truths(codes.size());
+  std::ranges::transform(codes, truths.begin(),
+                         [only = holding[0]](std::uint32_t code) { return code == only; });
+  return Column({.type = entries.type(), .size = codes.size(), .bools = std::move(truths)});
+}
+
+}  // namespace
 
 std::vector<std::uint8_t> AllValid(std::span<const Column> args, std::size_t size) {
   std::vector<std::uint8_t> valid;
@@ -69,15 +82,16 @@ Kernel PerDistinctText(Kernel kernel) {
             text->data().dictionary->size() >= size / 2) {
           return kernel(args, size, faults);
         }
-        // Each entry of the dictionary, and then NULL.
+        // Each entry of the dictionary, and then NULL if it occurs.
         const std::size_t null = text->data().dictionary->size();
+        const std::size_t entries = null + text->has_nulls();
         Column::Data distinct{.type = Type::Text(),
-                              .size = null + 1,
-                              .codes = RowRange(0, null + 1),
+                              .size = entries,
+                              .codes = RowRange(0, entries),
                               .dictionary = text->data().dictionary};
-        distinct.codes[null] = 0;
         Rows with_nulls;
         if (text->has_nulls()) {
+          distinct.codes[null] = 0;
           distinct.valid.resize(null, 1);
           distinct.valid.push_back(0);
           for (std::size_t row = 0; row < size; ++row) {
@@ -89,11 +103,11 @@ Kernel PerDistinctText(Kernel kernel) {
         std::vector<Column> fewer(args.begin(), args.end());
         fewer[text - args.begin()] = Column(std::move(distinct));
         Faults entry_faults;
-        const Column results = kernel(fewer, null + 1, entry_faults);
+        const Column results = kernel(fewer, entries, entry_faults);
         for (std::size_t row = 0; !entry_faults.empty() && row < size; ++row) {
           if (entry_faults.Has(entry_of_row[row])) faults.Set(row, entry_faults[entry_of_row[row]]);
         }
-        return results.Take(entry_of_row);
+        return Decode(results, entry_of_row);
       };
 }
 

@@ -185,5 +185,39 @@ TEST_CASE("A model that is not on disk is an error without a fetcher") {
   CHECK(status.message().find("python -m viva.export nobody/nothing") != std::string_view::npos);
 }
 
+TEST_CASE_METHOD(Fixture, "Tables are made, joined and changed") {
+  const Query wanted =
+      Query::Values({{7, "dim"}, {90, "bright"}, {200, "none"}}, {"level", "name"});
+  REQUIRE(db.From(wanted).CreateTable("made").value() == 3);
+  ArrowArrayStream stream;
+  db.Table("made").Run()->ToArrow(&stream);
+  REQUIRE(db.ImportTable("wanted", &stream).ok());
+  CHECK(stream.release == nullptr);
+
+  const Expr grey = Call("grey", {Col("frame")});
+  const Relation found = db.Table("t")
+                             .Join(db.Table("wanted").As("w"), grey == Col("w", "level"))
+                             .Select({"name", "time"});
+  const Result result = found.Run().value();
+  REQUIRE(result.size() == 2);
+  CHECK(result.Get(1, 0) == Value("bright"));
+  CHECK(result.Get(1, 1) == Value(9.0));
+
+  const Expr seen = Exists(Query::Table("t").Where(grey == Col("level")));
+  CHECK(db.Table("wanted").Where(!seen).Delete().value() == 1);
+  CHECK(db.Table("wanted").Where(Col("level") > 50).Update({{"level", Col("level") + 1}}).value() ==
+        1);
+  CHECK(found.Run()->Get(1, 1) == Value(9.1));
+}
+
+TEST_CASE_METHOD(Fixture, "A local time is read in the database's zone") {
+  REQUIRE(db.SetTimeZone("Asia/Tokyo").ok());
+  const LocalTime nine{absl::CivilSecond(1970, 1, 1, 9)};
+  REQUIRE(db.Table("t").Update({{"recorded_at", Lit(nine) + Interval{.days = 1}}}).ok());
+  const Result result = db.Videos("t").Select({"timestamp"}).Run().value();
+  CHECK(result.Get(0, 0) == Value(absl::FromUnixSeconds(86'400)));
+  CHECK(result.Get(0, 0).ToString(result.time_zone()) == "1970-01-02 09:00:00+09");
+}
+
 }  // namespace
 }  // namespace viva

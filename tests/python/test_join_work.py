@@ -2,8 +2,11 @@
 
 import datetime
 import shutil
+import subprocess
+import sys
 
 import pytest
+from conftest import ROOT
 from footage import make_clip, number_in
 
 import viva
@@ -115,6 +118,15 @@ def test_a_function_may_take_columns_of_both_tables(amber):
     assert result.stats.frames_decoded == 3 * 96
     with pytest.raises(viva.QueryError, match="only in an inner join"):
         amber.sql(sql.format("LEFT"))
+
+
+def test_amber_example():
+    printed = subprocess.check_output([sys.executable, ROOT / "examples/amber_alert.py"], text=True)
+    assert printed.splitlines() == [
+        "VX0731 passed the harbour at 14:10",
+        "VX0731 passed the station at 15:25",
+        "240 of 1200 frames were decoded",
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -392,3 +392,9 @@ def test_demo(excerpt, packages, tmp_path):
     assert "4 model calls" in done.stdout
     assert "0 model calls" in done.stdout
     assert Image.open(tmp_path / "bicycles.jpg").width > 300
+
+
+def test_gps_example(packages):
+    printed = subprocess.check_output([sys.executable, ROOT / "examples/gps_join.py"], text=True)
+    assert "52.37041" in printed and "52.37049" in printed and "(2 rows)" in printed
+    assert "5 model calls" in printed
