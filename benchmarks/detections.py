@@ -1,8 +1,8 @@
 """The same made-up detections in VIVA's cache, in Parquet and in SQLite.
 
-Objects come and stay for some seconds, as a street camera sees them. The first few videos' detections
-reach the cache as any do, by a function that a query calls. That takes seconds a video, so the other
-videos get copies of their chunks.
+Objects come and stay for some seconds, as a street camera sees them. The first few videos'
+detections reach the cache as any do, by a function that a query calls. That takes seconds a video,
+so the other videos get copies of their chunks.
 """
 
 import contextlib

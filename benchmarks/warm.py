@@ -33,8 +33,10 @@ QUERIES = {
         f"SELECT DISTINCT camera, frame_number {BUSES}",
     ),
     "Filter with a score": (
-        "SELECT camera, frame_number FROM t "
-        "WHERE len(list_filter(objects, lambda o: o.label = 'bus' AND o.score >= 0.5)) > 0",
+        (
+            "SELECT camera, frame_number FROM t "
+            "WHERE len(list_filter(objects, lambda o: o.label = 'bus' AND o.score >= 0.5)) > 0"
+        ),
         f"SELECT DISTINCT camera, frame_number {BUSES} AND score >= 0.5",
     ),
     "Grouped count": (

@@ -1,7 +1,7 @@
 """The paper's AMBER alert: which cameras saw a plate that is on a list, and when?
 
-The footage is drawn here, and read by matching its letters. With footage of your own, put your plate
-reader in the place of `read_plate`.
+The footage is drawn here, and read by matching its letters. With footage of your own, put your
+plate reader in the place of `read_plate`.
 """
 
 import datetime
@@ -45,7 +45,8 @@ def record(camera: int, file: Path) -> None:
     others = ["".join(random.choice(list(SYMBOLS), 6)) for _ in range(CARS)]
     plates = [PASSING.get((camera, car), other) for car, other in enumerate(others)]
     frames = np.array(list(map(draw_plate, plates))).repeat(FRAMES_A_CAR, axis=0)
-    raw = f"-f rawvideo -pix_fmt rgb24 -s {6 * LETTER[0]}x{LETTER[1]} -framerate 1/60 -i - -g 10"
+    raw = f"-f rawvideo -pix_fmt rgb24 -s {6 * LETTER[0]}x{LETTER[1]} -framerate 1/60 -i -"
+    raw += " -g 10 -sc_threshold 0"
     subprocess.run(
         ["ffmpeg", "-v", "error", *raw.split(), file], input=frames.tobytes(), check=True
     )

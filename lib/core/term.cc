@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/digest.h"
@@ -20,6 +21,8 @@ std::string Identify(const Term& term) {
     std::string key;
     AppendKey(term.constant, 0, key);
     hasher.Add(key);
+    // A day and 24 hours are equal, but do not add alike.
+    if (absl::StrContains(term.type.ToString(), "INTERVAL")) hasher.Add(term.value().ToString());
   } else if (term.kind == Kind::kInput || term.is_lookup()) {
     hasher.Add(static_cast<std::int64_t>(term.slot));
   } else if (term.kind == Kind::kCall) {

@@ -148,7 +148,16 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
   if (a.is_list() && b.is_list()) {
     if (const auto element = CommonType(a.element(), b.element())) return Type::List(*element);
   }
-  return std::nullopt;
+  if (a.kind() != Kind::kStruct || b.kind() != Kind::kStruct ||
+      !std::ranges::equal(a.fields(), b.fields(), {}, &Field::name, &Field::name))
+    return std::nullopt;
+  std::vector<Field> fields;
+  for (const Field& field : a.fields()) {
+    const std::optional<Type> common = CommonType(field.type, b.fields()[fields.size()].type);
+    if (!common) return std::nullopt;
+    fields.push_back({field.name, *common});
+  }
+  return Type::Struct(std::move(fields));
 }
 
 absl::StatusOr<Type> TypeOf(const Value& value) {
@@ -258,7 +267,8 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type, absl::TimeZo
     return vector;
   }
   ASSIGN_OR_RETURN(const Type actual, TypeOf(value));
-  if (actual != type) return QueryError("expected ", type.ToString(), ", not ", actual.ToString());
+  if (actual != type && (kind != Kind::kStruct || CommonType(actual, type) != type))
+    return QueryError("expected ", type.ToString(), ", not ", actual.ToString());
   if (kind != Kind::kStruct) return value;
   Value::Struct members = value.As<Value::Struct>();
   for (std::size_t i = 0; i < members.values.size(); ++i) {

@@ -24,7 +24,7 @@ std::string NameOf(const ArrowSchema& schema) { return schema.name ? schema.name
 
 absl::StatusOr<Type> TypeFor(const ArrowSchema& schema, int depth) {
   static const std::map<std::string_view, Type> kPlain = {
-      {"n", Type()},       {"b", Type::Boolean()}, {"f", Type::Double()}, {"g", Type::Double()},
+      {"n", Type::Text()}, {"b", Type::Boolean()}, {"f", Type::Double()}, {"g", Type::Double()},
       {"u", Type::Text()}, {"U", Type::Text()},    {"tdD", Type::Date()}};
   const std::string_view format = schema.format;
   if (depth > kMaxNesting) return QueryError("its type nests too deeply");

@@ -60,6 +60,15 @@ class NewRows {
   std::int64_t count_ = 0;
 };
 
+// What has only been NULL so far is kept as TEXT, which any scalar can be cast to.
+Type Storable(const Type& type) {
+  if (type.kind() == Type::Kind::kList) return Type::List(Storable(type.element()));
+  if (type.kind() != Type::Kind::kStruct) return type == Type() ? Type::Text() : type;
+  std::vector<Field> fields;
+  for (const Field& field : type.fields()) fields.push_back({field.name, Storable(field.type)});
+  return Type::Struct(std::move(fields));
+}
+
 absl::Status CheckColumns(const std::vector<Field>& columns) {
   if (columns.empty() || columns.size() > kMaxColumns)
     return QueryError("a table must have 1 to ", kMaxColumns, " columns");
@@ -140,14 +149,17 @@ absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTabl
   if (create.rows) {
     ASSIGN_OR_RETURN(report.columns, CheckQuery(session, *catalog, *create.rows));
   }
-  RETURN_IF_ERROR(CheckColumns(report.columns));
+  std::vector<Field> columns = report.columns;
+  for (Field& column : columns) column.type = Storable(column.type);
+  RETURN_IF_ERROR(CheckColumns(columns));
   NewRows rows;
   if (create.rows) {
-    ASSIGN_OR_RETURN(report, RunQuery(session, catalog, *create.rows,
-                                      [&](Batch batch) { return rows.Add(std::move(batch)); }));
+    ASSIGN_OR_RETURN(report, RunQuery(
+                                 session, catalog, *create.rows,
+                                 [&](Batch batch) { return rows.Add(std::move(batch)); }, columns));
   }
   const std::int64_t count = rows.count();
-  RETURN_IF_ERROR(Create(session, create, report.columns, std::move(rows)));
+  RETURN_IF_ERROR(Create(session, create, std::move(columns), std::move(rows)));
   return CountResult(count, report);
 }
 

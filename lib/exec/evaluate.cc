@@ -89,13 +89,7 @@ class Evaluate final : public Operator {
     const bool reads_ahead = scanned_ || !evaluation_->step.may_stop_early;
     while (running_.empty() || (reads_ahead && runner_->HasRoom())) {
       if (waiting_.empty()) {
-        if (!input_) return;
-        // Its error comes after the rows before it, which may be all that a LIMIT asks for.
-        NextBatch batch = input_->Next();
-        input_error_ = batch.status();
-        if (!batch.ok() || !*batch) return input_.reset();
-        if ((*batch)->size == 0) return;
-        Split(**std::move(batch));
+        if (!Pull()) return;
         continue;
       }
       // Copies of a video share results, so the second waits for the first's.
@@ -107,6 +101,27 @@ class Evaluate final : public Operator {
       running_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();
     }
+  }
+
+  // Whether the input gave any rows.
+  bool Pull() {
+    // An earlier step that runs functions gives a few rows at a time, which would cut up GOPs.
+    const bool gathers =
+        !scanned_ && evaluation_->calls_with_pixels && !evaluation_->step.may_stop_early;
+    std::vector<Batch> batches;
+    for (std::size_t rows = 0; input_;) {
+      // Its error comes after the rows before it, which may be all that a LIMIT asks for.
+      NextBatch batch = input_->Next();
+      input_error_ = batch.status();
+      if (!batch.ok() || !*batch) {
+        input_.reset();
+      } else if ((*batch)->size > 0) {
+        rows += batches.emplace_back(**std::move(batch)).size;
+      }
+      if (!gathers || rows >= kBatchRows) break;
+    }
+    if (!batches.empty()) Split(Batch::Concatenate(batches));
+    return !batches.empty();
   }
 
   // Sorts the batch by frame if that spares decoding, and cuts it where a segment comes again.

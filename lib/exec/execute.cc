@@ -56,7 +56,7 @@ class Project final : public Operator {
 
   NextBatch Next() override {
     RETURN_IF_ERROR(context_.Poll());
-    ASSIGN_OR_RETURN(const std::optional<Batch> batch, input_->Next());
+    ASSIGN_OR_RETURN(std::optional<Batch> batch, input_->Next());
     if (!batch || batch->size == 0) return batch;
     Batch out{batch->size};
     for (const TermPtr& output : step_.outputs)

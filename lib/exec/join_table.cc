@@ -170,7 +170,8 @@ void JoinTable::Search::AddNearest(std::size_t begin, std::size_t end, Rows& fou
            (i + 1 == end || entries[i + 1].low > most_low_);
   };
   // Rows mostly come in order of time.
-  if (!is_nearest(nearest_) && !is_nearest(++nearest_)) {
+  if (is_nearest(nearest_ + 1)) ++nearest_;
+  if (!is_nearest(nearest_)) {
     const Entry* after = std::ranges::upper_bound(entries.data() + begin, entries.data() + end,
                                                   most_low_, {}, &Entry::low);
     if (after == entries.data() + begin) return;

@@ -80,7 +80,10 @@ absl::StatusOr<absl::Time> Bucket(Interval width, absl::Time time, std::optional
   }
   const absl::TimeZone::TimeInfo found = zone.At(start.cs);
   if (found.kind == absl::TimeZone::TimeInfo::SKIPPED) return found.trans;
-  return Checked((found.post + start.subsecond <= time ? found.post : found.pre) + start.subsecond);
+  // Where midnight comes twice, the day still begins once.
+  const bool begins_again =
+      MicrosecondsIn(width) < kMicrosPerDay && found.post + start.subsecond <= time;
+  return Checked((begins_again ? found.post : found.pre) + start.subsecond);
 }
 
 }  // namespace viva

@@ -86,17 +86,22 @@ Forms Buckets(Zone zone) {
           }};
 }
 
-// DuckDB's %f and %g are Abseil's %E6f and %E3f.
+// Abseil spells DuckDB's %f and %g otherwise, and gives %Y four digits only if told to.
 absl::StatusOr<Time> Parse(Text text, Text format, Zone zone) {
-  const std::string pattern =
-      absl::StrReplaceAll(format, {{"%%", "%%"}, {"%f", "%E*f"}, {"%g", "%E*f"}, {"%-", "%"}});
+  const std::string pattern = absl::StrReplaceAll(
+      format, {{"%%", "%%"}, {"%f", "%E*f"}, {"%g", "%E*f"}, {"%Y", "%E4Y"}, {"%-", "%"}});
+  // Abseil would pass over these.
+  for (const char* unread : {"%j", "%Z", "%V", "%G"}) {
+    if (absl::StrContains(pattern, unread)) return QueryError("strptime cannot read ", unread);
+  }
   if (Time time; absl::ParseTime(pattern, text, zone, &time, nullptr)) return Checked(time);
   return QueryError("cannot read '", text, "' by the format '", format, "'");
 }
 
 std::string Format(Time time, Text format, Zone zone) {
   return absl::FormatTime(
-      absl::StrReplaceAll(format, {{"%%", "%%"}, {"%f", "%E6f"}, {"%g", "%E3f"}}), time, zone);
+      absl::StrReplaceAll(format, {{"%%", "%%"}, {"%f", "%E6f"}, {"%g", "%E3f"}, {"%Y", "%E4Y"}}),
+      time, zone);
 }
 
 absl::StatusOr<Day> MakeDate(Int year, Int month, Int day) {

@@ -9,6 +9,7 @@
 #include "sql/lexer.h"
 #include "sql/location.h"
 #include "sql/parser.h"
+#include "sql/printer.h"
 
 namespace viva {
 namespace {
@@ -61,9 +62,7 @@ absl::StatusOr<TermPtr> Binder::BindNode(const ExprNode& node) {
   switch (node.kind) {
     case Kind::kLiteral: return BindLiteral(node.value, vocabulary_.zone);
     case Kind::kColumn: return BindName(node.name);
-    case Kind::kSubquery:
-      if (!options_.subqueries || defining_) return QueryError("a subquery cannot stand here");
-      return options_.subqueries(node, *this);
+    case Kind::kSubquery: return BindSubquery(node);
     case Kind::kField: return BindField(node);
     case Kind::kOperator:
     case Kind::kCall: return IsOperator(node, "OVER") ? BindOver(node) : BindCall(node, {});
@@ -80,6 +79,16 @@ absl::StatusOr<TermPtr> Binder::BindApart(const Expr& expr) {
   return term;
 }
 
+absl::StatusOr<TermPtr> Binder::BindSubquery(const ExprNode& node) {
+  if (!options_.subqueries || defining_) return QueryError("a subquery cannot stand here");
+  // Written twice, it is one term, as GROUP BY needs it to be.
+  const absl::StatusOr<std::string> sql = ToSql(MakeExpr(node));
+  if (!sql.ok() || !elements_.empty()) return options_.subqueries(node, *this);
+  if (const auto bound = subqueries_.find(*sql); bound != subqueries_.end()) return bound->second;
+  ASSIGN_OR_RETURN(const TermPtr term, options_.subqueries(node, *this));
+  return subqueries_[*sql] = term;
+}
+
 TermPtr Binder::FindElement(std::string_view name) const {
   const auto element = std::find_if(elements_.rbegin(), elements_.rend(), [&](const TermPtr& term) {
     return absl::EqualsIgnoreCase(term->name, name);
@@ -88,7 +97,11 @@ TermPtr Binder::FindElement(std::string_view name) const {
 }
 
 bool Binder::Reaches(std::string_view name) const {
-  return FindElement(name) || scope_.HasColumn(name) || scope_.FindSource(name) ||
+  const auto is_alias = [&](const Expr& item) {
+    return absl::EqualsIgnoreCase(NodeOf(item).alias, name);
+  };
+  return FindElement(name) || scope_.HasColumn(name) ||
+         std::ranges::any_of(options_.aliases, is_alias) || scope_.FindSource(name) ||
          (options_.outer && options_.outer->Reaches(name));
 }
 
@@ -132,7 +145,7 @@ absl::StatusOr<TermPtr> Binder::BindColumn(const std::string& name, const Scope:
       return BindTimeWindow({});
     return UnknownName("column", name, scope_.ColumnNames(source));
   }
-  ASSIGN_OR_RETURN(const TermPtr term, Expand(*column, *source));
+  ASSIGN_OR_RETURN(TermPtr term, Expand(*column, *source));
   if (defining_ || !source->has_presence) return term;
   return OnlyIf(scope_.columns[source->end], term);
 }
@@ -161,7 +174,12 @@ absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
     const bool is_column = scope_.HasColumn(parent.name);
     if (source && (scope_.Has(*source, node.name) || !is_column))
       return BindColumn(node.name, source);
-    if (!is_column && !defining_ && options_.outer && options_.outer->Reaches(parent.name)) {
+    const auto is_struct = [&] {
+      const absl::StatusOr<TermPtr> column = BindColumn(parent.name);
+      return !column.ok() || (*column)->type.is_struct();
+    };
+    if (!defining_ && options_.outer && options_.outer->Reaches(parent.name) &&
+        !(is_column && is_struct())) {
       ASSIGN_OR_RETURN(const TermPtr term, options_.outer->BindField(node));
       return AsOuter(term);
     }

@@ -57,11 +57,12 @@ class Binder {
   absl::StatusOr<TermPtr> BindAlias(const std::string& name);
   // Null if we are in no lambda with such an element.
   TermPtr FindElement(std::string_view name) const;
-  // Whether this query, or one around it, has a column or a source of the name.
+  // Whether this query, or one around it, has a column, an alias or a source of the name.
   bool Reaches(std::string_view name) const;
   absl::StatusOr<TermPtr> BindField(const ExprNode& node);
   // `site` holds what FILTER and OVER have said of the call.
   absl::StatusOr<TermPtr> BindCall(const ExprNode& node, CallSite site);
+  absl::StatusOr<TermPtr> BindSubquery(const ExprNode& node);
   absl::StatusOr<TermPtr> BindOver(const ExprNode& node);
   absl::StatusOr<TermPtr> BindLambda(const ExprNode& lambda, const TermPtr& list);
   // Binds an alias's or a virtual column's expression, which sees no lambda's element.
@@ -75,6 +76,7 @@ class Binder {
 
   // By alias, or by virtual column and source. Null while the expansion is under way.
   absl::flat_hash_map<std::pair<const void*, const void*>, TermPtr> expanded_;
+  absl::flat_hash_map<std::string, TermPtr> subqueries_;  // By their SQL.
   Terms elements_;                           // Of the lambdas that we are in, innermost last.
   const Scope::Source* defining_ = nullptr;  // Whose virtual column we are in.
   std::size_t depth_ = 0;

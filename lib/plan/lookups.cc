@@ -190,11 +190,11 @@ absl::StatusOr<TermPtr> Lookups::Fetch(std::size_t side, const Terms& condition,
                                        const TermPtr& value) {
   ASSIGN_OR_RETURN(Probe probe, Match(side, condition));
   lookups_[probe.lookup].fetched = Intern(sides_[side].columns, value);
-  const TermPtr fetch = MakeTerm({.kind = Kind::kFetch,
-                                  .type = value->type,
-                                  .name = "value_in_" + sides_[side].name,
-                                  .args = std::move(probe.arguments),
-                                  .slot = probe.lookup});
+  TermPtr fetch = MakeTerm({.kind = Kind::kFetch,
+                            .type = value->type,
+                            .name = "value_in_" + sides_[side].name,
+                            .args = std::move(probe.arguments),
+                            .slot = probe.lookup});
   if (!fetch->costly) return fetch;
   ASSIGN_OR_RETURN(const TermPtr maybe, MayExist(side, condition));
   return OnlyIf(maybe, fetch);

@@ -122,8 +122,9 @@ class Planner {
                         (select.limit.count && (!only_existence || select.limit.count == 0));
     if (limits || select.distinct || select.having.term || !select.group_by.empty() ||
         !std::ranges::all_of(clauses, IsAboutSingleRows)) {
-      return OutsideSubset(
-          "grouping or limiting the rows of a subquery that reads the outer query");
+      return Prefixed(OutsideSubset("The subquery as it stands"),
+                      "a subquery that reads the outer query cannot aggregate, unnest or limit its "
+                      "rows; join with a grouped subquery instead. ");
     }
     for (const BoundSelect::Output& output : select.outputs)
       subquery.outputs.push_back(output.term);
@@ -203,7 +204,7 @@ class Planner {
   }
 
   static absl::StatusOr<TermPtr> BindList(const SourceNode& unnest, Binder binder) {
-    ASSIGN_OR_RETURN(const TermPtr list, binder.Bind(unnest.rows[0][0]));
+    ASSIGN_OR_RETURN(TermPtr list, binder.Bind(unnest.rows[0][0]));
     if (!list->type.is_list() || !IsAboutSingleRows(list))
       return QueryError("unnest takes a list that is made from one row, not ",
                         list->type.ToString());

@@ -53,12 +53,15 @@ std::optional<step::Evaluate> Fuse(const step::Evaluate& first, const step::Eval
 
 // Takes the work on one image out of `rest`, which then reads the outputs of the step returned.
 step::Evaluate SplitOff(step::Evaluate& rest) {
-  const Terms images = ImagesIn(TermsOf(rest));
-  const auto image = std::ranges::find_if(images, IsInput);
+  // The image of the first call that waits for no other image.
+  TermPtr image;
+  for (const TermPtr& call : CallsIn(TermsOf(rest))) {
+    if (const Terms own = ImagesIn({call}); !image && own.size() == 1 && IsInput(own[0]))
+      image = own[0];
+  }
   const auto fits = [&](const TermPtr& term) {
-    return std::ranges::all_of(ImagesIn({term}), [&](const TermPtr& other) {
-      return image != images.end() && other->id == (*image)->id;
-    });
+    return std::ranges::all_of(
+        ImagesIn({term}), [&](const TermPtr& other) { return image && other->id == image->id; });
   };
   step::Evaluate first;
   const auto read = [&](const TermPtr& root, bool early) {

@@ -4,6 +4,7 @@ import csv
 import io
 import statistics
 import tempfile
+import unicodedata
 from pathlib import Path
 
 import charset_normalizer
@@ -11,9 +12,11 @@ import duckdb
 import pyarrow as pa
 
 from viva._csv_columns import Cells, CsvOptions, typed
+from viva._errors import warn
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 _SAMPLE_LINES = 2000
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
 
 
 def read_csv(path: str, options: CsvOptions) -> pa.Table:
@@ -38,12 +41,21 @@ def read_csv(path: str, options: CsvOptions) -> pa.Table:
                 f"line {line} has {len(row)} values, but line {header_line} names {len(header)} "
                 f"columns; a value with {separator!r} in it needs double quotes"
             )
+    if len(rows) > 1 and _is_totals(rows[max(rows)], len(header)):
+        warn(f"line {max(rows)} of {path} is left out, as a row of totals")
+        rows.popitem()
     columns = [
         Cells(name or f"column{i}", [row[i] if i < len(row) else "" for row in rows.values()])
         for i, name in enumerate(header)
     ]
     arrays = typed(columns, list(rows), separator, options)
     return pa.table(arrays, names=[column.name for column in columns])
+
+
+def _is_totals(row: list[str], width: int) -> bool:
+    label, *others = filter(None, row)
+    are_sums = all(not any(map(str.isalpha, cell)) for cell in others)
+    return label.lower().rstrip(":") in _TOTALS and are_sums and 0 < len(others) < width - 1
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
@@ -53,9 +65,10 @@ def _decode(data: bytes, encoding: str | None) -> str:
     if match is None or "\0" in str(match):
         raise ValueError(
             f"it is no text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; "
-            "give its encoding, or save it as CSV"
+            "give its encoding, or save it as CSV without NUL characters"
         )
-    return str(match)
+    # What looks the same must join as the same.
+    return unicodedata.normalize("NFC", str(match)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _separator(text: str) -> str:

@@ -1,5 +1,6 @@
 """Gives the columns of a CSV file their types. A column that is not all of one type is text."""
 
+import contextlib
 import re
 import warnings
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+
+from viva._errors import warn
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _TRUTHS = {"true": True, "false": False}
@@ -33,8 +36,8 @@ class Cells(NamedTuple):
     texts: list[str]
 
 
-# A column's values under each convention that they fit: a decimal mark, or whether the day is first.
-# A column that leaves no such choice has the convention None.
+# A column's values under each convention that they fit: a decimal mark, or whether the day comes
+# first. A column that leaves no such choice has the convention None.
 type Readings = dict[object, pd.Series]
 
 
@@ -49,14 +52,16 @@ def typed(
         raise ValueError(f"decimal must be '.' or ',', not {options.decimal!r}")
     texts = [pd.Series(column.texts, index=lines, dtype="string[pyarrow]") for column in columns]
     readings = [
-        {} if column.name.lower() in kept_as_text else _read(cells)
+        {} if column.name.lower() in kept_as_text else _read(column.name, cells)
         for column, cells in zip(columns, texts, strict=True)
     ]
-    given = {options.decimal, options.dayfirst}
+    given: set[object] = {options.decimal, options.dayfirst}
     shown = {convention for found in readings if len(found) == 1 for convention in found}
     arrays = []
     for column, cells, found in zip(columns, texts, readings, strict=True):
-        usual = {"."} if separator == "," and not cells.str.contains(",").any() else set()
+        usual: set[object] = (
+            {"."} if separator == "," and not cells.str.contains(",").any() else set()
+        )
         values = _choose(column.name, cells, found, [given, shown, usual])
         arrays.append(pa.array(values.reindex(lines), from_pandas=True))
     return arrays
@@ -77,14 +82,27 @@ def _choose(name: str, cells: pd.Series, found: Readings, clues: list[set[object
     )
 
 
-def _read(cells: pd.Series) -> Readings:
+def _read(name: str, cells: pd.Series) -> Readings:
     present = cells[~cells.str.lower().isin(_MISSING)]
     if present.empty:
         return {}
     readers: list[Callable[[pd.Series], Readings]] = [_truths, _numbers, _dates]
     found = next(filter(None, (read(present) for read in readers)), {})
+    if not found:
+        _warn_of_strays(name, present)
     values = list(found.values())
     return {None: values[0]} if len(values) == 2 and (values[0] == values[1]).all() else found
+
+
+def _warn_of_strays(name: str, cells: pd.Series) -> None:
+    """A unit or a note among numbers or dates should not make them text unnoticed."""
+    usual = cells.str.fullmatch(rf"(?:-?(?:0|[1-9]\d*)(?:[.,]\d+)*|{_ISO_DATE}|{_TWO_WAY_DATE})")
+    strays = cells[~usual]
+    if 0 < 2 * len(strays) <= usual.sum() and not _all(strays, r"\d+"):
+        warn(
+            f"column {name} is read as text, because of {strays.iloc[0]!r} on line "
+            f"{strays.index[0]}; if that is meant, give text=[{name!r}]"
+        )
 
 
 def _all(cells: pd.Series, pattern: str) -> bool:
@@ -102,12 +120,10 @@ def _numbers(cells: pd.Series) -> Readings:
     found: Readings = {}
     cells = cells.str.replace("\N{MINUS SIGN}", "-")
     for mark, other in (".,", ",."):
-        group = (
-            f"[{other} '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
-        )
+        group = f"[{other} '\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
         whole = rf"0|[1-9]\d{{0,17}}|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,5}}"
         fraction = rf"[{mark}]\d+(?:e[-+]?\d+)?"
-        if _all(cells, rf"[-+]?(?:(?:{whole})(?:{fraction}|e[-+]\d+)?|{fraction})"):
+        if _all(cells, rf"[-+]?(?:(?:{whole})(?:{fraction}|e[-+]\d+)?|{fraction}|inf|infinity)"):
             plain = cells.str.replace(f"{group}|^[+]", "", regex=True).str.replace(mark, ".")
             found[mark] = plain.astype(
                 "int64[pyarrow]" if _all(plain, r"-?\d+") else "double[pyarrow]"
@@ -132,12 +148,15 @@ def _dates(cells: pd.Series) -> Readings:
         )
     found: Readings = {}
     for dayfirst in orders:
-        try:
-            with warnings.catch_warnings(action="error"):
-                times = pd.to_datetime(
-                    cells, format="mixed", dayfirst=bool(dayfirst), utc=has_offset.any()
-                )
-        except (ValueError, Warning):
-            continue
-        found[dayfirst] = times if cells.str.contains(":").any() else times.dt.date
+        times = _parse_times(cells, bool(dayfirst), has_offset.any())
+        if times is not None:
+            found[dayfirst] = times if cells.str.contains(":").any() else times.dt.date
     return found
+
+
+def _parse_times(cells: pd.Series, dayfirst: bool, utc: bool) -> pd.Series | None:
+    # One format for all is many times as fast, if there is one.
+    for format in (None, "mixed"):
+        with contextlib.suppress(ValueError, Warning), warnings.catch_warnings(action="error"):
+            return pd.to_datetime(cells, format=format, dayfirst=dayfirst, utc=utc)
+    return None

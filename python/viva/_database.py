@@ -149,7 +149,7 @@ class Database:
         return Result(self._run(lambda progress: self._engine.sql(text, values, progress)))
 
     def set_time_zone(self, name: str) -> None:
-        """Read and show clocks in this zone, such as "Europe/Berlin". A connection starts in UTC."""
+        """Read and show clocks in a zone such as "Europe/Berlin". A connection starts in UTC."""
         self._engine.set_time_zone(name)
 
     def table(self, name: str) -> Relation:

@@ -60,7 +60,7 @@ class Relation:
         return self._then(self._relation.union_all(self._peer(other)))
 
     def alias(self, name: str) -> "Relation":
-        """The name that `col(name, column)` knows these rows by. Without one, it is their table's."""
+        """The name that `col(name, column)` knows these rows by, in place of their table's."""
         return self._then(self._relation.alias(name))
 
     def join(

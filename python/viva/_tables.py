@@ -1,5 +1,6 @@
 """Whatever `import_table` is given, as an Arrow stream of types that the engine takes."""
 
+import datetime
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +24,7 @@ def read_table(source: Any, options: CsvOptions) -> pa.RecordBatchReader:
         else:
             rows = _read_parquet(os.path.expanduser(source)) if is_file else _read_object(source)
         return rows.cast(pa.schema(_plain_field(field) for field in rows.schema))
-    except (OSError, ValueError, TypeError, LookupError, pa.ArrowException) as error:
+    except (OSError, ValueError, TypeError, LookupError, OverflowError, pa.ArrowException) as error:
         what = os.fsdecode(source) if is_file else f"this {type(source).__name__}"
         raise QueryError(f"cannot import {what}: {error}") from error
 
@@ -31,7 +32,9 @@ def read_table(source: Any, options: CsvOptions) -> pa.RecordBatchReader:
 def _read_parquet(path: str) -> pa.RecordBatchReader:
     # Given a name, Arrow would take one that looks like a URL for one.
     file = pyarrow.parquet.ParquetFile(pa.OSFile(path))
-    return pa.RecordBatchReader.from_batches(file.schema_arrow, file.iter_batches())
+    # pandas writes an index that has no name as a column too.
+    schema = pa.schema(f for f in file.schema_arrow if not f.name.startswith("__index_level_"))
+    return pa.RecordBatchReader.from_batches(schema, file.iter_batches(columns=schema.names))
 
 
 def _read_object(source: Any) -> pa.RecordBatchReader:
@@ -54,10 +57,19 @@ def _plain_value(value: Any) -> Any:
     """Arrow would take a window or a detection for a list."""
     if hasattr(value, "_asdict"):
         return {name: _plain_value(member) for name, member in value._asdict().items()}
-    return list(map(_plain_value, value)) if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    # Arrow would read them all as it reads the first.
+    times = (item for item in value if isinstance(item, datetime.date) and item is not pd.NaT)
+    if len({(hasattr(time, "hour"), not getattr(time, "tzinfo", None)) for time in times}) > 1:
+        raise ValueError("a column mixes dates, times with a zone or times without one")
+    return list(map(_plain_value, value))
 
 
 def _plain_field(field: pa.Field) -> pa.Field:
+    foreign = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_map, pa.types.is_interval)
+    if isinstance(field.type, pa.BaseExtensionType) or any(test(field.type) for test in foreign):
+        raise TypeError(f"column {field.name}: VIVA has no type for {field.type}")
     return field.with_type(_plain_type(field.type))
 
 

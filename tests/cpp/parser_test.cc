@@ -26,6 +26,7 @@ TEST_CASE("Operators bind as in PostgreSQL") {
 }
 
 TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL that means the same") {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma)
   const std::vector<std::string> seeds = {
       "WITH q AS ( SELECT unnest ( [ 1 , NULL , 3 ] ) AS a UNION ALL ( SELECT 2.5 LIMIT 1 ) ) "
       "SELECT lag ( a , 1 , 0 ) "
@@ -58,6 +59,7 @@ TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL tha
       "DAY / 3 , "
       "date_diff ( 'hour' , '2020-01-01' , strptime ( '5 2021' , '%d %Y' ) ) , strftime ( "
       "to_timestamp ( 0 ) , '%f' )"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
   std::vector<std::string> words = absl::StrSplit(absl::StrJoin(seeds, " "), ' ');
   words.insert(words.end(), {"'", "\"", "/*", "--", "?", "$0", "\xff", std::string(1, '\0'), "=>",
                              ";", "time_window"});

@@ -29,8 +29,10 @@ SOURCES = {
     ),
     "empty": ("empty", {"int": ["e_n"]}, ["e_n = n"]),
     "u": (
-        "(SELECT video AS u_video, frame_number AS u_frame, n AS u_n, coalesce(w, 'none') AS u_w, "
-        "objects AS u_objects FROM t WHERE frame_number % 9 = 0 AND b) AS u",
+        (
+            "(SELECT video AS u_video, frame_number AS u_frame, n AS u_n, coalesce(w, 'none') AS u_w, "
+            "objects AS u_objects FROM t WHERE frame_number % 9 = 0 AND b) AS u"
+        ),
         {"int": ["u_n", "u.u_frame", "len(u_objects)"], "text": ["u_w"]},
         [
             "u_video = video",

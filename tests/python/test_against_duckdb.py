@@ -63,17 +63,27 @@ def test_random_queries(table, duck, kind, seed):
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT a.frame_number, b.frame_number, a.w, b.w FROM t a JOIN t b "
-        "ON a.video = b.video AND b.frame_number = a.frame_number + 1 WHERE a.n > b.n OR b.b",
-        "SELECT a.frame_number, b.n, coalesce(b.w, '?') FROM t a LEFT JOIN t b "
-        "ON a.n = b.frame_number AND a.site = b.site AND b.s > 0.5",
+        (
+            "SELECT a.frame_number, b.frame_number, a.w, b.w FROM t a JOIN t b "
+            "ON a.video = b.video AND b.frame_number = a.frame_number + 1 WHERE a.n > b.n OR b.b"
+        ),
+        (
+            "SELECT a.frame_number, b.n, coalesce(b.w, '?') FROM t a LEFT JOIN t b "
+            "ON a.n = b.frame_number AND a.site = b.site AND b.s > 0.5"
+        ),
         "SELECT a.n, b.n, c.w FROM t a JOIN t b USING (w, lane) JOIN t c ON c.frame_number = b.n AND c.b",
         "SELECT video, frame_number FROM t SEMI JOIN t AS u USING (video, n)",
-        "SELECT n FROM t a WHERE EXISTS (SELECT 1 FROM t WHERE t.n = a.n + 1 AND "
-        "EXISTS (SELECT 1 FROM alerts WHERE a_n = t.lane AND a_id > a.n))",
+        (
+            "SELECT n FROM t a WHERE EXISTS (SELECT 1 FROM t WHERE t.n = a.n + 1 AND "
+            "EXISTS (SELECT 1 FROM alerts WHERE a_n = t.lane AND a_id > a.n))"
+        ),
         "SELECT a_id, (SELECT w FROM t WHERE frame_number = a_id AND site = a_site AND lane = 1) FROM alerts",
         "SELECT w, count(*) FROM t GROUP BY w HAVING count(*) - 10 IN (SELECT a_id FROM alerts)",
         "SELECT *, g.* FROM (SELECT a_site AS g_site, a_id FROM alerts) LEFT JOIN gps g USING (g_site)",
+        "SELECT n IN (SELECT a_n FROM alerts), count(*) FROM t GROUP BY n IN (SELECT a_n FROM alerts)",
+        "SELECT a_n + 1 AS k FROM alerts WHERE EXISTS (SELECT 1 FROM gps WHERE g_speed = k)",
+        "SELECT n FROM t b WHERE EXISTS (SELECT 1 FROM t c WHERE c.time < b.time AND c.n = b.n)",
+        "SELECT * FROM (VALUES ({'a': 1, 'b': NULL}), ({'a': NULL, 'b': 'x'})) v(s), alerts",
         "SELECT a_id, g_time, n FROM alerts, gps, t WHERE a_n = g_speed AND g_time = time AND b",
         "SELECT sum(n) OVER (PARTITION BY video ORDER BY timestamp RANGE INTERVAL 1 SECOND PRECEDING) FROM t",
     ],

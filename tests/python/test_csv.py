@@ -1,6 +1,7 @@
 """A CSV file reads the same however it was saved, or says why it cannot."""
 
 import datetime
+import unicodedata
 
 import pytest
 
@@ -37,6 +38,7 @@ SAVED = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": AMERICAN.encode("utf-16"),
     "Windows-1252": GERMAN.encode("cp1252"),
+    "accents apart": unicodedata.normalize("NFD", CLEAN).encode(),
     "old Mac lines": CLEAN.replace("\n", "\r").encode(),
     "a title": ("Fines, May 2024\n\n" + CLEAN).encode(),
     "a padded title and empty rows": (
@@ -106,6 +108,15 @@ def test_what_is_ambiguous_takes_an_option(read, content, message, options, valu
     with pytest.raises(viva.QueryError, match=message):
         read(content)
     assert read(content, **options).rows()[0][0] == value
+
+
+def test_what_may_be_a_mistake_draws_a_warning(read):
+    with pytest.warns(
+        viva.VivaWarning, match="column a is read as text, because of 'km' on line 2"
+    ):
+        assert read("a\nkm\n1.5\n2\n").types == ["TEXT"]
+    with pytest.warns(viva.VivaWarning, match="line 4 .* is left out"):
+        assert read(CLEAN + "Total,,1254.75,,,\n").rows() == ROWS
 
 
 def test_another_encoding_can_be_named(read):

@@ -120,6 +120,15 @@ def test_a_function_may_take_columns_of_both_tables(amber):
         amber.sql(sql.format("LEFT"))
 
 
+def test_a_function_may_take_the_result_for_another_frame(amber):
+    amber.register_function("ahead", lambda frame, other: other - number_in(frame), returns=int)
+    result = amber.sql(
+        "SELECT DISTINCT ahead(x.frame, number(y.frame)) FROM t x JOIN t y USING (frame_number) "
+        "WHERE x.camera = 0 AND y.camera = 2"
+    )
+    assert (result.rows(), result.stats.frames_decoded) == ([(200,)], 2 * 96)
+
+
 def test_amber_example():
     printed = subprocess.check_output([sys.executable, ROOT / "examples/amber_alert.py"], text=True)
     assert printed.splitlines() == [

@@ -92,6 +92,9 @@ def test_windows_and_detections_come_back_as_they_went(counted, way):
         ({"a": [1, "x"]}, "cannot import this dict"),
         ({"a": [b"bytes"]}, "column a: VIVA has no type"),
         (pa.table({"a": pa.array([2**63], pa.uint64())}), "column a: .* does not fit"),
+        ({"a": [datetime.date(2024, 1, 1), datetime.datetime(2024, 1, 1, 12)]}, "mixes dates"),
+        ({"a": [2**70]}, "cannot import"),
+        (pd.DataFrame({"a": pd.period_range("2024-01", periods=1)}), "no type for"),
         ({}, "1 to 2000 columns"),
     ],
 )
@@ -100,6 +103,14 @@ def test_a_failed_import_keeps_the_old_table(db, source, message):
     with pytest.raises(viva.QueryError, match=message):
         db.import_table("r", source, replace=True)
     assert db.table("r").run().rows() == [(1,)]
+
+
+def test_a_column_of_nulls_takes_values_later(db):
+    db.import_table("imported", {"k": [1, 2], "note": [None, None]})
+    db.sql("CREATE TABLE made AS SELECT k, NULL AS note, {'a': NULL} AS s FROM imported")
+    for table in ("imported", "made"):
+        db.sql(f"UPDATE {table} SET note = 5 WHERE k = 1; INSERT INTO {table} (note) VALUES ('x')")
+        assert db.sql(f"SELECT note FROM {table}").rows() == [("5",), (None,), ("x",)]
 
 
 def test_the_builder_changes_tables(db):

@@ -60,6 +60,25 @@ def test_each_hour_of_a_day_that_changes_daylight_time(db, day, hours):
     assert db.sql(quarters).rows() == [(0,), (6,), (12,), (18,)]
 
 
+def test_a_day_begins_once_where_midnight_comes_twice(db):
+    db.import_table("r", INSTANTS)
+    days = "SELECT count(DISTINCT date_trunc('day', ts)) FROM r WHERE ts::DATE = '2024-10-27'"
+    assert db.sql(f"SET TimeZone = 'Atlantic/Azores'; {days}").rows() == [(1,)]
+
+
+def test_the_time_in_a_camera_file_name(db):
+    name = "SELECT strptime('VID_20240506_101112.mp4', 'VID_%Y%m%d_%H%M%S.mp4')"
+    assert db.sql(name).rows() == [(datetime.datetime(2024, 5, 6, 10, 11, 12),)]
+
+
+def test_a_day_is_not_always_24_hours(db):
+    db.sql(
+        "SET TimeZone = 'Europe/Berlin'; CREATE TABLE r AS SELECT TIMESTAMP '2024-03-30 12:00' ts"
+    )
+    both = "SELECT hour(ts + INTERVAL 1 DAY), hour(ts + INTERVAL 24 HOURS) FROM r"
+    assert db.sql(both).rows() == [(12, 13)]
+
+
 def test_a_video_runs_on_through_the_change(db, clip):
     db.sql("SET TimeZone = 'Europe/Berlin'")
     db.ingest("t", clip, metadata={"recorded_at": datetime.datetime(2024, 3, 31, 1, 59, 58)})
@@ -103,6 +122,7 @@ def test_intervals_are_timedeltas(db):
         ("SELECT date_trunc('fortnight', now())", "no unit 'fortnight'"),
         ("SELECT INTERVAL '3 parsecs'", "cannot read '3 parsecs' as INTERVAL"),
         ("SELECT make_date(2023, 2, 29)", "no date 2023-2-29"),
+        ("SELECT strptime('2024-060', '%Y-%j')", "cannot read %j"),
         ("SELECT strptime('May', '%Y')", "cannot read 'May'"),
     ],
 )
