@@ -52,13 +52,15 @@ test-all: setup
 SANITIZE ?= address,undefined
 SANITIZED := build/sanitized-$(firstword $(shell echo $(SANITIZE) | tr , ' '))
 # Abseil's hash tables must keep the layout that they were built with, and GCC cannot compile them
-# with the checks on null pointers.
+# with the checks on null pointers. Their inline code poisons a slot that it clears, and the packaged
+# library, which fills the slot again, does not undo that.
 SANITIZER_FLAGS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -DNDEBUG \
 	-DNDEBUG_SANITIZER -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute
 test-sanitized: .venv/.ready
 	$(CONFIGURE) -B $(SANITIZED) -DVIVA_PYTHON=OFF -DCMAKE_CXX_FLAGS="$(SANITIZER_FLAGS)"
 	cmake --build $(SANITIZED) --target viva_tests
-	TSAN_OPTIONS=suppressions=tests/cpp/thread_sanitizer.supp $(SANITIZED)/tests/cpp/viva_tests
+	ASAN_OPTIONS=allow_user_poisoning=0 TSAN_OPTIONS=suppressions=tests/cpp/thread_sanitizer.supp \
+		$(SANITIZED)/tests/cpp/viva_tests
 
 lint: setup
 	clang-format --dry-run --Werror $(CXX_FILES)
