@@ -183,7 +183,7 @@ std::size_t Joins::ChooseNext() const {
     Terms ties = member.list ? Terms{member.list} : member.on;
     if (IsInner(i))
       std::ranges::copy_if(conjuncts_, std::back_inserter(ties),
-                           [&](const TermPtr& conjunct) { return ReadBy(conjunct)[i]; });
+                           [&](const TermPtr& conjunct) { return ReadBy(conjunct).test(i); });
     const std::size_t later = std::erase_if(
         ties, [&](const TermPtr& tie) { return (ReadBy(tie) & ~joined_).reset(i).any(); });
     if (later == 0 || IsInner(i))
