@@ -5,6 +5,7 @@
 
 #include "exec/evaluator.h"
 #include "exec/join_table.h"
+#include "plan/lookups.h"
 #include "plan/steps.h"
 
 namespace viva {
@@ -18,12 +19,6 @@ bool MayHold(const Term& condition, const Column& values) {
   return !test.faults.empty() ||
          std::ranges::any_of(RowRange(0, batch.size),
                              [&](std::uint32_t row) { return test.values.IsTrue(row); });
-}
-
-bool IsSelfContained(const TermPtr& term) {
-  return !Contains(term, [](const Term& part) {
-    return part.is_lookup() || (part.body && !IsSelfContained(part.body));
-  });
 }
 
 bool ReadsOnlyLabels(const TermPtr& term) {
@@ -72,7 +67,7 @@ ZoneTest ZoneTestFor(const TermPtr& filter, const TermPtr& subject) {
   std::vector<ZoneTest> tests;
   for (const TermPtr& conjunct : Conjuncts(filter)) {
     bool reads_subject = false;
-    bool reads_more = !IsSelfContained(conjunct);
+    bool reads_more = HasLookup(conjunct);
     const TermPtr alone = Rewrite(conjunct, [&](const TermPtr& term) -> TermPtr {
       const bool is_subject = term->id == subject->id;
       reads_subject |= is_subject;

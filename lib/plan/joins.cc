@@ -24,12 +24,6 @@ Terms TakeIf(Terms& terms, const auto& test) {
   return result;
 }
 
-bool HasLookup(const TermPtr& term) {
-  return Contains(term, [](const Term& part) {
-    return part.is_lookup() || (part.body && HasLookup(part.body));
-  });
-}
-
 std::int64_t GuessRows(const Plan& plan) {
   std::int64_t rows = 0;
   if (const auto* scan = std::get_if<step::Scan>(&plan.step)) {

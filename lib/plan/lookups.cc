@@ -113,6 +113,12 @@ class Matcher {
 
 }  // namespace
 
+bool HasLookup(const TermPtr& term) {
+  return Contains(term, [](const Term& part) {
+    return part.is_lookup() || (part.body && HasLookup(part.body));
+  });
+}
+
 bool IsCheapToAsk(const TermPtr& conjunct) {
   if (!conjunct->costly || IsInner(conjunct)) return true;
   return !IsOuter(conjunct) && conjunct->kind != Kind::kCall &&

@@ -58,6 +58,8 @@ class Lookups {
       found_;  // By side and the condition's ids.
 };
 
+// Whether the term looks rows up, be it inside a lambda.
+bool HasLookup(const TermPtr& term);
 // Whether the row that asks needs no call for this conjunct.
 bool IsCheapToAsk(const TermPtr& conjunct);
 // Whether a call takes columns of both rows, which no lookup can serve.
