@@ -18,11 +18,15 @@ dependencies:
   - ffmpeg=8.1
   - libabseil
   - libdeflate  # for its CRC-32, which is many times as fast as Abseil's as packaged
+  - libfaiss=1.9
+  - libiconv
+  - libopencv=5
   - libsqlite>=3.51.3
   - libutf8proc
   - nlohmann_json
   - openssl
   - re2
+  - uchardet
   # The Python package
   - charset-normalizer
   - numpy
@@ -38,6 +42,7 @@ dependencies:
   - catch2
   - clang-22  # for its headers, which clang-tidy needs
   - clang-tools=22
+  - h5py  # reads the weights of the emotion model that the tests use
   - mypy=1.20
   - pillow
   - polars

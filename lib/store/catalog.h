@@ -19,6 +19,7 @@ struct Video {
   FileStamp stamp;
   Segment segment;
   NameMap<Value> metadata;  // Without NULLs.
+  std::string transcript;   // The digest of its subtitles, in hex; empty if it has none.
 
   // The wall-clock time of the first frame.
   std::optional<absl::Time> Start() const;
@@ -34,6 +35,17 @@ struct VirtualColumn {
   std::int64_t id = 0;
   std::string name;
   std::string sql;
+};
+
+// What the user asserts of two expressions, or of `b` alone.
+struct HintEntry {
+  std::int64_t id = 0;
+  std::string name;
+  std::string kind;  // As SQL spells it.
+  bool is_explicit = false;
+  std::string a;
+  std::string b;
+  double seconds = 0;  // Of WITHIN, or of STABLE FOR.
 };
 
 // Some rows of an ordinary table; see row_store.h.
@@ -57,6 +69,8 @@ struct Table {
   // Of an ordinary table, which has at least one field.
   std::vector<Field> fields;
   std::vector<RowChunk> chunks;  // By place.
+
+  std::vector<HintEntry> hints;
 };
 
 // What is kept of a user's function: enough to answer from its cached results.
@@ -76,6 +90,15 @@ struct ModelEntry {
   int batch_size = 1;
   double score_floor = 0;
   std::optional<double> min_score;
+  std::optional<double> accuracy;  // As declared, from 0 to 1.
+};
+
+// One enrolled view of a person's face.
+struct FaceEntry {
+  std::int64_t id = 0;
+  std::string name;
+  std::string model;  // The version of the model that made the embedding.
+  std::vector<float> embedding;
 };
 
 struct Catalog {
@@ -83,6 +106,7 @@ struct Catalog {
   std::vector<Table> tables;
   NameMap<FunctionEntry> functions;
   std::vector<ModelEntry> models;
+  std::vector<FaceEntry> faces;
 
   // Null if no table has it.
   const Video* FindVideo(std::int64_t id) const;

@@ -72,6 +72,9 @@ void AddToTable(const Entry& entry, const Json& body,
     table.metadata.push_back({entry.id, entry.name, ReadType(body.at("type"))});
   } else if (entry.kind == "column") {
     table.columns.push_back({entry.id, entry.name, body.at("sql")});
+  } else if (entry.kind == "hint") {
+    table.hints.push_back({entry.id, entry.name, body.at("kind"), body.at("explicit"), body.at("a"),
+                           body.at("b"), body.at("seconds")});
   } else if (entry.kind == "rows") {
     table.chunks.push_back({entry.id, body.at("place"), body.at("size"), entry.name});
   } else if (entry.kind == "video") {
@@ -81,6 +84,7 @@ void AddToTable(const Entry& entry, const Json& body,
                 segments.at(body.at("segment").get<std::int64_t>())};
     for (const auto& [name, value] : body.at("metadata").items())
       video.metadata[name] = ReadValue(value);
+    video.transcript = body.value("transcript", "");
     table.videos.push_back(std::move(video));
   }
 }
@@ -112,8 +116,23 @@ Entry ToEntry(const Video& video, std::int64_t table) {
   const Json body = {{"segment", video.segment.id},
                      {"size", video.stamp.size},
                      {"modified", video.stamp.modified},
-                     {"metadata", metadata}};
+                     {"metadata", metadata},
+                     {"transcript", video.transcript}};
   return {video.id, "video", table, video.source, body.dump()};
+}
+
+Entry ToEntry(const HintEntry& hint, std::int64_t table) {
+  const Json body = {{"kind", hint.kind},
+                     {"explicit", hint.is_explicit},
+                     {"a", hint.a},
+                     {"b", hint.b},
+                     {"seconds", hint.seconds}};
+  return {hint.id, "hint", table, hint.name, body.dump()};
+}
+
+Entry ToEntry(const FaceEntry& face) {
+  const Json body = {{"model", face.model}, {"embedding", face.embedding}};
+  return {face.id, "face", 0, face.name, body.dump()};
 }
 
 Entry ToEntry(const FunctionEntry& function) {
@@ -137,7 +156,8 @@ Entry ToEntry(const ModelEntry& model) {
                      {"task", model.task},
                      {"batch_size", model.batch_size},
                      {"score_floor", model.score_floor},
-                     {"min_score", OrNull(model.min_score)}};
+                     {"min_score", OrNull(model.min_score)},
+                     {"accuracy", OrNull(model.accuracy)}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
 
@@ -154,7 +174,10 @@ absl::StatusOr<Catalog> AssembleCatalog(
       } else if (entry.kind == "model") {
         catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
                                   body.at("version"), body.at("task"), body.at("batch_size"),
-                                  body.at("score_floor"), ReadOptional(body.at("min_score"))});
+                                  body.at("score_floor"), ReadOptional(body.at("min_score")),
+                                  ReadOptional(body.value("accuracy", Json()))});
+      } else if (entry.kind == "face") {
+        catalog.faces.push_back({entry.id, entry.name, body.at("model"), body.at("embedding")});
       } else if (const auto table = std::ranges::find(catalog.tables, entry.owner, &Table::id);
                  table != catalog.tables.end()) {
         AddToTable(entry, body, segments, *table);
