@@ -19,7 +19,7 @@ CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 	-DCMAKE_CXX_COMPILER="$(VENV)/bin/c++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
 	-DCMAKE_LINKER_TYPE=MOLD -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: setup demo test test-all test-sanitized lint format bench clean
+.PHONY: setup demo test-models test test-all test-sanitized lint format bench clean
 
 setup: build/build.ninja
 	cmake --build build
@@ -41,11 +41,18 @@ demo: setup
 	$(PYTHON) examples/demo.py --out build/demo -- "$$VIVA_DEMO_VIDEO"
 unexport VIDEO
 
-test: setup
+test-models: .models/.ready
+
+.models/.ready: tests/python/make_test_models.py tests/python/keras_network.py \
+		$(wildcard python/viva/export/*.py) | setup
+	$(PYTHON) tests/python/make_test_models.py .models "$(VIVA_DEV_CACHE)/wheels"
+	touch $@
+
+test: setup test-models
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto -m "not slow"
 
-test-all: setup
+test-all: setup test-models
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto
 

@@ -46,12 +46,14 @@ viva_layer(sql USES core)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
 viva_layer(media USES core OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
 viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json)
-viva_layer(functions USES core store media model OWNS re2::re2 PkgConfig::Utf8proc)
+viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc opencv_objdetect)
+viva_layer(vector USES core OWNS faiss)
+viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql store)
 viva_layer(exec USES core store media plan)
-viva_layer(database USES core sql store media functions plan exec)
+viva_layer(database USES core sql store media vision functions plan exec)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(
   core/column.cc core/packing.cc exec/evaluator.cc exec/join_table.cc functions/comparisons.cc
-  functions/kernels.cc functions/lists.cc functions/models.cc PROPERTIES COMPILE_OPTIONS -O3)
+  functions/kernels.cc functions/lists.cc functions/min_score.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -12,6 +12,7 @@
 #include "viva/expr.h"
 #include "viva/function.h"
 #include "viva/options.h"
+#include "viva/photo.h"
 #include "viva/query.h"
 #include "viva/relation.h"
 #include "viva/result.h"
@@ -65,6 +66,17 @@ class Database {
   // Makes `name(...)` callable in queries, in place of any function or built-in of that name. The
   // file keeps its signature and version, so its cached results answer without it.
   absl::Status RegisterFunction(std::string_view name, FunctionDefinition definition);
+
+  // Has face_detection call this person `name`, in cached results too. It adds to any photos of the
+  // name so far; one that is already enrolled changes nothing. It fails, naming the photo and
+  // enrolling none, if one shows no face, or several and has no box, or is enrolled under another
+  // name. The models run on the calling thread. Only embeddings are kept, and no photo.
+  absl::Status EnrollFace(std::string_view name, const std::vector<Photo>& photos,
+                          const RunOptions& options = {});
+  // The person is 'unknown' from now on. Names match as text does, so letter case counts.
+  absl::Status ForgetFace(std::string_view name);
+  // A row a person: `name`, and `photos`, which counts those of the recogniser now in use.
+  absl::StatusOr<Result> ShowFaces();
 
   // The other statements of docs/sql.md. None of them runs a model. Types are spelt as in SQL.
   absl::Status AddColumn(std::string_view table, std::string_view name, const Expr& expression);

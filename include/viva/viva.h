@@ -6,6 +6,7 @@
 #include "viva/expr.h"
 #include "viva/function.h"
 #include "viva/options.h"
+#include "viva/photo.h"
 #include "viva/query.h"
 #include "viva/relation.h"
 #include "viva/result.h"

@@ -2,6 +2,7 @@
 
 #include "core/values.h"
 #include "database/engine.h"
+#include "database/enrollment.h"
 #include "database/ingest.h"
 #include "database/statements.h"
 #include "database/tables.h"
@@ -84,6 +85,18 @@ absl::Status Database::RegisterFunction(std::string_view name, FunctionDefinitio
     return session.functions.Register(name, std::move(definition));
   });
 }
+
+absl::Status Database::EnrollFace(std::string_view name, const std::vector<Photo>& photos,
+                                  const RunOptions& options) {
+  return engine_->Run(options,
+                      [&](Session& session) { return viva::EnrollFace(session, name, photos); });
+}
+
+absl::Status Database::ForgetFace(std::string_view name) {
+  return engine_->Run({}, [&](Session& session) { return viva::ForgetFace(session, name); });
+}
+
+absl::StatusOr<Result> Database::ShowFaces() { return engine_->Run({}, viva::ShowFaces); }
 
 absl::Status Database::AddColumn(std::string_view table, std::string_view name,
                                  const Expr& expression) {

@@ -46,22 +46,16 @@ absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edi
 Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
   Registry registry = Builtins();
   AddWindows(catalog, registry);
+  const ModelContext models = ModelsFor(catalog, use);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
-    registry[builtin.name] = [this, &builtin,
-                              use](const CallSite& site) -> absl::StatusOr<TermPtr> {
-      // A mistake in the call should not cost a download.
-      ModelEntry model{.name = builtin.name, .version = builtin.name, .min_score = 0.5};
-      if (auto checked = BindModel(model, library_.FunctionFor(model), site);
-          !checked.ok() || use == Use::kCheckTypes) {
-        return checked;
-      }
-      ASSIGN_OR_RETURN(model, ChooseFor(builtin));
-      return BindModel(model, library_.FunctionFor(model), site);
+    registry[builtin.name] = [models, &builtin](const CallSite& site) -> absl::StatusOr<TermPtr> {
+      ASSIGN_OR_RETURN(const ModelEntry model, models.model_for(builtin.name));
+      return BindModel(model, site, models);
     };
   }
   for (const ModelEntry& model : catalog.models) {
-    registry[model.name] = [this, &model](const CallSite& site) {
-      return BindModel(model, library_.FunctionFor(model), site);
+    registry[model.name] = [models, &model](const CallSite& site) {
+      return BindModel(model, site, models);
     };
   }
   const auto add = [&](const std::string& name, std::shared_ptr<Function> function) {
@@ -75,6 +69,18 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, function] : registered_) add(function->signature().name, function);
   return registry;
+}
+
+ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use) {
+  const auto model_for = [this, &catalog,
+                          use](std::string_view name) -> absl::StatusOr<ModelEntry> {
+    if (const ModelEntry* chosen = FindNamed(catalog.models, name)) return *chosen;
+    const ModelBuiltin& builtin = *FindNamed(ModelBuiltins(), name);
+    if (use == Use::kRun) return ChooseFor(builtin);
+    return ModelEntry{
+        .name = builtin.name, .version = builtin.name, .task = builtin.task, .min_score = 0.5};
+  };
+  return {library_, catalog, use == Use::kRun, model_for};
 }
 
 absl::StatusOr<ModelEntry> FunctionCatalog::ChooseFor(const ModelBuiltin& builtin) {
@@ -92,8 +98,9 @@ absl::StatusOr<ModelEntry> FunctionCatalog::ChooseFor(const ModelBuiltin& builti
         }));
   }
   if (options_.log) {
-    options_.log(LogLevel::kInfo,
-                 absl::StrCat(builtin.name, " uses ", model->source, " in this database"));
+    const std::string revision = model->revision.empty() ? "" : " (" + model->revision + ")";
+    options_.log(LogLevel::kInfo, absl::StrCat(builtin.name, " uses ", model->source, revision,
+                                               " in this database"));
   }
   return model;
 }

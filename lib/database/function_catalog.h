@@ -25,8 +25,9 @@ class FunctionCatalog {
   FunctionCatalog(Store& store, const DatabaseOptions& options)
       : store_(store), options_(options), library_(options.fetch_model) {}
 
-  // It must not outlive `catalog`.
+  // These must not outlive `catalog`.
   Registry RegistryFor(const Catalog& catalog, Use use);
+  ModelContext ModelsFor(const Catalog& catalog, Use use);
 
   absl::Status Register(std::string_view name, FunctionDefinition definition);
   absl::Status Execute(const statement::DropFunction& drop);

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "core/status.h"
-#include "model/model.h"
+#include "model/package.h"
 
 namespace viva {
 namespace {
@@ -47,35 +47,35 @@ absl::StatusOr<ModelEntry> Describe(const std::string& source, const fs::path& f
 class ModelFunction final : public Function {
  public:
   // All models share a name, so that results belong to the version alone, whatever it is called.
-  ModelFunction(const ModelLibrary& library, ModelEntry entry)
+  ModelFunction(const ModelLibrary& library, ModelEntry entry, const ModelStep& step)
       : Function({.name = "a model",
                   .version = entry.version,
-                  .parameters = {{"image", Type::Image()}},
-                  .returns = Type::Detections(),
+                  .parameters = step.parameters,
+                  .returns = step.returns,
                   .batch_size = entry.batch_size,
                   .thread_safe = true}),
         library_(library),
-        entry_(std::move(entry)) {}
+        entry_(std::move(entry)),
+        load_(step.load) {}
 
   absl::Status Prepare() override {
     const std::scoped_lock lock(mutex_);
     if (model_) return absl::OkStatus();
-    ASSIGN_OR_RETURN(ModelPackage package, library_.Find(entry_));
-    ASSIGN_OR_RETURN(Model model, Model::Load(std::move(package)));
-    model_ = std::make_unique<Model>(std::move(model));
+    ASSIGN_OR_RETURN(const ModelPackage package, library_.Find(entry_));
+    ASSIGN_OR_RETURN(model_, load_(package));
     return absl::OkStatus();
   }
 
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
-    ASSIGN_OR_RETURN(const auto found, model_->Run(input.frames));
-    return std::vector<Value>(found.begin(), found.end());
+    return model_(input);
   }
 
   const ModelLibrary& library_;
   ModelEntry entry_;
+  decltype(ModelStep::load) load_;
   std::mutex mutex_;
-  std::unique_ptr<Model> model_;
+  LoadedModel model_;
 };
 
 }  // namespace
@@ -141,10 +141,11 @@ absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
                        model.name, " FROM '", model.source, "'");
 }
 
-std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model) {
+std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model,
+                                                    const ModelStep& step) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Function>& function = functions_[model.version + model.source];
-  if (!function) function = std::make_shared<ModelFunction>(*this, model);
+  if (!function) function = std::make_shared<ModelFunction>(*this, model, step);
   return function;
 }
 

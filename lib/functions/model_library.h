@@ -25,6 +25,16 @@ struct ModelSource {
   std::string revision;  // Empty for the newest.
 };
 
+// A model in memory: one value for each row. Thread-safe.
+using LoadedModel = std::function<absl::StatusOr<std::vector<Value>>(const CallInput& input)>;
+
+// The cached step that runs a model of some task.
+struct ModelStep {
+  std::vector<Parameter> parameters;
+  Type returns;
+  absl::StatusOr<LoadedModel> (*load)(const ModelPackage& package);
+};
+
 // Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.
 class ModelLibrary {
  public:
@@ -36,9 +46,9 @@ class ModelLibrary {
   // no name yet.
   absl::StatusOr<ModelEntry> Choose(std::span<const ModelSource> sources) const;
 
-  // It takes an image and gives all the detections that are kept. The package is not touched until
-  // a call misses the cache. The function must not outlive the library.
-  std::shared_ptr<Function> FunctionFor(const ModelEntry& model);
+  // The package is not touched until a call misses the cache. The function must not outlive the
+  // library.
+  std::shared_ptr<Function> FunctionFor(const ModelEntry& model, const ModelStep& step);
 
   // The package that has exactly this model's version.
   absl::StatusOr<ModelPackage> Find(const ModelEntry& model) const;

@@ -1,41 +1,56 @@
 #include "functions/models.h"
 
 #include <algorithm>
+
 #include "core/status.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
-#include "functions/lists.h"
-#include "model/package.h"
+#include "functions/face_steps.h"
+#include "functions/faces.h"
+#include "functions/min_score.h"
+#include "model/model.h"
 
 namespace viva {
 namespace {
 
-Column ScoringAtLeast(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
-  const Column detections = args[0].Broadcast(size);
-  const std::vector<double>& scores = detections.child(0).child(1).data().doubles;
-  const double least = args[1].data().doubles[0];
-  std::vector<std::uint8_t> enough(scores.size());
-  std::ranges::transform(scores, enough.begin(), [least](double score) { return score >= least; });
-  return KeepElements(detections, enough);
+absl::StatusOr<LoadedModel> LoadImageModel(const ModelPackage& package) {
+  ASSIGN_OR_RETURN(Model loaded, Model::Load(package));
+  return [model = std::make_shared<Model>(std::move(loaded))](
+             const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
+    ASSIGN_OR_RETURN(const auto found, model->Run(input.frames));
+    return std::vector<Value>(found.begin(), found.end());
+  };
 }
 
-Column BestOnly(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
-  const Column detections = args[0].Broadcast(size);
-  std::vector<std::uint8_t> is_first(detections.child(0).size() + 1);
-  for (const std::uint32_t offset : detections.data().offsets) is_first[offset] = 1;
-  is_first.pop_back();
-  return KeepElements(detections, is_first);
+// `name(image [, min_score => x])`
+absl::StatusOr<TermPtr> BindImageModel(const ModelEntry& model, CallSite site,
+                                       const ModelContext& context) {
+  ASSIGN_OR_RETURN(const auto least, TakeThreshold("min_score", model, site));
+  ASSIGN_OR_RETURN(Terms args, ModelArguments(site, {{"image", Type::Image()}}, {"min_score"}));
+  ASSIGN_OR_RETURN(const TermPtr all, context.Call(model, std::move(args)));
+  return MinScoreTerm(all, least);
 }
 
-absl::StatusOr<double> ReadMinScore(const ModelEntry& model, const TermPtr& given) {
-  const absl::StatusOr<TermPtr> score = Coerce(given, Type::Double());
-  if (!score.ok() || !(*score)->is_constant() || (*score)->constant.IsNull(0)) {
-    return QueryError("min_score must be a constant number");
-  }
-  const double least = (*score)->value().As<double>();
-  if (least >= model.score_floor && least <= 1) return least;
-  return QueryError("min_score must lie between ", model.score_floor, " and 1, since ", model.name,
-                    " keeps no result below ", model.score_floor);
+// How the models of one task are run, and what a query makes of them.
+struct Task {
+  std::string_view name;
+  ModelStep step;
+  absl::StatusOr<TermPtr> (*bind)(const ModelEntry& model, CallSite site,
+                                  const ModelContext& context);
+};
+
+absl::StatusOr<const Task*> TaskOf(const ModelEntry& model) {
+  static const Parameter kImage{"image", Type::Image()};
+  static const Parameter kFaces{"faces", Type::Vector()};
+  static const std::vector<Task> kTasks = {
+      {kDetectionTask, {{kImage}, Type::Detections(), LoadImageModel}, BindImageModel},
+      {kClassificationTask, {{kImage}, Type::Detections(), LoadImageModel}, BindImageModel},
+      {kFaceDetectionTask, {{kImage}, Type::Vector(), LoadFaceDetector}, BindFaces},
+      {kFaceRecognitionTask, {{kImage, kFaces}, Type::Vector(), LoadFaceRecognizer}, BindFaces},
+      {kEmotionTask, {{kImage, kFaces}, Type::Detections(), LoadEmotionModel}, BindEmotions},
+  };
+  if (const Task* task = FindNamed(kTasks, model.task)) return task;
+  return FunctionError(model.name, " is a model for ", model.task, ", which this VIVA cannot run");
 }
 
 }  // namespace
@@ -49,26 +64,59 @@ const std::vector<ModelBuiltin>& ModelBuiltins() {
       {"image_classification",
        std::string(kClassificationTask),
        {{"hf://timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"}}},
+      {std::string(kFaceDetection),
+       std::string(kFaceDetectionTask),
+       {{"hf://opencv/face_detection_yunet", "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"}}},
+      {std::string(kFaceRecognition),
+       std::string(kFaceRecognitionTask),
+       {{"hf://opencv/face_recognition_sface", "3d7082438a6e4551e840c9b2bb60b71e8da4b524"}}},
+      {"emotion_detection",
+       std::string(kEmotionTask),
+       {{"hf://opencv/facial_expression_recognition", "b473270576eabddaacffd08adb4bed27b3fc54e6"}}},
   };
   return kBuiltins;
 }
 
-absl::StatusOr<TermPtr> BindModel(const ModelEntry& model,
-                                  const std::shared_ptr<Function>& function, const CallSite& site) {
-  CallSite image_only = site;
-  std::optional<double> least = model.min_score;
-  if (const auto given = image_only.named.extract("min_score")) {
-    ASSIGN_OR_RETURN(least, ReadMinScore(model, given.mapped()));
+absl::StatusOr<std::shared_ptr<Function>> ModelContext::StepFor(const ModelEntry& model) const {
+  ASSIGN_OR_RETURN(const Task* task, TaskOf(model));
+  return library.FunctionFor(model, task->step);
+}
+
+absl::StatusOr<TermPtr> ModelContext::Call(const ModelEntry& model, Terms args) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Function> step, StepFor(model));
+  return BindCall(step, {model.name, std::move(args)});
+}
+
+absl::StatusOr<TermPtr> BindModel(const ModelEntry& model, const CallSite& site,
+                                  const ModelContext& context) {
+  ASSIGN_OR_RETURN(const Task* task, TaskOf(model));
+  return task->bind(model, site, context);
+}
+
+absl::StatusOr<Terms> ModelArguments(const CallSite& site, const std::vector<Field>& parameters,
+                                     std::vector<std::string> options) {
+  CallSite by_place = site;
+  by_place.named.clear();
+  RETURN_IF_ERROR(
+      CheckArguments(by_place, std::min(site.args.size(), parameters.size()), parameters.size()));
+  Terms args = site.args;
+  args.resize(parameters.size());
+  for (const Field& parameter : parameters) options.push_back(parameter.name);
+  for (const auto& [name, arg] : site.named) {
+    const Field* parameter = FindNamed(parameters, name);
+    if (!parameter) return UnknownName("parameter", name, options);
+    if (std::exchange(args[parameter - parameters.data()], arg))
+      return QueryError("argument ", name, " is given twice");
   }
-  for (const auto& [name, arg] : image_only.named) {
-    if (!FindNamed(function->signature().parameters, name)) {
-      return UnknownName("parameter", name, std::vector<std::string>{"image", "min_score"});
-    }
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (!args[i] && i > 0) continue;
+    const absl::StatusOr<TermPtr> fitted =
+        args[i] ? Coerce(args[i], parameters[i].type) : QueryError("it is missing");
+    RETURN_IF_ERROR(
+        Prefixed(fitted.status(), "argument ", parameters[i].name, " of ", site.name, ": "));
+    args[i] = *fitted;
   }
-  ASSIGN_OR_RETURN(const TermPtr all, BindCall(function, image_only));
-  if (!least) return ScalarTerm("best", all->type, {all}, BestOnly, Detail::kLabel);
-  return ScalarTerm("min_score", all->type, {all, ConstantTerm(Type::Double(), *least)},
-                    ScoringAtLeast, Detail::kScore);
+  return args;
 }
 
 }  // namespace viva

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,8 +21,28 @@ struct ModelBuiltin {
 
 const std::vector<ModelBuiltin>& ModelBuiltins();
 
-// Binds `name(image [, min_score => x])`: one cached call, and a cheap filter on what it kept.
-absl::StatusOr<TermPtr> BindModel(const ModelEntry& model,
-                                  const std::shared_ptr<Function>& function, const CallSite& site);
+// What one statement knows of models.
+struct ModelContext {
+  // The cached step that runs the model; its task decides what it takes and gives.
+  absl::StatusOr<std::shared_ptr<Function>> StepFor(const ModelEntry& model) const;
+  // A call of that step. Statistics count it under the model's name.
+  absl::StatusOr<TermPtr> Call(const ModelEntry& model, Terms args) const;
+
+  ModelLibrary& library;
+  const Catalog& catalog;
+  // If not, only types are checked, and a built-in that has no model yet gets a stand-in.
+  bool runs = false;
+  // The model that serves a built-in, which may mean a download.
+  std::function<absl::StatusOr<ModelEntry>(std::string_view builtin)> model_for;
+};
+
+// Binds a use of the function that the model serves: cached steps, under cheap terms.
+absl::StatusOr<TermPtr> BindModel(const ModelEntry& model, const CallSite& site,
+                                  const ModelContext& context);
+
+// Fits a call's arguments to `parameters`, by place and by name, with null for one left out. All
+// but the first may be. `options` were taken from the call before; an error names them too.
+absl::StatusOr<Terms> ModelArguments(const CallSite& site, const std::vector<Field>& parameters,
+                                     std::vector<std::string> options);
 
 }  // namespace viva

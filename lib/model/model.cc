@@ -9,13 +9,13 @@
 namespace viva {
 
 absl::StatusOr<Model> Model::Load(ModelPackage package) {
-  ASSIGN_OR_RETURN(std::unique_ptr<ModelRunner> runner, LoadTorchScript(package.graph));
+  ASSIGN_OR_RETURN(std::unique_ptr<ModelRunner> runner, LoadTorchScript(package.main_graph().file));
   return Model(std::move(package), std::move(runner));
 }
 
 absl::StatusOr<std::vector<std::vector<Detection>>> Model::Run(
     std::span<const FramePtr> frames) const {
-  const Preprocessing& how = package_.preprocessing;
+  const Preprocessing& how = std::get<ImageSettings>(package_.settings).preprocessing;
   const auto shown = [&](std::size_t i) { return Size{frames[i]->width(), frames[i]->height()}; };
   std::map<Size, std::vector<std::size_t>> batches;
   for (std::size_t i = 0; i < frames.size(); ++i) batches[how.InputSize(shown(i))].push_back(i);

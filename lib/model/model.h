@@ -11,7 +11,7 @@
 
 namespace viva {
 
-// A loaded package: frames in, detections out. Thread-safe.
+// A loaded detector or classifier: frames in, detections out. Thread-safe.
 class Model {
  public:
   static absl::StatusOr<Model> Load(ModelPackage package);

@@ -2,39 +2,43 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "model/preprocess.h"
+#include "model/settings.h"
 
 namespace viva {
 
-inline constexpr std::string_view kDetectionTask = "detection";
-inline constexpr std::string_view kClassificationTask = "classification";
+// The name of a package's graph, where it has only one.
+inline constexpr std::string_view kMainGraph = "main";
 
-// How a graph's logits become scores.
-enum class Scoring : std::uint8_t {
-  kSoftmax,  // A detector's last class then means "no object".
-  kSigmoid,
+struct Graph {
+  enum class Format : std::uint8_t { kTorchScript, kOnnx };
+
+  std::filesystem::path file;
+  Format format = Format::kTorchScript;
+  std::string input;  // Its name, for an ONNX graph that lists its weights as inputs too.
 };
 
-// A folder with a graph and a manifest.json; docs/models.md describes it.
+// A folder with graphs, other files and a manifest.json; docs/models.md describes it.
 struct ModelPackage {
   static bool ExistsAt(const std::filesystem::path& folder);
-  // Reads and checks the manifest, and hashes the graph.
+  // Reads and checks the manifest, and hashes the files.
   static absl::StatusOr<ModelPackage> Open(const std::filesystem::path& folder);
 
-  std::filesystem::path graph;
-  // Covers all that decides results: the weights, the manifest and our own pipeline.
+  const Graph& main_graph() const { return graphs.at(std::string(kMainGraph)); }
+
+  // By name: exactly those that the task needs.
+  std::map<std::string, Graph> graphs;
+  std::map<std::string, std::filesystem::path> files;
+  // Covers all that decides results: the weights, the files, the manifest and our own pipeline.
   std::string version;
   std::string revision;
   std::string task;
-  Preprocessing preprocessing;
-  Scoring scoring = Scoring::kSoftmax;
-  std::vector<std::string> labels;
+  TaskSettings settings;
   int batch_size = 1;
   // Results are kept down to this score. The best label of a classifier is kept whatever it scores.
   double score_floor = 0;

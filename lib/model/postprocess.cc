@@ -18,32 +18,20 @@ struct Candidate {
   std::size_t label;
 };
 
-std::vector<float> Scores(std::span<const float> logits, Scoring scoring) {
-  std::vector<float> scores(logits.begin(), logits.end());
-  if (scoring == Scoring::kSigmoid) {
-    for (float& score : scores) score = 1 / (1 + std::exp(-score));
-    return scores;
-  }
-  const float highest = std::ranges::max(scores);
-  float sum = 0;
-  for (float& score : scores) sum += score = std::exp(score - highest);
-  for (float& score : scores) score /= sum;
-  return scores;
-}
-
 // The labels of one image that are worth keeping, best first.
 std::vector<Candidate> Candidates(const ModelPackage& package, std::span<const float> logits,
                                   std::size_t queries) {
+  const auto& settings = std::get<ImageSettings>(package.settings);
   const bool detects = package.task == kDetectionTask;
   const std::size_t classes = logits.size() / queries;
   std::vector<Candidate> kept;
   for (std::size_t query = 0; query < queries; ++query) {
-    std::vector<float> scores = Scores(logits.subspan(query * classes, classes), package.scoring);
-    scores.resize(package.labels.size());  // Drops "no object".
+    std::vector<float> scores = Scores(logits.subspan(query * classes, classes), settings.scoring);
+    scores.resize(settings.labels.size());  // Drops "no object".
     const std::size_t best = std::ranges::max_element(scores) - scores.begin();
     for (std::size_t label = 0; label < scores.size(); ++label) {
       // Under a softmax, a detector's query stands for one object.
-      if (detects && package.scoring == Scoring::kSoftmax && label != best) continue;
+      if (detects && settings.scoring == Scoring::kSoftmax && label != best) continue;
       if (scores[label] >= package.score_floor || (!detects && label == best)) {
         kept.push_back({scores[label], query, label});
       }
@@ -65,6 +53,21 @@ Box ToCorners(std::span<const float> centred, const Box& visible) {
           x(centred[0] + centred[2] / 2), y(centred[1] + centred[3] / 2)};
 }
 
+}  // namespace
+
+std::vector<float> Scores(std::span<const float> logits, Scoring scoring) {
+  std::vector<float> scores(logits.begin(), logits.end());
+  if (scoring == Scoring::kSigmoid) {
+    for (float& score : scores) score = 1 / (1 + std::exp(-score));
+    return scores;
+  }
+  const float highest = std::ranges::max(scores);
+  float sum = 0;
+  for (float& score : scores) sum += score = std::exp(score - highest);
+  for (float& score : scores) score /= sum;
+  return scores;
+}
+
 absl::Status CheckOutput(std::span<const Tensor> outputs, std::size_t index,
                          const std::vector<std::int64_t>& shape) {
   if (index >= outputs.size() || outputs[index].shape != shape) {
@@ -79,15 +82,14 @@ absl::Status CheckOutput(std::span<const Tensor> outputs, std::size_t index,
   return finite ? absl::OkStatus() : FunctionError("the graph gave numbers that are not finite");
 }
 
-}  // namespace
-
 absl::StatusOr<std::vector<std::vector<Detection>>> Postprocess(const ModelPackage& package,
                                                                 std::span<const Tensor> outputs,
                                                                 std::span<const Box> visible) {
+  const auto& settings = std::get<ImageSettings>(package.settings);
   const bool detects = package.task == kDetectionTask;
   const std::int64_t images = std::ssize(visible);
   const std::int64_t classes =
-      std::ssize(package.labels) + (detects && package.scoring == Scoring::kSoftmax);
+      std::ssize(settings.labels) + (detects && settings.scoring == Scoring::kSoftmax);
   std::int64_t queries = 1;
   if (detects) {
     if (!outputs.empty() && outputs[0].shape.size() == 3)
@@ -104,7 +106,7 @@ absl::StatusOr<std::vector<std::vector<Detection>>> Postprocess(const ModelPacka
         std::span(outputs[0].values).subspan(image * queries * classes, queries * classes);
     for (const Candidate& found : Candidates(package, logits, queries)) {
       Detection& detection =
-          all[image].emplace_back(Detection{package.labels[found.label], found.score});
+          all[image].emplace_back(Detection{settings.labels[found.label], found.score});
       if (!detects) continue;
       const auto box = std::span(outputs[1].values).subspan((image * queries + found.query) * 4, 4);
       detection.box = ToCorners(box, visible[image]);

@@ -9,6 +9,12 @@
 
 namespace viva {
 
+std::vector<float> Scores(std::span<const float> logits, Scoring scoring);
+
+// Fails unless output number `index` is there, has this shape, and is finite.
+absl::Status CheckOutput(std::span<const Tensor> outputs, std::size_t index,
+                         const std::vector<std::int64_t>& shape);
+
 // Turns a graph's outputs for a batch into each image's detections, best first. `visible[i]` is the
 // part of frame i that the model saw.
 //

@@ -7,28 +7,17 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "core/one_thread.h"
 #include "core/status.h"
-
-// From the OpenMP and MKL runtimes that LibTorch brings, if it was built with them.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" [[gnu::weak]] void omp_set_num_threads(int);
-extern "C" [[gnu::weak]] int MKL_Set_Num_Threads_Local(int);
-// NOLINTEND(readability-identifier-naming)
 
 namespace viva {
 namespace {
 
-// Each worker runs a batch of its own, so LibTorch must not fan out. at::set_num_threads would also
-// change the host's PyTorch; these settings belong to the calling thread.
-void KeepToThisThread() {
-  at::internal::lazy_init_num_threads();
-  if (omp_set_num_threads) omp_set_num_threads(1);
-  if (MKL_Set_Num_Threads_Local) MKL_Set_Num_Threads_Local(1);
-}
-
-// LibTorch's messages end in a long C++ stack trace.
+// Runs `body` on this thread alone. LibTorch's messages end in a long C++ stack trace.
 template <typename Body>
-auto CatchingTorch(const Body& body) {
+auto WithTorch(const Body& body) {
+  at::internal::lazy_init_num_threads();  // Or it would happen later, and undo the next line.
+  const OneThread one_thread;
   return Catching(kFunctionError, [&]() -> decltype(body()) {
     try {
       return body();
@@ -50,8 +39,7 @@ class TorchScript final : public ModelRunner {
 
   absl::StatusOr<std::vector<Tensor>> Run(std::span<float> images, int count, int height,
                                           int width) override {
-    return CatchingTorch([&]() -> absl::StatusOr<std::vector<Tensor>> {
-      KeepToThisThread();
+    return WithTorch([&]() -> absl::StatusOr<std::vector<Tensor>> {
       const c10::InferenceMode inference;
       // The graph was optimised when it was frozen. Profiling it again only slows the first runs.
       const torch::jit::GraphOptimizerEnabledGuard as_it_is(false);
@@ -73,8 +61,7 @@ class TorchScript final : public ModelRunner {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ModelRunner>> LoadTorchScript(const std::filesystem::path& file) {
-  auto runner = CatchingTorch([&]() -> absl::StatusOr<std::unique_ptr<ModelRunner>> {
-    KeepToThisThread();
+  auto runner = WithTorch([&]() -> absl::StatusOr<std::unique_ptr<ModelRunner>> {
     return std::make_unique<TorchScript>(
         torch::jit::load(file.string(), at::kCPU, /*load_debug_files=*/false));
   });

@@ -1,3 +1,4 @@
+#include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
 #include "callbacks.h"
@@ -61,6 +62,30 @@ void ImportTable(Database& db, const std::string& name, const py::capsule& strea
   });
 }
 
+// A photo is a path as bytes, or an array that the caller has checked. That outlives the call, so
+// its pixels are borrowed.
+void EnrollFace(Database& db, py::handle name, const std::vector<py::object>& sources,
+                std::optional<double> time, std::optional<std::array<double, 4>> box,
+                const py::object& progress) {
+  std::vector<Photo> photos;
+  for (const py::object& source : sources) {
+    Photo& photo = photos.emplace_back(Photo{.time = time});
+    if (box) photo.box = std::make_from_tuple<Box>(*box);
+    if (py::isinstance<py::bytes>(source)) {
+      photo.source = source.cast<std::string>();
+      continue;
+    }
+    const auto pixels = source.cast<py::array>();
+    auto* rgb = static_cast<std::uint8_t*>(const_cast<void*>(pixels.data()));
+    photo.source = Image{static_cast<int>(pixels.shape(1)),
+                         static_cast<int>(pixels.shape(0)),
+                         {std::shared_ptr<void>(), rgb}};
+  }
+  const std::string person = ToText(name);
+  RunEngine(progress,
+            [&](const RunOptions& options) { return db.EnrollFace(person, photos, options); });
+}
+
 Relation Values(const Database& db, const std::vector<py::iterable>& rows,
                 std::vector<std::string> columns) {
   std::vector<std::vector<Expr>> exprs;
@@ -93,6 +118,10 @@ void BindDatabase(py::module_& module) {
            [](Database& db, std::string_view name, const py::object& definition) {
              Quick (&Database::RegisterFunction)(db, name, ToFunctionDefinition(definition));
            })
+      .def("enroll_face", EnrollFace)
+      .def("forget_face",
+           [](Database& db, py::handle name) { Quick (&Database::ForgetFace)(db, ToText(name)); })
+      .def("show_faces", Quick(&Database::ShowFaces))
       .def("add_column", Quick(&Database::AddColumn))
       .def("add_metadata", Quick(&Database::AddMetadata))
       .def("create_table", Quick(&Database::CreateTable))

@@ -1,5 +1,6 @@
 """Opening and using a database."""
 
+import numbers
 import os
 import threading
 import weakref
@@ -12,9 +13,11 @@ from viva._engine import Expr
 from viva._errors import QueryError, warn
 from viva._fetch import fetch_model
 from viva._functions import PythonFunction
+from viva._photos import Photo, to_corners, to_sources
 from viva._progress import notify, progress_bar
 from viva._relation import Relation
 from viva._result import Result
+from viva._values import Detection
 
 type Path = str | os.PathLike[str]
 type Metadata = Mapping[str, object]
@@ -203,6 +206,33 @@ class Database:
 
     def drop_function(self, name: str) -> None:
         self._engine.drop_function(name)
+
+    def enroll_face(
+        self,
+        name: str,
+        photos: Photo | Iterable[Photo],
+        *,
+        time: float | None = None,
+        box: Detection | Iterable[float] | None = None,
+    ) -> None:
+        """Have `face_detection` call this person `name`, in cached results too.
+
+        A photo is a file, a folder, a glob or an RGB array, and must show one face. For a video,
+        `time` is the second at which the face is seen. `box` picks one face of several: a Detection
+        or its box. If any photo is refused, none is enrolled.
+        """
+        if time is not None and not isinstance(time, numbers.Real):
+            raise QueryError(f"time must be a number of seconds, not {time!r}")
+        with progress_bar("photo") as progress:
+            self._engine.enroll_face(name, to_sources(photos), time, to_corners(box), progress)
+
+    def forget_face(self, name: str) -> None:
+        """The person is 'unknown' from now on."""
+        self._engine.forget_face(name)
+
+    def show_faces(self) -> Result:
+        """Each enrolled `name`, and its number of `photos` under the recogniser now in use."""
+        return Result(self._engine.show_faces())
 
     def add_column(self, table: str, name: str, expression: Expr) -> None:
         """Define a virtual column. Nothing is computed."""

@@ -3,8 +3,18 @@
 python -m viva.export facebook/detr-resnet-50 FOLDER
 """
 
+from viva.export._faces import FACE_MODELS, OnnxRecipe
 from viva.export._hub import export_from_hub
-from viva.export._package import Recipe, write_package
+from viva.export._package import write_package
 from viva.export._recipes import detector_recipe, timm_recipe
+from viva.export._trace import Recipe
 
-__all__ = ["Recipe", "detector_recipe", "export_from_hub", "timm_recipe", "write_package"]
+__all__ = [
+    "FACE_MODELS",
+    "OnnxRecipe",
+    "Recipe",
+    "detector_recipe",
+    "export_from_hub",
+    "timm_recipe",
+    "write_package",
+]

@@ -1,24 +1,28 @@
 """Loads a model from the hub, whichever library it belongs to."""
 
+import dataclasses
 import json
 from pathlib import Path
 
 import huggingface_hub
 
 from viva._errors import FunctionError
-from viva.export._package import Recipe, write_package
+from viva.export._faces import FACE_MODELS
+from viva.export._package import Exportable, write_package
 from viva.export._recipes import detector_recipe, timm_recipe
 
 
 def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> None:
-    """Make `folder` the package of a `transformers` detector or a `timm` classifier."""
-    # Only settings and safetensors are fetched, so nothing from the hub runs as code.
+    """Make `folder` the package of a model on the hub; docs/models.md says which kinds."""
+    # Only settings and weights are fetched, so nothing from the hub runs as code.
+    onnx = FACE_MODELS.get(hub_id)
+    files = [onnx.file.name] if onnx else ["*.json", "model*.safetensors"]
     try:
         snapshot = Path(
             huggingface_hub.snapshot_download(
                 hub_id,
                 revision=revision,
-                allow_patterns=["*.json", "model*.safetensors", "README.md"],
+                allow_patterns=[*files, "README.md"],
             )
         )
     except OSError as error:
@@ -26,12 +30,11 @@ def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> N
         raise FunctionError(f"the hub does not serve it ({cause})") from error
     card = snapshot / "README.md"
     licence = (huggingface_hub.metadata_load(card) or {}).get("license") if card.exists() else None
-    write_package(
-        _load(snapshot), folder, source=f"hf://{hub_id}", revision=snapshot.name, licence=licence
-    )
+    recipe = dataclasses.replace(onnx, file=snapshot / onnx.file) if onnx else _load(snapshot)
+    write_package(recipe, folder, source=f"hf://{hub_id}", revision=snapshot.name, licence=licence)
 
 
-def _load(snapshot: Path) -> Recipe:
+def _load(snapshot: Path) -> Exportable:
     file = snapshot / "config.json"
     config = json.loads(file.read_bytes()) if file.exists() else {}
     if "pretrained_cfg" in config:

@@ -1,0 +1,173 @@
+#include "functions/faces.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_join.h"
+#include "core/status.h"
+#include "core/values.h"
+#include "functions/face_steps.h"
+#include "functions/gallery.h"
+#include "functions/kernels.h"
+#include "functions/min_score.h"
+
+namespace viva {
+namespace {
+
+enum DetectionField : std::uint8_t { kLabel, kScore, kBox };
+
+Column Labels(std::vector<std::uint32_t> codes, std::shared_ptr<const Dictionary> dictionary) {
+  return Column({.type = Type::Text(),
+                 .size = codes.size(),
+                 .codes = std::move(codes),
+                 .dictionary = std::move(dictionary)});
+}
+
+Column Detections(std::vector<std::uint32_t> offsets, std::vector<std::uint8_t> valid,
+                  std::vector<Column> fields) {
+  return Column({.type = Type::Detections(),
+                 .size = offsets.size() - 1,
+                 .valid = std::move(valid),
+                 .offsets = std::move(offsets),
+                 .children = {Column::Struct(Type::Detection(), std::move(fields))}});
+}
+
+Box BoxAt(const Column& detections, std::size_t element) {
+  const auto corner = [&](std::size_t i) {
+    return detections.child(0).child(kBox).child(i).data().doubles[element];
+  };
+  return {corner(0), corner(1), corner(2), corner(3)};
+}
+
+// What the detector's step gave, as DETECTIONS of unknown people.
+Column Boxes(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
+  const Column found = args[0].Broadcast(size);
+  std::vector<std::uint32_t> offsets = found.data().offsets;
+  for (std::uint32_t& offset : offsets) offset /= kNumbersPerFace;
+  const std::size_t faces = offsets.back();
+  const auto field = [&](std::size_t place) {
+    const std::vector<double>& numbers = found.child(0).data().doubles;
+    std::vector<double> rounded(faces);
+    for (std::size_t i = 0; i < faces; ++i) {
+      const double number = std::clamp(numbers[i * kNumbersPerFace + place], 0.0, 1.0);
+      rounded[i] = std::round(number * kScoreSteps) / kScoreSteps;
+    }
+    return Column::Of(std::move(rounded));
+  };
+  static const auto kUnknown = std::make_shared<const Dictionary>(1, std::string(kUnknownPerson));
+  return Detections(std::move(offsets), found.data().valid,
+                    {Labels(std::vector<std::uint32_t>(faces), kUnknown), field(0),
+                     Column::Struct(Type::Detection().fields()[kBox].type,
+                                    {field(1), field(2), field(3), field(4)})});
+}
+
+TermPtr BoxesTerm(const TermPtr& found) {
+  return ScalarTerm("boxes", Type::Detections(), {found}, Boxes);
+}
+
+// The faces of args[0], named by their embeddings in args[1] at the least similarity in args[2].
+Column Named(const Gallery& gallery, std::span<const Column> args, std::size_t size) {
+  const Column faces = args[0].Broadcast(size);
+  const Column embeddings = args[1].Broadcast(size);
+  // A row may have its faces and still be waiting for their embeddings.
+  std::vector<std::uint32_t> offsets = {0};
+  Rows embedded;
+  for (std::size_t row = 0; row < size; ++row) {
+    for (auto i = faces.data().offsets[row];
+         !embeddings.IsNull(row) && i < faces.data().offsets[row + 1]; ++i)
+      embedded.push_back(i);
+    offsets.push_back(embedded.size());
+  }
+  const std::vector<double>& numbers = embeddings.child(0).data().doubles;
+  std::vector<std::uint32_t> persons =
+      gallery.Identify(std::vector<float>(numbers.begin(), numbers.end()), embedded.size(),
+                       args[2].data().doubles[0]);
+  return Detections(
+      std::move(offsets), AllValid(args, size),
+      {Labels(std::move(persons), gallery.names()), faces.child(0).child(kScore).Take(embedded),
+       faces.child(0).child(kBox).Take(embedded)});
+}
+
+// For each face of args[1], the emotion in args[0] that lies at its box.
+Column EmotionsOf(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
+  const Column emotions = args[0].Broadcast(size);
+  const Column faces = args[1].Broadcast(size);
+  std::vector<std::uint32_t> offsets = {0};
+  Rows chosen_emotions;
+  Rows chosen_faces;
+  std::vector<Box> rated;
+  for (std::size_t row = 0; row < size; ++row) {
+    const std::uint32_t first = emotions.data().offsets[row];
+    rated.clear();
+    for (auto i = first; i < emotions.data().offsets[row + 1]; ++i)
+      rated.push_back(BoxAt(emotions, i));
+    for (auto i = faces.data().offsets[row]; i < faces.data().offsets[row + 1]; ++i) {
+      if (faces.IsNull(row) || faces.child(0).IsNull(i)) continue;
+      if (const std::optional<std::size_t> place = FaceAt(BoxAt(faces, i), rated)) {
+        chosen_emotions.push_back(first + *place);
+        chosen_faces.push_back(i);
+      }
+    }
+    offsets.push_back(chosen_faces.size());
+  }
+  return Detections(std::move(offsets), AllValid(args, size),
+                    {emotions.child(0).child(kLabel).Take(chosen_emotions),
+                     emotions.child(0).child(kScore).Take(chosen_emotions),
+                     faces.child(0).child(kBox).Take(chosen_faces)});
+}
+
+absl::Status EnrolledElsewhere(std::span<const std::string> people, const ModelEntry& recognizer) {
+  constexpr std::size_t kMostShown = 5;
+  return QueryError(
+      recognizer.name, " is not the model that these people were enrolled with, so it cannot name ",
+      "them: ", absl::StrJoin(people.first(std::min(kMostShown, people.size())), ", "),
+      people.size() > kMostShown ? absl::StrCat(" and ", people.size() - kMostShown, " more") : "",
+      ". Enroll them again while it serves ", kFaceRecognition, ", forget them, or go back to ",
+      "the model that they were enrolled with");
+}
+
+}  // namespace
+
+absl::StatusOr<TermPtr> BindFaces(const ModelEntry& model, CallSite site,
+                                  const ModelContext& context) {
+  const bool detects = model.task == kFaceDetectionTask;
+  ASSIGN_OR_RETURN(const ModelEntry other,
+                   context.model_for(detects ? kFaceRecognition : kFaceDetection));
+  const ModelEntry& detector = detects ? model : other;
+  const ModelEntry& recognizer = detects ? other : model;
+  ASSIGN_OR_RETURN(const auto least, TakeThreshold("min_score", detector, site));
+  ASSIGN_OR_RETURN(const auto similarity, TakeThreshold("min_similarity", recognizer, site));
+  ASSIGN_OR_RETURN(const Terms args, ModelArguments(site, {{"image", Type::Image()}},
+                                                    {"min_score", "min_similarity"}));
+  const auto gallery = std::make_shared<const Gallery>(context.catalog.faces, recognizer.version);
+  if (context.runs && !gallery->left_out().empty())
+    return EnrolledElsewhere(gallery->left_out(), recognizer);
+
+  ASSIGN_OR_RETURN(const TermPtr found, context.Call(detector, {args[0]}));
+  ASSIGN_OR_RETURN(const TermPtr embeddings, context.Call(recognizer, {args[0], found}));
+  // The digest is an argument only so that the term's id follows the gallery.
+  const TermPtr named = ScalarTerm(
+      "named", Type::Detections(),
+      {BoxesTerm(found), embeddings, ConstantTerm(Type::Double(), similarity.value_or(1)),
+       ConstantTerm(Type::Text(), "gallery " + gallery->digest())},
+      [gallery](std::span<const Column> columns, std::size_t size, Faults&) {
+        return Named(*gallery, columns, size);
+      });
+  return MinScoreTerm(named, least);
+}
+
+absl::StatusOr<TermPtr> BindEmotions(const ModelEntry& model, CallSite site,
+                                     const ModelContext& context) {
+  ASSIGN_OR_RETURN(const auto least, TakeThreshold("min_score", model, site));
+  ASSIGN_OR_RETURN(const Terms args,
+                   ModelArguments(site, {{"image", Type::Image()}, {"faces", Type::Detections()}},
+                                  {"min_score"}));
+  ASSIGN_OR_RETURN(const ModelEntry detector, context.model_for(kFaceDetection));
+  ASSIGN_OR_RETURN(const TermPtr found, context.Call(detector, {args[0]}));
+  ASSIGN_OR_RETURN(const TermPtr emotions, context.Call(model, {args[0], found}));
+  const TermPtr faces = args[1] ? args[1] : MinScoreTerm(BoxesTerm(found), detector.min_score);
+  return MinScoreTerm(ScalarTerm("emotions_of", Type::Detections(), {emotions, faces}, EmotionsOf),
+                      least.value_or(model.score_floor));
+}
+
+}  // namespace viva

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "functions/models.h"
+
+// face_detection and emotion_detection: macros over the steps of face_steps.h. Every face down to
+// the detector's floor is embedded or rated. Thresholds, names and the choice of faces are applied
+// to those results, so changing any of them reruns nothing.
+
+namespace viva {
+
+// The built-ins whose models find faces, and embed them.
+inline constexpr std::string_view kFaceDetection = "face_detection";
+inline constexpr std::string_view kFaceRecognition = "face_recognition";
+
+// `name(image [, min_score => x] [, min_similarity => y])`. The model is a detector or a
+// recogniser, and the database's own serves as the other.
+absl::StatusOr<TermPtr> BindFaces(const ModelEntry& model, CallSite site,
+                                  const ModelContext& context);
+
+// `name(image [, faces] [, min_score => x])`
+absl::StatusOr<TermPtr> BindEmotions(const ModelEntry& model, CallSite site,
+                                     const ModelContext& context);
+
+}  // namespace viva

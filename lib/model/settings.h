@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "model/preprocess.h"
+
+// The tasks that a model may have, and what its manifest says for each.
+
+namespace viva {
+
+inline constexpr std::string_view kDetectionTask = "detection";
+inline constexpr std::string_view kClassificationTask = "classification";
+inline constexpr std::string_view kFaceDetectionTask = "face_detection";
+inline constexpr std::string_view kFaceRecognitionTask = "face_recognition";
+inline constexpr std::string_view kEmotionTask = "emotion";
+
+// How a graph's logits become scores.
+enum class Scoring : std::uint8_t {
+  kSoftmax,  // A detector's last class then means "no object".
+  kSigmoid,
+};
+
+// Of a detector or a classifier.
+struct ImageSettings {
+  Preprocessing preprocessing;
+  Scoring scoring = Scoring::kSoftmax;
+  std::vector<std::string> labels;
+};
+
+struct FaceDetectorSettings {
+  int max_long_side = 0;   // A larger frame is shrunk to it.
+  double max_overlap = 0;  // Of two faces, as intersection over union.
+};
+
+// The x and y of the eyes, the tip of the nose and the corners of the mouth. Of each pair, the one
+// on the left of an upright picture comes first.
+using Landmarks = std::array<std::array<double, 2>, 5>;
+
+// How a face becomes a model's input.
+struct FaceCrop {
+  Size size;
+  // Either the face is turned and scaled to bring its landmarks near these pixels, or the crop is
+  // centred on its box, and `box_scale` times as wide as the box's long side.
+  std::optional<Landmarks> landmarks;
+  double box_scale = 1;
+  std::array<float, 3> mean = {0, 0, 0};  // Of RGB from 0 to 1.
+  std::array<float, 3> deviation = {1, 1, 1};
+};
+
+struct FaceRecognizerSettings {
+  FaceCrop crop;
+  int dimensions = 0;
+};
+
+struct EmotionSettings {
+  FaceCrop crop;
+  Scoring scoring = Scoring::kSoftmax;
+  std::vector<std::string> labels;
+};
+
+using TaskSettings =
+    std::variant<ImageSettings, FaceDetectorSettings, FaceRecognizerSettings, EmotionSettings>;
+
+}  // namespace viva

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/frame.h"
+#include "model/package.h"
+#include "vision/face.h"
+
+namespace viva {
+
+// A loaded package for face detection, whose graph is a YuNet. Thread-safe.
+class FaceDetector {
+ public:
+  static absl::StatusOr<std::unique_ptr<FaceDetector>> Load(const ModelPackage& package);
+
+  virtual ~FaceDetector() = default;
+
+  // The faces down to the package's floor, best first.
+  virtual absl::StatusOr<std::vector<Face>> Find(const Frame& frame) const = 0;
+};
+
+}  // namespace viva
