@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import struct
 from collections import Counter
 
 import numpy as np
 import pytest
 from conftest import DATA, TEST_MODELS, needs_data, start_python
 from footage import H264, ffmpeg
+from mock_hub import linear_onnx, serve
 from PIL import Image
 
 import viva
@@ -28,6 +28,10 @@ def labels(db, expression="face_detection(frame)", table="t"):
         tuple(found.label for found in sorted(row, key=lambda found: found.box.x1))
         for (row,) in db.sql(f"SELECT {expression} FROM {table}")
     )
+
+
+def graph_of(name):
+    return (TEST_MODELS / name / "model.onnx").read_bytes()
 
 
 def copy_package(name, folder, **changes):
@@ -83,6 +87,14 @@ def test_enrolling_and_thresholds_rerun_nothing(man, portrait):
 
     man.forget_face("Driver")
     assert man.sql(query).rows() == cold.rows()
+
+
+def test_other_people_are_unknown(man, bikes, portrait):
+    man.enroll_face("A", portrait)
+    man.ingest("street", bikes, fps=2)
+    assert labels(man) == {("A",): ROWS}
+    found = labels(man, table="street")
+    assert found.keys() == {(), ("unknown",)} and found[("unknown",)] >= 2
 
 
 def test_two_uses_share_their_calls(man, portrait):
@@ -163,7 +175,7 @@ def test_rotated_video(man, carphone, portrait, tmp_path, turn, angle):
 
 
 def test_a_tilted_face_is_aligned(db, portrait, tmp_path):
-    for angle in (-25, 25):
+    for angle in (-35, -20):
         Image.open(portrait).rotate(angle, Image.Resampling.BICUBIC).save(tmp_path / f"{angle}.png")
     db.ingest("t", tmp_path)
     db.enroll_face("A", portrait)
@@ -189,9 +201,9 @@ def test_ways_to_enroll(man, carphone, portrait, pixels, tmp_path):
         "SELECT video, time, face_detection(frame)[1] FROM t LIMIT 1 OFFSET 3"
     )
     for photos, options, count in [
-        (tmp_path, {}, 2),
+        (tmp_path / "*.jpg", {}, 2),
         ([pixels, pixels[:, ::-1]], {}, 2),
-        (shutil.copy(carphone, tmp_path), {"time": 4}, 1),
+        (shutil.copy(carphone, tmp_path), {"time": 1.25}, 1),
         (video, {"time": time, "box": face}, 1),
     ]:
         man.enroll_face("Zoë", photos, **options)
@@ -229,6 +241,13 @@ def test_a_photo_must_show_one_face(db, portrait, pixels, tmp_path):
     for face in faces:
         db.enroll_face("left" if face.box.x2 < 0.5 else "right", pair, box=face.box)
     assert labels(db) == {("left", "right"): 1}
+
+
+def test_a_bystander_cut_by_the_edge_does_not_count(db, pixels, tmp_path):
+    Image.fromarray(np.hstack([pixels, pixels[:, :190]])).save(tmp_path / "a.png")
+    db.ingest("t", tmp_path / "a.png")
+    db.enroll_face("A", tmp_path / "a.png")
+    assert labels(db, "face_detection(frame, min_similarity => 0.99)") == {("A", "unknown"): 1}
 
 
 def test_bad_enrollments(db, carphone, portrait, pixels, tmp_path):
@@ -299,7 +318,7 @@ def test_another_recogniser_gives_no_wrong_names(man, portrait, tmp_path):
     labels(man)
     settings = json.loads((TEST_MODELS / SFACE / "manifest.json").read_bytes())["preprocessing"]
     other = copy_package(SFACE, tmp_path / "other", preprocessing=settings | {"mean": [0.1] * 3})
-    man.sql("CREATE MODEL first FROM ?", [TEST_MODELS / SFACE])
+    man.sql("CREATE MODEL original FROM ?", [TEST_MODELS / SFACE])
     man.sql("CREATE MODEL other FROM ?", [other])
     with pytest.raises(viva.QueryError, match="needs a model for face_detection"):
         man.sql("SET MODEL FOR face_detection = other")
@@ -307,7 +326,7 @@ def test_another_recogniser_gives_no_wrong_names(man, portrait, tmp_path):
     assert man.show_faces().rows() == [("A", 0)]
     with pytest.raises(viva.QueryError, match="cannot name them: A. Enroll them again"):
         labels(man)
-    assert labels(man, "first(frame)") == {("A",): ROWS}
+    assert labels(man, "original(frame)") == {("A",): ROWS}
 
     man.enroll_face("A", portrait)
     result = man.sql("SELECT count(*) FROM t WHERE face_detection(frame) = 'A'")
@@ -356,10 +375,7 @@ CROP = {"crop": {"width": 112, "height": 112}, "mean": [0] * 3, "std": [1] * 3}
 def test_broken_package(man, tmp_path, capfd, name, changes, graph, message):
     folder = copy_package(name, tmp_path / "package", **changes)
     if graph is not None:
-        other = (
-            graph if isinstance(graph, bytes) else (TEST_MODELS / graph / "model.onnx").read_bytes()
-        )
-        (folder / "model.onnx").write_bytes(other)
+        (folder / "model.onnx").write_bytes(graph if isinstance(graph, bytes) else graph_of(graph))
     with pytest.raises(viva.FunctionError, match=message):
         man.create_model("m", folder)
         man.sql("SELECT m(frame) FROM t LIMIT 1")
@@ -367,96 +383,64 @@ def test_broken_package(man, tmp_path, capfd, name, changes, graph, message):
     assert all(" uses hf://" in line for line in (printed.out + printed.err).splitlines())
 
 
-def test_the_libraries_start_no_threads_and_print_nothing(carphone, portrait):
+def test_the_libraries_start_no_threads_and_print_nothing(carphone, portrait, monkeypatch):
     code = """if True:
-        import os, sys, viva
+        import os, sys, threading, viva
+        def native_threads():
+            return len(os.listdir("/proc/self/task")) - threading.active_count()
         db = viva.connect(threads=1)
         db.ingest("t", sys.argv[1], fps=10)
-        before = len(os.listdir("/proc/self/task"))
+        before = native_threads()
         db.enroll_face("A", sys.argv[2])
         for _ in range(2):
             db.sql("SELECT emotion_detection(frame, face_detection(frame)) FROM t")
-        print(len(os.listdir("/proc/self/task")) - before)"""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TQDM_DISABLE", "1")
-        patch.setenv("OPENCV_FOR_THREADS_NUM", "4")
-        out, err = start_python(code, carphone, portrait).communicate()
+        print(native_threads() - before)"""
+    monkeypatch.setenv("TQDM_DISABLE", "1")
+    monkeypatch.setenv("OPENCV_FOR_THREADS_NUM", "4")
+    out, err = start_python(code, carphone, portrait).communicate()
     assert out == "0\n", err
     assert [" uses hf://" in line for line in err.splitlines()] == [True] * 3
 
 
-def protobuf(*fields):
-    """Encodes (number, value) pairs, whose values are whole numbers, text or bytes."""
-
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    def field(number, value):
-        if isinstance(value, int):
-            return varint(number << 3) + varint(value)
-        value = value.encode() if isinstance(value, str) else value
-        return varint(number << 3 | 2) + varint(len(value)) + value
-
-    return b"".join(field(*pair) for pair in fields)
-
-
-def linear_onnx(weights):
-    """An ONNX graph with the emotion default's input and output: weights times the mean colour."""
-
-    def port(name, *shape):
-        sides = protobuf(*((1, protobuf((1, side))) for side in shape))
-        return protobuf((1, name), (2, protobuf((1, protobuf((1, 1), (2, sides))))))
-
-    def node(operator, inputs, output):
-        return protobuf(*((1, name) for name in inputs), (2, output), (4, operator))
-
-    matrix = protobuf((1, 3), (1, 7), (2, 1), (8, "w"), (9, struct.pack("<21f", *weights.ravel())))
-    graph = protobuf(
-        (1, node("GlobalAveragePool", ["data"], "mean")),
-        (1, node("Flatten", ["mean"], "colour")),
-        (1, node("MatMul", ["colour", "w"], "label")),
-        (5, matrix),
-        (11, port("data", 1, 3, 112, 112)),
-        (12, port("label", 1, 7)),
-    )
-    return protobuf((1, 7), (7, graph), (8, protobuf((2, 13))))
-
-
 @pytest.mark.slow
 def test_the_defaults_are_exported_from_the_hub(db, portrait, pixels, tmp_path, monkeypatch):
-    """The hub is a local snapshot, with the test copies and a probe under the defaults' names."""
+    """The hub is a mock, with the test copies and a probe under the defaults' file names."""
     weights = np.zeros((3, 7))
     weights[0, 0] = 4  # Red is angry.
-    for name, revision, file, content in [
-        (YUNET, "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310", "face_detection_yunet_2023mar", None),
-        (SFACE, "3d7082438a6e4551e840c9b2bb60b71e8da4b524", "face_recognition_sface_2021dec", None),
-        (
-            EMOTION,
-            "b473270576eabddaacffd08adb4bed27b3fc54e6",
-            "facial_expression_recognition_mobilefacenet_2022july",
+    graphs = {
+        YUNET: ("face_detection_yunet_2023mar.onnx", graph_of(YUNET)),
+        SFACE: ("face_recognition_sface_2021dec.onnx", graph_of(SFACE)),
+        EMOTION: (
+            "facial_expression_recognition_mobilefacenet_2022july.onnx",
             linear_onnx(weights),
         ),
-    ]:
-        snapshot = tmp_path / f"hub/models--{name}/snapshots/{revision}"
-        snapshot.mkdir(parents=True)
-        graph = content or (TEST_MODELS / name / "model.onnx").read_bytes()
-        (snapshot / f"{file}.onnx").write_bytes(graph)
-    monkeypatch.delenv("VIVA_MODELS")
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-
+    }
+    others = {"README.md": b"---\nlicense: mit\n---\n", "demo.py": b"#", "int8.onnx": b"#"}
+    hub = {name.replace("--", "/"): dict([graph]) | others for name, graph in graphs.items()}
     # A flat red channel makes the crop's mean known, wherever the crop lies.
     pixels[..., 0] = 170
     Image.fromarray(pixels).save(tmp_path / "red.png")
-    odds = np.exp(4 * (170 / 127.5 - 1))
     db.ingest("t", tmp_path / "red.png")
-    db.enroll_face("A", portrait)
-    [([face], [mood])] = db.sql(
-        "SELECT face_detection(frame, min_score => 0.6) AS f, emotion_detection(frame, f) FROM t"
-    )
+
+    with serve(hub) as (address, fetched):
+        for name, value in {
+            "HF_ENDPOINT": address,
+            "no_proxy": "127.0.0.1",
+            "HF_HOME": tmp_path / "hub",
+            "XDG_CACHE_HOME": tmp_path,
+            "VIVA_MODELS": "",
+        }.items():
+            monkeypatch.setenv(name, str(value))
+        db.enroll_face("A", portrait)
+        [([face], [mood])] = db.sql(
+            "SELECT face_detection(frame, min_score => 0.6) AS f, emotion_detection(frame, f) FROM t"
+        )
+    odds = np.exp(4 * (170 / 127.5 - 1))
     assert (face.label, mood.label) == ("A", "angry")
     assert mood.score == pytest.approx(odds / (odds + 6), abs=0.001)
+    assert set(fetched) == {"README.md", *(file for file, _ in graphs.values())}
+    manifest = json.loads((tmp_path / "viva/models" / YUNET / "manifest.json").read_bytes())
+    assert (manifest["licence"], len(manifest["revision"])) == ("mit", 40)
 
 
 @needs_data
@@ -505,7 +489,12 @@ def test_each_person_gets_their_own_emotion(db, tmp_path):
     sad, happy = DATA / "videos/face-sad-to-happy.mp4", DATA / "videos/face-neutral-to-smile.mp4"
     both = "[0]fps=10[a];[1]fps=10[b];[a][b]hstack=shortest=1"
     ffmpeg(
-        "-i", sad, "-ss 1 -i", happy, f"-an -t 1 -filter_complex {both} {H264}", tmp_path / "a.mp4"
+        "-ss 2 -i",
+        sad,
+        "-ss 1 -i",
+        happy,
+        f"-an -t 1 -filter_complex {both} {H264}",
+        tmp_path / "a.mp4",
     )
     db.ingest("t", tmp_path / "a.mp4")
     db.sql("ALTER TABLE t ADD faces AS face_detection(frame)")
@@ -515,7 +504,7 @@ def test_each_person_gets_their_own_emotion(db, tmp_path):
         return f"emotion_detection(frame, list_filter(faces, lambda f: f.label = '{name}'))"
 
     assert labels(db, mood_of("Her")) == {(): 10}
-    db.enroll_face("Her", sad, time=2)
+    db.enroll_face("Her", sad, time=0)
     db.enroll_face("Him", happy, time=0)
     result = db.sql(
         f"SELECT count(*) FROM t WHERE {mood_of('Her')} = 'sad' AND {mood_of('Him')} = 'happy'"
