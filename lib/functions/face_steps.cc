@@ -13,7 +13,7 @@ namespace viva {
 namespace {
 
 // A model that is `compute(input, row)` for each row.
-LoadedModel RowByRow(auto compute) {
+LoadedModel RowByRow(const auto& compute) {
   return [compute](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
     std::vector<Value> values;
     for (std::size_t row = 0; row < input.size; ++row) {
