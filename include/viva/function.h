@@ -19,7 +19,8 @@ struct Parameter {
   std::optional<Value> default_value;
 };
 
-// One value for each parameter. An IMAGE arrives as an Image that the function may keep or change.
+// One value for each parameter. An IMAGE arrives as an Image that the function may keep or change,
+// and an AUDIO as an Audio.
 using Arguments = std::vector<Value>;
 
 // A user's function. Its results are cached under its name, its version and its arguments, so it

@@ -62,6 +62,9 @@ struct IngestOptions {
   Metadata metadata;
   // For one source, given its absolute path; overrides `metadata`. Called on the calling thread.
   std::function<absl::StatusOr<Metadata>(const std::string& source)> metadata_for;
+  // That of the subtitle files beside the videos, as iconv names it: "windows-1252". If it is
+  // empty, each file's is detected.
+  std::string subtitle_encoding;
 };
 
 }  // namespace viva

@@ -25,6 +25,7 @@ struct ResultData;
 // What a query cost.
 struct Stats {
   // By function name: rows that it was run on, and rows that the cache answered. No entry is 0.
+  // Speech recognition counts blocks of sound, and not rows.
   std::map<std::string, std::int64_t> calls;
   std::map<std::string, std::int64_t> cached;
   // Includes the frames that wanted ones are predicted from.
@@ -52,8 +53,9 @@ class Result {
   const std::vector<Field>& columns() const;
   std::size_t size() const;
 
-  // Requires row < size() and column < columns().size(). An IMAGE is a FrameRef. It is quickest row
-  // by row, and throws std::runtime_error if the temporary file cannot be read.
+  // Requires row < size() and column < columns().size(). An IMAGE is a FrameRef, and an AUDIO an
+  // AudioRef. It is quickest row by row, and throws std::runtime_error if the temporary file cannot
+  // be read.
   Value Get(std::size_t row, std::size_t column) const;
 
   // The database's when the statement ran.
@@ -64,8 +66,14 @@ class Result {
   absl::StatusOr<std::vector<std::optional<Image>>> Decode(std::span<const FrameRef> frames,
                                                            const RunOptions& options = {}) const;
 
+  // The samples of this result's stretches of sound, in the order given. More than 4 GiB is
+  // refused.
+  absl::StatusOr<std::vector<Audio>> Listen(std::span<const AudioRef> stretches,
+                                            const RunOptions& options = {}) const;
+
   // Fills `stream`, which the caller must release. It makes one batch at a time. An IMAGE goes out
-  // as a struct of `video` and `frame_number`, and an INTERVAL as a duration.
+  // as a struct of `video` and `frame_number`, an AUDIO as one of `video`, `start` and `end` in
+  // seconds, and an INTERVAL as a duration.
   void ToArrow(ArrowArrayStream* stream) const;
 
   const Stats& stats() const;
@@ -84,12 +92,13 @@ struct IngestReport {
     std::string reason;
   };
 
-  std::vector<std::string> added;       // New, or changed since it was last ingested.
+  std::vector<std::string> added;       // New, or it or its subtitles have changed.
   std::vector<std::string> unchanged;   // Already in the table.
   std::vector<std::string> moved;       // Took the place of a video whose file is gone.
   std::vector<std::string> duplicates;  // Added; it shares results with its twin in the table.
   std::vector<Failure> failed;
-  // One for each failed or damaged source. They also go to the log.
+  // One for each failed or damaged source, and each doubtful subtitle file. They also go to the
+  // log.
   std::vector<std::string> warnings;
 };
 

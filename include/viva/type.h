@@ -23,6 +23,7 @@ class Type {
     kTimestamp,
     kInterval,
     kImage,
+    kAudio,
     kList,
     kStruct,
     kVector,     // A list of numbers, kept in single precision.
@@ -40,6 +41,7 @@ class Type {
   static Type Timestamp() { return Type(Kind::kTimestamp); }
   static Type Interval();
   static Type Image() { return Type(Kind::kImage); }
+  static Type Audio();
   static Type List(Type element);
   static Type Struct(std::vector<Field> fields);
   static Type Vector();
@@ -57,7 +59,7 @@ class Type {
   // Requires is_list().
   const Type& element() const;
   // A struct's fields, or a list's element as one unnamed field. Of the scalars, only INTERVAL
-  // has any: its months, days and microseconds.
+  // has any: its months, days and microseconds. AUDIO has those of an AudioRef.
   std::span<const Field> fields() const;
 
   // The SQL spelling: "BIGINT", "TEXT[]", "DETECTIONS".

@@ -75,13 +75,32 @@ struct Image {
   friend bool operator==(const Image&, const Image&) = default;
 };
 
+// Sound as one channel of samples, whose full scale is -1 to 1.
+struct Audio {
+  static constexpr int kRate = 16'000;  // Samples a second.
+
+  std::vector<float> samples;
+
+  friend bool operator==(const Audio&, const Audio&) = default;
+};
+
+// An AUDIO in a result: it names a stretch of a video's sound, and Result::Listen turns it into
+// samples. It counts in samples from the video's first frame, and may reach past either end.
+struct AudioRef {
+  std::int64_t video_id = 0;
+  std::int64_t start = 0;
+  std::int64_t length = 0;
+
+  friend auto operator<=>(const AudioRef&, const AudioRef&) = default;
+};
+
 // One SQL value, or NULL.
 //
 //   BOOLEAN  bool           DATE       absl::CivilDay     a list      Value::List
 //   BIGINT   std::int64_t   TIMESTAMP  absl::Time         a struct    Value::Struct
 //   DOUBLE   double         VECTOR     Value::Vector      DETECTIONS  Value::List of Detection
 //   TEXT     std::string    a window   Window             IMAGE       Image or FrameRef
-//   INTERVAL Interval
+//   INTERVAL Interval                                     AUDIO       Audio or AudioRef
 class Value {
  public:
   using List = std::vector<Value>;
@@ -94,7 +113,7 @@ class Value {
   };
   using Variant = std::variant<std::monostate, bool, std::int64_t, double, std::string,
                                absl::CivilDay, absl::Time, LocalTime, Interval, List, Struct,
-                               Vector, Detection, Window, FrameRef, Image>;
+                               Vector, Detection, Window, FrameRef, Image, AudioRef, Audio>;
 
   Value() = default;
 
@@ -119,6 +138,8 @@ class Value {
   Value(Window window) : data_(std::move(window)) {}
   Value(FrameRef frame) : data_(frame) {}
   Value(Image image) : data_(std::move(image)) {}
+  Value(AudioRef stretch) : data_(stretch) {}
+  Value(Audio audio) : data_(std::move(audio)) {}
   // NOLINTEND(google-explicit-constructor)
 
   bool is_null() const { return Is<std::monostate>(); }

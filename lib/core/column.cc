@@ -119,6 +119,10 @@ Interval Column::IntervalAt(std::size_t row) const {
   return {child(0).data().ints[row], child(1).data().ints[row], child(2).data().ints[row]};
 }
 
+AudioRef Column::AudioAt(std::size_t row) const {
+  return {child(0).data().ints[row], child(1).data().ints[row], child(2).data().ints[row]};
+}
+
 std::size_t Column::Bytes() const {
   const Data& data = *data_;
   std::size_t bytes = data.valid.size() + data.bools.size() +
@@ -150,6 +154,7 @@ Value Column::Get(std::size_t row) const {
     case Kind::kTimestamp: return absl::FromUnixMicros(data.ints[row]);
     case Kind::kInterval: return IntervalAt(row);
     case Kind::kImage: return FromHandle(data.ints[row]);
+    case Kind::kAudio: return AudioAt(row);
     case Kind::kWindow:
       return Window{std::string(child(0).Text(row)), number(*this, 1), number(*this, 2)};
     case Kind::kDetection: {

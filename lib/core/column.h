@@ -79,6 +79,7 @@ class Column {
   const Column& child(std::size_t index) const { return data_->children[index]; }
 
   Interval IntervalAt(std::size_t row) const;
+  AudioRef AudioAt(std::size_t row) const;
 
   Value Get(std::size_t row) const;
   // Roughly, the memory that it holds.

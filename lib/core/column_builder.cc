@@ -30,7 +30,8 @@ void ColumnBuilder::Append(const Value& value) {
   std::visit(
       Overloaded{
           [&](std::monostate) { AppendNull(); },
-          [&](const Image&) { AppendNull(); },  // Pixels never enter a column.
+          [&](const Image&) { AppendNull(); },  // Pixels and samples never enter a column.
+          [&](const Audio&) { AppendNull(); },
           [&](bool truth) { data_.bools.push_back(truth); },
           [&](std::int64_t number) { data_.ints.push_back(number); },
           [&](double number) { data_.doubles.push_back(number); },
@@ -42,6 +43,7 @@ void ColumnBuilder::Append(const Value& value) {
           },
           [&](Interval span) { AppendFields({span.months, span.days, span.microseconds}); },
           [&](FrameRef frame) { data_.ints.push_back(ToHandle(frame)); },
+          [&](AudioRef sound) { AppendFields({sound.video_id, sound.start, sound.length}); },
           [&](const Value::List& list) { append_list(list); },
           [&](const Value::Vector& vector) { append_list(vector); },
           [&](const Value::Struct& members) { AppendFields(members.values); },
@@ -53,7 +55,7 @@ void ColumnBuilder::Append(const Value& value) {
           },
       },
       value.variant());
-  data_.valid.push_back(!value.is_null() && !value.Is<Image>());
+  data_.valid.push_back(!value.is_null() && !value.Is<Image>() && !value.Is<Audio>());
   ++data_.size;
 }
 

@@ -9,13 +9,14 @@
 
 namespace viva {
 
-absl::StatusOr<Column> Function::Call(const CallInput& input, const std::atomic<bool>& cancelled) {
+absl::StatusOr<Column> Function::Call(const CallInput& input) {
   std::unique_lock turn(turn_, std::defer_lock);
   if (!signature_.thread_safe) turn.lock();
-  if (cancelled) return Stopped();
+  if (input.cancelled) return Stopped();
 
   const Stopwatch watch;
   const auto values = Catching(kFunctionError, [&] { return Compute(input); });
+  if (input.cancelled && values.status().code() == kStopped) return Stopped();
   if (!values.ok()) return FunctionError(values.status().message());
   // A moving average, which can fall at once, since a first call often pays for warming up.
   const double seconds = watch.seconds() / static_cast<double>(input.size);

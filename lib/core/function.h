@@ -24,13 +24,18 @@ struct Signature {
   int batch_size = 1;
   std::optional<double> cost;  // Seconds a row, in place of measuring.
   bool thread_safe = false;
+  // Its argument is a block of sound, which many rows share. So a call is a block's, and not a
+  // row's.
+  bool by_block = false;
 };
 
 // The rows of one call. Every IMAGE argument of a row stands for its frame.
 struct CallInput {
   std::size_t size = 0;
   std::vector<Column> arguments;
-  std::vector<FramePtr> frames;  // Empty if no argument is an IMAGE.
+  std::vector<FramePtr> frames;        // Empty if no argument is an IMAGE.
+  std::vector<Audio> sounds;           // Those of the AUDIO arguments, row by row.
+  const std::atomic<bool>& cancelled;  // Once it is set, a long call should give up with Stopped().
 };
 
 // Something costly enough to cache: a model or a user's function.
@@ -45,8 +50,8 @@ class Function {
   virtual absl::Status Prepare() { return absl::OkStatus(); }
 
   // One value for each of at most `batch_size` rows, as it will be stored. Throws nothing, takes
-  // turns unless the function is thread-safe, and makes no call once `cancelled` is set.
-  absl::StatusOr<Column> Call(const CallInput& input, const std::atomic<bool>& cancelled);
+  // turns unless the function is thread-safe, and makes no call once the input is cancelled.
+  absl::StatusOr<Column> Call(const CallInput& input);
 
   // Seconds a row, as declared or measured. It is 0 before the first call, so it gets tried.
   double cost() const { return signature_.cost.value_or(measured_cost_); }

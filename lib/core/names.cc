@@ -78,4 +78,16 @@ bool IsUtf8(std::string_view text) {
   return true;
 }
 
+std::string ToUtf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    std::int32_t character = 0;
+    const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()),
+                                       std::ssize(text), &character);
+    valid += size < 0 ? "\ufffd" : text.substr(0, size);
+    text.remove_prefix(size < 0 ? 1 : size);
+  }
+  return valid;
+}
+
 }  // namespace viva

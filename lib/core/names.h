@@ -53,4 +53,7 @@ std::string_view NearestName(std::string_view name, std::span<const std::string>
 
 bool IsUtf8(std::string_view text);
 
+// The text, with U+FFFD for each byte that is no part of a character.
+std::string ToUtf8(std::string_view text);
+
 }  // namespace viva

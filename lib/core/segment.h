@@ -27,6 +27,9 @@ struct Segment {
   double duration = 0;
   std::optional<absl::Time> created;
   std::string damage;  // Empty if none was seen.
+  bool has_sound = false;
+  std::string
+      transcript;  // The digest of the subtitles within it, in hex; empty if there are none.
 };
 
 // A segment's frame index, as the media layer packs it and the store keeps it.
@@ -34,6 +37,7 @@ struct PackedIndex {
   int version = 0;
   std::string timeline;
   std::string packets;
+  std::string sound;  // Empty if the segment has none.
 };
 
 }  // namespace viva

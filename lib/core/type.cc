@@ -21,6 +21,12 @@ Type Type::Interval() {
   return kType;
 }
 
+Type Type::Audio() {
+  static const Type kType(Kind::kAudio,
+                          {{"video_id", BigInt()}, {"start", BigInt()}, {"length", BigInt()}});
+  return kType;
+}
+
 Type Type::Vector() { return {Kind::kVector, {{"", Double()}}}; }
 
 Type Type::Detection() {
@@ -52,6 +58,7 @@ std::string Type::ToString() const {
     case Kind::kTimestamp: return "TIMESTAMP";
     case Kind::kInterval: return "INTERVAL";
     case Kind::kImage: return "IMAGE";
+    case Kind::kAudio: return "AUDIO";
     case Kind::kVector: return "VECTOR";
     case Kind::kDetection: return "DETECTION";
     case Kind::kWindow: return "WINDOW";

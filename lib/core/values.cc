@@ -98,6 +98,13 @@ std::string Value::ToString(absl::TimeZone zone) const {
           [](const Image& image) {
             return absl::StrCat("<image ", image.width, "x", image.height, ">");
           },
+          [](AudioRef sound) {
+            return absl::StrCat("<audio ", SecondsAt(sound.start), " to ",
+                                SecondsAt(sound.start + sound.length), " s>");
+          },
+          [](const Audio& audio) {
+            return absl::StrCat("<audio of ", SecondsAt(std::ssize(audio.samples)), " s>");
+          },
       },
       data_);
 }
@@ -106,8 +113,12 @@ bool IsScalar(const Type& type) {
   return type.kind() >= Kind::kBoolean && type.kind() <= Kind::kInterval;
 }
 
-bool HoldsImage(const Type& type) {
-  return type == Type::Image() || std::ranges::any_of(type.fields(), HoldsImage, &Field::type);
+bool IsMedia(const Type& type) {
+  return type.kind() == Kind::kImage || type.kind() == Kind::kAudio;
+}
+
+bool HoldsMedia(const Type& type) {
+  return IsMedia(type) || std::ranges::any_of(type.fields(), HoldsMedia, &Field::type);
 }
 
 std::optional<Type> ParseType(std::string_view name) {
@@ -124,9 +135,10 @@ std::optional<Type> ParseType(std::string_view name) {
       {"STRING", Type::Text()},          {"DATETIME", Type::Timestamp()},
       {"TIMESTAMPTZ", Type::Timestamp()}};
   if (const auto alias = kAliases.find(name); alias != kAliases.end()) return alias->second;
-  for (const Type& type : {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(),
-                           Type::Date(), Type::Timestamp(), Type::Interval(), Type::Image(),
-                           Type::Vector(), Type::Detection(), Type::Detections(), Type::Window()}) {
+  for (const Type& type :
+       {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(), Type::Date(),
+        Type::Timestamp(), Type::Interval(), Type::Image(), Type::Audio(), Type::Vector(),
+        Type::Detection(), Type::Detections(), Type::Window()}) {
     if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
   }
   return std::nullopt;
@@ -177,6 +189,8 @@ absl::StatusOr<Type> TypeOf(const Value& value) {
                         [](const Window&) -> Found { return Type::Window(); },
                         [](FrameRef) -> Found { return Type::Image(); },
                         [](const Image&) -> Found { return Type::Image(); },
+                        [](AudioRef) -> Found { return Type::Audio(); },
+                        [](const Audio&) -> Found { return Type::Audio(); },
                         [](const Value::List& list) -> Found {
                           Type element;
                           for (const Value& item : list) {

@@ -13,8 +13,11 @@ namespace viva {
 // Whether the type is BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIMESTAMP or INTERVAL.
 bool IsScalar(const Type& type);
 
-// Whether the type is IMAGE, or has one inside.
-bool HoldsImage(const Type& type);
+// Whether the type is IMAGE or AUDIO: a reference into a video.
+bool IsMedia(const Type& type);
+
+// Whether it is, or has one inside.
+bool HoldsMedia(const Type& type);
 
 // The inverse of Type::ToString, for every type but structs. It also takes aliases such as INTEGER.
 std::optional<Type> ParseType(std::string_view name);
@@ -45,6 +48,11 @@ inline constexpr double kTimeSlack = 1e-9;
 
 // Dates are days, and timestamps microseconds, from here.
 inline constexpr absl::CivilDay kEpoch(1970, 1, 1);
+
+// The time of a sample of sound.
+constexpr double SecondsAt(std::int64_t sample) {
+  return static_cast<double>(sample) / Audio::kRate;
+}
 
 // An IMAGE in a column. The order of handles is that of a scan.
 constexpr std::int64_t ToHandle(FrameRef frame) {

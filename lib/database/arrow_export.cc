@@ -51,6 +51,11 @@ Type FrameStruct() {
   return Type::Struct({{"video", Type::Text()}, {"frame_number", Type::BigInt()}});
 }
 
+Type StretchStruct() {
+  return Type::Struct(
+      {{"video", Type::Text()}, {"start", Type::Double()}, {"end", Type::Double()}});
+}
+
 const char* FormatOf(const Type& type) {
   switch (type.kind()) {
     case Kind::kNull: return "n";
@@ -68,6 +73,7 @@ const char* FormatOf(const Type& type) {
 void ExportSchema(const std::string& name, const Type& type, absl::TimeZone zone,
                   ArrowSchema* schema) {
   if (type == Type::Image()) return ExportSchema(name, FrameStruct(), zone, schema);
+  if (type == Type::Audio()) return ExportSchema(name, StretchStruct(), zone, schema);
   auto holder = std::make_unique<Holder<ArrowSchema>>();
   for (const Field& field : IsScalar(type) ? std::span<const Field>() : type.fields())
     ExportSchema(type.is_list() ? "item" : field.name, field.type, zone, holder->AddChild());
@@ -90,6 +96,18 @@ Column NameFrames(const Column& images, const Catalog& catalog) {
   return std::move(named).Finish();
 }
 
+Column NameStretches(const Column& sounds, const Catalog& catalog) {
+  ColumnBuilder named(StretchStruct());
+  for (std::size_t row = 0; row < sounds.size(); ++row) {
+    const auto [video_id, start, length] = sounds.AudioAt(row);
+    const Video* video = sounds.IsNull(row) ? nullptr : catalog.FindVideo(video_id);
+    named.Append(video ? Value::Struct{.values = {video->source, SecondsAt(start),
+                                                  SecondsAt(start + length)}}
+                       : Value());
+  }
+  return std::move(named).Finish();
+}
+
 // Arrow's text must be UTF-8, which a file's name need not be.
 void AppendAsUtf8(std::string_view text, std::string& out) {
   if (std::ranges::all_of(text, absl::ascii_isascii) || IsUtf8(text)) {
@@ -103,6 +121,8 @@ void AppendAsUtf8(std::string_view text, std::string& out) {
 void ExportArray(const Column& column, const Catalog* catalog, ArrowArray* array) {
   if (column.type() == Type::Image())
     return ExportArray(NameFrames(column, *catalog), catalog, array);
+  if (column.type() == Type::Audio())
+    return ExportArray(NameStretches(column, *catalog), catalog, array);
   const Column::Data& data = column.data();
   auto holder = std::make_unique<Holder<ArrowArray>>();
   holder->column = column;

@@ -7,7 +7,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "database/metadata.h"
 #include "media/indexer.h"
+#include "media/sidecars.h"
 #include "media/sources.h"
+#include "media/subtitle_file.h"
+#include "media/text_encoding.h"
 
 namespace viva {
 namespace {
@@ -16,6 +19,8 @@ struct File {
   std::string path;
   absl::StatusOr<Video> video = Stopped();  // Until it has been read.
   Metadata metadata;
+  std::vector<std::string> sidecars;
+  std::vector<std::string> warnings;  // About those.
 };
 
 absl::Status CheckTable(const Table* table, std::optional<double> fps) {
@@ -33,11 +38,12 @@ absl::Status CheckTable(const Table* table, std::optional<double> fps) {
 std::vector<File> ListAll(const std::vector<std::string>& sources) {
   std::vector<File> files;
   absl::flat_hash_set<std::string> seen;
+  SidecarFinder sidecars;
   for (const std::string& source : sources) {
     const absl::StatusOr<std::vector<std::string>> paths = ListFiles(source);
     if (!paths.ok()) files.push_back({source, paths.status()});
     for (const std::string& path : paths.value_or(std::vector<std::string>())) {
-      if (seen.insert(path).second) files.push_back({path});
+      if (seen.insert(path).second) files.push_back({.path = path, .sidecars = sidecars.For(path)});
     }
   }
   return files;
@@ -45,21 +51,49 @@ std::vector<File> ListAll(const std::vector<std::string>& sources) {
 
 // Reads as little as it can: nothing of an untouched file, and only the fingerprint of known
 // content.
-absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before,
-                                SegmentStore& segments, const std::stop_token& stop) {
+absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before, Store& store,
+                                const std::stop_token& stop) {
   if (before && StampOf(path) == before->stamp)
     return Video{0, path, before->stamp, before->segment};
   ASSIGN_OR_RETURN(const auto source, OpenFile(path));
   ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(*source));
-  ASSIGN_OR_RETURN(const std::optional<Segment> known, segments.Find(fingerprint));
+  ASSIGN_OR_RETURN(const std::optional<Segment> known, store.segments.Find(fingerprint));
   if (known) return Video{0, path, source->stamp(), *known};
   ASSIGN_OR_RETURN(IndexedSegment indexed, IndexSegment(source, stop));
   indexed.segment.fingerprint = fingerprint;
-  RETURN_IF_ERROR(segments.Put(indexed.segment, indexed.index));
+  ASSIGN_OR_RETURN(indexed.segment.transcript, store.transcripts.Put(indexed.subtitles));
+  RETURN_IF_ERROR(store.segments.Put(indexed.segment, indexed.index));
   return Video{0, path, source->stamp(), indexed.segment};
 }
 
-void ReadAll(Session& session, const Table* table, std::vector<File>& files) {
+// The digest of the video's subtitles: those of its best readable sidecar, or else its own.
+absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const Video* before,
+                                           const std::string& encoding,
+                                           TranscriptStore& transcripts) {
+  // A film's poster often has the film's name.
+  if (video.segment.frames == 1) return video.segment.transcript;
+  for (const std::string& sidecar : file.sidecars) {
+    const absl::StatusOr<SubtitleFile> read = ReadSubtitleFile(sidecar, encoding);
+    if (!read.ok()) {
+      file.warnings.push_back(
+          absl::StrCat("cannot read the subtitles ", sidecar, ": ", read.status().message()));
+      continue;
+    }
+    ASSIGN_OR_RETURN(const std::string digest, transcripts.Put(read->cues));
+    if (!read->guessed_encoding.empty() && !(before && before->transcript == digest)) {
+      file.warnings.push_back(absl::StrCat(sidecar, " was read as ", read->guessed_encoding,
+                                           ", which is a guess. If its letters come out wrong, "
+                                           "ingest it again with subtitle_encoding"));
+    }
+    return digest;
+  }
+  // A sidecar that has gone bad does not take away what was read from it.
+  const bool keeps_old = !file.sidecars.empty() && before && before->segment.id == video.segment.id;
+  return keeps_old ? before->transcript : video.segment.transcript;
+}
+
+void ReadAll(Session& session, const Table* table, const IngestOptions& options,
+             std::vector<File>& files) {
   absl::flat_hash_map<std::string_view, const Video*> before;
   for (const Video& video : table ? std::span(table->videos) : std::span<const Video>())
     before[video.source] = &video;
@@ -71,10 +105,13 @@ void ReadAll(Session& session, const Table* table, std::vector<File>& files) {
     for (std::size_t i = next++; i < files.size() && !stop.stop_requested(); i = next++, ++done) {
       File& file = files[i];
       if (file.video.status().code() != kStopped) continue;
-      const auto old = before.find(file.path);
-      file.video = Catching(kMediaError, [&] {
-        return ReadVideo(file.path, old == before.end() ? nullptr : old->second,
-                         session.store->segments, stop.get_token());
+      const Video* old = before.contains(file.path) ? before.at(file.path) : nullptr;
+      file.video = Catching(kMediaError, [&]() -> absl::StatusOr<Video> {
+        ASSIGN_OR_RETURN(Video video, ReadVideo(file.path, old, *session.store, stop.get_token()));
+        ASSIGN_OR_RETURN(video.transcript,
+                         ReadTranscript(file, video, old, options.subtitle_encoding,
+                                        session.store->transcripts));
+        return video;
       });
       if (file.video.status().code() == kStorageError) stop.request_stop();
     }
@@ -105,8 +142,9 @@ absl::Status Record(const Table& table, const std::vector<File>& files, absl::Ti
     std::vector<const Video*>& twins = by_segment[file.video->segment.id];
     const Video* old = by_source[file.path];
     if (old) {
-      (old->segment.id == file.video->segment.id ? report.unchanged : report.added)
-          .push_back(file.path);
+      const bool same =
+          old->segment.id == file.video->segment.id && old->transcript == file.video->transcript;
+      (same ? report.unchanged : report.added).push_back(file.path);
     } else if (const auto gone = std::ranges::find_if(
                    twins, [](const Video* twin) { return !StampOf(twin->source); });
                gone != twins.end()) {
@@ -147,12 +185,17 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
                                     const std::vector<std::string>& sources,
                                     const IngestOptions& options) {
   RETURN_IF_ERROR(CheckName("table", table_name));
+  if (const std::string& encoding = options.subtitle_encoding;
+      !encoding.empty() && !IsEncoding(encoding))
+    return QueryError(
+        "subtitle_encoding must be one that iconv knows, such as \"windows-1252\", not \"",
+        encoding, "\"");
   if (session.options.read_only)
     return StorageError(session.store->file->name(), " was opened read-only");
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckTable(FindNamed(before->tables, table_name), options.fps));
   std::vector<File> files = ListAll(sources);
-  ReadAll(session, FindNamed(before->tables, table_name), files);
+  ReadAll(session, FindNamed(before->tables, table_name), options, files);
 
   IngestReport report;
   for (File& file : files) {
@@ -168,6 +211,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
       report.warnings.push_back(absl::StrCat(file.path, " is damaged (", segment.damage, "); its ",
                                              segment.frames, " readable frames are ingested"));
     }
+    report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
     file.metadata = options.metadata;
     if (options.metadata_for) {
       ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.path));

@@ -7,6 +7,7 @@
 #include "core/status.h"
 #include "database/result_data.h"
 #include "exec/monitor.h"
+#include "exec/sounds.h"
 #include "exec/video_access.h"
 
 namespace viva {
@@ -80,6 +81,42 @@ absl::StatusOr<std::vector<std::optional<Image>>> Result::Decode(std::span<const
       }
     }
     return images;
+  });
+}
+
+absl::StatusOr<std::vector<Audio>> Result::Listen(std::span<const AudioRef> stretches,
+                                                  const RunOptions& options) const {
+  constexpr std::int64_t kMostSamples = kMaxDecodedBytes / sizeof(float);
+  constexpr std::int64_t kLatestStart = std::int64_t{1} << 50;
+  std::int64_t samples = 0;
+  for (const auto [video_id, start, length] : stretches) {
+    const Video* video = data_->catalog ? data_->catalog->FindVideo(video_id) : nullptr;
+    if (!video || !video->segment.has_sound || length < 0 || start < -kLatestStart ||
+        start > kLatestStart)
+      return QueryError("a stretch of sound to decode is not from this result");
+    if (length > kMostSamples - samples) {
+      return QueryError("these ", stretches.size(), " stretches of sound would take over ",
+                        kMaxDecodedBytes >> 30,
+                        " GiB of memory; leave the audio column out, or add a LIMIT");
+    }
+    samples += length;
+  }
+  if (stretches.empty()) return std::vector<Audio>();
+
+  return Catching(kMediaError, [&]() -> absl::StatusOr<std::vector<Audio>> {
+    Monitor monitor(options, {});
+    monitor.progress.total = std::ssize(stretches);
+    const std::shared_ptr<Store> store = data_->store.lock();
+    Sounds sounds(*data_->catalog, store ? &store->segments : nullptr, nullptr);
+    Rows order = RowRange(0, stretches.size());
+    std::ranges::sort(order, {}, [&](std::uint32_t i) { return stretches[i]; });
+    std::vector<Audio> decoded(stretches.size());
+    for (const std::uint32_t i : order) {
+      RETURN_IF_ERROR(monitor.Poll());
+      ASSIGN_OR_RETURN(decoded[i], sounds.Read(stretches[i]));
+      ++monitor.progress.done;
+    }
+    return decoded;
   });
 }
 

@@ -76,8 +76,8 @@ absl::Status CheckColumns(const std::vector<Field>& columns) {
     RETURN_IF_ERROR(CheckName("column", column.name));
     if (FindNamed(columns, column.name) != &column)
       return QueryError("two columns are called ", column.name);
-    if (HoldsImage(column.type))
-      return QueryError("an ordinary table cannot hold images, as column ", column.name,
+    if (HoldsMedia(column.type))
+      return QueryError("an ordinary table cannot hold images or audio, as column ", column.name,
                         " does; keep video and frame_number, and join on those");
   }
   return absl::OkStatus();

@@ -18,6 +18,7 @@ Evaluation::Evaluation(step::Evaluate evaluate, const QueryContext& context)
       tally(context.tally),
       tables(context.tables),
       ranking(step.filter, step.outputs),
+      sounds(*catalog, &store.segments, tally.get(), context.pool.size()),
       call_terms_(CallsIn(TermsOf(step))),
       most_idle_readers_(context.pool.size()) {
   for (const TermPtr& call : call_terms_) {
@@ -45,6 +46,16 @@ void Evaluation::ReturnReader(const Video& video, std::unique_ptr<FrameReader> r
   const std::scoped_lock lock(mutex_);
   idle_readers_.emplace_back(&video, std::move(reader));
   if (idle_readers_.size() > most_idle_readers_) idle_readers_.erase(idle_readers_.begin());
+}
+
+std::shared_ptr<Claims::Claim> Evaluation::ClaimFor(const Call& call, std::int64_t block) {
+  const std::scoped_lock lock(mutex_);
+  return blocks_[{&call, block}] = store.claims.For(absl::StrCat(call.key.digest, block));
+}
+
+bool Evaluation::IsFirstSight(const Call& call, std::int64_t block) {
+  const std::scoped_lock lock(mutex_);
+  return blocks_.try_emplace({&call, block}).second;
 }
 
 }  // namespace viva

@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "exec/evaluator.h"
 #include "exec/operator.h"
+#include "exec/sounds.h"
 #include "exec/tally.h"
 #include "media/frame_reader.h"
 #include "plan/plan.h"
@@ -39,12 +41,19 @@ class Evaluation {
   absl::StatusOr<std::unique_ptr<FrameReader>> BorrowReader(const Video& video);
   void ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader);
 
+  // For a call by block, given its argument's hash. The claim is held until the step ends, so that
+  // later batches find its value even where nothing is stored.
+  std::shared_ptr<Claims::Claim> ClaimFor(const Call& call, std::int64_t block);
+  // Whether the step has neither claimed the block nor asked this before.
+  bool IsFirstSight(const Call& call, std::int64_t block);
+
   const step::Evaluate step;
   const std::shared_ptr<const Catalog> catalog;
   Store& store;
   const std::shared_ptr<Tally> tally;
   const std::shared_ptr<const JoinTables> tables;
   OperandRanking ranking;
+  Sounds sounds;
   // About the calls: the largest batch that one takes, and which kinds there are.
   std::size_t batch_size = 1;
   bool calls_with_pixels = false;
@@ -58,6 +67,7 @@ class Evaluation {
   std::mutex mutex_;
   std::vector<std::pair<const Video*, std::unique_ptr<FrameReader>>>
       idle_readers_;  // Oldest first.
+  absl::flat_hash_map<std::pair<const Call*, std::int64_t>, std::shared_ptr<Claims::Claim>> blocks_;
 };
 
 }  // namespace viva

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/column_builder.h"
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/video_access.h"
@@ -37,8 +38,10 @@ FrameRows::FrameRows(const Table& table, const QueryContext& context)
     : catalog_(context.catalog),
       table_(table),
       segments_(context.store.segments),
+      transcripts_(context.store.transcripts),
       tally_(context.tally),
-      per_video_(PerVideoValues(table)) {}
+      per_video_(PerVideoValues(table)),
+      tracks_(kFewestVideosHeld + context.pool.size()) {}
 
 absl::StatusOr<std::shared_ptr<const FrameRows::Timing>> FrameRows::TimingOf(const Video& video) {
   const std::scoped_lock lock(mutex_);
@@ -63,6 +66,7 @@ step::Evaluate FrameRows::OverFrames(step::Evaluate evaluate) {
     const auto kernel = [self = shared_from_this(), slot](std::span<const Column> args, std::size_t,
                                                           Faults& faults) {
       if (IsPerVideo(slot)) return self->PerVideo(slot, args[0]);
+      if (slot == kTranscriptSlot) return self->Transcripts(args[0], faults);
       return slot == kFrameNumberSlot ? FrameNumbers(args[0]) : self->Times(slot, args[0], faults);
     };
     columns.push_back(slot == kFrameSlot ? frame
@@ -136,6 +140,29 @@ Column FrameRows::Times(std::size_t slot, const Column& frames, Faults& faults) 
     }
   });
   return Column(std::move(out));
+}
+
+Column FrameRows::Transcripts(const Column& frames, Faults& faults) {
+  ColumnBuilder texts(Type::Text());
+  ForEachVideo(frames, [&](std::size_t place, std::size_t first, Handles run) {
+    const Video& video = table_.videos[place];
+    const auto append = [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const auto timing, TimingOf(video));
+      ASSIGN_OR_RETURN(const auto track,
+                       tracks_.Get(video.transcript, [&]() -> absl::StatusOr<CueTrack> {
+                         ASSIGN_OR_RETURN(const Cues cues, transcripts_.Read(video));
+                         return CueTrack(cues);
+                       }));
+      for (const std::int64_t frame : run)
+        texts.Append(track->At(timing->timeline.Time(FromHandle(frame).frame_number)));
+      return absl::OkStatus();
+    };
+    const absl::Status status = video.transcript.empty() ? absl::OkStatus() : append();
+    for (std::size_t row = first; !status.ok() && row < first + run.size(); ++row)
+      faults.Set(row, status);
+    texts.Append(Column::Repeat(Type::Text(), {}, first + run.size() - texts.size()));
+  });
+  return std::move(texts).Finish();
 }
 
 }  // namespace viva

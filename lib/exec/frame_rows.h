@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "core/recent.h"
 #include "exec/operator.h"
 #include "media/frame_index.h"
 
@@ -41,12 +42,15 @@ class FrameRows : public std::enable_shared_from_this<FrameRows> {
   void ForEachVideo(const Column& frames, const auto& visit) const;
   Column PerVideo(std::size_t slot, const Column& frames) const;
   Column Times(std::size_t slot, const Column& frames, Faults& faults);
+  Column Transcripts(const Column& frames, Faults& faults);
 
   const std::shared_ptr<const Catalog> catalog_;  // It owns the table.
   const Table& table_;
   SegmentStore& segments_;
+  const TranscriptStore& transcripts_;
   const std::shared_ptr<Tally> tally_;
   const Batch per_video_;
+  Recent<std::string, CueTrack> tracks_;  // By digest.
 
   std::mutex mutex_;
   absl::flat_hash_map<std::int64_t, std::shared_ptr<const Timing>> timings_;  // By video.

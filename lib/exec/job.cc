@@ -97,25 +97,33 @@ std::int64_t Job::HandleOf(std::uint32_t row) const {
   return frames.IsNull(row) ? 0 : frames.data().ints[row];
 }
 
-absl::Status Job::MakeTasks() {
-  if (!evaluation_->calls_with_pixels) {
-    if (!pending_.empty()) tasks_.push_back({0, pending_.size()});
-    return absl::OkStatus();
+std::optional<std::int64_t> Job::AwaitedBlock(std::uint32_t row) {
+  for (const TermPtr& call : evaluation_->calls()) {
+    if (!call->function->signature().by_block) continue;
+    if (const auto block = known_.at(call->id).AwaitedBlock(row)) return block;
   }
+  return std::nullopt;
+}
+
+absl::Status Job::MakeTasks() {
   const Video* video = nullptr;
   Timeline timeline;
   FrameRef previous;
   FrameRef end_of_gop;
   for (std::size_t i = 0; i < pending_.size(); ++i) {
-    const FrameRef frame = FromHandle(HandleOf(pending_[i]));
+    const FrameRef frame =
+        evaluation_->calls_with_pixels ? FromHandle(HandleOf(pending_[i])) : FrameRef();
     if (frame.video_id != previous.video_id) {
       video = evaluation_->catalog->FindVideo(frame.video_id);
       ASSIGN_OR_RETURN(timeline, video ? LoadTimeline(*video, &evaluation_->store.segments,
                                                       evaluation_->tally.get())
                                        : Timeline{.ticks = {0, 0}});
     }
-    if (tasks_.empty() || frame < previous || frame >= end_of_gop) {
-      tasks_.push_back({.begin = i, .video = video});
+    // A block costs far more than the GOP that it cuts.
+    const std::optional<std::int64_t> block = AwaitedBlock(pending_[i]);
+    if (tasks_.empty() || block != tasks_.back().block || frame < previous ||
+        (block ? frame.video_id != previous.video_id : frame >= end_of_gop)) {
+      tasks_.push_back({.begin = i, .video = video, .block = block});
       end_of_gop = {frame.video_id, video ? timeline.EndOfGop(frame.frame_number) : 1};
     }
     tasks_.back().end = i + 1;
@@ -143,6 +151,8 @@ void Job::Start(Task& task) {
 }
 
 void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames) {
+  // While this thread has the task to itself, the others go on to other blocks.
+  if (task.block && begin == task.begin) Try({pending_[begin]}, Effort::kNoPixels, {});
   if (!task.video) return;
   if (begin == task.begin) Start(task);
   const Video& video = *task.video;

@@ -24,12 +24,14 @@ struct Piece {
   absl::Status error;
 };
 
-// The unit of work that touches frames: rows of one GOP that the cache could not settle. They are a
-// stretch of the job's pending rows. One thread at a time may decode for it.
+// The unit of work that touches frames: rows of one GOP, or of one block of sound, that the cache
+// could not settle. They are a stretch of the job's pending rows. One thread at a time may decode
+// for it.
 struct Task {
   std::size_t begin = 0;
   std::size_t end = 0;
-  const Video* video = nullptr;  // Null if no call reads pixels.
+  const Video* video = nullptr;       // Null if no call reads pixels.
+  std::optional<std::int64_t> block;  // The one that all its rows wait for, if they do.
 
   absl::StatusOr<std::unique_ptr<FrameReader>> reader = Pending();
   Rows wanted;  // The frames that the reader has yet to give, last first.
@@ -72,6 +74,7 @@ class Job {
   Attempt Try(const Rows& rows, Effort effort, const Frames& frames);
   Piece MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const;
   absl::Status MakeTasks();
+  std::optional<std::int64_t> AwaitedBlock(std::uint32_t row);
   void Start(Task& task);
   std::int64_t HandleOf(std::uint32_t row) const;
 

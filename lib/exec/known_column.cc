@@ -1,6 +1,7 @@
 #include "exec/known_column.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
@@ -11,6 +12,18 @@
 #include "core/values.h"
 
 namespace viva {
+
+namespace {
+
+// The results of a call on sound are stored by where that starts, as if this many samples were a
+// frame.
+constexpr std::int64_t kSamplesAPlace = Audio::kRate / 25;
+
+bool ReadsSoundAlone(const Term& call) {
+  return !call.reads_pixels() && std::ranges::count(call.args, Type::Audio(), &Term::type) != 0;
+}
+
+}  // namespace
 
 struct KnownColumn::Request {
   const Term& call;
@@ -24,8 +37,10 @@ KnownColumn::KnownColumn(Evaluation& evaluation, const Term& call, const Batch& 
       call_(evaluation.CallFor(call)),
       has_varying_arguments_(
           std::ranges::any_of(call.args, [](const TermPtr& arg) { return CallKey::Varies(*arg); })),
+      by_block_(call.function->signature().by_block),
       size_(input.size),
-      hashes_(has_varying_arguments_ ? input.size : 0) {
+      hashes_(has_varying_arguments_ ? input.size : 0),
+      sound_places_(ReadsSoundAlone(call) ? input.size : 0) {
   if (const auto slot = evaluation.step.frame_slot) frames_ = &input.columns[*slot];
 }
 
@@ -52,13 +67,21 @@ Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const R
     Compute(request, firsts);
     lock.lock();
     for (const std::uint32_t row : missing) places_[row] = computed_.at(IdentityOf(call, row));
-    Save(missing);
+    if (sound_places_.empty()) Save(missing);
   }
   return Gather(rows);
 }
 
+std::optional<std::int64_t> KnownColumn::AwaitedBlock(std::uint32_t row) {
+  if (!by_block_) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  if (places_.empty() || places_[row].piece != Place::kMissing) return std::nullopt;
+  return hashes_[row];
+}
+
 // Rows without a frame keep their results under segment 0.
 FrameRef KnownColumn::FrameOf(std::uint32_t row) const {
+  if (!sound_places_.empty()) return sound_places_[row];
   return frames_ && !frames_->IsNull(row) ? FromHandle(frames_->data().ints[row]) : FrameRef();
 }
 
@@ -93,9 +116,30 @@ std::optional<Column> KnownColumn::LoadWhole(const Term& call) {
   return Batch::Concatenate(pieces).columns[0];
 }
 
+void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& hasher) {
+  const std::uint32_t row = request.rows[place];
+  std::string key;
+  for (std::size_t i = 0; i < request.args.size(); ++i) {
+    if (!CallKey::Varies(*request.call.args[i])) continue;
+    if (request.args[i].type() != Type::Audio()) {
+      AppendKey(request.args[i], place, key);
+      continue;
+    }
+    const AudioRef sound = request.args[i].AudioAt(place);
+    key += evaluation_.catalog->FindVideo(sound.video_id)->segment.fingerprint;
+    Put(key, sound.start);
+    Put(key, sound.length);
+    if (!sound_places_.empty()) {
+      sound_places_[row] = {sound.video_id,
+                            std::clamp<std::int64_t>(sound.start / kSamplesAPlace, 0,
+                                                     std::numeric_limits<std::int32_t>::max())};
+    }
+  }
+  hashes_[row] = ByteReader(hasher.AddBytes(key).Finish()).Get<std::int64_t>();
+}
+
 void KnownColumn::LookUp(const Request& request) {
   Hasher hasher;
-  std::string key;
   const LoadedChunk* loaded = nullptr;
   FrameRef chunk_begin;
   std::size_t guess = 0;
@@ -103,13 +147,7 @@ void KnownColumn::LookUp(const Request& request) {
   for (std::size_t i = 0; i < request.rows.size(); ++i) {
     const std::uint32_t row = request.rows[i];
     if (places_[row].piece != Place::kUnasked) continue;
-    if (has_varying_arguments_) {
-      key.clear();
-      for (std::size_t arg = 0; arg < request.args.size(); ++arg) {
-        if (CallKey::Varies(*request.call.args[arg])) AppendKey(request.args[arg], i, key);
-      }
-      hashes_[row] = ByteReader(hasher.AddBytes(key).Finish()).Get<std::int64_t>();
-    }
+    if (has_varying_arguments_) Identify(request, i, hasher);
     const FrameRef frame = FrameOf(row);
     const std::uint32_t span = call_.key.frames_per_chunk;
     if (!loaded || frame.video_id != chunk_begin.video_id ||
@@ -121,7 +159,7 @@ void KnownColumn::LookUp(const Request& request) {
                                               has_varying_arguments_ ? hashes_[row] : 0, guess)) {
       places_[row] = {loaded->first.piece, static_cast<std::uint32_t>(*index)};
       guess = *index + 1;
-      ++hits;
+      hits += !by_block_ || evaluation_.IsFirstSight(call_, hashes_[row]);
     } else {
       places_[row] = loaded->first.piece == Place::kFailed ? loaded->first : Place{Place::kMissing};
     }
@@ -197,6 +235,11 @@ void KnownColumn::Compute(const Request& request, const Rows& places) {
   std::call_once(call_.prepare_once, [&] { call_.prepared = function.Prepare(); });
   if (!call_.prepared.ok()) return Learn(request, places, call_.prepared);
 
+  if (by_block_) {
+    for (const std::uint32_t place : places) ComputeBlock(request, place);
+    return;
+  }
+
   Rows batch;
   for (const std::uint32_t place : places) {
     if (request.call.reads_pixels()) {
@@ -216,30 +259,70 @@ void KnownColumn::Compute(const Request& request, const Rows& places) {
   if (!batch.empty()) Invoke(request, batch);
 }
 
-void KnownColumn::Invoke(const Request& request, const Rows& places) {
+// The rows of a block may lie in several steps, batches and queries, which take turns here.
+void KnownColumn::ComputeBlock(const Request& request, std::uint32_t place) {
+  const std::uint32_t row = request.rows[place];
+  const auto claim = evaluation_.ClaimFor(call_, hashes_[row]);
+  std::unique_lock turn(claim->turn, std::defer_lock);
+  while (!turn.try_lock_for(Monitor::kInterval)) {
+    if (evaluation_.cancelled) return Learn(request, {place}, Stopped());
+  }
+  if (!claim->value) {
+    // A query that has ended may have stored it since this batch looked.
+    const auto [segment, chunk] = ChunkOf(FrameOf(row));
+    const auto stored = evaluation_.store.results.Read(call_.key, segment, chunk, {});
+    const auto index =
+        stored.ok() ? stored->chunk.Find(FrameOf(row).frame_number, hashes_[row], 0) : std::nullopt;
+    if (index) claim->value = stored->chunk.values.Slice(*index, *index + 1);
+  }
+  if (claim->value) return Learn(request, {place}, *claim->value);
+
+  Invoke(request, {place});
+  const std::scoped_lock lock(mutex_);
+  if (places_[row].piece >= 0) claim->value = pieces_[places_[row].piece];
+}
+
+absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Rows& places) {
   const Term& call = request.call;
-  CallInput input{.size = places.size()};
+  CallInput input{.size = places.size(), .cancelled = evaluation_.cancelled};
   for (std::size_t i = 0; i < request.args.size(); ++i) {
     const Column& arg = request.args[i];
     input.arguments.push_back(call.args[i]->is_constant() ? arg.Broadcast(places.size())
                                                           : arg.Take(places));
   }
-  for (const std::uint32_t place : call.reads_pixels() ? places : Rows()) {
-    input.frames.push_back(*request.frames.at(ToHandle(FrameOf(request.rows[place]))));
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (call.reads_pixels())
+      input.frames.push_back(*request.frames.at(ToHandle(FrameOf(request.rows[places[i]]))));
+    for (const Column& argument : input.arguments) {
+      if (argument.type() != Type::Audio()) continue;
+      if (evaluation_.cancelled) return Stopped();
+      ASSIGN_OR_RETURN(input.sounds.emplace_back(), evaluation_.sounds.Read(argument.AudioAt(i)));
+    }
   }
-  absl::StatusOr<Column> values = call.function->Call(input, evaluation_.cancelled);
+  return input;
+}
+
+void KnownColumn::Invoke(const Request& request, const Rows& places) {
+  const Term& call = request.call;
+  const absl::StatusOr<CallInput> input = InputFor(request, places);
+  absl::StatusOr<Column> values = input.ok() ? call.function->Call(*input) : input.status();
   if (values.status().code() == kStopped) return Learn(request, places, values);
-  evaluation_.tally->Count([&](Stats& stats) { stats.calls[call.name] += std::ssize(places); });
+  if (input.ok())
+    evaluation_.tally->Count([&](Stats& stats) { stats.calls[call.name] += std::ssize(places); });
   if (values.ok()) return Learn(request, places, values);
 
   if (places.size() > 1) {
     for (const std::uint32_t place : places) Invoke(request, {place});
     return;
   }
+  if (!input.ok()) return Learn(request, places, values);
   const FrameRef frame = FrameOf(request.rows[places[0]]);
   const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
-  const std::string where =
-      video ? absl::StrCat(" on frame ", frame.frame_number, " of ", video->source) : "";
+  const std::string what =
+      sound_places_.empty()
+          ? absl::StrCat("frame ", frame.frame_number)
+          : absl::StrCat("the sound from ", SecondsAt(frame.frame_number * kSamplesAPlace), " s");
+  const std::string where = video ? absl::StrCat(" on ", what, " of ", video->source) : "";
   Learn(request, places, Prefixed(values.status(), call.name, " failed", where, ": "));
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
+#include "core/digest.h"
 #include "core/frame.h"
 #include "exec/evaluation.h"
 
@@ -28,6 +29,9 @@ class KnownColumn {
   Outcome Get(const Term& call, std::span<const Column> args, const Rows& rows, Effort effort,
               const Frames& frames);
 
+  // If the call is by block and the row has been found to lack its value: a number for that block.
+  std::optional<std::int64_t> AwaitedBlock(std::uint32_t row);
+
  private:
   // Where a row's value is: in pieces_, or in failures_.
   struct Place {
@@ -45,6 +49,7 @@ class KnownColumn {
   struct Request;  // The arguments of Get.
   using Identity = std::pair<std::int64_t, std::int64_t>;
 
+  // Where the row's result is stored: at its frame or, for a call on sound alone, by that sound.
   FrameRef FrameOf(std::uint32_t row) const;
   std::pair<std::int64_t, std::uint32_t> ChunkOf(FrameRef frame) const;
   // What decides a row's value: its frame, if the call reads pixels, and its other arguments.
@@ -54,6 +59,7 @@ class KnownColumn {
   // The values of all rows, if the rows are just those of some chunks, as in a warm scan.
   std::optional<Column> LoadWhole(const Term& call);
   void LookUp(const Request& request);
+  void Identify(const Request& request, std::size_t place, Hasher& hasher);
   const LoadedChunk& Load(FrameRef frame);
   Place Keep(absl::StatusOr<Column> values);
   Outcome Gather(const Rows& rows) const;
@@ -61,6 +67,8 @@ class KnownColumn {
 
   // These take it when they need it. `places` are positions in the request's rows.
   void Compute(const Request& request, const Rows& places);
+  void ComputeBlock(const Request& request, std::uint32_t place);
+  absl::StatusOr<CallInput> InputFor(const Request& request, const Rows& places);
   void Invoke(const Request& request, const Rows& places);
   void Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values);
 
@@ -68,12 +76,14 @@ class KnownColumn {
   Evaluation::Call& call_;
   const Column* frames_ = nullptr;
   bool has_varying_arguments_;
+  bool by_block_;
   std::size_t size_;
 
   std::mutex mutex_;
   std::optional<Column> whole_;
-  std::vector<Place> places_;         // By row, failing that.
-  std::vector<std::int64_t> hashes_;  // By row, if arguments vary.
+  std::vector<Place> places_;           // By row, failing that.
+  std::vector<std::int64_t> hashes_;    // By row, if arguments vary.
+  std::vector<FrameRef> sound_places_;  // By row, for a call on sound alone.
   std::vector<Column> pieces_;
   std::vector<absl::Status> failures_;
   absl::node_hash_map<std::pair<std::int64_t, std::uint32_t>, LoadedChunk> chunks_;

@@ -165,7 +165,7 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
       step.end = claim.next = job.job.EndOfFrame(next, end);
       claim.decoding = true;
     } while (step.end - step.begin < room && step.end_task < tasks.size() &&
-             job.claims[step.end_task].next == step.end);
+             job.claims[step.end_task].next == step.end && !tasks[step.end_task].block);
     return step;
   }
 

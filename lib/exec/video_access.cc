@@ -2,6 +2,7 @@
 
 #include "core/status.h"
 #include "media/indexer.h"
+#include "media/sound_reader.h"
 
 namespace viva {
 namespace {
@@ -65,6 +66,21 @@ absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
   auto reader = FrameReader::Open(std::move(source), std::move(packets));
   RETURN_IF_ERROR(Unreadable(video, reader.status()));
   return reader;
+}
+
+absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,
+                                             int seconds, SegmentStore* segments, Tally* tally) {
+  ASSIGN_OR_RETURN(auto source, Open(video));
+  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, tally, &SegmentStore::Sound,
+                                                   &PackedIndex::sound));
+  absl::StatusOr<DecodedSound> sound =
+      DecodeSound(std::move(source), std::move(packets), first_second, seconds);
+  RETURN_IF_ERROR(Unreadable(video, sound.status()));
+  if (tally) tally->Count([&](Stats& stats) { stats.bytes_fetched += sound->bytes_read; });
+  if (tally && sound->damaged)
+    tally->Warn(
+        absl::StrCat(video.source, " is damaged: some of its sound is replaced by silence"));
+  return std::move(sound->samples);
 }
 
 absl::Status Unreadable(const Video& video, const absl::Status& cause) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "exec/tally.h"
@@ -24,6 +26,11 @@ absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
                                                              SegmentStore* segments,
                                                              Tally* tally = nullptr);
+
+// Some whole seconds of its sound; see DecodeSound. Requires a video that has sound.
+absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,
+                                             int seconds, SegmentStore* segments,
+                                             Tally* tally = nullptr);
 
 // Adds the video's name to an error of its reader.
 absl::Status Unreadable(const Video& video, const absl::Status& cause);

@@ -18,13 +18,14 @@ class UserFunction final : public Function {
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
     std::vector<Arguments> rows(input.size);
+    auto sound = input.sounds.begin();
     for (std::size_t row = 0; row < input.size; ++row) {
       for (const Column& argument : input.arguments) {
-        if (argument.type() != Type::Image()) {
-          rows[row].push_back(argument.Get(row));
-          continue;
+        if (argument.type() == Type::Image()) {
+          ASSIGN_OR_RETURN(rows[row].emplace_back(), input.frames[row]->ToImage());
+        } else {
+          rows[row].push_back(argument.type() == Type::Audio() ? *sound++ : argument.Get(row));
         }
-        ASSIGN_OR_RETURN(rows[row].emplace_back(), input.frames[row]->ToImage());
       }
     }
     if (definition_.call_batch) return definition_.call_batch(rows);
@@ -100,8 +101,8 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
     given = ConstantTerm(type, *parameter.default_value);
     if (type == Type()) return given;
   }
-  if (given->type != Type::Image() && HoldsImage(given->type))
-    return QueryError("images cannot be passed inside a list or a struct");
+  if (!IsMedia(given->type) && HoldsMedia(given->type))
+    return QueryError("audio and images cannot be passed inside a list or a struct");
   return parameter.type ? Coerce(given, *parameter.type, zone) : given;
 }
 

@@ -78,6 +78,7 @@ absl::StatusOr<Terms> Comparable(const CallSite& site) {
   RETURN_IF_ERROR(Prefixed(type.status(), "cannot compare: "));
   if (*type == Type::Image())
     return QueryError("images cannot be compared; compare their video and frame_number");
+  if (*type == Type::Audio()) return QueryError("audio cannot be compared; pass it to a function");
   return args;
 }
 

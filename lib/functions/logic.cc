@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/status.h"
+#include "core/values.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
 
@@ -79,7 +80,7 @@ Binding Extreme(int sign) {
     RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
     Terms terms = site.args;
     ASSIGN_OR_RETURN(const Type type, Unify(terms, site.zone));
-    if (type == Type::Image()) return WrongTypes(site);
+    if (IsMedia(type)) return WrongTypes(site);
     return ScalarTerm(
         site.name, type, terms, [sign](std::span<const Column> args, std::size_t size, Faults&) {
           ColumnBuilder out(args[0].type());

@@ -54,11 +54,13 @@ absl::Status CheckFrameSize(std::int64_t width, std::int64_t height) {
                     " pixels a side and ", kMaxFramePixels, " in all");
 }
 
-absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(std::shared_ptr<const ByteSource> source) {
+absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(std::shared_ptr<const ByteSource> source,
+                                                       Track track) {
   if (source->stamp().size == 0) return MediaError("the file is empty");
   std::unique_ptr<Demuxer> demuxer(new Demuxer(std::move(source)));
   absl::Status status = demuxer->OpenContainer();
   if (status.ok()) status = demuxer->ChooseStream();
+  if (status.ok()) status = demuxer->ChooseSound(track);
   RETURN_IF_ERROR(demuxer->source_status_);
   RETURN_IF_ERROR(status);
   return demuxer;
@@ -135,7 +137,22 @@ absl::Status Demuxer::ChooseStream() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Demuxer::Read(AVPacket& packet) {
+absl::Status Demuxer::ChooseSound(Track track) {
+  const av::QuietLog log;
+  picture_ = stream_;
+  const AVCodec* decoder = nullptr;  // Asking for it passes over the streams that have none.
+  const int best =
+      av_find_best_stream(format_.get(), AVMEDIA_TYPE_AUDIO, -1, picture_->index, &decoder, 0);
+  if (best >= 0) sound_ = format_->streams[best];
+  if (track == Track::kPicture) return absl::OkStatus();
+  if (!sound_) return MediaError("it has no sound that this FFmpeg can decode");
+  stream_ = sound_;
+  unpacker_.reset();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Demuxer::Read(AVPacket& packet,
+                                   const std::function<void(const AVPacket&)>& on_other) {
   while (true) {
     av_packet_unref(&packet);
     const int code = av_read_frame(format_.get(), &packet);
@@ -150,7 +167,11 @@ absl::StatusOr<bool> Demuxer::Read(AVPacket& packet) {
       seconds_seen_ =
           std::max(seconds_seen_, end * av_q2d(format_->streams[packet.stream_index]->time_base));
     }
-    if (packet.stream_index != stream_->index || packet.size == 0) continue;
+    if (packet.size == 0) continue;
+    if (packet.stream_index != stream_->index) {
+      if (on_other) on_other(packet);
+      continue;
+    }
     if (!unpacker_ || (av_bsf_send_packet(unpacker_.get(), &packet) == 0 &&
                        av_bsf_receive_packet(unpacker_.get(), &packet) == 0)) {
       return true;
@@ -166,7 +187,9 @@ bool Demuxer::seeks_by_offset() const {
 bool Demuxer::Seek(std::int64_t target) {
   if (unpacker_) av_bsf_flush(unpacker_.get());
   const int flags = seeks_by_offset() ? AVSEEK_FLAG_BYTE : AVSEEK_FLAG_BACKWARD;
-  return av_seek_frame(format_.get(), stream_->index, target, flags) >= 0;
+  // Containers index the picture alone.
+  if (!seeks_by_offset()) target = av_rescale_q(target, stream_->time_base, picture_->time_base);
+  return av_seek_frame(format_.get(), picture_->index, target, flags) >= 0;
 }
 
 int Demuxer::OnRead(void* self, std::uint8_t* buffer, int size) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -16,17 +17,26 @@ inline constexpr std::int64_t kMaxFramePixels = std::int64_t{1} << 27;
 
 absl::Status CheckFrameSize(std::int64_t width, std::int64_t height);
 
-// Reads the packets of a source's main video stream. It takes only formats that hold their own
-// frames, so a playlist cannot lead it elsewhere. Errors give the cause alone. Not thread-safe.
+// Reads the packets of a source's main video stream, or of its sound. It takes only formats that
+// hold their own frames, so a playlist cannot lead it elsewhere. Errors give the cause alone. Not
+// thread-safe.
 class Demuxer {
  public:
-  static absl::StatusOr<std::unique_ptr<Demuxer>> Open(std::shared_ptr<const ByteSource> source);
+  enum class Track : std::uint8_t { kPicture, kSound };
+
+  static absl::StatusOr<std::unique_ptr<Demuxer>> Open(std::shared_ptr<const ByteSource> source,
+                                                       Track track = Track::kPicture);
 
   AVFormatContext& format() const { return *format_; }
+  // The one that is read.
   AVStream& stream() const { return *stream_; }
+  // The audio stream that goes with the picture, or null.
+  const AVStream* sound() const { return sound_; }
 
-  // False at the end, or at damage that cannot be read past. Fails only if the source does.
-  absl::StatusOr<bool> Read(AVPacket& packet);
+  // False at the end, or at damage that cannot be read past. Fails only if the source does. The
+  // packets of other streams go to `on_other`.
+  absl::StatusOr<bool> Read(AVPacket& packet,
+                            const std::function<void(const AVPacket&)>& on_other = {});
   // Whether damage ended the reading.
   bool broke_off() const { return broke_off_; }
   // The latest end, in seconds, of any stream's packet so far.
@@ -46,6 +56,7 @@ class Demuxer {
 
   absl::Status OpenContainer();
   absl::Status ChooseStream();
+  absl::Status ChooseSound(Track track);
   static int OnRead(void* self, std::uint8_t* buffer, int size);
   static std::int64_t OnSeek(void* self, std::int64_t offset, int whence);
 
@@ -56,7 +67,9 @@ class Demuxer {
 
   av::Ptr<AVIOContext> io_;
   av::Ptr<AVFormatContext> format_;
-  AVStream* stream_ = nullptr;
+  AVStream* picture_ = nullptr;
+  AVStream* sound_ = nullptr;
+  AVStream* stream_ = nullptr;  // One of those.
   av::Ptr<AVBSFContext> unpacker_;
   bool broke_off_ = false;
   double seconds_seen_ = 0;

@@ -42,6 +42,7 @@ void BridgeClockJumps(AVRational time_base, Packets& packets) {
       if (jumps) shift = end - std::max(packet.pts, packet.dts);
       previous = packet.dts;
     }
+    packet.clock_shift = shift;
     if (packet.pts == kUnknown) continue;
     packet.pts += shift;
     end = std::max(end, packet.pts + packet.duration);
@@ -72,7 +73,7 @@ void MoveBFramesAhead(const Packets& packets, Order& order) {
 
 }  // namespace
 
-std::vector<ShownFrame> DisplayOrder(const Demuxer& demuxer, Packets packets) {
+std::vector<ShownFrame> DisplayOrder(const Demuxer& demuxer, Packets& packets) {
   Sanitize(demuxer, packets);
   const AVStream& stream = demuxer.stream();
   if (demuxer.format().iformat->flags & AVFMT_TS_DISCONT)

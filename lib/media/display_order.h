@@ -16,7 +16,7 @@ struct ShownFrame {
 };
 
 // The frames that a player shows, in its order. Goes by the container's timestamps where they tell
-// the order, and else by the frames' own headers.
-std::vector<ShownFrame> DisplayOrder(const Demuxer& demuxer, std::vector<ScannedPacket> packets);
+// the order, and else by the frames' own headers. It mends the packets' times on the way.
+std::vector<ShownFrame> DisplayOrder(const Demuxer& demuxer, std::vector<ScannedPacket>& packets);
 
 }  // namespace viva

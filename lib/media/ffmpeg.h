@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdarg>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <string>
@@ -9,6 +11,7 @@ extern "C" {
 #include <libavcodec/avcodec.h>
 #include <libavcodec/bsf.h>
 #include <libavformat/avformat.h>
+#include <libswresample/swresample.h>
 #include <libswscale/swscale.h>
 }
 
@@ -23,6 +26,7 @@ struct Free {
   void operator()(AVFormatContext* format) const { avformat_close_input(&format); }
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
+  void operator()(SwrContext* resampler) const { swr_free(&resampler); }
   void operator()(SwsContext* scaler) const { sws_free_context(&scaler); }
   void operator()(AVIOContext* io) const {
     av_free(io->buffer);
@@ -41,6 +45,13 @@ Ptr<T> Own(T* allocated) {
 }
 
 std::string ErrorText(int code);
+
+// Later times are nonsense, and a few of this size can be added without overflow.
+inline constexpr std::int64_t kLatest = std::int64_t{1} << 56;
+
+inline std::int64_t Microseconds(std::int64_t ticks, AVRational time_base) {
+  return std::clamp(av_rescale_q(ticks, time_base, AV_TIME_BASE_Q), -kLatest, kLatest);
+}
 
 // While one exists, FFmpeg prints nothing on this thread. On other threads it logs as by default.
 class QuietLog {

@@ -38,7 +38,8 @@ struct Timeline {
   static std::optional<Timeline> Unpack(std::string_view sealed);
 };
 
-// The half that decoding needs: the video stream's packets, in the order of the file.
+// The half that decoding needs: the video stream's packets, in the order of the file. The sound has
+// one too; see sound_index.h.
 struct PacketIndex {
   static constexpr std::int64_t kHidden = -1;
 

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 
 #include "core/column.h"
 #include "core/status.h"
 #include "core/values.h"
+#include "media/captions.h"
 #include "media/display_order.h"
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
 #include "media/picture.h"
+#include "media/sound_index.h"
 
 namespace viva {
 namespace {
@@ -60,6 +63,30 @@ absl::Status DropUndecodableLead(const std::shared_ptr<const ByteSource>& source
   return absl::OkStatus();
 }
 
+std::string_view LanguageOf(const AVStream* stream) {
+  const AVDictionaryEntry* tag =
+      stream ? av_dict_get(stream->metadata, "language", nullptr, 0) : nullptr;
+  return tag ? tag->value : "";
+}
+
+// Those of the track that is likeliest to hold all that is said.
+Cues TrackSubtitles(const Demuxer& demuxer, const PacketScan& scan, std::int64_t origin) {
+  std::vector<const AVStream*> tracks;
+  for (const auto& [index, packets] : scan.text_tracks)
+    tracks.push_back(demuxer.format().streams[index]);
+  std::ranges::stable_sort(tracks, {}, [&](const AVStream* track) {
+    return std::tuple((track->disposition & AV_DISPOSITION_FORCED) != 0,
+                      LanguageOf(track) != LanguageOf(demuxer.sound()),
+                      (track->disposition & AV_DISPOSITION_DEFAULT) == 0);
+  });
+  for (const AVStream* track : tracks) {
+    Cues cues = DecodeSubtitles(*track->codecpar, scan.text_tracks.at(track->index),
+                                track->time_base, origin);
+    if (!cues.empty()) return cues;
+  }
+  return {};
+}
+
 std::optional<absl::Time> CreationTime(const AVFormatContext& format) {
   const AVDictionaryEntry* tag = av_dict_get(format.metadata, "creation_time", nullptr, 0);
   const absl::StatusOr<Value> time = ParseValue(tag ? tag->value : "", Type::Timestamp());
@@ -91,14 +118,21 @@ absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSour
   if (scan.exif_transposes) std::swap(display.width, display.height);
   const PacketIndex packets = ToPacketIndex(scan.packets, frames);
   const Timeline timeline = ToTimeline(stream.time_base, packets, frames);
-  return IndexedSegment{{.codec = avcodec_get_name(stream.codecpar->codec_id),
-                         .width = display.width,
-                         .height = display.height,
-                         .frames = std::ssize(frames),
-                         .duration = timeline.Time(frames.size()),
-                         .created = CreationTime(demuxer->format()),
-                         .damage = scan.damage},
-                        {kIndexVersion, timeline.Pack(), packets.Pack()}};
+  const std::int64_t origin = av::Microseconds(frames[0].time, stream.time_base);
+  const std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin);
+  Cues subtitles = TrackSubtitles(*demuxer, scan, origin);
+  if (subtitles.empty()) subtitles = DecodeCaptions(scan.caption_data, frames, timeline);
+  return IndexedSegment{
+      {.codec = avcodec_get_name(stream.codecpar->codec_id),
+       .width = display.width,
+       .height = display.height,
+       .frames = std::ssize(frames),
+       .duration = timeline.Time(frames.size()),
+       .created = CreationTime(demuxer->format()),
+       .damage = scan.damage,
+       .has_sound = sound.has_value()},
+      {kIndexVersion, timeline.Pack(), packets.Pack(), sound ? sound->Pack() : ""},
+      std::move(subtitles)};
 }
 
 }  // namespace viva

@@ -15,15 +15,15 @@ constexpr int kMostStrangers = 4;
 }  // namespace
 
 absl::StatusOr<PacketReader> PacketReader::Open(std::shared_ptr<const ByteSource> source,
-                                                PacketIndex index) {
-  PacketReader reader(std::move(source), std::move(index));
+                                                PacketIndex index, Demuxer::Track track) {
+  PacketReader reader(std::move(source), std::move(index), track);
   RETURN_IF_ERROR(reader.Reopen());
   return reader;
 }
 
 absl::Status PacketReader::Reopen() {
   if (demuxer_) bytes_read_ += demuxer_->TakeBytesRead();
-  ASSIGN_OR_RETURN(demuxer_, Demuxer::Open(source_));
+  ASSIGN_OR_RETURN(demuxer_, Demuxer::Open(source_, track_));
   for (AVStream* other : std::span(demuxer_->format().streams, demuxer_->format().nb_streams)) {
     if (other != &stream()) other->discard = AVDISCARD_ALL;
   }

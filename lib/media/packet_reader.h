@@ -16,7 +16,8 @@ namespace viva {
 class PacketReader {
  public:
   static absl::StatusOr<PacketReader> Open(std::shared_ptr<const ByteSource> source,
-                                           PacketIndex index);
+                                           PacketIndex index,
+                                           Demuxer::Track track = Demuxer::Track::kPicture);
 
   const PacketIndex& index() const { return index_; }
   AVStream& stream() const { return demuxer_->stream(); }
@@ -27,8 +28,8 @@ class PacketReader {
   std::int64_t TakeBytesRead() { return std::exchange(bytes_read_, 0) + demuxer_->TakeBytesRead(); }
 
  private:
-  PacketReader(std::shared_ptr<const ByteSource> source, PacketIndex index)
-      : source_(std::move(source)), index_(std::move(index)) {}
+  PacketReader(std::shared_ptr<const ByteSource> source, PacketIndex index, Demuxer::Track track)
+      : source_(std::move(source)), index_(std::move(index)), track_(track) {}
 
   absl::Status Reopen();
   // These return whether packet_ is then packet `number`.
@@ -40,6 +41,7 @@ class PacketReader {
 
   std::shared_ptr<const ByteSource> source_;
   PacketIndex index_;
+  Demuxer::Track track_;
   std::unique_ptr<Demuxer> demuxer_;
   av::Ptr<AVPacket> packet_ = av::Own(av_packet_alloc());
   std::optional<std::int64_t> next_;  // The packet that the demuxer gives next, if we know.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
+#include "media/captions.h"
 
 extern "C" {
 #include <libavcodec/exif.h>
@@ -78,6 +79,16 @@ class HeaderReader {
   bool awaits_field_ = false;
 };
 
+void KeepOther(const Demuxer& demuxer, const AVPacket& packet, PacketScan& scan) {
+  const AVStream* stream = demuxer.format().streams[packet.stream_index];
+  if (stream == demuxer.sound()) {
+    scan.sound.push_back(
+        {packet.pos, packet.size, packet.pts, packet.duration, scan.packets.size()});
+  } else if (HoldsText(*stream)) {
+    scan.text_tracks[stream->index].push_back(av::Own(av_packet_clone(&packet)));
+  }
+}
+
 // Says so if the file holds less than its header promises.
 std::string FindTruncation(const Demuxer& demuxer) {
   AVStream& stream = demuxer.stream();
@@ -110,9 +121,10 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
   PacketScan scan;
   int corrupt = 0;
   bool ends_corrupt = false;
+  const std::function on_other = [&](const AVPacket& other) { KeepOther(demuxer, other, scan); };
   while (true) {
     if (stop.stop_requested()) return Stopped();
-    ASSIGN_OR_RETURN(const bool more, demuxer.Read(*packet));
+    ASSIGN_OR_RETURN(const bool more, demuxer.Read(*packet, on_other));
     if (!more) break;
     if (scan.packets.empty() && codec.codec_id == AV_CODEC_ID_MJPEG)
       scan.exif_transposes = ExifTransposes(*packet);
@@ -127,6 +139,10 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
                                                 .duration = packet->duration,
                                                 .is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
                                                 .is_shown = is_shown}));
+    if (const std::string data = FindCaptionData(codec.codec_id, *packet); !data.empty()) {
+      const bool is_second_field = is_shown && !scan.packets.back().is_shown;
+      scan.caption_data[scan.packets.size() - 1 - is_second_field] += data;
+    }
     ends_corrupt = packet->flags & AV_PKT_FLAG_CORRUPT;
     corrupt += ends_corrupt;
   }

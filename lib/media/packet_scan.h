@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "media/demuxer.h"
+#include "media/subtitles.h"
 
 namespace viva {
 
@@ -17,20 +21,32 @@ struct ScannedPacket {
   std::int64_t pts = AV_NOPTS_VALUE;
   std::int64_t dts = AV_NOPTS_VALUE;
   std::int64_t duration = 0;
-  int picture_order = 0;  // H.264 and HEVC only.
+  std::int64_t clock_shift = 0;  // What DisplayOrder has added to `pts`.
+  int picture_order = 0;         // H.264 and HEVC only.
   bool is_b_frame = false;
   bool is_key = false;
   bool is_shown = true;
 };
 
+struct SoundPacket {
+  std::int64_t offset = -1;
+  std::int64_t size = 0;
+  std::int64_t pts = AV_NOPTS_VALUE;
+  std::int64_t duration = 0;
+  std::size_t place = 0;  // How many of the video's packets come before it.
+};
+
 struct PacketScan {
   std::vector<ScannedPacket> packets;
-  std::string damage;  // Empty if none was seen.
+  std::vector<SoundPacket> sound;
+  std::map<int, SubtitlePackets> text_tracks;                  // By stream.
+  absl::flat_hash_map<std::size_t, std::string> caption_data;  // By packet.
+  std::string damage;                                          // Empty if none was seen.
   // From a photo's EXIF data: whether it is stored on its side.
   bool exif_transposes = false;
 };
 
-// Reads every packet of the video stream, and decodes none.
+// Reads every packet, and decodes none.
 absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& stop);
 
 }  // namespace viva

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/status.h"
+#include "media/sidecars.h"
 
 namespace viva {
 namespace {
@@ -19,9 +20,9 @@ namespace fs = std::filesystem;
 
 // Files that belong beside videos, and so are no cause for a warning.
 bool IsCompanion(const fs::path& path) {
-  constexpr auto kExtensions = std::to_array<std::string_view>(
-      {".srt", ".vtt", ".ass", ".ssa", ".viva", ".viva-wal", ".viva-shm"});
-  return std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
+  constexpr auto kExtensions = std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm"});
+  return HasSubtitleExtension(path) ||
+         std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
 }
 
 bool IsFolder(const fs::path& path) {

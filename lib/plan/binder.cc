@@ -35,7 +35,7 @@ bool IsOperator(const ExprNode& node, std::string_view name) {
 
 absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
-  if (HoldsImage(type)) return QueryError("an image cannot be a constant");
+  if (HoldsMedia(type)) return QueryError("audio or an image cannot be a constant");
   ASSIGN_OR_RETURN(const Value conformed, Conform(value, type, zone));
   return ConstantTerm(type, conformed);
 }

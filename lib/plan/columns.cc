@@ -36,7 +36,8 @@ std::vector<Field> FrameColumns(const Table& table) {
                        {"time", Type::Double()},
                        {"duration", Type::Double()},
                        {"timestamp", Type::Timestamp()},
-                       {"frame", Type::Image()}},
+                       {"frame", Type::Image()},
+                       {"transcript", Type::Text()}},
                       table);
 }
 
@@ -93,7 +94,7 @@ Batch VideoRows(const Table& table) {
 
 bool IsBuiltinFrameColumn(std::string_view name) {
   std::vector<Field> fields = FrameColumns({});
-  fields.insert(fields.end(), {{std::string(kTimeWindow)}, {"transcript"}});
+  fields.push_back({std::string(kTimeWindow)});
   return FindNamed(fields, name) != nullptr;
 }
 

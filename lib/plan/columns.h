@@ -20,6 +20,7 @@ enum FrameSlot : std::uint8_t {
   kDurationSlot,
   kTimestampSlot,
   kFrameSlot,
+  kTranscriptSlot,
   kMetadataSlot,
 };
 
@@ -37,7 +38,7 @@ TermPtr RowWindow(std::size_t first_slot);
 std::vector<Field> VideoColumns(const Table& table);
 Batch VideoRows(const Table& table);
 
-// Whether every video table has, or is set to get, a column of this name.
+// Whether every video table has a column of this name.
 bool IsBuiltinFrameColumn(std::string_view name);
 bool IsBuiltinVideoColumn(std::string_view name);
 

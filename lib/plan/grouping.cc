@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/values.h"
 #include "plan/columns.h"
 #include "plan/steps.h"
 #include "sql/location.h"
@@ -125,7 +126,7 @@ absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& wind
   const Terms selected = SelectedValues(select);
   Terms keys = {RowWindow(scope.Scanned()->begin)};
   for (const TermPtr& term : selected) {
-    if (term->type != Type::Image()) Intern(keys, term);
+    if (!IsMedia(term->type)) Intern(keys, term);
   }
   const std::size_t split_keys = keys.size();
 

@@ -19,10 +19,12 @@ constexpr auto kSchema = std::to_array<std::string_view>({
     R"(CREATE TABLE segments (
       id INTEGER PRIMARY KEY AUTOINCREMENT, fingerprint BLOB NOT NULL UNIQUE, codec TEXT NOT NULL,
       width INTEGER NOT NULL, height INTEGER NOT NULL, frames INTEGER NOT NULL,
-      duration REAL NOT NULL, created INTEGER, damage TEXT NOT NULL))",
+      duration REAL NOT NULL, created INTEGER, damage TEXT NOT NULL,
+         has_sound INTEGER NOT NULL, transcript TEXT NOT NULL))",
     R"(CREATE TABLE frame_indexes (
       segment INTEGER PRIMARY KEY, version INTEGER NOT NULL, timeline BLOB NOT NULL,
-      packets BLOB NOT NULL))",
+      packets BLOB NOT NULL, sound BLOB NOT NULL))",
+    "CREATE TABLE transcripts (digest TEXT NOT NULL UNIQUE, cues BLOB NOT NULL)",
     R"(CREATE TABLE calls (
       id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB NOT NULL UNIQUE, function TEXT NOT NULL,
       version TEXT NOT NULL, type TEXT NOT NULL))",

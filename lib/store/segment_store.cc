@@ -16,7 +16,9 @@ Segment ReadSegment(const Sqlite::Row& row) {
           .frames = row.Int(5),
           .duration = row.Double(6),
           .created = row.IsNull(7) ? std::nullopt : std::optional(absl::FromUnixMicros(row.Int(7))),
-          .damage = std::string(row.Bytes(8))};
+          .damage = std::string(row.Bytes(8)),
+          .has_sound = row.Int(9) != 0,
+          .transcript = std::string(row.Bytes(10))};
 }
 
 }  // namespace
@@ -40,13 +42,15 @@ absl::Status SegmentStore::Put(Segment& segment, const PackedIndex& index) {
     Sqlite::Argument created;
     if (segment.created) created = absl::ToUnixMicros(*segment.created);
     RETURN_IF_ERROR(
-        db_.Run("INSERT OR IGNORE INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+        db_.Run("INSERT OR IGNORE INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {Blob{segment.fingerprint}, segment.codec, segment.width, segment.height,
-                 segment.frames, segment.duration, created, segment.damage}));
+                 segment.frames, segment.duration, created, segment.damage,
+                 std::int64_t{segment.has_sound}, segment.transcript}));
     ASSIGN_OR_RETURN(segment.id, db_.Int("SELECT id FROM segments WHERE fingerprint = ?",
                                          {Blob{segment.fingerprint}}));
-    return db_.Run("INSERT OR REPLACE INTO frame_indexes VALUES (?, ?, ?, ?)",
-                   {segment.id, index.version, Blob{index.timeline}, Blob{index.packets}});
+    return db_.Run(
+        "INSERT OR REPLACE INTO frame_indexes VALUES (?, ?, ?, ?, ?)",
+        {segment.id, index.version, Blob{index.timeline}, Blob{index.packets}, Blob{index.sound}});
   });
 }
 
@@ -57,6 +61,11 @@ absl::StatusOr<std::string> SegmentStore::Timeline(std::int64_t segment, int ver
 
 absl::StatusOr<std::string> SegmentStore::Packets(std::int64_t segment, int version) const {
   return db_.Bytes("SELECT packets FROM frame_indexes WHERE segment = ? AND version = ?",
+                   {segment, version});
+}
+
+absl::StatusOr<std::string> SegmentStore::Sound(std::int64_t segment, int version) const {
+  return db_.Bytes("SELECT sound FROM frame_indexes WHERE segment = ? AND version = ?",
                    {segment, version});
 }
 

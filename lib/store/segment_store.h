@@ -23,9 +23,10 @@ class SegmentStore {
   // Stores the segment and sets its id. If its fingerprint is known, only the index is replaced.
   absl::Status Put(Segment& segment, const PackedIndex& index);
 
-  // The two halves of an index, or "" if what is stored has another version.
+  // The parts of an index, or "" if what is stored has another version.
   absl::StatusOr<std::string> Timeline(std::int64_t segment, int version) const;
   absl::StatusOr<std::string> Packets(std::int64_t segment, int version) const;
+  absl::StatusOr<std::string> Sound(std::int64_t segment, int version) const;
 
  private:
   Sqlite& db_;

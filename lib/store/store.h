@@ -4,23 +4,32 @@
 #include <utility>
 
 #include "store/catalog_store.h"
+#include "store/claims.h"
 #include "store/result_cache.h"
 #include "store/row_store.h"
 #include "store/segment_store.h"
 #include "store/sqlite.h"
+#include "store/transcript_store.h"
 
 namespace viva {
 
 // The parts of an open database file; see OpenDatabaseFile.
 struct Store {
   explicit Store(std::unique_ptr<Sqlite> opened)
-      : file(std::move(opened)), catalog(*file), segments(*file), results(*file), rows(*file) {}
+      : file(std::move(opened)),
+        catalog(*file),
+        segments(*file),
+        results(*file),
+        rows(*file),
+        transcripts(*file) {}
 
   std::unique_ptr<Sqlite> file;
   CatalogStore catalog;
   SegmentStore segments;
   ResultCache results;
   RowStore rows;
+  TranscriptStore transcripts;
+  Claims claims;
 };
 
 }  // namespace viva

@@ -74,6 +74,9 @@ struct Converter {
     return py::array_t<std::uint8_t>({image.height, image.width, 3}, image.rgb.get(), owner);
   }
 
+  py::object operator()(AudioRef stretch) const { return py::cast(stretch); }
+  py::object operator()(const Audio& audio) const { return (*this)(audio.samples); }
+
   absl::TimeZone zone;
 };
 

@@ -20,8 +20,8 @@ Database Open(const std::string& path, int threads, const std::string& device, b
 
 py::tuple Ingest(Database& db, const std::string& table, const std::vector<std::string>& sources,
                  std::optional<double> fps, const py::object& metadata_for,
-                 const py::object& progress) {
-  IngestOptions ingest{.fps = fps};
+                 const std::string& subtitle_encoding, const py::object& progress) {
+  IngestOptions ingest{.fps = fps, .subtitle_encoding = subtitle_encoding};
   ingest.metadata_for = [&](const std::string& source) -> absl::StatusOr<Metadata> {
     Metadata metadata;
     absl::Status status = CallBack([&] {

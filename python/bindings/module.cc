@@ -1,4 +1,5 @@
 #include "module.h"
+#include "viva/value.h"
 
 // viva/_engine.pyi declares all of this for Python.
 PYBIND11_MODULE(_engine, module) {
@@ -15,6 +16,7 @@ PYBIND11_MODULE(_engine, module) {
       .def_static("detection", Type::Detection)
       .def_static("list_of", Type::List)
       .def("__str__", &Type::ToString);
+  module.attr("AUDIO_RATE") = viva::Audio::kRate;
   viva::python::BindResult(module);
   viva::python::BindExpr(module);
   viva::python::BindRelation(module);

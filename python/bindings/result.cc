@@ -44,11 +44,25 @@ py::list Decode(const Result& result, const std::vector<FrameRef>& frames,
   return arrays;
 }
 
+py::list Listen(const Result& result, const std::vector<AudioRef>& stretches,
+                const py::object& progress) {
+  py::list arrays;
+  for (Audio& audio : RunEngine(progress, [&](const RunOptions& options) {
+         return result.Listen(stretches, options);
+       })) {
+    arrays.append(ToPython(Value(std::move(audio))));
+  }
+  return arrays;
+}
+
 }  // namespace
 
 void BindResult(py::module_& module) {
   py::class_<FrameRef>(module, "FrameRef").def("__repr__", [](FrameRef frame) {
     return Value(frame).ToString();
+  });
+  py::class_<AudioRef>(module, "AudioRef").def("__repr__", [](AudioRef stretch) {
+    return Value(stretch).ToString();
   });
   py::class_<Result>(module, "Result")
       .def("__len__", &Result::size)
@@ -64,6 +78,7 @@ void BindResult(py::module_& module) {
       .def("rows", RowsOf)
       .def("column", ColumnOf)
       .def("decode", Decode)
+      .def("listen", Listen)
       .def("arrow_stream", ToArrowCapsule)
       .def("stats",
            [](const Result& self) {

@@ -1,7 +1,7 @@
 """VIVA: an embeddable video database. Start with `viva.connect`."""
 
 from viva._database import Database, IngestReport, connect
-from viva._engine import Expr, call, case, col, lambda_, lit, star, struct
+from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._relation import Relation
 from viva._result import Guarantee, Result, Stats
@@ -10,6 +10,7 @@ from viva._values import Box, Detection, Window
 __version__ = "0.1.0"
 
 __all__ = [
+    "AUDIO_RATE",
     "Box",
     "Database",
     "Detection",

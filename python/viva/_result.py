@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _SCALARS = {"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE", "TIMESTAMP", "INTERVAL"}
 _ROWS_AT_ONCE = 8192
-_PICTURED_ROWS_AT_ONCE = 32
+_DECODED_ROWS_AT_ONCE = 32
 _ROWS_SHOWN = 20
 _WIDEST_CELL = 60
 
@@ -62,12 +62,12 @@ class Result:
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """The rows, made a few at a time, so that memory stays flat."""
-        step = _PICTURED_ROWS_AT_ONCE if self._has_images() else _ROWS_AT_ONCE
+        step = _DECODED_ROWS_AT_ONCE if self._has_media() else _ROWS_AT_ONCE
         for begin in range(0, len(self), step):
             yield from self._rows(begin, begin + step)
 
     def rows(self) -> list[tuple[Any, ...]]:
-        """All rows. Images are decoded now, to NumPy arrays."""
+        """All rows. Images and audio are decoded now, to NumPy arrays."""
         return self._rows(0, len(self))
 
     def batches(self) -> "pa.RecordBatchReader":
@@ -77,13 +77,13 @@ class Result:
         return pa.RecordBatchReader.from_stream(self)
 
     def to_arrow(self) -> "pa.Table":
-        """An image stays a reference: a struct of `video` and `frame_number`."""
+        """Images and audio stay references: structs that name the video and the place in it."""
         import pyarrow as pa
 
         return pa.table(self)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """Images, windows and detections are the objects that `rows` gives."""
+        """Images, audio, windows and detections are the objects that `rows` gives."""
         import pandas as pd
 
         arrow = self.to_arrow()
@@ -110,33 +110,46 @@ class Result:
         shown = f", {_ROWS_SHOWN} shown" if len(self) > _ROWS_SHOWN else ""
         return "\n".join([*lines, f"({len(self)} row{'' if len(self) == 1 else 's'}{shown})"])
 
-    def _has_images(self) -> bool:
-        return any("IMAGE" in sql_type for sql_type in self.types)
+    def _has_media(self) -> bool:
+        return any(map(_holds_media, self.types))
 
     def _rows(self, begin: int, end: int) -> list[tuple[Any, ...]]:
         rows = self._result.rows(begin, end)
-        if not self._has_images():
+        if not self._has_media():
             return rows
         return list(map(tuple, self._decoded(list(map(list, rows)))))
 
     def _column(self, index: int) -> list[Any]:
         values = self._result.column(index)
-        return self._decoded(values) if "IMAGE" in self.types[index] else values
+        return self._decoded(values) if _holds_media(self.types[index]) else values
 
     def _decoded(self, values: list[Any]) -> list[Any]:
-        frames: list[_engine.FrameRef] = []
-        _replace_frames(values, frames.append)
-        with progress_bar("frame") as progress:
-            images = iter(self._result.decode(frames, progress))
-        return list(_replace_frames(values, lambda _: next(images)))
+        values = _decode(values, _engine.FrameRef, self._result.decode, "frame")
+        return _decode(values, _engine.AudioRef, self._result.listen, "sound")
 
 
-def _replace_frames(value: Any, replace: Callable[[_engine.FrameRef], object]) -> Any:
+def _holds_media(sql_type: str) -> bool:
+    return "IMAGE" in sql_type or "AUDIO" in sql_type
+
+
+def _decode(
+    values: list[Any], kind: type, decode: Callable[..., list[Any]], unit: str
+) -> list[Any]:
+    references: list[object] = []
+    _replace(values, kind, references.append)
+    if not references:
+        return values
+    with progress_bar(unit) as progress:
+        arrays = iter(decode(references, progress))
+    return list(_replace(values, kind, lambda _: next(arrays)))
+
+
+def _replace(value: Any, kind: type, replace: Callable[[object], object]) -> Any:
     if isinstance(value, list):
-        return [_replace_frames(item, replace) for item in value]
+        return [_replace(item, kind, replace) for item in value]
     if isinstance(value, dict):
-        return {name: _replace_frames(item, replace) for name, item in value.items()}
-    return replace(value) if isinstance(value, _engine.FrameRef) else value
+        return {name: _replace(item, kind, replace) for name, item in value.items()}
+    return replace(value) if isinstance(value, kind) else value
 
 
 def _cell(value: object) -> str:

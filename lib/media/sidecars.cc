@@ -1,0 +1,68 @@
+#include "media/sidecars.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <system_error>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+
+namespace viva {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Lower is better. `tags` is what stands between the video's name and the extension: ".en.forced".
+auto RankOf(std::string_view tags) {
+  const std::vector<std::string> words =
+      absl::StrSplit(absl::AsciiStrToLower(tags), absl::ByAnyChar(".-_"), absl::SkipEmpty());
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+  // Forced subtitles show only what is said in another language.
+  return std::tuple(has("forced"), !tags.empty(), !(has("en") || has("eng") || has("english")));
+}
+
+// talk.part2.en.srt is not talk.mp4's if there is a talk.part2.mp4.
+bool IsAnothersName(const fs::path& video, fs::path name) {
+  for (std::error_code error; name != video.stem() && name.has_extension(); name = name.stem()) {
+    if (fs::exists(video.parent_path() / name += video.extension(), error)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool HasSubtitleExtension(const fs::path& path) {
+  constexpr auto kExtensions = std::to_array<std::string_view>({".srt", ".vtt", ".ass", ".ssa"});
+  return std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
+}
+
+std::vector<std::string> SidecarFinder::For(const fs::path& video) {
+  const std::string stem = video.stem();
+  const std::vector<std::string>& names = SubtitlesIn(video.parent_path());
+  std::vector<std::string> found;
+  for (auto name = std::ranges::lower_bound(names, stem + ".");
+       name != names.end() && name->starts_with(stem + "."); ++name) {
+    if (!IsAnothersName(video, fs::path(*name).stem()))
+      found.push_back(video.parent_path() / *name);
+  }
+  std::ranges::stable_sort(found, {}, [&](const std::string& path) {
+    return RankOf(fs::path(path).stem().string().substr(stem.size()));
+  });
+  return found;
+}
+
+const std::vector<std::string>& SidecarFinder::SubtitlesIn(const fs::path& folder) {
+  const auto [entry, is_new] = names_.try_emplace(folder);
+  if (!is_new) return entry->second;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
+    if (HasSubtitleExtension(it->path())) entry->second.push_back(it->path().filename());
+  }
+  std::ranges::sort(entry->second);
+  return entry->second;
+}
+
+}  // namespace viva

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace viva {
+
+bool HasSubtitleExtension(const std::filesystem::path& path);
+
+// Finds the subtitle files that lie beside videos. It lists each folder once.
+class SidecarFinder {
+ public:
+  // Those named like the video, as talk.srt and talk.en.srt are for talk.mp4. The best is first.
+  std::vector<std::string> For(const std::filesystem::path& video);
+
+ private:
+  const std::vector<std::string>& SubtitlesIn(const std::filesystem::path& folder);
+
+  std::map<std::filesystem::path, std::vector<std::string>> names_;  // By folder, and sorted.
+};
+
+}  // namespace viva

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/cues.h"
+
+namespace viva {
+
+struct SubtitleFile {
+  Cues cues;  // At least one.
+  // The encoding that it was read in, if only the frequencies of its letters speak for that.
+  std::string guessed_encoding;
+};
+
+// Reads SubRip, WebVTT, ASS or SSA. An empty `encoding` is detected. An error gives the cause
+// alone.
+absl::StatusOr<SubtitleFile> ReadSubtitleFile(const std::string& path, const std::string& encoding);
+
+}  // namespace viva
