@@ -17,26 +17,37 @@ class Recent {
  public:
   explicit Recent(std::size_t capacity) : capacity_(capacity) {}
 
-  // `load()` returns a StatusOr<T>. It runs outside the lock, so two threads may both run it.
+  // `load()` returns a StatusOr<T>. Meanwhile only the threads that want the same key wait.
   absl::StatusOr<std::shared_ptr<const T>> Get(const Key& key, const auto& load) {
-    std::unique_lock lock(mutex_);
-    if (const auto held = std::ranges::find(held_, key, &Entry::first); held != held_.end()) {
-      std::rotate(held, held + 1, held_.end());
-      return held_.back().second;
+    const std::shared_ptr<Entry> entry = EntryFor(key);
+    const std::scoped_lock loading(entry->mutex);
+    if (!entry->value) {
+      ASSIGN_OR_RETURN(T loaded, load());
+      entry->value = std::make_shared<const T>(std::move(loaded));
     }
-    lock.unlock();
-    ASSIGN_OR_RETURN(T loaded, load());
-    lock.lock();
-    if (held_.size() == capacity_) held_.erase(held_.begin());
-    return held_.emplace_back(key, std::make_shared<const T>(std::move(loaded))).second;
+    return entry->value;
   }
 
  private:
-  using Entry = std::pair<Key, std::shared_ptr<const T>>;
+  struct Entry {
+    const Key key;
+    std::mutex mutex;
+    std::shared_ptr<const T> value;
+  };
+
+  std::shared_ptr<Entry> EntryFor(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto held = std::ranges::find(held_, key, &Entry::key); held != held_.end()) {
+      std::rotate(held, held + 1, held_.end());
+      return held_.back();
+    }
+    if (held_.size() == capacity_) held_.erase(held_.begin());
+    return held_.emplace_back(std::make_shared<Entry>(key));
+  }
 
   const std::size_t capacity_;
   std::mutex mutex_;
-  std::vector<Entry> held_;  // The most recently used is last.
+  std::vector<std::shared_ptr<Entry>> held_;  // The most recently used is last.
 };
 
 }  // namespace viva

@@ -13,8 +13,9 @@ void Session::Log(LogLevel level, std::string_view message) const {
   if (options.log) options.log(level, message);
 }
 
-Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use) const {
-  return {functions.RegistryFor(catalog, use), zone};
+Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
+                                  const FunctionCatalog::Scanned& scanned) const {
+  return {functions.RegistryFor(catalog, use, scanned), zone};
 }
 
 Engine::Parts::Parts(std::unique_ptr<Sqlite> file, DatabaseOptions given)

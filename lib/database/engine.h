@@ -27,7 +27,8 @@ namespace viva {
 struct Session {
   void Log(LogLevel level, std::string_view message) const;
   // It must not outlive `catalog`.
-  Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use) const;
+  Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
+                           const FunctionCatalog::Scanned& scanned = {}) const;
 
   const DatabaseOptions& options;
   const std::shared_ptr<Store>& store;

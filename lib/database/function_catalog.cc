@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "exec/video_access.h"
+#include "functions/audio.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
+#include "functions/speech.h"
 #include "functions/windows.h"
 #include "plan/columns.h"
 #include "sql/lexer.h"
@@ -43,10 +46,11 @@ absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edi
 
 }  // namespace
 
-Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
+Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned) {
   Registry registry = Builtins();
   AddWindows(catalog, registry);
-  const ModelContext models = ModelsFor(catalog, use);
+  const ModelContext models = ModelsFor(catalog, use, scanned);
+  AddAudio(models.clock, registry);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
     registry[builtin.name] = [models, &builtin](const CallSite& site) -> absl::StatusOr<TermPtr> {
       ASSIGN_OR_RETURN(const ModelEntry model, models.model_for(builtin.name));
@@ -58,6 +62,10 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
       return BindModel(model, site, models);
     };
   }
+  // It turns to its model only where there are no subtitles.
+  registry[std::string(kSentenceSegment)] = [models](const CallSite& site) {
+    return BindSentenceSegment(site, models);
+  };
   const auto add = [&](const std::string& name, std::shared_ptr<Function> function) {
     registry.erase(name);  // So that it has this letter case.
     registry[name] = [function = std::move(function)](const CallSite& site) {
@@ -71,7 +79,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use) {
   return registry;
 }
 
-ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use) {
+ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use, const Scanned& scanned) {
   const auto model_for = [this, &catalog,
                           use](std::string_view name) -> absl::StatusOr<ModelEntry> {
     if (const ModelEntry* chosen = FindNamed(catalog.models, name)) return *chosen;
@@ -80,7 +88,18 @@ ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use) {
     return ModelEntry{
         .name = builtin.name, .version = builtin.name, .task = builtin.task, .min_score = 0.5};
   };
-  return {library_, catalog, use == Use::kRun, model_for};
+  std::vector<const Table*> all;
+  for (const Table& table : catalog.tables) all.push_back(&table);
+  const auto timeline_of = [this](const Video& video) {
+    return LoadTimeline(video, &store_.segments);
+  };
+  return {library_,
+          catalog,
+          use == Use::kRun,
+          model_for,
+          scanned.value_or(all),
+          store_.transcripts,
+          std::make_shared<FrameClock>(catalog, timeline_of)};
 }
 
 absl::StatusOr<ModelEntry> FunctionCatalog::ChooseFor(const ModelBuiltin& builtin) {
@@ -148,6 +167,7 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
     RETURN_IF_ERROR(CheckFunctionName(name));
     Registry builtins = Builtins();
     AddWindows(catalog, builtins);
+    AddAudio(nullptr, builtins);
     if (builtins.contains(name) || catalog.functions.contains(name))
       return QueryError("there is already a function ", name);
     if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();

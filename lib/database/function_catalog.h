@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/registry.h"
@@ -25,9 +27,12 @@ class FunctionCatalog {
   FunctionCatalog(Store& store, const DatabaseOptions& options)
       : store_(store), options_(options), library_(options.fetch_model) {}
 
+  // The tables that a statement scans, if they are known.
+  using Scanned = std::optional<std::vector<const Table*>>;
+
   // These must not outlive `catalog`.
-  Registry RegistryFor(const Catalog& catalog, Use use);
-  ModelContext ModelsFor(const Catalog& catalog, Use use);
+  Registry RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned = {});
+  ModelContext ModelsFor(const Catalog& catalog, Use use, const Scanned& scanned = {});
 
   absl::Status Register(std::string_view name, FunctionDefinition definition);
   absl::Status Execute(const statement::DropFunction& drop);

@@ -53,7 +53,8 @@ class ModelFunction final : public Function {
                   .parameters = step.parameters,
                   .returns = step.returns,
                   .batch_size = entry.batch_size,
-                  .thread_safe = true}),
+                  .thread_safe = true,
+                  .by_block = step.by_block}),
         library_(library),
         entry_(std::move(entry)),
         load_(step.load) {}

@@ -33,6 +33,7 @@ struct ModelStep {
   std::vector<Parameter> parameters;
   Type returns;
   absl::StatusOr<LoadedModel> (*load)(const ModelPackage& package);
+  bool by_block = false;  // As in Signature.
 };
 
 // Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.

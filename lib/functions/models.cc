@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "core/cues.h"
 #include "core/status.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
 #include "functions/face_steps.h"
 #include "functions/faces.h"
 #include "functions/min_score.h"
+#include "functions/speech.h"
 #include "model/model.h"
 
 namespace viva {
@@ -48,6 +50,9 @@ absl::StatusOr<const Task*> TaskOf(const ModelEntry& model) {
       {kFaceDetectionTask, {{kImage}, Type::Vector(), LoadFaceDetector}, BindFaces},
       {kFaceRecognitionTask, {{kImage, kFaces}, Type::Vector(), LoadFaceRecognizer}, BindFaces},
       {kEmotionTask, {{kImage, kFaces}, Type::Detections(), LoadEmotionModel}, BindEmotions},
+      {kSpeechTask,
+       {{{"block", Type::Audio()}}, CuesType(), LoadSpeechModel, true},
+       BindSpeechModel},
   };
   if (const Task* task = FindNamed(kTasks, model.task)) return task;
   return FunctionError(model.name, " is a model for ", model.task, ", which this VIVA cannot run");
@@ -73,6 +78,9 @@ const std::vector<ModelBuiltin>& ModelBuiltins() {
       {"emotion_detection",
        std::string(kEmotionTask),
        {{"hf://opencv/facial_expression_recognition", "b473270576eabddaacffd08adb4bed27b3fc54e6"}}},
+      {std::string(kSentenceSegment),
+       std::string(kSpeechTask),
+       {{"hf://openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb"}}},
   };
   return kBuiltins;
 }

@@ -8,7 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "core/registry.h"
+#include "functions/frame_clock.h"
 #include "functions/model_library.h"
+#include "store/transcript_store.h"
 
 namespace viva {
 
@@ -34,6 +36,10 @@ struct ModelContext {
   bool runs = false;
   // The model that serves a built-in, which may mean a download.
   std::function<absl::StatusOr<ModelEntry>(std::string_view builtin)> model_for;
+  // For speech. `tables` are those whose frames the statement may read.
+  std::vector<const Table*> tables;
+  const TranscriptStore& transcripts;
+  std::shared_ptr<FrameClock> clock;
 };
 
 // Binds a use of the function that the model serves: cached steps, under cheap terms.

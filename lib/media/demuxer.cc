@@ -138,12 +138,21 @@ absl::Status Demuxer::ChooseStream() {
 }
 
 absl::Status Demuxer::ChooseSound(Track track) {
-  const av::QuietLog log;
   picture_ = stream_;
-  const AVCodec* decoder = nullptr;  // Asking for it passes over the streams that have none.
-  const int best =
-      av_find_best_stream(format_.get(), AVMEDIA_TYPE_AUDIO, -1, picture_->index, &decoder, 0);
-  if (best >= 0) sound_ = format_->streams[best];
+  const auto program_of = [&](const AVStream* stream) {
+    return av_find_program_from_stream(format_.get(), nullptr, stream->index);
+  };
+  const auto merit = [&](const AVStream* stream) {
+    constexpr int kExtra = AV_DISPOSITION_COMMENT | AV_DISPOSITION_VISUAL_IMPAIRED;
+    return std::tuple(
+        program_of(stream) == program_of(picture_), (stream->disposition & kExtra) == 0,
+        (stream->disposition & AV_DISPOSITION_DEFAULT) != 0, stream->codecpar->sample_rate);
+  };
+  for (AVStream* stream : Streams(*format_)) {
+    const bool is_sound = stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&
+                          avcodec_find_decoder(stream->codecpar->codec_id);
+    if (is_sound && (!sound_ || merit(stream) > merit(sound_))) sound_ = stream;
+  }
   if (track == Track::kPicture) return absl::OkStatus();
   if (!sound_) return MediaError("it has no sound that this FFmpeg can decode");
   stream_ = sound_;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <span>
-#include <tuple>
+
 #include <utility>
 
 #include "core/status.h"
@@ -24,7 +24,26 @@ constexpr std::int64_t kSecond = AV_TIME_BASE;
 constexpr std::int64_t kMargin = kSecond / 2;
 // Containers round their times. Any more than this is a gap or an overlap in the sound.
 constexpr std::int64_t kMostJitter = 30'000;
+// These bound the memory that a run takes.
+constexpr std::int64_t kLongestRun = 60 * kSecond;
+constexpr int kLowestRate = 1'000;
 constexpr int kHighestRate = 768'000;
+
+// Null if the frame's format cannot be converted.
+av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame) {
+  const AVChannelLayout mono = AV_CHANNEL_LAYOUT_MONO;
+  SwrContext* made = nullptr;
+  swr_alloc_set_opts2(&made, &mono, AV_SAMPLE_FMT_FLT, Audio::kRate, &frame.ch_layout,
+                      static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
+  av::Ptr<SwrContext> resampler(made);
+  if (!resampler) return nullptr;
+  av_opt_set_double(made, "rematrix_maxval", 1, 0);  // So that mixing makes nothing louder.
+  // Channels that have no names count alike.
+  if (const int channels = frame.ch_layout.nb_channels;
+      frame.ch_layout.order != AV_CHANNEL_ORDER_NATIVE)
+    swr_set_matrix(made, std::vector(channels, 1.0 / channels).data(), channels);
+  return swr_init(made) < 0 ? nullptr : std::move(resampler);
+}
 
 // Lays decoded frames onto the video's clock. Those that follow on each other make one run, which
 // goes through one resampler.
@@ -33,83 +52,81 @@ class Mixer {
   Mixer(std::span<float> samples, std::int64_t first_second)
       : samples_(samples), first_sample_(first_second * Audio::kRate) {}
 
-  // False if the frame's format cannot be converted.
-  bool Add(const AVFrame& frame) {
-    const bool follows = resampler_ && FormatOf(frame) == format_ &&
-                         (frame.pts == AV_NOPTS_VALUE ||
-                          std::abs(frame.pts - TimeReached(frame.sample_rate)) <= kMostJitter);
-    if (!follows) {
-      EndRun();
-      if (!StartRun(frame)) return false;
+  void Add(av::Ptr<AVFrame> frame) {
+    if (frame->pts == AV_NOPTS_VALUE && !run_.empty()) frame->pts = starts_.back() + RunLength();
+    if (frame->pts == AV_NOPTS_VALUE || frame->sample_rate < kLowestRate ||
+        frame->sample_rate > kHighestRate) {
+      whole_ = false;
+      return;
     }
-    taken_ += frame.nb_samples;
-    Convert(frame.extended_data, frame.nb_samples);
-    return true;
+    if (!run_.empty() && !Follows(*frame)) EndRun();
+    starts_.push_back(frame->pts - RunLength());
+    length_ += frame->nb_samples;
+    run_.push_back(std::move(frame));
   }
 
-  void EndRun() {
-    if (resampler_) Convert(nullptr, 0);
-    resampler_.reset();
+  // Returns whether all frames could be used.
+  bool Finish() {
+    if (!run_.empty()) EndRun();
+    return whole_;
   }
 
  private:
-  using Format = std::tuple<int, int, int>;
-
-  static Format FormatOf(const AVFrame& frame) {
-    return {frame.format, frame.sample_rate, frame.ch_layout.nb_channels};
+  std::int64_t RunLength() const {
+    return run_.empty() ? 0 : av_rescale(length_, kSecond, run_[0]->sample_rate);
   }
 
-  std::int64_t TimeReached(int rate) const { return start_ + av_rescale(taken_, kSecond, rate); }
+  bool Follows(const AVFrame& frame) const {
+    const AVFrame& first = *run_[0];
+    return frame.format == first.format && frame.sample_rate == first.sample_rate &&
+           frame.ch_layout.nb_channels == first.ch_layout.nb_channels &&
+           std::abs(frame.pts - RunLength() - starts_[0]) <= kMostJitter &&
+           RunLength() < kLongestRun;
+  }
 
-  bool StartRun(const AVFrame& frame) {
-    if (frame.pts == AV_NOPTS_VALUE || frame.sample_rate > kHighestRate) return false;
-    const AVChannelLayout mono = AV_CHANNEL_LAYOUT_MONO;
-    SwrContext* made = nullptr;
-    swr_alloc_set_opts2(&made, &mono, AV_SAMPLE_FMT_FLT, Audio::kRate, &frame.ch_layout,
-                        static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
-    av::Ptr<SwrContext> resampler(made);
-    if (!resampler) return false;
-    av_opt_set_double(made, "rematrix_maxval", 1, 0);  // So that mixing makes nothing louder.
-    if (const int channels = frame.ch_layout.nb_channels;
-        frame.ch_layout.order != AV_CHANNEL_ORDER_NATIVE) {
-      swr_set_matrix(made, std::vector(channels, 1.0 / channels).data(), channels);
-    }
+  void EndRun() {
+    // Each frame's time is rounded, but together they tell the start to within a sample.
+    const auto median = starts_.begin() + std::ssize(starts_) / 2;
+    std::ranges::nth_element(starts_, median);
+    whole_ &= Resample(*median);
+    run_.clear();
+    starts_.clear();
+    length_ = 0;
+  }
+
+  bool Resample(std::int64_t start) {
+    const av::Ptr<SwrContext> resampler = ResamplerFor(*run_[0]);
     // Silence leads in from a whole second, where the samples of both rates coincide.
-    const std::int64_t second = av_rescale_rnd(frame.pts, 1, kSecond, AV_ROUND_DOWN);
-    const auto lead = av_rescale(frame.pts - second * kSecond, frame.sample_rate, kSecond);
-    if (swr_init(made) < 0 || swr_inject_silence(made, static_cast<int>(lead)) < 0) return false;
+    const std::int64_t second = av_rescale_rnd(start, 1, kSecond, AV_ROUND_DOWN);
+    const std::int64_t lead = av_rescale(start - second * kSecond, run_[0]->sample_rate, kSecond);
+    if (!resampler || swr_inject_silence(resampler.get(), static_cast<int>(lead)) < 0) return false;
 
-    resampler_ = std::move(resampler);
-    format_ = FormatOf(frame);
-    start_ = frame.pts;
-    taken_ = 0;
-    next_sample_ = second * Audio::kRate;
+    const std::int64_t begin = std::max(first_sample_, av_rescale(start, Audio::kRate, kSecond));
+    const std::int64_t end = first_sample_ + std::ssize(samples_);
+    std::int64_t next = second * Audio::kRate;
+    const auto convert = [&](const std::uint8_t* const* planes, int count) {
+      const int room = std::max(0, swr_get_out_samples(resampler.get(), count));
+      std::vector<float> converted(room);
+      auto* out = reinterpret_cast<std::uint8_t*>(converted.data());
+      converted.resize(std::max(0, swr_convert(resampler.get(), &out, room, planes, count)));
+      for (const float sample : converted) {
+        if (next >= begin && next < end && std::isfinite(sample))
+          samples_[next - first_sample_] = sample;
+        ++next;
+      }
+    };
+    for (const av::Ptr<AVFrame>& frame : run_) convert(frame->extended_data, frame->nb_samples);
+    convert(nullptr, 0);
     return true;
-  }
-
-  void Convert(const std::uint8_t* const* planes, int count) {
-    std::vector<float> converted(std::max(0, swr_get_out_samples(resampler_.get(), count)));
-    auto* out = reinterpret_cast<std::uint8_t*>(converted.data());
-    const int made =
-        swr_convert(resampler_.get(), &out, static_cast<int>(converted.size()), planes, count);
-    const std::int64_t first = std::exchange(next_sample_, next_sample_ + std::max(made, 0));
-    const std::int64_t end = std::min(next_sample_, first_sample_ + std::ssize(samples_));
-    const std::int64_t lead_end = av_rescale(start_, Audio::kRate, kSecond);
-    for (std::int64_t i = std::max({first, first_sample_, lead_end}); i < end; ++i) {
-      const float sample = converted[i - first];
-      samples_[i - first_sample_] = std::isfinite(sample) ? sample : 0;
-    }
   }
 
   const std::span<float> samples_;
   const std::int64_t first_sample_;
+  bool whole_ = true;
 
-  // Of the run under way.
-  av::Ptr<SwrContext> resampler_;
-  Format format_;
-  std::int64_t start_ = 0;
-  std::int64_t taken_ = 0;  // Samples at its own rate.
-  std::int64_t next_sample_ = 0;
+  std::vector<av::Ptr<AVFrame>> run_;
+  std::vector<std::int64_t> starts_;  // The run's, going by each of its frames.
+  std::int64_t length_ = 0;           // In its own samples.
 };
 
 absl::StatusOr<av::Ptr<AVCodecContext>> OpenDecoder(const AVCodecParameters& parameters) {
@@ -125,11 +142,13 @@ absl::StatusOr<av::Ptr<AVCodecContext>> OpenDecoder(const AVCodecParameters& par
 
 // A null packet drains the decoder. False if any of it is lost.
 bool Feed(AVCodecContext& decoder, const AVPacket* packet, Mixer& mixer) {
-  bool whole = avcodec_send_packet(&decoder, packet) >= 0;
-  const av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
-  int code = 0;
-  while ((code = avcodec_receive_frame(&decoder, frame.get())) >= 0) whole &= mixer.Add(*frame);
-  return whole && (code == AVERROR(EAGAIN) || code == AVERROR_EOF);
+  const bool taken = avcodec_send_packet(&decoder, packet) >= 0;
+  while (true) {
+    av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
+    const int code = avcodec_receive_frame(&decoder, frame.get());
+    if (code < 0) return taken && (code == AVERROR(EAGAIN) || code == AVERROR_EOF);
+    mixer.Add(std::move(frame));
+  }
 }
 
 }  // namespace
@@ -162,7 +181,7 @@ absl::StatusOr<DecodedSound> DecodeSound(std::shared_ptr<const ByteSource> sourc
     if (!Feed(*decoder, packet, mixer) && times[i] >= begin && times[i] < end) sound.damaged = true;
   }
   Feed(*decoder, nullptr, mixer);
-  mixer.EndRun();
+  sound.damaged |= !mixer.Finish();
   sound.bytes_read = packets.TakeBytesRead();
   return sound;
 }

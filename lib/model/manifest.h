@@ -42,5 +42,6 @@ TaskSettings ReadImageSettings(const Json& manifest);
 TaskSettings ReadFaceDetectorSettings(const Json& manifest);
 TaskSettings ReadFaceRecognizerSettings(const Json& manifest);
 TaskSettings ReadEmotionSettings(const Json& manifest);
+TaskSettings ReadSpeechSettings(const Json& manifest);
 
 }  // namespace viva::manifest

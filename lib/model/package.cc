@@ -34,6 +34,11 @@ const Task& FindTask(std::string_view name) {
       {kFaceDetectionTask, manifest::ReadFaceDetectorSettings, Graph::Format::kOnnx},
       {kFaceRecognitionTask, manifest::ReadFaceRecognizerSettings},
       {kEmotionTask, manifest::ReadEmotionSettings},
+      {kSpeechTask,
+       manifest::ReadSpeechSettings,
+       Graph::Format::kTorchScript,
+       {"encoder", "decoder"},
+       {"words"}},
   };
   const auto task = std::ranges::find(kTasks, name, &Task::name);
   const auto write = [](std::string* out, const Task& known) { *out += known.name; };

@@ -110,4 +110,28 @@ TaskSettings ReadEmotionSettings(const Json& manifest) {
   return settings;
 }
 
+TaskSettings ReadSpeechSettings(const Json& manifest) {
+  const Json& tokens = manifest.at("tokens");
+  const int count = InRange(tokens, "count", 2, 1 << 20);
+  const auto one = [&](const char* key) { return InRange(tokens, key, 0, count - 1); };
+  const auto several = [&](const char* key) {
+    std::vector<int> list;
+    for (const Json& token : tokens.value(key, Json::array()))
+      list.push_back(InRange({{key, token}}, key, 0, count - 1));
+    return list;
+  };
+  SpeechSettings settings{.mel_bands = InRange(manifest, "mel_bands", 1, 256),
+                          .max_tokens = InRange(manifest, "max_tokens", 8, 4096),
+                          .token_count = count,
+                          .start = one("start"),
+                          .end = one("end"),
+                          .no_speech = one("no_speech"),
+                          .first_time = one("first_time"),
+                          .never = several("never"),
+                          .languages = several("languages")};
+  if (!settings.languages.empty()) settings.transcribe = one("transcribe");
+  Require(settings.end < settings.first_time, "end must come before first_time");
+  return settings;
+}
+
 }  // namespace viva::manifest

@@ -19,6 +19,7 @@ inline constexpr std::string_view kClassificationTask = "classification";
 inline constexpr std::string_view kFaceDetectionTask = "face_detection";
 inline constexpr std::string_view kFaceRecognitionTask = "face_recognition";
 inline constexpr std::string_view kEmotionTask = "emotion";
+inline constexpr std::string_view kSpeechTask = "speech";
 
 // How a graph's logits become scores.
 enum class Scoring : std::uint8_t {
@@ -64,7 +65,22 @@ struct EmotionSettings {
   std::vector<std::string> labels;
 };
 
-using TaskSettings =
-    std::variant<ImageSettings, FaceDetectorSettings, FaceRecognizerSettings, EmotionSettings>;
+// Of a Whisper. The tokens of text lie below `end`, and those of times from `first_time` on.
+struct SpeechSettings {
+  int mel_bands = 0;
+  int max_tokens = 0;  // In one pass.
+  int token_count = 0;
+  int start = 0;
+  int end = 0;
+  int no_speech = 0;
+  int first_time = 0;
+  std::vector<int> never;
+  std::vector<int>
+      languages;  // None for a model of one language, which has no `transcribe` either.
+  int transcribe = 0;
+};
+
+using TaskSettings = std::variant<ImageSettings, FaceDetectorSettings, FaceRecognizerSettings,
+                                  EmotionSettings, SpeechSettings>;
 
 }  // namespace viva

@@ -33,6 +33,29 @@ Tensor Copy(const c10::IValue& output) {
   return {tensor.sizes().vec(), {values, values + tensor.numel()}};
 }
 
+std::vector<Tensor> Forward(const torch::jit::Module& module, std::vector<c10::IValue> inputs) {
+  const c10::InferenceMode inference;
+  // The graph was optimised when it was frozen. Profiling it again only slows the first runs.
+  const torch::jit::GraphOptimizerEnabledGuard as_it_is(false);
+  const c10::IValue output = module.get_method("forward")(std::move(inputs));
+  std::vector<Tensor> tensors;
+  if (!output.isTuple()) {
+    tensors.push_back(Copy(output));
+    return tensors;
+  }
+  for (const c10::IValue& element : output.toTupleRef().elements())
+    tensors.push_back(Copy(element));
+  return tensors;
+}
+
+absl::StatusOr<torch::jit::Module> Load(const std::filesystem::path& file) {
+  auto module = WithTorch([&]() -> absl::StatusOr<torch::jit::Module> {
+    return torch::jit::load(file.string(), at::kCPU, /*load_debug_files=*/false);
+  });
+  RETURN_IF_ERROR(Prefixed(module.status(), "cannot load the graph ", file.string(), ": "));
+  return module;
+}
+
 class TorchScript final : public ModelRunner {
  public:
   explicit TorchScript(const torch::jit::Module& module) : module_(module) {}
@@ -40,17 +63,8 @@ class TorchScript final : public ModelRunner {
   absl::StatusOr<std::vector<Tensor>> Run(std::span<float> images, int count, int height,
                                           int width) override {
     return WithTorch([&]() -> absl::StatusOr<std::vector<Tensor>> {
-      const c10::InferenceMode inference;
-      // The graph was optimised when it was frozen. Profiling it again only slows the first runs.
-      const torch::jit::GraphOptimizerEnabledGuard as_it_is(false);
-      const at::Tensor input =
-          at::from_blob(images.data(), {count, height, width, 3}).permute({0, 3, 1, 2});
-      const c10::IValue output = module_.forward({input});
-      if (!output.isTuple()) return std::vector{Copy(output)};
-      std::vector<Tensor> tensors;
-      for (const c10::IValue& element : output.toTupleRef().elements())
-        tensors.push_back(Copy(element));
-      return tensors;
+      return Forward(
+          module_, {at::from_blob(images.data(), {count, height, width, 3}).permute({0, 3, 1, 2})});
     });
   }
 
@@ -61,12 +75,21 @@ class TorchScript final : public ModelRunner {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ModelRunner>> LoadTorchScript(const std::filesystem::path& file) {
-  auto runner = WithTorch([&]() -> absl::StatusOr<std::unique_ptr<ModelRunner>> {
-    return std::make_unique<TorchScript>(
-        torch::jit::load(file.string(), at::kCPU, /*load_debug_files=*/false));
-  });
-  RETURN_IF_ERROR(Prefixed(runner.status(), "cannot load the graph ", file.string(), ": "));
-  return runner;
+  ASSIGN_OR_RETURN(const torch::jit::Module module, Load(file));
+  return std::make_unique<TorchScript>(module);
+}
+
+absl::StatusOr<TensorGraph> LoadTensorGraph(const std::filesystem::path& file) {
+  ASSIGN_OR_RETURN(const torch::jit::Module module, Load(file));
+  return [module](std::initializer_list<const Tensor*> inputs) {
+    return WithTorch([&]() -> absl::StatusOr<std::vector<Tensor>> {
+      std::vector<c10::IValue> views;
+      // LibTorch has no view that is read-only.
+      for (const Tensor* input : inputs)
+        views.emplace_back(at::from_blob(const_cast<float*>(input->values.data()), input->shape));
+      return Forward(module, std::move(views));
+    });
+  };
 }
 
 }  // namespace viva

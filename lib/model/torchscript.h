@@ -1,7 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <initializer_list>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/model_runner.h"
@@ -11,5 +14,11 @@ namespace viva {
 // Loads a graph that takes images as [count, 3, height, width], stored channels-last, and returns a
 // tensor or a tuple of them.
 absl::StatusOr<std::unique_ptr<ModelRunner>> LoadTorchScript(const std::filesystem::path& file);
+
+// A graph of any tensors, which are not copied. It runs on the calling thread alone. Thread-safe.
+using TensorGraph =
+    std::function<absl::StatusOr<std::vector<Tensor>>(std::initializer_list<const Tensor*> inputs)>;
+
+absl::StatusOr<TensorGraph> LoadTensorGraph(const std::filesystem::path& file);
 
 }  // namespace viva

@@ -89,11 +89,13 @@ class Database:
         *,
         fps: float | None = None,
         metadata: Metadata | Callable[[str], Metadata] | None = None,
+        subtitle_encoding: str | None = None,
     ) -> IngestReport:
         """Create `table`, or add to it, from files, folders and globs of videos or images.
 
         `fps` sets the rows a second when the table is created; the default is every frame.
         `metadata` gives columns with one value a video: a dict, or a function from path to dict.
+        `subtitle_encoding` is that of the subtitle files beside the videos, in place of a guess.
         Warns of files that cannot be read, and raises MediaError if none can.
         """
         paths = [sources] if isinstance(sources, str | bytes | os.PathLike) else sources
@@ -106,7 +108,12 @@ class Database:
 
         with progress_bar("file") as progress:
             added, unchanged, moved, duplicates, failed, warnings = self._engine.ingest(
-                table, [os.fsencode(path) for path in paths], fps, metadata_for, progress
+                table,
+                [os.fsencode(path) for path in paths],
+                fps,
+                metadata_for,
+                subtitle_encoding or "",
+                progress,
             )
         for message in warnings:
             warn(message)

@@ -8,11 +8,13 @@ from viva.export._hub import export_from_hub
 from viva.export._package import write_package
 from viva.export._recipes import detector_recipe, timm_recipe
 from viva.export._trace import Recipe
+from viva.export._whisper import WhisperRecipe
 
 __all__ = [
     "FACE_MODELS",
     "OnnxRecipe",
     "Recipe",
+    "WhisperRecipe",
     "detector_recipe",
     "export_from_hub",
     "timm_recipe",

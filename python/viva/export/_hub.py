@@ -10,13 +10,14 @@ from viva._errors import FunctionError
 from viva.export._faces import FACE_MODELS
 from viva.export._package import Exportable, write_package
 from viva.export._recipes import detector_recipe, timm_recipe
+from viva.export._whisper import WhisperRecipe
 
 
 def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> None:
     """Make `folder` the package of a model on the hub; docs/models.md says which kinds."""
     # Only settings and weights are fetched, so nothing from the hub runs as code.
     onnx = FACE_MODELS.get(hub_id)
-    files = [onnx.file.name] if onnx else ["*.json", "model*.safetensors"]
+    files = [onnx.file.name] if onnx else ["*.json", "merges.txt", "model*.safetensors"]
     try:
         snapshot = Path(
             huggingface_hub.snapshot_download(
@@ -50,4 +51,15 @@ def _load(snapshot: Path) -> Exportable:
             ),
             transformers.AutoImageProcessor.from_pretrained(snapshot),
         )
-    raise FunctionError("it is neither a detector of `transformers` nor a classifier of `timm`")
+    if config.get("model_type") == "whisper":
+        import transformers
+
+        return WhisperRecipe(
+            transformers.WhisperForConditionalGeneration.from_pretrained(
+                snapshot, use_safetensors=True
+            ),
+            transformers.AutoProcessor.from_pretrained(snapshot),
+        )
+    raise FunctionError(
+        "it is neither a detector or a Whisper of `transformers` nor a classifier of `timm`"
+    )

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "core/recent.h"
+#include "core/term.h"
+#include "media/frame_index.h"
+#include "store/catalog.h"
+
+namespace viva {
+
+// Tells the kernels of one statement when frames are shown, which takes no decoding. It must not be
+// used after `catalog` is gone. Thread-safe.
+class FrameClock {
+ public:
+  using Load = std::function<absl::StatusOr<Timeline>(const Video& video)>;
+  // Is given some rows of one video, and their times. If it fails, so do those rows.
+  using Visit = absl::FunctionRef<absl::Status(const Video& video, const Rows& rows,
+                                               std::span<const double> times)>;
+
+  FrameClock(const Catalog& catalog, Load load);
+
+  // Visits each video that `frames` has rows of, if it is `wanted`.
+  void ForEachVideo(const Column& frames, absl::FunctionRef<bool(const Video&)> wanted,
+                    Faults& faults, Visit visit);
+
+ private:
+  const Catalog& catalog_;
+  const Load load_;
+  Recent<std::int64_t, Timeline> timelines_;  // By segment.
+};
+
+}  // namespace viva
