@@ -79,7 +79,7 @@ absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const
           absl::StrCat("cannot read the subtitles ", sidecar, ": ", read.status().message()));
       continue;
     }
-    ASSIGN_OR_RETURN(const std::string digest, transcripts.Put(read->cues));
+    ASSIGN_OR_RETURN(std::string digest, transcripts.Put(read->cues));
     if (!read->guessed_encoding.empty() && !(before && before->transcript == digest)) {
       file.warnings.push_back(absl::StrCat(sidecar, " was read as ", read->guessed_encoding,
                                            ", which is a guess. If its letters come out wrong, "

@@ -22,6 +22,8 @@ constexpr std::int64_t kLongestPause = 2'000;
 constexpr std::int64_t kLongestSentence = 20'000;
 constexpr std::int64_t kLongestRoll = 100;
 
+constexpr std::size_t kMostRollingLines = 4;
+
 using Marks = std::span<const std::string_view>;
 constexpr auto kStops = std::to_array<std::string_view>({".", "!", "?", "…", "؟", "।"});
 constexpr auto kUnspacedStops = std::to_array<std::string_view>({"。", "！", "？"});
@@ -49,25 +51,6 @@ struct Word {
   bool starts_cue = false;
   bool is_noise = false;  // Its cue only describes a sound: "[applause]".
 };
-
-// Roll-up captions show each line again above the next. This keeps a line where it is new.
-Cues Unroll(const Cues& cues) {
-  Cues unrolled;
-  std::vector<std::string_view> shown;
-  for (const Cue& cue : cues) {
-    const std::vector<std::string_view> lines = absl::StrSplit(cue.text, '\n');
-    const bool follows = !unrolled.empty() && cue.start <= unrolled.back().end + kLongestRoll;
-    std::size_t old = follows ? std::min({lines.size(), shown.size(), std::size_t{4}}) : 0;
-    while (!std::ranges::equal(std::span(lines).first(old), std::span(shown).last(old))) --old;
-    if (old == lines.size()) {
-      unrolled.back().end = std::max(unrolled.back().end, cue.end);
-    } else {
-      unrolled.push_back({cue.start, cue.end, absl::StrJoin(std::span(lines).subspan(old), "\n")});
-    }
-    shown = lines;
-  }
-  return unrolled;
-}
 
 // Chinese and Japanese have no spaces, so there a word ends with its sentence.
 std::size_t EndOfWord(std::string_view text, std::size_t end) {
@@ -162,10 +145,27 @@ void AddSentence(std::span<const Word> words, Cues& sentences) {
 
 }  // namespace
 
+Cues Unroll(const Cues& cues) {
+  Cues unrolled;
+  std::vector<std::string_view> shown;
+  for (const Cue& cue : cues) {
+    const std::vector<std::string_view> lines = absl::StrSplit(cue.text, '\n');
+    const bool follows = !unrolled.empty() && cue.start <= unrolled.back().end + kLongestRoll;
+    std::size_t old = follows ? std::min({lines.size(), shown.size(), kMostRollingLines}) : 0;
+    while (!std::ranges::equal(std::span(lines).first(old), std::span(shown).last(old))) --old;
+    if (old == lines.size()) {
+      unrolled.back().end = std::max(unrolled.back().end, cue.end);
+    } else {
+      unrolled.push_back({cue.start, cue.end, absl::StrJoin(std::span(lines).subspan(old), "\n")});
+    }
+    shown = lines;
+  }
+  return unrolled;
+}
+
 Cues Sentences(const Cues& cues) {
-  const Cues unrolled = Unroll(cues);
   std::vector<Word> words;
-  for (const Cue& cue : unrolled) AddWords(cue, words);
+  for (const Cue& cue : cues) AddWords(cue, words);
 
   Cues sentences;
   for (std::size_t begin = 0, end = 1; begin < words.size(); begin = end++) {

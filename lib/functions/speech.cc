@@ -109,7 +109,7 @@ class Subtitles {
  private:
   absl::StatusOr<CueTrack> Load(const Video& video) const {
     ASSIGN_OR_RETURN(const Cues cues, store_.Read(video));
-    return CueTrack(Sentences(cues));
+    return CueTrack(Sentences(Unroll(cues)));
   }
 
   const TranscriptStore& store_;

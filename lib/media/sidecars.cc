@@ -27,7 +27,8 @@ auto RankOf(std::string_view tags) {
 // talk.part2.en.srt is not talk.mp4's if there is a talk.part2.mp4.
 bool IsAnothersName(const fs::path& video, fs::path name) {
   for (std::error_code error; name != video.stem() && name.has_extension(); name = name.stem()) {
-    if (fs::exists(video.parent_path() / name += video.extension(), error)) return true;
+    if (fs::exists(video.parent_path() / (name.string() + video.extension().string()), error))
+      return true;
   }
   return false;
 }

@@ -17,7 +17,7 @@ absl::StatusOr<std::string> TranscriptStore::Put(const Cues& cues) {
   if (cues.empty()) return "";
   std::string packed;
   PutColumn(Column::Repeat(CuesType(), ToValue(cues), 1), packed);
-  const std::string digest = Hasher().Add(packed).FinishHex();
+  std::string digest = Hasher().Add(packed).FinishHex();
   ASSIGN_OR_RETURN(const std::string before, Stored(db_, digest));
   if (before == packed) return digest;
   RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kWrite, [&] {

@@ -14,7 +14,7 @@ def folder(tmp_path):
     (tmp_path / "in/deep").mkdir(parents=True)
     for i, name in enumerate(["a.mp4", "B.MP4", "deep/c[1].mp4"]):
         make_clip(tmp_path / "in" / name, 5, first=10 * i)
-    (tmp_path / "in/a.srt").write_text("1\n")
+    (tmp_path / "in/a.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHello\n")
     (tmp_path / "in/.hidden").write_text("")
     return tmp_path / "in"
 

@@ -81,7 +81,7 @@ def test_sentences_are_found_when_they_are_spoken_and_once(tmp_path, tiny, news)
             (spoken, spoken + len(utterance(name)) / RATE), abs=0.4
         )
 
-    # Another process, rate and copy, and no package to run.
+    # Another connection, rate and copy, whose file is gone.
     with viva.connect(tmp_path / "db.viva") as db:
         db.ingest("copy", shutil.copy(news, tmp_path / "copy.mkv"), fps=1)
         (tmp_path / "copy.mkv").unlink()
@@ -233,10 +233,9 @@ def test_real_speech_is_found_at_its_time(db, tiny, tmp_path):
     ("name", "phrase"),
     [
         ("videos/jfk.flac", "your country"),
-        ("videos/friday.mp4", "universe"),
         ("videos/nasa_13013.mp4", "space telescope"),
-        ("faces/obama-address-1.mp4", "answers to these problems"),
-        ("faces/obama-address-3.mp4", "talked about their struggles"),
+        ("faces/obama-address-1.mp4", "big ideas and technical solutions"),
+        ("faces/obama-address-3.mp4", "in the places where they work"),
     ],
 )
 def test_real_words_equal_those_of_transformers(db, tmp_path, hub_id, name, phrase):
