@@ -43,6 +43,7 @@ viva_layer(core USES api OWNS PkgConfig::Deflate OpenSSL::Crypto PkgConfig::Utf8
 target_link_libraries(viva_core PUBLIC absl::cleanup absl::cord absl::flat_hash_map
                       absl::flat_hash_set absl::str_format absl::strings Threads::Threads)
 viva_layer(sql USES core)
+viva_layer(stats USES api)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
 viva_layer(media USES core OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
 viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json)
@@ -50,8 +51,8 @@ viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc ope
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql store)
-viva_layer(exec USES core store media plan)
-viva_layer(database USES core sql store media vision functions plan exec)
+viva_layer(exec USES core stats store media plan)
+viva_layer(database USES core sql stats store media vision functions plan exec)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(

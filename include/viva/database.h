@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "viva/expr.h"
 #include "viva/function.h"
+#include "viva/hint.h"
 #include "viva/options.h"
 #include "viva/photo.h"
 #include "viva/query.h"
@@ -96,6 +98,26 @@ class Database {
   absl::StatusOr<Result> Describe(std::string_view table);
   absl::StatusOr<Result> ShowTables();
   absl::StatusOr<Result> ShowModels();
+
+  // Hints; see docs/hints.md. Their names are the database's, and not a table's.
+  absl::Status CreateHint(std::string_view table, std::string_view name, const Hint& hint,
+                          bool replace = false);
+  absl::Status DropHint(std::string_view name);
+  absl::StatusOr<Result> ShowHints();
+  // Measures how often the hint is wrong, from the cache and by running its functions on at most
+  // `sample` further rows.
+  absl::StatusOr<Result> CheckHint(std::string_view name, std::optional<std::int64_t> sample = {},
+                                   const RunOptions& options = {});
+  // The hints that cached results support. Runs no function.
+  absl::StatusOr<Result> SuggestHints(std::string_view table, const RunOptions& options = {});
+
+  // Declares that `model`, which may also be a registered function, can serve `function` with an
+  // accuracy from 0 to 1. With none, it withdraws that.
+  absl::Status SetAccuracy(std::string_view model, std::string_view function,
+                           std::optional<double> accuracy);
+  absl::StatusOr<Result> ShowAccuracy();
+  // What EXPLAIN takes an hour of this machine to cost. It holds for this Database.
+  absl::Status SetHourlyPrice(double dollars);
 
  private:
   explicit Database(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}

@@ -15,7 +15,11 @@
 
 namespace viva {
 
-enum class LogLevel : std::uint8_t { kInfo, kWarning };
+enum class LogLevel : std::uint8_t {
+  kInfo,
+  kAdvice,   // A query is about to take long. There is still time to stop it.
+  kWarning,  // Also among the warnings of the result.
+};
 
 // A model to take from the hub and export as a model package.
 struct ModelRequest {

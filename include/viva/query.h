@@ -21,6 +21,14 @@ enum class JoinKind : std::uint8_t {
   kAsOfLeft,
 };
 
+// A query's WITH clause: how good an answer must be.
+struct Accuracy {
+  // Each function that several models serve takes the cheapest that is this accurate.
+  std::optional<double> model_accuracy;
+
+  friend bool operator==(const Accuracy&, const Accuracy&) = default;
+};
+
 namespace internal {
 
 // Not part of the API.
@@ -43,6 +51,24 @@ struct SourceNode {
   const std::string& name() const { return alias.empty() ? table : alias; }
 };
 
+// USING and WITH, which hold for a whole statement.
+struct Settings {
+  bool empty() const { return hints.empty() && !no_hints && accuracy == Accuracy(); }
+
+  // Takes on what a part of the statement says.
+  void Adopt(const Settings& part) {
+    for (const std::string& hint : part.hints) {
+      if (std::ranges::find(hints, hint) == hints.end()) hints.push_back(hint);
+    }
+    no_hints |= part.no_hints;
+    if (accuracy == Accuracy()) accuracy = part.accuracy;
+  }
+
+  std::vector<std::string> hints;
+  bool no_hints = false;
+  Accuracy accuracy;
+};
+
 struct QueryNode {
   std::vector<SourceNode> from;
   bool distinct = false;
@@ -53,7 +79,8 @@ struct QueryNode {
   std::vector<Expr> order_by;
   std::optional<std::int64_t> limit;
   std::int64_t offset = 0;
-  int depth = 1;  // MakeQuery sets it. Past kMaxNesting, the rest is dropped.
+  Settings settings;  // MakeQuery adds those of the sources.
+  int depth = 1;      // MakeQuery sets it. Past kMaxNesting, the rest is dropped.
 
   bool Reshapes() const { return distinct || !select.empty() || !group_by.empty() || having; }
   bool HasTail() const { return !order_by.empty() || limit || offset != 0; }
@@ -113,7 +140,7 @@ class Query {
   Query As(std::string alias) const {
     Source source = AsSource();
     source.alias = std::move(alias);
-    return Of(std::move(source));
+    return Of(std::move(source)).Set(node_->settings);
   }
 
   // This query's rows, and then the other's. Later verbs see them all.
@@ -122,7 +149,7 @@ class Query {
     Source all =
         extends ? node_->from[0] : Source{.kind = Source::Kind::kSubqueries, .subqueries = {node_}};
     all.subqueries.push_back(other.node_);
-    return Of(std::move(all));
+    return Of(std::move(all)).Set(node_->settings);
   }
 
   // Pairs the rows for which `on` holds; `true` pairs all.
@@ -130,7 +157,7 @@ class Query {
     Source source = other.AsSource();
     source.join = kind;
     source.on = on;
-    return Add(std::move(source));
+    return Add(std::move(source)).Set(other.node_->settings);
   }
   // Pairs the rows that agree in these columns, each of which then shows once. An as-of join takes
   // the latest row that is not later by the last of them.
@@ -139,11 +166,23 @@ class Query {
     Source source = other.AsSource();
     source.join = kind;
     source.using_columns = std::move(columns);
-    return Add(std::move(source));
+    return Add(std::move(source)).Set(other.node_->settings);
   }
   // Repeats each row for each element of its `list`, which becomes the column `name`.
   Query Unnest(const Expr& list, std::string name) const {
     return Add({.kind = Source::Kind::kUnnest, .rows = {{list}}, .alias = std::move(name)});
+  }
+
+  // These three hold for the whole statement, wherever they stand among its verbs.
+  //
+  // Applies the hint, be it explicit or general, whatever that costs.
+  Query UsingHint(std::string name) const { return Set({.hints = {std::move(name)}}); }
+  Query UsingNoHints() const { return Set({.no_hints = true}); }
+  // Replaces any earlier one.
+  Query With(const Accuracy& accuracy) const {
+    Node node = *node_;
+    node.settings.accuracy = accuracy;
+    return Query(std::move(node));
   }
 
  private:
@@ -154,6 +193,9 @@ class Query {
 
   // Dropping what is too deep bounds every recursion over a Query, its destructor's included.
   explicit Query(Node node) {
+    for (const Source& source : node.from) {
+      for (const auto& subquery : source.subqueries) node.settings.Adopt(subquery->settings);
+    }
     node.depth = std::max(node.depth, DepthOf(node));
     node_ = std::make_shared<const Node>(node.depth > kMaxNesting ? Node{.depth = kMaxNesting + 1}
                                                                   : std::move(node));
@@ -188,6 +230,12 @@ class Query {
   Node Open(bool nest) const {
     if (!nest && !node_->limit && node_->offset == 0) return *node_;
     return {.from = {{.kind = Source::Kind::kSubqueries, .subqueries = {node_}}}};
+  }
+
+  Query Set(const internal::Settings& settings) const {
+    Node node = *node_;
+    node.settings.Adopt(settings);
+    return Query(std::move(node));
   }
 
   Query Add(Source source) const {

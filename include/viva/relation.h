@@ -39,6 +39,9 @@ class Relation {
     return Then(query_.Unnest(list, std::move(name)));
   }
 
+  Relation UsingHint(std::string name) const { return Then(query_.UsingHint(std::move(name))); }
+  Relation UsingNoHints() const { return Then(query_.UsingNoHints()); }
+  Relation With(const Accuracy& accuracy) const { return Then(query_.With(accuracy)); }
   // The other's query is run on this one's database.
   Relation UnionAll(const Relation& other) const { return Then(query_.UnionAll(other.query_)); }
   Relation Join(const Relation& other, const Expr& on, JoinKind kind = JoinKind::kInner) const {
@@ -50,8 +53,12 @@ class Relation {
   }
 
   absl::StatusOr<Result> Run(const RunOptions& options = {}) const;
-  // The plan, a row for each step. Runs no function.
-  absl::StatusOr<Result> Explain() const;
+  // The plan and what it should cost, a row for each step; see docs/planner.md. Runs no function.
+  absl::StatusOr<Result> Explain(const RunOptions& options = {}) const;
+  // Also runs the query, and puts what it did cost beside that.
+  absl::StatusOr<Result> ExplainAnalyze(const RunOptions& options = {}) const;
+  // Tries the query's conditions on so many frames, and gives those frames.
+  absl::StatusOr<Result> ExplainSample(std::int64_t frames, const RunOptions& options = {}) const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
 

@@ -39,8 +39,8 @@ struct Stats {
 
 // What an answer is worth.
 struct Guarantee {
-  std::string kind;  // "exact"
-  std::vector<std::string> hints;
+  std::string kind;                // "exact" or "hinted"
+  std::vector<std::string> hints;  // Those that the answer depends on.
   std::string sentence;
 };
 

@@ -5,6 +5,7 @@
 #include "viva/error.h"
 #include "viva/expr.h"
 #include "viva/function.h"
+#include "viva/hint.h"
 #include "viva/options.h"
 #include "viva/photo.h"
 #include "viva/query.h"

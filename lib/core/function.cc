@@ -9,19 +9,20 @@
 
 namespace viva {
 
-absl::StatusOr<Column> Function::Call(const CallInput& input) {
+absl::StatusOr<Column> Function::Call(const CallInput& input, double& seconds) {
   std::unique_lock turn(turn_, std::defer_lock);
   if (!signature_.thread_safe) turn.lock();
   if (input.cancelled) return Stopped();
 
   const Stopwatch watch;
   const auto values = Catching(kFunctionError, [&] { return Compute(input); });
+  seconds = watch.seconds();
   if (input.cancelled && values.status().code() == kStopped) return Stopped();
   if (!values.ok()) return FunctionError(values.status().message());
   // A moving average, which can fall at once, since a first call often pays for warming up.
-  const double seconds = watch.seconds() / static_cast<double>(input.size);
+  const double now = seconds / static_cast<double>(input.size);
   const double before = measured_cost_;
-  measured_cost_ = before == 0 ? seconds : std::min(0.8 * before + 0.2 * seconds, 4 * seconds);
+  measured_cost_ = before == 0 ? now : std::min(0.8 * before + 0.2 * now, 4 * now);
 
   if (values->size() != input.size) {
     return FunctionError("it returned ", values->size(), " values for ", input.size, " rows");

@@ -51,7 +51,8 @@ class Function {
 
   // One value for each of at most `batch_size` rows, as it will be stored. Throws nothing, takes
   // turns unless the function is thread-safe, and makes no call once the input is cancelled.
-  absl::StatusOr<Column> Call(const CallInput& input);
+  // `seconds` gets the time that its turn took.
+  absl::StatusOr<Column> Call(const CallInput& input, double& seconds);
 
   // Seconds a row, as declared or measured. It is 0 before the first call, so it gets tried.
   double cost() const { return signature_.cost.value_or(measured_cost_); }

@@ -1,6 +1,7 @@
 #include "core/term.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -99,6 +100,22 @@ TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel
                    .reads = reads});
 }
 
+TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference) {
+  constexpr auto kPolicies = std::to_array({"always", "if_worth", "if_known"});
+  const Type type = otherwise->type;
+  return MakeTerm({.kind = Kind::kInfer,
+                   .type = type,
+                   .name = absl::StrCat(kPolicies.at(static_cast<std::size_t>(inference.policy)),
+                                        " ", absl::StrJoin(inference.hints, ", ")),
+                   .args = {std::move(otherwise), std::move(said)},
+                   .inference = std::move(inference),
+                   .reads = Detail::kLabel});
+}
+
+TermPtr IfKnown(const TermPtr& term, const Value& otherwise) {
+  return InferTerm(ConstantTerm(term->type, otherwise), term, {Inference::Policy::kIfKnown});
+}
+
 absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element_name,
                                  absl::FunctionRef<absl::StatusOr<TermPtr>(const TermPtr&)> body) {
   static std::atomic<std::size_t> next_slot = kFirstElementSlot;
@@ -181,6 +198,11 @@ std::string ToString(const Term& term) {
   const auto write = [](std::string* out, const TermPtr& arg) { *out += ToString(*arg); };
   if (term.body) {
     return absl::StrCat(ToString(*term.body), " for ", term.name, " in ", ToString(*term.args[0]));
+  }
+  if (term.kind == Kind::kInfer) {
+    if (term.inference.hints.empty()) return ToString(*term.args[1]);
+    return absl::StrCat(ToString(*term.args[0]), " [by ", absl::StrJoin(term.inference.hints, ", "),
+                        "]");
   }
   if (term.name.starts_with('.')) return ToString(*term.args[0]) + term.name;
   const bool infix = term.kind == Kind::kAnd || term.kind == Kind::kOr ||

@@ -76,6 +76,19 @@ struct OverClause {
   std::optional<double> to;
 };
 
+// How a term of kind kInfer takes its second argument, which is NULL where it has nothing to say,
+// in place of its first. An error in the second also says nothing.
+struct Inference {
+  enum class Policy : std::uint8_t {
+    kAlways,
+    kIfWorth,  // Unless the first is known, or would cost less.
+    kIfKnown,  // It makes no call for the second.
+  };
+
+  Policy policy = Policy::kAlways;
+  std::vector<std::string> hints;  // Those that the second relies on.
+};
+
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
 using Terms = std::vector<TermPtr>;
@@ -88,9 +101,10 @@ struct Term {
     kScalar,
     kAnd,
     kOr,
-    kCase,  // Its arguments are conditions and values in turn, and last the value otherwise.
-    kEach,  // The list of `body` for each element of the first argument.
-    kCall,  // A Function, whose results are cached.
+    kCase,   // Its arguments are conditions and values in turn, and last the value otherwise.
+    kEach,   // The list of `body` for each element of the first argument.
+    kCall,   // A Function, whose results are cached.
+    kInfer,  // See Inference.
     // Looks its arguments up among other rows, by the plan's lookup number `slot`.
     kExists,  // Whether any row matches.
     kFetch,   // A value of the one row that matches.
@@ -112,6 +126,7 @@ struct Term {
   std::shared_ptr<Function> function;
   MakeAccumulator accumulator;
   OverClause over;
+  Inference inference;
   // What it looks at in the detections that it is given, apart from those that it passes on.
   Detail reads = Detail::kAll;
   // Whether its value takes a call. An input may be marked so; the rest is derived.
@@ -143,6 +158,12 @@ TermPtr ConstantTerm(const Type& type, const Value& value);
 TermPtr InputTerm(std::size_t slot, const Field& field, bool costly = false);
 TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel,
                    Detail reads = Detail::kAll);
+
+// The two must have the same type.
+TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference);
+
+// The value of `term` where that takes no call and is not NULL, and `otherwise` elsewhere.
+TermPtr IfKnown(const TermPtr& term, const Value& otherwise = {});
 
 // Until its lambda is closed, an element is an input with a slot from here on.
 inline constexpr std::size_t kFirstElementSlot = std::size_t{1} << 32;

@@ -157,12 +157,55 @@ absl::StatusOr<Result> Database::ShowTables() { return Submit(*engine_, statemen
 
 absl::StatusOr<Result> Database::ShowModels() { return Submit(*engine_, statement::ShowModels{}); }
 
+absl::Status Database::CreateHint(std::string_view table, std::string_view name, const Hint& hint,
+                                  bool replace) {
+  return Submit(*engine_, statement::CreateHint{Named(table), Named(name), hint, replace}).status();
+}
+
+absl::Status Database::DropHint(std::string_view name) {
+  return Submit(*engine_, statement::DropHint{Named(name)}).status();
+}
+
+absl::StatusOr<Result> Database::ShowHints() { return Submit(*engine_, statement::ShowHints{}); }
+
+absl::StatusOr<Result> Database::CheckHint(std::string_view name,
+                                           std::optional<std::int64_t> sample,
+                                           const RunOptions& options) {
+  return Submit(*engine_, statement::CheckHint{Named(name), sample}, options);
+}
+
+absl::StatusOr<Result> Database::SuggestHints(std::string_view table, const RunOptions& options) {
+  return Submit(*engine_, statement::SuggestHints{Named(table)}, options);
+}
+
+absl::Status Database::SetAccuracy(std::string_view model, std::string_view function,
+                                   std::optional<double> accuracy) {
+  return Submit(*engine_, statement::SetAccuracy{Named(model), Named(function), accuracy}).status();
+}
+
+absl::StatusOr<Result> Database::ShowAccuracy() {
+  return Submit(*engine_, statement::ShowAccuracy{});
+}
+
+absl::Status Database::SetHourlyPrice(double dollars) {
+  return Submit(*engine_, statement::SetHourlyPrice{dollars}).status();
+}
+
 absl::StatusOr<Result> Relation::Run(const RunOptions& options) const {
   return Submit(*engine_, statement::Select{query_}, options);
 }
 
-absl::StatusOr<Result> Relation::Explain() const {
-  return Submit(*engine_, statement::Explain{query_});
+absl::StatusOr<Result> Relation::Explain(const RunOptions& options) const {
+  return Submit(*engine_, statement::Explain{query_}, options);
+}
+
+absl::StatusOr<Result> Relation::ExplainAnalyze(const RunOptions& options) const {
+  return Submit(*engine_, statement::Explain{query_, true}, options);
+}
+
+absl::StatusOr<Result> Relation::ExplainSample(std::int64_t frames,
+                                               const RunOptions& options) const {
+  return Submit(*engine_, statement::ExplainSample{query_, frames}, options);
 }
 
 absl::StatusOr<std::string> Relation::ToSql() const { return viva::ToSql(query_); }

@@ -55,7 +55,10 @@ SourceNode VideosOf(const Table& table, const SourceNode& source) {
 absl::StatusOr<Query> Verdicts(Session& session, const Catalog& catalog, const Table& table,
                                const QueryNode& rows, const Assignments& values) {
   const Expr picked = rows.where.value_or(true);
-  QueryNode verdicts{.from = rows.from, .select = {Case({{picked, true}}, false)}};
+  QueryNode verdicts{
+      .from = rows.from, .select = {Case({{picked, true}}, false)}, .settings = rows.settings};
+  // What a table loses should not hang on a hint that nobody asked for.
+  verdicts.settings.no_hints |= rows.settings.hints.empty();
   // As a condition, a value cannot pass for an aggregate.
   Query check = MakeQuery({.from = rows.from, .select = {1}, .where = picked});
   for (const auto& [name, value] : values) {

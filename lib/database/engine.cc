@@ -6,6 +6,8 @@ namespace viva {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+// About what clouds ask for a virtual core.
+constexpr double kDollarsACoreHour = 0.05;
 
 }  // namespace
 
@@ -43,7 +45,9 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
 }
 
 Engine::Engine(std::unique_ptr<Sqlite> file, DatabaseOptions options)
-    : parts_(std::make_unique<Parts>(std::move(file), std::move(options))) {}
+    : parts_(std::make_unique<Parts>(std::move(file), std::move(options))) {
+  settings_.hourly_price = kDollarsACoreHour * static_cast<double>(parts_->pool.size());
+}
 
 absl::StatusOr<std::shared_ptr<Engine::Parts>> Engine::Enter() {
   if (getpid() != process_)

@@ -16,12 +16,19 @@
 #include "core/status.h"
 #include "database/function_catalog.h"
 #include "exec/monitor.h"
+#include "exec/operator.h"
 #include "exec/thread_pool.h"
 #include "plan/binder.h"
 #include "store/store.h"
 #include "viva/options.h"
 
 namespace viva {
+
+// What SET changes. It holds for one Database, and is not stored.
+struct ConnectionSettings {
+  std::atomic<absl::TimeZone> zone = absl::UTCTimeZone();
+  std::atomic<double> hourly_price = 0;
+};
 
 // What a statement runs with.
 struct Session {
@@ -30,13 +37,17 @@ struct Session {
   Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
                            const FunctionCatalog::Scanned& scanned = {}) const;
 
+  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog) {
+    return {std::move(catalog), *store, pool, monitor};
+  }
+
   const DatabaseOptions& options;
   const std::shared_ptr<Store>& store;
   FunctionCatalog& functions;
   ThreadPool& pool;
   Monitor monitor;
-  std::atomic<absl::TimeZone>& zone_setting;
-  const absl::TimeZone zone = zone_setting;  // As the statement found it.
+  ConnectionSettings& settings;
+  const absl::TimeZone zone = settings.zone;  // As the statement found it.
 };
 
 // The open database behind a Database and its Relations. It outlives Close, and then refuses work.
@@ -57,7 +68,7 @@ class Engine {
                     parts->functions,
                     parts->pool,
                     {options, closing_.get_token()},
-                    zone_};
+                    settings_};
     return Catching(kQueryError, [&] { return statement(session); });
   }
 
@@ -78,7 +89,7 @@ class Engine {
   absl::StatusOr<std::shared_ptr<Parts>> Enter();
 
   const pid_t process_ = getpid();
-  std::atomic<absl::TimeZone> zone_ = absl::UTCTimeZone();
+  ConnectionSettings settings_;
   std::stop_source closing_;
   std::mutex mutex_;
   std::condition_variable left_;

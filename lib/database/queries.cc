@@ -1,6 +1,8 @@
 #include "database/queries.h"
 
-#include "core/stopwatch.h"
+#include "absl/strings/str_join.h"
+#include "database/advice.h"
+#include "database/plan_choice.h"
 #include "plan/planner.h"
 
 namespace viva {
@@ -8,20 +10,20 @@ namespace {
 
 using Use = FunctionCatalog::Use;
 
-void AddScanned(const Plan& plan, std::vector<const Table*>& tables) {
-  if (const auto* scan = std::get_if<step::Scan>(&plan.step)) tables.push_back(scan->table);
-  for (const Plan& input : plan.inputs) AddScanned(input, tables);
-}
-
-// Plans the query without choosing any model, and gives the video tables that it reads.
-absl::StatusOr<std::vector<const Table*>> TablesScanned(Session& session, const Catalog& catalog,
-                                                        const Query& query) {
-  ASSIGN_OR_RETURN(const QueryPlan plan,
-                   PlanQuery(query, catalog, session.VocabularyFor(catalog, Use::kCheckTypes)));
-  std::vector<const Table*> tables;
-  AddScanned(plan.root, tables);
-  for (const Side& side : plan.sides) AddScanned(side.rows, tables);
-  return tables;
+Guarantee GuaranteeFor(const HintNames& hints, std::span<const AccuracyEntry> models) {
+  Guarantee guarantee = QueryReport().guarantee;
+  if (!hints.empty()) {
+    const bool several = hints.size() > 1;
+    guarantee = {"hinted",
+                 {hints.begin(), hints.end()},
+                 absl::StrCat("Hinted: exact if the hint", several ? "s " : " ",
+                              absl::StrJoin(hints, ", "), several ? " hold." : " holds.")};
+  }
+  for (const AccuracyEntry& model : models) {
+    guarantee.sentence.insert(guarantee.sentence.size() - 1,
+                              absl::StrCat(", with ", model.model, " for ", model.function));
+  }
+  return guarantee;
 }
 
 }  // namespace
@@ -29,7 +31,8 @@ absl::StatusOr<std::vector<const Table*>> TablesScanned(Session& session, const 
 absl::StatusOr<std::vector<Field>> CheckQuery(Session& session, const Catalog& catalog,
                                               const Query& query) {
   ASSIGN_OR_RETURN(const QueryPlan plan,
-                   PlanQuery(query, catalog, session.VocabularyFor(catalog, Use::kCheckTypes)));
+                   PlanQuery(query, catalog, session.VocabularyFor(catalog, Use::kCheckTypes),
+                             {.general_hints = HintNames()}));
   return plan.root.columns;
 }
 
@@ -38,18 +41,40 @@ absl::StatusOr<QueryReport> RunQuery(Session& session,
                                      const Query& query, Sink sink,
                                      std::span<const Field> convert_to) {
   const Stopwatch watch;
-  // Any mistake in the query shows before a model is downloaded for it.
-  ASSIGN_OR_RETURN(const auto scanned, TablesScanned(session, *catalog, query));
-  ASSIGN_OR_RETURN(
-      const QueryPlan plan,
-      PlanQuery(query, *catalog, session.VocabularyFor(*catalog, Use::kRun, scanned), convert_to));
-
-  QueryContext context{catalog, *session.store, session.pool, session.monitor};
-  const absl::Status status = Execute(plan, context, sink);
-  QueryReport report{plan.root.columns, context.tally->stats(), context.tally->warnings()};
-  for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
-  RETURN_IF_ERROR(status);
+  QueryContext context = session.ContextFor(catalog);
+  ASSIGN_OR_RETURN(const ChosenPlan chosen,
+                   ChoosePlan(session, context, query, Use::kRun, convert_to));
+  ASSIGN_OR_RETURN(QueryReport report,
+                   RunPlan(session, context, chosen, NodeOf(query).settings, sink));
   report.stats.seconds = watch.seconds();
+  return report;
+}
+
+absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
+                                    const ChosenPlan& chosen, const Settings& settings, Sink sink) {
+  const Stopwatch watch;
+  session.monitor.progress = {};
+  AdviseIfLong(chosen.plan, context, session);
+  const absl::Status status = Execute(chosen.plan, context, sink);
+  QueryReport report = ReportOn(session, context, watch);
+  RETURN_IF_ERROR(status);
+
+  HintNames hints = context.tally->hints();
+  for (const std::string& hint : HintsIn(chosen.plan).deciding) {
+    if (IsNamed(settings, hint)) hints.insert(hint);
+  }
+  report.columns = chosen.plan.root.columns;
+  report.guarantee = GuaranteeFor(hints, chosen.models);
+  return report;
+}
+
+QueryReport ReportOn(const Session& session, const QueryContext& context, const Stopwatch& watch) {
+  QueryReport report{{},
+                     context.tally->stats(),
+                     context.tally->warnings(),
+                     GuaranteeFor(context.tally->hints(), {})};
+  report.stats.seconds = watch.seconds();
+  for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
   return report;
 }
 

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "database/engine.h"
 #include "exec/execute.h"
+#include "sql/statement.h"
 #include "viva/query.h"
 #include "viva/result.h"
 
@@ -18,16 +19,27 @@ struct QueryReport {
   std::vector<Field> columns;
   Stats stats;
   std::vector<std::string> warnings;
+  Guarantee guarantee{
+      "exact", {}, "Exact: the answer that running every function on every row gives."};
 };
+
+struct ChosenPlan;
 
 // The columns that the query would give. It runs no function, and fetches no model.
 absl::StatusOr<std::vector<Field>> CheckQuery(Session& session, const Catalog& catalog,
                                               const Query& query);
 
-// See PlanQuery for `convert_to`.
+// See PlanOptions for `convert_to`.
 absl::StatusOr<QueryReport> RunQuery(Session& session,
                                      const std::shared_ptr<const Catalog>& catalog,
                                      const Query& query, Sink sink,
                                      std::span<const Field> convert_to = {});
+
+// The second half of that, in the context that the plan was chosen in.
+absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
+                                    const ChosenPlan& chosen, const Settings& settings, Sink sink);
+
+// What has run in the context, but for its columns. It also logs the warnings.
+QueryReport ReportOn(const Session& session, const QueryContext& context, const Stopwatch& watch);
 
 }  // namespace viva

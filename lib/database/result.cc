@@ -17,6 +17,15 @@ constexpr std::int64_t kMaxDecodedBytes = std::int64_t{4} << 30;
 
 }  // namespace
 
+std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
+                                                    std::shared_ptr<const Catalog> catalog) {
+  auto data = std::make_shared<internal::ResultData>();
+  data->zone = session.zone;
+  data->catalog = std::move(catalog);
+  data->store = session.store;
+  return data;
+}
+
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,
                                   const std::vector<std::vector<Value>>& rows, QueryReport report) {
   const auto data = std::make_shared<internal::ResultData>();
@@ -124,11 +133,7 @@ void Result::ToArrow(ArrowArrayStream* stream) const { ExportStream(data_, strea
 
 const Stats& Result::stats() const { return data_->report.stats; }
 
-const Guarantee& Result::guarantee() const {
-  static const Guarantee kExact{
-      "exact", {}, "Exact: the answer that running every function on every row gives."};
-  return kExact;
-}
+const Guarantee& Result::guarantee() const { return data_->report.guarantee; }
 
 const std::vector<std::string>& Result::warnings() const { return data_->report.warnings; }
 

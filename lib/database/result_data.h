@@ -23,6 +23,10 @@ struct internal::ResultData {
   std::weak_ptr<Store> store;
 };
 
+// For rows that may hold frames of `catalog`.
+std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
+                                                    std::shared_ptr<const Catalog> catalog);
+
 // For a statement that only describes. Each row needs a conforming value for each column.
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,
                                   const std::vector<std::vector<Value>>& rows,

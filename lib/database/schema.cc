@@ -4,6 +4,7 @@
 #include "database/result_data.h"
 #include "plan/binder.h"
 #include "plan/columns.h"
+#include "plan/hints.h"
 #include "plan/planner.h"
 #include "plan/steps.h"
 #include "sql/location.h"
@@ -11,17 +12,6 @@
 
 namespace viva {
 namespace {
-
-std::vector<Field> StoredColumns(const Table& table) {
-  return table.holds_video() ? FrameColumns(table) : table.fields;
-}
-
-absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
-                               const Vocabulary& vocabulary) {
-  const Terms columns = ColumnsOf({.columns = StoredColumns(table)});
-  const Scope scope{{{table.name, &table, table.holds_video(), 0, columns.size()}}, columns};
-  return Binder(vocabulary, scope, {}).Bind(expression);
-}
 
 Vocabulary VocabularyFor(Session& session, const Catalog& catalog) {
   return session.VocabularyFor(catalog, FunctionCatalog::Use::kCheckTypes);
@@ -52,6 +42,10 @@ absl::Status CheckStillDefined(const Table& before, const Table& after,
         BindOn(before, Col(column.name), vocabulary).ok()) {
       return QueryError("column ", column.name, " is defined by it; drop that one first");
     }
+  }
+  for (const HintEntry& hint : before.hints) {
+    if (!BindHint(hint, after, vocabulary).ok() && BindHint(hint, before, vocabulary).ok())
+      return QueryError("hint ", hint.name, " reads it; drop that first");
   }
   return absl::OkStatus();
 }
@@ -140,9 +134,8 @@ absl::Status DropTable(Session& session, const statement::DropTable& drop) {
 
 absl::StatusOr<Result> Describe(Session& session, const statement::Describe& describe) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, describe.table));
-  if (describe.videos && !table->holds_video())
-    return QueryError(table->name, " is an ordinary table, and has no videos");
+  ASSIGN_OR_RETURN(const Table* table,
+                   (describe.videos ? FindVideoTable : FindTable)(*catalog, describe.table));
   std::vector<std::vector<Value>> rows;
   for (const Field& column : describe.videos ? VideoColumns(*table) : StoredColumns(*table)) {
     rows.push_back({column.name, column.type.ToString(), {}});

@@ -1,43 +1,33 @@
 #include "database/statements.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/overloaded.h"
 #include "core/times.h"
+#include "database/accuracy.h"
 #include "database/edits.h"
+#include "database/explain.h"
+#include "database/hint_catalog.h"
 #include "database/queries.h"
 #include "database/result_data.h"
 #include "database/schema.h"
 #include "database/tables.h"
-#include "plan/explain.h"
-#include "plan/planner.h"
 #include "sql/location.h"
 
 namespace viva {
 namespace {
 
-using Use = FunctionCatalog::Use;
 using RowList = std::vector<std::vector<Value>>;
 
 absl::StatusOr<Result> Select(Session& session, const Query& query) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  const auto data = std::make_shared<internal::ResultData>();
+  const auto data = NewResultData(session, catalog);
   ASSIGN_OR_RETURN(data->report, RunQuery(session, catalog, query, [&](Batch rows) {
                      return data->rows.Add(std::move(rows));
                    }));
-  data->zone = session.zone;
-  data->catalog = catalog;
-  data->store = session.store;
-  return Result(data);
-}
 
-absl::StatusOr<Result> ExplainQuery(Session& session, const Query& query) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  ASSIGN_OR_RETURN(const QueryPlan plan,
-                   PlanQuery(query, *catalog, session.VocabularyFor(*catalog, Use::kCheckTypes)));
-  RowList rows;
-  for (const std::string& line : Explain(plan)) rows.push_back({line});
-  return MakeResult({{"plan", Type::Text()}}, rows);
+  return Result(data);
 }
 
 absl::StatusOr<Result> ShowTables(Session& session) {
@@ -59,8 +49,15 @@ absl::StatusOr<Result> ShowModels(Session& session) {
 
 absl::Status SetTimeZone(Session& session, const Name& name) {
   const absl::StatusOr<absl::TimeZone> zone = FindTimeZone(name.text);
-  if (zone.ok()) session.zone_setting = *zone;
+  if (zone.ok()) session.settings.zone = *zone;
   return At(zone.status(), name.position);
+}
+
+absl::Status SetHourlyPrice(Session& session, double dollars) {
+  if (!std::isfinite(dollars) || dollars < 0)
+    return QueryError("a price is 0 dollars or more, not ", dollars);
+  session.settings.hourly_price = dollars;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Result> Done(const absl::Status& status) {
@@ -74,7 +71,18 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
   return std::visit(
       Overloaded{
           [&](const statement::Select& select) { return Select(session, select.query); },
-          [&](const statement::Explain& explain) { return ExplainQuery(session, explain.query); },
+          [&](const statement::Explain& explain) { return Explain(session, explain); },
+          [&](const statement::ExplainSample& explain) { return Explain(session, explain); },
+          [&](const statement::CreateHint& create) { return Done(CreateHint(session, create)); },
+          [&](const statement::DropHint& drop) { return Done(DropHint(session, drop)); },
+          [&](const statement::ShowHints&) { return ShowHints(session); },
+          [&](const statement::CheckHint& check) { return CheckHint(session, check); },
+          [&](const statement::SuggestHints& suggest) { return SuggestHints(session, suggest); },
+          [&](const statement::SetAccuracy& set) { return Done(SetAccuracy(session, set)); },
+          [&](const statement::ShowAccuracy&) { return ShowAccuracy(session); },
+          [&](const statement::SetHourlyPrice& set) {
+            return Done(SetHourlyPrice(session, set.dollars));
+          },
           [&](const statement::ShowTables&) { return ShowTables(session); },
           [&](const statement::ShowModels&) { return ShowModels(session); },
           [&](const statement::Describe& describe) { return Describe(session, describe); },

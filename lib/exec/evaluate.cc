@@ -27,9 +27,9 @@ bool Overlap(const Footprint& a, const Footprint& b) {
 // back.
 class Evaluate final : public Operator {
  public:
-  Evaluate(const step::Evaluate& step, OperatorPtr input, bool scanned, QueryContext& context)
+  Evaluate(const step::Evaluate& step, OperatorPtr input, Feed feed, QueryContext& context)
       : input_(std::move(input)),
-        scanned_(scanned),
+        feed_(feed),
         context_(context),
         evaluation_(std::make_shared<Evaluation>(step, context)),
         runner_(MakeLocalRunner(evaluation_, context.pool)) {}
@@ -42,18 +42,19 @@ class Evaluate final : public Operator {
     while (!runner_->Cancel() && !(since_stop && since_stop->seconds() > kGraceSeconds)) {
       if (!since_stop && !context_.monitor.Poll().ok()) since_stop.emplace();
     }
+    if (!evaluation_->is_rehearsal) evaluation_->tactics.Keep();
   }
 
   NextBatch Next() override {
     RETURN_IF_ERROR(error_);
     while (true) {
       RETURN_IF_ERROR(context_.Poll());
-      Feed();
+      Submit();
       if (running_.empty() && input_) return Batch();
       if (running_.empty()) return input_error_.ok() ? NextBatch(std::nullopt) : input_error_;
       std::optional<Piece> piece = runner_->Take();
       if (!piece) continue;
-      if (scanned_)
+      if (feed_ == Feed::kScan)
         context_.monitor.progress.done += static_cast<std::int64_t>(piece->end - piece->begin);
       horizon_ = piece->horizon;
       error_ = piece->error;
@@ -84,9 +85,10 @@ class Evaluate final : public Operator {
     Rows output_places;
   };
 
-  void Feed() {
+  void Submit() {
     // Reading ahead could make an earlier step run models whose results are never wanted.
-    const bool reads_ahead = scanned_ || !evaluation_->step.may_stop_early;
+    const bool reads_ahead = !evaluation_->step.may_stop_early ||
+                             (feed_ == Feed::kScan && evaluation_->step.probes.empty());
     while (running_.empty() || (reads_ahead && runner_->HasRoom())) {
       if (waiting_.empty()) {
         if (!Pull()) return;
@@ -107,7 +109,7 @@ class Evaluate final : public Operator {
   bool Pull() {
     // An earlier step that runs functions gives a few rows at a time, which would cut up GOPs.
     const bool gathers =
-        !scanned_ && evaluation_->calls_with_pixels && !evaluation_->step.may_stop_early;
+        feed_ == Feed::kStep && evaluation_->calls_with_pixels && !evaluation_->step.may_stop_early;
     std::vector<Batch> batches;
     for (std::size_t rows = 0; input_;) {
       // Its error comes after the rows before it, which may be all that a LIMIT asks for.
@@ -129,7 +131,7 @@ class Evaluate final : public Operator {
     const step::Evaluate& step = evaluation_->step;
     if (!step.frame_slot) return waiting_.push_back({batch, batch.size});
     const std::vector<std::int64_t>& handles = batch.columns[*step.frame_slot].data().ints;
-    const bool sorted = scanned_ || std::ranges::is_sorted(handles);
+    const bool sorted = feed_ == Feed::kScan || std::ranges::is_sorted(handles);
     if (evaluation_->calls_with_pixels && !step.may_stop_early && !sorted) {
       Rows order = RowRange(0, batch.size);
       std::ranges::stable_sort(order, {}, [&](std::uint32_t row) { return handles[row]; });
@@ -182,7 +184,7 @@ class Evaluate final : public Operator {
   }
 
   OperatorPtr input_;
-  const bool scanned_;
+  const Feed feed_;
   QueryContext& context_;
   std::shared_ptr<Evaluation> evaluation_;
   std::shared_ptr<Runner> runner_;
@@ -195,9 +197,10 @@ class Evaluate final : public Operator {
 
 }  // namespace
 
-OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, bool scanned,
+OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, Feed feed,
                          QueryContext& context) {
-  return std::make_unique<Evaluate>(evaluate, std::move(input), scanned, context);
+  if (!evaluate.probes.empty()) input = MakeProber(evaluate, std::move(input), context);
+  return std::make_unique<Evaluate>(evaluate, std::move(input), feed, context);
 }
 
 }  // namespace viva

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/status.h"
+#include "exec/rehearsal.h"
 #include "exec/video_access.h"
 #include "exec/zone_test.h"
 #include "plan/steps.h"
@@ -12,13 +14,17 @@ Evaluation::Call::Call(const TermPtr& term, const step::Evaluate& step)
     : key(*term), wanted{step.details.at(term->id), ZoneTestFor(step.filter, term)} {}
 
 Evaluation::Evaluation(step::Evaluate evaluate, const QueryContext& context)
-    : step(std::move(evaluate)),
+    : step(context.rehearsal ? context.rehearsal->Recast(std::move(evaluate), context)
+                             : std::move(evaluate)),
       catalog(context.catalog),
       store(context.store),
       tally(context.tally),
       tables(context.tables),
-      ranking(step.filter, step.outputs),
+      gate(context.gate),
+      is_rehearsal(context.rehearsal != nullptr),
+      tactics(context.measurements, context.tally),
       sounds(*catalog, &store.segments, tally.get(), context.pool.size()),
+      measurements_(context.measurements),
       call_terms_(CallsIn(TermsOf(step))),
       most_idle_readers_(context.pool.size()) {
   for (const TermPtr& call : call_terms_) {
@@ -26,6 +32,36 @@ Evaluation::Evaluation(step::Evaluate evaluate, const QueryContext& context)
     batch_size = std::max<std::size_t>(batch_size, call->function->signature().batch_size);
     (call->reads_pixels() ? calls_with_pixels : calls_without_pixels) = true;
   }
+}
+
+void Evaluation::NoteLoad(const Term& call, double seconds) const {
+  if (!is_rehearsal) measurements_.NoteLoad(*call.function, seconds);
+}
+
+void Evaluation::NoteCall(const Term& call, std::size_t rows, double seconds,
+                          const absl::StatusOr<Column>& results) const {
+  const Function& function = *call.function;
+  if (is_rehearsal) seconds = function.cost() * static_cast<double>(rows);
+  tally->Account([&](Tally::Work& work) {
+    Tally::Time& time = work.functions[call.name];
+    time = {time.seconds + seconds, !function.signature().thread_safe};
+  });
+  tally->Count([&](Stats& stats) { stats.calls[call.name] += static_cast<std::int64_t>(rows); });
+  if (!is_rehearsal && results.ok()) measurements_.NoteCall(function, *results);
+}
+
+void Evaluation::NoteDecoding(const Video& video, FrameReader::Work work, double seconds) const {
+  if (is_rehearsal) {
+    seconds =
+        measurements_.SecondsPerFrame(video.segment) * static_cast<double>(work.frames_decoded);
+  } else {
+    measurements_.NoteDecoding(video.segment, work.frames_decoded, seconds);
+  }
+  tally->Account([&](Tally::Work& all) { all.decoding_seconds += seconds; });
+  tally->Count([&](Stats& stats) {
+    stats.frames_decoded += work.frames_decoded;
+    stats.bytes_fetched += work.bytes_read;
+  });
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Video& video) {
@@ -39,7 +75,9 @@ absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Vide
       return reader;
     }
   }
-  return OpenFrameReader(video, &store.segments, tally.get());
+  if (!is_rehearsal) return OpenFrameReader(video, &store.segments, tally.get());
+  ASSIGN_OR_RETURN(Timeline timeline, LoadTimeline(video, &store.segments));
+  return MakeCountingReader(std::move(timeline));
 }
 
 void Evaluation::ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader) {

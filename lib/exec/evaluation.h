@@ -11,6 +11,7 @@
 #include "exec/evaluator.h"
 #include "exec/operator.h"
 #include "exec/sounds.h"
+#include "exec/tactics.h"
 #include "exec/tally.h"
 #include "media/frame_reader.h"
 #include "plan/plan.h"
@@ -37,6 +38,12 @@ class Evaluation {
   const Terms& calls() const { return call_terms_; }
   Call& CallFor(const Term& term) { return calls_.at(term.id); }
 
+  // These count work, and keep what it cost.
+  void NoteLoad(const Term& call, double seconds) const;
+  void NoteCall(const Term& call, std::size_t rows, double seconds,
+                const absl::StatusOr<Column>& results) const;
+  void NoteDecoding(const Video& video, FrameReader::Work work, double seconds) const;
+
   // Readers are lent, so that a video is not opened again for each of its GOPs.
   absl::StatusOr<std::unique_ptr<FrameReader>> BorrowReader(const Video& video);
   void ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader);
@@ -52,7 +59,9 @@ class Evaluation {
   Store& store;
   const std::shared_ptr<Tally> tally;
   const std::shared_ptr<const JoinTables> tables;
-  OperandRanking ranking;
+  const std::shared_ptr<Gate> gate;
+  const bool is_rehearsal;
+  Tactics tactics;
   Sounds sounds;
   // About the calls: the largest batch that one takes, and which kinds there are.
   std::size_t batch_size = 1;
@@ -61,6 +70,7 @@ class Evaluation {
   std::atomic<bool> cancelled = false;
 
  private:
+  Measurements measurements_;
   Terms call_terms_;
   absl::node_hash_map<std::string, Call> calls_;
   std::size_t most_idle_readers_;

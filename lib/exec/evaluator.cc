@@ -4,8 +4,10 @@
 #include <functional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "core/column_builder.h"
 #include "exec/join_table.h"
+#include "exec/tactics.h"
 
 namespace viva {
 namespace {
@@ -24,51 +26,23 @@ void AddFaults(const Faults& more, std::size_t size, const Rows* places, Faults&
   }
 }
 
+}  // namespace
+
+std::pair<std::size_t, std::size_t> CountTruths(const Outcome& outcome, std::size_t size) {
+  std::pair<std::size_t, std::size_t> counts;
+  const Column values = outcome.values.Broadcast(size);
+  for (std::size_t row = 0; row < size; ++row) {
+    if (outcome.faults.Has(row)) continue;
+    ++counts.first;
+    counts.second += values.IsTrue(row);
+  }
+  return counts;
+}
+
 Rows Pick(const Rows& rows, const Rows& places) {
   Rows picked(places.size());
   std::ranges::transform(places, picked.begin(), [&](std::uint32_t place) { return rows[place]; });
   return picked;
-}
-
-}  // namespace
-
-OperandRanking::OperandRanking(const TermPtr& filter, Terms roots) {
-  roots.push_back(filter);
-  std::erase(roots, nullptr);
-  for (const TermPtr& root : roots) {
-    Walk(root, [&](const TermPtr& term) {
-      if (term->kind != Kind::kAnd && term->kind != Kind::kOr) return;
-      for (const TermPtr& operand : term->args) {
-        if (operand->has_call) operands_[operand.get()].calls = CallsIn({operand});
-      }
-    });
-  }
-}
-
-std::vector<const Term*> OperandRanking::Order(const Term& junction) const {
-  std::vector<std::pair<double, const Term*>> ranked;
-  for (const TermPtr& operand : junction.args) {
-    double rank = -1;
-    if (const auto found = operands_.find(operand.get()); found != operands_.end()) {
-      const History& history = found->second;
-      double cost = 0;
-      for (const TermPtr& call : history.calls) cost += call->function->cost();
-      rank =
-          cost * static_cast<double>(history.rows + 2) / static_cast<double>(history.decided + 1);
-    }
-    ranked.emplace_back(rank, operand.get());
-  }
-  std::ranges::stable_sort(ranked, {}, &std::pair<double, const Term*>::first);
-  std::vector<const Term*> order;
-  for (const auto& [rank, operand] : ranked) order.push_back(operand);
-  return order;
-}
-
-void OperandRanking::Record(const Term& operand, std::size_t rows, std::size_t decided) {
-  if (const auto found = operands_.find(&operand); found != operands_.end()) {
-    found->second.rows += rows;
-    found->second.decided += decided;
-  }
 }
 
 Outcome Evaluator::Evaluate(const Term& term, const Rows& rows, Effort effort) const {
@@ -88,6 +62,7 @@ Outcome Evaluator::Evaluate(const Term& term, const Rows& rows, Effort effort) c
     case Kind::kAnd:
     case Kind::kOr: return Junction(term, rows, effort, false);
     case Kind::kCase: return Case(term, rows, effort);
+    case Kind::kInfer: return Infer(term, rows, effort);
     case Kind::kEach: return Each(term, rows, effort);
     case Kind::kCall: return Call(term, rows, effort);
     case Kind::kExists:
@@ -100,6 +75,10 @@ Outcome Evaluator::Filter(const Term& condition, const Rows& rows, Effort effort
   if (condition.kind == Kind::kAnd) return Junction(condition, rows, effort, true);
   Outcome out = Evaluate(condition, rows, effort);
   out.values = out.values.Broadcast(rows.size());
+  if (tactics_ && condition.has_call && effort != Effort::kCacheOnly) {
+    const auto [answered, truths] = CountTruths(out, rows.size());
+    tactics_->NoteTruths(condition, answered, truths);
+  }
   return out;
 }
 
@@ -123,32 +102,42 @@ Outcome Evaluator::Junction(const Term& term, const Rows& rows, Effort effort,
   std::vector<std::uint8_t> valid(rows.size(), 1);
   Faults faults;
   Rows open = RowRange(0, rows.size());  // Places in `rows`.
+  // Only the rows that an operand had to compute tell how selective it is: of those that it had
+  // cached, the ones that it decided are gone.
+  absl::flat_hash_set<std::pair<const Term*, std::uint32_t>> awaited;
   for (const Effort level : {Effort::kCacheOnly, Effort::kNoPixels, Effort::kAll}) {
     std::vector<const Term*> order;
     std::ranges::transform(term.args, std::back_inserter(order), &TermPtr::get);
-    for (const Term* operand : ranking_ ? ranking_->Order(term) : order) {
+    for (const Term* operand : tactics_&& term.has_call ? tactics_->Order(term) : order) {
       if (open.empty()) break;
       const Outcome outcome =
           Evaluate(*operand, open.size() == rows.size() ? rows : Pick(rows, open), level);
       const Column values = outcome.values.Broadcast(open.size());
       std::vector<std::uint8_t> stays = values.data().bools;
       if (decisive) std::ranges::transform(stays, stays.begin(), std::logical_not());
-      std::size_t answered = open.size();
+
       for (std::size_t i = 0; (values.has_nulls() || !outcome.faults.empty()) && i < open.size();
            ++i) {
         if (outcome.faults.Has(i)) {
           AddFault(outcome.faults[i], open[i], faults);
-          --answered;
+          if (level != effort) awaited.emplace(operand, open[i]);
           stays[i] = true;
         } else if (values.IsNull(i)) {
           if (!null_decides) valid[open[i]] = false;
           stays[i] = !null_decides;
         }
       }
-      const std::size_t asked = open.size();
-      open = asked == rows.size() ? RowsWhere(stays) : Pick(open, RowsWhere(stays));
-      if (ranking_ && level != Effort::kCacheOnly)
-        ranking_->Record(*operand, answered, asked - open.size());
+      if (tactics_ && level != Effort::kCacheOnly) {
+        std::size_t answered = 0;
+        std::size_t truths = 0;
+        for (std::size_t i = 0; i < open.size(); ++i) {
+          if (outcome.faults.Has(i) || awaited.erase({operand, open[i]}) == 0) continue;
+          ++answered;
+          truths += values.IsTrue(i);
+        }
+        tactics_->NoteTruths(*operand, answered, truths);
+      }
+      open = open.size() == rows.size() ? RowsWhere(stays) : Pick(open, RowsWhere(stays));
     }
     // No operand has decided these rows. Those that are pending get another try.
     for (const std::uint32_t place : open) undecided[place] = true;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,7 @@
 namespace viva {
 
 struct JoinTables;
+class Tactics;
 
 // How far an evaluation may go to learn the value of a call.
 enum class Effort : std::uint8_t { kCacheOnly, kNoPixels, kAll };
@@ -29,25 +31,27 @@ struct Outcome {
   Faults faults;
 };
 
-// Orders the operands of each AND and OR by what this query has seen of them. Thread-safe.
-class OperandRanking {
+// The rows of one batch that each inference has decided. A row stays so, even if the query comes to
+// compute what was inferred: else it might need pixels that were never decoded for it. Threads may
+// work on different rows at once.
+class InferredRows {
  public:
-  // Any of the terms may be null.
-  OperandRanking(const TermPtr& filter, Terms roots);
-
-  // By seconds spent for each row decided: cost / (1 - selectivity), in an AND.
-  std::vector<const Term*> Order(const Term& junction) const;
-  void Record(const Term& operand, std::size_t rows, std::size_t decided);
+  std::span<std::uint8_t> FlagsOf(const Term& inference, std::size_t size) {
+    const std::scoped_lock lock(mutex_);
+    return flags_.try_emplace(inference.id, size).first->second;
+  }
 
  private:
-  struct History {
-    Terms calls;
-    std::atomic<std::size_t> rows = 0;
-    std::atomic<std::size_t> decided = 0;
-  };
-
-  absl::node_hash_map<const Term*, History> operands_;  // Those with calls.
+  std::mutex mutex_;
+  absl::node_hash_map<std::string, std::vector<std::uint8_t>> flags_;
 };
+
+// Of the first `size` rows of a condition's outcome: those that have a value, and those that are
+// true.
+std::pair<std::size_t, std::size_t> CountTruths(const Outcome& outcome, std::size_t size);
+
+// The rows at these places.
+Rows Pick(const Rows& rows, const Rows& places);
 
 // Evaluates terms over chosen rows of a batch. Rows must rise strictly.
 //
@@ -61,8 +65,13 @@ class Evaluator {
 
   // For terms without calls.
   Evaluator(const Batch& input, const JoinTables& tables) : input_(input), tables_(tables) {}
-  Evaluator(const Batch& input, const JoinTables& tables, Caller caller, OperandRanking& ranking)
-      : input_(input), tables_(tables), caller_(std::move(caller)), ranking_(&ranking) {}
+  Evaluator(const Batch& input, const JoinTables& tables, Caller caller, Tactics& tactics,
+            InferredRows& inferred)
+      : input_(input),
+        tables_(tables),
+        caller_(std::move(caller)),
+        tactics_(&tactics),
+        inferred_(&inferred) {}
 
   Outcome Evaluate(const Term& term, const Rows& rows, Effort effort = Effort::kAll) const;
   // As WHERE sees a condition: NULL rejects a row just as FALSE does. It gives a value for each
@@ -74,6 +83,7 @@ class Evaluator {
                                 Faults& faults) const;
   Outcome Junction(const Term& term, const Rows& rows, Effort effort, bool null_decides) const;
   Outcome Case(const Term& term, const Rows& rows, Effort effort) const;
+  Outcome Infer(const Term& term, const Rows& rows, Effort effort) const;  // In inference.cc.
   Outcome Call(const Term& term, const Rows& rows, Effort effort) const;
   Outcome LookUp(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Each(const Term& term, const Rows& rows, Effort effort) const;
@@ -81,7 +91,8 @@ class Evaluator {
   const Batch& input_;
   const JoinTables& tables_;
   Caller caller_;
-  OperandRanking* ranking_ = nullptr;
+  Tactics* tactics_ = nullptr;
+  InferredRows* inferred_ = nullptr;
 };
 
 }  // namespace viva

@@ -46,7 +46,7 @@ class Project final : public Operator {
       return term.kind != Term::Kind::kInput &&
              (term.kind != Term::Kind::kScalar || !term.name.starts_with('.'));
     };
-    return !evaluate.filter && !evaluate.horizon &&
+    return !evaluate.filter && !evaluate.horizon && evaluate.probes.empty() &&
            std::ranges::none_of(TermsOf(evaluate),
                                 [&](const TermPtr& term) { return Contains(term, computes); });
   }
@@ -78,7 +78,9 @@ class Project final : public Operator {
   QueryContext& context_;
 };
 
-OperatorPtr Build(const Plan& plan, QueryContext& context) {
+OperatorPtr Build(const Plan& plan, QueryContext& context);
+
+OperatorPtr BuildStep(const Plan& plan, QueryContext& context) {
   const auto input = [&] { return Build(plan.inputs[0], context); };
   return std::visit(
       Overloaded{
@@ -93,7 +95,7 @@ OperatorPtr Build(const Plan& plan, QueryContext& context) {
               return MakeScan(*scan, evaluate, context);
             if (Project::CanRun(evaluate))
               return std::make_unique<Project>(evaluate, input(), context);
-            return MakeEvaluate(evaluate, input(), false, context);
+            return MakeEvaluate(evaluate, input(), Feed::kStep, context);
           },
           [&](const step::Aggregate& aggregate) { return MakeAggregate(aggregate, input()); },
           [&](const step::MergeWindows& merge) { return MakeMergeWindows(merge, input()); },
@@ -109,6 +111,33 @@ OperatorPtr Build(const Plan& plan, QueryContext& context) {
           [&](const step::Limit& limit) { return MakeLimit(limit, input()); },
       },
       plan.step);
+}
+
+// Gives a step a tally of its own.
+class Profiled final : public Operator {
+ public:
+  Profiled(const Plan& plan, const QueryContext& context) : context_(context) {
+    context_.tally = (*context.profile)[&plan] = std::make_shared<Tally>(context.whole_tally);
+    step_ = BuildStep(plan, context_);
+  }
+
+  NextBatch Next() override {
+    ASSIGN_OR_RETURN(std::optional<Batch> batch, step_->Next());
+    if (batch)
+      context_.tally->Account(
+          [&](Tally::Work& work) { work.rows += static_cast<std::int64_t>(batch->size); });
+    return batch;
+  }
+
+  std::optional<Window> horizon() const override { return step_->horizon(); }
+
+ private:
+  QueryContext context_;
+  OperatorPtr step_;
+};
+
+OperatorPtr Build(const Plan& plan, QueryContext& context) {
+  return context.profile ? std::make_unique<Profiled>(plan, context) : BuildStep(plan, context);
 }
 
 absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink) {
@@ -151,18 +180,20 @@ absl::Status Hold(const Side& side, const QueryPlan& plan, QueryContext& context
 // A query that computed nothing does not answer for results that another could not write.
 absl::Status CommitResults(QueryContext& context) {
   absl::Status status = context.store.results.Commit();
-  context.since_commit = {};
-  return context.tally->stats().calls.empty() ? absl::OkStatus() : status;
+  *context.since_commit = {};
+  return context.whole_tally->stats().calls.empty() ? absl::OkStatus() : status;
 }
 
 }  // namespace
 
 absl::Status QueryContext::Poll() {
   RETURN_IF_ERROR(monitor.Poll());
-  return since_commit.seconds() < kCommitSeconds ? absl::OkStatus() : CommitResults(*this);
+  if (watch) RETURN_IF_ERROR(watch());
+  return since_commit->seconds() < kCommitSeconds ? absl::OkStatus() : CommitResults(*this);
 }
 
 absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink) {
+  context.tables = std::make_shared<JoinTables>();
   absl::Status status = Catching(kQueryError, [&] {
     context.tables->by_lookup.resize(plan.lookups.size());
     for (const std::size_t side : plan.order)
@@ -171,6 +202,8 @@ absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink) {
   });
   context.tables->abandoned = true;
   status.Update(CommitResults(context));
+  // They only guide later plans.
+  context.store.statistics.Commit().IgnoreError();
   return status;
 }
 

@@ -58,6 +58,12 @@ absl::StatusOr<std::shared_ptr<const FrameRows::Timing>> FrameRows::TimingOf(con
   return timings_[video.id] = std::make_shared<const Timing>(std::move(timing));
 }
 
+Batch FrameRows::BatchOf(std::vector<std::int64_t> frames) {
+  Batch batch{frames.size(), std::vector<Column>(kFrameSlot + 1)};
+  batch.columns[kFrameSlot] = Column::Of(Type::Image(), std::move(frames));
+  return batch;
+}
+
 step::Evaluate FrameRows::OverFrames(step::Evaluate evaluate) {
   const std::vector<Field> fields = FrameColumns(table_);
   const TermPtr frame = InputTerm(kFrameSlot, fields[kFrameSlot]);
@@ -72,6 +78,11 @@ step::Evaluate FrameRows::OverFrames(step::Evaluate evaluate) {
     columns.push_back(slot == kFrameSlot ? frame
                                          : ScalarTerm("column " + fields[slot].name,
                                                       fields[slot].type, {frame}, kernel));
+  }
+  for (step::Probe& probe : evaluate.probes) {
+    if (probe.wanted) probe.wanted = Substitute(probe.wanted, columns);
+    columns.resize(probe.slot);
+    columns.push_back(InputTerm(probe.slot, {"probe", probe.question->outputs[0]->type}));
   }
   const auto convert = [&](TermPtr& term) {
     if (!term) return;

@@ -28,6 +28,9 @@ class FrameRows : public std::enable_shared_from_this<FrameRows> {
 
   FrameRows(const Table& table, const QueryContext& context);
 
+  // A batch whose one column is the frame, as a chooser gives it.
+  static Batch BatchOf(std::vector<std::int64_t> frames);
+
   const Table& table() const { return table_; }
   const Batch& per_video() const { return per_video_; }
 

@@ -40,7 +40,7 @@ Job::Attempt Job::Try(const Rows& rows, Effort effort, const Frames& frames) {
                         Effort level) {
     return known_.at(term.id).Get(term, args, some, level, frames);
   };
-  const Evaluator evaluator(input_, *evaluation_->tables, call, evaluation_->ranking);
+  const Evaluator evaluator(input_, *evaluation_->tables, call, evaluation_->tactics, inferred_);
   Attempt attempt;
   if (step.filter) {
     const Outcome test = evaluator.Filter(*step.filter, rows, effort);
@@ -155,6 +155,7 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
   if (task.block && begin == task.begin) Try({pending_[begin]}, Effort::kNoPixels, {});
   if (!task.video) return;
   if (begin == task.begin) Start(task);
+  const Stopwatch watch;
   const Video& video = *task.video;
   const std::int64_t last = FromHandle(HandleOf(pending_[end - 1])).frame_number;
   for (; !task.wanted.empty() && task.wanted.back() <= last; task.wanted.pop_back()) {
@@ -176,11 +177,7 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
     }
   }
   if (!task.reader.ok()) return;
-  const FrameReader::Work work = (*task.reader)->TakeWork();
-  evaluation_->tally->Count([&](Stats& stats) {
-    stats.frames_decoded += work.frames_decoded;
-    stats.bytes_fetched += work.bytes_read;
-  });
+  evaluation_->NoteDecoding(video, (*task.reader)->TakeWork(), watch.seconds());
   if (task.wanted.empty()) evaluation_->ReturnReader(video, *std::exchange(task.reader, Pending()));
 }
 

@@ -81,6 +81,7 @@ class Job {
   std::shared_ptr<Evaluation> evaluation_;
   Batch input_;
   absl::node_hash_map<std::string, KnownColumn> known_;  // By the call's id.
+  InferredRows inferred_;
   Rows pending_;
   std::vector<Task> tasks_;
 };

@@ -232,7 +232,11 @@ void KnownColumn::Save(const Rows& rows) {
 void KnownColumn::Compute(const Request& request, const Rows& places) {
   if (places.empty()) return;
   Function& function = *request.call.function;
-  std::call_once(call_.prepare_once, [&] { call_.prepared = function.Prepare(); });
+  std::call_once(call_.prepare_once, [&] {
+    const Stopwatch watch;
+    call_.prepared = function.Prepare();
+    if (call_.prepared.ok()) evaluation_.NoteLoad(request.call, watch.seconds());
+  });
   if (!call_.prepared.ok()) return Learn(request, places, call_.prepared);
 
   if (by_block_) {
@@ -294,7 +298,7 @@ absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Ro
     if (call.reads_pixels())
       input.frames.push_back(*request.frames.at(ToHandle(FrameOf(request.rows[places[i]]))));
     for (const Column& argument : input.arguments) {
-      if (argument.type() != Type::Audio()) continue;
+      if (argument.type() != Type::Audio() || evaluation_.is_rehearsal) continue;
       if (evaluation_.cancelled) return Stopped();
       ASSIGN_OR_RETURN(input.sounds.emplace_back(), evaluation_.sounds.Read(argument.AudioAt(i)));
     }
@@ -305,10 +309,11 @@ absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Ro
 void KnownColumn::Invoke(const Request& request, const Rows& places) {
   const Term& call = request.call;
   const absl::StatusOr<CallInput> input = InputFor(request, places);
-  absl::StatusOr<Column> values = input.ok() ? call.function->Call(*input) : input.status();
+  double seconds = 0;
+  absl::StatusOr<Column> values =
+      input.ok() ? call.function->Call(*input, seconds) : input.status();
   if (values.status().code() == kStopped) return Learn(request, places, values);
-  if (input.ok())
-    evaluation_.tally->Count([&](Stats& stats) { stats.calls[call.name] += std::ssize(places); });
+  if (input.ok()) evaluation_.NoteCall(call, places.size(), seconds, values);
   if (values.ok()) return Learn(request, places, values);
 
   if (places.size() > 1) {

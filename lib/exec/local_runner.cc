@@ -145,6 +145,8 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
 
   std::optional<Step> ClaimStep(Progress& job) {
     if (job.claims.empty()) return std::nullopt;
+    evaluation_->gate->reached = true;
+    if (!evaluation_->gate->open) return std::nullopt;
     const std::vector<Task>& tasks = job.job.tasks();
     const auto exhausted = [&](std::size_t task) {
       return job.claims[task].next == tasks[task].end;

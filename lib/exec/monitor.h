@@ -21,6 +21,8 @@ class Monitor {
 
   // Reports `progress` now and then. Fails once a stop has been asked for.
   absl::Status Poll();
+  // The same, but it reports at once.
+  absl::Status Report();
 
   Progress progress;
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -8,6 +11,7 @@
 #include "core/stopwatch.h"
 #include "core/values.h"
 #include "exec/join_table.h"
+#include "exec/measurements.h"
 #include "exec/monitor.h"
 #include "exec/tally.h"
 #include "exec/thread_pool.h"
@@ -19,18 +23,45 @@ namespace viva {
 // The most rows that an operator should put in a batch that it makes up.
 inline constexpr std::size_t kBatchRows = 8192;
 
+class FrameRows;
+class Rehearsal;
+
+// A tally for each step that has run.
+using Profile = std::map<const Plan*, std::shared_ptr<Tally>>;
+
+// Holds back a query's first call, while it is shut.
+struct Gate {
+  std::atomic<bool> open = true;
+  std::atomic<bool> reached = false;
+};
+
 // What the operators of one query share. It belongs to the calling thread.
 struct QueryContext {
   // Reports progress, commits results about every second, and fails once the query must stop.
   absl::Status Poll();
 
+  // For a look at what the cache knows, which is no part of the query's statistics.
+  QueryContext Quiet() const {
+    QueryContext quiet = *this;
+    quiet.tally = std::make_shared<Tally>();
+    return quiet;
+  }
+
   std::shared_ptr<const Catalog> catalog;
   Store& store;
   ThreadPool& pool;
   Monitor& monitor;
-  std::shared_ptr<Tally> tally = std::make_shared<Tally>();
-  std::shared_ptr<JoinTables> tables = std::make_shared<JoinTables>();
-  Stopwatch since_commit;
+  Measurements measurements{store.statistics};
+  std::shared_ptr<Tally> whole_tally = std::make_shared<Tally>();
+  std::shared_ptr<Tally> tally = whole_tally;  // Or a step's own.
+  std::shared_ptr<JoinTables> tables;
+  std::shared_ptr<Stopwatch> since_commit = std::make_shared<Stopwatch>();
+  std::shared_ptr<Gate> gate = std::make_shared<Gate>();
+
+  // These may be null.
+  std::function<absl::Status()> watch;  // Poll calls it.
+  std::shared_ptr<Profile> profile;
+  std::shared_ptr<Rehearsal> rehearsal;
 };
 
 // A running step of a plan. Destroying one ends its work.
@@ -61,10 +92,22 @@ inline Batch TakeNeeded(const Batch& batch, const Rows& rows, const Demands& nee
 // Each is in a file of its own. The step and the context must outlive the operator.
 // A scan comes as one with the step that follows it.
 OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate, QueryContext& context);
+// It stands between the two, if it is worth that.
+OperatorPtr MakeSearch(const step::Search& search, const step::Evaluate& evaluate, OperatorPtr scan,
+                       std::shared_ptr<FrameRows> table, QueryContext& context);
+bool IsWorthSearching(const step::Search& search, const step::Evaluate& evaluate,
+                      const Measurements& measurements);
+// Adds the columns of the step's probes to its input.
+OperatorPtr MakeProber(const step::Evaluate& evaluate, OperatorPtr input, QueryContext& context);
 OperatorPtr MakeRead(const step::Read& read, QueryContext& context);
 OperatorPtr MakeJoin(const step::Join& join, OperatorPtr input, QueryContext& context);
-// `scanned` says that the input is a scan, whose rows count as the query's progress.
-OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, bool scanned,
+// What an Evaluate reads from.
+enum class Feed : std::uint8_t {
+  kStep,
+  kScan,     // Its rows are in order, and count as the query's progress.
+  kChooser,  // It waits for what comes of one batch before it gives another.
+};
+OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, Feed feed,
                          QueryContext& context);
 OperatorPtr MakeAggregate(const step::Aggregate& aggregate, OperatorPtr input);
 OperatorPtr MakeDistinct(const step::Distinct& distinct, OperatorPtr input);

@@ -7,6 +7,7 @@
 #include "exec/evaluator.h"
 #include "exec/frame_rows.h"
 #include "exec/operator.h"
+#include "exec/rehearsal.h"
 #include "exec/video_access.h"
 #include "exec/zone_test.h"
 #include "plan/columns.h"
@@ -59,9 +60,11 @@ class Scan final : public Operator {
         context_(context),
         videos_(ChooseVideos(scan, frame_rows_->per_video(), *context.tables)) {
     for (const TermPtr& call : decoding_calls) decoding_calls_.emplace_back(*call);
-    for (const std::uint32_t video : videos_)
-      context.monitor.progress.total += GuessRows(table_.videos[video]);
+    for (const std::uint32_t video : videos_) guessed_rows_ += GuessRows(table_.videos[video]);
+    context.monitor.progress.total += guessed_rows_;
   }
+
+  std::int64_t guessed_rows() const { return guessed_rows_; }
 
   NextBatch Next() override {
     std::vector<std::int64_t> handles;
@@ -75,9 +78,7 @@ class Scan final : public Operator {
       }
       Append(EndOfBatch(), handles);
     }
-    Batch batch{handles.size(), std::vector<Column>(kFrameSlot + 1)};
-    batch.columns[kFrameSlot] = Column::Of(Type::Image(), std::move(handles));
-    return batch;
+    return FrameRows::BatchOf(std::move(handles));
   }
 
  private:
@@ -142,6 +143,7 @@ class Scan final : public Operator {
   QueryContext& context_;
   std::vector<CallKey> decoding_calls_;
   const Rows videos_;  // Places in the table.
+  std::int64_t guessed_rows_ = 0;
   std::size_t next_video_ = 0;
 
   const Video* video_ = nullptr;
@@ -151,15 +153,64 @@ class Scan final : public Operator {
   std::size_t next_row_ = 0;
 };
 
+// Proposes the frames that a plan lists.
+class Listed final : public Operator {
+ public:
+  Listed(Column frames, QueryContext& context) : frames_(std::move(frames)) {
+    context.monitor.progress.total += static_cast<std::int64_t>(frames_.size());
+  }
+
+  NextBatch Next() override {
+    const std::size_t begin = std::exchange(next_, std::min(frames_.size(), next_ + kBatchRows));
+    if (begin == next_) return std::nullopt;
+    return FrameRows::BatchOf(frames_.Slice(begin, next_).data().ints);
+  }
+
+ private:
+  Column frames_;
+  std::size_t next_ = 0;
+};
+
+class Counted final : public Operator {
+ public:
+  Counted(OperatorPtr chooser, Tally& tally) : chooser_(std::move(chooser)), tally_(tally) {}
+
+  NextBatch Next() override {
+    ASSIGN_OR_RETURN(std::optional<Batch> batch, chooser_->Next());
+    if (batch)
+      tally_.Account(
+          [&](Tally::Work& work) { work.rows_scanned += static_cast<std::int64_t>(batch->size); });
+    return batch;
+  }
+
+ private:
+  OperatorPtr chooser_;
+  Tally& tally_;
+};
+
+OperatorPtr MakeChooser(const step::Scan& scan, const step::Evaluate& evaluate,
+                        const std::shared_ptr<FrameRows>& rows, QueryContext& context) {
+  if (scan.only) return std::make_unique<Listed>(*scan.only, context);
+  Terms calls = CallsIn(TermsOf(evaluate));
+  std::erase_if(calls, [](const TermPtr& call) { return !call->reads_pixels(); });
+  auto all = std::make_unique<Scan>(scan, rows, calls, context);
+  if (!context.rehearsal) return all;
+  const std::int64_t size = all->guessed_rows();
+  return context.rehearsal->Thin(std::move(all), size, evaluate.may_stop_early, context);
+}
+
 }  // namespace
 
 OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate,
                      QueryContext& context) {
-  Terms calls = CallsIn(TermsOf(evaluate));
-  std::erase_if(calls, [](const TermPtr& call) { return !call->reads_pixels(); });
   const auto rows = std::make_shared<FrameRows>(*scan.table, context);
-  return MakeEvaluate(rows->OverFrames(evaluate),
-                      std::make_unique<Scan>(scan, rows, calls, context), true, context);
+  OperatorPtr chooser = MakeChooser(scan, evaluate, rows, context);
+  if (context.profile) chooser = std::make_unique<Counted>(std::move(chooser), *context.tally);
+  const bool searches =
+      scan.search && IsWorthSearching(*scan.search, evaluate, context.measurements);
+  if (searches) chooser = MakeSearch(*scan.search, evaluate, std::move(chooser), rows, context);
+  return MakeEvaluate(rows->OverFrames(evaluate), std::move(chooser),
+                      searches ? Feed::kChooser : Feed::kScan, context);
 }
 
 }  // namespace viva

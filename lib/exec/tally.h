@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -11,10 +14,28 @@
 
 namespace viva {
 
-// A query's statistics and warnings. Thread-safe.
+// The statistics and warnings of a query, or of one of its steps. Thread-safe.
 class Tally {
  public:
+  struct Time {
+    double seconds = 0;
+    bool takes_turns = false;  // One thread at a time is in it.
+  };
+
+  // What EXPLAIN needs of a step beside its Stats.
+  struct Work {
+    std::int64_t rows = 0;
+    std::int64_t rows_scanned = 0;
+    double scale = 1;  // In a rehearsal: how many rows each one scanned stands for.
+    std::map<std::string, Time> functions;
+    double decoding_seconds = 0;
+  };
+
+  // A step's tally passes all but its Work on to the query's.
+  explicit Tally(std::shared_ptr<Tally> whole = nullptr) : whole_(std::move(whole)) {}
+
   void Count(absl::FunctionRef<void(Stats&)> update) {
+    if (whole_) whole_->Count(update);
     const std::scoped_lock lock(mutex_);
     update(stats_);
   }
@@ -23,16 +44,28 @@ class Tally {
     Count([&](Stats& stats) { stats.bytes_loaded += static_cast<std::int64_t>(bytes); });
   }
 
+  void Account(absl::FunctionRef<void(Work&)> update) {
+    const std::scoped_lock lock(mutex_);
+    update(work_);
+  }
+
   // Says each thing once.
   void Warn(std::string warning) {
+    if (whole_) return whole_->Warn(std::move(warning));
     const std::scoped_lock lock(mutex_);
     warnings_.insert(std::move(warning));
   }
 
-  Stats stats() const {
+  // The hints have decided a row.
+  void Rely(const std::vector<std::string>& hints) {
+    if (whole_) return whole_->Rely(hints);
     const std::scoped_lock lock(mutex_);
-    return stats_;
+    hints_.insert(hints.begin(), hints.end());
   }
+
+  Stats stats() const { return Read(stats_); }
+  Work work() const { return Read(work_); }
+  std::set<std::string> hints() const { return Read(hints_); }
 
   std::vector<std::string> warnings() const {
     const std::scoped_lock lock(mutex_);
@@ -40,9 +73,18 @@ class Tally {
   }
 
  private:
+  template <typename T>
+  T Read(const T& member) const {
+    const std::scoped_lock lock(mutex_);
+    return member;
+  }
+
+  const std::shared_ptr<Tally> whole_;
   mutable std::mutex mutex_;
   Stats stats_;
+  Work work_;
   std::set<std::string> warnings_;
+  std::set<std::string> hints_;
 };
 
 }  // namespace viva

@@ -90,6 +90,16 @@ Binding Compares(unsigned accepted) {
   });
 }
 
+// `x = TRUE` is `x`, so that conjuncts and hints are seen through it.
+absl::StatusOr<TermPtr> BindEquals(const CallSite& site) {
+  const Terms& args = site.args;
+  const auto is_truth = [](const TermPtr& arg) { return arg->type == Type::Boolean(); };
+  if (args.size() != 2 || !std::ranges::all_of(args, is_truth) || !args[1]->is_constant() ||
+      args[1]->constant.IsNull(0))
+    return Compares(kEqual)(site);
+  return args[1]->constant.IsTrue(0) ? args[0] : Apply("NOT", {args[0]});
+}
+
 absl::StatusOr<TermPtr> BindBetween(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 3, 3));
   ASSIGN_OR_RETURN(const TermPtr from, Apply(">=", {site.args[0], site.args[1]}, site.zone));
@@ -241,7 +251,7 @@ Binding OnAnyElement(Binding test) {
 }
 
 void AddComparisons(Registry& registry) {
-  registry["="] = Compares(kEqual);
+  registry["="] = BindEquals;
   registry["<"] = Compares(kLess);
   registry["<="] = Compares(kLess | kEqual);
   registry[">"] = Compares(kGreater);

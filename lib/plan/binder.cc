@@ -309,4 +309,11 @@ absl::StatusOr<TermPtr> Binder::BindTimeWindow(const CallSite& site) const {
                    .args = std::move(settings)});
 }
 
+absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
+                               const Vocabulary& vocabulary) {
+  const Terms columns = ColumnsOf({.columns = StoredColumns(table)});
+  const Scope scope{{{table.name, &table, table.holds_video(), 0, columns.size()}}, columns};
+  return Binder(vocabulary, scope, {}).Bind(expression);
+}
+
 }  // namespace viva

@@ -83,4 +83,8 @@ class Binder {
   std::size_t nodes_ = 0;
 };
 
+// Over the stored columns of one table.
+absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
+                               const Vocabulary& vocabulary);
+
 }  // namespace viva

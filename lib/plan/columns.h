@@ -27,6 +27,10 @@ enum FrameSlot : std::uint8_t {
 inline constexpr std::string_view kTimeWindow = "time_window";
 
 std::vector<Field> FrameColumns(const Table& table);
+inline std::vector<Field> StoredColumns(const Table& table) {
+  return table.holds_video() ? FrameColumns(table) : table.fields;
+}
+
 inline bool IsPerVideo(std::size_t slot) { return slot == kVideoSlot || slot >= kMetadataSlot; }
 
 // A row for each video, in the slots of FrameColumns. Only per-video columns are filled.

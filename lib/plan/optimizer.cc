@@ -11,7 +11,8 @@ namespace {
 
 bool IsSameForAVideo(const TermPtr& term) {
   return !term->has_call && !Contains(term, [](const Term& part) {
-    return part.kind == Term::Kind::kInput && !IsPerVideo(part.slot);
+    return part.kind == Term::Kind::kInfer ||
+           (part.kind == Term::Kind::kInput && !IsPerVideo(part.slot));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -21,6 +22,35 @@ using Demands = std::vector<std::optional<Detail>>;
 // The steps of a plan. Their terms read the columns of the step's input by slot.
 namespace step {
 
+struct Evaluate;
+
+// Has a scan give only the rows that pass the next step's filter, the likeliest first.
+struct Search {
+  // If set, it gives whole runs of such rows, which go on over this many seconds of others.
+  std::optional<double> gap;
+  std::shared_ptr<const Evaluate> proxy;  // Over the table's columns. It gives a truth or a score.
+  std::string hint;
+  bool named = false;  // Unless it is, the proxy must earn its cost.
+};
+
+// A column that an Evaluate step gets by asking about the rows around its own.
+struct Probe {
+  enum class Kind : std::uint8_t {
+    kNearby,  // The greatest value within `seconds`. NULL is above FALSE and below any number.
+    kStable,  // The value of two rows, at most `seconds` apart, that agree and lie either side.
+  };
+
+  Kind kind = Kind::kNearby;
+  const Table* table = nullptr;
+  std::shared_ptr<const Evaluate> question;  // Over the table's columns. It gives the value.
+  double seconds = 0;
+  bool named = false;  // Unless it is, it may say nothing where asking would not pay.
+
+  std::size_t frame_slot = 0;
+  std::size_t slot = 0;  // Past the input's own columns.
+  TermPtr wanted;        // It may be NULL where this is FALSE. Null for all rows. It makes no call.
+};
+
 // The rows of a video table, video by video and in order of time; see columns.h. An Evaluate
 // follows it.
 struct Scan {
@@ -29,6 +59,8 @@ struct Scan {
   // `video_filter`, which reads only columns that have one value a video, rejects it.
   TermPtr filter;
   TermPtr video_filter;
+  std::optional<Search> search;
+  std::optional<Column> only;  // These frames, which are in order, in place of all.
 };
 
 // The rows of an ordinary table, in order, but for chunks whose zone maps rule out `filter`.
@@ -54,6 +86,7 @@ struct Evaluate {
   bool may_stop_early = false;
   // For each call, by its id, how much of its detections is read.
   std::map<std::string, Detail> details;
+  std::vector<Probe> probes;  // By slot.
 };
 
 // Groups by the first `keys` columns. Gives those, and then the aggregates.

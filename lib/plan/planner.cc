@@ -84,6 +84,7 @@ class Planner {
   }
 
   absl::StatusOr<TermPtr> BindSubquery(const ExprNode& node, Binder& outer, Joins& outer_joins) {
+    if (!node.subquery->settings.empty()) return MisplacedSettings();
     ASSIGN_OR_RETURN(const Subquery subquery,
                      PlanSubquery(*node.subquery, outer, node.name == "EXISTS"));
     outer_joins.Correlate(subquery.side, subquery.condition);
@@ -186,12 +187,9 @@ class Planner {
     if (node.kind == kSubqueries)
       return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], source.table)
                                          : PlanUnion(node);
-    ASSIGN_OR_RETURN(const Table* table, FindTable(catalog_, {node.table, node.position}));
-    if (node.kind == kVideos) {
-      if (!table->holds_video())
-        return QueryError(table->name, " is an ordinary table, and has no videos");
-      return Plan{step::Values{VideoRows(*table)}, VideoColumns(*table)};
-    }
+    ASSIGN_OR_RETURN(const Table* table, (node.kind == kVideos ? FindVideoTable : FindTable)(
+                                             catalog_, {node.table, node.position}));
+    if (node.kind == kVideos) return Plan{step::Values{VideoRows(*table)}, VideoColumns(*table)};
     source.table = table;
     source.in_scan_order = table->holds_video();
     return table->holds_video() ? Plan{step::Scan{table}, FrameColumns(*table)}
@@ -307,10 +305,11 @@ class Planner {
 }  // namespace
 
 absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
-                                    const Vocabulary& vocabulary,
-                                    std::span<const Field> convert_to) {
+                                    const Vocabulary& vocabulary, const PlanOptions& options) {
   ASSIGN_OR_RETURN(QueryPlan plan,
-                   Planner(catalog, vocabulary).PlanRoot(NodeOf(query), convert_to));
+                   Planner(catalog, vocabulary).PlanRoot(NodeOf(query), options.convert_to));
+  RETURN_IF_ERROR(
+      ApplyHints(NodeOf(query).settings, options.general_hints, catalog, vocabulary, plan));
   Optimize(plan);
   return plan;
 }
@@ -318,6 +317,12 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
 absl::StatusOr<const Table*> FindTable(const Catalog& catalog, const Name& name) {
   if (const Table* table = FindNamed(catalog.tables, name.text)) return table;
   return At(UnknownNameAmong("table", name.text, catalog.tables), name.position);
+}
+
+absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& name) {
+  ASSIGN_OR_RETURN(const Table* table, FindTable(catalog, name));
+  if (table->holds_video()) return table;
+  return At(QueryError(table->name, " is an ordinary table, and has no videos"), name.position);
 }
 
 }  // namespace viva

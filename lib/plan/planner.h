@@ -1,19 +1,28 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include "absl/status/statusor.h"
 #include "plan/binder.h"
+#include "plan/hinting.h"
 #include "plan/plan.h"
 #include "sql/statement.h"
 
 namespace viva {
 
+struct PlanOptions {
+  // If given, the query must have as many columns, which are cast to their types.
+  std::span<const Field> convert_to;
+  // If given, no other general hint is used.
+  std::optional<HintNames> general_hints;
+};
+
 // Binds a query and chooses its steps. Errors carry their place in the SQL; see sql/location.h.
-// If `convert_to` is given, the query must have as many columns, which are cast to its types.
 absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
-                                    const Vocabulary& vocabulary,
-                                    std::span<const Field> convert_to = {});
+                                    const Vocabulary& vocabulary, const PlanOptions& options = {});
 
 // The table, or an error that suggests a near name.
 absl::StatusOr<const Table*> FindTable(const Catalog& catalog, const Name& name);
+absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& name);
 
 }  // namespace viva

@@ -96,6 +96,27 @@ class Pruner {
     }
   }
 
+  void Prune(step::Evaluate& evaluate, const Demands& needed, Demands& read) {
+    const std::size_t inputs = read.size();
+    read.resize(inputs + evaluate.probes.size());
+    for (std::size_t i = 0; i < needed.size(); ++i) {
+      if (!needed[i]) evaluate.outputs[i] = nullptr;
+      Mark(evaluate.outputs[i], needed[i].value_or(Detail::kAll), read);
+    }
+    Mark(evaluate.filter, Detail::kAll, read);
+    for (const step::Probe& probe : std::views::reverse(evaluate.probes)) {
+      if (!read[probe.slot]) continue;
+      read[probe.frame_slot] = Detail::kAll;
+      Mark(probe.wanted, Detail::kAll, read);
+    }
+    std::erase_if(evaluate.probes, [&](const step::Probe& probe) { return !read[probe.slot]; });
+    read.resize(inputs);
+    if (details_.empty()) evaluate.frame_slot.reset();
+    Mark(evaluate.horizon, Detail::kAll, read);
+    if (evaluate.frame_slot) read[*evaluate.frame_slot] = Detail::kAll;
+    evaluate.details = std::exchange(details_, {});
+  }
+
   void Prune(Plan& plan, const Demands& needed) {
     Demands read(plan.inputs.empty() ? 0 : plan.inputs[0].columns.size());
     const auto pass_on = [&] { std::copy_n(needed.begin(), read.size(), read.begin()); };
@@ -115,17 +136,7 @@ class Pruner {
                      Mark(scan.video_filter, Detail::kAll, per_video);
                    },
                    [&](step::Read& table) { table.needed = needed; },
-                   [&](step::Evaluate& evaluate) {
-                     for (std::size_t i = 0; i < needed.size(); ++i) {
-                       if (!needed[i]) evaluate.outputs[i] = nullptr;
-                       Mark(evaluate.outputs[i], needed[i].value_or(Detail::kAll), read);
-                     }
-                     Mark(evaluate.filter, Detail::kAll, read);
-                     if (details_.empty()) evaluate.frame_slot.reset();
-                     Mark(evaluate.horizon, Detail::kAll, read);
-                     if (evaluate.frame_slot) read[*evaluate.frame_slot] = Detail::kAll;
-                     evaluate.details = std::exchange(details_, {});
-                   },
+                   [&](step::Evaluate& evaluate) { Prune(evaluate, needed, read); },
                    [&](step::Join& join) {
                      pass_on();
                      join.needed = needed;

@@ -12,7 +12,7 @@ namespace {
 
 // With a LIMIT, calls that only the outputs need wait until the rows are chosen. Returns the
 // outputs over `early`, to which it adds what must be computed before.
-Terms DeferCalls(const BoundSelect& select, const std::vector<Field>& columns, Terms& early) {
+Terms DeferCalls(const BoundSelect& select, const Plan& rows, Terms& early) {
   const bool limited = (select.limit.count || select.limit.offset > 0) && !select.distinct;
   Terms choosing = Conjuncts(select.filter);
   for (const auto& key : select.order_by) choosing.push_back(key.term);
@@ -29,7 +29,7 @@ Terms DeferCalls(const BoundSelect& select, const std::vector<Field>& columns, T
     }));
   }
 
-  if (std::ranges::any_of(outputs, &Term::has_call)) CarryFrames(early, columns);
+  if (std::ranges::any_of(outputs, &Term::has_call)) CarryInputs(early, rows);
   return outputs;
 }
 
@@ -51,7 +51,7 @@ absl::StatusOr<Plan> PlanAddedColumns(Plan rows, Term::Kind kind, BoundSelect& s
   // A first pass settles what comes before, and so where the added columns lie.
   for (const BoundSelect::Clause* clause : select.AfterGrouping()) Rewrite(clause->term, read);
   if (added.empty()) return rows;
-  CarryFrames(before, rows.columns);
+  CarryInputs(before, rows);
   for (BoundSelect::Clause* clause : select.AfterGrouping())
     clause->term = Rewrite(clause->term, read);
 
@@ -65,7 +65,7 @@ absl::StatusOr<Plan> PlanAddedColumns(Plan rows, Term::Kind kind, BoundSelect& s
 // Filter, DISTINCT, ORDER BY, LIMIT and the select list.
 absl::StatusOr<Plan> PlanOutputs(Plan rows, const BoundSelect& select) {
   Terms early;
-  const Terms outputs = DeferCalls(select, rows.columns, early);
+  const Terms outputs = DeferCalls(select, rows, early);
   const std::size_t distinct_keys = early.size();
   step::Sort sort;
   for (const auto& key : select.order_by)

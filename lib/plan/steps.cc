@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
+#include <ranges>
 
 #include "core/status.h"
 
@@ -27,12 +28,6 @@ Terms ImagesIn(const Terms& terms) {
 }
 
 bool IsInput(const TermPtr& term) { return term->kind == Term::Kind::kInput; }
-
-// One step decodes one column of frames.
-bool FitsOneStep(const step::Evaluate& evaluate) {
-  const Terms images = ImagesIn(TermsOf(evaluate));
-  return images.size() <= 1 && std::ranges::all_of(images, IsInput);
-}
 
 std::optional<step::Evaluate> Fuse(const step::Evaluate& first, const step::Evaluate& second) {
   Terms conjuncts = Conjuncts(first.filter);
@@ -81,14 +76,13 @@ step::Evaluate SplitOff(step::Evaluate& rest) {
   return first;
 }
 
+void VisitSteps(const Plan& plan, absl::FunctionRef<void(const Plan&)> visit) {
+  visit(plan);
+  for (const Plan& input : plan.inputs) VisitSteps(input, visit);
+}
+
 Plan ThenStep(Plan input, step::Evaluate evaluate) {
-  const Terms terms = TermsOf(evaluate);
-  const auto any = std::ranges::find(input.columns, Type::Image(), &Field::type);
-  if (const Terms images = ImagesIn(terms); !images.empty()) {
-    evaluate.frame_slot = images[0]->slot;
-  } else if (any != input.columns.end() && std::ranges::any_of(terms, &Term::has_call)) {
-    evaluate.frame_slot = any - input.columns.begin();
-  }
+  SetFrameSlot(evaluate, input.columns);
   std::vector<Field> columns;
   for (const TermPtr& output : evaluate.outputs) columns.push_back(FieldOf(*output));
   Plan plan = Then(std::move(input), std::move(evaluate));
@@ -126,6 +120,13 @@ Terms TermsOf(const step::Evaluate& evaluate) {
   return all;
 }
 
+Terms AllCallsIn(const step::Evaluate& evaluate) {
+  Terms terms = TermsOf(evaluate);
+  for (const step::Probe& probe : evaluate.probes)
+    std::ranges::copy(AllCallsIn(*probe.question), std::back_inserter(terms));
+  return CallsIn(terms);
+}
+
 Terms ColumnsOf(const Plan& plan, std::size_t first_slot) {
   const auto* evaluate = std::get_if<step::Evaluate>(&plan.step);
   Terms columns;
@@ -146,9 +147,10 @@ TermPtr Carry(Terms& outputs, const TermPtr& term) {
   return InputTerm(Intern(outputs, term), FieldOf(*term));
 }
 
-void CarryFrames(Terms& outputs, const std::vector<Field>& columns) {
-  const auto frames = std::ranges::find(columns, Type::Image(), &Field::type);
-  if (frames != columns.end()) Carry(outputs, InputTerm(frames - columns.begin(), *frames));
+void CarryInputs(Terms& outputs, const Plan& input) {
+  for (const TermPtr& column : ColumnsOf(input)) {
+    if (!column->costly) Carry(outputs, column);
+  }
 }
 
 TermPtr OnlyIf(const TermPtr& condition, const TermPtr& value) {
@@ -156,6 +158,54 @@ TermPtr OnlyIf(const TermPtr& condition, const TermPtr& value) {
                    .type = value->type,
                    .name = "case",
                    .args = {condition, value, ConstantTerm(value->type, {})}});
+}
+
+bool FitsOneStep(const step::Evaluate& evaluate) {
+  const Terms images = ImagesIn(TermsOf(evaluate));
+  return images.size() <= 1 && std::ranges::all_of(images, IsInput);
+}
+
+void SetFrameSlot(step::Evaluate& evaluate, const std::vector<Field>& columns) {
+  const Terms terms = TermsOf(evaluate);
+  const auto any = std::ranges::find(columns, Type::Image(), &Field::type);
+  if (const Terms images = ImagesIn(terms); !images.empty()) {
+    evaluate.frame_slot = images[0]->slot;
+  } else if (any != columns.end() && std::ranges::any_of(terms, &Term::has_call)) {
+    evaluate.frame_slot = any - columns.begin();
+  }
+}
+
+step::Evaluate Standalone(step::Evaluate evaluate, std::optional<std::size_t> frame_slot) {
+  evaluate.details.clear();
+  for (const TermPtr& call : CallsIn(TermsOf(evaluate))) evaluate.details[call->id] = Detail::kAll;
+  evaluate.frame_slot = evaluate.details.empty() ? std::nullopt : frame_slot;
+  return evaluate;
+}
+
+TermPtr MayPass(const TermPtr& filter, std::size_t slot) {
+  Terms usable = Conjuncts(filter);
+  std::erase_if(usable, [&](const TermPtr& conjunct) { return ReadsSlotsFrom(conjunct, slot); });
+  if (usable.empty()) return ConstantTerm(Type::Boolean(), true);
+  return IfKnown(IsTrue(Conjunction(std::move(usable))), true);
+}
+
+TermPtr IsTrue(const TermPtr& condition) {
+  const Type truth = Type::Boolean();
+  return MakeTerm({.kind = Term::Kind::kCase,
+                   .type = truth,
+                   .name = "case",
+                   .args = {condition, ConstantTerm(truth, true), ConstantTerm(truth, false)}});
+}
+
+bool ReadsSlotsFrom(const TermPtr& term, std::size_t slot) {
+  return Contains(
+      term, [&](const Term& part) { return part.kind == Term::Kind::kInput && part.slot >= slot; });
+}
+
+void ForEachStep(const QueryPlan& plan, absl::FunctionRef<void(const Plan&)> visit) {
+  VisitSteps(plan.root, visit);
+  for (const std::size_t side : std::views::reverse(plan.order))
+    VisitSteps(plan.sides[side].rows, visit);
 }
 
 Terms Conjuncts(const TermPtr& condition) {

@@ -31,16 +31,40 @@ bool HasCalls(const Plan& plan);
 // The conjuncts of its filter, and the outputs that are read.
 Terms TermsOf(const step::Evaluate& evaluate);
 
+// Its distinct calls, with those that its probes make.
+Terms AllCallsIn(const step::Evaluate& evaluate);
+
 // Has one step compute `term`, by adding it to that step's `outputs`. Returns how the next step
 // reads it.
 TermPtr Carry(Terms& outputs, const TermPtr& term);
 
-// Carries a column of frames, if there is one: even a function that reads no pixels has its results
-// stored by frame.
-void CarryFrames(Terms& outputs, const std::vector<Field>& columns);
+// Carries the columns that cost nothing, which are pruned unless a later step has a use for them:
+// results are stored by frame, and a hint may read any column.
+void CarryInputs(Terms& outputs, const Plan& input);
 
 // `value`, computed only where the condition holds, and NULL elsewhere.
 TermPtr OnlyIf(const TermPtr& condition, const TermPtr& value);
+
+// Whether one step can do it, which decodes one column of frames.
+bool FitsOneStep(const step::Evaluate& evaluate);
+
+// From the step's calls, and the columns of its input.
+void SetFrameSlot(step::Evaluate& evaluate, const std::vector<Field>& columns);
+
+// Completes a step that is run by itself, as no part of a plan that is optimised.
+step::Evaluate Standalone(step::Evaluate evaluate, std::optional<std::size_t> frame_slot);
+
+// FALSE for the rows that `filter`, which may be null, rejects with no call and by the columns
+// before `slot`. Else TRUE.
+TermPtr MayPass(const TermPtr& filter, std::size_t slot);
+
+// The condition as WHERE sees it: FALSE where it is NULL.
+TermPtr IsTrue(const TermPtr& condition);
+
+bool ReadsSlotsFrom(const TermPtr& term, std::size_t slot);
+
+// Visits the steps of the root, last first, and then those of the sides that are used.
+void ForEachStep(const QueryPlan& plan, absl::FunctionRef<void(const Plan&)> visit);
 
 // The terms that AND joins. Null has none.
 Terms Conjuncts(const TermPtr& condition);

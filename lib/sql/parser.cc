@@ -1,5 +1,6 @@
 #include "sql/parser.h"
 
+#include <limits>
 #include "core/values.h"
 #include "sql/query_parser.h"
 
@@ -39,11 +40,27 @@ Statement ParseAlterTable(TokenStream& tokens, QueryParser& parser) {
   return statement::AddColumn{table, column, parser.ParseExpr(), if_not_exists};
 }
 
+Statement ParseCreateHint(TokenStream& tokens, QueryParser& parser, bool or_replace) {
+  const bool is_explicit = !tokens.Accept("GENERAL") && tokens.Accept("EXPLICIT");
+  tokens.Expect("HINT");
+  const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
+  const Name name = tokens.ExpectName("a name for the hint");
+  tokens.Expect("FOR");
+  const Name table = tokens.ExpectName("the name of a table");
+  tokens.Expect("AS");
+  const Hint hint = parser.ParseHint();
+  return statement::CreateHint{table, name, is_explicit ? hint.Explicit() : hint, or_replace,
+                               if_not_exists};
+}
+
 Statement ParseCreate(TokenStream& tokens, QueryParser& parser) {
   const bool or_replace = tokens.Accept("OR REPLACE");
+  if (tokens.Sees("GENERAL") || tokens.Sees("EXPLICIT") || tokens.Sees("HINT"))
+    return ParseCreateHint(tokens, parser, or_replace);
   const bool model = tokens.Accept("MODEL");
   if (!model && !tokens.Accept("TABLE")) {
-    tokens.Fail(OutsideSubset("any CREATE but of a TABLE or a MODEL"), tokens.Peek().position);
+    tokens.Fail(OutsideSubset("any CREATE but of a TABLE, a MODEL or a HINT"),
+                tokens.Peek().position);
   }
   const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
   const Name name = tokens.ExpectName("a name");
@@ -94,15 +111,25 @@ Statement ParseUpdate(TokenStream& tokens, QueryParser& parser) {
 }
 
 Statement ParseDrop(TokenStream& tokens) {
-  const bool model = tokens.Accept("MODEL");
-  const bool function = !model && tokens.Accept("FUNCTION");
-  if (!model && !function && !tokens.Accept("TABLE"))
-    tokens.FailExpecting("TABLE, MODEL or FUNCTION");
-  const bool if_exists = tokens.Accept("IF EXISTS");
-  const Name name = tokens.ExpectName("a name");
-  if (model) return statement::DropModel{name, if_exists};
-  if (function) return statement::DropFunction{name, if_exists};
-  return statement::DropTable{name, if_exists};
+  const auto rest = [&]<typename Drop>(Drop drop) {
+    const bool if_exists = tokens.Accept("IF EXISTS");
+    drop = {tokens.ExpectName("a name"), if_exists};
+    return drop;
+  };
+  if (tokens.Accept("MODEL")) return rest(statement::DropModel());
+  if (tokens.Accept("FUNCTION")) return rest(statement::DropFunction());
+  if (tokens.Accept("HINT")) return rest(statement::DropHint());
+  if (!tokens.Accept("TABLE")) tokens.FailExpecting("TABLE, MODEL, FUNCTION or HINT");
+  return rest(statement::DropTable());
+}
+
+Statement ParseSetAccuracy(TokenStream& tokens, QueryParser& parser) {
+  statement::SetAccuracy set{tokens.ExpectName("the name of a model")};
+  tokens.Expect("FOR");
+  set.function = tokens.ExpectName("the name of a function");
+  tokens.Expect("=");
+  if (!tokens.Accept("NULL")) set.accuracy = parser.ParseQuantity("an accuracy");
+  return set;
 }
 
 Statement ParseSet(TokenStream& tokens, QueryParser& parser) {
@@ -110,7 +137,13 @@ Statement ParseSet(TokenStream& tokens, QueryParser& parser) {
     if (!tokens.Accept("=")) tokens.Accept("TO");
     return statement::SetTimeZone{ParseText(tokens, parser, "the name of a time zone")};
   }
-  if (!tokens.Accept("MODEL FOR")) tokens.FailExpecting("TimeZone or MODEL FOR");
+  if (tokens.Accept("hourly_price")) {
+    if (!tokens.Accept("=")) tokens.Accept("TO");
+    return statement::SetHourlyPrice{parser.ParseQuantity("a price in dollars")};
+  }
+  if (tokens.Accept("ACCURACY OF")) return ParseSetAccuracy(tokens, parser);
+  if (!tokens.Accept("MODEL FOR"))
+    tokens.FailExpecting("TimeZone, hourly_price, MODEL FOR or ACCURACY OF");
   const Name built_in = tokens.ExpectName("the name of a built-in");
   tokens.Expect("=");
   return statement::SetModel{built_in, tokens.ExpectName("the name of a model")};
@@ -123,9 +156,33 @@ Statement ParseDescribe(TokenStream& tokens) {
   return statement::Describe{table, videos};
 }
 
+std::int64_t ParseSampleSize(QueryParser& parser) {
+  return parser.ParseCount("SAMPLE").value_or(std::numeric_limits<std::int64_t>::max());
+}
+
+Statement ParseExplain(TokenStream& tokens, QueryParser& parser) {
+  if (tokens.Accept("SAMPLE")) {
+    const std::int64_t frames = ParseSampleSize(parser);
+    return statement::ExplainSample{parser.ParseQuery(), frames};
+  }
+  const bool analyze = tokens.Accept("ANALYZE") || tokens.Accept("ANALYSE");
+  return statement::Explain{parser.ParseQuery(), analyze};
+}
+
+Statement ParseCheckHint(TokenStream& tokens, QueryParser& parser) {
+  statement::CheckHint check{tokens.ExpectName("the name of a hint")};
+  if (tokens.Accept("SAMPLE")) check.sample = ParseSampleSize(parser);
+  return check;
+}
+
 Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (parser.SeesQuery() || tokens.Sees("(")) return statement::Select{parser.ParseQuery()};
-  if (tokens.Accept("EXPLAIN")) return statement::Explain{parser.ParseQuery()};
+  if (tokens.Accept("EXPLAIN")) return ParseExplain(tokens, parser);
+  if (tokens.Accept("CHECK HINT")) return ParseCheckHint(tokens, parser);
+  if (tokens.Accept("SUGGEST HINTS")) {
+    tokens.Expect("FOR");
+    return statement::SuggestHints{tokens.ExpectName("the name of a table")};
+  }
   if (tokens.Accept("ALTER TABLE")) return ParseAlterTable(tokens, parser);
   if (tokens.Accept("CREATE")) return ParseCreate(tokens, parser);
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
@@ -139,7 +196,9 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("DESCRIBE")) return ParseDescribe(tokens);
   if (tokens.Accept("SHOW MODELS")) return statement::ShowModels{};
   if (tokens.Accept("SHOW TABLES")) return statement::ShowTables{};
-  tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES or MODELS" : "a statement");
+  if (tokens.Accept("SHOW HINTS")) return statement::ShowHints{};
+  if (tokens.Accept("SHOW ACCURACY")) return statement::ShowAccuracy{};
+  tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, HINTS or ACCURACY" : "a statement");
   return {};
 }
 

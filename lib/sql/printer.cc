@@ -19,12 +19,16 @@ std::string Quote(std::string_view text, std::string_view mark) {
   return absl::StrCat(mark, absl::StrReplaceAll(text, {{mark, absl::StrCat(mark, mark)}}), mark);
 }
 
+}  // namespace
+
 std::string Identifier(std::string_view name) {
   const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
   const bool bare = !name.empty() && !absl::ascii_isdigit(name[0]) &&
                     std::ranges::all_of(name, is_plain) && !IsReserved(name);
   return bare ? std::string(name) : Quote(name, "\"");
 }
+
+namespace {
 
 class Printer {
  public:
@@ -49,6 +53,15 @@ class Printer {
     WriteOrder(query.order_by);
     if (query.limit) Write(absl::StrCat(" LIMIT ", *query.limit));
     if (query.offset != 0) Write(absl::StrCat(" OFFSET ", query.offset));
+  }
+
+  // Only a whole statement has them.
+  void Write(const Settings& settings) {
+    if (!settings.hints.empty()) Write(" USING HINT ");
+    Join(settings.hints, ", ", [&](const std::string& hint) { Write(Identifier(hint)); });
+    if (settings.no_hints) Write(" USING NO HINTS");
+    if (const auto least = settings.accuracy.model_accuracy)
+      Write(" WITH MODEL ACCURACY ", Lit(*least));
   }
 
   void Write(const Expr& expr) {
@@ -173,6 +186,7 @@ class Printer {
   }
 
   void WriteSubquery(const ExprNode& node) {
+    if (!node.subquery->settings.empty()) status_.Update(MisplacedSettings());
     if (node.name == "IN") return Write("(", node.args[0], " IN (", *node.subquery, "))");
     Write(node.name, node.name.empty() ? "(" : " (", *node.subquery, ")");
   }
@@ -285,6 +299,7 @@ absl::StatusOr<std::string> ToSql(const Expr& expr) {
 absl::StatusOr<std::string> ToSql(const Query& query) {
   Printer printer;
   printer.Write(NodeOf(query));
+  printer.Write(NodeOf(query).settings);
   return std::move(printer).Finish();
 }
 

@@ -12,4 +12,7 @@ namespace viva {
 absl::StatusOr<std::string> ToSql(const Expr& expr);
 absl::StatusOr<std::string> ToSql(const Query& query);
 
+// The name, in quotes if it needs them.
+std::string Identifier(std::string_view name);
+
 }  // namespace viva

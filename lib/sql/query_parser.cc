@@ -43,6 +43,7 @@ Query QueryParser::ParseQuery() {
   if (limit_first) query.limit = ParseCount("LIMIT");
   if (tokens_.Accept("OFFSET")) query.offset = ParseCount("OFFSET").value_or(0);
   if (!limit_first && tokens_.Accept("LIMIT")) query.limit = ParseCount("LIMIT");
+  query.settings.Adopt(ParseSettings());
   Query made = MakeQuery(std::move(query));
   if (NodeOf(made).depth > kMaxNesting) tokens_.Fail(TooDeep(), tokens_.Peek().position);
   common_tables_.resize(outer_tables);

@@ -41,6 +41,14 @@ class QueryParser {
   Name ParseTypeName();
   // `(name, ...)`
   std::vector<Name> ParseColumnNames();
+  // What follows AS in CREATE HINT.
+  Hint ParseHint();
+
+  // A constant, which may be a parameter.
+  double ParseQuantity(std::string_view what);
+  // The same, if it is whole and not negative. None for ALL or NULL.
+  std::optional<std::int64_t> ParseCount(std::string_view clause);
+
   // Parses the operators that bind more tightly than `floor`.
   Expr ParseExpr(Precedence floor = Precedence::kLowest);
 
@@ -56,9 +64,12 @@ class QueryParser {
   Expr ParseSelectItem();
   Expr ParseOrderItem();
   std::string ParseAlias();
-  std::optional<std::int64_t> ParseCount(std::string_view clause);
   // Counts a level of nesting, and fails if that is one too many.
   bool Descend();
+
+  // hint_parser.cc
+  Settings ParseSettings();
+  double ParseSeconds();
 
   // from_parser.cc
   std::vector<SourceNode> ParseFrom();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "core/status.h"
 #include "viva/expr.h"
+#include "viva/hint.h"
 #include "viva/query.h"
 #include "viva/type.h"
 
@@ -19,6 +21,7 @@ using internal::MakeExpr;
 using internal::MakeQuery;
 using internal::NodeOf;
 using internal::QueryNode;
+using internal::Settings;
 using internal::SharedNodeOf;
 using internal::SourceNode;
 
@@ -28,6 +31,10 @@ struct Name {
   int position = -1;
 };
 
+// As SQL spells them, in the order of Hint::Kind.
+inline constexpr auto kHintKinds =
+    std::to_array<std::string_view>({"SUPERSET", "EQUALS", "EXCLUDES", "PROXY", "STABLE"});
+
 namespace statement {
 
 struct Select {
@@ -35,6 +42,12 @@ struct Select {
 };
 struct Explain {
   Query query;
+  bool analyze = false;
+};
+
+struct ExplainSample {
+  Query query;
+  std::int64_t frames = 0;
 };
 struct AddColumn {
   Name table;
@@ -109,21 +122,61 @@ struct Describe {
   Name table;
   bool videos = false;
 };
+struct CreateHint {
+  Name table;
+  Name name;
+  Hint hint;
+  bool or_replace = false;
+  bool if_not_exists = false;
+};
+
+struct DropHint {
+  Name hint;
+  bool if_exists = false;
+};
+
+struct CheckHint {
+  Name hint;
+  std::optional<std::int64_t> sample;
+};
+
+struct SuggestHints {
+  Name table;
+};
+
+struct SetAccuracy {
+  Name model;
+  Name function;
+  std::optional<double> accuracy;
+};
+
+struct SetHourlyPrice {
+  double dollars = 0;
+};
+
+struct ShowHints {};
+struct ShowAccuracy {};
 struct ShowTables {};
 struct ShowModels {};
 
 }  // namespace statement
 
-using Statement =
-    std::variant<statement::ShowTables, statement::Select, statement::Explain, statement::AddColumn,
-                 statement::AddMetadata, statement::CreateTable, statement::Insert,
-                 statement::Delete, statement::Update, statement::SetTimeZone,
-                 statement::DropColumn, statement::DropTable, statement::CreateModel,
-                 statement::DropModel, statement::DropFunction, statement::SetModel,
-                 statement::Describe, statement::ShowModels>;
+using Statement = std::variant<
+    statement::ShowTables, statement::Select, statement::Explain, statement::AddColumn,
+    statement::AddMetadata, statement::CreateTable, statement::Insert, statement::Delete,
+    statement::Update, statement::SetTimeZone, statement::DropColumn, statement::DropTable,
+    statement::CreateModel, statement::DropModel, statement::DropFunction, statement::SetModel,
+    statement::Describe, statement::ShowModels, statement::ExplainSample, statement::CreateHint,
+    statement::DropHint, statement::CheckHint, statement::SuggestHints, statement::ShowHints,
+    statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");
+}
+
+inline absl::Status MisplacedSettings() {
+  return QueryError(
+      "USING HINT and WITH hold for a whole statement, so they follow its outermost query");
 }
 
 inline absl::Status OutsideSubset(std::string_view what) {

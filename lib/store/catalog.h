@@ -90,7 +90,14 @@ struct ModelEntry {
   int batch_size = 1;
   double score_floor = 0;
   std::optional<double> min_score;
-  std::optional<double> accuracy;  // As declared, from 0 to 1.
+};
+
+// That a model, or a user's function, can serve a function, and how well.
+struct AccuracyEntry {
+  std::int64_t id = 0;
+  std::string function;
+  std::string model;
+  double accuracy = 0;
 };
 
 // One enrolled view of a person's face.
@@ -107,6 +114,7 @@ struct Catalog {
   NameMap<FunctionEntry> functions;
   std::vector<ModelEntry> models;
   std::vector<FaceEntry> faces;
+  std::vector<AccuracyEntry> accuracies;
 
   // Null if no table has it.
   const Video* FindVideo(std::int64_t id) const;

@@ -130,6 +130,11 @@ Entry ToEntry(const HintEntry& hint, std::int64_t table) {
   return {hint.id, "hint", table, hint.name, body.dump()};
 }
 
+Entry ToEntry(const AccuracyEntry& declared) {
+  const Json body = {{"model", declared.model}, {"accuracy", declared.accuracy}};
+  return {declared.id, "accuracy", 0, declared.function, body.dump()};
+}
+
 Entry ToEntry(const FaceEntry& face) {
   const Json body = {{"model", face.model}, {"embedding", face.embedding}};
   return {face.id, "face", 0, face.name, body.dump()};
@@ -156,8 +161,7 @@ Entry ToEntry(const ModelEntry& model) {
                      {"task", model.task},
                      {"batch_size", model.batch_size},
                      {"score_floor", model.score_floor},
-                     {"min_score", OrNull(model.min_score)},
-                     {"accuracy", OrNull(model.accuracy)}};
+                     {"min_score", OrNull(model.min_score)}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
 
@@ -174,8 +178,9 @@ absl::StatusOr<Catalog> AssembleCatalog(
       } else if (entry.kind == "model") {
         catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
                                   body.at("version"), body.at("task"), body.at("batch_size"),
-                                  body.at("score_floor"), ReadOptional(body.at("min_score")),
-                                  ReadOptional(body.value("accuracy", Json()))});
+                                  body.at("score_floor"), ReadOptional(body.at("min_score"))});
+      } else if (entry.kind == "accuracy") {
+        catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {
         catalog.faces.push_back({entry.id, entry.name, body.at("model"), body.at("embedding")});
       } else if (const auto table = std::ranges::find(catalog.tables, entry.owner, &Table::id);

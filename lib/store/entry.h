@@ -27,6 +27,7 @@ Entry ToEntry(const VirtualColumn& column, std::int64_t table);
 Entry ToEntry(const Video& video, std::int64_t table);
 Entry ToEntry(const RowChunk& chunk, std::int64_t table);
 Entry ToEntry(const HintEntry& hint, std::int64_t table);
+Entry ToEntry(const AccuracyEntry& declared);
 Entry ToEntry(const FaceEntry& face);
 Entry ToEntry(const FunctionEntry& function);
 Entry ToEntry(const ModelEntry& model);

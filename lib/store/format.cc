@@ -36,6 +36,7 @@ constexpr auto kSchema = std::to_array<std::string_view>({
          digest TEXT NOT NULL, field INTEGER NOT NULL,
          head BLOB NOT NULL, data BLOB NOT NULL, scores BLOB NOT NULL, boxes BLOB NOT NULL,
          UNIQUE (digest, field)))",
+    "CREATE TABLE statistics (key BLOB PRIMARY KEY, count REAL NOT NULL, sum REAL NOT NULL)",
     "CREATE INDEX entries_added ON entries (added)",
     "CREATE INDEX entries_removed ON entries (removed)",
 });

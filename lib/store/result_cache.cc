@@ -81,6 +81,7 @@ void ResultCache::Add(const CallKey& call, std::int64_t segment, std::uint32_t c
 }
 
 absl::Status ResultCache::Commit() {
+  if (mode_ == Mode::kScratch) return absl::OkStatus();
   const std::scoped_lock turn(commit_turn_);
   std::unique_lock lock(mutex_);
   const std::map<Address, Uncommitted> taken = uncommitted_;

@@ -41,7 +41,12 @@ class ResultCache {
     std::size_t bytes = 0;  // Read from the file.
   };
 
-  explicit ResultCache(Sqlite& db) : db_(db) {}
+  enum class Mode : std::uint8_t {
+    kKept,
+    kScratch,  // What is added stays in memory, whatever is committed.
+  };
+
+  ResultCache(Sqlite& db, Mode mode) : db_(db), mode_(mode) {}
 
   // `chunk` is a frame number divided by the call's frames_per_chunk. If the reader has no use for
   // what its zone map shows, its values are left unread, and given as NULL.
@@ -67,6 +72,7 @@ class ResultCache {
   absl::Status Write(const Address& address, const Uncommitted& results);
 
   Sqlite& db_;
+  const Mode mode_;
   std::mutex commit_turn_;
   std::mutex mutex_;  // Guards uncommitted_.
   std::map<Address, Uncommitted> uncommitted_;

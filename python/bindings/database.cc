@@ -8,10 +8,14 @@ namespace viva::python {
 namespace {
 
 Database Open(const std::string& path, int threads, const std::string& device, bool read_only,
-              py::object notify, py::object fetch_model) {
+              py::object notify, py::object warn, py::object fetch_model) {
   // Warnings come with each result instead, where Python can point at the caller's line.
-  const auto log = [notify = Share(std::move(notify))](LogLevel level, std::string_view message) {
-    if (level == LogLevel::kInfo) CallBack([&] { (*notify)(ToPython(message)); }).IgnoreError();
+  const auto log = [notify = Share(std::move(notify)), warn = Share(std::move(warn))](
+                       LogLevel level, std::string_view message) {
+    if (level == LogLevel::kWarning) return;
+    CallBack([&] {
+      (level == LogLevel::kInfo ? *notify : *warn)(ToPython(message));
+    }).IgnoreError();
   };
   const DatabaseOptions options{threads, device, read_only, log,
                                 ToModelFetcher(std::move(fetch_model))};
@@ -104,6 +108,14 @@ auto Quick(Outcome (Database::*method)(Args...)) {
 }  // namespace
 
 void BindDatabase(py::module_& module) {
+  py::class_<Hint>(module, "Hint")
+      .def_static("superset", &Hint::Superset)
+      .def_static("equals", &Hint::Equals)
+      .def_static("excludes", &Hint::Excludes)
+      .def_static("proxy", &Hint::Proxy)
+      .def_static("stable", &Hint::Stable)
+      .def("within", &Hint::Within)
+      .def("explicit", &Hint::Explicit);
   py::class_<Database>(module, "Database", py::release_gil_before_calling_cpp_dtor())
       .def(py::init(&Open))
       .def("close", &Database::Close, py::call_guard<py::gil_scoped_release>())
@@ -131,6 +143,25 @@ void BindDatabase(py::module_& module) {
       .def("drop_model", Quick(&Database::DropModel))
       .def("drop_function", Quick(&Database::DropFunction))
       .def("set_model", Quick(&Database::SetModel))
+      .def("create_hint", Quick(&Database::CreateHint))
+      .def("drop_hint", Quick(&Database::DropHint))
+      .def("show_hints", Quick(&Database::ShowHints))
+      .def("check_hint",
+           [](Database& db, const std::string& name, std::optional<std::int64_t> sample,
+              const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return db.CheckHint(name, sample, options);
+             });
+           })
+      .def("suggest_hints",
+           [](Database& db, const std::string& table, const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return db.SuggestHints(table, options);
+             });
+           })
+      .def("set_accuracy", Quick(&Database::SetAccuracy))
+      .def("show_accuracy", Quick(&Database::ShowAccuracy))
+      .def("set_hourly_price", Quick(&Database::SetHourlyPrice))
       .def("describe", Quick(&Database::Describe))
       .def("show_tables", Quick(&Database::ShowTables))
       .def("show_models", Quick(&Database::ShowModels));

@@ -65,8 +65,18 @@ void BindRelation(py::module_& module) {
                               [&](const RunOptions& options) { return self.Run(options); });
            })
       .def("explain",
-           [](const Relation& self) {
-             return RunEngine(py::none(), [&](const RunOptions&) { return self.Explain(); });
+           [](const Relation& self, bool analyze, std::optional<std::int64_t> sample,
+              const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               if (sample) return self.ExplainSample(*sample, options);
+               return analyze ? self.ExplainAnalyze(options) : self.Explain(options);
+             });
+           })
+      .def("using_hint", &Relation::UsingHint)
+      .def("using_no_hints", &Relation::UsingNoHints)
+      .def("with_",
+           [](const Relation& self, std::optional<double> model_accuracy) {
+             return self.With({model_accuracy});
            })
       .def("to_sql",
            [](const Relation& self) { return ToPython(std::string_view(Check(self.ToSql()))); });

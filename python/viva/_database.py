@@ -13,9 +13,10 @@ from viva._engine import Expr
 from viva._errors import QueryError, warn
 from viva._fetch import fetch_model
 from viva._functions import PythonFunction
+from viva._hints import make_hint
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import notify, progress_bar
-from viva._relation import Relation
+from viva._relation import Item, Relation
 from viva._result import Result
 from viva._values import Detection
 
@@ -58,7 +59,9 @@ def connect(
     if threads is not None and threads < 1:
         raise QueryError(f"threads must be 1 or more, not {threads}")
     file = os.fsencode(os.path.expanduser(path or ""))
-    return Database(_engine.Database(file, threads or 0, device, read_only, notify, fetch_model))
+    return Database(
+        _engine.Database(file, threads or 0, device, read_only, notify, warn, fetch_model)
+    )
 
 
 class Database:
@@ -270,6 +273,51 @@ class Database:
     def set_model(self, built_in: str, model: str) -> None:
         """Have a model made by `create_model` serve a built-in such as object_detection."""
         self._engine.set_model(built_in, model)
+
+    def create_hint(
+        self,
+        table: str,
+        name: str,
+        a: Item,
+        kind: str,
+        b: Item | float,
+        *,
+        within: float = 0,
+        explicit: bool = False,
+        replace: bool = False,
+    ) -> None:
+        """Assert something of a video table's rows, so that queries may spare a model.
+
+        It reads as in SQL: `"spoken", "superset", "seen"`, where `kind` may also be "equals",
+        "excludes" or "proxy"; or `"seen", "stable", 2`, for seconds. A `str` names a column. An
+        `explicit` hint applies only to a query that names it.
+        """
+        self._engine.create_hint(table, name, make_hint(a, kind, b, within, explicit), replace)
+
+    def drop_hint(self, name: str) -> None:
+        self._engine.drop_hint(name)
+
+    def show_hints(self) -> Result:
+        return Result(self._engine.show_hints())
+
+    def check_hint(self, name: str, *, sample: int | None = None) -> Result:
+        """Measure how often a hint is wrong: on cached rows, and on `sample` further ones."""
+        return Result(self._run(lambda progress: self._engine.check_hint(name, sample, progress)))
+
+    def suggest_hints(self, table: str) -> Result:
+        """The hints that cached results support. Runs no function."""
+        return Result(self._run(lambda progress: self._engine.suggest_hints(table, progress)))
+
+    def set_accuracy(self, model: str, function: str, accuracy: float | None) -> None:
+        """Declare that a model, or a registered function, serves `function` this well (0 to 1)."""
+        self._engine.set_accuracy(model, function, accuracy)
+
+    def show_accuracy(self) -> Result:
+        return Result(self._engine.show_accuracy())
+
+    def set_hourly_price(self, dollars: float) -> None:
+        """What EXPLAIN takes an hour of this machine to cost."""
+        self._engine.set_hourly_price(dollars)
 
     def describe(self, table: str) -> Result:
         return Result(self._engine.describe(table))

@@ -32,7 +32,7 @@ class Relation:
 
     def select(self, *items: Items, **named: Item) -> "Relation":
         """A keyword names its column: `select("video", n=call("count"))`."""
-        aliased = [_expression(item).alias(name) for name, item in named.items()]
+        aliased = [as_expression(item).alias(name) for name, item in named.items()]
         return self._list(self._relation.select, (*items, *aliased))
 
     def group_by(self, *keys: Items) -> "Relation":
@@ -84,7 +84,21 @@ class Relation:
 
     def unnest(self, elements: Item, name: str) -> "Relation":
         """Repeat each row for each element of its list, which becomes the column `name`."""
-        return self._then(self._relation.unnest(_expression(elements), name))
+        return self._then(self._relation.unnest(as_expression(elements), name))
+
+    def using_hint(self, name: str, *more: str) -> "Relation":
+        """Apply these hints, whatever that costs. Like the next two, it holds for the whole query."""
+        relation = self._relation
+        for hint in (name, *more):
+            relation = relation.using_hint(hint)
+        return self._then(relation)
+
+    def using_no_hints(self) -> "Relation":
+        return self._then(self._relation.using_no_hints())
+
+    def with_(self, *, model_accuracy: float | None = None) -> "Relation":
+        """SQL's WITH clause: take the cheapest model that has this accuracy."""
+        return self._then(self._relation.with_(model_accuracy))
 
     def exists(self) -> Expr:
         """Whether this query gives any row. Its `where` may read the query that it stands in."""
@@ -97,9 +111,17 @@ class Relation:
     def run(self) -> Result:
         return Result(self._db._run(self._relation.run))
 
-    def explain(self) -> Result:
-        """The plan, a row for each step. Runs no function."""
-        return Result(self._db._run(lambda _: self._relation.explain()))
+    def explain(self, *, analyze: bool = False, sample: int | None = None) -> Result:
+        """The plan and what it should cost, a row for each step. Runs no function.
+
+        With `analyze`, it also runs the query and gives what that did cost. With `sample`, it tries
+        the query's conditions on so many frames, and gives those frames instead.
+        """
+        if analyze and sample is not None:
+            raise QueryError("choose either analyze or sample")
+        return Result(
+            self._db._run(lambda progress: self._relation.explain(analyze, sample, progress))
+        )
 
     def create_table(self, name: str, *, replace: bool = False) -> int:
         """Keep the rows as an ordinary table. Like the next three, it gives their number."""
@@ -151,7 +173,7 @@ class Relation:
         return self._then(verb(flat))
 
 
-def _expression(item: Item) -> Expr:
+def as_expression(item: object) -> Expr:
     return _engine.col(item) if isinstance(item, str) else _engine.lit(item)
 
 

@@ -17,6 +17,7 @@ _SCALARS = {"BOOLEAN", "BIGINT", "DOUBLE", "TEXT", "DATE", "TIMESTAMP", "INTERVA
 _ROWS_AT_ONCE = 8192
 _DECODED_ROWS_AT_ONCE = 32
 _ROWS_SHOWN = 20
+_LINES_SHOWN = 200
 _WIDEST_CELL = 60
 
 
@@ -101,13 +102,19 @@ class Result:
     def __repr__(self) -> str:
         if not self.columns:
             return "OK"
-        rows = self._result.rows(0, _ROWS_SHOWN)
+        # A plan, or a statement to copy, is of no use in part.
+        whole = self.columns[0] in ("plan", "statement")
+        most = _LINES_SHOWN if whole else _ROWS_SHOWN
+        rows = self._result.rows(0, most)
         columns = [list(map(_cell, column)) for column in zip(self.columns, *rows, strict=True)]
-        if len(columns) > 1:
+        if self.columns[0] == "plan":
+            columns = [["" if cell == "NULL" else cell for cell in column] for column in columns]
+            columns = [*columns[1:], columns[0]]
+        elif len(columns) > 1 and not whole:
             columns = [[_shorten(cell) for cell in column] for column in columns]
         padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
         lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-        shown = f", {_ROWS_SHOWN} shown" if len(self) > _ROWS_SHOWN else ""
+        shown = f", {most} shown" if len(self) > most else ""
         return "\n".join([*lines, f"({len(self)} row{'' if len(self) == 1 else 's'}{shown})"])
 
     def _has_media(self) -> bool:

@@ -7,8 +7,14 @@
 
 namespace viva {
 
+struct OutlineLine {
+  std::string indent;
+  std::string text;
+  const Plan* step = nullptr;  // Null for the heading of a side.
+};
+
 // A line for each step, the last step first, with its inputs indented below it. The sides
 // that it looks rows up in follow.
-std::vector<std::string> Explain(const QueryPlan& plan);
+std::vector<OutlineLine> Outline(const QueryPlan& plan);
 
 }  // namespace viva

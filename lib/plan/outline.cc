@@ -1,4 +1,4 @@
-#include "plan/explain.h"
+#include "plan/outline.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -32,7 +32,7 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
             return absl::StrCat("Values: ", values.rows.size, " rows");
           },
           [](const step::Scan& scan) {
-            return absl::StrCat("Scan ", scan.table->name,
+            return absl::StrCat(scan.search ? "Search " : "Scan ", scan.table->name,
                                 Clause("videos where ", {scan.video_filter}));
           },
           [](const step::Read& read) { return "Read " + read.table->name; },
@@ -81,18 +81,18 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
 }
 
 void AddLines(const Plan& plan, const QueryPlan& whole, const std::string& indent,
-              std::vector<std::string>& lines) {
-  lines.push_back(indent + Describe(plan, whole));
+              std::vector<OutlineLine>& lines) {
+  lines.push_back({indent, Describe(plan, whole), &plan});
   for (const Plan& input : plan.inputs) AddLines(input, whole, indent + "  ", lines);
 }
 
 }  // namespace
 
-std::vector<std::string> Explain(const QueryPlan& plan) {
-  std::vector<std::string> lines;
+std::vector<OutlineLine> Outline(const QueryPlan& plan) {
+  std::vector<OutlineLine> lines;
   AddLines(plan.root, plan, "", lines);
   for (auto side = plan.order.rbegin(); side != plan.order.rend(); ++side) {
-    lines.push_back("Hold " + plan.sides[*side].name);
+    lines.push_back({.text = "Hold " + plan.sides[*side].name});
     AddLines(plan.sides[*side].rows, plan, "  ", lines);
   }
   return lines;

@@ -1,0 +1,69 @@
+#include "database/advice.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "exec/plan_cost.h"
+#include "plan/steps.h"
+
+namespace viva {
+namespace {
+
+constexpr double kLongSeconds = 600;
+constexpr double kSecondsToMeasure = 5;
+
+std::string Duration(double seconds) {
+  const double hours = seconds / 3600;
+  if (hours < 1.5) return absl::StrFormat("%.0f minutes", seconds / 60);
+  return hours < 48 ? absl::StrFormat("%.1f hours", hours)
+                    : absl::StrFormat("%.0f days", hours / 24);
+}
+
+std::string AdviceFor(const QueryPlan& plan, const PlanCost& cost) {
+  std::pair<std::string, PlanCost::Work> dearest;
+  for (const auto& [part, step] : cost.steps) {
+    for (const auto& function : step.functions) {
+      if (function.second.seconds >= dearest.second.seconds) dearest = function;
+    }
+  }
+  const Table* table = nullptr;
+  ForEachStep(plan, [&](const Plan& part) {
+    if (const auto* scan = std::get_if<step::Scan>(&part.step); scan && !table) table = scan->table;
+  });
+  std::string advice = absl::StrFormat("this query should take about %s, for %.0f calls of %s. ",
+                                       Duration(cost.seconds), dearest.second.count, dearest.first);
+  if (table) {
+    absl::StrAppend(&advice, "It would help to ingest the videos into a table with a lower fps (",
+                    table->name, " has ", table->fps ? absl::StrCat(*table->fps) : "every frame",
+                    "), to give a hint (SUGGEST HINTS FOR ", table->name,
+                    "), or to allow a cheaper model by a WITH clause (WITH MODEL ACCURACY). ");
+  }
+  return advice + "EXPLAIN shows the plan, and a stop keeps what was computed";
+}
+
+}  // namespace
+
+void AdviseIfLong(const QueryPlan& plan, QueryContext& context, const Session& session) {
+  if (!session.options.log) return;
+  // A forecast costs as much as a warm query, so it waits until a call is due.
+  context.gate->reached = false;
+  context.gate->open = MostSeconds(plan, context.measurements) <= kLongSeconds;
+  context.watch = [&, watch = Stopwatch(), done = std::make_shared<bool>()]() -> absl::Status {
+    Gate& gate = *context.gate;
+    if (*done || !gate.reached || (gate.open && watch.seconds() < kSecondsToMeasure))
+      return absl::OkStatus();
+    *done = gate.open;
+    if (MostSeconds(plan, context.measurements) > kLongSeconds) {
+      ASSIGN_OR_RETURN(const PlanCost cost, Forecast(plan, context, {.most_rows = 16'384}));
+      if (cost.seconds > kLongSeconds) {
+        *done = true;
+        session.Log(LogLevel::kAdvice, AdviceFor(plan, cost));
+        RETURN_IF_ERROR(context.monitor.Report());
+      }
+    }
+    gate.open = true;
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace viva

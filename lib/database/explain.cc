@@ -1,0 +1,199 @@
+#include "database/explain.h"
+
+#include <cmath>
+#include <optional>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "database/plan_choice.h"
+#include "database/result_data.h"
+#include "database/samples.h"
+#include "plan/hinting.h"
+#include "plan/hints.h"
+#include "plan/outline.h"
+#include "plan/steps.h"
+
+namespace viva {
+namespace {
+
+using Use = FunctionCatalog::Use;
+
+constexpr Rehearsal::Options kForecast{.most_rows = 131'072,
+                                       .unmeasured_seconds = kUnmeasuredSeconds};
+
+// A forecast has no more digits that mean anything.
+Value Rounded(double number) {
+  double rounded = number;
+  return absl::SimpleAtod(absl::StrFormat("%.3g", number), &rounded) ? rounded : number;
+}
+
+struct Figures {
+  std::optional<double> rows;
+  std::optional<PlanCost::Work> calls;
+  std::optional<double> seconds;
+};
+
+// The rows of EXPLAIN, with actual figures beside the forecast if there are any.
+class Report {
+ public:
+  Report(double hourly_price, const PlanCost& forecast, const std::optional<PlanCost>& actual)
+      : hourly_price_(hourly_price), forecast_(forecast), actual_(actual) {}
+
+  void AddPlan(const QueryPlan& plan) {
+    Add(absl::StrCat("Total", forecast_.is_partial ? ", at least" : "", ", at $", hourly_price_,
+                     " an hour"),
+        [&](const PlanCost& cost) {
+          return Figures{StepOf(cost, &plan.root).rows, cost.Calls(), cost.seconds};
+        });
+    for (const OutlineLine& line : Outline(plan)) {
+      if (!line.step) {
+        Add(line.text, Figures());
+        continue;
+      }
+      const bool has_calls = !StepOf(forecast_, line.step).functions.empty();
+      Add(line.indent + line.text, [&](const PlanCost& cost) {
+        const PlanCost::Step step = StepOf(cost, line.step);
+        return Figures{step.rows, std::nullopt,
+                       has_calls ? std::optional(step.seconds) : std::nullopt};
+      });
+      AddWork(line);
+    }
+  }
+
+  void Add(const std::string& text, const Figures& expected, const Figures& actual = {}) {
+    const auto count = [](std::optional<double> number) {
+      return number ? Value(std::llround(*number)) : Value();
+    };
+    const auto calls = [&](const Figures& of) {
+      return of.calls ? count(of.calls->count) : Value();
+    };
+    const auto seconds = [](const Figures& of, double factor) {
+      return of.seconds ? Rounded(*of.seconds * factor) : Value();
+    };
+    const PlanCost::Work work = expected.calls.value_or(PlanCost::Work());
+    const Value cached =
+        work.count + work.cached > 0 ? Rounded(work.cached / (work.count + work.cached)) : Value();
+    rows_.push_back({text, count(expected.rows), calls(expected), cached, seconds(expected, 1),
+                     seconds(expected, hourly_price_ / 3600)});
+    if (actual_)
+      rows_.back().insert(rows_.back().end(),
+                          {count(actual.rows), calls(actual), seconds(actual, 1)});
+  }
+
+  absl::StatusOr<Result> Finish(QueryReport report) const {
+    const Type count = Type::BigInt();
+    const Type number = Type::Double();
+    std::vector<Field> columns = {{"plan", Type::Text()}, {"rows", count},     {"calls", count},
+                                  {"cached", number},     {"seconds", number}, {"dollars", number}};
+    if (actual_)
+      columns.insert(columns.end(),
+                     {{"actual_rows", count}, {"actual_calls", count}, {"actual_seconds", number}});
+    return MakeResult(std::move(columns), rows_, std::move(report));
+  }
+
+ private:
+  static PlanCost::Step StepOf(const PlanCost& cost, const Plan* step) {
+    const auto found = cost.steps.find(step);
+    return found == cost.steps.end() ? PlanCost::Step() : found->second;
+  }
+
+  void Add(const std::string& text, absl::FunctionRef<Figures(const PlanCost&)> figures) {
+    Add(text, figures(forecast_), actual_ ? figures(*actual_) : Figures());
+  }
+
+  void AddWork(const OutlineLine& line) {
+    PlanCost::Step seen = StepOf(forecast_, line.step);
+    PlanCost::Step also = actual_ ? StepOf(*actual_, line.step) : PlanCost::Step();
+    seen.functions.merge(also.functions);
+    for (const auto& [name, work] : seen.functions) {
+      Add(absl::StrCat(line.indent, "  - call ", name, work.measured ? "" : " (never measured)"),
+          [&](const PlanCost& cost) {
+            const PlanCost::Work own = StepOf(cost, line.step).functions[name];
+            return Figures{std::nullopt, own, own.seconds};
+          });
+    }
+    if (seen.decoding.count + also.decoding.count == 0) return;
+    Add(line.indent + "  - decode", [&](const PlanCost& cost) {
+      const PlanCost::Work own = StepOf(cost, line.step).decoding;
+      return Figures{own.count, std::nullopt, own.seconds};
+    });
+  }
+
+  double hourly_price_;
+  const PlanCost& forecast_;
+  const std::optional<PlanCost>& actual_;
+  std::vector<std::vector<Value>> rows_;
+};
+
+void AddHints(const QueryPlan& plan, const Settings& settings, const QueryContext& context,
+              Report& report) {
+  const auto [deciding, ordering] = HintsIn(plan);
+  for (const Table& table : context.catalog->tables) {
+    for (const HintEntry& hint : table.hints) {
+      std::string use;
+      if (deciding.contains(hint.name)) {
+        const Mean error = context.measurements.ErrorOf(hint);
+        use = error.count > 0 ? absl::StrFormat("wrong on %.3g%% of rows", 100 * error.value_or(0))
+                              : "never checked";
+      } else if (ordering.contains(hint.name)) {
+        use = "orders the search";
+      } else if (IsNamed(settings, hint.name)) {
+        use = "has no bearing on this query";
+      }
+      if (!use.empty())
+        report.Add(absl::StrCat("Hint ", hint.name, ", ", use, ": ", AssertionOf(hint)), Figures());
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Result> Explain(Session& session, const statement::Explain& explain) {
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  QueryContext context = session.ContextFor(catalog);
+  ASSIGN_OR_RETURN(
+      const ChosenPlan chosen,
+      ChoosePlan(session, context, explain.query, explain.analyze ? Use::kRun : Use::kCheckTypes));
+  ASSIGN_OR_RETURN(const PlanCost forecast, Forecast(chosen.plan, context, kForecast));
+
+  const Settings& settings = NodeOf(explain.query).settings;
+  std::optional<PlanCost> actual;
+  QueryReport ran;
+  if (explain.analyze) {
+    context.profile = std::make_shared<Profile>();
+    ASSIGN_OR_RETURN(ran, RunPlan(session, context, chosen, settings,
+                                  [](const Batch&) { return absl::OkStatus(); }));
+    actual.emplace(ActualCost(chosen.plan, context)).seconds = ran.stats.seconds;
+  }
+
+  Report report(session.settings.hourly_price, forecast, actual);
+  report.AddPlan(chosen.plan);
+  AddHints(chosen.plan, settings, context, report);
+  for (const AccuracyEntry& model : chosen.models) {
+    report.Add(absl::StrCat("Model ", model.model, " for ", model.function, ", of accuracy ",
+                            model.accuracy),
+               Figures());
+  }
+  for (const ChosenPlan::Rejected& other : chosen.rejected) {
+    report.Add("Rejected: the plan " + other.description,
+               Figures{std::nullopt, other.calls, other.seconds});
+  }
+  return report.Finish(std::move(ran));
+}
+
+absl::StatusOr<Result> Explain(Session& session, const statement::ExplainSample& explain) {
+  if (explain.frames < 1) return QueryError("a sample takes 1 frame or more, not ", explain.frames);
+  const Stopwatch watch;
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  QueryContext context = session.ContextFor(catalog);
+  ASSIGN_OR_RETURN(const ChosenPlan chosen, ChoosePlan(session, context, explain.query, Use::kRun));
+  ASSIGN_OR_RETURN(Trial trial, TryOnSample(chosen.plan, explain.frames, context));
+
+  const auto data = NewResultData(session, catalog);
+  for (Batch& rows : trial.rows) RETURN_IF_ERROR(data->rows.Add(std::move(rows)));
+  data->report = ReportOn(session, context, watch);
+  data->report.columns = std::move(trial.columns);
+  return Result(data);
+}
+
+}  // namespace viva

@@ -1,0 +1,227 @@
+#include "database/plan_choice.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "database/accuracy.h"
+#include "database/samples.h"
+#include "plan/planner.h"
+#include "plan/steps.h"
+
+namespace viva {
+namespace {
+
+using Use = FunctionCatalog::Use;
+
+// Plans are compared on fewer rows than EXPLAIN looks at, since every hinted query pays for it.
+constexpr Rehearsal::Options kComparison{.most_rows = 16'384,
+                                         .unmeasured_seconds = kUnmeasuredSeconds};
+// With more, hints are dropped one at a time instead of in every combination.
+constexpr std::size_t kMostHintsCombined = 3;
+// Enough to get past a model's first, slow call.
+constexpr std::int64_t kFramesToMeasure = 3;
+
+bool HasLimit(const QueryPlan& plan) {
+  bool found = false;
+  ForEachStep(plan,
+              [&](const Plan& part) { found |= std::holds_alternative<step::Limit>(part.step); });
+  return found;
+}
+
+std::vector<const Table*> TablesScanned(const QueryPlan& plan) {
+std::vector<const Table*> tables;
+ForEachStep(plan, [&](const Plan& part) {
+if (const auto* scan = std::get_if<step::Scan>(&part.step)) tables.push_back(scan->table);
+});
+return tables;
+}
+
+std::string Describe(const HintNames& hints) {
+  return hints.empty() ? "with no general hint" : "with " + absl::StrJoin(hints, ", ");
+}
+
+class Chooser {
+ public:
+  Chooser(Session& session, QueryContext& context, const Query& query, Use use,
+          std::span<const Field> convert_to)
+      : session_(session), context_(context), query_(query), use_(use), convert_to_(convert_to) {}
+
+  absl::StatusOr<ChosenPlan> Choose() && {
+    if (const auto least = NodeOf(query_).settings.accuracy.model_accuracy)
+      RETURN_IF_ERROR(ChooseModels(*least));
+    // Any mistake in the query shows before a model is downloaded for it, and none is downloaded
+    // for a hint that does not apply.
+    ASSIGN_OR_RETURN(const QueryPlan checked, PlanWith(std::nullopt, Use::kCheckTypes));
+    scanned_ = TablesScanned(checked);
+const auto [deciding, ordering] = HintsIn(checked);
+    ordering_ = ordering;
+    HintNames general = deciding;
+    std::erase_if(general,
+                  [&](const std::string& hint) { return IsNamed(NodeOf(query_).settings, hint); });
+    if (!general.empty()) {
+      ASSIGN_OR_RETURN(general, ChooseHints(general, HasLimit(checked)));
+    }
+    ASSIGN_OR_RETURN(chosen_.plan, PlanWith(general, use_));
+    return std::move(chosen_);
+  }
+
+ private:
+  Vocabulary VocabularyFor(Use use) const {
+    const Vocabulary plain = session_.VocabularyFor(*context_.catalog, use, scanned_);
+    Vocabulary served = plain;
+    for (const AccuracyEntry& choice : chosen_.models) {
+      const auto binding = plain.registry.find(choice.model);
+      if (binding == plain.registry.end()) continue;
+      served.registry[choice.function] = [name = binding->first,
+                                          bind = binding->second](CallSite site) {
+        site.name = name;
+        return bind(site);
+      };
+    }
+    return served;
+  }
+
+  absl::StatusOr<QueryPlan> PlanWith(std::optional<HintNames> general, Use use) const {
+    if (general) general->insert(ordering_.begin(), ordering_.end());
+    return PlanQuery(query_, *context_.catalog, VocabularyFor(use),
+                     {convert_to_, std::move(general)});
+  }
+
+  absl::StatusOr<ChosenPlan::Rejected> Price(std::string description, const HintNames& general) {
+    ASSIGN_OR_RETURN(const QueryPlan plan, PlanWith(general, use_));
+    ASSIGN_OR_RETURN(const PlanCost cost, Forecast(plan, context_, kComparison));
+    return ChosenPlan::Rejected{std::move(description), cost.Calls(), cost.seconds};
+  }
+
+  absl::StatusOr<HintNames> ChooseHints(const HintNames& all, bool has_limit) {
+    std::map<HintNames, ChosenPlan::Rejected> priced;
+    const auto price = [&](const HintNames& hints) -> absl::StatusOr<ChosenPlan::Rejected> {
+      if (!priced.contains(hints)) {
+        ASSIGN_OR_RETURN(priced[hints], Price(Describe(hints), hints));
+      }
+      return priced[hints];
+    };
+    ASSIGN_OR_RETURN(const auto plain, price({}));
+    if (plain.calls.count == 0) return HintNames();
+    ASSIGN_OR_RETURN(const auto hinted, price(all));
+
+    // An exact answer is worth a little time. But where a LIMIT is met is the least sure part of a
+    // forecast, and with a cost unknown, the step must find out as it runs.
+    const double allowance = has_limit ? 0.8 : 1.02;
+    HintNames best = all;
+    const auto consider = [&](const HintNames& fewer) -> absl::Status {
+      ASSIGN_OR_RETURN(const auto other, price(fewer));
+      if (other.seconds < priced[best].seconds * (fewer.size() < best.size() ? allowance : 1))
+        best = fewer;
+      return absl::OkStatus();
+    };
+    if (plain.calls.measured && hinted.calls.measured) {
+      for (const std::string& hint : all) {
+        HintNames fewer = all.size() <= kMostHintsCombined ? all : best;
+        fewer.erase(hint);
+        RETURN_IF_ERROR(consider(fewer));
+      }
+      for (const std::string& hint : all.size() == kMostHintsCombined ? all : HintNames())
+        RETURN_IF_ERROR(consider({hint}));
+      RETURN_IF_ERROR(consider({}));
+    }
+    priced.erase(best);
+    for (auto& [hints, other] : priced) chosen_.rejected.push_back(std::move(other));
+    return best;
+  }
+
+  // The functions of the query that have models to choose among, each with those models.
+  absl::StatusOr<NameMap<std::vector<AccuracyEntry>>> FindChoices(const Catalog& catalog) const {
+    NameMap<std::vector<AccuracyEntry>> all;
+    for (const AccuracyEntry& entry : AccuraciesIn(catalog)) all[entry.function].push_back(entry);
+    NameMap<std::vector<AccuracyEntry>> used;
+    Vocabulary watching = VocabularyFor(Use::kCheckTypes);
+    for (auto& [name, binding] : watching.registry) {
+      if (!all.contains(name)) continue;
+      binding = [&, bind = binding](const CallSite& site) {
+        used[site.name] = all[site.name];
+        return bind(site);
+      };
+    }
+    RETURN_IF_ERROR(
+        PlanQuery(query_, *context_.catalog, watching, {convert_to_, HintNames()}).status());
+    return used;
+  }
+
+  absl::Status ChooseModels(double least) {
+    if (!(least >= 0 && least <= 1))
+      return QueryError("an accuracy lies between 0 and 1, not at ", least);
+    ASSIGN_OR_RETURN(auto choices, FindChoices(*context_.catalog));
+    if (choices.empty() && use_ == Use::kRun) {
+      // A built-in has no model until its first use.
+      RETURN_IF_ERROR(PlanWith(HintNames(), use_).status());
+      ASSIGN_OR_RETURN(const auto newest, session_.store->catalog.Newest());
+      ASSIGN_OR_RETURN(choices, FindChoices(*newest));
+      if (choices.empty()) {
+        return QueryError(
+            "no function of this query has a model of known accuracy; declare one with SET "
+            "ACCURACY OF model FOR function = 0.9");
+      }
+    }
+    for (auto& [function, models] : choices) {
+      const AccuracyEntry best = models.back();
+      std::erase_if(models, [&](const AccuracyEntry& model) { return model.accuracy < least; });
+      if (models.empty()) {
+        return QueryError("no model for ", function, " has an accuracy of ", least,
+                          ": the best is ", best.model, ", with ", best.accuracy);
+      }
+      chosen_.models.push_back(models.front());
+    }
+    for (AccuracyEntry& choice : chosen_.models)
+      RETURN_IF_ERROR(ChooseModel(choices.at(choice.function), choice));
+    return absl::OkStatus();
+  }
+
+  // `choice` is among those that plans are made with.
+  absl::Status ChooseModel(const std::vector<AccuracyEntry>& models, AccuracyEntry& choice) {
+    if (models.size() == 1) return absl::OkStatus();
+    std::vector<ChosenPlan::Rejected> priced(models.size());
+    const auto price = [&](std::size_t i) -> absl::Status {
+      choice = models[i];
+      ASSIGN_OR_RETURN(priced[i],
+                       Price(absl::StrCat("with ", choice.model, " for ", choice.function), {}));
+      return absl::OkStatus();
+    };
+    for (std::size_t i = 0; i < models.size(); ++i) RETURN_IF_ERROR(price(i));
+    const bool one_is_cached =
+        std::ranges::any_of(priced, [](const auto& plan) { return plan.calls.count == 0; });
+    for (std::size_t i = 0; i < models.size() && use_ == Use::kRun && !one_is_cached; ++i) {
+      if (priced[i].calls.measured) continue;
+      choice = models[i];
+      ASSIGN_OR_RETURN(const QueryPlan plan, PlanWith(HintNames(), use_));
+      // If it fails, so will the query that takes it, and with a better message.
+      TryOnSample(plan, kFramesToMeasure, context_).IgnoreError();
+      RETURN_IF_ERROR(price(i));
+    }
+    const auto cheapest = std::ranges::min_element(priced, {}, &ChosenPlan::Rejected::seconds);
+    choice = models[cheapest - priced.begin()];
+    priced.erase(cheapest);
+    std::ranges::move(priced, std::back_inserter(chosen_.rejected));
+    return absl::OkStatus();
+  }
+
+  Session& session_;
+  QueryContext& context_;
+  const Query& query_;
+  const Use use_;
+  const std::span<const Field> convert_to_;
+  HintNames ordering_;  // They decide no row, and the search weighs them as it starts.
+  FunctionCatalog::Scanned scanned_;
+ChosenPlan chosen_;
+};
+
+}  // namespace
+
+absl::StatusOr<ChosenPlan> ChoosePlan(Session& session, QueryContext& context, const Query& query,
+                                      Use use, std::span<const Field> convert_to) {
+  return Chooser(session, context, query, use, convert_to).Choose();
+}
+
+}  // namespace viva

@@ -1,0 +1,134 @@
+#include "exec/neighbours.h"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <map>
+
+#include "core/column_builder.h"
+
+namespace viva {
+namespace {
+
+// Matroska rounds times to milliseconds, and a hint's seconds should not miss a row by that.
+constexpr double kRounding = 1e-3;
+
+// The rows that are near enough to count for `row`, up to the second.
+std::pair<std::size_t, std::size_t> Neighbourhood(const VideoClock& clock, std::size_t row,
+                                                  double seconds) {
+  return {clock.After(clock.Time(row) - seconds - kRounding),
+          clock.After(clock.Time(row) + seconds + kRounding)};
+}
+
+bool Outranks(const Column& values, std::size_t a, std::size_t b) {
+  if (values.type() == Type::Boolean()) {
+    const auto rank = [&](std::size_t row) {
+      return values.IsNull(row) ? 1 : 2 * int{values.IsTrue(row)};
+    };
+    return rank(a) > rank(b);
+  }
+  return !values.IsNull(a) && (values.IsNull(b) || Compare(values, a, values, b) > 0);
+}
+
+// Rows of one video, from `first` to `last`, with a wanted one among them.
+struct Stretch {
+  const WantedRows* video;
+  std::size_t first;
+  std::size_t last;
+
+  std::span<const std::uint32_t> Wanted() const {
+    return {std::ranges::lower_bound(video->rows, first),
+            std::ranges::upper_bound(video->rows, last)};
+  }
+};
+
+// The stretches are laid out from the video's start, so that what is asked about a row depends on
+// neither the query nor the cache.
+void AddStretches(const WantedRows& video, double seconds, std::vector<Stretch>& stretches) {
+  const VideoClock& clock = video.clock;
+  for (std::size_t first = 0; first <= video.rows.back();) {
+    const std::size_t furthest = clock.After(clock.Time(first) + seconds + kTimeSlack) - 1;
+    const std::size_t last = std::min(std::max(furthest, first + 1), clock.size() - 1);
+    if (last >= video.rows.front()) stretches.push_back({&video, first, last});
+    if (last == clock.size() - 1) break;
+    first = last;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Column> AskNearby(const step::Probe& probe, std::span<const WantedRows> videos,
+                                 Asker& asker) {
+  // For each wanted row, its neighbours' places among the frames. Neither end ever moves back.
+  std::vector<std::int64_t> frames;
+  std::vector<std::pair<std::size_t, std::size_t>> spans;
+  for (const auto& [clock, rows] : videos) {
+    std::size_t listed = 0;
+    for (const std::uint32_t row : rows) {
+      const auto [begin, end] = Neighbourhood(clock, row, probe.seconds);
+      for (listed = std::max(listed, begin); listed < end; ++listed)
+        frames.push_back(clock.FrameOf(listed));
+      spans.emplace_back(frames.size() - (end - begin), frames.size());
+    }
+  }
+  ASSIGN_OR_RETURN(const Column values, asker.Ask(std::move(frames)));
+
+  Rows best;
+  std::deque<std::uint32_t> leaders;  // Each outranks all that come after it.
+  std::uint32_t next = 0;
+  for (const auto& [begin, end] : spans) {
+    for (; next < end; ++next) {
+      while (!leaders.empty() && !Outranks(values, leaders.back(), next)) leaders.pop_back();
+      leaders.push_back(next);
+    }
+    while (leaders.front() < begin) leaders.pop_front();
+    best.push_back(leaders.front());
+  }
+  return values.Take(best);
+}
+
+absl::StatusOr<Column> AskStable(const step::Probe& probe, std::span<const WantedRows> videos,
+                                 Asker& asker, bool all_agree) {
+  std::vector<Stretch> open;
+  for (const WantedRows& video : videos) AddStretches(video, probe.seconds, open);
+  // Asking at both ends would cost no less than computing so few.
+  std::erase_if(open, [&](const Stretch& stretch) {
+    return stretch.Wanted().size() <= (probe.named ? 0 : 2);
+  });
+
+  std::map<std::int64_t, Value> known;  // By frame.
+  while (!open.empty()) {
+    std::vector<std::int64_t> ends;
+    for (const auto& [video, first, last] : open) {
+      for (const std::size_t row : {first, last}) {
+        if (known.try_emplace(video->clock.FrameOf(row)).second)
+          ends.push_back(video->clock.FrameOf(row));
+      }
+    }
+    ASSIGN_OR_RETURN(const Column values, asker.Ask(ends));
+    for (std::size_t i = 0; i < ends.size(); ++i) known[ends[i]] = values.Get(i);
+
+    for (const Stretch& stretch : std::exchange(open, {})) {
+      const auto& [video, first, last] = stretch;
+      const Value& value = known[video->clock.FrameOf(first)];
+      const Value& other = known[video->clock.FrameOf(last)];
+      if (value == other || (all_agree && !value.is_null())) {
+        for (const std::uint32_t row : stretch.Wanted())
+          known.emplace(video->clock.FrameOf(row), value);
+        continue;
+      }
+      const std::size_t middle = (first + last) / 2;
+      for (const Stretch half : {Stretch{video, first, middle}, Stretch{video, middle, last}}) {
+        if (middle > first && !half.Wanted().empty()) open.push_back(half);
+      }
+    }
+  }
+
+  ColumnBuilder values(probe.question->outputs[0]->type);
+  for (const auto& [clock, rows] : videos) {
+    for (const std::uint32_t row : rows) values.Append(known[clock.FrameOf(row)]);
+  }
+  return std::move(values).Finish();
+}
+
+}  // namespace viva

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "core/status.h"
+#include "core/values.h"
+#include "exec/frame_rows.h"
+
+namespace viva {
+
+// The rows that a table has of one video, numbered from 0, and when each is shown.
+class VideoClock {
+ public:
+  // `frame` is any of the video's, as a handle.
+  static absl::StatusOr<VideoClock> Of(FrameRows& rows, std::int64_t frame) {
+    const std::int64_t video = FromHandle(frame).video_id;
+    ASSIGN_OR_RETURN(auto timing, rows.TimingOf(*std::ranges::lower_bound(rows.table().videos,
+                                                                          video, {}, &Video::id)));
+    return VideoClock(video, std::move(timing));
+  }
+
+  std::int64_t video() const { return video_; }
+  std::size_t size() const {
+    return sampled().empty() ? timing_->timeline.frames() : sampled().size();
+  }
+
+  // `row` may be size(), for the end.
+  double Time(std::size_t row) const {
+    return timing_->timeline.Time(row == size() ? timing_->timeline.frames() : NumberOf(row));
+  }
+
+  // The first row that is shown after `time`, or size().
+  std::size_t After(double time) const {
+    const auto rows = std::views::iota(std::size_t{0}, size());
+    return std::ranges::partition_point(rows, [&](std::size_t row) { return Time(row) <= time; }) -
+           rows.begin();
+  }
+
+  std::int64_t FrameOf(std::size_t row) const { return ToHandle({video_, NumberOf(row)}); }
+
+  std::vector<std::int64_t> FramesOf(std::size_t begin, std::size_t end) const {
+    std::vector<std::int64_t> frames;
+    for (std::size_t row = begin; row < end; ++row) frames.push_back(FrameOf(row));
+    return frames;
+  }
+
+  std::size_t RowOf(std::int64_t frame) const {
+    const std::int64_t number = FromHandle(frame).frame_number;
+    return sampled().empty() ? number
+                             : std::ranges::lower_bound(sampled(), number) - sampled().begin();
+  }
+
+ private:
+  VideoClock(std::int64_t video, std::shared_ptr<const FrameRows::Timing> timing)
+      : video_(video), timing_(std::move(timing)) {}
+
+  const Rows& sampled() const { return timing_->sampled; }
+  std::int64_t NumberOf(std::size_t row) const {
+    return sampled().empty() ? static_cast<std::int64_t>(row) : sampled()[row];
+  }
+
+  std::int64_t video_;
+  std::shared_ptr<const FrameRows::Timing> timing_;
+};
+
+}  // namespace viva
