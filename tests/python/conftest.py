@@ -1,3 +1,4 @@
+import functools
 import importlib.util
 import os
 import subprocess
@@ -5,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from footage import make_clip, number_in
+from footage import make_blank, make_clip, number_in
 
 import viva
 
@@ -77,3 +78,10 @@ def start_python(code, *arguments):
         stderr=subprocess.PIPE,
         text=True,
     )
+
+
+@pytest.fixture(scope="session")
+def blanks(tmp_path_factory):
+    """Gives a clip of so many seconds, at 30 frames a second and in GOPs of a second."""
+    folder = tmp_path_factory.mktemp("blanks")
+    return functools.cache(lambda seconds: make_blank(folder / f"{seconds}.mp4", seconds))

@@ -229,3 +229,14 @@ def make_awkward(name, folder, seed):
         return SPECIAL[name](folder / name, rng)
     settings = {"gop": rng.randrange(6, 17), "rate": rng.choice([24, 25, 30])} | PLAIN[name]
     return make_clip(folder / name, rng.randrange(40, 70), **settings)
+
+
+def make_blank(path, seconds, rate=30, gop=30):
+    """A long clip that is quick to make, for functions that go by `frame_number`."""
+    ffmpeg(
+        f"-f lavfi -i color=size=32x32:rate={rate}:duration={seconds} -threads 1 -g {gop}",
+        "-c:v libx264 -preset ultrafast -metadata",
+        f"title={Path(path).stem}",  # So that two of one length share no results.
+        Path(path),
+    )
+    return Path(path)
