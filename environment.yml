@@ -43,6 +43,7 @@ dependencies:
   - clang-22  # for its headers, which clang-tidy needs
   - clang-tools=22
   - h5py  # reads the weights of the emotion model that the tests use
+  - matplotlib-base  # for its portrait, a second face
   - mypy=1.20
   - pillow
   - polars

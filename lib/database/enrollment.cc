@@ -85,11 +85,12 @@ class Embedder {
     ASSIGN_OR_RETURN(const FramePtr frame, ReadPhoto(photo, segments));
     const std::atomic<bool> cancelled = false;
     CallInput input{1, {Column::Repeat(Type::Image(), {}, 1)}, {frame}, {}, cancelled};
-    ASSIGN_OR_RETURN(const Column found, detect_->Call(input));
+    double seconds = 0;
+    ASSIGN_OR_RETURN(const Column found, detect_->Call(input, seconds));
     const std::vector<Face> faces = UnpackFaces(found, 0);
     ASSIGN_OR_RETURN(const std::size_t chosen, ChooseFace(faces, min_score_, photo.box));
     input.arguments.push_back(Column::Repeat(Type::Vector(), PackFaces({faces[chosen]}), 1));
-    ASSIGN_OR_RETURN(const Column embedding, embed_->Call(input));
+    ASSIGN_OR_RETURN(const Column embedding, embed_->Call(input, seconds));
     return embedding.Get(0).As<Value::Vector>();
   }
 
