@@ -86,7 +86,8 @@ absl::StatusOr<Result> CheckHint(Session& session, const statement::CheckHint& c
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const FoundHint found, FindHint(*catalog, check.hint));
   const auto& [table, hint] = found;
-  const Vocabulary vocabulary = session.VocabularyFor(*catalog, FunctionCatalog::Use::kRun, std::vector{table});
+  const Vocabulary vocabulary =
+      session.VocabularyFor(*catalog, FunctionCatalog::Use::kRun, std::vector{table});
   ASSIGN_OR_RETURN(const Rule rule, BindHint(*hint, *table, vocabulary));
   QueryContext context = session.ContextFor(catalog);
 

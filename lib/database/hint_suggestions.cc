@@ -193,10 +193,10 @@ absl::StatusOr<Result> SuggestHints(Session& session, const statement::SuggestHi
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, suggest.table));
   QueryContext context = session.ContextFor(catalog);
-  Evidence evidence(
-      FindSubjects(*table, *catalog,
-                   session.VocabularyFor(*catalog, FunctionCatalog::Use::kCheckTypes, std::vector{table})),
-      context.measurements);
+  Evidence evidence(FindSubjects(*table, *catalog,
+                                 session.VocabularyFor(*catalog, FunctionCatalog::Use::kCheckTypes,
+                                                       std::vector{table})),
+                    context.measurements);
   RETURN_IF_ERROR(
       RunOver(*table, evidence.Question(*table), std::nullopt, context, [&](const Batch& batch) {
         evidence.Add(batch);

@@ -23,19 +23,27 @@ constexpr std::size_t kMostHintsCombined = 3;
 // Enough to get past a model's first, slow call.
 constexpr std::int64_t kFramesToMeasure = 3;
 
-bool HasLimit(const QueryPlan& plan) {
-  bool found = false;
-  ForEachStep(plan,
-              [&](const Plan& part) { found |= std::holds_alternative<step::Limit>(part.step); });
-  return found;
+// How much slower a plan with fewer hints may be, and still be taken. An exact answer is worth a
+// little time. But a forecast cannot tell where a LIMIT will be met, or how far WITHIN will spread
+// what a function has yet to give.
+double AllowanceFor(const QueryPlan& plan) {
+  bool is_unsure = false;
+  ForEachStep(plan, [&](const Plan& part) {
+    is_unsure |= std::holds_alternative<step::Limit>(part.step);
+    const auto* evaluate = std::get_if<step::Evaluate>(&part.step);
+    for (const step::Probe& probe :
+         evaluate ? std::span(evaluate->probes) : std::span<const step::Probe>())
+      is_unsure |= !AllCallsIn(*probe.question).empty();
+  });
+  return is_unsure ? 0.85 : 1.02;
 }
 
 std::vector<const Table*> TablesScanned(const QueryPlan& plan) {
-std::vector<const Table*> tables;
-ForEachStep(plan, [&](const Plan& part) {
-if (const auto* scan = std::get_if<step::Scan>(&part.step)) tables.push_back(scan->table);
-});
-return tables;
+  std::vector<const Table*> tables;
+  ForEachStep(plan, [&](const Plan& part) {
+    if (const auto* scan = std::get_if<step::Scan>(&part.step)) tables.push_back(scan->table);
+  });
+  return tables;
 }
 
 std::string Describe(const HintNames& hints) {
@@ -55,13 +63,13 @@ class Chooser {
     // for a hint that does not apply.
     ASSIGN_OR_RETURN(const QueryPlan checked, PlanWith(std::nullopt, Use::kCheckTypes));
     scanned_ = TablesScanned(checked);
-const auto [deciding, ordering] = HintsIn(checked);
+    const auto [deciding, ordering] = HintsIn(checked);
     ordering_ = ordering;
     HintNames general = deciding;
     std::erase_if(general,
                   [&](const std::string& hint) { return IsNamed(NodeOf(query_).settings, hint); });
     if (!general.empty()) {
-      ASSIGN_OR_RETURN(general, ChooseHints(general, HasLimit(checked)));
+      ASSIGN_OR_RETURN(general, ChooseHints(general, AllowanceFor(checked)));
     }
     ASSIGN_OR_RETURN(chosen_.plan, PlanWith(general, use_));
     return std::move(chosen_);
@@ -95,7 +103,7 @@ const auto [deciding, ordering] = HintsIn(checked);
     return ChosenPlan::Rejected{std::move(description), cost.Calls(), cost.seconds};
   }
 
-  absl::StatusOr<HintNames> ChooseHints(const HintNames& all, bool has_limit) {
+  absl::StatusOr<HintNames> ChooseHints(const HintNames& all, double allowance) {
     std::map<HintNames, ChosenPlan::Rejected> priced;
     const auto price = [&](const HintNames& hints) -> absl::StatusOr<ChosenPlan::Rejected> {
       if (!priced.contains(hints)) {
@@ -107,9 +115,6 @@ const auto [deciding, ordering] = HintsIn(checked);
     if (plain.calls.count == 0) return HintNames();
     ASSIGN_OR_RETURN(const auto hinted, price(all));
 
-    // An exact answer is worth a little time. But where a LIMIT is met is the least sure part of a
-    // forecast, and with a cost unknown, the step must find out as it runs.
-    const double allowance = has_limit ? 0.8 : 1.02;
     HintNames best = all;
     const auto consider = [&](const HintNames& fewer) -> absl::Status {
       ASSIGN_OR_RETURN(const auto other, price(fewer));
@@ -117,6 +122,7 @@ const auto [deciding, ordering] = HintsIn(checked);
         best = fewer;
       return absl::OkStatus();
     };
+    // With a cost unknown, the step must find out as it runs.
     if (plain.calls.measured && hinted.calls.measured) {
       for (const std::string& hint : all) {
         HintNames fewer = all.size() <= kMostHintsCombined ? all : best;
@@ -214,7 +220,7 @@ const auto [deciding, ordering] = HintsIn(checked);
   const std::span<const Field> convert_to_;
   HintNames ordering_;  // They decide no row, and the search weighs them as it starts.
   FunctionCatalog::Scanned scanned_;
-ChosenPlan chosen_;
+  ChosenPlan chosen_;
 };
 
 }  // namespace

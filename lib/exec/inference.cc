@@ -52,8 +52,9 @@ Outcome Evaluator::Infer(const Term& term, const Rows& rows, Effort effort) cons
 
   Patchwork out(term.type, rows.size());
   Rows open = RowRange(0, rows.size());  // Places in `rows`.
+  Outcome known;
   if (policy == Policy::kIfWorth) {
-    const Outcome known = Evaluate(otherwise, rows, Effort::kCacheOnly);
+    known = Evaluate(otherwise, rows, Effort::kCacheOnly);
     const Rows all = std::exchange(open, {});
     Rows yielded;
     for (const std::uint32_t place : all) {
@@ -103,6 +104,8 @@ Outcome Evaluator::Infer(const Term& term, const Rows& rows, Effort effort) cons
 
   open.insert(open.end(), silent.begin(), silent.end());
   std::ranges::sort(open);
+  if (policy == Policy::kIfWorth && effort == Effort::kCacheOnly)
+    out.Add(known, RowRange(0, rows.size()), std::exchange(open, {}));
   if (open.empty()) return std::move(out).Finish();
   const Outcome computed = Evaluate(otherwise, Pick(rows, open), effort);
   out.Add(computed, open, RowRange(0, open.size()));

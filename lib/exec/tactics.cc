@@ -144,7 +144,8 @@ double Tactics::Cost(const Term& term, Calls& paid, bool& unmeasured) {
     const double plain = Cost(*term.args[0], without_it, unmeasured);
     const double asking = Cost(*term.args[1], paid, unmeasured);
     const double silent = term.args[1]->has_call ? 1 - HistoryOf(term.name).Rate() : 1;
-    const double hinted = asking + silent * Cost(*term.args[0], paid, unmeasured);
+    const double hinted = asking + silent * plain;
+    paid.merge(without_it);
     return term.inference.policy == Inference::Policy::kAlways ? hinted : std::min(hinted, plain);
   }
   double seconds = 0;

@@ -76,7 +76,7 @@ def test_suggestions_come_from_the_cache_alone(t):
     script(t, "apart", events(FRAMES, (0, 100), (500, 600)), 0.01)
     script(t, "spoken", events(FRAMES, (110, 150), (255, 290), (420, 480)), 0.01)
     script(t, "noise", [n * 37 % 11 < 5 for n in range(FRAMES)], 0.01)
-    script(t, "dear", SEEN, 1)
+    script(t, "dear", SEEN, 0.5)
     script(t, "uncached", SEEN, 0.01)
     assert t.sql("SUGGEST HINTS FOR t").rows() == []
 

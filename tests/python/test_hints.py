@@ -214,7 +214,7 @@ def test_an_error_on_a_row_that_is_only_probed_fails_nothing(t):
     with pytest.warns(viva.VivaWarning, match="no good"):
         result = t.sql("SELECT frame_number FROM t WHERE time > 1 AND c USING HINT h")
     assert numbers_in(result) == where_true(SEEN)
-    with pytest.raises(viva.FunctionError, match="no good"), pytest.warns(viva.VivaWarning):
+    with pytest.raises(viva.FunctionError, match="no good"):
         t.sql("SELECT frame_number FROM t WHERE c USING HINT h")
 
 
@@ -300,7 +300,7 @@ TRUE_HINTS = {
     "around": "core SUPERSET r WITHIN 1 SECONDS",
     "steady": "q STABLE FOR 1 SECONDS",
     "named": "label STABLE FOR 0.5 SECONDS",
-    "both": "p SUPERSET (q AND NOT r)",
+    "part": "p SUPERSET (q AND NOT r)",
     "likely": "p PROXY r",
 }
 

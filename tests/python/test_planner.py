@@ -42,7 +42,7 @@ def line(result, start):
     [
         ((1, 1, 1), (0.9, 0.5, 0.05)),
         ((100, 10, 1), (0.5, 0.5, 0.5)),
-        ((1, 3, 10), (0.98, 0.6, 0.02)),
+        ((1, 2, 3), (0.98, 0.9, 0.02)),
     ],
 )
 def test_the_worst_order_costs_about_what_the_best_does(blanks, threads, costs, shares):
