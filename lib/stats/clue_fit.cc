@@ -1,0 +1,164 @@
+#include "stats/clue_fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "stats/features.h"
+#include "stats/link.h"
+#include "stats/random.h"
+#include "stats/ridge.h"
+
+namespace viva {
+namespace {
+
+constexpr std::size_t kFewestExamples = 12;
+constexpr std::size_t kMostExamples = 2048;
+constexpr std::size_t kFolds = 4;
+
+// Examples in the order of their rows, with outcomes from 0 to 1.
+struct Lesson {
+  RowNumbers rows;
+  std::vector<float> outcomes;
+};
+
+// Empty if there is nothing to learn.
+Lesson Prepare(std::vector<Example> examples) {
+  if (examples.size() < kFewestExamples) return {};
+  const auto [least, greatest] = std::ranges::minmax(examples, {}, &Example::outcome);
+  const double width = double{greatest.outcome} - least.outcome;
+  if (width == 0) return {};
+  std::ranges::stable_sort(examples, {}, &Example::row);
+  Lesson lesson;
+  for (const auto& [row, outcome] : examples) {
+    lesson.rows.push_back(row);
+    lesson.outcomes.push_back((double{outcome} - least.outcome) / width);
+  }
+  return lesson;
+}
+
+// Thins out the low and the high outcomes separately, so that the rare kind is kept.
+std::vector<Example> Thin(std::vector<Example> examples) {
+  if (examples.size() <= kMostExamples) return examples;
+  double mean = 0;
+  for (const Example& example : examples) mean += double{example.outcome} / examples.size();
+  std::vector<Example> kinds[2];
+  for (const Example& example : examples) kinds[example.outcome > mean].push_back(example);
+  examples.clear();
+  Random random(0);
+  for (std::size_t turn = 0; examples.size() < kMostExamples; ++turn) {
+    if (!kinds[turn % 2].empty()) examples.push_back(Draw(kinds[turn % 2], random));
+  }
+  return examples;
+}
+
+// A ridge fit of one clue.
+struct Fit {
+  Fit(const Clue& clue, std::uint32_t size, const Lesson& lesson);
+
+  Features features;
+  std::vector<float> weights;   // The mean of those of the folds.
+  std::vector<float> held_out;  // Each example's score by the fit that left out its fold.
+  double explained = 0;
+};
+
+Fit::Fit(const Clue& clue, std::uint32_t size, const Lesson& lesson)
+    : features(clue, size), weights(features.width()), held_out(lesson.rows.size()) {
+  const std::size_t width = features.width();
+  const std::size_t count = lesson.rows.size();
+  std::vector<float> table(count * width);
+  const auto example = [&](std::size_t i) { return std::span(table).subspan(i * width, width); };
+  for (std::size_t i = 0; i < count; ++i) features.Read(lesson.rows[i], example(i));
+
+  // Close rows share a fold, or a wide vector would be rewarded for recognising the scene.
+  const std::uint32_t block = std::clamp<std::uint32_t>(size / 256, 1, 256);
+  std::vector<std::size_t> folds(count);
+  for (std::size_t i = 1; i < count; ++i)
+    folds[i] = (folds[i - 1] + (lesson.rows[i] / block != lesson.rows[i - 1] / block)) % kFolds;
+
+  for (std::size_t fold = 0; fold < kFolds; ++fold) {
+    std::vector<std::span<const float>> examples;
+    std::vector<float> outcomes;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (folds[i] == fold) continue;
+      examples.emplace_back(example(i));
+      outcomes.push_back(lesson.outcomes[i]);
+    }
+    const std::vector<float> fitted = FitRidge(examples, outcomes, width, width / 2.0);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (folds[i] == fold) held_out[i] = Dot(example(i), fitted);
+    }
+    for (std::size_t i = 0; i < width; ++i) weights[i] += fitted[i] / kFolds;
+  }
+  explained = Link(held_out, lesson.outcomes).explained();
+}
+
+// How much of each fit's score goes into the best sum of them.
+std::vector<float> Blend(std::span<const Fit> fits, std::span<const float> outcomes) {
+  constexpr double kPenalty = 0.05;
+  std::vector<float> table(outcomes.size() * fits.size());
+  std::vector<std::span<const float>> examples;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    for (std::size_t k = 0; k < fits.size(); ++k) table[i * fits.size() + k] = fits[k].held_out[i];
+    examples.emplace_back(&table[i * fits.size()], fits.size());
+  }
+  return FitRidge(examples, outcomes, fits.size(), kPenalty);
+}
+
+}  // namespace
+
+std::vector<float> ScoreByClues(const Population& population, std::vector<Example> examples) {
+  constexpr double kLeastExplained = 0.02;
+  if (population.clues.empty()) return {};
+  const Lesson lesson = Prepare(Thin(std::move(examples)));
+  if (lesson.rows.empty()) return {};
+  std::vector<Fit> fits;
+  for (const Clue& clue : population.clues) {
+    if (fits.emplace_back(clue, population.size, lesson).explained < kLeastExplained)
+      fits.pop_back();
+  }
+  if (fits.empty()) return {};
+
+  const std::vector<float> shares = Blend(fits, lesson.outcomes);
+  std::vector<float> scores(population.size);
+  std::vector<float> held_out(lesson.rows.size());
+  for (std::size_t k = 0; k < fits.size(); ++k) {
+    for (float& weight : fits[k].weights) weight *= shares[k];
+    fits[k].features.AddScores(fits[k].weights, scores);
+    for (std::size_t i = 0; i < held_out.size(); ++i)
+      held_out[i] += shares[k] * fits[k].held_out[i];
+  }
+  for (std::size_t i = 0; i < held_out.size(); ++i) scores[lesson.rows[i]] = held_out[i];
+  return scores;
+}
+
+std::size_t GrowthBetweenFits(const Population& population) {
+  constexpr std::size_t kManyValues = 20'000'000;
+  std::size_t values = 0;
+  for (const Clue& clue : population.clues) values += clue.values.size();
+  return values < kManyValues ? 2 : 4;
+}
+
+std::vector<double> RateClues(const Population& population, std::span<const std::uint32_t> rows,
+                              std::span<const double> outcomes) {
+  // Thinning by outcome would change the variance, so these are a plain sample.
+  const double kept = 4.0 * kMostExamples / std::max<std::size_t>(rows.size(), 1);
+  Random random(0);
+  std::vector<Example> examples;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (std::abs(outcomes[i]) <= std::numeric_limits<float>::max() && random.Fraction() < kept)
+      examples.push_back({rows[i], static_cast<float>(outcomes[i])});
+  }
+  const Lesson lesson = Prepare(std::move(examples));
+  std::vector<double> ratings;
+  for (const Clue& clue : population.clues) {
+    ratings.push_back(lesson.rows.empty() ? std::numeric_limits<double>::quiet_NaN()
+                                          : Fit(clue, population.size, lesson).explained);
+  }
+  return ratings;
+}
+
+}  // namespace viva

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "stats/population.h"
+
+namespace viva {
+
+// A clue in a form that a linear fit can use: finite, centred, and of about unit variance.
+class Features {
+ public:
+  // It looks at a few thousand of the rows. The clue must outlive it.
+  Features(const Clue& clue, std::uint32_t rows);
+
+  std::size_t width() const { return centres_.size(); }
+  void Read(std::uint32_t row, std::span<float> features) const;
+
+  // Adds to each row's score the dot product of its features and the `weights`.
+  void AddScores(std::span<const float> weights, std::span<float> scores) const;
+
+ private:
+  std::size_t LevelOf(float value) const;
+  void ReadLevel(std::size_t level, std::span<float> features) const;
+  void Standardise(std::span<const float> raw, std::span<float> features) const;
+
+  const Clue* clue_;
+  // A scalar is rounded to one of these quantiles, which are closest together in the tails. Its
+  // features are that value, its rank, the rank's log-odds, and whether it is missing.
+  std::vector<float> quantiles_;
+  std::vector<float> ranks_;
+  std::vector<float> centres_;
+  std::vector<float> scales_;
+};
+
+}  // namespace viva
