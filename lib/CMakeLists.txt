@@ -50,7 +50,7 @@ viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json)
 viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc opencv_objdetect)
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
-viva_layer(plan USES core sql store)
+viva_layer(plan USES core sql stats store)
 viva_layer(exec USES core stats store media plan)
 viva_layer(database USES core sql stats store media vision functions plan exec)
 

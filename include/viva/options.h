@@ -44,8 +44,16 @@ struct DatabaseOptions {
 
 // Rows of the table for a query, files for an ingest.
 struct Progress {
+  struct Estimate {
+    std::string name;  // Of a column, or "recall" or "precision".
+    double value = 0;
+    double low = 0;
+    double high = 0;
+  };
+
   std::int64_t done = 0;
   std::int64_t total = 0;
+  std::vector<Estimate> estimates;  // Of a query that samples, as they stand; the first few.
 };
 
 struct RunOptions {

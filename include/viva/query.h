@@ -21,8 +21,26 @@ enum class JoinKind : std::uint8_t {
   kAsOfLeft,
 };
 
-// A query's WITH clause: how good an answer must be.
+inline constexpr double kDefaultConfidence = 0.95;
+
+// A query's WITH clause: how good an answer must be, and what it may cost. See
+// docs/approximation.md.
 struct Accuracy {
+  // Of a count, sum or avg: in its own units, or as a share of it. With both, the looser holds.
+  std::optional<double> error;
+  std::optional<double> relative_error;
+  // Of the frames that pass WHERE.
+  std::optional<double> recall;
+  std::optional<double> precision;
+  // The chance that those hold: for all groups at once, or for each.
+  std::optional<double> confidence;
+  bool per_group = false;
+  // The query stops at the first of these that it reaches.
+  std::optional<std::int64_t> budget_calls;
+  std::optional<double> budget_seconds;
+  std::optional<double> budget_dollars;
+  // Repeats an answer from the same cache.
+  std::optional<std::int64_t> seed;
   // Each function that several models serve takes the cheapest that is this accurate.
   std::optional<double> model_accuracy;
 

@@ -39,7 +39,7 @@ struct Stats {
 
 // What an answer is worth.
 struct Guarantee {
-  std::string kind;                // "exact" or "hinted"
+  std::string kind;  // "exact", "hinted", "finite-sample", "asymptotic" or "best-effort"
   std::vector<std::string> hints;  // Those that the answer depends on.
   std::string sentence;
 };

@@ -27,6 +27,8 @@ struct Signature {
   // Its argument is a block of sound, which many rows share. So a call is a block's, and not a
   // row's.
   bool by_block = false;
+  // Its last argument is the number of the frame in the row before, whose pixels it also reads.
+  bool looks_back = false;
 };
 
 // The rows of one call. Every IMAGE argument of a row stands for its frame.
@@ -36,6 +38,8 @@ struct CallInput {
   std::vector<FramePtr> frames;        // Empty if no argument is an IMAGE.
   std::vector<Audio> sounds;           // Those of the AUDIO arguments, row by row.
   const std::atomic<bool>& cancelled;  // Once it is set, a long call should give up with Stopped().
+  std::vector<FramePtr>
+      earlier_frames;  // If the function looks back. A null one cannot be decoded.
 };
 
 // Something costly enough to cache: a model or a user's function.

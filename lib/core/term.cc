@@ -113,7 +113,12 @@ TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference) {
 }
 
 TermPtr IfKnown(const TermPtr& term, const Value& otherwise) {
-  return InferTerm(ConstantTerm(term->type, otherwise), term, {Inference::Policy::kIfKnown});
+  return InferTerm(ConstantTerm(term->type, otherwise), term,
+                   {Inference::Policy::kIfKnown, {}, false});
+}
+
+TermPtr Forgiving(const TermPtr& term) {
+  return InferTerm(ConstantTerm(term->type, {}), term, {.warns = false});
 }
 
 absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element_name,

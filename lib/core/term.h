@@ -87,6 +87,7 @@ struct Inference {
 
   Policy policy = Policy::kAlways;
   std::vector<std::string> hints;  // Those that the second relies on.
+  bool warns = true;               // Of an error in the second.
 };
 
 struct Term;
@@ -164,6 +165,9 @@ TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference);
 
 // The value of `term` where that takes no call and is not NULL, and `otherwise` elsewhere.
 TermPtr IfKnown(const TermPtr& term, const Value& otherwise = {});
+
+// The value of `term`, and NULL where that fails.
+TermPtr Forgiving(const TermPtr& term);
 
 // Until its lambda is closed, an element is an input with a slot from here on.
 inline constexpr std::size_t kFirstElementSlot = std::size_t{1} << 32;

@@ -36,7 +36,8 @@ std::string AdviceFor(const QueryPlan& plan, const PlanCost& cost) {
     absl::StrAppend(&advice, "It would help to ingest the videos into a table with a lower fps (",
                     table->name, " has ", table->fps ? absl::StrCat(*table->fps) : "every frame",
                     "), to give a hint (SUGGEST HINTS FOR ", table->name,
-                    "), or to allow a cheaper model by a WITH clause (WITH MODEL ACCURACY). ");
+                    "), or to accept a looser answer by a WITH clause (ERROR, RECALL, BUDGET or "
+                    "MODEL ACCURACY). ");
   }
   return advice + "EXPLAIN shows the plan, and a stop keeps what was computed";
 }

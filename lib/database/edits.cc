@@ -57,6 +57,8 @@ absl::StatusOr<Query> Verdicts(Session& session, const Catalog& catalog, const T
   const Expr picked = rows.where.value_or(true);
   QueryNode verdicts{
       .from = rows.from, .select = {Case({{picked, true}}, false)}, .settings = rows.settings};
+  if (rows.settings.accuracy != Accuracy{.model_accuracy = rows.settings.accuracy.model_accuracy})
+    return QueryError("a change to a table cannot be approximate");
   // What a table loses should not hang on a hint that nobody asked for.
   verdicts.settings.no_hints |= rows.settings.hints.empty();
   // As a condition, a value cannot pass for an aggregate.

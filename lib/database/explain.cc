@@ -50,10 +50,12 @@ class Report {
         Add(line.text, Figures());
         continue;
       }
+      // An Estimate counts the work of the steps below it as its own.
+      const bool has_run = forecast_.steps.contains(line.step);
       const bool has_calls = !StepOf(forecast_, line.step).functions.empty();
       Add(line.indent + line.text, [&](const PlanCost& cost) {
         const PlanCost::Step step = StepOf(cost, line.step);
-        return Figures{step.rows, std::nullopt,
+        return Figures{has_run ? std::optional(step.rows) : std::nullopt, std::nullopt,
                        has_calls ? std::optional(step.seconds) : std::nullopt};
       });
       AddWork(line);
@@ -112,6 +114,12 @@ class Report {
             return Figures{std::nullopt, own, own.seconds};
           });
     }
+    for (const auto& [name, share] : actual_ ? also.proxies : seen.proxies) {
+      const std::string rating =
+          std::isnan(share) ? "not rated yet"
+                            : absl::StrFormat("explains %.0f%% of the variance", 100 * share);
+      Add(absl::StrCat(line.indent, "  - proxy ", name, ": ", rating), Figures());
+    }
     if (seen.decoding.count + also.decoding.count == 0) return;
     Add(line.indent + "  - decode", [&](const PlanCost& cost) {
       const PlanCost::Work own = StepOf(cost, line.step).decoding;
@@ -136,7 +144,7 @@ void AddHints(const QueryPlan& plan, const Settings& settings, const QueryContex
         use = error.count > 0 ? absl::StrFormat("wrong on %.3g%% of rows", 100 * error.value_or(0))
                               : "never checked";
       } else if (ordering.contains(hint.name)) {
-        use = "orders the search";
+        use = "a proxy";
       } else if (IsNamed(settings, hint.name)) {
         use = "has no bearing on this query";
       }
@@ -154,6 +162,7 @@ absl::StatusOr<Result> Explain(Session& session, const statement::Explain& expla
   ASSIGN_OR_RETURN(
       const ChosenPlan chosen,
       ChoosePlan(session, context, explain.query, explain.analyze ? Use::kRun : Use::kCheckTypes));
+  context.is_explained = true;
   ASSIGN_OR_RETURN(const PlanCost forecast, Forecast(chosen.plan, context, kForecast));
 
   const Settings& settings = NodeOf(explain.query).settings;

@@ -6,6 +6,7 @@
 #include "functions/audio.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
+#include "functions/signals.h"
 #include "functions/speech.h"
 #include "functions/windows.h"
 #include "plan/columns.h"
@@ -51,6 +52,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
   AddWindows(catalog, registry);
   const ModelContext models = ModelsFor(catalog, use, scanned);
   AddAudio(models.clock, registry);
+  AddSignals(models.clock, registry);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
     registry[builtin.name] = [models, &builtin](const CallSite& site) -> absl::StatusOr<TermPtr> {
       ASSIGN_OR_RETURN(const ModelEntry model, models.model_for(builtin.name));
@@ -168,6 +170,7 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
     Registry builtins = Builtins();
     AddWindows(catalog, builtins);
     AddAudio(nullptr, builtins);
+    AddSignals(nullptr, builtins);
     if (builtins.contains(name) || catalog.functions.contains(name))
       return QueryError("there is already a function ", name);
     if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "database/accuracy.h"
+#include "database/clues.h"
 #include "database/samples.h"
 #include "plan/planner.h"
 #include "plan/steps.h"
@@ -29,7 +30,8 @@ constexpr std::int64_t kFramesToMeasure = 3;
 double AllowanceFor(const QueryPlan& plan) {
   bool is_unsure = false;
   ForEachStep(plan, [&](const Plan& part) {
-    is_unsure |= std::holds_alternative<step::Limit>(part.step);
+    const auto* scan = std::get_if<step::Scan>(&part.step);
+    is_unsure |= std::holds_alternative<step::Limit>(part.step) || (scan && scan->search);
     const auto* evaluate = std::get_if<step::Evaluate>(&part.step);
     for (const step::Probe& probe :
          evaluate ? std::span(evaluate->probes) : std::span<const step::Probe>())
@@ -44,6 +46,15 @@ std::vector<const Table*> TablesScanned(const QueryPlan& plan) {
     if (const auto* scan = std::get_if<step::Scan>(&part.step)) tables.push_back(scan->table);
   });
   return tables;
+}
+
+std::optional<Budget> BudgetOf(const Accuracy& accuracy, double hourly_price) {
+  Budget budget{accuracy.budget_calls, accuracy.budget_seconds};
+  if (accuracy.budget_dollars && hourly_price > 0) {
+    const double seconds = *accuracy.budget_dollars / hourly_price * 3600;
+    budget.seconds = std::min(seconds, budget.seconds.value_or(seconds));
+  }
+  return budget.calls || budget.seconds ? std::optional(budget) : std::nullopt;
 }
 
 std::string Describe(const HintNames& hints) {
@@ -93,8 +104,12 @@ class Chooser {
 
   absl::StatusOr<QueryPlan> PlanWith(std::optional<HintNames> general, Use use) const {
     if (general) general->insert(ordering_.begin(), ordering_.end());
-    return PlanQuery(query_, *context_.catalog, VocabularyFor(use),
-                     {convert_to_, std::move(general)});
+    ASSIGN_OR_RETURN(QueryPlan plan, PlanQuery(query_, *context_.catalog, VocabularyFor(use),
+                                               {convert_to_, std::move(general)}));
+    plan.budget = BudgetOf(NodeOf(query_).settings.accuracy, session_.settings.hourly_price);
+    if (scanned_ && !SampledScansIn(plan).empty())
+      AddClues(*context_.catalog, VocabularyFor(Use::kCheckTypes), context_.store.results, plan);
+    return plan;
   }
 
   absl::StatusOr<ChosenPlan::Rejected> Price(std::string description, const HintNames& general) {
@@ -198,7 +213,9 @@ class Chooser {
     for (std::size_t i = 0; i < models.size(); ++i) RETURN_IF_ERROR(price(i));
     const bool one_is_cached =
         std::ranges::any_of(priced, [](const auto& plan) { return plan.calls.count == 0; });
-    for (std::size_t i = 0; i < models.size() && use_ == Use::kRun && !one_is_cached; ++i) {
+    for (std::size_t i = 0; i < models.size() && use_ == Use::kRun && !one_is_cached &&
+                            !NodeOf(query_).settings.accuracy.budget_calls;
+         ++i) {
       if (priced[i].calls.measured) continue;
       choice = models[i];
       ASSIGN_OR_RETURN(const QueryPlan plan, PlanWith(HintNames(), use_));

@@ -10,14 +10,21 @@ namespace {
 
 using Use = FunctionCatalog::Use;
 
-Guarantee GuaranteeFor(const HintNames& hints, std::span<const AccuracyEntry> models) {
-  Guarantee guarantee = QueryReport().guarantee;
+Guarantee GuaranteeFor(const Tally& tally, const HintNames& hints,
+                       std::span<const AccuracyEntry> models) {
+  const std::optional<Guarantee> promise = tally.promise();
+  Guarantee guarantee = promise.value_or(QueryReport().guarantee);
   if (!hints.empty()) {
     const bool several = hints.size() > 1;
-    guarantee = {"hinted",
-                 {hints.begin(), hints.end()},
-                 absl::StrCat("Hinted: exact if the hint", several ? "s " : " ",
-                              absl::StrJoin(hints, ", "), several ? " hold." : " holds.")};
+    const std::string condition =
+        absl::StrCat("if the hint", several ? "s " : " ", absl::StrJoin(hints, ", "),
+                     several ? " hold" : " holds");
+    if (promise) {
+      guarantee.sentence.insert(guarantee.sentence.size() - 1, ", " + condition);
+    } else {
+      guarantee = {"hinted", {}, "Hinted: exact " + condition + "."};
+    }
+    guarantee.hints.assign(hints.begin(), hints.end());
   }
   for (const AccuracyEntry& model : models) {
     guarantee.sentence.insert(guarantee.sentence.size() - 1,
@@ -64,7 +71,7 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
     if (IsNamed(settings, hint)) hints.insert(hint);
   }
   report.columns = chosen.plan.root.columns;
-  report.guarantee = GuaranteeFor(hints, chosen.models);
+  report.guarantee = GuaranteeFor(*context.tally, hints, chosen.models);
   return report;
 }
 
@@ -72,7 +79,7 @@ QueryReport ReportOn(const Session& session, const QueryContext& context, const 
   QueryReport report{{},
                      context.tally->stats(),
                      context.tally->warnings(),
-                     GuaranteeFor(context.tally->hints(), {})};
+                     GuaranteeFor(*context.tally, context.tally->hints(), {})};
   report.stats.seconds = watch.seconds();
   for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
   return report;

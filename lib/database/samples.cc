@@ -16,6 +16,7 @@ namespace {
 absl::Status RunStep(QueryPlan around, step::Scan scan, step::Evaluate evaluate,
                      QueryContext& context, Sink sink) {
   const Table& table = *scan.table;
+  around.budget.reset();
   around.root =
       Then({std::move(scan), FrameColumns(table)}, Standalone(std::move(evaluate), kFrameSlot));
   return Execute(around, context, sink);

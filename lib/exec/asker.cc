@@ -30,8 +30,8 @@ class Queue final : public Operator {
 
 Asker::Asker(const step::Evaluate& question, QueryContext& context)
     : type_(question.outputs[0]->type),
-      evaluate_(MakeEvaluate(question, std::make_unique<Queue>(unread_), Feed::kChooser, context)) {
-}
+      evaluate_(
+          MakeEvaluate(question, std::make_unique<Queue>(unread_), Feed::kQuestion, context)) {}
 
 absl::StatusOr<Column> Asker::Ask(const Batch& rows) {
   for (std::size_t begin = 0; begin < rows.size; begin += 2 * kBatchRows) {

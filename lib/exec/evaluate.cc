@@ -31,7 +31,7 @@ class Evaluate final : public Operator {
       : input_(std::move(input)),
         feed_(feed),
         context_(context),
-        evaluation_(std::make_shared<Evaluation>(step, context)),
+        evaluation_(std::make_shared<Evaluation>(step, feed, context)),
         runner_(MakeLocalRunner(evaluation_, context.pool)) {}
 
   Evaluate(const Evaluate&) = delete;

@@ -13,7 +13,7 @@ namespace viva {
 Evaluation::Call::Call(const TermPtr& term, const step::Evaluate& step)
     : key(*term), wanted{step.details.at(term->id), ZoneTestFor(step.filter, term)} {}
 
-Evaluation::Evaluation(step::Evaluate evaluate, const QueryContext& context)
+Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& context)
     : step(context.rehearsal ? context.rehearsal->Recast(std::move(evaluate), context)
                              : std::move(evaluate)),
       catalog(context.catalog),
@@ -21,16 +21,19 @@ Evaluation::Evaluation(step::Evaluate evaluate, const QueryContext& context)
       tally(context.tally),
       tables(context.tables),
       gate(context.gate),
+      allowance(context.allowance),
+      keeps_rows(feed == Feed::kQuestion),
       is_rehearsal(context.rehearsal != nullptr),
       tactics(context.measurements, context.tally),
       sounds(*catalog, &store.segments, tally.get(), context.pool.size()),
       measurements_(context.measurements),
       call_terms_(CallsIn(TermsOf(step))),
-      most_idle_readers_(context.pool.size()) {
+      readers_(context.readers) {
   for (const TermPtr& call : call_terms_) {
     calls_.try_emplace(call->id, call, step);
     batch_size = std::max<std::size_t>(batch_size, call->function->signature().batch_size);
     (call->reads_pixels() ? calls_with_pixels : calls_without_pixels) = true;
+    calls_look_back |= call->function->signature().looks_back;
   }
 }
 
@@ -65,25 +68,10 @@ void Evaluation::NoteDecoding(const Video& video, FrameReader::Work work, double
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Video& video) {
-  {
-    const std::scoped_lock lock(mutex_);
-    const auto idle = std::ranges::find_if(
-        idle_readers_, [&](const auto& entry) { return entry.first == &video; });
-    if (idle != idle_readers_.end()) {
-      std::unique_ptr<FrameReader> reader = std::move(idle->second);
-      idle_readers_.erase(idle);
-      return reader;
-    }
-  }
+  if (std::unique_ptr<FrameReader> idle = readers_->Take(video)) return idle;
   if (!is_rehearsal) return OpenFrameReader(video, &store.segments, tally.get());
   ASSIGN_OR_RETURN(Timeline timeline, LoadTimeline(video, &store.segments));
   return MakeCountingReader(std::move(timeline));
-}
-
-void Evaluation::ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader) {
-  const std::scoped_lock lock(mutex_);
-  idle_readers_.emplace_back(&video, std::move(reader));
-  if (idle_readers_.size() > most_idle_readers_) idle_readers_.erase(idle_readers_.begin());
 }
 
 std::shared_ptr<Claims::Claim> Evaluation::ClaimFor(const Call& call, std::int64_t block) {

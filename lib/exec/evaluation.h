@@ -33,7 +33,7 @@ class Evaluation {
     absl::Status prepared;
   };
 
-  Evaluation(step::Evaluate evaluate, const QueryContext& context);
+  Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& context);
 
   const Terms& calls() const { return call_terms_; }
   Call& CallFor(const Term& term) { return calls_.at(term.id); }
@@ -44,9 +44,10 @@ class Evaluation {
                 const absl::StatusOr<Column>& results) const;
   void NoteDecoding(const Video& video, FrameReader::Work work, double seconds) const;
 
-  // Readers are lent, so that a video is not opened again for each of its GOPs.
   absl::StatusOr<std::unique_ptr<FrameReader>> BorrowReader(const Video& video);
-  void ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader);
+  void ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader) {
+    readers_->Put(video, std::move(reader));
+  }
 
   // For a call by block, given its argument's hash. The claim is held until the step ends, so that
   // later batches find its value even where nothing is stored.
@@ -60,6 +61,8 @@ class Evaluation {
   const std::shared_ptr<Tally> tally;
   const std::shared_ptr<const JoinTables> tables;
   const std::shared_ptr<Gate> gate;
+  const std::shared_ptr<Allowance> allowance;  // May be null.
+  const bool keeps_rows;                       // Those that are unaffordable.
   const bool is_rehearsal;
   Tactics tactics;
   Sounds sounds;
@@ -67,16 +70,16 @@ class Evaluation {
   std::size_t batch_size = 1;
   bool calls_with_pixels = false;
   bool calls_without_pixels = false;
+  bool calls_look_back = false;
   std::atomic<bool> cancelled = false;
 
  private:
   Measurements measurements_;
   Terms call_terms_;
   absl::node_hash_map<std::string, Call> calls_;
-  std::size_t most_idle_readers_;
+  std::shared_ptr<IdleReaders> readers_;
   std::mutex mutex_;
-  std::vector<std::pair<const Video*, std::unique_ptr<FrameReader>>>
-      idle_readers_;  // Oldest first.
+
   absl::flat_hash_map<std::pair<const Call*, std::int64_t>, std::shared_ptr<Claims::Claim>> blocks_;
 };
 

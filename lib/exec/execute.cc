@@ -6,6 +6,8 @@
 
 #include "core/overloaded.h"
 #include "core/status.h"
+#include "exec/allowance.h"
+#include "exec/promises.h"
 #include "plan/steps.h"
 
 namespace viva {
@@ -98,6 +100,7 @@ OperatorPtr BuildStep(const Plan& plan, QueryContext& context) {
             return MakeEvaluate(evaluate, input(), Feed::kStep, context);
           },
           [&](const step::Aggregate& aggregate) { return MakeAggregate(aggregate, input()); },
+          [&](const step::Estimate& estimate) { return MakeEstimate(estimate, plan, context); },
           [&](const step::MergeWindows& merge) { return MakeMergeWindows(merge, input()); },
           [&](const step::Distinct& distinct) { return MakeDistinct(distinct, input()); },
           [&](const step::Sort& sort) { return MakeSort(sort, input()); },
@@ -140,28 +143,6 @@ OperatorPtr Build(const Plan& plan, QueryContext& context) {
   return context.profile ? std::make_unique<Profiled>(plan, context) : BuildStep(plan, context);
 }
 
-absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink) {
-  const OperatorPtr root = Build(plan, context);
-  std::vector<Batch> small;  // Cold results come a few rows at a time.
-  for (std::size_t rows = 0;;) {
-    ASSIGN_OR_RETURN(std::optional<Batch> batch, root->Next());
-    const bool at_end = !batch;
-    if (batch && batch->size > 0) {
-      rows += batch->size;
-      small.push_back(*std::move(batch));
-    }
-    if (rows >= (at_end ? 1 : kBatchRows / 8)) {
-      const Batch all = Batch::Concatenate(std::exchange(small, {}));
-      for (std::size_t begin = 0; begin < rows; begin += 2 * kBatchRows) {
-        RETURN_IF_ERROR(sink(all.Slice(begin, std::min(rows, begin + 2 * kBatchRows))));
-        RETURN_IF_ERROR(context.Poll());
-      }
-      rows = 0;
-    }
-    if (at_end) return absl::OkStatus();
-  }
-}
-
 absl::Status Hold(const Side& side, const QueryPlan& plan, QueryContext& context) {
   std::vector<Batch> batches;
   RETURN_IF_ERROR(Drain(side.rows, context, [&](Batch batch) {
@@ -192,8 +173,31 @@ absl::Status QueryContext::Poll() {
   return since_commit->seconds() < kCommitSeconds ? absl::OkStatus() : CommitResults(*this);
 }
 
+absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink) {
+  const OperatorPtr root = Build(plan, context);
+  std::vector<Batch> small;  // Cold results come a few rows at a time.
+  for (std::size_t rows = 0;;) {
+    ASSIGN_OR_RETURN(std::optional<Batch> batch, root->Next());
+    const bool at_end = !batch;
+    if (batch && batch->size > 0) {
+      rows += batch->size;
+      small.push_back(*std::move(batch));
+    }
+    if (rows >= (at_end ? 1 : kBatchRows / 8)) {
+      const Batch all = Batch::Concatenate(std::exchange(small, {}));
+      for (std::size_t begin = 0; begin < rows; begin += 2 * kBatchRows) {
+        RETURN_IF_ERROR(sink(all.Slice(begin, std::min(rows, begin + 2 * kBatchRows))));
+        RETURN_IF_ERROR(context.Poll());
+      }
+      rows = 0;
+    }
+    if (at_end) return absl::OkStatus();
+  }
+}
+
 absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink) {
   context.tables = std::make_shared<JoinTables>();
+  if (plan.budget) context.allowance = std::make_shared<Allowance>(*plan.budget);
   absl::Status status = Catching(kQueryError, [&] {
     context.tables->by_lookup.resize(plan.lookups.size());
     for (const std::size_t side : plan.order)
@@ -201,6 +205,9 @@ absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink) {
     return Drain(plan.root, context, sink);
   });
   context.tables->abandoned = true;
+  if (context.allowance && context.allowance->has_skipped() && !context.tally->promise())
+    context.tally->Promise(PartialPromise());
+  context.allowance = nullptr;
   status.Update(CommitResults(context));
   // They only guide later plans.
   context.store.statistics.Commit().IgnoreError();

@@ -13,4 +13,7 @@ using Sink = absl::FunctionRef<absl::Status(Batch rows)>;
 // Runs the plan to its end. Whether it succeeds or not, the results that it computed are committed.
 absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink);
 
+// Runs some steps of a plan that is being executed.
+absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink);
+
 }  // namespace viva

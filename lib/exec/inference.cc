@@ -78,7 +78,7 @@ Outcome Evaluator::Infer(const Term& term, const Rows& rows, Effort effort) cons
         ++waiting;
         is_last ? taken.push_back(i) : open.push_back(asked[i]);
       } else if (answer.faults.Has(i) || values.IsNull(i)) {
-        if (tactics_ && answer.faults.Has(i) && policy != Policy::kIfKnown)
+        if (tactics_ && answer.faults.Has(i) && term.inference.warns)
           tactics_->NoteFailure(answer.faults[i]);
         silent.push_back(asked[i]);
       } else {

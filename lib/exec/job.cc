@@ -4,6 +4,7 @@
 
 #include "core/status.h"
 #include "core/values.h"
+#include "exec/allowance.h"
 #include "exec/video_access.h"
 
 namespace viva {
@@ -23,6 +24,10 @@ absl::StatusOr<Piece> Job::Settle() {
   for (const TermPtr& call : evaluation_->calls())
     known_.try_emplace(call->id, *evaluation_, *call, input_);
   Attempt attempt = Try(RowRange(0, input_.size), Effort::kCacheOnly, {});
+  const bool is_spent = IsSpent();
+  for (auto& [row, fault] : attempt.faults) {
+    if (is_spent && IsPending(fault)) fault = Unaffordable();
+  }
   pending_ = attempt.PendingRows();
   RETURN_IF_ERROR(MakeTasks());
   return MakePiece(0, pending_.empty() ? input_.size : pending_.front(), std::move(attempt));
@@ -77,7 +82,34 @@ Job::Attempt Job::Try(const Rows& rows, Effort effort, const Frames& frames) {
   return attempt;
 }
 
+bool Job::IsSpent() const { return evaluation_->allowance && evaluation_->allowance->IsSpent(); }
+
+void Job::DropUnaffordable(Attempt& attempt) const {
+  Rows dropped;
+  std::erase_if(attempt.faults, [&](const auto& fault) {
+    if (IsUnaffordable(fault.second)) dropped.push_back(fault.first);
+    return IsUnaffordable(fault.second);
+  });
+  if (dropped.empty()) return;
+  Rows kept = RowRange(0, attempt.passed.size());
+  std::erase_if(kept, [&](std::uint32_t place) {
+    return std::ranges::binary_search(dropped, attempt.passed[place]);
+  });
+  attempt.outputs = attempt.outputs.Take(kept);
+  if (evaluation_->keeps_rows) {
+    attempt.outputs = {attempt.passed.size(),
+                       {attempt.outputs.columns[0].Spread(kept, attempt.passed.size())}};
+    return;
+  }
+  attempt.passed = Pick(attempt.passed, kept);
+  std::vector<std::int64_t> frames;
+  for (const std::uint32_t row : evaluation_->step.frame_slot ? dropped : Rows())
+    frames.push_back(HandleOf(row));
+  evaluation_->allowance->Skip(frames);
+}
+
 Piece Job::MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const {
+  if (evaluation_->allowance) DropUnaffordable(attempt);
   Piece piece{.begin = begin, .end = end, .passed = std::move(attempt.passed)};
   if (!attempt.faults.empty() && attempt.faults.front().first < end)
     std::tie(end, piece.error) = attempt.faults.front();
@@ -126,6 +158,9 @@ absl::Status Job::MakeTasks() {
       tasks_.push_back({.begin = i, .video = video, .block = block});
       end_of_gop = {frame.video_id, video ? timeline.EndOfGop(frame.frame_number) : 1};
     }
+    if (video && evaluation_->calls_look_back)
+      frames_before_[ToHandle(frame)] =
+          timeline.RowBefore(frame.frame_number, evaluation_->catalog->TableOf(*video).fps);
     tasks_.back().end = i + 1;
     previous = frame;
   }
@@ -141,8 +176,11 @@ std::size_t Job::EndOfFrame(const Task& task, std::size_t end) const {
 void Job::Start(Task& task) {
   Rows rows(pending_.data() + task.begin, pending_.data() + task.end);
   if (evaluation_->calls_without_pixels) rows = Try(rows, Effort::kNoPixels, {}).PendingRows();
-  for (const std::uint32_t row : rows)
+  for (const std::uint32_t row : rows) {
+    if (evaluation_->calls_look_back) task.wanted.push_back(frames_before_.at(HandleOf(row)));
     task.wanted.push_back(FromHandle(HandleOf(row)).frame_number);
+  }
+  std::ranges::sort(task.wanted);
   task.wanted.erase(std::ranges::unique(task.wanted).begin(), task.wanted.end());
   if (task.wanted.empty()) return;
   task.reader = evaluation_->BorrowReader(*task.video);
@@ -158,10 +196,11 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
   const Stopwatch watch;
   const Video& video = *task.video;
   const std::int64_t last = FromHandle(HandleOf(pending_[end - 1])).frame_number;
+  frames.insert(task.last_given.begin(), task.last_given.end());
   for (; !task.wanted.empty() && task.wanted.back() <= last; task.wanted.pop_back()) {
     absl::StatusOr<FramePtr>& frame = frames[ToHandle({video.id, task.wanted.back()})];
-    if (evaluation_->cancelled || !task.reader.ok()) {
-      frame = task.reader.ok() ? Stopped() : task.reader.status();
+    if (evaluation_->cancelled || IsSpent() || !task.reader.ok()) {
+      frame = !task.reader.ok() ? task.reader.status() : IsSpent() ? Unaffordable() : Stopped();
       continue;
     }
     const absl::StatusOr<FrameReader::Decoded> decoded = (*task.reader)->Next();
@@ -176,6 +215,11 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
           absl::StrCat(video.source, " is damaged: some frames are patched up, or are NULL"));
     }
   }
+  // The next step's first row may look back at this one's last.
+  task.last_given.clear();
+  const auto newest = frames.find(ToHandle({video.id, last}));
+  if (evaluation_->calls_look_back && !task.wanted.empty() && newest != frames.end())
+    task.last_given.insert(*newest);
   if (!task.reader.ok()) return;
   evaluation_->NoteDecoding(video, (*task.reader)->TakeWork(), watch.seconds());
   if (task.wanted.empty()) evaluation_->ReturnReader(video, *std::exchange(task.reader, Pending()));

@@ -34,7 +34,8 @@ struct Task {
   std::optional<std::int64_t> block;  // The one that all its rows wait for, if they do.
 
   absl::StatusOr<std::unique_ptr<FrameReader>> reader = Pending();
-  Rows wanted;  // The frames that the reader has yet to give, last first.
+  Rows wanted;        // The frames that the reader has yet to give, last first.
+  Frames last_given;  // If calls look back.
 };
 
 // One batch of Evaluate's input, and the work on it. It knows nothing of threads, but calls about
@@ -72,7 +73,10 @@ class Job {
   };
 
   Attempt Try(const Rows& rows, Effort effort, const Frames& frames);
+  // Takes the rows that the budget cut short out of the attempt.
+  void DropUnaffordable(Attempt& attempt) const;
   Piece MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const;
+  bool IsSpent() const;
   absl::Status MakeTasks();
   std::optional<std::int64_t> AwaitedBlock(std::uint32_t row);
   void Start(Task& task);
@@ -83,6 +87,8 @@ class Job {
   absl::node_hash_map<std::string, KnownColumn> known_;  // By the call's id.
   InferredRows inferred_;
   Rows pending_;
+  absl::flat_hash_map<std::int64_t, std::uint32_t>
+      frames_before_;  // By handle, if calls look back.
   std::vector<Task> tasks_;
 };
 

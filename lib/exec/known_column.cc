@@ -10,6 +10,7 @@
 #include "core/digest.h"
 #include "core/status.h"
 #include "core/values.h"
+#include "exec/allowance.h"
 
 namespace viva {
 
@@ -297,6 +298,11 @@ absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Ro
   for (std::size_t i = 0; i < places.size(); ++i) {
     if (call.reads_pixels())
       input.frames.push_back(*request.frames.at(ToHandle(FrameOf(request.rows[places[i]]))));
+    if (call.function->signature().looks_back) {
+      const FrameRef before{FrameOf(request.rows[places[i]]).video_id,
+                            input.arguments.back().data().ints[i]};
+      ASSIGN_OR_RETURN(input.earlier_frames.emplace_back(), request.frames.at(ToHandle(before)));
+    }
     for (const Column& argument : input.arguments) {
       if (argument.type() != Type::Audio() || evaluation_.is_rehearsal) continue;
       if (evaluation_.cancelled) return Stopped();
@@ -306,7 +312,14 @@ absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Ro
   return input;
 }
 
-void KnownColumn::Invoke(const Request& request, const Rows& places) {
+void KnownColumn::Invoke(const Request& request, Rows places) {
+  if (evaluation_.allowance) {
+    const std::size_t granted = evaluation_.allowance->Take(places.size());
+    if (granted < places.size())
+      Learn(request, Rows(places.data() + granted, places.data() + places.size()), Unaffordable());
+    places.resize(granted);
+    if (places.empty()) return;
+  }
   const Term& call = request.call;
   const absl::StatusOr<CallInput> input = InputFor(request, places);
   double seconds = 0;

@@ -69,7 +69,7 @@ class KnownColumn {
   void Compute(const Request& request, const Rows& places);
   void ComputeBlock(const Request& request, std::uint32_t place);
   absl::StatusOr<CallInput> InputFor(const Request& request, const Rows& places);
-  void Invoke(const Request& request, const Rows& places);
+  void Invoke(const Request& request, Rows places);
   void Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values);
 
   Evaluation& evaluation_;

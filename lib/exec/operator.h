@@ -10,6 +10,7 @@
 #include "core/batch.h"
 #include "core/stopwatch.h"
 #include "core/values.h"
+#include "exec/idle_readers.h"
 #include "exec/join_table.h"
 #include "exec/measurements.h"
 #include "exec/monitor.h"
@@ -23,6 +24,7 @@ namespace viva {
 // The most rows that an operator should put in a batch that it makes up.
 inline constexpr std::size_t kBatchRows = 8192;
 
+class Allowance;
 class FrameRows;
 class Rehearsal;
 
@@ -44,6 +46,7 @@ struct QueryContext {
   QueryContext Quiet() const {
     QueryContext quiet = *this;
     quiet.tally = std::make_shared<Tally>();
+    quiet.allowance = nullptr;
     return quiet;
   }
 
@@ -58,7 +61,12 @@ struct QueryContext {
   std::shared_ptr<Stopwatch> since_commit = std::make_shared<Stopwatch>();
   std::shared_ptr<Gate> gate = std::make_shared<Gate>();
 
+  std::shared_ptr<IdleReaders> readers = std::make_shared<IdleReaders>(pool.size());
+  bool is_explained = false;
+  bool is_round = false;  // Of an Estimate, which reports progress itself.
+
   // These may be null.
+  std::shared_ptr<Allowance> allowance;
   std::function<absl::Status()> watch;  // Poll calls it.
   std::shared_ptr<Profile> profile;
   std::shared_ptr<Rehearsal> rehearsal;
@@ -92,11 +100,13 @@ inline Batch TakeNeeded(const Batch& batch, const Rows& rows, const Demands& nee
 // Each is in a file of its own. The step and the context must outlive the operator.
 // A scan comes as one with the step that follows it.
 OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate, QueryContext& context);
-// It stands between the two, if it is worth that.
-OperatorPtr MakeSearch(const step::Search& search, const step::Evaluate& evaluate, OperatorPtr scan,
-                       std::shared_ptr<FrameRows> table, QueryContext& context);
-bool IsWorthSearching(const step::Search& search, const step::Evaluate& evaluate,
-                      const Measurements& measurements);
+// The frames that it chooses from, as batches of FrameRows::BatchOf. A rehearsal takes a sample of
+// them or, with `is_unbroken`, the first.
+OperatorPtr MakeFrames(const step::Scan& scan, const Terms& decoding_calls,
+                       const std::shared_ptr<FrameRows>& table, bool is_unbroken,
+                       QueryContext& context);
+// It runs the steps below it itself.
+OperatorPtr MakeEstimate(const step::Estimate& estimate, const Plan& plan, QueryContext& context);
 // Adds the columns of the step's probes to its input.
 OperatorPtr MakeProber(const step::Evaluate& evaluate, OperatorPtr input, QueryContext& context);
 OperatorPtr MakeRead(const step::Read& read, QueryContext& context);
@@ -104,8 +114,9 @@ OperatorPtr MakeJoin(const step::Join& join, OperatorPtr input, QueryContext& co
 // What an Evaluate reads from.
 enum class Feed : std::uint8_t {
   kStep,
-  kScan,     // Its rows are in order, and count as the query's progress.
-  kChooser,  // It waits for what comes of one batch before it gives another.
+  kScan,      // Its rows are in order, and count as the query's progress.
+  kChooser,   // It waits for what comes of one batch before it gives another.
+  kQuestion,  // The same, and it needs a row for each row: one that is unaffordable is NULL.
 };
 OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, Feed feed,
                          QueryContext& context);

@@ -43,6 +43,7 @@ class Accountant {
     }
 
     PlanCost::Step& step = cost_.steps[&plan];
+    step.proxies = work.proxies;
     step.decoding = {scale * static_cast<double>(stats.frames_decoded), 0,
                      scale * work.decoding_seconds};
     for (const auto& [name, rows] : stats.cached)
@@ -69,6 +70,7 @@ class Accountant {
     cost_.seconds += step.seconds;
 
     if (std::holds_alternative<step::Aggregate>(plan.step) ||
+        std::holds_alternative<step::Estimate>(plan.step) ||
         std::holds_alternative<step::Limit>(plan.step))
       scale = 1;
     step.rows = scale * static_cast<double>(work.rows);
@@ -103,6 +105,7 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   Monitor monitor(unseen, {});
   QueryContext rehearsed{context.catalog, scratch, pool, monitor, context.measurements};
   rehearsed.rehearsal = std::make_shared<Rehearsal>(options);
+  rehearsed.is_explained = context.is_explained;
   rehearsed.profile = std::make_shared<Profile>();
   rehearsed.watch = [&context, watch = Stopwatch()] {
     return watch.seconds() > kLongestRehearsal ? Stopped() : context.monitor.Poll();
@@ -112,6 +115,8 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   RETURN_IF_ERROR(context.monitor.Poll());
   PlanCost cost = Accountant(rehearsed, context.pool.size()).Of(plan);
   cost.is_partial = !status.ok();
+  if (const auto most = plan.budget.value_or(Budget()).seconds)
+    cost.seconds = std::min(cost.seconds, *most);
   return cost;
 }
 

@@ -23,6 +23,7 @@ struct PlanCost {
     double seconds = 0;  // On the clock.
     std::map<std::string, Work> functions;
     Work decoding;
+    std::map<std::string, double> proxies;  // As RateClues gives them.
   };
 
   // Over all steps.

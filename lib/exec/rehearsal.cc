@@ -65,13 +65,13 @@ class Thinned final : public Operator {
  public:
   static constexpr double kBlockRows = 512;
 
-  Thinned(OperatorPtr scan, double rows, double most_rows, bool may_stop_early,
+  Thinned(OperatorPtr scan, double rows, double most_rows, bool is_unbroken,
           std::shared_ptr<Tally> tally)
       : scan_(std::move(scan)),
         rows_(rows),
-        // A LIMIT reads from the start, and mostly stops long before the end.
-        share_(may_stop_early ? 1 : most_rows / rows),
-        most_rows_(may_stop_early ? most_rows : rows),
+
+        share_(is_unbroken ? 1 : most_rows / rows),
+        most_rows_(is_unbroken ? most_rows : rows),
         tally_(std::move(tally)) {}
 
   NextBatch Next() override {
@@ -162,11 +162,6 @@ class Rehearsal::Caster {
     return recast;
   }
 
-  // What is made up may be nothing that a cast or a division takes.
-  static TermPtr Forgiving(const TermPtr& term) {
-    return InferTerm(ConstantTerm(term->type, {}), term, {});
-  }
-
  private:
   static bool IsSimpleCondition(const Term& term) {
     return term.type == Type::Boolean() && !term.IsScalar("NOT") && term.kind != Kind::kAnd &&
@@ -209,18 +204,19 @@ step::Evaluate Rehearsal::Recast(step::Evaluate evaluate, const QueryContext& co
   Caster caster(*this, evaluate, context);
   if (evaluate.filter)
     evaluate.filter = caster.Recast(evaluate.filter, Tactics::TruthsKey(*evaluate.filter));
+  // What is made up may be nothing that a cast or a division takes.
   for (TermPtr& output : evaluate.outputs) {
     if (output && output->has_call)
-      output = Caster::Forgiving(caster.Recast(output, Tactics::TruthsKey(*output)));
+      output = Forgiving(caster.Recast(output, Tactics::TruthsKey(*output)));
   }
   const std::optional<std::size_t> frame_slot = evaluate.frame_slot;
   return Standalone(std::move(evaluate), frame_slot);
 }
 
-OperatorPtr Rehearsal::Thin(OperatorPtr scan, std::int64_t rows, bool may_stop_early,
+OperatorPtr Rehearsal::Thin(OperatorPtr scan, std::int64_t rows, bool is_unbroken,
                             const QueryContext& context) const {
   if (std::cmp_less_equal(rows, options_.most_rows)) return scan;
-  return std::make_unique<Thinned>(std::move(scan), rows, options_.most_rows, may_stop_early,
+  return std::make_unique<Thinned>(std::move(scan), rows, options_.most_rows, is_unbroken,
                                    context.tally);
 }
 

@@ -37,7 +37,7 @@ class Rehearsal {
   step::Evaluate Recast(step::Evaluate evaluate, const QueryContext& context);
 
   // Keeps a scan of `rows` to the most that are allowed, and tells the tally what share that is.
-  OperatorPtr Thin(OperatorPtr scan, std::int64_t rows, bool may_stop_early,
+  OperatorPtr Thin(OperatorPtr scan, std::int64_t rows, bool is_unbroken,
                    const QueryContext& context) const;
 
   // By the name that the query calls it.

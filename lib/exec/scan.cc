@@ -8,6 +8,7 @@
 #include "exec/frame_rows.h"
 #include "exec/operator.h"
 #include "exec/rehearsal.h"
+#include "exec/search.h"
 #include "exec/video_access.h"
 #include "exec/zone_test.h"
 #include "plan/columns.h"
@@ -157,7 +158,8 @@ class Scan final : public Operator {
 class Listed final : public Operator {
  public:
   Listed(Column frames, QueryContext& context) : frames_(std::move(frames)) {
-    context.monitor.progress.total += static_cast<std::int64_t>(frames_.size());
+    if (!context.is_round)
+      context.monitor.progress.total += static_cast<std::int64_t>(frames_.size());
   }
 
   NextBatch Next() override {
@@ -188,29 +190,48 @@ class Counted final : public Operator {
   Tally& tally_;
 };
 
-OperatorPtr MakeChooser(const step::Scan& scan, const step::Evaluate& evaluate,
-                        const std::shared_ptr<FrameRows>& rows, QueryContext& context) {
-  if (scan.only) return std::make_unique<Listed>(*scan.only, context);
-  Terms calls = CallsIn(TermsOf(evaluate));
-  std::erase_if(calls, [](const TermPtr& call) { return !call->reads_pixels(); });
-  auto all = std::make_unique<Scan>(scan, rows, calls, context);
-  if (!context.rehearsal) return all;
-  const std::int64_t size = all->guessed_rows();
-  return context.rehearsal->Thin(std::move(all), size, evaluate.may_stop_early, context);
+OperatorPtr MakeSearch(const Search::Parts& parts) {
+  switch (parts.search.kind) {
+    case step::Search::Kind::kLimit: return MakeLimitSearch(parts);
+    case step::Search::Kind::kDurations: return MakeDurationSearch(parts);
+    case step::Search::Kind::kFirstHits: return MakeFirstHitSearch(parts);
+    case step::Search::Kind::kCertified: break;
+  }
+  return MakeCertifiedSearch(parts);
 }
 
 }  // namespace
 
+OperatorPtr MakeFrames(const step::Scan& scan, const Terms& decoding_calls,
+                       const std::shared_ptr<FrameRows>& table, bool is_unbroken,
+                       QueryContext& context) {
+  if (scan.only) return std::make_unique<Listed>(*scan.only, context);
+  auto all = std::make_unique<Scan>(scan, table, decoding_calls, context);
+  const std::int64_t size = all->guessed_rows();
+  OperatorPtr frames = std::move(all);
+  if (context.rehearsal)
+    frames = context.rehearsal->Thin(std::move(frames), size, is_unbroken, context);
+  if (context.profile) frames = std::make_unique<Counted>(std::move(frames), *context.tally);
+  return frames;
+}
+
 OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate,
                      QueryContext& context) {
-  const auto rows = std::make_shared<FrameRows>(*scan.table, context);
-  OperatorPtr chooser = MakeChooser(scan, evaluate, rows, context);
-  if (context.profile) chooser = std::make_unique<Counted>(std::move(chooser), *context.tally);
-  const bool searches =
-      scan.search && IsWorthSearching(*scan.search, evaluate, context.measurements);
-  if (searches) chooser = MakeSearch(*scan.search, evaluate, std::move(chooser), rows, context);
-  return MakeEvaluate(rows->OverFrames(evaluate), std::move(chooser),
-                      searches ? Feed::kChooser : Feed::kScan, context);
+  const auto table = std::make_shared<FrameRows>(*scan.table, context);
+  step::Evaluate over_frames = table->OverFrames(evaluate);
+  // Hints may have left nothing to spare, and a search of one row of each video needs its goal.
+  const bool searches = scan.search && !AllCallsIn(evaluate).empty() &&
+                        (!scan.search->goal || evaluate.outputs[*scan.search->goal]);
+  if (searches) {
+    // It vouches for rows that were never tested.
+    if (scan.search->accuracy.precision) over_frames.filter = nullptr;
+    return MakeEvaluate(over_frames, MakeSearch({scan, *scan.search, evaluate, table, context}),
+                        Feed::kChooser, context);
+  }
+  Terms calls = CallsIn(TermsOf(evaluate));
+  std::erase_if(calls, [](const TermPtr& call) { return !call->reads_pixels(); });
+  return MakeEvaluate(over_frames, MakeFrames(scan, calls, table, evaluate.may_stop_early, context),
+                      context.is_round ? Feed::kChooser : Feed::kScan, context);
 }
 
 }  // namespace viva

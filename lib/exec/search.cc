@@ -1,186 +1,174 @@
-#include <algorithm>
-#include <cmath>
-#include <deque>
-#include <limits>
-#include <map>
-#include <queue>
+#include "exec/search.h"
 
-#include "exec/runs.h"
+#include <algorithm>
+
+#include "exec/allowance.h"
+#include "exec/video_clock.h"
 #include "plan/columns.h"
 #include "plan/steps.h"
 
 namespace viva {
 namespace {
 
-// A general PROXY is used if it costs at most this share of the filter.
-constexpr double kDearestProxy = 0.25;
-
-// 0 if any call was never measured.
-double SecondsPerRow(const step::Evaluate& step, const Measurements& measurements) {
-  double seconds = 0;
-  for (const TermPtr& call : AllCallsIn(step)) {
-    const std::optional<double> own = measurements.SecondsPerCall(*call->function);
-    if (!own) return 0;
-    seconds += *own;
-  }
-  return seconds;
+// NULL where the row fails or, with `from_cache`, takes a call.
+step::Evaluate Question(const Search::Parts& parts, bool from_cache) {
+  Terms conjuncts = Conjuncts(parts.evaluate.filter);
+  if (const auto goal = parts.search.goal) conjuncts.push_back(parts.evaluate.outputs[*goal]);
+  const TermPtr passes = IsTrue(Conjunction(std::move(conjuncts)));
+  return Standalone({.outputs = {from_cache ? IfKnown(passes) : Forgiving(passes)},
+                     .probes = parts.evaluate.probes},
+                    kFrameSlot);
 }
-
-// Higher is likelier, and NULL says nothing.
-float Likelihood(const Column& scores, std::size_t row) {
-  if (scores.type() == Type::Boolean())
-    return scores.IsNull(row) ? 0.5F : static_cast<float>(scores.IsTrue(row));
-  const Column::Data& data = scores.data();
-  const double score =
-      scores.type() == Type::Double() ? data.doubles[row] : static_cast<double>(data.ints[row]);
-  constexpr double kLargest = std::numeric_limits<float>::max();
-  return static_cast<float>(
-      scores.IsNull(row) || std::isnan(score) ? -kLargest : std::clamp(score, -kLargest, kLargest));
-}
-
-// Tests rows in the order of a proxy, and gives those that pass, or the runs that they lie in.
-class Search final : public Operator {
- public:
-  Search(const step::Search& search, const step::Evaluate& evaluate, OperatorPtr scan,
-         std::shared_ptr<FrameRows> table, QueryContext& context)
-      : search_(search),
-        test_step_(Standalone({.outputs = {IsTrue(evaluate.filter)}, .probes = evaluate.probes},
-                              kFrameSlot)),
-        scan_(std::move(scan)),
-        table_(std::move(table)),
-        context_(context),
-        quiet_(context.Quiet()),
-        may_pass_(Standalone(
-                      {.outputs = {MayPass(evaluate.filter, FrameColumns(table_->table()).size())}},
-                      kFrameSlot),
-                  *table_, quiet_),
-        proxy_(*search.proxy, *table_, context),
-        test_(test_step_, *table_, context) {
-    for (const TermPtr& call : AllCallsIn(test_step_))
-      step_ = std::max<std::size_t>(step_, call->function->signature().batch_size);
-    step_ *= context.pool.size();
-  }
-
-  NextBatch Next() override {
-    if (found_.empty()) {
-      if (!scan_ && candidates_.empty() && hits_.empty()) return std::nullopt;
-      RETURN_IF_ERROR(!hits_.empty() ? GrowHit() : ShouldScore() ? Score() : Test());
-    }
-    if (found_.empty()) return Batch();
-    Batch batch = FrameRows::BatchOf(std::move(found_.front()));
-    found_.pop_front();
-    return batch;
-  }
-
-  // Between runs it is in no video, which closes any window.
-  std::optional<Window> horizon() const override {
-    return found_.empty() ? std::optional(Window()) : std::nullopt;
-  }
-
- private:
-  struct Candidate {
-    float likelihood;
-    std::int64_t frame;
-
-    // The greatest is tried first, and of equals the earliest, which are cheapest to decode.
-    bool operator<(const Candidate& other) const {
-      return likelihood != other.likelihood ? likelihood < other.likelihood : frame > other.frame;
-    }
-  };
-
-  // Scoring more rows may turn up likelier ones, but should not cost more than testing has.
-  bool ShouldScore() const {
-    if (!scan_ || candidates_.empty()) return scan_ != nullptr;
-    if (search_.proxy->outputs[0]->type == Type::Boolean()) return candidates_.top().likelihood < 1;
-    const auto spent = [&](std::size_t rows, const step::Evaluate& step) {
-      return static_cast<double>(rows) * SecondsPerRow(step, context_.measurements);
-    };
-    return search_.named || spent(scored_, *search_.proxy) <= spent(tested_, test_step_);
-  }
-
-  absl::Status Score() {
-    ASSIGN_OR_RETURN(const std::optional<Batch> batch, scan_->Next());
-    if (!batch) scan_.reset();
-    if (!batch || batch->size == 0) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const Column may_pass, may_pass_.Ask(*batch));
-    const Batch open = batch->Take(RowsWhere(may_pass.Truths()));
-    ASSIGN_OR_RETURN(const Column scores, proxy_.Ask(open));
-    for (std::size_t row = 0; row < open.size; ++row)
-      candidates_.push({Likelihood(scores, row), open.columns[kFrameSlot].data().ints[row]});
-    scored_ += open.size;
-    context_.monitor.progress.done += static_cast<std::int64_t>(batch->size - open.size);
-    return absl::OkStatus();
-  }
-
-  absl::Status Test() {
-    std::vector<std::int64_t> frames;
-    const std::size_t count = std::clamp(tested_ / 4, step_, std::max(step_, kBatchRows));
-    for (; frames.size() < count && !candidates_.empty(); candidates_.pop()) {
-      if (!IsGiven(candidates_.top().frame)) frames.push_back(candidates_.top().frame);
-      ++context_.monitor.progress.done;
-    }
-    std::ranges::sort(frames);
-    tested_ += frames.size();
-    ASSIGN_OR_RETURN(const Column passes, test_.Ask(frames));
-    std::vector<std::int64_t> hits;
-    for (const std::uint32_t place : RowsWhere(passes.Truths())) hits.push_back(frames[place]);
-    if (search_.gap) {
-      hits_.assign(hits.begin(), hits.end());
-    } else if (!hits.empty()) {
-      found_.push_back(std::move(hits));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status GrowHit() {
-    const std::int64_t hit = hits_.front();
-    hits_.pop_front();
-    if (IsGiven(hit)) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const VideoClock clock, VideoClock::Of(*table_, hit));
-    ASSIGN_OR_RETURN(const Run run,
-                     GrowRun(clock, clock.RowOf(hit), search_.gap.value_or(0), step_, test_));
-    given_[clock.FrameOf(run.end - 1)] = clock.FrameOf(run.begin);
-    for (std::size_t begin = run.begin; begin < run.end; begin += kBatchRows)
-      found_.push_back(clock.FramesOf(begin, std::min(run.end, begin + kBatchRows)));
-    return absl::OkStatus();
-  }
-
-  bool IsGiven(std::int64_t frame) const {
-    const auto run = given_.lower_bound(frame);
-    return run != given_.end() && run->second <= frame;
-  }
-
-  const step::Search& search_;
-  const step::Evaluate test_step_;
-  OperatorPtr scan_;
-  const std::shared_ptr<FrameRows> table_;
-  QueryContext& context_;
-  QueryContext quiet_;
-  Asker may_pass_;
-  Asker proxy_;
-  Asker test_;
-  std::size_t step_ = 1;  // The fewest rows that keep the workers busy.
-
-  std::priority_queue<Candidate> candidates_;
-  std::size_t scored_ = 0;
-  std::size_t tested_ = 0;
-  std::deque<std::int64_t> hits_;               // Not yet grown.
-  std::map<std::int64_t, std::int64_t> given_;  // Each run's first frame, by its last.
-  std::deque<std::vector<std::int64_t>> found_;
-};
 
 }  // namespace
 
-bool IsWorthSearching(const step::Search& search, const step::Evaluate& evaluate,
-                      const Measurements& measurements) {
-  const double filter = SecondsPerRow({.filter = evaluate.filter}, measurements);
-  return search.named || filter == 0 ||
-         SecondsPerRow(*search.proxy, measurements) <= kDearestProxy * filter;
+Search::Search(const Parts& parts)
+    : step_(parts.search),
+      context_(parts.context),
+      survey_(parts.scan, parts.evaluate, parts.table, parts.context),
+      rows_a_round_(RowsARound(AllCallsIn(parts.evaluate), parts.context)),
+      table_(parts.table),
+      quiet_(parts.context.Quiet()),
+      // Probes make calls, which count.
+      known_(Question(parts, true), *table_, parts.evaluate.probes.empty() ? quiet_ : context_),
+      test_(Question(parts, false), *table_, context_) {}
+
+NextBatch Search::Next() {
+  if (found_.empty() && !is_over_) {
+    ASSIGN_OR_RETURN(const bool has_more, Advance());
+    is_over_ = !has_more;
+    for (const std::string& hint : quiet_.tally->hints()) context_.tally->Rely({hint});
+  }
+  if (found_.empty()) return is_over_ ? NextBatch(std::nullopt) : Batch();
+  Batch batch = FrameRows::BatchOf(std::move(found_.front()));
+  found_.pop_front();
+  return batch;
 }
 
-OperatorPtr MakeSearch(const step::Search& search, const step::Evaluate& evaluate, OperatorPtr scan,
-                       std::shared_ptr<FrameRows> table, QueryContext& context) {
-  return std::make_unique<Search>(search, evaluate, std::move(scan), std::move(table), context);
+absl::Status Search::Extend() {
+  ASSIGN_OR_RETURN(const std::optional<std::uint32_t> first, survey_.Extend());
+  if (!first) return absl::OkStatus();
+  const std::vector<std::int64_t>& frames = survey_.frames();
+  ASSIGN_OR_RETURN(const Column known, known_.Ask({frames.begin() + *first, frames.end()}));
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    verdicts_.push_back(known.IsNull(i)   ? Verdict::kUnknown
+                        : known.IsTrue(i) ? Verdict::kHit
+                                          : Verdict::kMiss);
+    context_.monitor.progress.done += !known.IsNull(i);
+  }
+  for (std::uint32_t row = *first; step_.gap && row < survey_.size();) {
+    ASSIGN_OR_RETURN(const VideoClock clock, VideoClock::Of(*table_, frames[row]));
+    for (const auto [begin, end] = survey_.VideoAround(row); row < end; ++row) {
+      starts_.push_back(clock.Time(row - begin));
+      ends_.push_back(clock.Time(row - begin + 1));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::uint32_t Search::EndOfWholeVideos() const {
+  return survey_.is_whole() || survey_.size() == 0 ? survey_.size()
+                                                   : survey_.VideoAround(survey_.size() - 1).first;
+}
+
+absl::Status Search::Test(Rows rows) {
+  std::erase_if(rows, [&](std::uint32_t row) { return verdicts_[row] != Verdict::kUnknown; });
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  ASSIGN_OR_RETURN(const Column passes, test_.Ask(survey_.FramesOf(rows)));
+  const Verdict unanswered = IsSpent() ? Verdict::kUnknown : Verdict::kFailed;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    verdicts_[rows[i]] = passes.IsNull(i)   ? unanswered
+                         : passes.IsTrue(i) ? Verdict::kHit
+                                            : Verdict::kMiss;
+    if (verdicts_[rows[i]] == Verdict::kUnknown) context_.allowance->Skip({});
+  }
+  tested_ += rows.size();
+  context_.monitor.progress.done += std::ssize(rows);
+  return absl::OkStatus();
+}
+
+bool Search::IsSpent() const { return context_.allowance && context_.allowance->IsSpent(); }
+
+void Search::Stretch(Run& run, bool forward, std::size_t reach, Rows& wanted) const {
+  const auto [begin, end] = survey_.VideoAround(run.begin);
+  const double gap = step_.gap.value_or(0) + kTimeSlack;
+  std::size_t unknown = 0;
+  for (std::int64_t row = forward ? run.end : std::int64_t{run.begin} - 1;
+       row >= begin && row < end && unknown < reach; row += forward ? 1 : -1) {
+    // Past an unknown row, the run may turn out to reach any of the next.
+    const double apart =
+        forward ? starts_[row] - ends_[run.end - 1] : starts_[run.begin] - ends_[row];
+    if (unknown == 0 && apart > gap) return;
+    if (verdicts_[row] == Verdict::kUnknown) {
+      wanted.push_back(row);
+      ++unknown;
+    } else if (unknown > 0) {
+      return;
+    } else if (IsHit(row)) {
+      forward ? run.end = row + 1 : run.begin = row;
+    }
+  }
+}
+
+std::vector<Search::Run> Search::KnownRuns(const Rows& hits) const {
+  std::vector<Run> whole;
+  Run run;
+  for (const std::uint32_t hit : hits) {
+    if (hit < run.end) continue;
+    run = {hit, hit + 1};
+    Rows wanted;
+    for (const bool forward : {false, true}) Stretch(run, forward, 1, wanted);
+    if (wanted.empty()) whole.push_back(run);
+  }
+  return whole;
+}
+
+absl::StatusOr<std::vector<Search::Run>> Search::Grow(const Rows& hits) {
+  std::vector<Run> runs;
+  for (const std::uint32_t hit : hits) runs.push_back({hit, hit + 1});
+  while (true) {
+    std::vector<Run> grown;
+    Rows wanted;
+    for (Run run : runs) {
+      if (!grown.empty() && run.end <= grown.back().end) continue;
+      // Each round decodes from a keyframe again, so rounds grow with the run.
+      const std::size_t reach =
+          std::max<std::size_t>({1, rows_a_round_ / 2 / runs.size(), (run.end - run.begin) / 16});
+      for (const bool forward : {false, true}) Stretch(run, forward, reach, wanted);
+      while (!grown.empty() && run.begin < grown.back().end) {
+        run.begin = std::min(run.begin, grown.back().begin);
+        grown.pop_back();
+      }
+      grown.push_back(run);
+    }
+    runs = std::move(grown);
+    if (!wanted.empty() && IsSpent()) context_.allowance->Skip({});
+    const auto has_failed = [&](const Run& run) {
+      return verdicts_[run.begin] == Verdict::kFailed || verdicts_[run.end - 1] == Verdict::kFailed;
+    };
+    if (wanted.empty() || IsSpent() || std::ranges::any_of(runs, has_failed)) return runs;
+    RETURN_IF_ERROR(Test(std::move(wanted)));
+  }
+}
+
+void Search::Give(std::span<const std::uint32_t> rows) {
+  for (std::size_t begin = 0; begin < rows.size(); begin += kBatchRows) {
+    found_.push_back(
+        survey_.FramesOf(rows.subspan(begin, std::min(kBatchRows, rows.size() - begin))));
+  }
+}
+
+void Search::RateClues(const Population& population, std::uint32_t begin) const {
+  if (!context_.is_explained) return;
+  Rows known;
+  std::vector<double> outcomes;
+  for (std::uint32_t row = 0; row < population.size; ++row) {
+    if (verdicts_[begin + row] == Verdict::kUnknown) continue;
+    known.push_back(row);
+    outcomes.push_back(IsHit(begin + row));
+  }
+  survey_.RateClues(population, known, outcomes);
 }
 
 }  // namespace viva

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "exec/allowance.h"
 #include "viva/error.h"
 
 namespace viva {
@@ -100,7 +101,7 @@ void Tactics::NoteTruthsLeft(const Term& inference, std::size_t rows, std::size_
 
 void Tactics::NoteFailure(const absl::Status& error) {
   const std::scoped_lock lock(mutex_);
-  if (error.code() == kStopped || std::exchange(has_warned_, true)) return;
+  if (error.code() == kStopped || IsUnaffordable(error) || std::exchange(has_warned_, true)) return;
   tally_->Warn(absl::StrCat("a hint was of no use on some rows: ", error.message()));
 }
 

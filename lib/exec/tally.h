@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -29,6 +30,7 @@ class Tally {
     double scale = 1;  // In a rehearsal: how many rows each one scanned stands for.
     std::map<std::string, Time> functions;
     double decoding_seconds = 0;
+    std::map<std::string, double> proxies;  // As RateClues gives them.
   };
 
   // A step's tally passes all but its Work on to the query's.
@@ -63,6 +65,14 @@ class Tally {
     hints_.insert(hints.begin(), hints.end());
   }
 
+  // The answer is not exact, but worth this.
+  void Promise(Guarantee guarantee) {
+    if (whole_) return whole_->Promise(std::move(guarantee));
+    const std::scoped_lock lock(mutex_);
+    promise_ = std::move(guarantee);
+  }
+
+  std::optional<Guarantee> promise() const { return Read(promise_); }
   Stats stats() const { return Read(stats_); }
   Work work() const { return Read(work_); }
   std::set<std::string> hints() const { return Read(hints_); }
@@ -85,6 +95,7 @@ class Tally {
   Work work_;
   std::set<std::string> warnings_;
   std::set<std::string> hints_;
+  std::optional<Guarantee> promise_;
 };
 
 }  // namespace viva

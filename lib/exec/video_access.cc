@@ -58,11 +58,14 @@ absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments
   return Load<Timeline>(video, segments, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
 }
 
+absl::StatusOr<PacketIndex> LoadPackets(const Video& video, SegmentStore* segments, Tally* tally) {
+  return Load<PacketIndex>(video, segments, tally, &SegmentStore::Packets, &PackedIndex::packets);
+}
+
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
                                                              SegmentStore* segments, Tally* tally) {
   ASSIGN_OR_RETURN(auto source, Open(video));
-  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, tally, &SegmentStore::Packets,
-                                                   &PackedIndex::packets));
+  ASSIGN_OR_RETURN(auto packets, LoadPackets(video, segments, tally));
   auto reader = FrameReader::Open(std::move(source), std::move(packets));
   RETURN_IF_ERROR(Unreadable(video, reader.status()));
   return reader;

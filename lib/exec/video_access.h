@@ -23,6 +23,9 @@ absl::Status CheckUnchanged(const Video& video);
 absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments,
                                       Tally* tally = nullptr);
 
+absl::StatusOr<PacketIndex> LoadPackets(const Video& video, SegmentStore* segments,
+                                        Tally* tally = nullptr);
+
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
                                                              SegmentStore* segments,
                                                              Tally* tally = nullptr);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/status.h"
 #include "core/values.h"
 
 namespace viva {
@@ -37,6 +38,25 @@ void FrameClock::ForEachVideo(const Column& frames, absl::FunctionRef<bool(const
     }
     for (const std::uint32_t row : status.ok() ? Rows() : rows) faults.Set(row, status);
   }
+}
+
+Column FrameClock::RowsBefore(const Column& frames, Faults& faults) {
+  Column::Data before{.type = Type::BigInt(),
+                      .size = frames.size(),
+                      .valid = frames.data().valid,
+                      .ints = std::vector<std::int64_t>(frames.size())};
+  ForEachVideo(
+      frames, [](const Video&) { return true; }, faults,
+      [&](const Video& video, const Rows& rows, std::span<const double>) -> absl::Status {
+        ASSIGN_OR_RETURN(const auto timeline,
+                         timelines_.Get(video.segment.id, [&] { return load_(video); }));
+        const std::optional<double> fps = catalog_.TableOf(video).fps;
+        for (const std::uint32_t row : rows)
+          before.ints[row] =
+              timeline->RowBefore(FromHandle(frames.data().ints[row]).frame_number, fps);
+        return absl::OkStatus();
+      });
+  return Column(std::move(before));
 }
 
 }  // namespace viva

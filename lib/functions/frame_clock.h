@@ -27,6 +27,9 @@ class FrameClock {
   void ForEachVideo(const Column& frames, absl::FunctionRef<bool(const Video&)> wanted,
                     Faults& faults, Visit visit);
 
+  // For each frame, the number of the one in its table's row before; see Timeline::RowBefore.
+  Column RowsBefore(const Column& frames, Faults& faults);
+
  private:
   const Catalog& catalog_;
   const Load load_;

@@ -32,16 +32,27 @@ std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
   return next == keyframes.end() ? static_cast<std::int64_t>(frames()) : *next;
 }
 
-std::vector<std::uint32_t> Timeline::Sample(double fps) const {
+bool Timeline::IsSampled(std::size_t frame, double fps) const {
   fps = std::min(fps, 1e9);  // Which takes every frame, and cannot overflow.
   // Matroska rounds times to milliseconds, and a frame rounded up was still on screen in time.
   const double slack = std::min(0.5 * tick_num / tick_den, 0.0005);
-  const auto samples_before = [&](std::size_t frame) {
-    return std::max(0.0, std::ceil((Time(frame) - slack) * fps));
+  const auto samples_before = [&](std::size_t edge) {
+    return std::max(0.0, std::ceil((Time(edge) - slack) * fps));
   };
+  return samples_before(frame + 1) > samples_before(frame);
+}
+
+std::uint32_t Timeline::RowBefore(std::size_t frame, std::optional<double> fps) const {
+  for (std::size_t before = frame; before-- > 0;) {
+    if (!fps || IsSampled(before, *fps)) return before;
+  }
+  return frame;
+}
+
+std::vector<std::uint32_t> Timeline::Sample(double fps) const {
   std::vector<std::uint32_t> sampled;
   for (std::uint32_t frame = 0; frame < frames(); ++frame) {
-    if (samples_before(frame + 1) > samples_before(frame)) sampled.push_back(frame);
+    if (IsSampled(frame, fps)) sampled.push_back(frame);
   }
   return sampled;
 }

@@ -32,6 +32,9 @@ struct Timeline {
   std::int64_t EndOfGop(std::int64_t frame) const;
   // The frames on screen at 0, 1 / fps, 2 / fps, ... seconds, each once.
   std::vector<std::uint32_t> Sample(double fps) const;
+  bool IsSampled(std::size_t frame, double fps) const;
+  // The last frame before this one that a table of that rate has. The first is its own.
+  std::uint32_t RowBefore(std::size_t frame, std::optional<double> fps) const;
 
   std::string Pack() const;
   // None if the bytes are damaged.

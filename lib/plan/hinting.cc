@@ -47,6 +47,7 @@ class ScanHinter {
                                        std::back_inserter(lineage));
                    },
                    [&](step::Aggregate&) { forget(); },
+                   [&](step::Estimate&) { forget(); },
                    [&](step::MergeWindows&) { forget(); },
                    [&](step::Union&) { forget(); },
                    [](auto&) {},  // It passes its input's columns on.
@@ -89,37 +90,9 @@ class ScanHinter {
   absl::Status status_;
 };
 
-// A scan, the step that follows it, and how a LIMIT would have its rows, if one asks for any rows.
-struct FoundScan {
-  step::Scan* scan;
-  step::Evaluate* evaluate;
-  std::optional<step::Search> search;
-};
-
-void FindScans(Plan& plan, std::optional<step::Search> search, std::vector<FoundScan>& found) {
-  std::visit(Overloaded{
-                 [&](step::Evaluate& evaluate) {
-                   if (auto* scan = std::get_if<step::Scan>(&plan.inputs[0].step))
-                     found.push_back({scan, &evaluate, search});
-                 },
-                 [&](step::Limit& limit) {
-                   // The pages of OFFSET must follow one order.
-                   search = limit.count && limit.offset == 0 ? std::optional(step::Search())
-                                                             : std::nullopt;
-                 },
-                 [&](step::MergeWindows& merge) {
-                   if (search) search->gap = merge.gap;
-                 },
-                 [&](step::Sort&) { search.reset(); },
-                 [&](step::Over&) { search.reset(); },
-                 [&](step::Aggregate&) { search.reset(); },
-                 [&](auto&) {
-                   // Windows are merged in the order of time, which only Evaluate passes word of.
-                   if (search && search->gap) search.reset();
-                 },
-             },
-             plan.step);
-  for (Plan& input : plan.inputs) FindScans(input, search, found);
+void FindScans(Plan& plan, std::vector<step::Scan*>& found) {
+  if (auto* scan = std::get_if<step::Scan>(&plan.step)) found.push_back(scan);
+  for (Plan& input : plan.inputs) FindScans(input, found);
 }
 
 // The rules of the table's hints that the statement may use.
@@ -141,19 +114,21 @@ absl::StatusOr<std::vector<Rule>> RulesFor(const Table& table, const Settings& s
   return rules;
 }
 
-void SearchByProxy(const FoundScan& found, std::span<const Rule> rules,
-                   const Vocabulary& vocabulary) {
+void AddProxies(const SampledScan& found, std::span<const Rule> rules,
+                const Vocabulary& vocabulary) {
   const Table& table = *found.scan->table;
   const Terms stored = ColumnsOf({.columns = FrameColumns(table)});
-  const Rule* proxy = StepHinter(table, rules, vocabulary, stored, *found.evaluate).FindProxy();
-  if (!proxy || !found.search) return;
-  step::Evaluate scoring;
-  const TermPtr score = StepHinter(table, rules, vocabulary, stored, scoring).PremiseOf(*proxy);
-  scoring.outputs = {InferTerm(ConstantTerm(score->type, {}), score, {})};
-  step::Search& search = found.scan->search.emplace(*found.search);
-  search.proxy = std::make_shared<step::Evaluate>(Standalone(std::move(scoring), kFrameSlot));
-  search.hint = proxy->hints[0];
-  search.named = proxy->named;
+  for (const auto [proxy, helps_to_pass] :
+       StepHinter(table, rules, vocabulary, stored, *found.evaluate).FindProxies()) {
+    step::Evaluate scoring;
+    const TermPtr score = StepHinter(table, rules, vocabulary, stored, scoring).PremiseOf(*proxy);
+    scoring.outputs = {InferTerm(ConstantTerm(score->type, {}), score, {})};
+    const std::string& hint = proxy->hints[0];
+    found.scan->clues.push_back(
+        {"hint " + hint,
+         std::make_shared<step::Evaluate>(Standalone(std::move(scoring), kFrameSlot)), hint,
+         proxy->named, helps_to_pass});
+  }
 }
 
 void AddHints(const step::Evaluate& evaluate, HintNames& hints) {
@@ -180,15 +155,17 @@ absl::Status ApplyHints(const Settings& settings, const std::optional<HintNames>
     return settings.hints.empty() ? absl::OkStatus()
                                   : QueryError("USING NO HINTS cannot stand beside USING HINT");
   }
-  std::vector<FoundScan> scans;
-  FindScans(plan.root, std::nullopt, scans);
-  for (Side& side : plan.sides) FindScans(side.rows, std::nullopt, scans);
-  for (const FoundScan& found : scans) {
+  std::vector<step::Scan*> scans;
+  FindScans(plan.root, scans);
+  for (Side& side : plan.sides) FindScans(side.rows, scans);
+  for (step::Scan* scan : scans) {
     ASSIGN_OR_RETURN(const std::vector<Rule> rules,
-                     RulesFor(*found.scan->table, settings, general, vocabulary));
+                     RulesFor(*scan->table, settings, general, vocabulary));
     if (rules.empty()) continue;
-    SearchByProxy(found, rules, vocabulary);
-    RETURN_IF_ERROR(ScanHinter(*found.scan, rules, vocabulary, plan).Run());
+    const std::vector<SampledScan> sampled = SampledScansIn(plan);
+    const auto own = std::ranges::find(sampled, scan, &SampledScan::scan);
+    if (own != sampled.end()) AddProxies(*own, rules, vocabulary);
+    RETURN_IF_ERROR(ScanHinter(*scan, rules, vocabulary, plan).Run());
   }
   return absl::OkStatus();
 }
@@ -199,7 +176,9 @@ HintsInPlan HintsIn(const QueryPlan& plan) {
     if (const auto* evaluate = std::get_if<step::Evaluate>(&part.step))
       AddHints(*evaluate, hints.deciding);
     const auto* scan = std::get_if<step::Scan>(&part.step);
-    if (scan && scan->search) hints.ordering.insert(scan->search->hint);
+    for (const step::Clue& clue : scan ? std::span(scan->clues) : std::span<const step::Clue>()) {
+      if (!clue.hint.empty()) hints.ordering.insert(clue.hint);
+    }
   });
   return hints;
 }

@@ -21,7 +21,7 @@ bool IsNamed(const Settings& settings, std::string_view hint);
 absl::Status ApplyHints(const Settings& settings, const std::optional<HintNames>& general,
                         const Catalog& catalog, const Vocabulary& vocabulary, QueryPlan& plan);
 
-// The hints that may decide a row of the plan, and those that only order its search.
+// The hints that may decide a row of the plan, and those that only steer its search or its sample.
 struct HintsInPlan {
   HintNames deciding;
   HintNames ordering;

@@ -63,6 +63,12 @@ absl::Status CheckTypes(const Rule& rule, const HintEntry& hint) {
                     ", not ", a.ToString());
 }
 
+double CostOf(const TermPtr& term) {
+  double seconds = 0;
+  for (const TermPtr& call : CallsIn({term})) seconds += call->function->cost();
+  return seconds;
+}
+
 std::optional<Rule> Chain(const Rule& first, const Rule& second) {
   const auto decides = [](const Rule& rule) { return rule.kind != kProxy && rule.kind != kStable; };
   if (!decides(first) || !decides(second) ||
@@ -184,7 +190,11 @@ absl::StatusOr<Rule> BindHint(const HintEntry& hint, const Table& table,
 void AddImplied(const Table& table, std::vector<Rule>& rules) {
   for (const Rule& rule : std::vector(rules)) {
     const bool is_general = !FindNamed(table.hints, rule.hints[0])->is_explicit;
-    if (rule.seconds == 0 && (rule.kind == kExcludes || (rule.kind == kEquals && is_general))) {
+    // Backwards it cannot see where A is NULL, so it runs that way only if A is the one worth
+    // sparing.
+    const bool spares_a = rule.premise->has_call && CostOf(rule.premise) >= CostOf(rule.target);
+    if (spares_a && rule.seconds == 0 &&
+        (rule.kind == kExcludes || (rule.kind == kEquals && is_general))) {
       rules.push_back({rule.kind, rule.target, rule.premise, 0, rule.hints,
                        rule.named && rule.kind == kExcludes});
     }

@@ -9,13 +9,6 @@
 namespace viva {
 namespace {
 
-bool IsSameForAVideo(const TermPtr& term) {
-  return !term->has_call && !Contains(term, [](const Term& part) {
-    return part.kind == Term::Kind::kInfer ||
-           (part.kind == Term::Kind::kInput && !IsPerVideo(part.slot));
-  });
-}
-
 // What a video's own columns can tell of whether a row is found: null if nothing.
 TermPtr PerVideoLookup(const Term& exists, std::vector<Lookup>& lookups) {
   const Lookup& whole = lookups[exists.slot];
@@ -71,7 +64,8 @@ void MarkEarlyStops(Plan& plan, bool may_stop) {
     may_stop |= limit->count.has_value();
   if (std::holds_alternative<step::Sort>(plan.step) ||
       std::holds_alternative<step::Over>(plan.step) ||
-      std::holds_alternative<step::Aggregate>(plan.step)) {
+      std::holds_alternative<step::Aggregate>(plan.step) ||
+      std::holds_alternative<step::Estimate>(plan.step)) {
     may_stop = false;
   }
   for (Plan& input : plan.inputs) MarkEarlyStops(input, may_stop);

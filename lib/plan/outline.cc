@@ -24,6 +24,16 @@ std::string Clause(std::string_view lead, const Terms& terms) {
   return Clause(lead, absl::StrJoin(texts, ", "));
 }
 
+std::string Aim(const step::Search& search) {
+  using enum step::Search::Kind;
+  if (search.kind == kLimit) return " until the limit is met";
+  if (search.kind == kDurations) return absl::StrCat(" every ", search.min_duration, " seconds");
+  if (search.kind == kFirstHits) return " for a hit in each video";
+  if (const auto precision = search.accuracy.precision)
+    return absl::StrCat(" to a precision of ", *precision);
+  return absl::StrCat(" to a recall of ", search.accuracy.recall.value_or(1));
+}
+
 std::string Describe(const Plan& plan, const QueryPlan& whole) {
   const std::span<const Field> input = plan.inputs.empty() ? plan.columns : plan.inputs[0].columns;
   return std::visit(
@@ -33,6 +43,7 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
           },
           [](const step::Scan& scan) {
             return absl::StrCat(scan.search ? "Search " : "Scan ", scan.table->name,
+                                scan.search ? Aim(*scan.search) : "",
                                 Clause("videos where ", {scan.video_filter}));
           },
           [](const step::Read& read) { return "Read " + read.table->name; },
@@ -51,6 +62,11 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
           [&](const step::Aggregate& aggregate) {
             return absl::StrCat("Aggregate", Clause("", aggregate.aggregates),
                                 Clause("by ", Names(input.first(aggregate.keys))));
+          },
+          [&](const step::Estimate& estimate) {
+            const auto write = [](std::string* out, const auto& measure) { *out += measure.name; };
+            return absl::StrCat("Estimate ", absl::StrJoin(estimate.measures, ", ", write),
+                                Clause("by ", Names(input.first(estimate.keys))));
           },
           [&](const step::MergeWindows& merge) {
             return absl::StrCat("Merge windows (gap ", merge.gap, ", min_duration ",

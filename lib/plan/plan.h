@@ -13,6 +13,7 @@
 #include "core/batch.h"
 #include "core/term.h"
 #include "store/catalog.h"
+#include "viva/query.h"
 
 namespace viva {
 
@@ -24,13 +25,33 @@ namespace step {
 
 struct Evaluate;
 
-// Has a scan give only the rows that pass the next step's filter, the likeliest first.
+// Has a scan give the next step only some of its rows, which it finds by testing that step's
+// filter.
 struct Search {
+  enum class Kind : std::uint8_t {
+    kLimit,      // All that pass, the likeliest first.
+    kDurations,  // Those in runs that may last `min_duration`.
+    kFirstHits,  // One of each video that passes, and also meets any `goal`.
+    kCertified,  // As many as `accuracy` asks for.
+  };
+
+  Kind kind = Kind::kLimit;
   // If set, it gives whole runs of such rows, which go on over this many seconds of others.
   std::optional<double> gap;
-  std::shared_ptr<const Evaluate> proxy;  // Over the table's columns. It gives a truth or a score.
+  double min_duration = 0;
+  std::optional<std::size_t> goal;  // An output of the next step.
+  Accuracy accuracy;
+};
+
+// Something that may predict which rows pass, or what they add up to.
+struct Clue {
+  std::string name;
+  // Over the table's columns. It gives a truth, a number or a vector.
+  std::shared_ptr<const Evaluate> question;
+  // Only a PROXY hint's may make calls: always if it is named, and else if they pay.
   std::string hint;
-  bool named = false;  // Unless it is, the proxy must earn its cost.
+  bool named = false;
+  bool trusted = false;  // The higher it is, the likelier a row is to pass.
 };
 
 // A column that an Evaluate step gets by asking about the rows around its own.
@@ -60,6 +81,7 @@ struct Scan {
   TermPtr filter;
   TermPtr video_filter;
   std::optional<Search> search;
+  std::vector<Clue> clues;     // For the search, or for an Estimate above.
   std::optional<Column> only;  // These frames, which are in order, in place of all.
 };
 
@@ -93,6 +115,27 @@ struct Evaluate {
 struct Aggregate {
   std::size_t keys = 0;
   Terms aggregates;
+};
+
+// Like Aggregate, but from a sample of the frames. After the measures, it gives the low and the
+// high bound of each.
+struct Estimate {
+  struct Measure {
+    enum class Function : std::uint8_t { kCount, kSum, kAverage };
+
+    Function function = Function::kCount;
+    std::string name;
+    std::vector<std::size_t> arguments;  // Slots. A row with a NULL in one does not count.
+    std::optional<std::size_t> filter;
+  };
+
+  std::size_t keys = 0;
+  std::vector<Measure> measures;
+  Accuracy accuracy;
+  std::size_t frame_slot = 0;
+  bool repeats_frames = false;
+  Terms
+      lineage;  // Each column of the input over those of the scan. Null where it is more than that.
 };
 
 // Merges the rows' own windows, which are column 0, into whole ones. Columns 1 up to `split_keys`
@@ -164,7 +207,7 @@ struct Limit {
 struct Plan {
   std::variant<step::Values, step::Scan, step::Read, step::Evaluate, step::Join, step::Aggregate,
                step::MergeWindows, step::Distinct, step::Sort, step::Over, step::Unnest,
-               step::Union, step::Limit>
+               step::Union, step::Limit, step::Estimate>
       step;
   std::vector<Field> columns;
   std::vector<Plan> inputs;
@@ -207,12 +250,19 @@ struct Side {
   std::set<std::size_t> lookups;  // Those that are used.
 };
 
+// What a query may spend on calls.
+struct Budget {
+  std::optional<std::int64_t> calls;
+  std::optional<double> seconds;
+};
+
 struct QueryPlan {
   Plan root;
   std::vector<Side> sides;
   std::vector<Lookup> lookups;
   // The sides that are used. They run before the root, each after those that it looks up.
   std::vector<std::size_t> order;
+  std::optional<Budget> budget;
 };
 
 }  // namespace viva

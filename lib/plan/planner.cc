@@ -11,6 +11,7 @@
 #include "plan/columns.h"
 #include "plan/joins.h"
 #include "plan/optimizer.h"
+#include "plan/sampling.h"
 #include "plan/select_steps.h"
 #include "plan/steps.h"
 #include "plan/subqueries.h"
@@ -308,6 +309,8 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
                                     const Vocabulary& vocabulary, const PlanOptions& options) {
   ASSIGN_OR_RETURN(QueryPlan plan,
                    Planner(catalog, vocabulary).PlanRoot(NodeOf(query), options.convert_to));
+  PlanSearches(NodeOf(query).settings.accuracy, plan);
+  RETURN_IF_ERROR(PlanSampling(NodeOf(query).settings.accuracy, plan));
   RETURN_IF_ERROR(
       ApplyHints(NodeOf(query).settings, options.general_hints, catalog, vocabulary, plan));
   Optimize(plan);

@@ -148,6 +148,7 @@ class Pruner {
                    },
                    [&](step::Aggregate& aggregate) { mark_groups(aggregate); },
                    [&](step::MergeWindows& merge) { mark_groups(merge); },
+                   [&](step::Estimate&) { std::ranges::fill(read, Detail::kAll); },
                    [&](step::Distinct& distinct) {
                      pass_on();
                      std::fill_n(read.begin(), distinct.keys, Detail::kAll);

@@ -70,16 +70,21 @@ void StepHinter::Apply() {
   }
 }
 
-const Rule* StepHinter::FindProxy() const {
-  const Rule* found = nullptr;
-  for (Terms open = {step_.filter}; step_.filter && !open.empty();) {
-    const TermPtr term = Regrouped(open.back());
+std::map<const Rule*, bool> StepHinter::FindProxies() const {
+  std::map<const Rule*, bool> found;
+  std::vector<std::pair<TermPtr, bool>> open;
+  if (step_.filter) open.emplace_back(step_.filter, true);
+  for (const TermPtr& output : step_.outputs) open.emplace_back(output, false);
+  while (!open.empty()) {
+    const TermPtr term = Regrouped(open.back().first);
+    const bool helps = open.back().second;
     open.pop_back();
+    if (!term->has_call) continue;
     const auto [begin, end] = by_target_.equal_range(Lift(term));
     for (const Rule* rule : std::ranges::subrange(begin, end) | std::views::values) {
-      if (rule->kind == kProxy && (rule->named || (!found && MaySave(*rule)))) found = rule;
+      if (rule->kind == kProxy && (rule->named || MaySave(*rule))) found[rule] |= helps;
     }
-    if (IsJunction(*term)) open.insert(open.end(), term->args.begin(), term->args.end());
+    for (const TermPtr& arg : term->args) open.emplace_back(arg, helps && IsJunction(*term));
   }
   return found;
 }

@@ -22,8 +22,9 @@ class StepHinter {
   // Puts what the rules infer in the place of each term that they have as their target.
   void Apply();
 
-  // A PROXY for a condition that helps rows to pass the filter, a named one first. Null if none.
-  const Rule* FindProxy() const;
+  // The PROXY hints for the step's conditions, each with whether its condition helps rows to pass
+  // the filter.
+  std::map<const Rule*, bool> FindProxies() const;
 
   // The rule's premise as the step reads it, after WITHIN or STABLE. Null if a column is missing.
   TermPtr PremiseOf(const Rule& rule);

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "core/status.h"
+#include "plan/columns.h"
 
 namespace viva {
 namespace {
@@ -79,6 +80,16 @@ step::Evaluate SplitOff(step::Evaluate& rest) {
 void VisitSteps(const Plan& plan, absl::FunctionRef<void(const Plan&)> visit) {
   visit(plan);
   for (const Plan& input : plan.inputs) VisitSteps(input, visit);
+}
+
+void AddSampledScans(Plan& plan, bool is_estimated, std::vector<SampledScan>& found) {
+  is_estimated |= std::holds_alternative<step::Estimate>(plan.step);
+  for (Plan& input : plan.inputs) {
+    auto* scan = std::get_if<step::Scan>(&input.step);
+    if (scan && (is_estimated || scan->search))
+      found.push_back({scan, &std::get<step::Evaluate>(plan.step)});
+    AddSampledScans(input, is_estimated, found);
+  }
 }
 
 Plan ThenStep(Plan input, step::Evaluate evaluate) {
@@ -195,6 +206,20 @@ TermPtr IsTrue(const TermPtr& condition) {
                    .type = truth,
                    .name = "case",
                    .args = {condition, ConstantTerm(truth, true), ConstantTerm(truth, false)}});
+}
+
+bool IsSameForAVideo(const TermPtr& term) {
+  return !term->has_call && !Contains(term, [](const Term& part) {
+    return part.kind == Term::Kind::kInfer ||
+           (part.kind == Term::Kind::kInput && !IsPerVideo(part.slot));
+  });
+}
+
+std::vector<SampledScan> SampledScansIn(QueryPlan& plan) {
+  std::vector<SampledScan> found;
+  AddSampledScans(plan.root, false, found);
+  for (Side& side : plan.sides) AddSampledScans(side.rows, false, found);
+  return found;
 }
 
 bool ReadsSlotsFrom(const TermPtr& term, std::size_t slot) {

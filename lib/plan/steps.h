@@ -61,6 +61,16 @@ TermPtr MayPass(const TermPtr& filter, std::size_t slot);
 // The condition as WHERE sees it: FALSE where it is NULL.
 TermPtr IsTrue(const TermPtr& condition);
 
+// Whether a term over the columns of a scan takes no call, and has one value for each video.
+bool IsSameForAVideo(const TermPtr& term);
+
+// A scan that searches, or that an Estimate draws from, and the step that follows it.
+struct SampledScan {
+  step::Scan* scan = nullptr;
+  step::Evaluate* evaluate = nullptr;
+};
+std::vector<SampledScan> SampledScansIn(QueryPlan& plan);
+
 bool ReadsSlotsFrom(const TermPtr& term, std::size_t slot);
 
 // Visits the steps of the root, last first, and then those of the sides that are used.

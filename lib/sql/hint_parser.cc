@@ -16,10 +16,10 @@ double QueryParser::ParseQuantity(std::string_view what) {
   return 0;
 }
 
-double QueryParser::ParseSeconds() {
+double QueryParser::ParseSeconds(std::string_view units) {
   const double number = ParseQuantity("a duration");
   if (tokens_.Accept("MINUTES") || tokens_.Accept("MINUTE")) return 60 * number;
-  if (!tokens_.Accept("SECOND")) tokens_.Expect("SECONDS");
+  if (!tokens_.Accept("SECOND") && !tokens_.Accept("SECONDS")) tokens_.FailExpecting(units);
   return number;
 }
 
@@ -57,10 +57,52 @@ Settings QueryParser::ParseSettings() {
     } while (tokens_.Accept(","));
   }
   if (tokens_.Accept("WITH")) {
-    tokens_.Expect("MODEL ACCURACY");
-    settings.accuracy.model_accuracy = ParseQuantity("an accuracy");
+    do {
+      ParseAccuracyItem(settings.accuracy);
+    } while (tokens_.Accept(","));
   }
   return settings;
+}
+
+double QueryParser::ParseShare(std::string_view what) {
+  const double number = ParseQuantity(what);
+  return tokens_.Accept("%") ? number / 100 : number;
+}
+
+void QueryParser::ParseAccuracyItem(Accuracy& accuracy) {
+  if (tokens_.Accept("ERROR")) {
+    do {
+      const double error = ParseQuantity("an error");
+      tokens_.Accept("%") ? accuracy.relative_error = error / 100 : accuracy.error = error;
+    } while (tokens_.Accept("OR"));
+  } else if (tokens_.Accept("CONFIDENCE")) {
+    accuracy.confidence = ParseShare("a confidence");
+    accuracy.per_group = tokens_.Accept("PER GROUP");
+  } else if (tokens_.Accept("RECALL")) {
+    accuracy.recall = ParseShare("a recall");
+  } else if (tokens_.Accept("PRECISION")) {
+    accuracy.precision = ParseShare("a precision");
+  } else if (tokens_.Accept("BUDGET")) {
+    ParseBudget(accuracy);
+  } else if (tokens_.Accept("SEED")) {
+    accuracy.seed = ParseCount("SEED");
+  } else if (tokens_.Accept("MODEL ACCURACY")) {
+    accuracy.model_accuracy = ParseShare("an accuracy");
+  } else {
+    tokens_.FailExpecting("ERROR, RECALL, PRECISION, CONFIDENCE, BUDGET, SEED or MODEL ACCURACY");
+  }
+}
+
+void QueryParser::ParseBudget(Accuracy& accuracy) {
+  if (tokens_.Sees("CALLS", 1) || tokens_.Sees("CALL", 1)) {
+    accuracy.budget_calls = ParseCount("a budget of calls");
+    tokens_.Take();
+  } else if (tokens_.Sees("DOLLARS", 1) || tokens_.Sees("DOLLAR", 1)) {
+    accuracy.budget_dollars = ParseQuantity("a budget");
+    tokens_.Take();
+  } else {
+    accuracy.budget_seconds = ParseSeconds("CALLS, SECONDS or DOLLARS");
+  }
 }
 
 }  // namespace viva

@@ -60,8 +60,24 @@ class Printer {
     if (!settings.hints.empty()) Write(" USING HINT ");
     Join(settings.hints, ", ", [&](const std::string& hint) { Write(Identifier(hint)); });
     if (settings.no_hints) Write(" USING NO HINTS");
-    if (const auto least = settings.accuracy.model_accuracy)
-      Write(" WITH MODEL ACCURACY ", Lit(*least));
+    const Accuracy& asked = settings.accuracy;
+    std::string_view lead = " WITH ";
+    const auto item = [&](const char* before, const auto& number, const char* after = "") {
+      if (number) Write(std::exchange(lead, ", "), before, Lit(*number), after);
+    };
+    item("ERROR ", asked.error);
+    item("ERROR ", asked.relative_error ? std::optional(100 * *asked.relative_error) : std::nullopt,
+         "%");
+    item("RECALL ", asked.recall);
+    item("PRECISION ", asked.precision);
+    item("CONFIDENCE ",
+         asked.per_group ? asked.confidence.value_or(kDefaultConfidence) : asked.confidence,
+         asked.per_group ? " PER GROUP" : "");
+    item("BUDGET ", asked.budget_calls, " CALLS");
+    item("BUDGET ", asked.budget_seconds, " SECONDS");
+    item("BUDGET ", asked.budget_dollars, " DOLLARS");
+    item("SEED ", asked.seed);
+    item("MODEL ACCURACY ", asked.model_accuracy);
   }
 
   void Write(const Expr& expr) {

@@ -69,7 +69,11 @@ class QueryParser {
 
   // hint_parser.cc
   Settings ParseSettings();
-  double ParseSeconds();
+  double ParseSeconds(std::string_view units = "SECONDS");
+  void ParseAccuracyItem(Accuracy& accuracy);
+  void ParseBudget(Accuracy& accuracy);
+  // A number, or a percentage as a share.
+  double ParseShare(std::string_view what);
 
   // from_parser.cc
   std::vector<SourceNode> ParseFrom();

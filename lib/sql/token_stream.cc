@@ -29,7 +29,8 @@ std::string_view NearestKeyword(const Token& token) {
   static const std::vector<std::string> kKeywords = Words(
       "SELECT DISTINCT FROM WHERE GROUP HAVING ORDER LIMIT OFFSET BETWEEN LIKE DESC ALTER CREATE "
       "DROP TABLE TABLES MODEL MODELS DESCRIBE EXPLAIN SHOW JOIN INSERT DELETE UPDATE VALUES "
-      "HINT HINTS SUPERSET EQUALS EXCLUDES PROXY STABLE WITHIN SECONDS ACCURACY ANALYZE");
+      "HINT HINTS SUPERSET EQUALS EXCLUDES PROXY STABLE WITHIN SECONDS ACCURACY ANALYZE RECALL "
+      "PRECISION CONFIDENCE BUDGET CALLS DOLLARS");
   if (token.kind != Kind::kWord || token.text.size() < 3 || IsReserved(token.text)) return "";
   const std::string_view nearest = NearestName(token.text, kKeywords);
   return absl::EqualsIgnoreCase(nearest, token.text) ? "" : nearest;

@@ -19,4 +19,10 @@ const Video* Catalog::FindVideo(std::int64_t id) const {
   return nullptr;
 }
 
+const Table& Catalog::TableOf(const Video& video) const {
+  return *std::ranges::find_if(tables, [&](const Table& table) {
+    return std::ranges::binary_search(table.videos, video.id, {}, &Video::id);
+  });
+}
+
 }  // namespace viva

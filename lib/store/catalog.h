@@ -118,6 +118,8 @@ struct Catalog {
 
   // Null if no table has it.
   const Video* FindVideo(std::int64_t id) const;
+  // Requires one of its own videos.
+  const Table& TableOf(const Video& video) const;
 };
 
 // The metadata column that sets Video::Start.

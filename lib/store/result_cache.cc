@@ -50,6 +50,21 @@ absl::StatusOr<bool> ResultCache::HasAny(const CallKey& call, std::int64_t segme
       {Blob{call.digest}, segment});
 }
 
+bool ResultCache::Knows(const CallKey& call) {
+  return db_.Int("SELECT count(*) FROM calls WHERE key = ?", {Blob{call.digest}}).value_or(0) > 0;
+}
+
+std::vector<std::string> ResultCache::OtherVersions(const CallKey& call, std::int64_t most) {
+  std::vector<std::string> versions;
+  db_.Query(
+         "SELECT version FROM calls WHERE function = ? COLLATE NOCASE AND type = ? AND version != "
+         "? GROUP BY version ORDER BY max(id) DESC LIMIT ?",
+         {call.function, call.type.ToString(), call.version, most},
+         [&](const Sqlite::Row& row) { versions.emplace_back(row.Bytes(0)); })
+      .IgnoreError();
+  return versions;
+}
+
 absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
                                                          const Address& address,
                                                          std::vector<Chunk> parts,

@@ -54,6 +54,11 @@ class ResultCache {
                              const Wanted& wanted);
   // Whether the file has any result of the call on the segment.
   absl::StatusOr<bool> HasAny(const CallKey& call, std::int64_t segment);
+  // Whether it has any at all. These two take what cannot be read for none.
+  bool Knows(const CallKey& call);
+  // The latest other versions of the call's function that it has results of this type from.
+  std::vector<std::string> OtherVersions(const CallKey& call, std::int64_t most);
+
   void Add(const CallKey& call, std::int64_t segment, std::uint32_t chunk, Chunk results);
 
   // Results that the file has already win over ours. If it fails, the next Commit tries again. A

@@ -29,14 +29,17 @@ absl::Status CallBack(const auto& body) {
   return PendingException() ? absl::CancelledError() : absl::OkStatus();
 }
 
-// Runs `work(options)` without the GIL, and raises its error. Meanwhile `progress(done, total)` is
-// called, unless it is None, and Ctrl-C stops the work.
+// Runs `work(options)` without the GIL, and raises its error. Meanwhile `progress(done, total,
+// estimates)` is called, unless it is None, and Ctrl-C stops the work.
 auto RunEngine(const py::object& progress, const auto& work) {
   std::stop_source stop;
   const auto on_progress = [&](const Progress& state) {
     const absl::Status status = CallBack([&] {
       if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-      if (!progress.is_none()) progress(state.done, state.total);
+      py::list estimates;
+      for (const auto& [name, value, low, high] : state.estimates)
+        estimates.append(py::make_tuple(ToPython(std::string_view(name)), value, low, high));
+      if (!progress.is_none()) progress(state.done, state.total, estimates);
     });
     if (!status.ok()) stop.request_stop();
   };

@@ -13,6 +13,12 @@ void BindRelation(py::module_& module) {
       .value("anti", JoinKind::kAnti)
       .value("asof", JoinKind::kAsOf)
       .value("asof_left", JoinKind::kAsOfLeft);
+  using Number = std::optional<double>;
+  using Count = std::optional<std::int64_t>;
+  py::class_<Accuracy>(module, "Accuracy")
+      .def(py::init<Number, Number, Number, Number, Number, bool, Count, Number, Number, Count,
+                    Number>());
+
   py::class_<Relation>(module, "Relation", py::release_gil_before_calling_cpp_dtor())
       .def("where",
            [](const Relation& self, py::handle condition) { return self.Where(ToExpr(condition)); })
@@ -74,10 +80,7 @@ void BindRelation(py::module_& module) {
            })
       .def("using_hint", &Relation::UsingHint)
       .def("using_no_hints", &Relation::UsingNoHints)
-      .def("with_",
-           [](const Relation& self, std::optional<double> model_accuracy) {
-             return self.With({model_accuracy});
-           })
+      .def("with_", &Relation::With)
       .def("to_sql",
            [](const Relation& self) { return ToPython(std::string_view(Check(self.ToSql()))); });
 }

@@ -3,6 +3,7 @@
 from viva._database import Database, IngestReport, connect
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
+from viva._progress import Estimate, Progress
 from viva._relation import Relation
 from viva._result import Guarantee, Result, Stats
 from viva._values import Box, Detection, Window
@@ -15,11 +16,13 @@ __all__ = [
     "Database",
     "Detection",
     "Error",
+    "Estimate",
     "Expr",
     "FunctionError",
     "Guarantee",
     "IngestReport",
     "MediaError",
+    "Progress",
     "QueryError",
     "Relation",
     "Result",

@@ -15,7 +15,7 @@ from viva._fetch import fetch_model
 from viva._functions import PythonFunction
 from viva._hints import make_hint
 from viva._photos import Photo, to_corners, to_sources
-from viva._progress import notify, progress_bar
+from viva._progress import OnProgress, Report, notify, progress_bar
 from viva._relation import Item, Relation
 from viva._result import Result
 from viva._values import Detection
@@ -149,17 +149,26 @@ class Database:
         with progress_bar("row") as progress:
             self._engine.import_table(name, rows.__arrow_c_stream__(), replace, progress)
 
-    def sql(self, text: str, params: Iterable[object] | None = None) -> Result:
+    def sql(
+        self,
+        text: str,
+        params: Iterable[object] | None = None,
+        *,
+        on_progress: OnProgress | None = None,
+    ) -> Result:
         """Run a statement, or several, and give the last one's result.
 
-        `params` fill `?` in order, or `$1`, `$2`, ...
+        `params` fill `?` in order, or `$1`, `$2`, ... `on_progress` takes the place of the progress
+        bar: it is given a `Progress` about ten times a second, and may raise to stop the query.
         """
         if params is not None and (
             isinstance(params, str | Mapping) or not isinstance(params, Iterable)
         ):
             raise QueryError(f"params must be a list with a value for each ?, not {params!r}")
         values = [] if params is None else params
-        return Result(self._run(lambda progress: self._engine.sql(text, values, progress)))
+        return Result(
+            self._run(lambda progress: self._engine.sql(text, values, progress), on_progress)
+        )
 
     def set_time_zone(self, name: str) -> None:
         """Read and show clocks in a zone such as "Europe/Berlin". A connection starts in UTC."""
@@ -328,13 +337,13 @@ class Database:
     def show_models(self) -> Result:
         return Result(self._engine.show_models())
 
-    def _run[T](self, statement: Callable[[Callable[[int, int], None]], T]) -> T:
+    def _run[T](self, statement: Callable[[Report], T], on_progress: OnProgress | None = None) -> T:
         with self._functions_lock:
             functions = list(self._functions.values())
             for function in functions:
                 function.refresh(self._engine)
         try:
-            with progress_bar("row") as progress:
+            with progress_bar("row", on_progress) as progress:
                 return statement(progress)
         finally:
             with self._functions_lock:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from viva import _engine
 from viva._engine import Expr
 from viva._errors import QueryError
+from viva._progress import OnProgress
 from viva._result import Result
 
 if TYPE_CHECKING:
@@ -96,9 +97,30 @@ class Relation:
     def using_no_hints(self) -> "Relation":
         return self._then(self._relation.using_no_hints())
 
-    def with_(self, *, model_accuracy: float | None = None) -> "Relation":
-        """SQL's WITH clause: take the cheapest model that has this accuracy."""
-        return self._then(self._relation.with_(model_accuracy))
+    def with_(
+        self,
+        *,
+        error: float | None = None,
+        relative_error: float | None = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        confidence: float | None = None,
+        per_group: bool = False,
+        budget_calls: int | None = None,
+        budget_seconds: float | None = None,
+        budget_dollars: float | None = None,
+        seed: int | None = None,
+        model_accuracy: float | None = None,
+    ) -> "Relation":
+        """SQL's WITH clause: how good the answer must be, and what it may cost.
+
+        `relative_error=0.05` is `ERROR 5%`. It replaces any earlier one.
+        """
+        accuracy = _engine.Accuracy(
+            *(error, relative_error, recall, precision, confidence, per_group),
+            *(budget_calls, budget_seconds, budget_dollars, seed, model_accuracy),
+        )
+        return self._then(self._relation.with_(accuracy))
 
     def exists(self) -> Expr:
         """Whether this query gives any row. Its `where` may read the query that it stands in."""
@@ -108,8 +130,9 @@ class Relation:
         """The value of this query, which has one column: NULL if it gives no row."""
         return self._relation.scalar()
 
-    def run(self) -> Result:
-        return Result(self._db._run(self._relation.run))
+    def run(self, *, on_progress: OnProgress | None = None) -> Result:
+        """`on_progress` takes the place of the progress bar; see `Database.sql`."""
+        return Result(self._db._run(self._relation.run, on_progress))
 
     def explain(self, *, analyze: bool = False, sample: int | None = None) -> Result:
         """The plan and what it should cost, a row for each step. Runs no function.

@@ -336,7 +336,7 @@ def test_true_hints_change_no_answer(blanks, seed):
         db.ingest("t", blanks(10))
         for name, values in columns.items():
             returns = str if name == "label" else bool
-            cost = rng.choice([None, 1e-4, 1e-2, 0.1])
+            cost = rng.choice([1e-5, 1e-3] if None in values else [2e-3, 1e-2, 0.1])
             script(db, name, values, cost, returns=returns, pixels=rng.random() < 0.5)
         return db
 

@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "core/values.h"
+#include "exec/search.h"
+
+namespace viva {
+namespace {
+
+// Finds the runs that last `min_duration`, in order. It cuts each video into cells of that length.
+// Such a run reaches the end of the cell that it starts in, and so has a hit among the cell's last
+// rows, if those span more than the gap.
+class DurationSearch final : public Search {
+ public:
+  explicit DurationSearch(const Parts& parts)
+      : Search(parts),
+        cells_a_round_(parts.evaluate.may_stop_early ? rows_a_round_ : kMostCellsARound) {}
+
+ private:
+  static constexpr std::size_t kMostCellsARound = 1024;
+
+  absl::StatusOr<bool> Advance() override {
+    if (next_ >= EndOfWholeVideos()) {
+      RETURN_IF_ERROR(Extend());
+      return !survey_.is_whole() || next_ < survey_.size();
+    }
+    Rows probes;
+    for (std::size_t cell = 0; cell < cells_a_round_ && next_ < EndOfWholeVideos(); ++cell)
+      AddCell(probes);
+    cells_a_round_ = std::min(cells_a_round_ + cells_a_round_ / 4 + 1, kMostCellsARound);
+    RETURN_IF_ERROR(Test(probes));
+    std::erase_if(probes, [&](std::uint32_t row) { return !IsHit(row); });
+    ASSIGN_OR_RETURN(const std::vector<Run> runs, Grow(probes));
+    Rows rows;
+    for (const Run& run : runs) {
+      for (std::uint32_t row = std::max(run.begin, given_); row < run.end; ++row) {
+        if (IsHit(row)) rows.push_back(row);
+      }
+      given_ = std::max(given_, run.end);
+    }
+    next_ = std::max(next_, given_);
+    Give(rows);
+    return true;
+  }
+
+  void AddCell(Rows& probes) {
+    const std::uint32_t first = next_;
+    const std::uint32_t end = survey_.VideoAround(first).second;
+    // Twice the slack, since the merge rounds differently.
+    while (next_ < end && Seconds(first, next_) < step_.min_duration - 2 * kTimeSlack) ++next_;
+    if (next_ == end) return;
+    const std::uint32_t last = next_++;
+    std::uint32_t from = last;
+    while (from > first && Seconds(from, last) <= step_.gap.value_or(0) + 2 * kTimeSlack) --from;
+    std::ranges::copy(RowRange(from, next_), std::back_inserter(probes));
+  }
+
+  std::size_t cells_a_round_;
+  std::uint32_t next_ = 0;
+  std::uint32_t given_ = 0;
+};
+
+}  // namespace
+
+OperatorPtr MakeDurationSearch(const Search::Parts& parts) {
+  return std::make_unique<DurationSearch>(parts);
+}
+
+}  // namespace viva
