@@ -82,10 +82,12 @@ format: .venv/.ready
 	ruff format .
 
 bench: export TQDM_DISABLE := 1
-bench: setup
+bench: setup test-models
 	$(PYTHON) benchmarks/cold_scan.py
 	$(PYTHON) benchmarks/memory.py
 	$(PYTHON) benchmarks/warm.py
+	$(PYTHON) benchmarks/savings.py
+	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
 
 clean:
 	rm -rf build python/viva/*.so

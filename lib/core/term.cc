@@ -196,6 +196,10 @@ std::size_t Intern(Terms& terms, const TermPtr& term) {
 
 std::string ToString(const Term& term) {
   if (term.kind == Kind::kInput) return term.name;
+  const auto is_hinted = [](const TermPtr& arg) {
+    return Contains(arg, [](const Term& part) { return !part.inference.hints.empty(); });
+  };
+  if (!term.written.empty() && std::ranges::none_of(term.args, is_hinted)) return term.written;
   if (term.is_constant()) {
     const Value value = term.value();
     return value.Is<std::string>() ? absl::StrCat("'", value.ToString(), "'") : value.ToString();

@@ -117,7 +117,8 @@ struct Term {
 
   Kind kind = Kind::kConstant;
   Type type;
-  std::string name;  // As the user calls it.
+  std::string name;     // As the user calls it.
+  std::string written;  // If set, how plans show it: a model is several terms that nobody wrote.
   Terms args;
 
   Column constant;

@@ -86,7 +86,7 @@ class FirstHitSearch final : public Search {
     if (step_.goal) Give(RowRange(hunt.video.begin, hunt.video.end));
   }
 
-  Random random_{step_.accuracy.seed.value_or(0)};
+  Random random_{static_cast<std::uint64_t>(step_.accuracy.seed.value_or(0))};
   std::list<Hunt> hunts_;
   std::uint32_t next_ = 0;
 };

@@ -82,7 +82,7 @@ class LimitSearch final : public Search {
         std::clamp(probes_ / 8, rows_a_round_, std::max(rows_a_round_, kBatchRows));
     // Single rows come cheapest beside the last that passed.
     Rows rows = beside_ ? NextUnknown(*beside_, count, true) : Rows();
-    if (rows.empty() && probes_left_ > 0) {
+    if (rows.empty() && probes_left_ > 0 && !IsSpent()) {
       rows = prospector_->Propose(count);
       for (std::uint32_t& row : rows) row += field_;
       probes_left_ -= std::min(probes_left_, rows.size());
@@ -105,10 +105,7 @@ class LimitSearch final : public Search {
     Tell(rows);
     probes_ += rows.size();
     beside_.reset();
-    for (const std::uint32_t row : rows) {
-      if (verdicts_[row] == Verdict::kHit) hits_.push_back(row);
-      if (verdicts_[row] == Verdict::kFailed) failures_.push_back(row);
-    }
+    for (const std::uint32_t row : rows) Note(row);
     if (!step_.gap && !hits_.empty()) beside_ = hits_.back();
     if (failures_.size() > kMostFailuresPutOff) Give(std::span(failures_).first(1));
     return absl::OkStatus();
@@ -137,9 +134,26 @@ class LimitSearch final : public Search {
     ASSIGN_OR_RETURN(const std::vector<Run> runs, Grow({hit}));
     Rows rows;
     Take(runs[0], rows);
-    if (prospector_) Tell(RowRange(runs[0].begin, runs[0].end));
+    // Growing it may have reached into the next runs.
+    const auto is_new = [&](std::uint32_t row) {
+      return verdicts_[row] != Verdict::kUnknown && !is_given_[row];
+    };
+    const auto [begin, end] = survey_.VideoAround(hit);
+    Run around = runs[0];
+    while (around.begin > begin && is_new(around.begin - 1)) --around.begin;
+    while (around.end < end && is_new(around.end)) ++around.end;
+    const Rows seen = RowRange(around.begin, around.end);
+    Tell(seen);
+    for (const std::uint32_t row : seen) {
+      if (!is_given_[row]) Note(row);
+    }
     Give(rows);
     return absl::OkStatus();
+  }
+
+  void Note(std::uint32_t row) {
+    if (verdicts_[row] == Verdict::kHit) hits_.push_back(row);
+    if (verdicts_[row] == Verdict::kFailed) failures_.push_back(row);
   }
 
   void Take(const Run& run, Rows& rows) {

@@ -93,6 +93,7 @@ bool Search::IsSpent() const { return context_.allowance && context_.allowance->
 void Search::Stretch(Run& run, bool forward, std::size_t reach, Rows& wanted) const {
   const auto [begin, end] = survey_.VideoAround(run.begin);
   const double gap = step_.gap.value_or(0) + kTimeSlack;
+  if (verdicts_[forward ? run.end - 1 : run.begin] == Verdict::kFailed) return;
   std::size_t unknown = 0;
   for (std::int64_t row = forward ? run.end : std::int64_t{run.begin} - 1;
        row >= begin && row < end && unknown < reach; row += forward ? 1 : -1) {
@@ -144,10 +145,7 @@ absl::StatusOr<std::vector<Search::Run>> Search::Grow(const Rows& hits) {
     }
     runs = std::move(grown);
     if (!wanted.empty() && IsSpent()) context_.allowance->Skip({});
-    const auto has_failed = [&](const Run& run) {
-      return verdicts_[run.begin] == Verdict::kFailed || verdicts_[run.end - 1] == Verdict::kFailed;
-    };
-    if (wanted.empty() || IsSpent() || std::ranges::any_of(runs, has_failed)) return runs;
+    if (wanted.empty() || IsSpent()) return runs;
     RETURN_IF_ERROR(Test(std::move(wanted)));
   }
 }

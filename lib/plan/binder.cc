@@ -33,6 +33,16 @@ bool IsOperator(const ExprNode& node, std::string_view name) {
   return node.kind == Kind::kOperator && node.name == name;
 }
 
+TermPtr ShownAs(const TermPtr& term, absl::FunctionRef<std::string()> text) {
+  constexpr std::size_t kLargestShown = 100;
+  if (term->kind != Term::Kind::kScalar || !term->has_call || term->has_aggregate ||
+      term->node_count > kLargestShown)
+    return term;
+  Term shown = *term;
+  shown.written = text();
+  return std::make_shared<const Term>(std::move(shown));
+}
+
 absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
   if (HoldsMedia(type)) return QueryError("audio or an image cannot be a constant");
@@ -162,7 +172,7 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
   defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
                         : Prefixed(term.status(), "in the definition of ", column.name, ": "));
-  return expanded_[{&column, &source}] = *term;
+  return expanded_[{&column, &source}] = ShownAs(*term, [&] { return column.name; });
 }
 
 absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
@@ -264,7 +274,10 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
       return QueryError("argument ", name, " is given twice");
     }
   }
-  return is_time_window ? BindTimeWindow(site) : vocabulary_.Apply(std::move(site));
+  if (is_time_window) return BindTimeWindow(site);
+  ASSIGN_OR_RETURN(const TermPtr term, vocabulary_.Apply(site));
+  if (std::ranges::count(site.args, term) != 0) return term;
+  return ShownAs(term, [&] { return ToSql(MakeExpr(node)).value_or(""); });
 }
 
 absl::StatusOr<TermPtr> Vocabulary::Apply(CallSite site) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "absl/strings/strip.h"
 #include "core/status.h"
 #include "plan/columns.h"
 #include "plan/lookups.h"

@@ -44,6 +44,41 @@ struct Fixture {
   Database db = Database::Open({}, {.threads = 2}).value();
 };
 
+TEST_CASE_METHOD(Fixture, "A hint spares calls, and the guarantee says so") {
+  const Expr bright = Call("grey", {Col("frame")}) >= 90;
+  REQUIRE(
+      db.CreateHint("t", "late", Hint::Superset(Col("time") >= 9, bright).Within(0.5).Explicit())
+          .ok());
+  const Relation query = db.Table("t").Where(bright).Select({"time_window"}).UsingHint("late");
+  CHECK(query.Explain()->Get(0, 2) == Value(15));
+  const Result result = query.Run().value();
+  CHECK(result.Get(0, 0) == Window{video, 9, 10});
+  CHECK(result.stats().calls.at("grey") == 15);
+  CHECK(result.guarantee().hints == std::vector<std::string>{"late"});
+  CHECK(db.CheckHint("late")->Get(0, 3) == Value(0));
+  CHECK(query.ExplainSample(4)->size() == 4);
+}
+
+TEST_CASE_METHOD(Fixture, "Every kind of search and sample gives what it promises") {
+  REQUIRE(db.AddColumn("t", "b", Call("grey", {Col("frame")}) % 50 < 20).ok());
+  const Relation rows = db.Table("t").Where(Col("b"));
+  const Result counted =
+      rows.Select({Call("count")}).With({.budget_calls = 30, .seed = 1}).Run().value();
+  CHECK(counted.guarantee().kind == "best-effort");
+  CHECK(counted.Get(0, 1).As<double>() <= 40);
+  CHECK(counted.Get(0, 2).As<double>() >= 40);
+  CHECK(rows.Select({"video"}).Distinct().Run()->size() == 1);
+  CHECK(rows.Select({"time_window"}).Limit(1).Run()->size() == 1);
+  CHECK(db.Sql("SELECT time_window(min_duration => 1) FROM t WHERE b")->size() == 2);
+  CHECK(rows.With({.recall = 0.9, .seed = 1}).Run()->size() >= 36);
+  REQUIRE(db.CreateHint("t", "steady", Hint::Stable(Col("b"), 2)).ok());
+  CHECK(rows.ExplainAnalyze()->Get(0, 6) == Value(40));
+  CHECK(db.SuggestHints("t").ok());
+  CHECK(
+      db.Sql("SELECT count(*) FROM t WHERE motion(frame) + scene_change(frame) >= 0")->Get(0, 0) ==
+      Value(kFrames));
+}
+
 TEST_CASE_METHOD(Fixture, "A built query gives what its SQL gives, and the second time for free") {
   REQUIRE(db.AddColumn("t", "g", Call("grey", {Col("frame")})).ok());
   const Relation query = db.Table("t")
