@@ -18,7 +18,7 @@ dependencies:
   - ffmpeg=8.1
   - libabseil
   - libdeflate  # for its CRC-32, which is many times as fast as Abseil's as packaged
-  - libfaiss=1.9
+  - libfaiss 1.9.* *cpu
   - libiconv
   - libopencv=5
   - libsqlite>=3.51.3

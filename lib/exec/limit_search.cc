@@ -15,6 +15,9 @@ constexpr std::uint32_t kRowsAField = 1 << 20;
 // likely.
 constexpr std::uint32_t kRowsAProbe = 16;
 constexpr std::uint32_t kRowsAProbeByProxy = 4;
+// Before that, some rounds take them in order all the same, as keyframes may miss what is brief or
+// periodic.
+constexpr std::size_t kRoundsASweep = 4;
 // A row that fails may be one that the query can do without, but so many are no accident.
 constexpr std::size_t kMostFailuresPutOff = 16;
 
@@ -71,8 +74,8 @@ class LimitSearch final : public Search {
     RateClues(population_, field_);
     prospector_.emplace(population_, std::move(keyframes), step_.accuracy.seed.value_or(0));
     Tell(RowRange(field_, looked_at_));
-    const bool has_proxy = std::ranges::any_of(population_.clues, &Clue::trusted);
-    probes_left_ = unknown_ / (has_proxy ? kRowsAProbeByProxy : kRowsAProbe) + rows_a_round_;
+    has_proxy_ = std::ranges::any_of(population_.clues, &Clue::trusted);
+    probes_left_ = unknown_ / (has_proxy_ ? kRowsAProbeByProxy : kRowsAProbe) + rows_a_round_;
     sweep_ = field_;
     return absl::OkStatus();
   }
@@ -82,7 +85,8 @@ class LimitSearch final : public Search {
         std::clamp(probes_ / 8, rows_a_round_, std::max(rows_a_round_, kBatchRows));
     // Single rows come cheapest beside the last that passed.
     Rows rows = beside_ ? NextUnknown(*beside_, count, true) : Rows();
-    if (rows.empty() && probes_left_ > 0 && !IsSpent()) {
+    const bool sweeps = !has_proxy_ && ++rounds_ % kRoundsASweep == 0;
+    if (rows.empty() && !sweeps && probes_left_ > 0 && !IsSpent()) {
       rows = prospector_->Propose(count);
       for (std::uint32_t& row : rows) row += field_;
       probes_left_ -= std::min(probes_left_, rows.size());
@@ -176,6 +180,8 @@ class LimitSearch final : public Search {
   std::size_t unknown_ = 0;  // In the field, when it was surveyed.
   Population population_;
   std::optional<Prospector> prospector_;
+  bool has_proxy_ = false;
+  std::size_t rounds_ = 0;
   std::size_t probes_ = 0;
   std::size_t probes_left_ = 0;
   std::uint32_t sweep_ = 0;

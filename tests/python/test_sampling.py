@@ -201,7 +201,7 @@ def test_a_proxy_is_found_and_spares_calls(db, blanks, source):
     db.ingest("t", blanks(500))
     scores = noisy(SCATTERED, 0.1)
     if source == "version":
-        add(db, "b", scores > 0.6)
+        add(db, "b", scores > 0.8)
     elif source == "vector":
         rest = np.random.default_rng(4).normal(0, 1, (FRAMES, 2))
         script(
