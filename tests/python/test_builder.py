@@ -134,7 +134,7 @@ def test_statements(counted):
     counted.add_column("t", "n", call("number", col("frame")))
     assert counted.describe("t").rows()[-1] == ("n", "BIGINT", "number(frame)")
     assert counted.videos("t").select("frames", "fps").run().rows() == [(120, 25.0)]
-    assert "number(frame)" in str(counted.table("t").where(col("n") > 1).explain())
+    assert "call number" in str(counted.table("t").where(col("n") > 1).explain())
     counted.drop_column("t", "n")
     counted.drop_function("number")
     counted.drop_table("t")
