@@ -325,7 +325,8 @@ class Estimate final : public Operator {
                       : is_whole        ? Value(std::llround(*value))
                                         : Value(*value));
         bounds.push_back(is_null ? Value() : is_whole ? std::floor(low + kTimeSlack) : low);
-        bounds.push_back(is_null ? Value() : is_whole ? std::ceil(high - kTimeSlack) : high);
+        // Adding zero takes the sign off -0.
+        bounds.push_back(is_null ? Value() : is_whole ? std::ceil(high - kTimeSlack) + 0.0 : high);
       }
       row.insert(row.end(), bounds.begin(), bounds.end());
     }

@@ -5,6 +5,7 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/allowance.h"
+#include "exec/promises.h"
 #include "exec/video_access.h"
 
 namespace viva {
@@ -106,6 +107,8 @@ void Job::DropUnaffordable(Attempt& attempt) const {
   for (const std::uint32_t row : evaluation_->step.frame_slot ? dropped : Rows())
     frames.push_back(HandleOf(row));
   evaluation_->allowance->Skip(frames);
+  // What a search certified of its rows no longer holds.
+  evaluation_->tally->Promise(PartialPromise());
 }
 
 Piece Job::MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const {

@@ -200,6 +200,16 @@ step::Scan* DecidingScan(const std::vector<Plan*>& spine) {
   return std::get_if<step::Scan>(&spine.back()->step);
 }
 
+// Whether the rows that pass the filter take calls that it does not make.
+bool CallsBeyond(const TermPtr& filter, const std::vector<Plan*>& spine) {
+  Terms terms = {filter};
+  for (const Plan* part : spine) {
+    if (const auto* evaluate = std::get_if<step::Evaluate>(&part->step))
+      terms.insert(terms.end(), evaluate->outputs.begin(), evaluate->outputs.end());
+  }
+  return CallsIn(terms).size() > CallsIn({filter}).size();
+}
+
 absl::Status PlanSelection(Accuracy accuracy, const std::vector<Plan*>& spine) {
   const bool is_certified = accuracy.recall || accuracy.precision;
   step::Scan* scan = DecidingScan(spine);
@@ -215,11 +225,22 @@ absl::Status PlanSelection(Accuracy accuracy, const std::vector<Plan*>& spine) {
   if (is_certified && is_limited)
     return QueryError(
         "RECALL and PRECISION are about all the frames that match, so they take no LIMIT");
-  // Under a budget alone, an exact search is the better one.
-  if (!filter || !filter->has_call || (!is_certified && (scan->search || is_limited)))
+  if (!filter || !filter->has_call) return absl::OkStatus();
+  // Under a budget alone an exact search is the better one, and so is a scan that pays for each row
+  // whole.
+  if (!is_certified && (scan->search || is_limited || CallsBeyond(filter, spine)))
     return absl::OkStatus();
   // Rows that were confirmed are as precise as can be.
   if (accuracy.recall) accuracy.precision.reset();
+  const auto drops_short_windows = [](const Plan* part) {
+    const auto* merge = std::get_if<step::MergeWindows>(&part->step);
+    return merge && merge->min_duration > 0;
+  };
+  if (accuracy.precision && std::ranges::any_of(spine, drops_short_windows)) {
+    return QueryError(
+        "PRECISION takes no min_duration, since frames that no model has seen could join short "
+        "events into a long one");
+  }
   scan->search = {.kind = step::Search::Kind::kCertified, .accuracy = accuracy};
   return absl::OkStatus();
 }
