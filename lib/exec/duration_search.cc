@@ -23,6 +23,8 @@ class DurationSearch final : public Search {
       RETURN_IF_ERROR(Extend());
       return !survey_.is_whole() || next_ < survey_.size();
     }
+    // A budget must not all go on probes, before any hit is grown.
+    if (context_.allowance && !IsSpent()) cells_a_round_ = rows_a_round_;
     Rows probes;
     for (std::size_t cell = 0; cell < cells_a_round_ && next_ < EndOfWholeVideos(); ++cell)
       AddCell(probes);

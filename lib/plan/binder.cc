@@ -275,7 +275,7 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
     }
   }
   if (is_time_window) return BindTimeWindow(site);
-  ASSIGN_OR_RETURN(const TermPtr term, vocabulary_.Apply(site));
+  ASSIGN_OR_RETURN(TermPtr term, vocabulary_.Apply(site));
   if (std::ranges::count(site.args, term) != 0) return term;
   return ShownAs(term, [&] { return ToSql(MakeExpr(node)).value_or(""); });
 }

@@ -33,7 +33,7 @@ TermPtr InOrder(const TermPtr& root) {
 absl::StatusOr<TermPtr> BindPart(const std::string& sql, const Table& table,
                                  const Vocabulary& vocabulary) {
   const absl::StatusOr<Expr> expression = ParseExpression(sql);
-  const absl::StatusOr<TermPtr> term =
+  absl::StatusOr<TermPtr> term =
       expression.ok() ? BindOn(table, *expression, vocabulary) : expression.status();
   // Its place is in the definition, and not in the statement.
   if (!term.ok()) return absl::Status(term.status().code(), term.status().message());

@@ -35,6 +35,8 @@ std::optional<step::Search> FirstHits(Plan& plan) {
     return std::nullopt;
   if (aggregate->aggregates.empty()) return step::Search{Kind::kFirstHits};
   const Term& only = *aggregate->aggregates[0];
+  if (only.name == "count_distinct" && IsSameForAVideo(evaluate->outputs[only.args[0]->slot]))
+    return step::Search{Kind::kFirstHits};
   if (only.name != "bool_or") return std::nullopt;
   return step::Search{.kind = Kind::kFirstHits, .goal = only.args[0]->slot};
 }

@@ -124,6 +124,21 @@ def test_a_video_is_left_at_its_first_hit(db, blanks, query):
     assert result.stats.calls["b"] < 30 + 40 + 10
 
 
+def test_counting_videos_takes_one_hit_of_each(db, blanks):
+    db.ingest("t", [blanks(100), blanks(1), blanks(20)])
+    script(db, "b", events(3000, (400, 550)), 0.001)
+    result = db.sql("SELECT count(DISTINCT video) FROM t WHERE b")
+    assert (result.rows(), result.stats.calls["b"] < 30 + 40 + 10) == ([(2,)], True)
+    assert db.sql("SELECT count(DISTINCT frame_number) FROM t WHERE b").rows() == [(150,)]
+
+
+def test_a_small_budget_goes_on_whole_events(db, blanks):
+    db.ingest("t", blanks(500))
+    script(db, "b", events(15000, *[(n, n + 150) for n in range(200, 15000, 600)]), 0.001)
+    result = db.sql("SELECT time_window(min_duration => 4) FROM t WHERE b WITH BUDGET 600 CALLS")
+    assert len(result) >= 2
+
+
 def test_bool_or_tells_false_from_null(db, blanks):
     db.ingest("t", [blanks(1), blanks(10), blanks(20)])
     script(db, "b", [None] * 30 + [False] * 400 + [True] * 170, 0.001)
