@@ -108,7 +108,7 @@ void Job::DropUnaffordable(Attempt& attempt) const {
     frames.push_back(HandleOf(row));
   evaluation_->allowance->Skip(frames);
   // What a search certified of its rows no longer holds.
-  evaluation_->tally->Promise(PartialPromise());
+  if (evaluation_->tally->promise()) evaluation_->tally->Promise(PartialPromise());
 }
 
 Piece Job::MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const {
