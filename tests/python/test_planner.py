@@ -104,12 +104,14 @@ def test_a_general_hint_is_not_used_where_the_model_runs_anyway(t):
     assert t.sql(query).guarantee.kind == "exact"
 
 
-def test_a_hint_that_rules_nothing_out_is_given_up_within_the_query(db, blanks):
-    db.ingest("t", blanks(100))
-    script(db, "a", [True] * 3000, 0.02)
-    script(db, "b", [True] * 3000, 0.1)
-    db.sql("CREATE HINT h FOR t AS a SUPERSET b")
-    assert 0 < db.sql("SELECT count(*) FROM t WHERE b").stats.calls["a"] < 500
+def test_a_hint_that_rules_nothing_out_is_given_up_within_the_query(blanks):
+    # With more threads, the count depends on how many batches are under way by then.
+    with viva.connect(threads=1) as db:
+        db.ingest("t", blanks(100))
+        script(db, "a", [True] * 3000, 0.02)
+        script(db, "b", [True] * 3000, 0.1)
+        db.sql("CREATE HINT h FOR t AS a SUPERSET b")
+        assert 0 < db.sql("SELECT count(*) FROM t WHERE b").stats.calls["a"] < 500
 
 
 def test_a_costly_hint_is_used_for_the_videos_that_have_it_cached(t, blanks):
