@@ -5,8 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from footage import make_blank, make_clip, number_in
+from footage import ffmpeg, make_blank, make_clip, number_in
+from PIL import Image
 
 import viva
 
@@ -85,3 +87,23 @@ def blanks(tmp_path_factory):
     """Gives a clip of so many seconds, at 30 frames a second and in GOPs of a second."""
     folder = tmp_path_factory.mktemp("blanks")
     return functools.cache(lambda seconds: make_blank(folder / f"{seconds}.mp4", seconds))
+
+
+@pytest.fixture(scope="module")
+def portrait(carphone, tmp_path_factory):
+    """A frame that is no row of `man`."""
+    path = tmp_path_factory.mktemp("portrait") / "portrait.png"
+    ffmpeg("-ss 0.25 -i", carphone, "-frames:v 1 -vf scale=386:288,setsar=1", path)
+    return path
+
+
+@pytest.fixture
+def pixels(portrait):
+    return np.array(Image.open(portrait))
+
+
+@pytest.fixture
+def man(db, carphone):
+    """A database whose table t has ROWS rows of one man."""
+    db.ingest("t", carphone, fps=2)
+    return db

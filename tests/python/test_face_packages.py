@@ -1,0 +1,160 @@
+"""Packages of face models: other ones, broken ones, and their export."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from conftest import TEST_MODELS, start_python
+from face_labels import ROWS, labels
+from mock_hub import linear_onnx, serve
+from PIL import Image
+
+import viva
+
+pytestmark = pytest.mark.usefixtures("face_models")
+
+YUNET = "opencv--face_detection_yunet"
+SFACE = "opencv--face_recognition_sface"
+EMOTION = "opencv--facial_expression_recognition"
+
+
+def graph_of(name):
+    return (TEST_MODELS / name / "model.onnx").read_bytes()
+
+
+def copy_package(name, folder, **changes):
+    shutil.copytree(TEST_MODELS / name, folder)
+    file = folder / "manifest.json"
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | changes))
+    return folder
+
+
+def test_another_recogniser_gives_no_wrong_names(man, portrait, tmp_path):
+    man.enroll_face("A", portrait)
+    labels(man)
+    settings = json.loads((TEST_MODELS / SFACE / "manifest.json").read_bytes())["preprocessing"]
+    other = copy_package(SFACE, tmp_path / "other", preprocessing=settings | {"mean": [0.1] * 3})
+    man.sql("CREATE MODEL original FROM ?", [TEST_MODELS / SFACE])
+    man.sql("CREATE MODEL other FROM ?", [other])
+    with pytest.raises(viva.QueryError, match="needs a model for face_detection"):
+        man.sql("SET MODEL FOR face_detection = other")
+    man.sql("SET MODEL FOR face_recognition = other")
+    assert man.show_faces().rows() == [("A", 0)]
+    with pytest.raises(viva.QueryError, match="cannot name them: A. Enroll them again"):
+        labels(man)
+    assert labels(man, "original(frame)") == {("A",): ROWS}
+
+    man.enroll_face("A", portrait)
+    result = man.sql("SELECT count(*) FROM t WHERE face_detection(frame) = 'A'")
+    assert (result.rows(), result.stats.calls) == ([(ROWS,)], {"face_recognition": ROWS})
+
+
+def test_a_model_is_its_built_in_under_another_name(man, tmp_path):
+    man.create_model(
+        "small", copy_package(YUNET, tmp_path / "a", preprocessing={"max_long_side": 160})
+    )
+    man.create_model("mood", TEST_MODELS / EMOTION)
+    assert [row[:2] for row in man.show_models()] == [
+        ("small", "face_detection"),
+        ("mood", "emotion"),
+    ]
+    own = man.sql("SELECT small(frame) FROM t")
+    assert own.stats.calls == {"small": ROWS, "face_recognition": ROWS}
+    assert man.sql("SELECT face_detection(frame) FROM t").rows() != own.rows()
+    man.set_model("face_detection", "small")
+    result = man.sql("SELECT face_detection(frame) FROM t")
+    assert (result.rows(), result.stats.calls) == (own.rows(), {})
+    assert labels(man, "mood(frame)") == labels(man, "emotion_detection(frame)")
+
+
+CROP = {"crop": {"width": 112, "height": 112}, "mean": [0] * 3, "std": [1] * 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "graph", "message"),
+    [
+        (YUNET, {}, b"junk", "cannot load the graph"),
+        (YUNET, {}, b"", "cannot load the graph"),
+        (YUNET, {}, SFACE, "OpenCV"),
+        (YUNET, {"preprocessing": {"max_long_side": 10**6}}, None, "max_long_side must lie"),
+        (YUNET, {"thresholds": {"floor": 0.5}}, None, "needs a default"),
+        (YUNET, {"graphs": {"main": {"file": "a", "format": "torchscript"}}}, None, "the format"),
+        (SFACE, {}, b"junk", "cannot load the graph"),
+        (SFACE, {}, YUNET, "OpenCV"),
+        (SFACE, {"dimensions": 64}, None, r"should have the shape \[1, 64\]"),
+        (SFACE, {"preprocessing": CROP}, None, "either landmarks or box_scale"),
+        (SFACE, {"preprocessing": CROP | {"landmarks": [[1, 2]]}}, None, "five points"),
+        (EMOTION, {"labels": ["anger"]}, None, '"anger" is not'),
+        (EMOTION, {"labels": ["angry", "sad"]}, None, "should have the shape"),
+    ],
+)
+def test_broken_package(man, tmp_path, capfd, name, changes, graph, message):
+    folder = copy_package(name, tmp_path / "package", **changes)
+    if graph is not None:
+        (folder / "model.onnx").write_bytes(graph if isinstance(graph, bytes) else graph_of(graph))
+    with pytest.raises(viva.FunctionError, match=message):
+        man.create_model("m", folder)
+        man.sql("SELECT m(frame) FROM t LIMIT 1")
+    printed = capfd.readouterr()
+    assert all(" uses hf://" in line for line in (printed.out + printed.err).splitlines())
+
+
+def test_the_libraries_start_no_threads_and_print_nothing(carphone, portrait, monkeypatch):
+    code = """if True:
+        import os, sys, threading, viva
+        def native_threads():
+            return len(os.listdir("/proc/self/task")) - threading.active_count()
+        db = viva.connect(threads=1)
+        db.ingest("t", sys.argv[1], fps=10)
+        before = native_threads()
+        db.enroll_face("A", sys.argv[2])
+        for _ in range(2):
+            db.sql("SELECT emotion_detection(frame, face_detection(frame)) FROM t")
+        print(native_threads() - before)"""
+    monkeypatch.setenv("TQDM_DISABLE", "1")
+    monkeypatch.setenv("OPENCV_FOR_THREADS_NUM", "4")
+    out, err = start_python(code, carphone, portrait).communicate()
+    assert out == "0\n", err
+    assert [" uses hf://" in line for line in err.splitlines()] == [True] * 3
+
+
+@pytest.mark.slow
+def test_the_defaults_are_exported_from_the_hub(db, portrait, pixels, tmp_path, monkeypatch):
+    """The hub is a mock, with the test copies and a probe under the defaults' file names."""
+    weights = np.zeros((3, 7))
+    weights[0, 0] = 4  # Red is angry.
+    graphs = {
+        YUNET: ("face_detection_yunet_2023mar.onnx", graph_of(YUNET)),
+        SFACE: ("face_recognition_sface_2021dec.onnx", graph_of(SFACE)),
+        EMOTION: (
+            "facial_expression_recognition_mobilefacenet_2022july.onnx",
+            linear_onnx(weights),
+        ),
+    }
+    others = {"README.md": b"---\nlicense: mit\n---\n", "demo.py": b"#", "int8.onnx": b"#"}
+    hub = {name.replace("--", "/"): dict([graph]) | others for name, graph in graphs.items()}
+    # A flat red channel makes the crop's mean known, wherever the crop lies.
+    pixels[..., 0] = 170
+    Image.fromarray(pixels).save(tmp_path / "red.png")
+    db.ingest("t", tmp_path / "red.png")
+
+    with serve(hub) as (address, fetched):
+        for name, value in {
+            "HF_ENDPOINT": address,
+            "no_proxy": "127.0.0.1",
+            "HF_HOME": tmp_path / "hub",
+            "XDG_CACHE_HOME": tmp_path,
+            "VIVA_MODELS": "",
+        }.items():
+            monkeypatch.setenv(name, str(value))
+        db.enroll_face("A", portrait)
+        [([face], [mood])] = db.sql(
+            "SELECT face_detection(frame, min_score => 0.6) AS f, emotion_detection(frame, f) FROM t"
+        )
+    odds = np.exp(4 * (170 / 127.5 - 1))
+    assert (face.label, mood.label) == ("A", "angry")
+    assert mood.score == pytest.approx(odds / (odds + 6), abs=0.001)
+    assert set(fetched) == {"README.md", *(file for file, _ in graphs.values())}
+    manifest = json.loads((tmp_path / "viva/models" / YUNET / "manifest.json").read_bytes())
+    assert (manifest["licence"], len(manifest["revision"])) == ("mit", 40)
