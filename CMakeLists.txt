@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.26)
 project(viva VERSION 0.1.0 LANGUAGES CXX)
 
 option(VIVA_PYTHON "Build the Python module" ON)
@@ -14,8 +14,9 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 if(VIVA_DEVELOP)
   # Designated initializers leave fields to their defaults on purpose, and GCC's guess at
   # uninitialized values misfires inside std::variant.
-  add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
-                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set(warnings -Wall -Wextra -Werror -Wno-missing-field-initializers
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 endif()
 
 find_package(absl REQUIRED)
@@ -26,4 +27,14 @@ endif()
 if(VIVA_DEVELOP)
   add_subdirectory(examples)
   add_subdirectory(tests/cpp)
+  # With no GPU to run on, the CUDA code is still compiled and linked.
+  include(CheckLanguage)
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_ARCHITECTURES 75)
+    enable_language(CUDA)
+    add_subdirectory(lib/model/cuda)
+    add_subdirectory(tests/gpu)
+  endif()
 endif()

@@ -14,12 +14,12 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_UPDATE_CHECK := 1
 export DISABLE_SAFETENSORS_CONVERSION := 1
 
-CXX_FILES = $(shell find include lib python examples tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find include lib python examples tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
 CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 	-DCMAKE_CXX_COMPILER="$(VENV)/bin/c++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
 	-DCMAKE_LINKER_TYPE=MOLD -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: setup demo test-models test test-all test-sanitized lint format bench clean
+.PHONY: setup demo test-models test test-all test-sanitized gpu-check lint format bench clean
 
 setup: build/build.ninja
 	cmake --build build
@@ -68,6 +68,12 @@ test-sanitized: .venv/.ready
 	cmake --build $(SANITIZED) --target viva_tests
 	ASAN_OPTIONS=allow_user_poisoning=0 TSAN_OPTIONS=suppressions=tests/cpp/thread_sanitizer.supp \
 		$(SANITIZED)/tests/cpp/viva_tests
+
+# It uses the machine's own tools and not .venv, whose PyTorch is for the CPU.
+gpu-check: export PATH := $(subst $(VENV)/bin:,,$(PATH))
+gpu-check: export CMAKE_PREFIX_PATH :=
+gpu-check:
+	sh tests/gpu/check.sh build/gpu
 
 lint: setup
 	clang-format --dry-run --Werror $(CXX_FILES)

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -47,16 +48,19 @@ def compiler_flags() -> list[str]:
     return [*headers, "-Wno-unknown-warning-option"]
 
 
+def flags_for(entry: dict[str, str], build: Path) -> list[str]:
+    if not entry["file"].endswith(".cu"):
+        return [f"-p={build}"]
+    # Clang does not know nvcc's flags.
+    toolkit = Path(shlex.split(entry["command"])[0]).parent.parent
+    return ["--", "-std=c++20", f"-I{ROOT}/lib", "--cuda-host-only", f"--cuda-path={toolkit}"]
+
+
 def main(build: Path, cache: Path) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     version = re.findall(r"version \S+", output_of("clang-tidy", "--version"))
     inputs = inputs_by_object(build)
-    tidy = [
-        "clang-tidy",
-        "--quiet",
-        f"-p={build}",
-        *(f"--extra-arg={flag}" for flag in compiler_flags()),
-    ]
+    tidy = ["clang-tidy", "--quiet", *(f"--extra-arg={flag}" for flag in compiler_flags())]
 
     def check(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(f"{version}{entry['command']}".replace(str(ROOT), "").encode())
@@ -66,7 +70,10 @@ def main(build: Path, cache: Path) -> int:
         verdict = cache / key.hexdigest()
         if not verdict.exists():
             done = subprocess.run(
-                [*tidy, entry["file"]], capture_output=True, text=True, check=False
+                [*tidy, entry["file"], *flags_for(entry, build)],
+                capture_output=True,
+                text=True,
+                check=False,
             )
             if done.returncode != 0:
                 print(done.stdout or done.stderr, flush=True)

@@ -5,10 +5,10 @@ find_package(OpenCV REQUIRED COMPONENTS core dnn imgproc objdetect)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(re2 REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Torch REQUIRED)
+find_package(Torch REQUIRED GLOBAL)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
-pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswresample
+pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample
                   libswscale)
 pkg_check_modules(SQLite REQUIRED IMPORTED_TARGET sqlite3>=3.51.3)
 pkg_check_modules(Uchardet REQUIRED IMPORTED_TARGET uchardet)

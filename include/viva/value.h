@@ -11,15 +11,9 @@
 
 #include "absl/time/civil_time.h"
 #include "absl/time/time.h"
+#include "viva/box.h"
 
 namespace viva {
-
-// Corners in fractions of the upright frame; (0, 0) is the top left.
-struct Box {
-  double x1 = 0, y1 = 0, x2 = 1, y2 = 1;
-
-  friend bool operator==(const Box&, const Box&) = default;
-};
 
 // Scores and corners lie between 0 and 1, and are kept in steps of 0.0001.
 struct Detection {

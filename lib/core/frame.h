@@ -1,41 +1,12 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "core/planes.h"
 #include "viva/value.h"
 
 namespace viva {
-
-// How a stored picture is made upright: transpose first, then mirror.
-struct Orientation {
-  bool transpose = false;
-  bool mirror_x = false;
-  bool mirror_y = false;
-};
-
-// A picture as it is stored: three planes in host memory, and how to read their colours.
-struct Planes {
-  struct Plane {
-    const std::uint8_t* data = nullptr;
-    std::ptrdiff_t stride = 0;  // In bytes.
-    int width = 0;
-    int height = 0;
-    // Pixels of the picture that a sample spans: 2 and 2 for the chroma of 4:2:0.
-    int step_x = 1;
-    int step_y = 1;
-  };
-
-  std::array<Plane, 3> planes;
-  int bit_depth = 8;  // Above 8, a sample is a uint16_t.
-  // Channel c of RGB, from 0 to 1, is to_rgb[c] times (sample 0, sample 1, sample 2, 1).
-  std::array<std::array<float, 4>, 3> to_rgb{};
-  Orientation orientation;
-  std::shared_ptr<const void> owner;  // Keeps the planes alive.
-};
 
 // A decoded frame, converted to nothing yet. Immutable, and safe to share between threads.
 class Frame {
@@ -53,5 +24,7 @@ class Frame {
 };
 
 using FramePtr = std::shared_ptr<const Frame>;
+
+inline Size SizeOf(const Frame& frame) { return {frame.width(), frame.height()}; }
 
 }  // namespace viva

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/tensor.h"
 
 namespace viva {
-
-struct Tensor {
-  std::vector<std::int64_t> shape;
-  std::vector<float> values;  // Row-major.
-};
 
 // One loaded graph of a model package, whatever its format. Thread-safe.
 class ModelRunner {

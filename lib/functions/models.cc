@@ -19,7 +19,7 @@ absl::StatusOr<LoadedModel> LoadImageModel(const ModelPackage& package) {
   ASSIGN_OR_RETURN(Model loaded, Model::Load(package));
   return [model = std::make_shared<Model>(std::move(loaded))](
              const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
-    ASSIGN_OR_RETURN(const auto found, model->Run(input.frames));
+    ASSIGN_OR_RETURN(const auto found, model->Detect(input.frames));
     return std::vector<Value>(found.begin(), found.end());
   };
 }

@@ -21,7 +21,7 @@ using Thumbnail = std::vector<float>;  // RGB from 0 to 1.
 absl::StatusOr<Thumbnail> Shrink(const Frame& frame) {
   ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanes());
   Thumbnail thumbnail(3 * kPixels);
-  Preprocess(planes, {frame.width(), frame.height()}, {.stretch = kSize}, thumbnail);
+  Preprocess({planes, SizeOf(frame)}, {.stretch = kSize}, thumbnail);
   return thumbnail;
 }
 

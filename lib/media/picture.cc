@@ -48,28 +48,23 @@ void SettleColours(AVFrame& frame) {
   av_frame_side_data_free(&frame.side_data, &frame.nb_side_data);
 }
 
-bool IsPlanarYuv(const AVPixFmtDescriptor& format) {
-  return (format.flags & ~AV_PIX_FMT_FLAG_ALPHA) == AV_PIX_FMT_FLAG_PLANAR &&
-         format.nb_components >= 3 && format.comp[2].plane == 2 && format.comp[0].shift == 0 &&
-         format.comp[0].depth <= 16;
-}
-
-std::array<std::array<float, 4>, 3> YuvToRgb(const AVFrame& frame, int bit_depth) {
-  const AVLumaCoefficients& luma = *av_csp_luma_coeffs_from_avcsp(frame.colorspace);
-  const double kr = av_q2d(luma.cr);
-  const double kg = av_q2d(luma.cg);
-  const double kb = av_q2d(luma.cb);
-  const double unit = 1 << (bit_depth - 8);
-  const bool full = frame.color_range == AVCOL_RANGE_JPEG;
-  const double y_scale = 1 / (full ? 256 * unit - 1 : 219 * unit);
-  const double c_scale = 1 / (full ? 256 * unit - 1 : 224 * unit);
-  const auto row = [&](double u, double v) {
-    const double offset = (full ? 0 : -16 * unit * y_scale) - 128 * unit * c_scale * (u + v);
-    return std::array{static_cast<float>(y_scale), static_cast<float>(u * c_scale),
-                      static_cast<float>(v * c_scale), static_cast<float>(offset)};
-  };
-  return {row(0, 2 * (1 - kr)), row(-2 * kb * (1 - kb) / kg, -2 * kr * (1 - kr) / kg),
-          row(2 * (1 - kb), 0)};
+// Without their colours.
+Planes PlanesOf(const AVFrame& frame) {
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  Planes planes{.sample_bytes = format.comp[0].depth > 8 ? 2 : 1};
+  for (int i = 0; i < 3; ++i) {
+    const AVComponentDescriptor& component = format.comp[i];
+    const int step_x = i == 0 ? 1 : 1 << format.log2_chroma_w;
+    const int step_y = i == 0 ? 1 : 1 << format.log2_chroma_h;
+    planes.planes[i] = {frame.data[component.plane] + component.offset,
+                        frame.linesize[component.plane],
+                        (frame.width + step_x - 1) / step_x,
+                        (frame.height + step_y - 1) / step_y,
+                        step_x,
+                        step_y,
+                        component.step / planes.sample_bytes};
+  }
+  return planes;
 }
 
 // Into a padded frame, since swscale writes past the end of a row.
@@ -89,38 +84,25 @@ absl::StatusOr<av::Ptr<AVFrame>> ToRgb(const AVFrame& source, AVPixelFormat form
   return rgb;
 }
 
-class Picture final : public Frame {
+class DecodedFrame final : public Frame {
  public:
-  Picture(av::Ptr<AVFrame> frame, Display display) : frame_(std::move(frame)), display_(display) {}
+  DecodedFrame(av::Ptr<AVFrame> frame, Display display)
+      : frame_(std::move(frame)), display_(display) {}
 
   int width() const override { return display_.width; }
   int height() const override { return display_.height; }
 
   absl::StatusOr<Planes> ToPlanes() const override {
     std::shared_ptr<const AVFrame> frame = frame_;
-    const AVPixFmtDescriptor* format =
-        av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
-    Planes planes{.orientation = display_.orientation};
-    if (IsPlanarYuv(*format)) {
-      planes.bit_depth = format->comp[0].depth;
-      planes.to_rgb = YuvToRgb(*frame, planes.bit_depth);
-    } else {
+    std::optional<Planes> planes = YuvPlanes(*frame);
+    if (!planes) {
       ASSIGN_OR_RETURN(frame, ToRgb(*frame_, AV_PIX_FMT_GBRP, frame_->width, frame_->height));
-      format = av_pix_fmt_desc_get(AV_PIX_FMT_GBRP);
-      for (int c = 0; c < 3; ++c) planes.to_rgb[c][format->comp[c].plane] = 1.0F / 255;
+      planes = PlanesOf(*frame);
+      for (int c = 0; c < 3; ++c) planes->to_rgb[c][c] = 1.0F / 255;
     }
-    for (int i = 0; i < 3; ++i) {
-      const int step_x = i == 0 ? 1 : 1 << format->log2_chroma_w;
-      const int step_y = i == 0 ? 1 : 1 << format->log2_chroma_h;
-      planes.planes[i] = {frame->data[i],
-                          frame->linesize[i],
-                          (frame->width + step_x - 1) / step_x,
-                          (frame->height + step_y - 1) / step_y,
-                          step_x,
-                          step_y};
-    }
-    planes.owner = std::move(frame);
-    return planes;
+    planes->orientation = display_.orientation;
+    planes->owner = std::move(frame);
+    return *planes;
   }
 
   absl::StatusOr<Image> ToImage() const override {
@@ -170,10 +152,24 @@ absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame) {
   return Display{orientation, static_cast<int>(width), static_cast<int>(height)};
 }
 
+std::optional<Planes> YuvPlanes(const AVFrame& frame) {
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  if ((format.flags & ~AV_PIX_FMT_FLAG_ALPHA) != AV_PIX_FMT_FLAG_PLANAR ||
+      format.nb_components < 3 || format.comp[0].depth > 16)
+    return std::nullopt;
+  const AVLumaCoefficients& luma = *av_csp_luma_coeffs_from_avcsp(frame.colorspace);
+  Planes planes = PlanesOf(frame);
+  planes.to_rgb =
+      YuvEncoding{av_q2d(luma.cr), av_q2d(luma.cb), frame.color_range == AVCOL_RANGE_JPEG,
+                  format.comp[0].depth, format.comp[0].shift}
+          .ToRgb();
+  return planes;
+}
+
 absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame) {
   ASSIGN_OR_RETURN(const Display display, DisplayOf(stream, frame.get()));
   SettleColours(*frame);
-  return std::make_shared<const Picture>(std::move(frame), display);
+  return std::make_shared<const DecodedFrame>(std::move(frame), display);
 }
 
 }  // namespace viva

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "absl/status/statusor.h"
 #include "core/frame.h"
 #include "media/ffmpeg.h"
@@ -15,6 +17,9 @@ struct Display {
 
 // For one frame or, with none, as the stream's header has it. Fails past the limits on size.
 absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame);
+
+// A view of a frame that names its colour matrix. None unless it is YUV with luma in its own plane.
+std::optional<Planes> YuvPlanes(const AVFrame& frame);
 
 // Makes a Frame of what a decoder gave.
 absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame);

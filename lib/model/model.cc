@@ -1,43 +1,61 @@
 #include "model/model.h"
 
+#include <cmath>
 #include <map>
 
 #include "core/status.h"
-#include "model/postprocess.h"
 #include "model/torchscript.h"
 
 namespace viva {
+namespace {
+
+Box InFrame(const Box& box, const Box& visible) {
+  return {std::lerp(visible.x1, visible.x2, box.x1), std::lerp(visible.y1, visible.y2, box.y1),
+          std::lerp(visible.x1, visible.x2, box.x2), std::lerp(visible.y1, visible.y2, box.y2)};
+}
+
+}  // namespace
 
 absl::StatusOr<Model> Model::Load(ModelPackage package) {
-  ASSIGN_OR_RETURN(std::unique_ptr<ModelRunner> runner, LoadTorchScript(package.main_graph().file));
+  const auto& settings = std::get<ImageSettings>(package.settings);
+  const ImageRunner::Spec spec{package.main_graph().file, settings.preprocessing, settings.readout};
+  std::unique_ptr<ImageRunner> runner;
+  RETURN_IF_ERROR(LoadWithTorch(spec.graph, [&] { runner = LoadOnCpu(spec); }));
   return Model(std::move(package), std::move(runner));
 }
 
-absl::StatusOr<std::vector<std::vector<Detection>>> Model::Run(
-    std::span<const FramePtr> frames) const {
-  const Preprocessing& how = std::get<ImageSettings>(package_.settings).preprocessing;
-  const auto shown = [&](std::size_t i) { return Size{frames[i]->width(), frames[i]->height()}; };
+absl::StatusOr<std::vector<Reading>> Model::Read(std::span<const FramePtr> frames) const {
   std::map<Size, std::vector<std::size_t>> batches;
-  for (std::size_t i = 0; i < frames.size(); ++i) batches[how.InputSize(shown(i))].push_back(i);
+  for (std::size_t i = 0; i < frames.size(); ++i)
+    batches[settings().preprocessing.InputSize(SizeOf(*frames[i]))].push_back(i);
 
-  std::vector<std::vector<Detection>> results(frames.size());
-  thread_local std::vector<float> images;  // Reused, since fresh pages cost more than filling them.
+  std::vector<Reading> readings(frames.size());
   for (const auto& [size, members] : batches) {
-    const std::size_t floats = std::size_t{3} * size.width * size.height;
-    images.resize(floats * members.size());
-    std::vector<Box> visible;
+    std::vector<Picture> pictures;
     for (const std::size_t i : members) {
-      ASSIGN_OR_RETURN(const Planes planes, frames[i]->ToPlanes());
-      Preprocess(planes, shown(i), how, std::span(images).subspan(visible.size() * floats, floats));
-      visible.push_back(how.Visible(shown(i)));
+      ASSIGN_OR_RETURN(Planes planes, frames[i]->ToPlanes());
+      pictures.push_back({std::move(planes), SizeOf(*frames[i])});
     }
-    ASSIGN_OR_RETURN(
-        const std::vector<Tensor> outputs,
-        runner_->Run(images, static_cast<int>(members.size()), size.height, size.width));
-    ASSIGN_OR_RETURN(auto found, Postprocess(package_, outputs, visible));
-    for (std::size_t i = 0; i < members.size(); ++i) results[members[i]] = std::move(found[i]);
+    std::vector<Reading> found;
+    RETURN_IF_ERROR(WithTorch([&] { found = runner_->Run(pictures); }));
+    for (std::size_t i = 0; i < members.size(); ++i) readings[members[i]] = std::move(found[i]);
   }
-  return results;
+  return readings;
+}
+
+absl::StatusOr<std::vector<std::vector<Detection>>> Model::Detect(
+    std::span<const FramePtr> frames) const {
+  ASSIGN_OR_RETURN(const std::vector<Reading> readings, Read(frames));
+  const bool classifies = settings().readout.kind == Readout::Kind::kClasses;
+  std::vector<std::vector<Detection>> all(frames.size());
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    const Box visible = settings().preprocessing.Visible(SizeOf(*frames[i]));
+    for (const auto& [label, score, box] : readings[i].candidates) {
+      if (score < package_.score_floor && !(classifies && all[i].empty())) break;
+      all[i].push_back({settings().labels[label], score, classifies ? box : InFrame(box, visible)});
+    }
+  }
+  return all;
 }
 
 }  // namespace viva

@@ -6,25 +6,30 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
-#include "core/model_runner.h"
+#include "model/image_runner.h"
 #include "model/package.h"
 
 namespace viva {
 
-// A loaded detector or classifier: frames in, detections out. Thread-safe.
+// A loaded model that takes whole frames. Those whose inputs have the same size run as one batch.
+// Thread-safe.
 class Model {
  public:
   static absl::StatusOr<Model> Load(ModelPackage package);
 
-  // Frames whose inputs have the same size run as one batch.
-  absl::StatusOr<std::vector<std::vector<Detection>>> Run(std::span<const FramePtr> frames) const;
+  // Of a detector or a classifier: each frame's detections, best first.
+  absl::StatusOr<std::vector<std::vector<Detection>>> Detect(
+      std::span<const FramePtr> frames) const;
 
  private:
-  Model(ModelPackage package, std::unique_ptr<ModelRunner> runner)
+  Model(ModelPackage package, std::unique_ptr<ImageRunner> runner)
       : package_(std::move(package)), runner_(std::move(runner)) {}
 
+  const ImageSettings& settings() const { return std::get<ImageSettings>(package_.settings); }
+  absl::StatusOr<std::vector<Reading>> Read(std::span<const FramePtr> frames) const;
+
   ModelPackage package_;
-  std::unique_ptr<ModelRunner> runner_;
+  std::unique_ptr<ImageRunner> runner_;
 };
 
 }  // namespace viva

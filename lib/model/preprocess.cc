@@ -17,48 +17,22 @@
 namespace viva {
 namespace {
 
-using Filter = Preprocessing::Filter;
-
 constexpr int kLanes = 8;
 using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
 
-double Weight(Filter filter, double distance) {
-  const double x = std::abs(distance);
-  if (filter == Filter::kBilinear) return std::max(0.0, 1 - x);
-  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;  // Keys' cubic, with a = -1/2.
-  return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
-}
-
-// One axis of the work, along the stored picture: `count` outputs that evenly cover the stretch
-// from `begin` to `end`, in pixels. It runs backwards to mirror.
-struct Axis {
-  double begin;
-  double end;
-  int count;
-};
-
-// For each output along an axis, which samples of a plane make it, and by what weights.
-struct Taps {
-  Taps(const Axis& axis, int samples, int pixels_per_sample, Filter filter) {
-    const double step = (axis.end - axis.begin) / axis.count / pixels_per_sample;
-    const double widen = std::max(1.0, std::abs(step));  // This is the antialiasing.
-    const double reach = widen * (filter == Filter::kBicubic ? 2 : 1);
-    stride = (static_cast<int>(2 * reach) + kLanes) / kLanes * kLanes;
-    weights.resize(static_cast<std::size_t>(stride) * axis.count);
-    for (int i = 0; i < axis.count; ++i) {
-      const double centre = axis.begin / pixels_per_sample + (i + 0.5) * step;
-      const int from = std::clamp(static_cast<int>(std::lround(centre - reach)), 0, samples - 1);
-      const int to = std::clamp(static_cast<int>(std::lround(centre + reach)), from + 1, samples);
-      const std::span<float> own(&weights[static_cast<std::size_t>(i) * stride], to - from);
+// The taps of every output along an axis, with their weights worked out.
+struct TapTable {
+  TapTable(const Axis& axis, int outputs)
+      : stride((static_cast<int>(2 * axis.Reach()) + kLanes) / kLanes * kLanes),
+        weights(static_cast<std::size_t>(stride) * outputs) {
+    for (int i = 0; i < outputs; ++i) {
+      const Taps taps = axis.TapsOf(i);
+      const std::span own(&weights[static_cast<std::size_t>(i) * stride], taps.end - taps.first);
       float sum = 0;
-      for (int j = from; j < to; ++j) {
-        sum += own[j - from] = static_cast<float>(Weight(filter, (j + 0.5 - centre) / widen));
-      }
+      for (int j = taps.first; j < taps.end; ++j) sum += own[j - taps.first] = taps.Weight(j);
       for (float& weight : own) weight /= sum;
-      first.push_back(from);
-      count.push_back(to - from);
-      low = std::min(low, from);
-      high = std::max(high, to);
+      first.push_back(taps.first);
+      count.push_back(taps.end - taps.first);
     }
   }
 
@@ -66,36 +40,29 @@ struct Taps {
     return &weights[static_cast<std::size_t>(output) * stride];
   }
 
+  int stride;
+  std::vector<float> weights;  // `stride` for each output, padded with zeros.
   std::vector<int> first;
   std::vector<int> count;
-  std::vector<float> weights;  // `stride` for each output, padded with zeros.
-  int stride = 0;
-  int low = 1 << 30;  // All outputs together use the samples from `low` up to `high`.
-  int high = 0;
 };
 
 // Resamples one plane, a row of output at a time: down the columns first, then along the row.
 class PlaneResampler {
  public:
-  PlaneResampler(const Planes::Plane& plane, const Axis& x, const Axis& y, Filter filter)
-      : plane_(plane),
-        across_(x, plane.width, plane.step_x, filter),
-        down_(y, plane.height, plane.step_y, filter),
-        blended_(plane.width + across_.stride),
-        row_(x.count) {}
+  PlaneResampler(const Resampling::Source& source, int columns, int rows)
+      : source_(source),
+        span_(source.x.Span(0, columns - 1)),
+        across_(source.x, columns),
+        down_(source.y, rows),
+        blended_(source.x.samples + across_.stride),
+        row_(columns) {}
 
   template <typename Sample>
   const float* Row(int y) {
-    float* __restrict blended = blended_.data();
-    const int low = across_.low;
-    const int high = across_.high;
-    std::fill(blended + low, blended + high, 0.0F);
-    for (int tap = 0; tap < down_.count[y]; ++tap) {
-      const auto* __restrict samples =
-          reinterpret_cast<const Sample*>(plane_.data + (down_.first[y] + tap) * plane_.stride);
-      const float weight = down_.WeightsOf(y)[tap];
-      for (int x = low; x < high; ++x) blended[x] += weight * static_cast<float>(samples[x]);
-    }
+    if (source_.interleave == 1) BlendDown<Sample, 1>(y);
+    if (source_.interleave == 2) BlendDown<Sample, 2>(y);
+    if (source_.interleave == 3) BlendDown<Sample, 3>(y);
+    const float* blended = blended_.data();
     for (int x = 0; x < std::ssize(row_); ++x) {
       Lanes sum = {};
       for (int tap = 0; tap < across_.stride; tap += kLanes) {
@@ -113,41 +80,43 @@ class PlaneResampler {
   }
 
  private:
-  Planes::Plane plane_;
-  Taps across_;
-  Taps down_;
+  template <typename Sample, std::ptrdiff_t kInterleave>
+  void BlendDown(int y) {
+    float* __restrict blended = blended_.data();
+    const auto [low, high] = span_;
+    std::fill(blended + low, blended + high, 0.0F);
+    for (int tap = 0; tap < down_.count[y]; ++tap) {
+      const Sample* __restrict samples = source_.Row<Sample>(down_.first[y] + tap);
+      const float weight = down_.WeightsOf(y)[tap];
+      for (int x = low; x < high; ++x)
+        blended[x] += weight * static_cast<float>(samples[x * kInterleave]);
+    }
+  }
+
+  Resampling::Source source_;
+  std::array<int, 2> span_;
+  TapTable across_;
+  TapTable down_;
   std::vector<float> blended_;
   std::vector<float> row_;
 };
 
-VIVA_VECTORIZED void Resample(const Planes& planes, const Axis& x, const Axis& y,
-                              const Preprocessing& how, float* tensor) {
+VIVA_VECTORIZED void Resample(const Resampling& job, float* tensor) {
+  const int columns = job.columns;
   std::vector<PlaneResampler> resamplers;
-  for (const Planes::Plane& plane : planes.planes) resamplers.emplace_back(plane, x, y, how.filter);
-  // Along a stored row, a transposed picture goes down the tensor.
-  const bool transpose = planes.orientation.transpose;
-  const std::ptrdiff_t pixel_step = transpose ? 3 * y.count : 3;
-  const std::ptrdiff_t row_step = transpose ? 3 : 3 * x.count;
-  std::vector<float> channel(x.count);
-  for (int row = 0; row < y.count; ++row) {
+  for (const auto& source : job.sources) resamplers.emplace_back(source, columns, job.rows);
+  std::vector<float> values(columns);
+  for (int row = 0; row < job.rows; ++row) {
     std::array<const float*, 3> in{};
     for (int i = 0; i < 3; ++i) {
-      in[i] = planes.bit_depth > 8 ? resamplers[i].Row<std::uint16_t>(row)
-                                   : resamplers[i].Row<std::uint8_t>(row);
+      in[i] = job.sample_bytes == 2 ? resamplers[i].Row<std::uint16_t>(row)
+                                    : resamplers[i].Row<std::uint8_t>(row);
     }
     for (int c = 0; c < 3; ++c) {
-      const auto [a, b, d, offset] = planes.to_rgb[c];
-      const float mean = 255 * how.mean[c];
-      const float scale = 1 / (255 * how.deviation[c]);
-      for (int i = 0; i < x.count; ++i) {
-        const float value = a * in[0][i] + b * in[1][i] + d * in[2][i] + offset;
-        // Models are trained on whole levels, and some notice the difference.
-        // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is right from 0 up, and it vectorises.
-        const int level = std::clamp(static_cast<int>(255 * value + 0.5F), 0, 255);
-        channel[i] = (static_cast<float>(level) - mean) * scale;
-      }
-      float* out = tensor + row * row_step + c;
-      for (int i = 0; i < x.count; ++i) out[i * pixel_step] = channel[i];
+      const Resampling::Channel channel = job.channels[c];
+      for (int i = 0; i < columns; ++i) values[i] = channel(in[0][i], in[1][i], in[2][i]);
+      float* out = tensor + row * job.row_step + c;
+      for (int i = 0; i < columns; ++i) out[i * job.column_step] = values[i];
     }
   }
 }
@@ -178,19 +147,46 @@ Box Preprocessing::Visible(Size frame) const {
           (top + input.height) / whole.height};
 }
 
-void Preprocess(const Planes& planes, Size frame, const Preprocessing& how,
-                std::span<float> tensor) {
-  const Box box = how.Visible(frame);
-  const Size input = how.InputSize(frame);
-  const auto axis = [](double begin, double end, int count, bool mirror, int pixels) {
-    return mirror ? Axis{(1 - begin) * pixels, (1 - end) * pixels, count}
-                  : Axis{begin * pixels, end * pixels, count};
-  };
+Resampling Preprocessing::Plan(const Picture& picture) const {
+  const Planes& planes = picture.planes;
   const auto [transpose, mirror_x, mirror_y] = planes.orientation;
+  const Box box = Visible(picture.shown);
+  const Size input = InputSize(picture.shown);
+
+  // One axis of the input, in fractions of the stored picture.
+  struct Stretch {
+    double begin;
+    double end;
+    int outputs;
+  };
+  Stretch across = {mirror_x ? 1 - box.x1 : box.x1, mirror_x ? 1 - box.x2 : box.x2, input.width};
+  Stretch down = {mirror_y ? 1 - box.y1 : box.y1, mirror_y ? 1 - box.y2 : box.y2, input.height};
+  if (transpose) std::swap(across, down);
+  const auto axis = [&](const Stretch& stretch, double pixels, int per_sample, int samples) {
+    const double scale = pixels / per_sample;
+    return Axis{stretch.begin * scale, (stretch.end - stretch.begin) * scale / stretch.outputs,
+                samples, filter};
+  };
+
+  Resampling job{.sample_bytes = planes.sample_bytes,
+                 .columns = across.outputs,
+                 .rows = down.outputs,
+                 .column_step = 3,
+                 .row_step = std::ptrdiff_t{3} * input.width};
+  if (transpose) std::swap(job.column_step, job.row_step);
   const Planes::Plane& full = planes.planes[0];
-  const Axis x = axis(box.x1, box.x2, input.width, mirror_x, transpose ? full.height : full.width);
-  const Axis y = axis(box.y1, box.y2, input.height, mirror_y, transpose ? full.width : full.height);
-  Resample(planes, transpose ? y : x, transpose ? x : y, how, tensor.data());
+  for (int i = 0; i < 3; ++i) {
+    const Planes::Plane& plane = planes.planes[i];
+    job.sources[i] = {plane.data, plane.stride, plane.interleave,
+                      axis(across, full.width, plane.step_x, plane.width),
+                      axis(down, full.height, plane.step_y, plane.height)};
+    job.channels[i] = {planes.to_rgb[i], 255 * mean[i], 1 / (255 * deviation[i])};
+  }
+  return job;
+}
+
+void Preprocess(const Picture& picture, const Preprocessing& how, std::span<float> tensor) {
+  Resample(how.Plan(picture), tensor.data());
 }
 
 }  // namespace viva

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <span>
 
-#include "core/frame.h"
+#include "core/planes.h"
+#include "model/resampling.h"
+#include "viva/box.h"
 
 namespace viva {
 
@@ -12,18 +13,8 @@ namespace viva {
 // the same output, other detections.
 inline constexpr int kPipelineVersion = 1;
 
-struct Size {
-  int width = 0;
-  int height = 0;
-
-  friend auto operator<=>(const Size&, const Size&) = default;
-};
-
 // How a frame becomes a model's input: resize, crop the centre, normalise.
 struct Preprocessing {
-  // Both are antialiased, as Pillow's are.
-  enum class Filter : std::uint8_t { kBilinear, kBicubic };
-
   // Either stretch to a size, or keep the shape: scale the short side to a length, unless the long
   // side would then pass its own limit.
   Size stretch;
@@ -38,11 +29,11 @@ struct Preprocessing {
   Size InputSize(Size frame) const { return crop.width > 0 ? crop : Resized(frame); }
   // The part of the frame that the model sees.
   Box Visible(Size frame) const;
+  Resampling Plan(const Picture& picture) const;
 };
 
-// Goes from the stored planes straight to the model's input, as rows of RGB pixels. `frame` is the
-// size shown, and `tensor` has room for InputSize(frame).
-void Preprocess(const Planes& planes, Size frame, const Preprocessing& how,
-                std::span<float> tensor);
+// Goes from planes in the host's memory straight to the model's input, as rows of RGB pixels.
+// `tensor` has room for InputSize(picture.shown).
+void Preprocess(const Picture& picture, const Preprocessing& how, std::span<float> tensor);
 
 }  // namespace viva

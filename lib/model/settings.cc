@@ -37,9 +37,8 @@ Preprocessing ReadPreprocessing(const Json& json) {
   const Size least = how.Resized({1, 1});
   Require(how.crop.width <= least.width && how.crop.height <= least.height,
           "crop is larger than resize");
-  how.filter = OneOf(json, "filter", {"bilinear", "bicubic"}) == "bicubic"
-                   ? Preprocessing::Filter::kBicubic
-                   : Preprocessing::Filter::kBilinear;
+  how.filter = OneOf(json, "filter", {"bilinear", "bicubic"}) == "bicubic" ? Filter::kBicubic
+                                                                           : Filter::kBilinear;
   how.mean = json.at("mean");
   how.deviation = ReadDeviation(json);
   return how;
@@ -82,8 +81,11 @@ void RequireDefaultThreshold(const Json& manifest) {
 }  // namespace
 
 TaskSettings ReadImageSettings(const Json& manifest) {
-  return ImageSettings{ReadPreprocessing(manifest.at("preprocessing")), ReadScoring(manifest),
-                       ReadLabels(manifest)};
+  std::vector<std::string> labels = ReadLabels(manifest);
+  const bool detects = manifest.at("task").get<std::string>() == kDetectionTask;
+  const Readout readout{detects ? Readout::Kind::kObjects : Readout::Kind::kClasses,
+                        ReadScoring(manifest), static_cast<int>(labels.size())};
+  return ImageSettings{ReadPreprocessing(manifest.at("preprocessing")), readout, std::move(labels)};
 }
 
 TaskSettings ReadFaceDetectorSettings(const Json& manifest) {

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/preprocess.h"
+#include "model/image_runner.h"
 
 // The tasks that a model may have, and what its manifest says for each.
 
@@ -21,16 +21,10 @@ inline constexpr std::string_view kFaceRecognitionTask = "face_recognition";
 inline constexpr std::string_view kEmotionTask = "emotion";
 inline constexpr std::string_view kSpeechTask = "speech";
 
-// How a graph's logits become scores.
-enum class Scoring : std::uint8_t {
-  kSoftmax,  // A detector's last class then means "no object".
-  kSigmoid,
-};
-
 // Of a detector or a classifier.
 struct ImageSettings {
   Preprocessing preprocessing;
-  Scoring scoring = Scoring::kSoftmax;
+  Readout readout;
   std::vector<std::string> labels;
 };
 

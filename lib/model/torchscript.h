@@ -6,10 +6,16 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/model_runner.h"
 
 namespace viva {
+
+// Runs code that calls LibTorch, on this thread alone. What it throws becomes a FunctionError.
+absl::Status WithTorch(absl::FunctionRef<void()> body);
+// The same, with an error that names the graph.
+absl::Status LoadWithTorch(const std::filesystem::path& file, absl::FunctionRef<void()> load);
 
 // Loads a graph that takes images as [count, 3, height, width], stored channels-last, and returns a
 // tensor or a tuple of them.

@@ -41,7 +41,7 @@ class YuNet final : public FaceDetector {
     ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanes());
     return networks_->Use([&](Network& network) -> absl::StatusOr<std::vector<Face>> {
       cv::Mat image(input.height, input.width, CV_32FC3);
-      Preprocess(planes, shown, {.stretch = input, .deviation = {kLevel, kLevel, kLevel}},
+      Preprocess({planes, shown}, {.stretch = input, .deviation = {kLevel, kLevel, kLevel}},
                  {image.ptr<float>(), 3 * image.total()});
       cv::cvtColor(image, image, cv::COLOR_RGB2BGR);
       cv::Mat rows;

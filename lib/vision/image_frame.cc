@@ -13,12 +13,13 @@ class ImageFrame final : public Frame {
   int height() const override { return image_.height; }
 
   absl::StatusOr<Planes> ToPlanes() const override {
-    const auto samples = std::make_shared<std::vector<std::uint8_t>>(3 * pixels());
-    Planes planes{.owner = samples};
+    Planes planes{.owner = image_.rgb};
     for (std::size_t c = 0; c < 3; ++c) {
-      std::uint8_t* plane = samples->data() + c * pixels();
-      for (std::size_t i = 0; i < pixels(); ++i) plane[i] = image_.rgb.get()[3 * i + c];
-      planes.planes[c] = {plane, width(), width(), height()};
+      planes.planes[c] = {.data = image_.rgb.get() + c,
+                          .stride = std::ptrdiff_t{3} * width(),
+                          .width = width(),
+                          .height = height(),
+                          .interleave = 3};
       planes.to_rgb[c][c] = 1.0F / 255;
     }
     return planes;

@@ -5,5 +5,6 @@ add_executable(viva_tests ${sources})
 # The tests reach inside, so they see every layer's headers.
 target_include_directories(viva_tests PRIVATE
                            $<TARGET_PROPERTY:viva_database,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(viva_tests PRIVATE viva::viva absl::flat_hash_map Catch2::Catch2WithMain)
+target_link_libraries(viva_tests PRIVATE viva::viva absl::flat_hash_map PkgConfig::FFmpeg
+                      Catch2::Catch2WithMain)
 target_compile_options(viva_tests PRIVATE -O0)

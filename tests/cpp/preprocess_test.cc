@@ -19,8 +19,7 @@ TEST_CASE("Inputs have the sizes that the models' own libraries choose") {
 }
 
 TEST_CASE("A flat picture stays flat, at any size and orientation") {
-  const Preprocessing how{
-      .short_side = 9, .crop = {8, 7}, .filter = Preprocessing::Filter::kBicubic};
+  const Preprocessing how{.short_side = 9, .crop = {8, 7}, .filter = Filter::kBicubic};
   for (const Size size : {Size{1, 1}, Size{2, 301}, Size{9, 9}, Size{1000, 3}, Size{641, 479}}) {
     const std::vector<std::uint8_t> samples(static_cast<std::size_t>(size.width) * size.height, 51);
     const Planes::Plane luma{samples.data(), size.width, size.width, size.height};
@@ -31,7 +30,7 @@ TEST_CASE("A flat picture stays flat, at any size and orientation") {
                     .orientation = {turn >= 4, turn % 4 >= 2, turn % 2 == 1}};
       for (int c = 0; c < 3; ++c) planes.to_rgb[c][c] = 1.0F / 255;
       std::vector<float> tensor(std::size_t{3} * 8 * 7);
-      Preprocess(planes, turn >= 4 ? Size{size.height, size.width} : size, how, tensor);
+      Preprocess({planes, turn >= 4 ? Size{size.height, size.width} : size}, how, tensor);
       CHECK(
           std::ranges::all_of(tensor, [](float value) { return std::abs(value - 0.2F) < 1e-6F; }));
     }

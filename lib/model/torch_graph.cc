@@ -1,0 +1,170 @@
+#include "model/torch_graph.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
+#include <c10/core/InferenceMode.h>
+#include <torch/csrc/jit/ir/ir.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <ATen/ops/from_blob.h>
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace viva {
+namespace {
+
+constexpr std::int64_t kMostClasses = 10;
+
+// The tracer writes down the device of each tensor that the model made for itself.
+void Retarget(torch::jit::Block& block, at::Device device) {
+  for (torch::jit::Node* node : block.nodes()) {
+    if (node->kind() == c10::prim::Constant &&
+        node->output()->type()->kind() == c10::TypeKind::DeviceObjType) {
+      node->s_(c10::attr::value, device.str());
+    }
+    for (torch::jit::Block* inner : node->blocks()) Retarget(*inner, device);
+  }
+}
+
+at::Tensor Output(const std::vector<at::Tensor>& outputs, std::size_t index,
+                  at::IntArrayRef shape) {
+  const bool exists = index < outputs.size();
+  TORCH_CHECK(exists && outputs[index].sizes() == shape, "by its manifest, output ", index,
+              " of the graph should have the shape ", shape, ", but it is ",
+              exists ? c10::str(outputs[index].sizes()) : "missing");
+  return outputs[index].to(at::kFloat);
+}
+
+at::Tensor Score(const at::Tensor& logits, const Readout& readout) {
+  return readout.scoring == Scoring::kSigmoid ? logits.sigmoid()
+                                              : logits.softmax(-1).narrow(-1, 0, readout.width);
+}
+
+// The highest along the last axis, and their places. Unlike topk, it breaks ties the same way
+// always.
+std::tuple<at::Tensor, at::Tensor> Highest(const at::Tensor& scores, std::int64_t count) {
+  const auto [sorted, places] = scores.sort(/*stable=*/true, -1, /*descending=*/true);
+  return {sorted.slice(-1, 0, count), places.slice(-1, 0, count)};
+}
+
+// [image, candidate, (score, label)]
+at::Tensor BestClasses(const std::vector<at::Tensor>& outputs, std::int64_t images,
+                       const Readout& readout) {
+  const at::Tensor scores = Score(Output(outputs, 0, {images, readout.width}), readout);
+  const auto [best, labels] = Highest(scores, kMostClasses);
+  return at::stack({best, labels.to(at::kFloat)}, -1);
+}
+
+// [image, candidate, (score, label, centre x, centre y, width, height)]
+at::Tensor BestObjects(const std::vector<at::Tensor>& outputs, std::int64_t images,
+                       const Readout& readout) {
+  const bool softmax = readout.scoring == Scoring::kSoftmax;
+  const std::int64_t queries = !outputs.empty() && outputs[0].dim() == 3 ? outputs[0].size(1) : 1;
+  const at::Tensor scores =
+      Score(Output(outputs, 0, {images, queries, readout.width + softmax}), readout);
+  at::Tensor boxes = Output(outputs, 1, {images, queries, 4});
+  at::Tensor best;
+  at::Tensor labels;
+  if (softmax) {  // A query then stands for one object.
+    std::tie(best, labels) = scores.max(-1);
+  } else {
+    at::Tensor places;
+    std::tie(best, places) = Highest(scores.flatten(1), queries);
+    labels = places.remainder(readout.width);
+    boxes = boxes.take_along_dim(places.floor_divide(readout.width).unsqueeze(-1), 1);
+  }
+  return at::cat({best.unsqueeze(-1), labels.to(at::kFloat).unsqueeze(-1), boxes}, -1);
+}
+
+Box ToCorners(const float* centred) {
+  const auto edge = [&](int axis, double side) {
+    return std::clamp(centred[axis] + side * centred[axis + 2] / 2, 0.0, 1.0);
+  };
+  return {edge(0, -1), edge(1, -1), edge(0, 1), edge(1, 1)};
+}
+
+}  // namespace
+
+TorchGraph::TorchGraph(const std::filesystem::path& file, at::Device device)
+    : module_(torch::jit::load(file.string(), device, /*load_debug_files=*/false)) {
+  for (const torch::jit::Module& part : module_.modules()) {
+    for (const torch::jit::Method& method : part.get_methods())
+      Retarget(*method.graph()->block(), device);
+  }
+}
+
+std::vector<at::Tensor> TorchGraph::operator()(std::vector<c10::IValue> inputs) const {
+  const c10::InferenceMode inference;
+  // The graph was optimised when it was frozen. Profiling it again only slows the first runs.
+  const torch::jit::GraphOptimizerEnabledGuard as_it_is(false);
+  const c10::IValue output = module_.get_method("forward")(std::move(inputs));
+  if (!output.isTuple()) return {output.toTensor()};
+  std::vector<at::Tensor> tensors;
+  for (const c10::IValue& element : output.toTupleRef().elements())
+    tensors.push_back(element.toTensor());
+  return tensors;
+}
+
+at::Tensor RunAndReduce(const TorchGraph& graph, const at::Tensor& images, const Readout& readout) {
+  const c10::InferenceMode inference;
+  const std::vector<at::Tensor> outputs = graph({images.permute({0, 3, 1, 2})});
+  const std::int64_t count = images.size(0);
+  if (readout.kind == Readout::Kind::kClasses) return BestClasses(outputs, count, readout);
+  if (readout.kind == Readout::Kind::kObjects) return BestObjects(outputs, count, readout);
+  return Output(outputs, 0, {count, readout.width}).contiguous();
+}
+
+std::vector<Reading> ToReadings(const at::Tensor& reduced, const Readout& readout) {
+  const std::span all(reduced.const_data_ptr<float>(), reduced.numel());
+  TORCH_CHECK(std::ranges::all_of(all, [](float x) { return std::isfinite(x); }),
+              "the graph gave numbers that are not finite");
+  std::vector<Reading> readings(reduced.size(0));
+  const std::size_t share = all.size() / readings.size();
+  for (std::size_t i = 0; i < readings.size(); ++i) {
+    const std::span own = all.subspan(i * share, share);
+    if (readout.kind == Readout::Kind::kVector) {
+      readings[i].vector.assign(own.begin(), own.end());
+      continue;
+    }
+    for (std::size_t at = 0; at < share; at += reduced.size(-1)) {
+      readings[i].candidates.push_back(
+          {static_cast<int>(own[at + 1]), own[at],
+           readout.kind == Readout::Kind::kObjects ? ToCorners(&own[at + 2]) : Box()});
+    }
+    std::ranges::stable_sort(readings[i].candidates, std::greater(), &Candidate::score);
+  }
+  return readings;
+}
+
+namespace {
+
+class CpuRunner final : public ImageRunner {
+ public:
+  explicit CpuRunner(const Spec& spec) : spec_(spec), graph_(spec.graph, at::kCPU) {}
+
+  std::vector<Reading> Run(std::span<const Picture> pictures) override {
+    const Size size = spec_.preprocessing.InputSize(pictures[0].shown);
+    const std::size_t floats = std::size_t{3} * size.width * size.height;
+    thread_local std::vector<float> input;  // Reused: fresh pages cost more than filling them.
+    input.resize(floats * pictures.size());
+    for (std::size_t i = 0; i < pictures.size(); ++i)
+      Preprocess(pictures[i], spec_.preprocessing, std::span(input).subspan(i * floats, floats));
+    const at::Tensor images =
+        at::from_blob(input.data(), {std::ssize(pictures), size.height, size.width, 3});
+    return ToReadings(RunAndReduce(graph_, images, spec_.readout), spec_.readout);
+  }
+
+ private:
+  Spec spec_;
+  TorchGraph graph_;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageRunner> LoadOnCpu(const ImageRunner::Spec& spec) {
+  return std::make_unique<CpuRunner>(spec);
+}
+
+}  // namespace viva
