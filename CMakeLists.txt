@@ -25,6 +25,7 @@ if(VIVA_PYTHON)
   add_subdirectory(python)
 endif()
 if(VIVA_DEVELOP)
+  add_subdirectory(benchmarks)
   add_subdirectory(examples)
   add_subdirectory(tests/cpp)
   # With no GPU to run on, the CUDA code is still compiled and linked.

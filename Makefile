@@ -14,7 +14,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_UPDATE_CHECK := 1
 export DISABLE_SAFETENSORS_CONVERSION := 1
 
-CXX_FILES = $(shell find include lib python examples tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
+CXX_FILES = $(shell find benchmarks include lib python examples tests -name '*.cc' -o -name '*.cu' -o -name '*.h')
 CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 	-DCMAKE_CXX_COMPILER="$(VENV)/bin/c++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
 	-DCMAKE_LINKER_TYPE=MOLD -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(PYTHON)
@@ -94,6 +94,10 @@ bench: setup test-models
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
+	$(PYTHON) benchmarks/vector_index.py
+	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
+	$(PYTHON) examples/cheap_ingest.py
+	$(PYTHON) examples/cheap_ingest.py --occupancy 0.7
 
 clean:
 	rm -rf build python/viva/*.so

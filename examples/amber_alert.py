@@ -1,7 +1,6 @@
 """The paper's AMBER alert: which cameras saw a plate that is on a list, and when?
 
-The footage is drawn here, and read by matching its letters. With footage of your own, put your
-plate reader in the place of `read_plate`.
+The footage is drawn here, and `ocr` reads its plates.
 """
 
 import datetime
@@ -19,8 +18,7 @@ import viva
 CAMERAS = {"bridge": 0, "harbour": 1, "station": 2, "tunnel": 3}
 START = datetime.datetime.fromisoformat("2024-05-13 12:00")  # On the cameras' own clocks.
 CARS, FRAMES_A_CAR = 60, 5  # At a frame a minute.
-LETTER = (16, 24)
-SYMBOLS = string.ascii_uppercase + string.digits
+SIZE = (320, 192)
 
 ALERTS = """\
 plate;camera;since;until
@@ -32,32 +30,24 @@ VX0731;station;13.05.2024 14:00;13.05.2024 16:00
 PASSING = {(0, 30): "VX0731", (1, 3): "VX0731", (1, 26): "VX0731", (2, 41): "VX0731"}
 
 
-def draw_plate(text: str) -> NDArray[np.uint8]:
-    picture = Image.new("RGB", (LETTER[0] * len(text), LETTER[1]), "white")
-    font = ImageFont.load_default(18)
-    for i, letter in enumerate(text):
-        ImageDraw.Draw(picture).text((LETTER[0] * i + 1, 1), letter, "black", font)
+def draw_car(plate: str) -> NDArray[np.uint8]:
+    picture = Image.new("RGB", SIZE, "navy")
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((80, 120, 240, 168), "white")
+    pen.text((160, 144), plate, "black", ImageFont.load_default(32), anchor="mm")
     return np.asarray(picture)
 
 
 def record(camera: int, file: Path) -> None:
     random = np.random.default_rng(camera)
-    others = ["".join(random.choice(list(SYMBOLS), 6)) for _ in range(CARS)]
+    others = ["".join(random.choice(list(string.ascii_uppercase), 6)) for _ in range(CARS)]
     plates = [PASSING.get((camera, car), other) for car, other in enumerate(others)]
-    frames = np.array(list(map(draw_plate, plates))).repeat(FRAMES_A_CAR, axis=0)
-    raw = f"-f rawvideo -pix_fmt rgb24 -s {6 * LETTER[0]}x{LETTER[1]} -framerate 1/60 -i -"
+    frames = np.array(list(map(draw_car, plates))).repeat(FRAMES_A_CAR, axis=0)
+    raw = f"-f rawvideo -pix_fmt rgb24 -s {SIZE[0]}x{SIZE[1]} -framerate 1/60 -i -"
     raw += " -g 10 -sc_threshold 0"
     subprocess.run(
         ["ffmpeg", "-v", "error", *raw.split(), file], input=frames.tobytes(), check=True
     )
-
-
-TEMPLATES = np.array([draw_plate(symbol) for symbol in SYMBOLS], dtype=float)
-
-
-def read_plate(frame: NDArray[np.uint8]) -> str:
-    distances = [np.abs(TEMPLATES - letter).sum(axis=(1, 2, 3)) for letter in np.hsplit(frame, 6)]
-    return "".join(SYMBOLS[nearest] for nearest in np.argmin(distances, axis=1))
 
 
 def main() -> None:
@@ -68,13 +58,12 @@ def main() -> None:
             db.ingest("traffic", file, metadata={"camera": name, "recorded_at": START})
         Path(folder, "alerts.csv").write_text(ALERTS)
         db.import_table("alerts", Path(folder, "alerts.csv"))
-        db.register_function("read_plate", read_plate, returns=str)
 
         hits = db.sql("""
             SELECT alerts.plate, traffic.camera, min(timestamp), time_window
             FROM traffic JOIN alerts
               ON traffic.camera = alerts.camera AND timestamp >= since AND timestamp < until
-             AND read_plate(frame) = alerts.plate
+             AND ocr(crop(frame, 0.2, 0.55, 0.8, 0.95)) = alerts.plate
         """)
         for plate, camera, seen, _ in hits:
             print(f"{plate} passed the {camera} at {seen:%H:%M}")

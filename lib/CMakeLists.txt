@@ -1,7 +1,7 @@
 find_package(faiss REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenCV REQUIRED COMPONENTS core dnn imgproc objdetect)
+find_package(OpenCV REQUIRED COMPONENTS core dnn geometry imgproc objdetect)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(re2 REQUIRED)
 find_package(Threads REQUIRED)
@@ -46,15 +46,17 @@ viva_layer(sql USES core)
 viva_layer(stats USES api)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
 viva_layer(media USES core OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
-viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json)
-viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc opencv_objdetect)
+viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc)
+viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_geometry
+           opencv_imgproc opencv_objdetect)
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql stats store)
-viva_layer(exec USES core stats store media plan)
+viva_layer(exec USES core stats store media vision vector plan)
 viva_layer(database USES core sql stats store media vision functions plan exec)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(
   core/column.cc core/packing.cc exec/evaluator.cc exec/join_table.cc functions/comparisons.cc
-  functions/kernels.cc functions/lists.cc functions/min_score.cc PROPERTIES COMPILE_OPTIONS -O3)
+  functions/kernels.cc functions/lists.cc functions/min_score.cc functions/similarity.cc
+  PROPERTIES COMPILE_OPTIONS -O3)

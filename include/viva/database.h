@@ -42,9 +42,10 @@ class Database {
   // destructor does the same. Must not be called from a function or a callback.
   void Close();
 
-  // Creates `table` or adds to it. A source is a file, a folder or a glob. Files are indexed, and
-  // neither decoded nor copied. Those that cannot be read are reported; it is an error only if none
-  // can be. After a stop, the files read so far are in the table.
+  // Creates `table` or adds to it. A source is a file, a folder or a glob. Files are indexed and
+  // never copied, and are decoded only for what the table materialises. Those that cannot be read
+  // are reported; it is an error only if none can be. After a stop, or a function's error, the
+  // files read so far are in the table.
   absl::StatusOr<IngestReport> Ingest(std::string_view table,
                                       const std::vector<std::string>& sources,
                                       const IngestOptions& ingest = {},
@@ -98,6 +99,19 @@ class Database {
   absl::StatusOr<Result> Describe(std::string_view table);
   absl::StatusOr<Result> ShowTables();
   absl::StatusOr<Result> ShowModels();
+
+  // Vector indexes; see docs/similarity.md. The first computes the column, which is the frame or a
+  // VECTOR, for all rows, and gives their `count`.
+  absl::StatusOr<Result> CreateIndex(std::string_view table, std::string_view name,
+                                     const Item& column, const RunOptions& options = {});
+  absl::Status DropIndex(std::string_view name);
+  absl::StatusOr<Result> ShowIndexes();
+
+  // A row for each version of each function that has cached results.
+  absl::StatusOr<Result> ShowCache();
+  // Those of one version of a function, of all its versions, or of all. Gives the `bytes` freed.
+  absl::StatusOr<Result> DropCache(std::optional<std::string> function = {},
+                                   std::optional<std::string> version = {});
 
   // Hints; see docs/hints.md. Their names are the database's, and not a table's.
   absl::Status CreateHint(std::string_view table, std::string_view name, const Hint& hint,

@@ -33,7 +33,8 @@ struct FunctionDefinition {
   // Change it whenever the function would give other results.
   std::string version;
   std::vector<Parameter> parameters;
-  // BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIMESTAMP, a list of one of them, DETECTIONS or VECTOR.
+  // BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIMESTAMP, INTERVAL, a list of one of them, DETECTIONS or
+  // VECTOR.
   Type returns;
 
   // Set one of these. `call_batch` returns a value for each row; if it fails, it is given the rows

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "viva/expr.h"
 #include "viva/value.h"
 
 namespace viva {
@@ -77,6 +78,10 @@ struct IngestOptions {
   // That of the subtitle files beside the videos, as iconv names it: "windows-1252". If it is
   // empty, each file's is detected.
   std::string subtitle_encoding;
+  // What to compute for these videos, in one decode. The table remembers it for later ingests,
+  // until it is given again. A string that names no virtual column is SQL:
+  // "object_detection(frame)".
+  std::optional<std::vector<Item>> materialize;
 };
 
 }  // namespace viva

@@ -47,6 +47,11 @@ struct Accuracy {
   friend bool operator==(const Accuracy&, const Accuracy&) = default;
 };
 
+struct NearestOptions {
+  Item of = "frame";   // An IMAGE or a VECTOR.
+  bool exact = false;  // Even where there is an index.
+};
+
 namespace internal {
 
 // Not part of the API.
@@ -97,8 +102,9 @@ struct QueryNode {
   std::vector<Expr> order_by;
   std::optional<std::int64_t> limit;
   std::int64_t offset = 0;
-  Settings settings;  // MakeQuery adds those of the sources.
-  int depth = 1;      // MakeQuery sets it. Past kMaxNesting, the rest is dropped.
+  bool is_nearest = false;  // Its order and limit are those of Nearest.
+  Settings settings;        // MakeQuery adds those of the sources.
+  int depth = 1;            // MakeQuery sets it. Past kMaxNesting, the rest is dropped.
 
   bool Reshapes() const { return distinct || !select.empty() || !group_by.empty() || having; }
   bool HasTail() const { return !order_by.empty() || limit || offset != 0; }
@@ -130,9 +136,14 @@ class Query {
                .column_names = std::move(columns)});
   }
 
-  Query Where(const Expr& condition) const { return Require(&Node::where, condition); }
+  Query Where(const Expr& condition) const {
+    return node_->is_nearest ? Unlimited().Where(condition).LimitedAs(*this)
+                             : Require(&Node::where, condition);
+  }
   Query Having(const Expr& condition) const { return Require(&Node::having, condition); }
   Query Select(const std::vector<Item>& items) const {
+    if (node_->is_nearest && node_->select.empty())
+      return Unlimited().Select(items).LimitedAs(*this);
     return Fill(&Node::select, items, !node_->select.empty() || node_->distinct);
   }
   Query GroupBy(const std::vector<Item>& keys) const {
@@ -152,6 +163,17 @@ class Query {
     node.offset = offset;
     return Query(std::move(node));
   }
+  // The `count` rows most like the example: `ORDER BY similarity(of, example) DESC LIMIT count`. It
+  // is a sentence, a file's name, an Image, a FrameRef, a Window or a vector; see
+  // docs/similarity.md. A Where or a first Select that follows still belongs to the search.
+  Query Nearest(const Expr& example, std::int64_t count, const NearestOptions& options = {}) const {
+    std::vector<Expr> args = {options.of.expr, example};
+    if (options.exact) args.push_back(Lit(true).Named("exact"));
+    Node node = *OrderBy({Call("similarity", std::move(args)).Desc()}).Limit(count).node_;
+    node.is_nearest = true;
+    return Query(std::move(node));
+  }
+
   // `FROM (this query)`: later verbs see its result.
   Query Subquery() const { return Query(Open(true)); }
   // The name that Col(alias, column) knows these rows by. Without one, it is their table's.
@@ -248,6 +270,14 @@ class Query {
   Node Open(bool nest) const {
     if (!nest && !node_->limit && node_->offset == 0) return *node_;
     return {.from = {{.kind = Source::Kind::kSubqueries, .subqueries = {node_}}}};
+  }
+
+  Query Unlimited() const { return LimitedAs(Query(Node())); }
+  Query LimitedAs(const Query& other) const {
+    Node node = *node_;
+    node.limit = other.node_->limit;
+    node.is_nearest = other.node_->is_nearest;
+    return Query(std::move(node));
   }
 
   Query Set(const internal::Settings& settings) const {

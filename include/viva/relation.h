@@ -32,6 +32,10 @@ class Relation {
   Relation Limit(std::optional<std::int64_t> count, std::int64_t offset = 0) const {
     return Then(query_.Limit(count, offset));
   }
+  Relation Nearest(const Expr& example, std::int64_t count,
+                   const NearestOptions& options = {}) const {
+    return Then(query_.Nearest(example, count, options));
+  }
   Relation Subquery() const { return Then(query_.Subquery()); }
 
   Relation As(std::string alias) const { return Then(query_.As(std::move(alias))); }
@@ -59,6 +63,10 @@ class Relation {
   absl::StatusOr<Result> ExplainAnalyze(const RunOptions& options = {}) const;
   // Tries the query's conditions on so many frames, and gives those frames.
   absl::StatusOr<Result> ExplainSample(std::int64_t frames, const RunOptions& options = {}) const;
+  // `MATERIALIZE`, on a relation that is a table with no verb but Where, UsingHint and With. It
+  // computes the columns in one decode, and gives the `count` of rows.
+  absl::StatusOr<Result> Materialize(const std::vector<Item>& columns,
+                                     const RunOptions& options = {}) const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
 

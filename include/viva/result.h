@@ -39,7 +39,8 @@ struct Stats {
 
 // What an answer is worth.
 struct Guarantee {
-  std::string kind;  // "exact", "hinted", "finite-sample", "asymptotic" or "best-effort"
+  // "exact", "hinted", "finite-sample", "asymptotic", "approximate" or "best-effort"
+  std::string kind;
   std::vector<std::string> hints;  // Those that the answer depends on.
   std::string sentence;
 };
@@ -100,6 +101,7 @@ struct IngestReport {
   // One for each failed or damaged source, and each doubtful subtitle file. They also go to the
   // log.
   std::vector<std::string> warnings;
+  Stats stats;  // Of what was materialised.
 };
 
 }  // namespace viva

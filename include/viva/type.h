@@ -41,6 +41,8 @@ class Type {
   static Type Timestamp() { return Type(Kind::kTimestamp); }
   static Type Interval();
   static Type Image() { return Type(Kind::kImage); }
+  // An IMAGE that crop or the like made, as the engine holds it: a frame and its edits.
+  static Type EditedImage();
   static Type Audio();
   static Type List(Type element);
   static Type Struct(std::vector<Field> fields);

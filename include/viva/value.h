@@ -55,6 +55,7 @@ struct LocalTime {
 struct FrameRef {
   std::int64_t video_id = 0;
   std::int64_t frame_number = 0;
+  std::string edits{};  // What crop, resize, rotate and threshold did to it, if anything.
 
   friend auto operator<=>(const FrameRef&, const FrameRef&) = default;
 };
@@ -130,7 +131,7 @@ class Value {
   Value(Detection detection) : data_(std::move(detection)) {}
   Value(const std::vector<Detection>& list) : data_(List(list.begin(), list.end())) {}
   Value(Window window) : data_(std::move(window)) {}
-  Value(FrameRef frame) : data_(frame) {}
+  Value(FrameRef frame) : data_(std::move(frame)) {}
   Value(Image image) : data_(std::move(image)) {}
   Value(AudioRef stretch) : data_(stretch) {}
   Value(Audio audio) : data_(std::move(audio)) {}

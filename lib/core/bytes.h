@@ -43,6 +43,7 @@ class ByteReader {
     return number;
   }
 
+  std::string_view Rest() { return Bytes(rest_.size()); }
   std::string_view Text() { return Bytes(Get<std::uint32_t>()); }
 
   // Marks the input as damaged unless `condition` holds. Returns ok().

@@ -153,7 +153,12 @@ Value Column::Get(std::size_t row) const {
     case Kind::kDate: return kEpoch + data.ints[row];
     case Kind::kTimestamp: return absl::FromUnixMicros(data.ints[row]);
     case Kind::kInterval: return IntervalAt(row);
-    case Kind::kImage: return FromHandle(data.ints[row]);
+    case Kind::kImage: {
+      if (data.children.empty()) return FromHandle(data.ints[row]);
+      FrameRef frame = FromHandle(child(0).data().ints[row]);
+      frame.edits = child(1).Text(row);
+      return frame;
+    }
     case Kind::kAudio: return AudioAt(row);
     case Kind::kWindow:
       return Window{std::string(child(0).Text(row)), number(*this, 1), number(*this, 2)};

@@ -42,7 +42,10 @@ void ColumnBuilder::Append(const Value& value) {
             data_.ints.push_back(absl::ToUnixMicros(Resolve(time, absl::UTCTimeZone())));
           },
           [&](Interval span) { AppendFields({span.months, span.days, span.microseconds}); },
-          [&](FrameRef frame) { data_.ints.push_back(ToHandle(frame)); },
+          [&](const FrameRef& frame) {
+            children_.empty() ? data_.ints.push_back(ToHandle(frame))
+                              : AppendFields({frame, frame.edits});
+          },
           [&](AudioRef sound) { AppendFields({sound.video_id, sound.start, sound.length}); },
           [&](const Value::List& list) { append_list(list); },
           [&](const Value::Vector& vector) { append_list(vector); },

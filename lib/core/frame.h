@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "core/planes.h"
@@ -16,6 +17,8 @@ class Frame {
   // The size that a player shows: upright, with square pixels.
   virtual int width() const = 0;
   virtual int height() const = 0;
+  // Those that it has had since it was decoded; see images.h.
+  virtual std::string_view edits() const { return ""; }
 
   // For a model, which goes from here straight to its own size.
   virtual absl::StatusOr<Planes> ToPlanes() const = 0;
@@ -26,5 +29,12 @@ class Frame {
 using FramePtr = std::shared_ptr<const Frame>;
 
 inline Size SizeOf(const Frame& frame) { return {frame.width(), frame.height()}; }
+
+// Its pixels are yet to be set.
+inline Image BlankImage(Size size) {
+  const auto pixels =  // NOLINT(*-c-arrays)
+      std::make_shared_for_overwrite<std::uint8_t[]>(std::size_t{3} * size.width * size.height);
+  return {size.width, size.height, {pixels, pixels.get()}};
+}
 
 }  // namespace viva

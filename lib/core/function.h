@@ -29,6 +29,8 @@ struct Signature {
   bool by_block = false;
   // Its last argument is the number of the frame in the row before, whose pixels it also reads.
   bool looks_back = false;
+  // Its results are stored by its arguments alone, whatever row asks: it reads no frame.
+  bool by_value = false;
 };
 
 // The rows of one call. Every IMAGE argument of a row stands for its frame.

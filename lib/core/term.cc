@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/digest.h"
+#include "core/images.h"
 #include "core/status.h"
 
 namespace viva {
@@ -54,6 +55,9 @@ bool Term::reads_pixels() const {
 }
 
 TermPtr MakeTerm(Term term) {
+  // A call must see that its frame is a column, and that its edits are constant.
+  if ((term.IsScalar(".frame") || term.IsScalar(".edits")) && term.args[0]->IsScalar(kEdited))
+    return term.args[0]->args[term.name == ".edits"];
   if (term.kind == Kind::kScalar && std::ranges::all_of(term.args, &Term::is_constant)) {
     std::vector<Column> constants;
     for (const TermPtr& arg : term.args) constants.push_back(arg->constant);
@@ -100,6 +104,17 @@ TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel
                    .reads = reads});
 }
 
+TermPtr FieldTerm(const TermPtr& parent, std::size_t index) {
+  const Field& field = parent->type.fields()[index];
+  // Where a struct is NULL, so are its members.
+  return ScalarTerm(
+      "." + field.name, field.type, {parent},
+      [index](std::span<const Column> args, std::size_t size, Faults&) {
+        return args[0].child(index).Broadcast(size);
+      },
+      parent->type == Type::Detection() ? static_cast<Detail>(index) : Detail::kAll);
+}
+
 TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference) {
   constexpr auto kPolicies = std::to_array({"always", "if_worth", "if_known"});
   const Type type = otherwise->type;
@@ -115,6 +130,13 @@ TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference) {
 TermPtr IfKnown(const TermPtr& term, const Value& otherwise) {
   return InferTerm(ConstantTerm(term->type, otherwise), term,
                    {Inference::Policy::kIfKnown, {}, false});
+}
+
+TermPtr IsUnknown(const TermPtr& term) {
+  const auto never = [](std::span<const Column>, std::size_t size, Faults&) {
+    return Column::Repeat(Type::Boolean(), false, size);
+  };
+  return IfKnown(ScalarTerm("unknown", Type::Boolean(), {term}, never, Detail::kLabel), true);
 }
 
 TermPtr Forgiving(const TermPtr& term) {

@@ -65,7 +65,15 @@ struct SortDirection {
 // own, then the partition's keys, then the order's.
 struct OverClause {
   // The own arguments of kLag and kLead are the value, the distance and the default.
-  enum class Function : std::uint8_t { kAggregate, kRowNumber, kRank, kDenseRank, kLag, kLead };
+  enum class Function : std::uint8_t {
+    kAggregate,
+    kRowNumber,
+    kRank,
+    kDenseRank,
+    kLag,
+    kLead,
+    kWhole
+  };
 
   Function function = Function::kAggregate;
   std::size_t arguments = 0;
@@ -74,6 +82,9 @@ struct OverClause {
   bool rows = false;
   std::optional<double> from;
   std::optional<double> to;
+  // Of kWhole: the values of a whole partition, from its own arguments. It stops if `poll` fails.
+  absl::StatusOr<Column> (*whole)(std::span<const Column> args,
+                                  absl::FunctionRef<absl::Status()> poll) = nullptr;
 };
 
 // How a term of kind kInfer takes its second argument, which is NULL where it has nothing to say,
@@ -122,10 +133,13 @@ struct Term {
   Terms args;
 
   Column constant;
+  Value picture;  // See PictureTerm.
   std::size_t slot = 0;
   Kernel kernel;
   TermPtr body;  // Its input 0 is the element, and its others are the other arguments.
   std::shared_ptr<Function> function;
+  bool is_edited =
+      false;  // A call's last argument is then not its function's, but its image's edits.
   MakeAccumulator accumulator;
   OverClause over;
   Inference inference;
@@ -161,12 +175,16 @@ TermPtr InputTerm(std::size_t slot, const Field& field, bool costly = false);
 TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel,
                    Detail reads = Detail::kAll);
 
+// A member of a struct, a detection or a window.
+TermPtr FieldTerm(const TermPtr& parent, std::size_t index);
 // The two must have the same type.
 TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference);
 
 // The value of `term` where that takes no call and is not NULL, and `otherwise` elsewhere.
 TermPtr IfKnown(const TermPtr& term, const Value& otherwise = {});
 
+// Whether the value of `term` would take a call.
+TermPtr IsUnknown(const TermPtr& term);
 // The value of `term`, and NULL where that fails.
 TermPtr Forgiving(const TermPtr& term);
 

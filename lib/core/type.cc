@@ -21,6 +21,11 @@ Type Type::Interval() {
   return kType;
 }
 
+Type Type::EditedImage() {
+  static const Type kType(Kind::kImage, {{"frame", Image()}, {"edits", Text()}});
+  return kType;
+}
+
 Type Type::Audio() {
   static const Type kType(Kind::kAudio,
                           {{"video_id", BigInt()}, {"start", BigInt()}, {"length", BigInt()}});

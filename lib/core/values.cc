@@ -94,7 +94,10 @@ std::string Value::ToString(absl::TimeZone zone) const {
           [](const Window& window) {
             return absl::StrCat(window.video, " [", window.start, ", ", window.end, ")");
           },
-          [](FrameRef frame) { return absl::StrCat("<frame ", frame.frame_number, ">"); },
+          [](const FrameRef& frame) {
+            return absl::StrCat("<frame ", frame.frame_number, frame.edits.empty() ? "" : " ",
+                                frame.edits, ">");
+          },
           [](const Image& image) {
             return absl::StrCat("<image ", image.width, "x", image.height, ">");
           },
@@ -155,6 +158,7 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
   if (a.kind() > b.kind() || a.kind() == Kind::kNull) {
     return a.kind() == Kind::kNull ? b : CommonType(b, a);
   }
+  if (a.kind() == Kind::kImage && b.kind() == Kind::kImage) return Type::EditedImage();
   if (a.kind() < Kind::kDouble && b.is_number()) return b;
   if (a.kind() == Kind::kDate && b.kind() == Kind::kTimestamp) return b;
   if (a.is_list() && b.is_list()) {
@@ -187,7 +191,7 @@ absl::StatusOr<Type> TypeOf(const Value& value) {
                         [](const Value::Vector&) -> Found { return Type::Vector(); },
                         [](const Detection&) -> Found { return Type::Detection(); },
                         [](const Window&) -> Found { return Type::Window(); },
-                        [](FrameRef) -> Found { return Type::Image(); },
+                        [](const FrameRef&) -> Found { return Type::Image(); },
                         [](const Image&) -> Found { return Type::Image(); },
                         [](AudioRef) -> Found { return Type::Audio(); },
                         [](const Audio&) -> Found { return Type::Audio(); },
@@ -252,6 +256,7 @@ absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type, absl::
 absl::StatusOr<Value> Conform(const Value& value, const Type& type, absl::TimeZone zone) {
   const Kind kind = type.kind();
   if (value.is_null()) return value;
+  if (kind == Kind::kImage && value.Is<FrameRef>()) return value;
   if (kind == Kind::kDetection && value.Is<Detection>())
     return RoundDetection(value.As<Detection>());
   if (type.is_number() && value.Is<bool>()) return Conform(Value(int{value.As<bool>()}), type);

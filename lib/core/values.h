@@ -55,7 +55,7 @@ constexpr double SecondsAt(std::int64_t sample) {
 }
 
 // An IMAGE in a column. The order of handles is that of a scan.
-constexpr std::int64_t ToHandle(FrameRef frame) {
+constexpr std::int64_t ToHandle(const FrameRef& frame) {
   return frame.video_id << 32 | frame.frame_number;
 }
 constexpr FrameRef FromHandle(std::int64_t handle) { return {handle >> 32, handle & 0xffffffff}; }

@@ -4,6 +4,7 @@
 
 #include "core/bytes.h"
 #include "core/column_builder.h"
+#include "core/images.h"
 #include "core/names.h"
 #include "core/packing.h"
 #include "core/status.h"
@@ -72,7 +73,7 @@ const char* FormatOf(const Type& type) {
 
 void ExportSchema(const std::string& name, const Type& type, absl::TimeZone zone,
                   ArrowSchema* schema) {
-  if (type == Type::Image()) return ExportSchema(name, FrameStruct(), zone, schema);
+  if (IsImage(type)) return ExportSchema(name, FrameStruct(), zone, schema);
   if (type == Type::Audio()) return ExportSchema(name, StretchStruct(), zone, schema);
   auto holder = std::make_unique<Holder<ArrowSchema>>();
   for (const Field& field : IsScalar(type) ? std::span<const Field>() : type.fields())
@@ -119,6 +120,7 @@ void AppendAsUtf8(std::string_view text, std::string& out) {
 }
 
 void ExportArray(const Column& column, const Catalog* catalog, ArrowArray* array) {
+  if (column.type() == Type::EditedImage()) return ExportArray(column.child(0), catalog, array);
   if (column.type() == Type::Image())
     return ExportArray(NameFrames(column, *catalog), catalog, array);
   if (column.type() == Type::Audio())

@@ -157,6 +157,29 @@ absl::StatusOr<Result> Database::ShowTables() { return Submit(*engine_, statemen
 
 absl::StatusOr<Result> Database::ShowModels() { return Submit(*engine_, statement::ShowModels{}); }
 
+absl::StatusOr<Result> Database::CreateIndex(std::string_view table, std::string_view name,
+                                             const Item& column, const RunOptions& options) {
+  return Submit(*engine_, statement::CreateIndex{Named(table), Named(name), column.expr}, options);
+}
+
+absl::Status Database::DropIndex(std::string_view name) {
+  return Submit(*engine_, statement::DropIndex{Named(name)}).status();
+}
+
+absl::StatusOr<Result> Database::ShowIndexes() {
+  return Submit(*engine_, statement::ShowIndexes{});
+}
+
+absl::StatusOr<Result> Database::ShowCache() { return Submit(*engine_, statement::ShowCache{}); }
+
+absl::StatusOr<Result> Database::DropCache(std::optional<std::string> function,
+                                           std::optional<std::string> version) {
+  if (version && !function) return QueryError("a version is that of a function; name it too");
+  statement::DropCache drop{.version = std::move(version)};
+  if (function) drop.function = {*std::move(function)};
+  return Submit(*engine_, drop);
+}
+
 absl::Status Database::CreateHint(std::string_view table, std::string_view name, const Hint& hint,
                                   bool replace) {
   return Submit(*engine_, statement::CreateHint{Named(table), Named(name), hint, replace}).status();
@@ -206,6 +229,13 @@ absl::StatusOr<Result> Relation::ExplainAnalyze(const RunOptions& options) const
 absl::StatusOr<Result> Relation::ExplainSample(std::int64_t frames,
                                                const RunOptions& options) const {
   return Submit(*engine_, statement::ExplainSample{query_, frames}, options);
+}
+
+absl::StatusOr<Result> Relation::Materialize(const std::vector<Item>& columns,
+                                             const RunOptions& options) const {
+  statement::Materialize materialize{query_};
+  for (const Item& column : columns) materialize.columns.push_back(column.expr);
+  return Submit(*engine_, materialize, options);
 }
 
 absl::StatusOr<std::string> Relation::ToSql() const { return viva::ToSql(query_); }

@@ -1,5 +1,7 @@
 #include "database/engine.h"
 
+#include "database/materialize.h"
+#include "exec/join_table.h"
 #include "store/format.h"
 
 namespace viva {
@@ -16,13 +18,23 @@ void Session::Log(LogLevel level, std::string_view message) const {
 }
 
 Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
-                                  const FunctionCatalog::Scanned& scanned) const {
-  return {functions.RegistryFor(catalog, use, scanned), zone};
+                                  const FunctionCatalog::Scanned& scanned,
+                                  const ExampleEmbedder& examples) const {
+  Registry registry = functions.RegistryFor(catalog, use, scanned, examples);
+  AddMaterialized(catalog, store->side_files, registry);
+  return {std::move(registry), zone};
 }
 
-Engine::Parts::Parts(std::unique_ptr<Sqlite> file, DatabaseOptions given)
+QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog) {
+  QueryContext context{std::move(catalog), *store, pool, monitor};
+  context.tables = std::make_shared<JoinTables>();
+  context.indexes = &indexes;
+  return context;
+}
+
+Engine::Parts::Parts(std::shared_ptr<Store> opened, DatabaseOptions given)
     : options(std::move(given)),
-      store(std::make_shared<Store>(std::move(file))),
+      store(std::move(opened)),
       functions(*store, options),
       pool(options.threads) {}
 
@@ -40,12 +52,13 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
     return QueryError("a path cannot hold a NUL character");
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile(path, options.read_only));
   return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
-    return std::make_shared<Engine>(std::move(file), std::move(options));
+    auto store = std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path));
+    return std::make_shared<Engine>(std::move(store), std::move(options));
   });
 }
 
-Engine::Engine(std::unique_ptr<Sqlite> file, DatabaseOptions options)
-    : parts_(std::make_unique<Parts>(std::move(file), std::move(options))) {
+Engine::Engine(std::shared_ptr<Store> store, DatabaseOptions options)
+    : parts_(std::make_unique<Parts>(std::move(store), std::move(options))) {
   settings_.hourly_price = kDollarsACoreHour * static_cast<double>(parts_->pool.size());
 }
 

@@ -17,6 +17,7 @@
 #include "database/function_catalog.h"
 #include "exec/monitor.h"
 #include "exec/operator.h"
+#include "exec/table_index.h"
 #include "exec/thread_pool.h"
 #include "plan/binder.h"
 #include "store/store.h"
@@ -33,17 +34,16 @@ struct ConnectionSettings {
 // What a statement runs with.
 struct Session {
   void Log(LogLevel level, std::string_view message) const;
-  // It must not outlive `catalog`.
+  // It must not outlive `catalog`. To run, it needs something to embed examples.
   Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
-                           const FunctionCatalog::Scanned& scanned = {}) const;
-
-  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog) {
-    return {std::move(catalog), *store, pool, monitor};
-  }
+                           const FunctionCatalog::Scanned& scanned = {},
+                           const ExampleEmbedder& examples = {}) const;
+  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog);
 
   const DatabaseOptions& options;
   const std::shared_ptr<Store>& store;
   FunctionCatalog& functions;
+  TableIndexes& indexes;
   ThreadPool& pool;
   Monitor monitor;
   ConnectionSettings& settings;
@@ -56,18 +56,15 @@ class Engine {
   static absl::StatusOr<std::shared_ptr<Engine>> Open(const std::filesystem::path& path,
                                                       DatabaseOptions options);
 
-  Engine(std::unique_ptr<Sqlite> file, DatabaseOptions options);
+  Engine(std::shared_ptr<Store> store, DatabaseOptions options);
 
   // Runs `statement(Session&)`, which returns a Status or a StatusOr, and keeps the parts open for
   // it.
   auto Run(const RunOptions& options, const auto& statement)
       -> decltype(statement(std::declval<Session&>())) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Parts> parts, Enter());
-    Session session{parts->options,
-                    parts->store,
-                    parts->functions,
-                    parts->pool,
-                    {options, closing_.get_token()},
+    Session session{parts->options, parts->store, parts->functions,
+                    parts->indexes, parts->pool,  {options, closing_.get_token()},
                     settings_};
     return Catching(kQueryError, [&] { return statement(session); });
   }
@@ -77,11 +74,12 @@ class Engine {
  private:
   // The pool comes last, so that its work ends before anything that it uses does.
   struct Parts {
-    Parts(std::unique_ptr<Sqlite> file, DatabaseOptions given);
+    Parts(std::shared_ptr<Store> opened, DatabaseOptions given);
 
     DatabaseOptions options;
     std::shared_ptr<Store> store;
     FunctionCatalog functions;
+    TableIndexes indexes;
     ThreadPool pool;
   };
 

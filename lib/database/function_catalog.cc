@@ -7,6 +7,7 @@
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/signals.h"
+#include "functions/similarity.h"
 #include "functions/speech.h"
 #include "functions/windows.h"
 #include "plan/columns.h"
@@ -47,10 +48,13 @@ absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edi
 
 }  // namespace
 
-Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned) {
+Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned,
+                                      const ExampleEmbedder& examples) {
   Registry registry = Builtins();
   AddWindows(catalog, registry);
-  const ModelContext models = ModelsFor(catalog, use, scanned);
+  ModelContext models = ModelsFor(catalog, use, scanned);
+  if (use == Use::kRun) models.embed_example = examples;
+  AddSimilarity(models, registry);
   AddAudio(models.clock, registry);
   AddSignals(models.clock, registry);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
@@ -87,8 +91,11 @@ ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use, const S
     if (const ModelEntry* chosen = FindNamed(catalog.models, name)) return *chosen;
     const ModelBuiltin& builtin = *FindNamed(ModelBuiltins(), name);
     if (use == Use::kRun) return ChooseFor(builtin);
-    return ModelEntry{
-        .name = builtin.name, .version = builtin.name, .task = builtin.task, .min_score = 0.5};
+    return ModelEntry{.name = builtin.name,
+                      .version = builtin.name,
+                      .task = builtin.task,
+                      .min_score = 0.5,
+                      .reads_text = true};
   };
   std::vector<const Table*> all;
   for (const Table& table : catalog.tables) all.push_back(&table);
@@ -101,7 +108,8 @@ ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use, const S
           model_for,
           scanned.value_or(all),
           store_.transcripts,
-          std::make_shared<FrameClock>(catalog, timeline_of)};
+          std::make_shared<FrameClock>(catalog, timeline_of),
+          store_.rows};
 }
 
 absl::StatusOr<ModelEntry> FunctionCatalog::ChooseFor(const ModelBuiltin& builtin) {
@@ -171,6 +179,7 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
     AddWindows(catalog, builtins);
     AddAudio(nullptr, builtins);
     AddSignals(nullptr, builtins);
+    AddSimilarity(ModelsFor(catalog, Use::kCheckTypes), builtins);
     if (builtins.contains(name) || catalog.functions.contains(name))
       return QueryError("there is already a function ", name);
     if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();

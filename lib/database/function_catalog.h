@@ -31,7 +31,8 @@ class FunctionCatalog {
   using Scanned = std::optional<std::vector<const Table*>>;
 
   // These must not outlive `catalog`.
-  Registry RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned = {});
+  Registry RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned,
+                       const ExampleEmbedder& examples);
   ModelContext ModelsFor(const Catalog& catalog, Use use, const Scanned& scanned = {});
 
   absl::Status Register(std::string_view name, FunctionDefinition definition);

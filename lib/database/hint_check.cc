@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "database/example_embedder.h"
 #include "database/hint_catalog.h"
 #include "database/result_data.h"
 #include "database/samples.h"
@@ -36,7 +37,14 @@ absl::StatusOr<step::Evaluate> Judge(Rule rule, const Table& table, const Vocabu
   const TermPtr said = hinter.Said(rule, premise);
   ASSIGN_OR_RETURN(const TermPtr is_open, vocabulary.Apply({"IS NULL", {premise}}));
   ASSIGN_OR_RETURN(const TermPtr is_silent, vocabulary.Apply({"IS NULL", {said}}));
-  ASSIGN_OR_RETURN(const TermPtr differs, vocabulary.Apply({"!=", {said, rule.target}}));
+  // All that a SUPERSET says of a list is that it is empty.
+  const auto claim = [&](const TermPtr& term) {
+    return rule.kind == Hint::Kind::kSuperset && term->type.is_list()
+               ? *vocabulary.Apply({"len", {term}})
+               : term;
+  };
+  ASSIGN_OR_RETURN(const TermPtr differs,
+                   vocabulary.Apply({"!=", {claim(said), claim(rule.target)}}));
   const Type truth = Type::Boolean();
   ASSIGN_OR_RETURN(const TermPtr wrong,
                    vocabulary.Apply({"CASE",
@@ -86,10 +94,10 @@ absl::StatusOr<Result> CheckHint(Session& session, const statement::CheckHint& c
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const FoundHint found, FindHint(*catalog, check.hint));
   const auto& [table, hint] = found;
-  const Vocabulary vocabulary =
-      session.VocabularyFor(*catalog, FunctionCatalog::Use::kRun, std::vector{table});
-  ASSIGN_OR_RETURN(const Rule rule, BindHint(*hint, *table, vocabulary));
   QueryContext context = session.ContextFor(catalog);
+  const Vocabulary vocabulary = session.VocabularyFor(
+      *catalog, FunctionCatalog::Use::kRun, std::vector{table}, MakeExampleEmbedder(context));
+  ASSIGN_OR_RETURN(const Rule rule, BindHint(*hint, *table, vocabulary));
 
   // Cached rows are no random sample, so they are counted, and only the rest is drawn from.
   ASSIGN_OR_RETURN(step::Evaluate judge, Judge(rule, *table, vocabulary, true));

@@ -5,6 +5,7 @@
 #include <semaphore>
 
 #include "absl/container/flat_hash_set.h"
+#include "database/materialize.h"
 #include "database/metadata.h"
 #include "media/indexer.h"
 #include "media/sidecars.h"
@@ -166,6 +167,24 @@ absl::Status Record(const Table& table, const std::vector<File>& files, absl::Ti
   return absl::OkStatus();
 }
 
+absl::Status RecordIngestColumns(Session& session, const Catalog& catalog, const Table& table,
+                                 const std::vector<File>& files, const std::vector<Item>& columns,
+                                 CatalogEdit& edit) {
+  Table extended{.name = table.name, .metadata = table.metadata, .columns = table.columns};
+  for (const File& file : files) {
+    for (const auto& [name, value] : file.metadata) {
+      if (!value.is_null() && !FindNamed(extended.metadata, name))
+        extended.metadata.push_back({0, name, TypeOf(value).value_or(Type())});
+    }
+  }
+  const Vocabulary vocabulary = session.VocabularyFor(catalog, FunctionCatalog::Use::kCheckTypes);
+  ASSIGN_OR_RETURN(std::vector<std::string> sql,
+                   DefineIngestColumns(columns, extended, vocabulary));
+  if (sql != table.ingest_columns.sql)
+    edit.Put(ToEntry(IngestColumns{table.ingest_columns.id, std::move(sql)}, table.id));
+  return absl::OkStatus();
+}
+
 absl::Status NothingReadable(const IngestReport& report) {
   constexpr std::size_t kMostShown = 10;
   std::string message = "nothing could be ingested";
@@ -227,13 +246,26 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
       session.store->catalog.Change("ingest", [&](const Catalog& catalog, CatalogEdit& edit) {
         const Table* table = FindNamed(catalog.tables, table_name);
         RETURN_IF_ERROR(CheckTable(table, options.fps));
-        if (table) return Record(*table, files, session.zone, edit, report);
         Table created{.name = std::string(table_name), .fps = options.fps};
-        created.id = edit.Put(ToEntry(created));
-        return Record(created, files, session.zone, edit, report);
+        if (!table) created.id = edit.Put(ToEntry(created));
+        if (!table) table = &created;
+        RETURN_IF_ERROR(Record(*table, files, session.zone, edit, report));
+        if (!options.materialize) return absl::OkStatus();
+        return RecordIngestColumns(session, catalog, *table, files, *options.materialize, edit);
       }));
   for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
   RETURN_IF_ERROR(session.monitor.Poll());
+
+  std::vector<std::string> read;
+  for (const File& file : files) {
+    if (file.video.ok()) read.push_back(file.path);
+  }
+  const absl::StatusOr<Result> materialized =
+      MaterializeIngested(session, {std::string(table_name)}, read);
+  RETURN_IF_ERROR(
+      Prefixed(materialized.status(), "the videos are ingested, but not all is materialised: "));
+  report.stats = materialized->stats();
+  std::ranges::copy(materialized->warnings(), std::back_inserter(report.warnings));
   return report;
 }
 

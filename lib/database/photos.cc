@@ -25,12 +25,25 @@ absl::Status Check(const Photo& photo) {
   return absl::OkStatus();
 }
 
-struct OpenedFile {
-  Timeline timeline;
-  std::unique_ptr<FrameReader> reader;
-};
+absl::StatusOr<std::uint32_t> FrameAt(const Timeline& timeline, std::optional<double> time) {
+  if (!time) {
+    if (timeline.frames() == 1) return 0;
+    return QueryError("it is a video; give the time at which the face is seen");
+  }
+  const double duration = timeline.Time(timeline.frames());
+  if (!(*time >= 0 && *time <= duration))
+    return QueryError("the time must lie between 0 and ", duration, " seconds");
+  const auto frames =
+      std::views::iota(std::uint32_t{0}, static_cast<std::uint32_t>(timeline.frames()));
+  const auto has_begun = [&](std::uint32_t frame) {
+    return timeline.Time(frame) <= *time + kTimeSlack;
+  };
+  return *std::ranges::prev(std::ranges::partition_point(frames, has_begun));
+}
 
-absl::StatusOr<OpenedFile> Open(const std::string& path, SegmentStore& segments) {
+}  // namespace
+
+absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, SegmentStore& segments) {
   OpenedFile file;
   ASSIGN_OR_RETURN(const auto source, OpenFile(path));
   ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(*source));
@@ -50,24 +63,6 @@ absl::StatusOr<OpenedFile> Open(const std::string& path, SegmentStore& segments)
   ASSIGN_OR_RETURN(file.reader, FrameReader::Open(source, *std::move(packets)));
   return file;
 }
-
-absl::StatusOr<std::uint32_t> FrameAt(const Timeline& timeline, std::optional<double> time) {
-  if (!time) {
-    if (timeline.frames() == 1) return 0;
-    return QueryError("it is a video; give the time at which the face is seen");
-  }
-  const double duration = timeline.Time(timeline.frames());
-  if (!(*time >= 0 && *time <= duration))
-    return QueryError("the time must lie between 0 and ", duration, " seconds");
-  const auto frames =
-      std::views::iota(std::uint32_t{0}, static_cast<std::uint32_t>(timeline.frames()));
-  const auto has_begun = [&](std::uint32_t frame) {
-    return timeline.Time(frame) <= *time + kTimeSlack;
-  };
-  return *std::ranges::prev(std::ranges::partition_point(frames, has_begun));
-}
-
-}  // namespace
 
 absl::StatusOr<std::vector<NamedPhoto>> ListPhotos(std::span<const Photo> photos) {
   std::vector<NamedPhoto> listed;
@@ -91,7 +86,7 @@ absl::StatusOr<std::vector<NamedPhoto>> ListPhotos(std::span<const Photo> photos
 absl::StatusOr<FramePtr> ReadPhoto(const Photo& photo, SegmentStore& segments) {
   if (const Image* image = std::get_if<Image>(&photo.source)) return FrameOf(*image);
   ASSIGN_OR_RETURN(const OpenedFile file,
-                   Open(std::get<std::filesystem::path>(photo.source).string(), segments));
+                   OpenMedia(std::get<std::filesystem::path>(photo.source).string(), segments));
   ASSIGN_OR_RETURN(const std::uint32_t frame, FrameAt(file.timeline, photo.time));
   file.reader->Plan({frame});
   ASSIGN_OR_RETURN(const FrameReader::Decoded decoded, file.reader->Next());

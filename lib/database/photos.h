@@ -6,10 +6,19 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
+#include "media/frame_reader.h"
 #include "store/segment_store.h"
 #include "viva/photo.h"
 
 namespace viva {
+
+struct OpenedFile {
+  Timeline timeline;
+  std::unique_ptr<FrameReader> reader;
+};
+
+// An image or a video, which need not be in any table. An error gives the cause alone.
+absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, SegmentStore& segments);
 
 // One picture, and what messages call it.
 struct NamedPhoto {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "database/accuracy.h"
 #include "database/clues.h"
+#include "database/example_embedder.h"
 #include "database/samples.h"
 #include "plan/planner.h"
 #include "plan/steps.h"
@@ -88,7 +89,7 @@ class Chooser {
 
  private:
   Vocabulary VocabularyFor(Use use) const {
-    const Vocabulary plain = session_.VocabularyFor(*context_.catalog, use, scanned_);
+    const Vocabulary plain = session_.VocabularyFor(*context_.catalog, use, scanned_, examples_);
     Vocabulary served = plain;
     for (const AccuracyEntry& choice : chosen_.models) {
       const auto binding = plain.registry.find(choice.model);
@@ -235,6 +236,7 @@ class Chooser {
   const Query& query_;
   const Use use_;
   const std::span<const Field> convert_to_;
+  const ExampleEmbedder examples_ = MakeExampleEmbedder(context_);
   HintNames ordering_;  // They decide no row, and the search weighs them as it starts.
   FunctionCatalog::Scanned scanned_;
   ChosenPlan chosen_;

@@ -1,6 +1,7 @@
 #include "database/queries.h"
 
 #include "absl/strings/str_join.h"
+#include "core/images.h"
 #include "database/advice.h"
 #include "database/plan_choice.h"
 #include "plan/planner.h"
@@ -71,6 +72,9 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
     if (IsNamed(settings, hint)) hints.insert(hint);
   }
   report.columns = chosen.plan.root.columns;
+  for (Field& column : report.columns) {
+    if (IsImage(column.type)) column.type = Type::Image();
+  }
   report.guarantee = GuaranteeFor(*context.tally, hints, chosen.models);
   return report;
 }

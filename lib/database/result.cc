@@ -9,6 +9,7 @@
 #include "exec/monitor.h"
 #include "exec/sounds.h"
 #include "exec/video_access.h"
+#include "vision/edits.h"
 
 namespace viva {
 namespace {
@@ -61,15 +62,20 @@ absl::StatusOr<std::vector<std::optional<Image>>> Result::Decode(std::span<const
       return QueryError("a frame to decode is not from this result");
     }
     wanted[video][frames[i].frame_number].push_back(i);
-    bytes += std::int64_t{3} * video->segment.width * video->segment.height;
+    // How large an edited one is shows only as it is made.
+    if (frames[i].edits.empty())
+      bytes += std::int64_t{3} * video->segment.width * video->segment.height;
   }
-  if (bytes > kMaxDecodedBytes) {
-    return QueryError("these ", frames.size(), " frames would take ", bytes >> 30,
-                      " GiB of memory, and the limit is ", kMaxDecodedBytes >> 30,
-                      "; leave the image column out, or add a LIMIT");
-  }
+  const auto too_large = [&] {
+    return QueryError(
+        "these ", frames.size(), " frames would take over ", kMaxDecodedBytes >> 30,
+        " GiB of memory, which is the limit; leave the image column out, or add a LIMIT");
+  };
+  if (bytes > kMaxDecodedBytes) return too_large();
+
   return Catching(kMediaError, [&]() -> absl::StatusOr<std::vector<std::optional<Image>>> {
     std::vector<std::optional<Image>> images(frames.size());
+    std::int64_t made = 0;
     Monitor monitor(options, {});
     monitor.progress.total = std::ssize(frames);
     const std::shared_ptr<Store> store = data_->store.lock();
@@ -85,7 +91,10 @@ absl::StatusOr<std::vector<std::optional<Image>>> Result::Decode(std::span<const
         RETURN_IF_ERROR(Unreadable(*video, decoded.status()));
         monitor.progress.done += std::ssize(copies);
         for (const std::uint32_t place : decoded->frame ? copies : Rows()) {
-          ASSIGN_OR_RETURN(images[place], decoded->frame->ToImage());
+          ASSIGN_OR_RETURN(const FramePtr edited, ApplyEdits(decoded->frame, frames[place].edits));
+          ASSIGN_OR_RETURN(images[place], edited->ToImage());
+          made += std::int64_t{3} * edited->width() * edited->height();
+          if (made > kMaxDecodedBytes) return too_large();
         }
       }
     }

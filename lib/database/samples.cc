@@ -71,6 +71,7 @@ absl::StatusOr<Trial> TryOnSample(const QueryPlan& plan, std::int64_t count,
   step::Scan scan = std::get<step::Scan>(first->inputs[0].step);
   step::Evaluate evaluate = std::get<step::Evaluate>(first->step);
   scan.search.reset();
+  scan.nearest.reset();
   QueryPlan around = plan;
   // A side would run its functions on all its rows.
   if (std::ranges::any_of(plan.order,

@@ -1,5 +1,6 @@
 #include "database/schema.h"
 
+#include "database/index_catalog.h"
 #include "database/metadata.h"
 #include "database/result_data.h"
 #include "plan/binder.h"
@@ -47,6 +48,15 @@ absl::Status CheckStillDefined(const Table& before, const Table& after,
     if (!BindHint(hint, after, vocabulary).ok() && BindHint(hint, before, vocabulary).ok())
       return QueryError("hint ", hint.name, " reads it; drop that first");
   }
+  const auto breaks = [&](const std::string& sql) {
+    return !BindDefinition(after, sql, vocabulary).ok() &&
+           BindDefinition(before, sql, vocabulary).ok();
+  };
+  for (const IndexEntry& index : before.indexes) {
+    if (breaks(index.sql)) return QueryError("index ", index.name, " reads it; drop that first");
+  }
+  if (std::ranges::any_of(before.ingest_columns.sql, breaks))
+    return QueryError("the table materialises it at ingest; ingest with another materialize first");
   return absl::OkStatus();
 }
 
@@ -124,12 +134,13 @@ absl::Status DropColumn(Session& session, const statement::DropColumn& drop) {
 }
 
 absl::Status DropTable(Session& session, const statement::DropTable& drop) {
-  return session.store->catalog.Change(
-      "drop table", [&](const Catalog& catalog, CatalogEdit& edit) {
+  RETURN_IF_ERROR(
+      session.store->catalog.Change("drop table", [&](const Catalog& catalog, CatalogEdit& edit) {
         const absl::StatusOr<const Table*> table = FindTable(catalog, drop.table);
         if (table.ok()) edit.Remove((*table)->id);
         return drop.if_exists ? absl::OkStatus() : table.status();
-      });
+      }));
+  return FreeDroppedIndexes(session);
 }
 
 absl::StatusOr<Result> Describe(Session& session, const statement::Describe& describe) {

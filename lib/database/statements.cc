@@ -6,9 +6,12 @@
 #include "core/overloaded.h"
 #include "core/times.h"
 #include "database/accuracy.h"
+#include "database/cache_statements.h"
 #include "database/edits.h"
 #include "database/explain.h"
 #include "database/hint_catalog.h"
+#include "database/index_catalog.h"
+#include "database/materialize.h"
 #include "database/queries.h"
 #include "database/result_data.h"
 #include "database/schema.h"
@@ -83,6 +86,14 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::SetHourlyPrice& set) {
             return Done(SetHourlyPrice(session, set.dollars));
           },
+          [&](const statement::Materialize& materialize) {
+            return Materialize(session, materialize);
+          },
+          [&](const statement::CreateIndex& create) { return CreateIndex(session, create); },
+          [&](const statement::DropIndex& drop) { return Done(DropIndex(session, drop)); },
+          [&](const statement::ShowIndexes&) { return ShowIndexes(session); },
+          [&](const statement::ShowCache&) { return ShowCache(session); },
+          [&](const statement::DropCache& drop) { return DropCache(session, drop); },
           [&](const statement::ShowTables&) { return ShowTables(session); },
           [&](const statement::ShowModels&) { return ShowModels(session); },
           [&](const statement::Describe& describe) { return Describe(session, describe); },

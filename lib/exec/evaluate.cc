@@ -162,7 +162,7 @@ class Evaluate final : public Operator {
     waiting_.push_back({batch.Slice(begin, batch.size), batch.size - begin, std::move(footprint)});
   }
 
-  void Cover(FrameRef frame, Footprint& footprint) const {
+  void Cover(const FrameRef& frame, Footprint& footprint) const {
     const Video* video = context_.catalog->FindVideo(frame.video_id);
     if (!video) return;
     auto& [first, last] =

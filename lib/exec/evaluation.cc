@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/images.h"
 #include "core/status.h"
 #include "exec/rehearsal.h"
 #include "exec/video_access.h"
@@ -35,6 +36,8 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
     (call->reads_pixels() ? calls_with_pixels : calls_without_pixels) = true;
     calls_look_back |= call->function->signature().looks_back;
   }
+  if (std::ranges::any_of(call_terms_, &Term::is_edited))
+    stored_edits_ = store.results.VersionsOf(kStoredImage);
 }
 
 void Evaluation::NoteLoad(const Term& call, double seconds) const {
@@ -53,18 +56,51 @@ void Evaluation::NoteCall(const Term& call, std::size_t rows, double seconds,
   if (!is_rehearsal && results.ok()) measurements_.NoteCall(function, *results);
 }
 
-void Evaluation::NoteDecoding(const Video& video, FrameReader::Work work, double seconds) const {
+void Evaluation::NoteDecoding(const Video& video, std::string_view stored_edits,
+                              FrameReader::Work work, double seconds) const {
   if (is_rehearsal) {
-    seconds =
-        measurements_.SecondsPerFrame(video.segment) * static_cast<double>(work.frames_decoded);
+    seconds = measurements_.SecondsPerFrame(video.segment, stored_edits) *
+              static_cast<double>(work.frames_decoded);
   } else {
-    measurements_.NoteDecoding(video.segment, work.frames_decoded, seconds);
+    measurements_.NoteDecoding(video.segment, stored_edits, work.frames_decoded, seconds);
   }
   tally->Account([&](Tally::Work& all) { all.decoding_seconds += seconds; });
   tally->Count([&](Stats& stats) {
     stats.frames_decoded += work.frames_decoded;
     stats.bytes_fetched += work.bytes_read;
   });
+}
+
+std::optional<StoredFrames> Evaluation::ChooseStored(const Video& video, const Rows& frames,
+                                                     std::span<const std::string_view> edits,
+                                                     std::int64_t keyframe) const {
+  if (stored_edits_.empty()) return std::nullopt;
+  // A decoded frame must also be turned into RGB, and edited.
+  constexpr double kSecondsToEditAPixel = 1e-9;
+  const Segment& segment = video.segment;
+  const auto count = static_cast<double>(frames.size());
+  double least =
+      static_cast<double>(frames.back() + 1 - keyframe) * measurements_.SecondsPerFrame(segment) +
+      count * kSecondsToEditAPixel * segment.width * segment.height;
+  std::optional<StoredFrames> best;
+  for (const std::string& done : stored_edits_) {
+    const double seconds = count * measurements_.SecondsPerFrame(segment, done);
+    const auto follows = [&](std::string_view wanted) {
+      return EditsAfter(wanted, done).has_value();
+    };
+    if (seconds >= least || !std::ranges::all_of(edits, follows)) continue;
+    if (std::optional<StoredFrames> found = StoredFrames::Find(video, done, frames, store)) {
+      best = std::move(found);
+      least = seconds;
+    }
+  }
+  return best;
+}
+
+std::unique_ptr<FrameReader> Evaluation::OpenStored(const Video& video, StoredFrames stored) {
+  if (is_rehearsal)
+    return MakeCountingReader({.keyframes = {stored.frames.begin(), stored.frames.end()}});
+  return std::move(stored).Open(video, store, *tally);
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Video& video) {

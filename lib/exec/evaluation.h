@@ -11,6 +11,7 @@
 #include "exec/evaluator.h"
 #include "exec/operator.h"
 #include "exec/sounds.h"
+#include "exec/stored_images.h"
 #include "exec/tactics.h"
 #include "exec/tally.h"
 #include "media/frame_reader.h"
@@ -42,8 +43,15 @@ class Evaluation {
   void NoteLoad(const Term& call, double seconds) const;
   void NoteCall(const Term& call, std::size_t rows, double seconds,
                 const absl::StatusOr<Column>& results) const;
-  void NoteDecoding(const Video& video, FrameReader::Work work, double seconds) const;
+  void NoteDecoding(const Video& video, std::string_view stored_edits, FrameReader::Work work,
+                    double seconds) const;
 
+  // The stored image that is quickest to read these frames from, if all of the edits can be made
+  // from it, and it is quicker than decoding the video from `keyframe` on.
+  std::optional<StoredFrames> ChooseStored(const Video& video, const Rows& frames,
+                                           std::span<const std::string_view> edits,
+                                           std::int64_t keyframe) const;
+  std::unique_ptr<FrameReader> OpenStored(const Video& video, StoredFrames stored);
   absl::StatusOr<std::unique_ptr<FrameReader>> BorrowReader(const Video& video);
   void ReturnReader(const Video& video, std::unique_ptr<FrameReader> reader) {
     readers_->Put(video, std::move(reader));
@@ -76,6 +84,7 @@ class Evaluation {
  private:
   Measurements measurements_;
   Terms call_terms_;
+  std::vector<std::string> stored_edits_;  // Those that the database has, if a call could use them.
   absl::node_hash_map<std::string, Call> calls_;
   std::shared_ptr<IdleReaders> readers_;
   std::mutex mutex_;

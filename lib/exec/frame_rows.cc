@@ -82,7 +82,7 @@ step::Evaluate FrameRows::OverFrames(step::Evaluate evaluate) {
   for (step::Probe& probe : evaluate.probes) {
     if (probe.wanted) probe.wanted = Substitute(probe.wanted, columns);
     columns.resize(probe.slot);
-    columns.push_back(InputTerm(probe.slot, {"probe", probe.question->outputs[0]->type}));
+    columns.push_back(InputTerm(probe.slot, {"probe", probe.type()}));
   }
   const auto convert = [&](TermPtr& term) {
     if (!term) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/images.h"
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/allowance.h"
@@ -9,6 +10,13 @@
 #include "exec/video_access.h"
 
 namespace viva {
+
+namespace {
+
+// A task that looks back also decodes much of the GOP before its first, so it takes several.
+constexpr int kGopsALookBack = 8;
+
+}  // namespace
 
 Rows Job::Attempt::PendingRows() const {
   Rows rows;
@@ -159,7 +167,12 @@ absl::Status Job::MakeTasks() {
     if (tasks_.empty() || block != tasks_.back().block || frame < previous ||
         (block ? frame.video_id != previous.video_id : frame >= end_of_gop)) {
       tasks_.push_back({.begin = i, .video = video, .block = block});
+      if (video)
+        tasks_.back().keyframe =
+            *std::prev(std::ranges::upper_bound(timeline.keyframes, frame.frame_number));
       end_of_gop = {frame.video_id, video ? timeline.EndOfGop(frame.frame_number) : 1};
+      for (int more = 1; video && evaluation_->calls_look_back && more < kGopsALookBack; ++more)
+        end_of_gop.frame_number = timeline.EndOfGop(end_of_gop.frame_number);
     }
     if (video && evaluation_->calls_look_back)
       frames_before_[ToHandle(frame)] =
@@ -186,7 +199,16 @@ void Job::Start(Task& task) {
   std::ranges::sort(task.wanted);
   task.wanted.erase(std::ranges::unique(task.wanted).begin(), task.wanted.end());
   if (task.wanted.empty()) return;
-  task.reader = evaluation_->BorrowReader(*task.video);
+  std::vector<std::string_view> edits;
+  for (const TermPtr& call : evaluation_->calls()) {
+    if (call->reads_pixels() && !known_.at(call->id).Settles(rows))
+      edits.push_back(FixedEdits(*call).value_or(""));
+  }
+  std::optional<StoredFrames> stored =
+      evaluation_->ChooseStored(*task.video, task.wanted, edits, task.keyframe);
+  if (stored) task.stored_edits = stored->edits;
+  task.reader = stored ? evaluation_->OpenStored(*task.video, *std::move(stored))
+                       : evaluation_->BorrowReader(*task.video);
   if (task.reader.ok()) (*task.reader)->Plan(task.wanted);
   std::ranges::reverse(task.wanted);
 }
@@ -224,8 +246,10 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
   if (evaluation_->calls_look_back && !task.wanted.empty() && newest != frames.end())
     task.last_given.insert(*newest);
   if (!task.reader.ok()) return;
-  evaluation_->NoteDecoding(video, (*task.reader)->TakeWork(), watch.seconds());
-  if (task.wanted.empty()) evaluation_->ReturnReader(video, *std::exchange(task.reader, Pending()));
+  evaluation_->NoteDecoding(video, task.stored_edits, (*task.reader)->TakeWork(), watch.seconds());
+  if (!task.wanted.empty()) return;
+  std::unique_ptr<FrameReader> reader = *std::exchange(task.reader, Pending());
+  if (task.stored_edits.empty()) evaluation_->ReturnReader(video, std::move(reader));
 }
 
 }  // namespace viva

@@ -32,10 +32,12 @@ struct Task {
   std::size_t end = 0;
   const Video* video = nullptr;       // Null if no call reads pixels.
   std::optional<std::int64_t> block;  // The one that all its rows wait for, if they do.
+  std::int64_t keyframe = 0;          // Where decoding would start.
 
   absl::StatusOr<std::unique_ptr<FrameReader>> reader = Pending();
-  Rows wanted;        // The frames that the reader has yet to give, last first.
-  Frames last_given;  // If calls look back.
+  Rows wanted;               // The frames that the reader has yet to give, last first.
+  Frames last_given;         // If calls look back.
+  std::string stored_edits;  // If the reader gives a stored image, and not the video.
 };
 
 // One batch of Evaluate's input, and the work on it. It knows nothing of threads, but calls about

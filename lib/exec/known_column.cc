@@ -11,6 +11,7 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/allowance.h"
+#include "vision/edits.h"
 
 namespace viva {
 
@@ -19,6 +20,9 @@ namespace {
 // The results of a call on sound are stored by where that starts, as if this many samples were a
 // frame.
 constexpr std::int64_t kSamplesAPlace = Audio::kRate / 25;
+
+// Those of a call by value are spread over so many frames of no video, so that chunks stay short.
+constexpr std::int64_t kPlacesByValue = 1 << 16;
 
 bool ReadsSoundAlone(const Term& call) {
   return !call.reads_pixels() && std::ranges::count(call.args, Type::Audio(), &Term::type) != 0;
@@ -41,8 +45,9 @@ KnownColumn::KnownColumn(Evaluation& evaluation, const Term& call, const Batch& 
       by_block_(call.function->signature().by_block),
       size_(input.size),
       hashes_(has_varying_arguments_ ? input.size : 0),
-      sound_places_(ReadsSoundAlone(call) ? input.size : 0) {
-  if (const auto slot = evaluation.step.frame_slot) frames_ = &input.columns[*slot];
+      own_places_(ReadsSoundAlone(call) || call.function->signature().by_value ? input.size : 0) {
+  if (const auto slot = evaluation.step.frame_slot; slot && own_places_.empty())
+    frames_ = &input.columns[*slot];
 }
 
 Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const Rows& rows,
@@ -68,7 +73,7 @@ Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const R
     Compute(request, firsts);
     lock.lock();
     for (const std::uint32_t row : missing) places_[row] = computed_.at(IdentityOf(call, row));
-    if (sound_places_.empty()) Save(missing);
+    if (own_places_.empty()) Save(missing);
   }
   return Gather(rows);
 }
@@ -80,13 +85,21 @@ std::optional<std::int64_t> KnownColumn::AwaitedBlock(std::uint32_t row) {
   return hashes_[row];
 }
 
+bool KnownColumn::Settles(const Rows& rows) {
+  const std::scoped_lock lock(mutex_);
+  const auto is_settled = [&](std::uint32_t row) {
+    return places_[row].piece != Place::kUnasked && places_[row].piece != Place::kMissing;
+  };
+  return whole_ || (!places_.empty() && std::ranges::all_of(rows, is_settled));
+}
+
 // Rows without a frame keep their results under segment 0.
 FrameRef KnownColumn::FrameOf(std::uint32_t row) const {
-  if (!sound_places_.empty()) return sound_places_[row];
+  if (!own_places_.empty()) return own_places_[row];
   return frames_ && !frames_->IsNull(row) ? FromHandle(frames_->data().ints[row]) : FrameRef();
 }
 
-std::pair<std::int64_t, std::uint32_t> KnownColumn::ChunkOf(FrameRef frame) const {
+std::pair<std::int64_t, std::uint32_t> KnownColumn::ChunkOf(const FrameRef& frame) const {
   const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
   return {video ? video->segment.id : 0, frame.frame_number / call_.key.frames_per_chunk};
 }
@@ -130,13 +143,15 @@ void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& ha
     key += evaluation_.catalog->FindVideo(sound.video_id)->segment.fingerprint;
     Put(key, sound.start);
     Put(key, sound.length);
-    if (!sound_places_.empty()) {
-      sound_places_[row] = {sound.video_id,
-                            std::clamp<std::int64_t>(sound.start / kSamplesAPlace, 0,
-                                                     std::numeric_limits<std::int32_t>::max())};
+    if (!own_places_.empty()) {
+      own_places_[row] = {sound.video_id,
+                          std::clamp<std::int64_t>(sound.start / kSamplesAPlace, 0,
+                                                   std::numeric_limits<std::int32_t>::max())};
     }
   }
   hashes_[row] = ByteReader(hasher.AddBytes(key).Finish()).Get<std::int64_t>();
+  if (request.call.function->signature().by_value)
+    own_places_[row] = {0, hashes_[row] & (kPlacesByValue - 1)};
 }
 
 void KnownColumn::LookUp(const Request& request) {
@@ -169,7 +184,7 @@ void KnownColumn::LookUp(const Request& request) {
     evaluation_.tally->Count([&](Stats& stats) { stats.cached[request.call.name] += hits; });
 }
 
-const KnownColumn::LoadedChunk& KnownColumn::Load(FrameRef frame) {
+const KnownColumn::LoadedChunk& KnownColumn::Load(const FrameRef& frame) {
   const auto [entry, is_new] = chunks_.try_emplace(ChunkOf(frame));
   if (!is_new) return entry->second;
   absl::StatusOr<ResultCache::Found> found = evaluation_.store.results.Read(
@@ -240,7 +255,7 @@ void KnownColumn::Compute(const Request& request, const Rows& places) {
   });
   if (!call_.prepared.ok()) return Learn(request, places, call_.prepared);
 
-  if (by_block_) {
+  if (by_block_ || (function.signature().by_value && has_varying_arguments_)) {
     for (const std::uint32_t place : places) ComputeBlock(request, place);
     return;
   }
@@ -264,7 +279,8 @@ void KnownColumn::Compute(const Request& request, const Rows& places) {
   if (!batch.empty()) Invoke(request, batch);
 }
 
-// The rows of a block may lie in several steps, batches and queries, which take turns here.
+// The rows of a block, or a value, may lie in several steps, batches and queries, which take turns
+// here.
 void KnownColumn::ComputeBlock(const Request& request, std::uint32_t place) {
   const std::uint32_t row = request.rows[place];
   const auto claim = evaluation_.ClaimFor(call_, hashes_[row]);
@@ -295,13 +311,21 @@ absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Ro
     input.arguments.push_back(call.args[i]->is_constant() ? arg.Broadcast(places.size())
                                                           : arg.Take(places));
   }
+  const Column edits = call.is_edited ? input.arguments.back() : Column();
+  if (call.is_edited) input.arguments.pop_back();
+  const auto pixels_of = [&](const FrameRef& frame, std::size_t place) -> absl::StatusOr<FramePtr> {
+    ASSIGN_OR_RETURN(FramePtr decoded, request.frames.at(ToHandle(frame)));
+    if (!decoded || evaluation_.is_rehearsal) return decoded;
+    return ApplyEdits(decoded, call.is_edited ? edits.Text(place) : "");
+  };
   for (std::size_t i = 0; i < places.size(); ++i) {
-    if (call.reads_pixels())
-      input.frames.push_back(*request.frames.at(ToHandle(FrameOf(request.rows[places[i]]))));
+    const FrameRef frame = FrameOf(request.rows[places[i]]);
     if (call.function->signature().looks_back) {
-      const FrameRef before{FrameOf(request.rows[places[i]]).video_id,
-                            input.arguments.back().data().ints[i]};
-      ASSIGN_OR_RETURN(input.earlier_frames.emplace_back(), request.frames.at(ToHandle(before)));
+      ASSIGN_OR_RETURN(input.earlier_frames.emplace_back(),
+                       pixels_of({frame.video_id, input.arguments.back().data().ints[i]}, i));
+    }
+    if (call.reads_pixels()) {
+      ASSIGN_OR_RETURN(input.frames.emplace_back(), pixels_of(frame, i));
     }
     for (const Column& argument : input.arguments) {
       if (argument.type() != Type::Audio() || evaluation_.is_rehearsal) continue;
@@ -337,7 +361,7 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
   const FrameRef frame = FrameOf(request.rows[places[0]]);
   const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
   const std::string what =
-      sound_places_.empty()
+      own_places_.empty()
           ? absl::StrCat("frame ", frame.frame_number)
           : absl::StrCat("the sound from ", SecondsAt(frame.frame_number * kSamplesAPlace), " s");
   const std::string where = video ? absl::StrCat(" on ", what, " of ", video->source) : "";

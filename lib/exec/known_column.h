@@ -31,6 +31,8 @@ class KnownColumn {
 
   // If the call is by block and the row has been found to lack its value: a number for that block.
   std::optional<std::int64_t> AwaitedBlock(std::uint32_t row);
+  // Whether it has been found to have a value, or an error, for each of the rows.
+  bool Settles(const Rows& rows);
 
  private:
   // Where a row's value is: in pieces_, or in failures_.
@@ -49,9 +51,10 @@ class KnownColumn {
   struct Request;  // The arguments of Get.
   using Identity = std::pair<std::int64_t, std::int64_t>;
 
-  // Where the row's result is stored: at its frame or, for a call on sound alone, by that sound.
+  // Where the row's result is stored: at its frame or, for a call on sound alone or by value, by
+  // that.
   FrameRef FrameOf(std::uint32_t row) const;
-  std::pair<std::int64_t, std::uint32_t> ChunkOf(FrameRef frame) const;
+  std::pair<std::int64_t, std::uint32_t> ChunkOf(const FrameRef& frame) const;
   // What decides a row's value: its frame, if the call reads pixels, and its other arguments.
   Identity IdentityOf(const Term& call, std::uint32_t row) const;
 
@@ -60,7 +63,7 @@ class KnownColumn {
   std::optional<Column> LoadWhole(const Term& call);
   void LookUp(const Request& request);
   void Identify(const Request& request, std::size_t place, Hasher& hasher);
-  const LoadedChunk& Load(FrameRef frame);
+  const LoadedChunk& Load(const FrameRef& frame);
   Place Keep(absl::StatusOr<Column> values);
   Outcome Gather(const Rows& rows) const;
   void Save(const Rows& rows);
@@ -81,9 +84,9 @@ class KnownColumn {
 
   std::mutex mutex_;
   std::optional<Column> whole_;
-  std::vector<Place> places_;           // By row, failing that.
-  std::vector<std::int64_t> hashes_;    // By row, if arguments vary.
-  std::vector<FrameRef> sound_places_;  // By row, for a call on sound alone.
+  std::vector<Place> places_;         // By row, failing that.
+  std::vector<std::int64_t> hashes_;  // By row, if arguments vary.
+  std::vector<FrameRef> own_places_;  // By row, for a call on sound alone, or by value.
   std::vector<Column> pieces_;
   std::vector<absl::Status> failures_;
   absl::node_hash_map<std::pair<std::int64_t, std::uint32_t>, LoadedChunk> chunks_;

@@ -11,8 +11,9 @@ std::string KeyOf(std::string_view what, const Function& function) {
   return absl::StrCat(what, " ", absl::AsciiStrToLower(signature.name), " ", signature.version);
 }
 
-std::string KeyOf(const Segment& segment) {
-  return absl::StrCat("decode ", segment.codec, " ", segment.width, "x", segment.height);
+std::string KeyOf(const Segment& segment, std::string_view stored_edits) {
+  return absl::StrCat("decode ", stored_edits.empty() ? segment.codec : stored_edits, " ",
+                      segment.width, "x", segment.height);
 }
 
 std::string KeyOf(const HintEntry& hint) { return absl::StrCat("error ", hint.id); }
@@ -44,13 +45,15 @@ void Measurements::NoteLoad(const Function& function, double seconds) const {
   if (function.cost() == 0) store_->Set(KeyOf("load", function), {1, seconds});
 }
 
-double Measurements::SecondsPerFrame(const Segment& segment) const {
-  // About what H.264 takes on one core.
-  return store_->Get(KeyOf(segment)).value_or(3e-5 + 2e-9 * segment.width * segment.height);
+double Measurements::SecondsPerFrame(const Segment& segment, std::string_view stored_edits) const {
+  // About what H.264 takes on one core. A stored image is free, so that it gets tried.
+  const double guess = stored_edits.empty() ? 3e-5 + 2e-9 * segment.width * segment.height : 0;
+  return store_->Get(KeyOf(segment, stored_edits)).value_or(guess);
 }
 
-void Measurements::NoteDecoding(const Segment& segment, std::int64_t frames, double seconds) const {
-  store_->Add(KeyOf(segment), {static_cast<double>(frames), seconds});
+void Measurements::NoteDecoding(const Segment& segment, std::string_view stored_edits,
+                                std::int64_t frames, double seconds) const {
+  store_->Add(KeyOf(segment, stored_edits), {static_cast<double>(frames), seconds});
 }
 
 Mean Measurements::ErrorOf(const HintEntry& hint) const { return store_->Get(KeyOf(hint)); }

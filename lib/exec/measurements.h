@@ -25,9 +25,11 @@ class Measurements {
   void NoteCall(const Function& function, const Column& results) const;
   void NoteLoad(const Function& function, double seconds) const;
 
-  // To decode one. It is a guess until a video of that codec and size has been decoded.
-  double SecondsPerFrame(const Segment& segment) const;
-  void NoteDecoding(const Segment& segment, std::int64_t frames, double seconds) const;
+  // To decode one, of the video or of its stored image with these edits. It is a guess until one of
+  // that codec and size has been decoded.
+  double SecondsPerFrame(const Segment& segment, std::string_view stored_edits = "") const;
+  void NoteDecoding(const Segment& segment, std::string_view stored_edits, std::int64_t frames,
+                    double seconds) const;
 
   // How often something was so. The key is the caller's to choose.
   Mean Rate(const std::string& key) const { return store_->Get("rate " + key); }

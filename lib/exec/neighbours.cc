@@ -1,6 +1,7 @@
 #include "exec/neighbours.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <limits>
 #include <map>
@@ -129,6 +130,40 @@ absl::StatusOr<Column> AskStable(const step::Probe& probe, std::span<const Wante
     for (const std::uint32_t row : rows) values.Append(known[clock.FrameOf(row)]);
   }
   return std::move(values).Finish();
+}
+
+absl::StatusOr<Column> AskClip(const step::Probe& probe, std::span<const WantedRows> videos,
+                               Asker& asker) {
+  std::vector<std::int64_t> shown;  // At each offset, for each row that has room for the clip.
+  Rows with_room;
+  std::uint32_t size = 0;
+  for (const auto& [clock, rows] : videos) {
+    for (const std::uint32_t row : rows) {
+      const double start = clock.Time(row) + kRounding;
+      if (++size; start + probe.offsets.back() >= clock.Time(clock.size())) continue;
+      with_room.push_back(size - 1);
+      for (const double offset : probe.offsets)
+        shown.push_back(clock.FrameOf(clock.After(start + offset) - 1));
+    }
+  }
+  std::vector<std::int64_t> frames = shown;
+  std::ranges::sort(frames);
+  frames.erase(std::ranges::unique(frames).begin(), frames.end());
+  ASSIGN_OR_RETURN(const Column lists, asker.Ask(frames));
+
+  ColumnBuilder means(Type::Double());
+  const std::size_t count = probe.offsets.size();
+  for (std::size_t first = 0; first < shown.size(); first += count) {
+    double sum = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t list = std::ranges::lower_bound(frames, shown[first + i]) - frames.begin();
+      const std::size_t element = lists.data().offsets[list] + i;
+      const bool is_null = lists.IsNull(list) || lists.child(0).IsNull(element);
+      sum += is_null ? NAN : lists.child(0).data().doubles[element];
+    }
+    means.Append(std::isnan(sum) ? Value() : Value(sum / static_cast<double>(count)));
+  }
+  return std::move(means).Finish().Spread(with_room, size);
 }
 
 }  // namespace viva

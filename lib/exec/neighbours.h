@@ -7,7 +7,7 @@
 #include "exec/video_clock.h"
 #include "plan/plan.h"
 
-// The choosers behind WITHIN and STABLE; see step::Probe.
+// The choosers behind WITHIN, STABLE and similarity to a clip; see step::Probe.
 
 namespace viva {
 
@@ -17,7 +17,7 @@ struct WantedRows {
   Rows rows;
 };
 
-// Both give a value for each row, video after video. The videos must be in the order of a scan.
+// Each gives a value for each row, video after video. The videos must be in the order of a scan.
 
 absl::StatusOr<Column> AskNearby(const step::Probe& probe, std::span<const WantedRows> videos,
                                  Asker& asker);
@@ -25,5 +25,9 @@ absl::StatusOr<Column> AskNearby(const step::Probe& probe, std::span<const Wante
 // With `all_agree`, any two values that are not NULL count as equal.
 absl::StatusOr<Column> AskStable(const step::Probe& probe, std::span<const WantedRows> videos,
                                  Asker& asker, bool all_agree);
+
+// NULL where the video ends too soon.
+absl::StatusOr<Column> AskClip(const step::Probe& probe, std::span<const WantedRows> videos,
+                               Asker& asker);
 
 }  // namespace viva

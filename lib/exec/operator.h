@@ -27,6 +27,7 @@ inline constexpr std::size_t kBatchRows = 8192;
 class Allowance;
 class FrameRows;
 class Rehearsal;
+class TableIndexes;
 
 // A tally for each step that has run.
 using Profile = std::map<const Plan*, std::shared_ptr<Tally>>;
@@ -70,6 +71,7 @@ struct QueryContext {
   std::function<absl::Status()> watch;  // Poll calls it.
   std::shared_ptr<Profile> profile;
   std::shared_ptr<Rehearsal> rehearsal;
+  TableIndexes* indexes = nullptr;
 };
 
 // A running step of a plan. Destroying one ends its work.
@@ -105,6 +107,11 @@ OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate, Que
 OperatorPtr MakeFrames(const step::Scan& scan, const Terms& decoding_calls,
                        const std::shared_ptr<FrameRows>& table, bool is_unbroken,
                        QueryContext& context);
+// The frames for a scan that has an index choose them.
+absl::StatusOr<std::vector<std::int64_t>> SearchIndex(const step::Scan& scan,
+                                                      const step::Evaluate& evaluate,
+                                                      std::shared_ptr<FrameRows> table,
+                                                      QueryContext& context);
 // It runs the steps below it itself.
 OperatorPtr MakeEstimate(const step::Estimate& estimate, const Plan& plan, QueryContext& context);
 // Adds the columns of the step's probes to its input.

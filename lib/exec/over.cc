@@ -44,6 +44,7 @@ class OverColumn {
       if (row == partition_.end) {
         partition_ = Ties(row, keys_.size() - over_.order.size());
         peer_groups_ = 0;
+        if (over_.whole) RETURN_IF_ERROR(ComputeWhole(context));
       }
       if (row == peers_.end) {
         peers_ = Ties(row, keys_.size());
@@ -56,6 +57,13 @@ class OverColumn {
   }
 
  private:
+  absl::Status ComputeWhole(QueryContext& context) {
+    Batch own{rows_.size, {rows_.columns.data(), rows_.columns.data() + over_.arguments}};
+    own = own.Slice(partition_.begin, partition_.end);
+    ASSIGN_OR_RETURN(whole_, over_.whole(own.columns, [&] { return context.Poll(); }));
+    return absl::OkStatus();
+  }
+
   // The rows from `row` on that tie with it in the first `keys` keys.
   Span Ties(std::size_t row, std::size_t keys) const {
     std::size_t end = row + 1;
@@ -71,6 +79,7 @@ class OverColumn {
       case Computes::kDenseRank: return Value(peer_groups_);
       case Computes::kLag: return Neighbour(row, -1);
       case Computes::kLead: return Neighbour(row, 1);
+      case Computes::kWhole: return whole_.Get(row - partition_.begin);
       case Computes::kAggregate: break;
     }
     const std::size_t begin = over_.from ? Edge(row, *over_.from, false) : partition_.begin;
@@ -139,6 +148,7 @@ class OverColumn {
   ColumnBuilder values_;
 
   Span partition_;
+  Column whole_;  // The partition's values, if they come all at once.
   Span peers_;
   std::int64_t peer_groups_ = 0;
   std::unique_ptr<Accumulator> accumulator_;

@@ -99,7 +99,7 @@ PlanCost::Work PlanCost::Calls() const {
 absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
                                   Rehearsal::Options options) {
   // With one thread of its own it neither waits for a running query nor varies from time to time.
-  Store scratch(context.store.file, ResultCache::Mode::kScratch);
+  Store scratch(context.store.file, context.store.side_files, ResultCache::Mode::kScratch);
   ThreadPool pool(1);
   const RunOptions unseen;
   Monitor monitor(unseen, {});

@@ -58,6 +58,7 @@ class ProbedColumn {
       }
       videos.back().rows.push_back(videos.back().clock.RowOf(frame));
     }
+    if (probe_.kind == step::Probe::Kind::kClip) return AskClip(probe_, videos, asker_);
     if (probe_.kind == step::Probe::Kind::kNearby) return AskNearby(probe_, videos, asker_);
     // A rehearsal makes up truths in runs, but any other value anew for each row.
     return AskStable(probe_, videos, asker_,

@@ -173,6 +173,26 @@ class Listed final : public Operator {
   std::size_t next_ = 0;
 };
 
+// Proposes those that an index chooses.
+class Indexed final : public Operator {
+ public:
+  Indexed(std::function<absl::StatusOr<std::vector<std::int64_t>>()> search, QueryContext& context)
+      : search_(std::move(search)), context_(context) {}
+
+  NextBatch Next() override {
+    if (!found_) {
+      ASSIGN_OR_RETURN(std::vector<std::int64_t> frames, search_());
+      found_.emplace(Column::Of(Type::Image(), std::move(frames)), context_);
+    }
+    return found_->Next();
+  }
+
+ private:
+  std::function<absl::StatusOr<std::vector<std::int64_t>>()> search_;
+  QueryContext& context_;
+  std::optional<Listed> found_;
+};
+
 class Counted final : public Operator {
  public:
   Counted(OperatorPtr chooser, Tally& tally) : chooser_(std::move(chooser)), tally_(tally) {}
@@ -227,6 +247,11 @@ OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate,
     if (scan.search->accuracy.precision) over_frames.filter = nullptr;
     return MakeEvaluate(over_frames, MakeSearch({scan, *scan.search, evaluate, table, context}),
                         Feed::kChooser, context);
+  }
+  if (scan.nearest && context.indexes && !scan.only) {
+    const auto search = [&, table] { return SearchIndex(scan, evaluate, table, context); };
+    return MakeEvaluate(over_frames, std::make_unique<Indexed>(search, context), Feed::kScan,
+                        context);
   }
   Terms calls = CallsIn(TermsOf(evaluate));
   std::erase_if(calls, [](const TermPtr& call) { return !call->reads_pixels(); });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/column_builder.h"
+#include "core/images.h"
 #include "functions/models.h"
 
 namespace viva {
@@ -46,6 +47,7 @@ void AddAudio(std::shared_ptr<FrameClock> clock, Registry& registry) {
     ASSIGN_OR_RETURN(
         Terms args,
         ModelArguments(site, {{"frame", Type::Image()}, {"seconds", Type::Double()}}, {}));
+    args[0] = FrameOf(args[0]);
     if (!args[1]) return QueryError("audio needs the seconds to take: audio(frame, 2)");
     if (args[1]->is_constant() && !args[1]->constant.IsNull(0))
       RETURN_IF_ERROR(CheckSeconds(args[1]->value().As<double>()));

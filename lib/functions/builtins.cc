@@ -5,9 +5,9 @@ namespace viva {
 const Registry& Builtins() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add :
-         {AddAggregates, AddArithmetic, AddCasts, AddComparisons, AddDateArithmetic, AddDates,
-          AddListOperations, AddLists, AddLogic, AddMaths, AddPatterns, AddStatistics, AddText}) {
+    for (const auto add : {AddAggregates, AddArithmetic, AddCasts, AddComparisons,
+                           AddDateArithmetic, AddDates, AddImageOperations, AddListOperations,
+                           AddLists, AddLogic, AddMaths, AddPatterns, AddStatistics, AddText}) {
       add(registry);
     }
     return registry;

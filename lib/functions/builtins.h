@@ -22,6 +22,7 @@ void AddCasts(Registry& registry);
 void AddComparisons(Registry& registry);
 void AddDateArithmetic(Registry& registry);  // After AddArithmetic.
 void AddDates(Registry& registry);
+void AddImageOperations(Registry& registry);
 void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
 void AddLogic(Registry& registry);

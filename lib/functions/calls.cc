@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/images.h"
 #include "core/status.h"
 #include "functions/coercion.h"
 
@@ -137,11 +138,18 @@ absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, cons
     args[i] = *fitted;
   }
   if (is_null) return ConstantTerm(signature.returns, {});
-  return MakeTerm({.kind = Term::Kind::kCall,
-                   .type = signature.returns,
-                   .name = site.name,
-                   .args = std::move(args),
-                   .function = function});
+  Terms edits;
+  for (TermPtr& arg : args) {
+    if (!IsImage(arg->type)) continue;
+    if (Intern(edits, EditsOf(arg)) > 0) return TwoImages(site.name);
+    arg = FrameOf(arg);
+  }
+  Term call{.kind = Term::Kind::kCall,
+            .type = signature.returns,
+            .name = site.name,
+            .args = std::move(args),
+            .function = function};
+  return edits.empty() ? MakeTerm(std::move(call)) : WithEdits(std::move(call), edits[0]);
 }
 
 absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
@@ -162,12 +170,13 @@ std::shared_ptr<Function> MakeAbsentFunction(Signature signature) {
 }
 
 TermPtr NullIfUndecodable(const TermPtr& term) {
-  if (term->type != Type::Image() || term->is_constant()) return term;
-  return MakeTerm({.kind = Term::Kind::kCall,
-                   .type = Type::Boolean(),
-                   .name = "decodable",
-                   .args = {term},
-                   .function = std::make_shared<Decodable>()});
+  if (!IsImage(term->type) || term->is_constant()) return term;
+  return WithEdits({.kind = Term::Kind::kCall,
+                    .type = Type::Boolean(),
+                    .name = "decodable",
+                    .args = {FrameOf(term)},
+                    .function = std::make_shared<Decodable>()},
+                   EditsOf(term));
 }
 
 }  // namespace viva

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "core/images.h"
 #include "core/status.h"
 
 namespace viva {
@@ -46,6 +47,8 @@ absl::Status WrongTypes(const CallSite& site) {
 
 absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type, absl::TimeZone zone) {
   if (term->type == type) return term;
+  if (IsImage(term->type) && IsImage(type))
+    return type == Type::Image() ? term : EditedTerm(term, EditsOf(term));
   if (IsTextConstant(*term) && IsScalar(type)) {
     ASSIGN_OR_RETURN(const Value value, ParseValue(term->constant.Text(0), type, zone));
     return ConstantTerm(type, value);
@@ -56,6 +59,20 @@ absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type, absl::Time
     return QueryError("expected ", type.ToString(), ", not ", term->type.ToString());
   }
   return ScalarTerm("to_" + type.ToString(), type, {term}, Widen(term->type, type, zone));
+}
+
+absl::StatusOr<Value> ConstantOf(const TermPtr& term, std::string_view what, const Type& type) {
+  const absl::StatusOr<TermPtr> fitted = Coerce(term, type);
+  if (fitted.ok() && (*fitted)->is_constant() && !(*fitted)->constant.IsNull(0))
+    return (*fitted)->value();
+  return QueryError(what, " must be a constant ",
+                    type == Type::Double() ? "number" : type.ToString());
+}
+
+absl::StatusOr<Value> TakeOption(CallSite& site, const std::string& name, const Type& type,
+                                 const Value& otherwise) {
+  const auto given = site.named.extract(name);
+  return given ? ConstantOf(given.mapped(), name, type) : otherwise;
 }
 
 absl::StatusOr<Type> Unify(Terms& terms, absl::TimeZone zone) {

@@ -21,9 +21,16 @@ absl::Status CheckArguments(const CallSite& site, std::size_t least, std::size_t
 // Says that the function does not take arguments of these types.
 absl::Status WrongTypes(const CallSite& site);
 
-// Converts a narrower type, NULL, or a text constant that spells a value of the type.
+// Converts a narrower type, NULL, or a text constant that spells a value of the type. Where a
+// plain IMAGE is asked for, an edited one stays as it is.
 absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type,
                                absl::TimeZone zone = absl::UTCTimeZone());
+
+// The value of a term that must be a constant, and not NULL.
+absl::StatusOr<Value> ConstantOf(const TermPtr& term, std::string_view what, const Type& type);
+// The same for the argument of this name, which it removes from the call.
+absl::StatusOr<Value> TakeOption(CallSite& site, const std::string& name, const Type& type,
+                                 const Value& otherwise);
 
 // Converts all to their common type, which it returns.
 absl::StatusOr<Type> Unify(Terms& terms, absl::TimeZone zone);

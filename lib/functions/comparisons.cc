@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "absl/container/flat_hash_set.h"
+#include "core/images.h"
 #include "core/status.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
@@ -76,7 +77,7 @@ absl::StatusOr<Terms> Comparable(const CallSite& site) {
   Terms args = site.args;
   const absl::StatusOr<Type> type = Unify(args, site.zone);
   RETURN_IF_ERROR(Prefixed(type.status(), "cannot compare: "));
-  if (*type == Type::Image())
+  if (IsImage(*type))
     return QueryError("images cannot be compared; compare their video and frame_number");
   if (*type == Type::Audio()) return QueryError("audio cannot be compared; pass it to a function");
   return args;

@@ -5,25 +5,12 @@
 #include <numeric>
 
 #include "core/status.h"
+#include "core/vectors.h"
 #include "model/postprocess.h"
 #include "vision/face_detector.h"
 #include "vision/face_network.h"
 
 namespace viva {
-namespace {
-
-// A model that is `compute(input, row)` for each row.
-LoadedModel RowByRow(const auto& compute) {
-  return [compute](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
-    std::vector<Value> values;
-    for (std::size_t row = 0; row < input.size; ++row) {
-      ASSIGN_OR_RETURN(values.emplace_back(), compute(input, row));
-    }
-    return values;
-  };
-}
-
-}  // namespace
 
 Value::Vector PackFaces(const std::vector<Face>& faces) {
   std::vector<double> numbers;
@@ -65,10 +52,7 @@ absl::StatusOr<LoadedModel> LoadFaceRecognizer(const ModelPackage& package) {
                      network.Run(*input.frames[row], UnpackFaces(input.arguments[1], row)));
     Value::Vector units;
     for (const std::vector<float>& embedding : embeddings) {
-      const double length =
-          std::sqrt(std::inner_product(embedding.begin(), embedding.end(), embedding.begin(), 0.0));
-      for (const float number : embedding)
-        units.push_back(length > 0 ? static_cast<float>(number / length) : 0);
+      std::ranges::copy(Unit(embedding), std::back_inserter(units));
     }
     return units;
   });

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
+#include "core/column_builder.h"
 #include "core/status.h"
 #include "core/values.h"
+#include "core/vectors.h"
 #include "functions/face_steps.h"
 #include "functions/gallery.h"
 #include "functions/kernels.h"
@@ -116,6 +118,31 @@ Column EmotionsOf(std::span<const Column> args, std::size_t size, Faults& /*faul
                      faces.child(0).child(kBox).Take(chosen_faces)});
 }
 
+// Of the faces in args[0], whose embeddings are args[1]: that of the one at args[2], if that is
+// given, and else of the first, if it scores at least so much.
+Column EmbeddingOf(std::span<const Column> args, std::size_t size, double least) {
+  ColumnBuilder chosen(Type::Vector());
+  const std::vector<std::uint8_t> valid = AllValid(args, size);
+  for (std::size_t row = 0; row < size; ++row) {
+    const std::vector<Face> faces = valid.empty() || valid[row]
+                                        ? UnpackFaces(args[0], RowIn(args[0], row))
+                                        : std::vector<Face>();
+    std::vector<Box> boxes;
+    for (const Face& face : faces) boxes.push_back(Clipped(face.box));
+    std::optional<std::size_t> place;
+    if (!faces.empty() && args.size() > 2) {
+      place = FaceAt(args[2].Get(RowIn(args[2], row)).As<Detection>().box, boxes);
+    } else if (!faces.empty() && faces[0].score >= least) {
+      place = 0;
+    }
+    const std::span all = NumbersAt(args[1], RowIn(args[1], row));
+    const std::size_t width = place ? all.size() / faces.size() : 0;
+    const std::span own = all.subspan(place.value_or(0) * width, width);
+    chosen.Append(place ? Value::Vector(own.begin(), own.end()) : Value());
+  }
+  return std::move(chosen).Finish();
+}
+
 absl::Status EnrolledElsewhere(std::span<const std::string> people, const ModelEntry& recognizer) {
   constexpr std::size_t kMostShown = 5;
   return QueryError(
@@ -168,6 +195,23 @@ absl::StatusOr<TermPtr> BindEmotions(const ModelEntry& model, CallSite site,
   const TermPtr faces = args[1] ? args[1] : MinScoreTerm(BoxesTerm(found), detector.min_score);
   return MinScoreTerm(ScalarTerm("emotions_of", Type::Detections(), {emotions, faces}, EmotionsOf),
                       least.value_or(model.score_floor));
+}
+
+absl::StatusOr<TermPtr> BindFaceEmbedding(const CallSite& site, const ModelContext& context) {
+  ASSIGN_OR_RETURN(
+      const Terms args,
+      ModelArguments(site, {{"image", Type::Image()}, {"face", Type::Detection()}}, {}));
+  ASSIGN_OR_RETURN(const ModelEntry detector, context.model_for(kFaceDetection));
+  ASSIGN_OR_RETURN(const ModelEntry recognizer, context.model_for(kFaceRecognition));
+  ASSIGN_OR_RETURN(const TermPtr found, context.Call(detector, {args[0]}));
+  ASSIGN_OR_RETURN(const TermPtr embeddings, context.Call(recognizer, {args[0], found}));
+  Terms parts = {found, embeddings};
+  if (args[1]) parts.push_back(args[1]);
+  return ScalarTerm("face_embedding", Type::Vector(), std::move(parts),
+                    [least = detector.min_score.value_or(0)](std::span<const Column> columns,
+                                                             std::size_t size, Faults&) {
+                      return EmbeddingOf(columns, size, least);
+                    });
 }
 
 }  // namespace viva

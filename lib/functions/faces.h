@@ -24,4 +24,8 @@ absl::StatusOr<TermPtr> BindFaces(const ModelEntry& model, CallSite site,
 absl::StatusOr<TermPtr> BindEmotions(const ModelEntry& model, CallSite site,
                                      const ModelContext& context);
 
+// `face_embedding(image [, face])`: the VECTOR of that face, which is a detection, or else of the
+// best one. NULL if there is none.
+absl::StatusOr<TermPtr> BindFaceEmbedding(const CallSite& site, const ModelContext& context);
+
 }  // namespace viva

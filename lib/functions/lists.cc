@@ -111,17 +111,6 @@ absl::StatusOr<TermPtr> BindStruct(const CallSite& site) {
 
 }  // namespace
 
-TermPtr FieldTerm(const TermPtr& parent, std::size_t index) {
-  const Field& field = parent->type.fields()[index];
-  // Where a struct is NULL, so are its members.
-  return ScalarTerm(
-      "." + field.name, field.type, {parent},
-      [index](std::span<const Column> args, std::size_t size, Faults&) {
-        return args[0].child(index).Broadcast(size);
-      },
-      parent->type == Type::Detection() ? static_cast<Detail>(index) : Detail::kAll);
-}
-
 std::vector<std::uint32_t> CountBefore(const Column& lists, std::span<const std::uint8_t> flags) {
   // A running count spares a loop for each list, whose end would often be guessed wrong.
   const auto running =

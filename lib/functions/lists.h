@@ -6,9 +6,6 @@
 
 namespace viva {
 
-// A member of a struct, a detection or a window.
-TermPtr FieldTerm(const TermPtr& parent, std::size_t index);
-
 // These take a flag, 0 or 1, for each element of a column of lists.
 // For each list, and then for the end: how many flags are set before it.
 std::vector<std::uint32_t> CountBefore(const Column& lists, std::span<const std::uint8_t> flags);

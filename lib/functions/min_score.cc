@@ -30,12 +30,9 @@ Column BestOnly(std::span<const Column> args, std::size_t size, Faults& /*faults
 
 absl::StatusOr<std::optional<double>> TakeThreshold(const std::string& name,
                                                     const ModelEntry& model, CallSite& site) {
-  const auto given = site.named.extract(name);
-  if (!given) return model.min_score;
-  const absl::StatusOr<TermPtr> number = Coerce(given.mapped(), Type::Double());
-  if (!number.ok() || !(*number)->is_constant() || (*number)->constant.IsNull(0))
-    return QueryError(name, " must be a constant number");
-  const double least = (*number)->value().As<double>();
+  ASSIGN_OR_RETURN(const Value given, TakeOption(site, name, Type::Double(), {}));
+  if (given.is_null()) return model.min_score;
+  const double least = given.As<double>();
   if (least >= model.score_floor && least <= 1) return least;
   if (model.score_floor == 0) return QueryError(name, " must lie between 0 and 1");
   return QueryError(name, " must lie between ", model.score_floor, " and 1, since ", model.name,

@@ -41,20 +41,21 @@ absl::StatusOr<ModelEntry> Describe(const std::string& source, const fs::path& f
                     .task = package.task,
                     .batch_size = package.batch_size,
                     .score_floor = package.score_floor,
-                    .min_score = package.min_score};
+                    .min_score = package.min_score,
+                    .reads_text = package.graphs.contains("text")};
 }
 
 class ModelFunction final : public Function {
  public:
-  // All models share a name, so that results belong to the version alone, whatever it is called.
   ModelFunction(const ModelLibrary& library, ModelEntry entry, const ModelStep& step)
-      : Function({.name = "a model",
+      : Function({.name = std::string(kModelFunction),
                   .version = entry.version,
                   .parameters = step.parameters,
                   .returns = step.returns,
                   .batch_size = entry.batch_size,
                   .thread_safe = true,
-                  .by_block = step.by_block}),
+                  .by_block = step.by_block,
+                  .by_value = step.by_value}),
         library_(library),
         entry_(std::move(entry)),
         load_(step.load) {}
@@ -80,6 +81,18 @@ class ModelFunction final : public Function {
 };
 
 }  // namespace
+
+LoadedModel RowByRow(
+    std::function<absl::StatusOr<Value>(const CallInput& input, std::size_t row)> compute) {
+  return
+      [compute = std::move(compute)](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
+        std::vector<Value> values;
+        for (std::size_t row = 0; row < input.size; ++row) {
+          ASSIGN_OR_RETURN(values.emplace_back(), compute(input, row));
+        }
+        return values;
+      };
+}
 
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
@@ -118,7 +131,8 @@ absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
   const ModelRequest request{model.source.substr(kHub.size()), model.revision, folder};
   absl::Status status = fetch_ ? Catching(kFunctionError, [&] { return fetch_(request); })
                                : FunctionError("only Python can export a model");
-  if (status.ok()) return folder;
+  // Another process may have exported it meanwhile.
+  if (status.ok() || ModelPackage::ExistsAt(folder)) return folder;
   if (status.code() == kStopped) return status;
   return FunctionError("cannot get ", model.source, ": ", status.message(),
                        ". Its package belongs in ", folder.string(),
@@ -145,7 +159,8 @@ absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
 std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model,
                                                     const ModelStep& step) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<Function>& function = functions_[model.version + model.source];
+  std::shared_ptr<Function>& function =
+      functions_[model.version + model.source + step.parameters[0].name];
   if (!function) function = std::make_shared<ModelFunction>(*this, model, step);
   return function;
 }

@@ -28,12 +28,22 @@ struct ModelSource {
 // A model in memory: one value for each row. Thread-safe.
 using LoadedModel = std::function<absl::StatusOr<std::vector<Value>>(const CallInput& input)>;
 
+// A model that is `compute(input, row)` for each row.
+LoadedModel RowByRow(
+    std::function<absl::StatusOr<Value>(const CallInput& input, std::size_t row)> compute);
+
+// All models' functions have this name, so that results belong to the version alone, whatever it is
+// called.
+inline constexpr std::string_view kModelFunction = "a model";
+
 // The cached step that runs a model of some task.
 struct ModelStep {
   std::vector<Parameter> parameters;
   Type returns;
   absl::StatusOr<LoadedModel> (*load)(const ModelPackage& package);
-  bool by_block = false;  // As in Signature.
+  // As in Signature.
+  bool by_block = false;
+  bool by_value = false;
 };
 
 // Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.

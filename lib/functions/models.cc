@@ -6,9 +6,11 @@
 #include "core/status.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
+#include "functions/embeddings.h"
 #include "functions/face_steps.h"
 #include "functions/faces.h"
 #include "functions/min_score.h"
+#include "functions/ocr.h"
 #include "functions/speech.h"
 #include "model/model.h"
 
@@ -50,6 +52,11 @@ absl::StatusOr<const Task*> TaskOf(const ModelEntry& model) {
       {kFaceDetectionTask, {{kImage}, Type::Vector(), LoadFaceDetector}, BindFaces},
       {kFaceRecognitionTask, {{kImage, kFaces}, Type::Vector(), LoadFaceRecognizer}, BindFaces},
       {kEmotionTask, {{kImage, kFaces}, Type::Detections(), LoadEmotionModel}, BindEmotions},
+      {kEmbeddingTask, {{kImage}, Type::Vector(), LoadImageEncoder}, BindEmbedding},
+      {kTextDetectionTask, {{kImage}, Type::Vector(), LoadTextFinder}, BindOcr},
+      {kTextRecognitionTask,
+       {{kImage, {"regions", Type::Vector()}}, Type::Detections(), LoadTextReader},
+       BindOcr},
       {kSpeechTask,
        {{{"block", Type::Audio()}}, CuesType(), LoadSpeechModel, true},
        BindSpeechModel},
@@ -78,6 +85,16 @@ const std::vector<ModelBuiltin>& ModelBuiltins() {
       {"emotion_detection",
        std::string(kEmotionTask),
        {{"hf://opencv/facial_expression_recognition", "b473270576eabddaacffd08adb4bed27b3fc54e6"}}},
+      {std::string(kEmbedding),
+       std::string(kEmbeddingTask),
+       {{"hf://laion/CLIP-ViT-B-32-DataComp.XL-s13B-b90K", ""},
+        {"hf://facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"}}},
+      {std::string(kTextDetection),
+       std::string(kTextDetectionTask),
+       {{"hf://PaddlePaddle/PP-OCRv6_small_det_onnx", ""}}},
+      {std::string(kOcr),
+       std::string(kTextRecognitionTask),
+       {{"hf://PaddlePaddle/PP-OCRv6_small_rec_onnx", ""}}},
       {std::string(kSentenceSegment),
        std::string(kSpeechTask),
        {{"hf://openai/whisper-base", "e37978b90ca9030d5170a5c07aadb050351a65bb"}}},

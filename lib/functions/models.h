@@ -10,6 +10,7 @@
 #include "core/registry.h"
 #include "functions/frame_clock.h"
 #include "functions/model_library.h"
+#include "store/row_store.h"
 #include "store/transcript_store.h"
 
 namespace viva {
@@ -22,6 +23,16 @@ struct ModelBuiltin {
 };
 
 const std::vector<ModelBuiltin>& ModelBuiltins();
+
+// The vector of an example or, for a clip, those of some frames and how far into it each lies.
+struct Example {
+  std::vector<Value::Vector> vectors;
+  std::vector<double> offsets;
+};
+
+// `embedder` makes a VECTOR from its one input; see examples.h.
+using ExampleEmbedder =
+    std::function<absl::StatusOr<Example>(const TermPtr& embedder, const Value& example)>;
 
 // What one statement knows of models.
 struct ModelContext {
@@ -40,6 +51,8 @@ struct ModelContext {
   std::vector<const Table*> tables;
   const TranscriptStore& transcripts;
   std::shared_ptr<FrameClock> clock;
+  RowStore& rows;                 // For tags.
+  ExampleEmbedder embed_example;  // Null unless it runs.
 };
 
 // Binds a use of the function that the model serves: cached steps, under cheap terms.

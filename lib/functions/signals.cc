@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/images.h"
 #include "core/status.h"
 #include "functions/calls.h"
 #include "functions/models.h"
@@ -92,7 +93,7 @@ void AddSignals(const std::shared_ptr<FrameClock>& clock, Registry& registry) {
       ASSIGN_OR_RETURN(const Terms args, ModelArguments(site, {{"frame", Type::Image()}}, {}));
       // As an argument it keys the result, so tables of different rates share just what they can.
       const TermPtr before =
-          ScalarTerm("row_before", Type::BigInt(), args,
+          ScalarTerm("row_before", Type::BigInt(), {FrameOf(args[0])},
                      [clock](std::span<const Column> given, std::size_t size, Faults& faults) {
                        return clock->RowsBefore(given[0].Broadcast(size), faults);
                      });

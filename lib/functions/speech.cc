@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/column_builder.h"
+#include "core/images.h"
 #include "functions/sentences.h"
 #include "model/whisper.h"
 
@@ -117,7 +118,8 @@ class Subtitles {
 };
 
 absl::StatusOr<Terms> FrameArgument(const CallSite& site) {
-  return ModelArguments(site, {{"frame", Type::Image()}}, {});
+  ASSIGN_OR_RETURN(const Terms args, ModelArguments(site, {{"frame", Type::Image()}}, {}));
+  return Terms{FrameOf(args[0])};
 }
 
 }  // namespace

@@ -119,17 +119,17 @@ class DecodedFrame final : public Frame {
     if (orientation.mirror_y) origin += (height - 1) * std::exchange(down, -down);
 
     const std::ptrdiff_t row_bytes = std::ptrdiff_t{3} * width;
-    const auto pixels = std::make_shared_for_overwrite<std::uint8_t[]>(row_bytes * height);
+    Image image = BlankImage({width, height});
     for (int y = 0; y < height; ++y) {
       const std::uint8_t* from = origin + y * down;
-      std::uint8_t* to = pixels.get() + y * row_bytes;
+      std::uint8_t* to = image.rgb.get() + y * row_bytes;
       if (right == 3) {
         std::copy_n(from, row_bytes, to);
       } else {
         for (int x = 0; x < width; ++x) to = std::copy_n(from + x * right, 3, to);
       }
     }
-    return Image{width, height, {pixels, pixels.get()}};
+    return image;
   }
 
  private:

@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
 
 // Files that belong beside videos, and so are no cause for a warning.
 bool IsCompanion(const fs::path& path) {
-  constexpr auto kExtensions = std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm"});
+  constexpr auto kExtensions =
+      std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm", ".viva-files"});
   return HasSubtitleExtension(path) ||
          std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
 }

@@ -43,5 +43,8 @@ TaskSettings ReadFaceDetectorSettings(const Json& manifest);
 TaskSettings ReadFaceRecognizerSettings(const Json& manifest);
 TaskSettings ReadEmotionSettings(const Json& manifest);
 TaskSettings ReadSpeechSettings(const Json& manifest);
+TaskSettings ReadEmbeddingSettings(const Json& manifest);
+TaskSettings ReadTextFinderSettings(const Json& manifest);
+TaskSettings ReadTextReaderSettings(const Json& manifest);
 
 }  // namespace viva::manifest

@@ -17,6 +17,7 @@ class Model {
  public:
   static absl::StatusOr<Model> Load(ModelPackage package);
 
+  absl::StatusOr<std::vector<Reading>> Read(std::span<const FramePtr> frames) const;
   // Of a detector or a classifier: each frame's detections, best first.
   absl::StatusOr<std::vector<std::vector<Detection>>> Detect(
       std::span<const FramePtr> frames) const;
@@ -26,7 +27,6 @@ class Model {
       : package_(std::move(package)), runner_(std::move(runner)) {}
 
   const ImageSettings& settings() const { return std::get<ImageSettings>(package_.settings); }
-  absl::StatusOr<std::vector<Reading>> Read(std::span<const FramePtr> frames) const;
 
   ModelPackage package_;
   std::unique_ptr<ImageRunner> runner_;

@@ -34,6 +34,9 @@ const Task& FindTask(std::string_view name) {
       {kFaceDetectionTask, manifest::ReadFaceDetectorSettings, Graph::Format::kOnnx},
       {kFaceRecognitionTask, manifest::ReadFaceRecognizerSettings},
       {kEmotionTask, manifest::ReadEmotionSettings},
+      {kEmbeddingTask, manifest::ReadEmbeddingSettings, Graph::Format::kTorchScript},
+      {kTextDetectionTask, manifest::ReadTextFinderSettings, Graph::Format::kOnnx},
+      {kTextRecognitionTask, manifest::ReadTextReaderSettings, Graph::Format::kOnnx},
       {kSpeechTask,
        manifest::ReadSpeechSettings,
        Graph::Format::kTorchScript,
@@ -80,7 +83,11 @@ ModelPackage Read(const fs::path& folder) {
   Json json = Json::parse(std::ifstream(folder / kManifest));
   Require(json.at("format") == kManifestFormat, "its format is ", json["format"].dump(),
           ", and this VIVA reads format ", kManifestFormat);
-  const Task& task = FindTask(json.at("task").get_ref<const std::string&>());
+  Task task = FindTask(json.at("task").get_ref<const std::string&>());
+  if (task.name == kEmbeddingTask && json.at("graphs").contains("text")) {
+    task.graphs.emplace_back("text");
+    task.files.emplace_back("tokenizer");
+  }
   OneOf(json, "precision", {"fp32", "int8"});
   const Json& thresholds = json.at("thresholds");
   ModelPackage package{.revision = json.value("revision", ""),

@@ -112,6 +112,25 @@ TaskSettings ReadEmotionSettings(const Json& manifest) {
   return settings;
 }
 
+TaskSettings ReadEmbeddingSettings(const Json& manifest) {
+  return ImageSettings{
+      ReadPreprocessing(manifest.at("preprocessing")),
+      {Readout::Kind::kVector, {}, InRange(manifest, "dimensions", 1, kMaxDimensions)}};
+}
+
+TaskSettings ReadTextFinderSettings(const Json& manifest) {
+  return TextFinderSettings{
+      InRange(manifest.at("preprocessing"), "max_long_side", 32, kMaxInputSide),
+      InRange(manifest, "pixel_threshold", 0.0, 1.0), InRange(manifest, "growth", 0.0, 10.0)};
+}
+
+TaskSettings ReadTextReaderSettings(const Json& manifest) {
+  const Json& preprocessing = manifest.at("preprocessing");
+  return TextReaderSettings{InRange(preprocessing, "height", 8, 256),
+                            InRange(preprocessing, "min_width", 8, kMaxInputSide),
+                            ReadLabels(manifest)};
+}
+
 TaskSettings ReadSpeechSettings(const Json& manifest) {
   const Json& tokens = manifest.at("tokens");
   const int count = InRange(tokens, "count", 2, 1 << 20);

@@ -20,8 +20,11 @@ inline constexpr std::string_view kFaceDetectionTask = "face_detection";
 inline constexpr std::string_view kFaceRecognitionTask = "face_recognition";
 inline constexpr std::string_view kEmotionTask = "emotion";
 inline constexpr std::string_view kSpeechTask = "speech";
+inline constexpr std::string_view kEmbeddingTask = "embedding";
+inline constexpr std::string_view kTextDetectionTask = "text_detection";
+inline constexpr std::string_view kTextRecognitionTask = "text_recognition";
 
-// Of a detector or a classifier.
+// Of a detector, a classifier or an embedding.
 struct ImageSettings {
   Preprocessing preprocessing;
   Readout readout;
@@ -59,6 +62,18 @@ struct EmotionSettings {
   std::vector<std::string> labels;
 };
 
+struct TextFinderSettings {
+  int max_long_side = 0;       // A larger frame is shrunk to it.
+  double pixel_threshold = 0;  // The least chance of a pixel that counts as text.
+  double growth = 0;           // A region's margin, in units of its area over its perimeter.
+};
+
+struct TextReaderSettings {
+  int height = 0;
+  int min_width = 0;
+  std::vector<std::string> characters;  // Of the classes from 1 on.
+};
+
 // Of a Whisper. The tokens of text lie below `end`, and those of times from `first_time` on.
 struct SpeechSettings {
   int mel_bands = 0;
@@ -74,7 +89,8 @@ struct SpeechSettings {
   int transcribe = 0;
 };
 
-using TaskSettings = std::variant<ImageSettings, FaceDetectorSettings, FaceRecognizerSettings,
-                                  EmotionSettings, SpeechSettings>;
+using TaskSettings =
+    std::variant<ImageSettings, FaceDetectorSettings, FaceRecognizerSettings, EmotionSettings,
+                 SpeechSettings, TextFinderSettings, TextReaderSettings>;
 
 }  // namespace viva

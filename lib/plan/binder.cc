@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/images.h"
 #include "core/values.h"
 #include "plan/columns.h"
 #include "plan/steps.h"
@@ -45,6 +46,10 @@ TermPtr ShownAs(const TermPtr& term, absl::FunctionRef<std::string()> text) {
 
 absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
+  if (const auto* image = std::get_if<Image>(&value.variant());
+      image && (image->width < 1 || image->height < 1 || !image->rgb))
+    return QueryError("an image has no pixels");
+  if (IsImage(type)) return PictureTerm(value);
   if (HoldsMedia(type)) return QueryError("audio or an image cannot be a constant");
   ASSIGN_OR_RETURN(const Value conformed, Conform(value, type, zone));
   return ConstantTerm(type, conformed);
@@ -327,6 +332,14 @@ absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
   const Terms columns = ColumnsOf({.columns = StoredColumns(table)});
   const Scope scope{{{table.name, &table, table.holds_video(), 0, columns.size()}}, columns};
   return Binder(vocabulary, scope, {}).Bind(expression);
+}
+
+absl::StatusOr<TermPtr> BindDefinition(const Table& table, const std::string& sql,
+                                       const Vocabulary& vocabulary) {
+  const absl::StatusOr<Expr> expression = ParseExpression(sql);
+  absl::StatusOr<TermPtr> term =
+      expression.ok() ? BindOn(table, *expression, vocabulary) : expression.status();
+  return term.ok() ? term : absl::Status(term.status().code(), term.status().message());
 }
 
 }  // namespace viva

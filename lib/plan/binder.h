@@ -41,6 +41,7 @@ class Binder {
   Binder(const Vocabulary& vocabulary, const Scope& scope, Options options)
       : vocabulary_(vocabulary), scope_(scope), options_(std::move(options)) {}
 
+  const Vocabulary& vocabulary() const { return vocabulary_; }
   const Scope& scope() const { return scope_; }
 
   absl::StatusOr<TermPtr> Bind(const Expr& expr);
@@ -86,5 +87,10 @@ class Binder {
 // Over the stored columns of one table.
 absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
                                const Vocabulary& vocabulary);
+
+// The same for SQL that the catalog keeps. An error has no place, which would not be the
+// statement's.
+absl::StatusOr<TermPtr> BindDefinition(const Table& table, const std::string& sql,
+                                       const Vocabulary& vocabulary);
 
 }  // namespace viva

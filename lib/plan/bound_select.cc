@@ -80,7 +80,9 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder) {
   if (std::max({query.select.size(), query.group_by.size(), query.order_by.size()}) > kMaxColumns)
     return TooManyColumns();
 
-  BoundSelect select{.distinct = query.distinct, .limit = {query.limit, query.offset}};
+  BoundSelect select{.distinct = query.distinct,
+                     .limit = {query.limit, query.offset},
+                     .vocabulary = &binder.vocabulary()};
   for (const Expr& item : query.select.empty() ? std::vector{Star()} : query.select) {
     const int position = NodeOf(item).position;
     if (NodeOf(item).kind != Kind::kStar) {

@@ -38,6 +38,7 @@ struct BoundSelect {
   bool distinct = false;
   step::Limit limit;
   std::optional<Moments> moments;
+  const Vocabulary* vocabulary = nullptr;
 
   // The outputs, HAVING and the order: all that may hold an aggregate.
   std::vector<Clause*> AfterGrouping();

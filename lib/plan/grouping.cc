@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/similarity.h"
 #include "core/values.h"
 #include "plan/columns.h"
 #include "plan/steps.h"
@@ -69,14 +70,18 @@ Plan ThenGroup(Plan inputs, const auto& step) {
   return plan;
 }
 
+bool CanGiveMoments(const Term& window, BoundSelect& select) {
+  const auto is_aggregate = [](const Term& term) { return term.kind == Kind::kAggregate; };
+  return select.limit.count && !select.having.term && select.group_by.empty() &&
+         window.args[1]->value().As<double>() == 0 &&
+         std::ranges::none_of(select.AfterGrouping(), [&](Clause* clause) {
+           return clause->term->has_over_or_unnest || Contains(clause->term, is_aggregate);
+         });
+}
+
 absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& select) {
   const int position = select.order_by[0].position;
-  const auto is_aggregate = [](const Term& term) { return term.kind == Kind::kAggregate; };
-  const std::vector<Clause*> clauses = select.AfterGrouping();
-  if (!select.limit.count || select.having.term || !select.group_by.empty() ||
-      window.args[1]->value().As<double>() > 0 || std::ranges::any_of(clauses, [&](Clause* clause) {
-        return clause->term->has_over_or_unnest || Contains(clause->term, is_aggregate);
-      })) {
+  if (!CanGiveMoments(window, select)) {
     return At(
         QueryError(
             "ordering by a score of single rows gives the best moments, which takes a LIMIT, and "
@@ -85,9 +90,16 @@ absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& 
         position);
   }
   const Value gap = window.args[0]->value();
-  const TermPtr moment = RowWindow(scope.Scanned()->begin);
-  select.moments = {moment, gap.is_null() ? kDefaultMomentGap : gap.As<double>()};
-  for (Clause* clause : clauses) {
+  TermPtr moment = RowWindow(scope.Scanned()->begin);
+  double length = 0;
+  if (const Term& score = *select.order_by[0].term; score.IsScalar(kClipSimilarity)) {
+    length = OffsetsOf(score).back();
+    ASSIGN_OR_RETURN(moment, select.vocabulary->Apply({"pad",
+                                                       {moment, ConstantTerm(Type::Double(), 0.0),
+                                                        ConstantTerm(Type::Double(), length)}}));
+  }
+  select.moments = {moment, gap.is_null() ? std::max(kDefaultMomentGap, length) : gap.As<double>()};
+  for (Clause* clause : select.AfterGrouping()) {
     clause->term = Rewrite(clause->term, [&](const TermPtr& term) {
       return term->kind == Kind::kTimeWindow ? moment : nullptr;
     });
@@ -130,7 +142,10 @@ absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& wind
   }
   const std::size_t split_keys = keys.size();
 
-  if (!std::ranges::all_of(select.order_by, [&](const Clause& key) {
+  // A similarity differs from row to row, so windows split by it would be single neighbours.
+  const bool seeks_nearest = !select.order_by.empty() && IsSimilarity(*select.order_by[0].term) &&
+                             CanGiveMoments(window, select);
+  if (seeks_nearest || !std::ranges::all_of(select.order_by, [&](const Clause& key) {
         return OrdersWindows(key.term, keys, scope);
       })) {
     RETURN_IF_ERROR(AskForMoments(scope, window, select));

@@ -32,16 +32,12 @@ TermPtr InOrder(const TermPtr& root) {
 
 absl::StatusOr<TermPtr> BindPart(const std::string& sql, const Table& table,
                                  const Vocabulary& vocabulary) {
-  const absl::StatusOr<Expr> expression = ParseExpression(sql);
-  absl::StatusOr<TermPtr> term =
-      expression.ok() ? BindOn(table, *expression, vocabulary) : expression.status();
-  // Its place is in the definition, and not in the statement.
-  if (!term.ok()) return absl::Status(term.status().code(), term.status().message());
-  if ((*term)->has_aggregate || (*term)->has_over_or_unnest) {
+  ASSIGN_OR_RETURN(TermPtr term, BindDefinition(table, sql, vocabulary));
+  if (term->has_aggregate || term->has_over_or_unnest) {
     return QueryError(
         "a hint is about single rows, so it cannot hold an aggregate, time_window, OVER or unnest");
   }
-  if ((*term)->is_constant()) return QueryError(sql, " is a constant");
+  if (term->is_constant()) return QueryError(sql, " is a constant");
   return term;
 }
 
@@ -57,7 +53,11 @@ absl::Status CheckTypes(const Rule& rule, const HintEntry& hint) {
     return QueryError("EQUALS takes two values of one type, not ", a.ToString(), " and ",
                       b.ToString());
   }
-  if (b != Type::Boolean()) return QueryError(hint.b, " must be a condition, not ", b.ToString());
+  const bool gates = rule.kind == kSuperset && b.kind() == Type::Kind::kList && !HoldsMedia(b);
+  if (b != Type::Boolean() && !gates) {
+    return QueryError(hint.b, " must be a condition", rule.kind == kSuperset ? " or a list" : "",
+                      ", not ", b.ToString());
+  }
   if (a == Type::Boolean() || (rule.kind == kProxy && a.is_number())) return absl::OkStatus();
   return QueryError(hint.a, " must be a condition", rule.kind == kProxy ? " or a score" : "",
                     ", not ", a.ToString());
@@ -76,6 +76,7 @@ std::optional<Rule> Chain(const Rule& first, const Rule& second) {
       MeaningOf(first.target) != MeaningOf(second.premise)) {
     return std::nullopt;
   }
+  if (first.target->type != Type::Boolean() && first.kind != kEquals) return std::nullopt;
   // Only EQUALS ever says TRUE, and only it and SUPERSET say FALSE of a whole neighbourhood.
   if (first.kind != kEquals && second.kind == kExcludes) return std::nullopt;
   if (first.kind == kExcludes && second.seconds > 0) return std::nullopt;

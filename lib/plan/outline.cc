@@ -42,8 +42,9 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
             return absl::StrCat("Values: ", values.rows.size, " rows");
           },
           [](const step::Scan& scan) {
-            return absl::StrCat(scan.search ? "Search " : "Scan ", scan.table->name,
+            return absl::StrCat(scan.search || scan.nearest ? "Search " : "Scan ", scan.table->name,
                                 scan.search ? Aim(*scan.search) : "",
+                                scan.nearest ? " by the index " + scan.nearest->index->name : "",
                                 Clause("videos where ", {scan.video_filter}));
           },
           [](const step::Read& read) { return "Read " + read.table->name; },

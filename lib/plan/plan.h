@@ -56,20 +56,32 @@ struct Clue {
 
 // A column that an Evaluate step gets by asking about the rows around its own.
 struct Probe {
+  Type type() const;
   enum class Kind : std::uint8_t {
     kNearby,  // The greatest value within `seconds`. NULL is above FALSE and below any number.
     kStable,  // The value of two rows, at most `seconds` apart, that agree and lie either side.
+    kClip,    // The mean of element i of the list that is on screen `offsets[i]` later.
   };
 
   Kind kind = Kind::kNearby;
   const Table* table = nullptr;
   std::shared_ptr<const Evaluate> question;  // Over the table's columns. It gives the value.
   double seconds = 0;
+  std::vector<double> offsets;
   bool named = false;  // Unless it is, it may say nothing where asking would not pay.
 
   std::size_t frame_slot = 0;
   std::size_t slot = 0;  // Past the input's own columns.
   TermPtr wanted;        // It may be NULL where this is FALSE. Null for all rows. It makes no call.
+};
+
+// Has an index give the next step only the rows whose vectors seem nearest to a constant.
+struct Nearest {
+  const IndexEntry* index = nullptr;
+  TermPtr vector;  // Over the table's columns.
+  Value::Vector query;
+  std::size_t count = 0;  // Of rows that pass the next step's filter,
+  double gap = 0;         // and start so many seconds apart.
 };
 
 // The rows of a video table, video by video and in order of time; see columns.h. An Evaluate
@@ -81,6 +93,7 @@ struct Scan {
   TermPtr filter;
   TermPtr video_filter;
   std::optional<Search> search;
+  std::optional<Nearest> nearest;
   std::vector<Clue> clues;     // For the search, or for an Estimate above.
   std::optional<Column> only;  // These frames, which are in order, in place of all.
 };
@@ -110,6 +123,10 @@ struct Evaluate {
   std::map<std::string, Detail> details;
   std::vector<Probe> probes;  // By slot.
 };
+
+inline Type Probe::type() const {
+  return kind == Kind::kClip ? Type::Double() : question->outputs[0]->type;
+}
 
 // Groups by the first `keys` columns. Gives those, and then the aggregates.
 struct Aggregate {

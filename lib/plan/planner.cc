@@ -10,6 +10,7 @@
 #include "plan/bound_select.h"
 #include "plan/columns.h"
 #include "plan/joins.h"
+#include "plan/nearest.h"
 #include "plan/optimizer.h"
 #include "plan/sampling.h"
 #include "plan/select_steps.h"
@@ -311,6 +312,7 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
                    Planner(catalog, vocabulary).PlanRoot(NodeOf(query), options.convert_to));
   PlanSearches(NodeOf(query).settings.accuracy, plan);
   RETURN_IF_ERROR(PlanSampling(NodeOf(query).settings.accuracy, plan));
+  RETURN_IF_ERROR(PlanSimilarity(vocabulary, plan));
   RETURN_IF_ERROR(
       ApplyHints(NodeOf(query).settings, options.general_hints, catalog, vocabulary, plan));
   Optimize(plan);

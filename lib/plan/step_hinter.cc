@@ -28,13 +28,6 @@ bool MaySave(const Rule& rule) {
   return CallsIn({rule.premise, rule.target}).size() > CallsIn({rule.premise}).size();
 }
 
-TermPtr IsUnknown(const TermPtr& term) {
-  const auto never = [](std::span<const Column>, std::size_t size, Faults&) {
-    return Column::Repeat(Type::Boolean(), false, size);
-  };
-  return IfKnown(ScalarTerm("unknown", Type::Boolean(), {term}, never, Detail::kLabel), true);
-}
-
 }  // namespace
 
 StepHinter::StepHinter(const Table& table, std::span<const Rule> rules,
@@ -205,9 +198,10 @@ TermPtr StepHinter::AddProbe(const Rule& rule, const Path& path) {
 }
 
 TermPtr StepHinter::Said(const Rule& rule, const TermPtr& premise) const {
-  const TermPtr no = ConstantTerm(Type::Boolean(), false);
-  if (rule.kind == kSuperset) return OnlyIf(*vocabulary_.Apply({"NOT", {premise}}), no);
-  return rule.kind == kExcludes ? OnlyIf(premise, no) : premise;
+  const Type& type = rule.target->type;
+  if (rule.kind != kSuperset && rule.kind != kExcludes) return premise;
+  const TermPtr no = ConstantTerm(type, type.is_list() ? Value(Value::List()) : Value(false));
+  return OnlyIf(rule.kind == kSuperset ? *vocabulary_.Apply({"NOT", {premise}}) : premise, no);
 }
 
 std::string StepHinter::Lift(const TermPtr& term) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <ranges>
 
+#include "core/images.h"
 #include "core/status.h"
 #include "plan/columns.h"
 
@@ -108,8 +109,7 @@ absl::StatusOr<Plan> ThenEvaluate(Plan input, TermPtr filter, const Terms& outpu
   for (const TermPtr& call : CallsIn(TermsOf(evaluate))) {
     Terms images;
     for (const TermPtr& arg : call->args) {
-      if (arg->type == Type::Image() && Intern(images, arg) > 0)
-        return QueryError(call->name, " is given two images, and a function can take only one");
+      if (arg->type == Type::Image() && Intern(images, arg) > 0) return TwoImages(call->name);
     }
   }
   if (const auto* below = std::get_if<step::Evaluate>(&input.step)) {

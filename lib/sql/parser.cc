@@ -53,13 +53,25 @@ Statement ParseCreateHint(TokenStream& tokens, QueryParser& parser, bool or_repl
                                if_not_exists};
 }
 
+Statement ParseCreateIndex(TokenStream& tokens, QueryParser& parser) {
+  const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
+  const Name name = tokens.ExpectName("a name for the index");
+  tokens.Expect("ON");
+  const Name table = tokens.ExpectName("the name of a table");
+  tokens.Expect("(");
+  const Expr column = parser.ParseExpr();
+  tokens.Expect(")");
+  return statement::CreateIndex{table, name, column, if_not_exists};
+}
+
 Statement ParseCreate(TokenStream& tokens, QueryParser& parser) {
+  if (tokens.Accept("INDEX")) return ParseCreateIndex(tokens, parser);
   const bool or_replace = tokens.Accept("OR REPLACE");
   if (tokens.Sees("GENERAL") || tokens.Sees("EXPLICIT") || tokens.Sees("HINT"))
     return ParseCreateHint(tokens, parser, or_replace);
   const bool model = tokens.Accept("MODEL");
   if (!model && !tokens.Accept("TABLE")) {
-    tokens.Fail(OutsideSubset("any CREATE but of a TABLE, a MODEL or a HINT"),
+    tokens.Fail(OutsideSubset("any CREATE but of a TABLE, a MODEL, a HINT or a new INDEX"),
                 tokens.Peek().position);
   }
   const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
@@ -110,6 +122,25 @@ Statement ParseUpdate(TokenStream& tokens, QueryParser& parser) {
   return statement::Update{ParseRowsOf(std::move(table), tokens, parser), std::move(values)};
 }
 
+Statement ParseMaterialize(TokenStream& tokens, QueryParser& parser) {
+  std::vector<Expr> columns;
+  do {
+    columns.push_back(parser.ParseExpr());
+  } while (tokens.Accept(","));
+  tokens.Expect("ON");
+  QueryNode rows = NodeOf(ParseRowsOf(parser.ParseSource(), tokens, parser));
+  rows.settings = parser.ParseSettings();
+  return statement::Materialize{MakeQuery(std::move(rows)), std::move(columns)};
+}
+
+Statement ParseDropCache(TokenStream& tokens, QueryParser& parser) {
+  statement::DropCache drop;
+  if (!tokens.Accept("FOR")) return drop;
+  drop.function = tokens.ExpectName("the name of a function");
+  if (tokens.Accept("VERSION")) drop.version = ParseText(tokens, parser, "a version").text;
+  return drop;
+}
+
 Statement ParseDrop(TokenStream& tokens) {
   const auto rest = [&]<typename Drop>(Drop drop) {
     const bool if_exists = tokens.Accept("IF EXISTS");
@@ -119,7 +150,8 @@ Statement ParseDrop(TokenStream& tokens) {
   if (tokens.Accept("MODEL")) return rest(statement::DropModel());
   if (tokens.Accept("FUNCTION")) return rest(statement::DropFunction());
   if (tokens.Accept("HINT")) return rest(statement::DropHint());
-  if (!tokens.Accept("TABLE")) tokens.FailExpecting("TABLE, MODEL, FUNCTION or HINT");
+  if (tokens.Accept("INDEX")) return rest(statement::DropIndex());
+  if (!tokens.Accept("TABLE")) tokens.FailExpecting("TABLE, MODEL, FUNCTION, HINT, INDEX or CACHE");
   return rest(statement::DropTable());
 }
 
@@ -185,6 +217,9 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   }
   if (tokens.Accept("ALTER TABLE")) return ParseAlterTable(tokens, parser);
   if (tokens.Accept("CREATE")) return ParseCreate(tokens, parser);
+  if (tokens.Accept("MATERIALIZE") || tokens.Accept("MATERIALISE"))
+    return ParseMaterialize(tokens, parser);
+  if (tokens.Accept("DROP CACHE")) return ParseDropCache(tokens, parser);
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
   if (tokens.Accept("SET")) return ParseSet(tokens, parser);
   if (tokens.Accept("INSERT")) return ParseInsert(tokens, parser);
@@ -198,7 +233,10 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("SHOW TABLES")) return statement::ShowTables{};
   if (tokens.Accept("SHOW HINTS")) return statement::ShowHints{};
   if (tokens.Accept("SHOW ACCURACY")) return statement::ShowAccuracy{};
-  tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, HINTS or ACCURACY" : "a statement");
+  if (tokens.Accept("SHOW CACHE")) return statement::ShowCache{};
+  if (tokens.Accept("SHOW INDEXES")) return statement::ShowIndexes{};
+  tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, HINTS, ACCURACY, INDEXES or CACHE"
+                                             : "a statement");
   return {};
 }
 

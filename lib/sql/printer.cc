@@ -291,6 +291,10 @@ class Printer {
       return WriteStruct(args);
     }
     if (value.Is<std::string>()) return Write(Quote(value.As<std::string>(), "'"));
+    if (value.Is<Window>()) {
+      const auto& [video, start, end] = value.As<Window>();
+      return Write(Call("window", {video, start, end}));
+    }
     const Type type = TypeOf(value).value_or(Type::Struct({}));
     if (type == Type::Date() || type == Type::Timestamp() || type == Type::Interval() ||
         (value.Is<double>() && !std::isfinite(value.As<double>()))) {

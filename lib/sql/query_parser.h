@@ -43,6 +43,8 @@ class QueryParser {
   std::vector<Name> ParseColumnNames();
   // What follows AS in CREATE HINT.
   Hint ParseHint();
+  // USING HINT and WITH.
+  Settings ParseSettings();
 
   // A constant, which may be a parameter.
   double ParseQuantity(std::string_view what);
@@ -68,7 +70,6 @@ class QueryParser {
   bool Descend();
 
   // hint_parser.cc
-  Settings ParseSettings();
   double ParseSeconds(std::string_view units = "SECONDS");
   void ParseAccuracyItem(Accuracy& accuracy);
   void ParseBudget(Accuracy& accuracy);

@@ -154,6 +154,26 @@ struct SetHourlyPrice {
   double dollars = 0;
 };
 
+struct Materialize {
+  Query rows;  // One table, with at most a WHERE and settings.
+  std::vector<Expr> columns;
+};
+struct CreateIndex {
+  Name table;
+  Name name;
+  Expr column;
+  bool if_not_exists = false;
+};
+struct DropIndex {
+  Name index;
+  bool if_exists = false;
+};
+struct DropCache {
+  std::optional<Name> function;
+  std::optional<std::string> version;
+};
+struct ShowCache {};
+struct ShowIndexes {};
 struct ShowHints {};
 struct ShowAccuracy {};
 struct ShowTables {};
@@ -168,7 +188,9 @@ using Statement = std::variant<
     statement::CreateModel, statement::DropModel, statement::DropFunction, statement::SetModel,
     statement::Describe, statement::ShowModels, statement::ExplainSample, statement::CreateHint,
     statement::DropHint, statement::CheckHint, statement::SuggestHints, statement::ShowHints,
-    statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice>;
+    statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice,
+    statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
+    statement::ShowCache, statement::ShowIndexes>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

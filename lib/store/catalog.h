@@ -48,6 +48,19 @@ struct HintEntry {
   double seconds = 0;  // Of WITHIN, or of STABLE FOR.
 };
 
+// Of the vectors that a column, which may be an IMAGE, gives.
+struct IndexEntry {
+  std::int64_t id = 0;
+  std::string name;
+  std::string sql;
+};
+
+// What is computed for a table's videos as they are ingested.
+struct IngestColumns {
+  std::int64_t id = 0;
+  std::vector<std::string> sql;
+};
+
 // Some rows of an ordinary table; see row_store.h.
 struct RowChunk {
   std::int64_t id = 0;
@@ -71,6 +84,8 @@ struct Table {
   std::vector<RowChunk> chunks;  // By place.
 
   std::vector<HintEntry> hints;
+  std::vector<IndexEntry> indexes;
+  IngestColumns ingest_columns;
 };
 
 // What is kept of a user's function: enough to answer from its cached results.
@@ -90,6 +105,7 @@ struct ModelEntry {
   int batch_size = 1;
   double score_floor = 0;
   std::optional<double> min_score;
+  bool reads_text = false;
 };
 
 // That a model, or a user's function, can serve a function, and how well.

@@ -11,6 +11,22 @@ namespace viva {
 
 using Blob = Sqlite::Blob;
 
+namespace {
+
+absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition) {
+  std::vector<Entry> entries;
+  RETURN_IF_ERROR(db.Query(absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE ",
+                                        condition, " ORDER BY id"),
+                           {}, [&](const Sqlite::Row& row) {
+                             entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
+                                                std::string(row.Bytes(3)),
+                                                std::string(row.Bytes(4))});
+                           }));
+  return entries;
+}
+
+}  // namespace
+
 std::int64_t CatalogEdit::Put(const Entry& entry) {
   if (entry.id != 0) Remove(entry.id);
   const absl::StatusOr<std::string> salt = db_.Bytes("SELECT randomblob(16)");
@@ -42,16 +58,16 @@ absl::StatusOr<std::shared_ptr<const Catalog>> CatalogStore::Newest() {
   return newest;
 }
 
+absl::StatusOr<std::vector<ModelEntry>> CatalogStore::EveryModel() {
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadEntries(db_, "kind = 'model'"));
+  ASSIGN_OR_RETURN(Catalog all, AssembleCatalog(entries, {}));
+  return std::move(all.models);
+}
+
 absl::Status CatalogStore::Refresh() {
   ASSIGN_OR_RETURN(const std::int64_t version, db_.Int("SELECT max(number) FROM versions"));
   if (newest_ && newest_->version == version) return absl::OkStatus();
-  std::vector<Entry> entries;
-  RETURN_IF_ERROR(
-      db_.Query("SELECT id, kind, owner, name, body FROM entries WHERE removed IS NULL ORDER BY id",
-                {}, [&](const Sqlite::Row& row) {
-                  entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
-                                     std::string(row.Bytes(3)), std::string(row.Bytes(4))});
-                }));
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadEntries(db_, "removed IS NULL"));
   ASSIGN_OR_RETURN(const auto segments, SegmentStore(db_).All());
   absl::StatusOr<Catalog> catalog = AssembleCatalog(entries, segments);
   RETURN_IF_ERROR(Prefixed(catalog.status(), "the catalog of ", db_.name(), " is damaged: "));

@@ -40,6 +40,8 @@ class CatalogStore {
   explicit CatalogStore(Sqlite& db) : db_(db) {}
 
   absl::StatusOr<std::shared_ptr<const Catalog>> Newest();
+  // Those of every version, oldest first.
+  absl::StatusOr<std::vector<ModelEntry>> EveryModel();
 
   // Runs `editor` while no one else can write, and commits what it changed as one version.
   // `description` is never erased, so it must hold nothing that a user wrote.

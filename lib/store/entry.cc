@@ -75,6 +75,10 @@ void AddToTable(const Entry& entry, const Json& body,
   } else if (entry.kind == "hint") {
     table.hints.push_back({entry.id, entry.name, body.at("kind"), body.at("explicit"), body.at("a"),
                            body.at("b"), body.at("seconds")});
+  } else if (entry.kind == "index") {
+    table.indexes.push_back({entry.id, entry.name, body.at("sql")});
+  } else if (entry.kind == "ingest") {
+    table.ingest_columns = {entry.id, body.at("sql")};
   } else if (entry.kind == "rows") {
     table.chunks.push_back({entry.id, body.at("place"), body.at("size"), entry.name});
   } else if (entry.kind == "video") {
@@ -130,6 +134,14 @@ Entry ToEntry(const HintEntry& hint, std::int64_t table) {
   return {hint.id, "hint", table, hint.name, body.dump()};
 }
 
+Entry ToEntry(const IndexEntry& index, std::int64_t table) {
+  return {index.id, "index", table, index.name, Json{{"sql", index.sql}}.dump()};
+}
+
+Entry ToEntry(const IngestColumns& columns, std::int64_t table) {
+  return {columns.id, "ingest", table, "", Json{{"sql", columns.sql}}.dump()};
+}
+
 Entry ToEntry(const AccuracyEntry& declared) {
   const Json body = {{"model", declared.model}, {"accuracy", declared.accuracy}};
   return {declared.id, "accuracy", 0, declared.function, body.dump()};
@@ -161,7 +173,8 @@ Entry ToEntry(const ModelEntry& model) {
                      {"task", model.task},
                      {"batch_size", model.batch_size},
                      {"score_floor", model.score_floor},
-                     {"min_score", OrNull(model.min_score)}};
+                     {"min_score", OrNull(model.min_score)},
+                     {"reads_text", model.reads_text}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
 
@@ -178,7 +191,8 @@ absl::StatusOr<Catalog> AssembleCatalog(
       } else if (entry.kind == "model") {
         catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
                                   body.at("version"), body.at("task"), body.at("batch_size"),
-                                  body.at("score_floor"), ReadOptional(body.at("min_score"))});
+                                  body.at("score_floor"), ReadOptional(body.at("min_score")),
+                                  body.value("reads_text", false)});
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

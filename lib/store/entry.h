@@ -19,14 +19,15 @@ struct Entry {
   std::string body;  // JSON
 };
 
-// A table's entry leaves out its metadata, virtual columns, videos, rows and hints, which are
-// entries of their own.
+// A table's entry leaves out all that belongs to it, which are entries of their own.
 Entry ToEntry(const Table& table);
 Entry ToEntry(const MetadataColumn& column, std::int64_t table);
 Entry ToEntry(const VirtualColumn& column, std::int64_t table);
 Entry ToEntry(const Video& video, std::int64_t table);
 Entry ToEntry(const RowChunk& chunk, std::int64_t table);
 Entry ToEntry(const HintEntry& hint, std::int64_t table);
+Entry ToEntry(const IndexEntry& index, std::int64_t table);
+Entry ToEntry(const IngestColumns& columns, std::int64_t table);
 Entry ToEntry(const AccuracyEntry& declared);
 Entry ToEntry(const FaceEntry& face);
 Entry ToEntry(const FunctionEntry& function);

@@ -81,6 +81,8 @@ absl::StatusOr<std::unique_ptr<Sqlite>> OpenDatabaseFile(const std::filesystem::
   ASSIGN_OR_RETURN(const bool blank, IsBlank(*db));
   if (!blank) return db;
   RETURN_IF_ERROR(db->Run("PRAGMA page_size = 8192"));
+  RETURN_IF_ERROR(
+      db->Run("PRAGMA auto_vacuum = INCREMENTAL"));  // So that DROP CACHE can shrink it.
   RETURN_IF_ERROR(db->UseWriteAheadLog());
   RETURN_IF_ERROR(db->Transact(Sqlite::Access::kDurableWrite, [&] { return CreateSchema(*db); }));
   return db;

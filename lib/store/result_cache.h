@@ -41,6 +41,18 @@ class ResultCache {
     std::size_t bytes = 0;  // Read from the file.
   };
 
+  struct Version {
+    std::string function;
+    std::string version;
+  };
+
+  // What the file has of one version.
+  struct Inventory {
+    std::int64_t results = 0;
+    std::int64_t bytes = 0;
+    std::map<std::int64_t, std::vector<bool>> frames;  // By segment: those that have a result.
+  };
+
   enum class Mode : std::uint8_t {
     kKept,
     kScratch,  // What is added stays in memory, whatever is committed.
@@ -64,6 +76,15 @@ class ResultCache {
   // Results that the file has already win over ours. If it fails, the next Commit tries again. A
   // read-only database forgets instead.
   absl::Status Commit();
+
+  // The rest are about the file alone, so commit first. They are in result_upkeep.cc.
+  absl::StatusOr<std::vector<Version>> Versions();
+  // What cannot be read counts as none.
+  std::vector<std::string> VersionsOf(std::string_view function);
+  absl::StatusOr<Inventory> TakeInventory(const Version& key);
+  // Gives the pages back to the file system, and returns the bytes of the results.
+  absl::StatusOr<std::int64_t> Drop(std::span<const Version> keys);
+  absl::Status DropSegments(const Version& key, std::span<const std::int64_t> segments);
 
  private:
   using Address = std::tuple<std::string, std::int64_t, std::uint32_t>;  // Digest, segment, chunk.

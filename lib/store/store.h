@@ -8,6 +8,7 @@
 #include "store/result_cache.h"
 #include "store/row_store.h"
 #include "store/segment_store.h"
+#include "store/side_files.h"
 #include "store/sqlite.h"
 #include "store/statistics_store.h"
 #include "store/transcript_store.h"
@@ -16,8 +17,10 @@ namespace viva {
 
 // The parts of an open database file; see OpenDatabaseFile.
 struct Store {
-  explicit Store(std::shared_ptr<Sqlite> opened, ResultCache::Mode mode = ResultCache::Mode::kKept)
+  Store(std::shared_ptr<Sqlite> opened, std::shared_ptr<SideFiles> beside,
+        ResultCache::Mode mode = ResultCache::Mode::kKept)
       : file(std::move(opened)),
+        side_files(std::move(beside)),
         catalog(*file),
         segments(*file),
         results(*file, mode),
@@ -26,6 +29,7 @@ struct Store {
         statistics(*file) {}
 
   std::shared_ptr<Sqlite> file;
+  std::shared_ptr<SideFiles> side_files;
   CatalogStore catalog;
   SegmentStore segments;
   ResultCache results;

@@ -15,15 +15,17 @@ ExactIndex::ExactIndex(std::size_t dimensions, std::span<const float> vectors)
 
 std::size_t ExactIndex::dimensions() const { return index_->d; }
 
-std::vector<ExactIndex::Match> ExactIndex::Nearest(std::span<const float> queries) const {
-  const std::size_t count = queries.size() / dimensions();
+std::vector<ExactIndex::Match> ExactIndex::Nearest(std::span<const float> queries,
+                                                   std::size_t each) const {
+  const std::size_t count = queries.size() / dimensions() * each;
   std::vector<Match> matches(count, {0, -std::numeric_limits<float>::infinity()});
   if (count == 0 || index_->ntotal == 0) return matches;
 
   std::vector<float> similarities(count);
   std::vector<faiss::idx_t> places(count);
   const OneThread one_thread;
-  index_->search(std::ssize(places), queries.data(), 1, similarities.data(), places.data());
+  index_->search(static_cast<faiss::idx_t>(count / each), queries.data(),
+                 static_cast<faiss::idx_t>(each), similarities.data(), places.data());
   for (std::size_t i = 0; i < count; ++i) {
     if (places[i] >= 0) matches[i] = {static_cast<std::size_t>(places[i]), similarities[i]};
   }

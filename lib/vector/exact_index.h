@@ -24,8 +24,8 @@ class ExactIndex {
   ExactIndex(std::size_t dimensions, std::span<const float> vectors);
 
   std::size_t dimensions() const;
-  // One match for each query.
-  std::vector<Match> Nearest(std::span<const float> queries) const;
+  // So many matches for each query in turn, best first.
+  std::vector<Match> Nearest(std::span<const float> queries, std::size_t each = 1) const;
 
  private:
   std::shared_ptr<faiss::Index> index_;

@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<float>> CropFace(const Image& image, const Face& face
   return WithOpenCv([&]() -> absl::StatusOr<std::vector<float>> {
     cv::Mat crop;
     cv::warpAffine(
-        cv::Mat(image.height, image.width, CV_8UC3, image.rgb.get()), crop,
+        MatOf(image), crop,
         how.landmarks ? Aligning(image, face, *how.landmarks) : Centring(image, face, how),
         {how.size.width, how.size.height});
     std::vector<float> input(3 * crop.total());

@@ -1,16 +1,17 @@
 #include "vision/image_frame.h"
 
-#include <vector>
+#include <algorithm>
 
 namespace viva {
 namespace {
 
 class ImageFrame final : public Frame {
  public:
-  explicit ImageFrame(Image image) : image_(std::move(image)) {}
+  ImageFrame(Image image, std::string edits) : image_(std::move(image)), edits_(std::move(edits)) {}
 
   int width() const override { return image_.width; }
   int height() const override { return image_.height; }
+  std::string_view edits() const override { return edits_; }
 
   absl::StatusOr<Planes> ToPlanes() const override {
     Planes planes{.owner = image_.rgb};
@@ -26,19 +27,20 @@ class ImageFrame final : public Frame {
   }
 
   absl::StatusOr<Image> ToImage() const override {
-    const auto copy = std::make_shared<std::vector<std::uint8_t>>(image_.rgb.get(),
-                                                                  image_.rgb.get() + 3 * pixels());
-    return Image{width(), height(), {copy, copy->data()}};
+    Image copy = BlankImage(SizeOf(*this));
+    std::copy_n(image_.rgb.get(), std::size_t{3} * width() * height(), copy.rgb.get());
+    return copy;
   }
 
  private:
-  std::size_t pixels() const { return static_cast<std::size_t>(width()) * height(); }
-
   Image image_;
+  std::string edits_;
 };
 
 }  // namespace
 
-FramePtr FrameOf(Image image) { return std::make_shared<const ImageFrame>(std::move(image)); }
+FramePtr FrameOf(Image image, std::string edits) {
+  return std::make_shared<const ImageFrame>(std::move(image), std::move(edits));
+}
 
 }  // namespace viva

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <string>
+
 #include "core/frame.h"
 
 namespace viva {
 
-// Pixels that were never in a video, as a frame for models. The image must have some.
-FramePtr FrameOf(Image image);
+// Pixels that come from no decoder, as a frame for models. The image must have some.
+FramePtr FrameOf(Image image, std::string edits = "");
 
 }  // namespace viva

@@ -12,10 +12,16 @@
 #include "absl/strings/ascii.h"
 #include "core/one_thread.h"
 #include "core/status.h"
+#include "viva/value.h"
 
 // How this layer uses OpenCV.
 
 namespace viva {
+
+// It shares the pixels.
+inline cv::Mat MatOf(const Image& image) {
+  return {image.height, image.width, CV_8UC3, image.rgb.get()};
+}
 
 // Runs `body` on this thread alone and in silence, and returns what it throws as an error.
 template <typename Body>

@@ -2,6 +2,7 @@
 
 #include <pybind11/gil_safe_call_once.h>
 #include <pybind11/numpy.h>
+#include <pybind11/stl.h>
 
 #include <algorithm>
 
@@ -68,7 +69,7 @@ struct Converter {
   py::object operator()(const Window& window) const {
     return GetClasses().window((*this)(window.video), window.start, window.end);
   }
-  py::object operator()(FrameRef frame) const { return py::cast(frame); }
+  py::object operator()(const FrameRef& frame) const { return py::cast(frame); }
   py::object operator()(const Image& image) const {
     const py::capsule owner(new Image(image), [](void* kept) { delete static_cast<Image*>(kept); });
     return py::array_t<std::uint8_t>({image.height, image.width, 3}, image.rgb.get(), owner);
@@ -119,6 +120,15 @@ Value Convert(py::handle object, int depth) {
     return Window{ToText(object.attr("video")), ToNumber(object.attr("start")),
                   ToNumber(object.attr("end"))};
   }
+  if (py::isinstance<py::array_t<std::uint8_t>>(object)) {
+    const auto array = py::array_t<std::uint8_t, py::array::c_style>::ensure(object);
+    if (array.ndim() == 3 && array.shape(2) == 3) {
+      const auto copy =
+          std::make_shared<std::vector<std::uint8_t>>(array.data(), array.data() + array.size());
+      return Image{
+          static_cast<int>(array.shape(1)), static_cast<int>(array.shape(0)), {copy, copy->data()}};
+    }
+  }
   if (py::isinstance<py::list>(object) || py::isinstance<py::tuple>(object)) {
     Value::List list;
     for (const py::handle item : object) list.push_back(Convert(item, depth + 1));
@@ -167,6 +177,11 @@ std::string ToText(py::handle text) {
 
 py::object ToPython(const Value& value, absl::TimeZone zone) {
   return std::visit(Converter{zone}, value.variant());
+}
+
+py::tuple ToTuple(const Stats& stats) {
+  return py::make_tuple(stats.calls, stats.cached, stats.frames_decoded, stats.bytes_fetched,
+                        stats.bytes_loaded, stats.seconds);
 }
 
 Value ToValue(py::handle object) { return Convert(object, 0); }

@@ -20,6 +20,8 @@ std::string ToText(py::handle text);
 
 // A timestamp carries its zone, unless that is UTC.
 py::object ToPython(const Value& value, absl::TimeZone zone = absl::UTCTimeZone());
+// The fields of viva.Stats.
+py::tuple ToTuple(const Stats& stats);
 // Raises viva.QueryError for what SQL has no type for.
 Value ToValue(py::handle object);
 

@@ -24,8 +24,10 @@ Database Open(const std::string& path, int threads, const std::string& device, b
 
 py::tuple Ingest(Database& db, const std::string& table, const std::vector<std::string>& sources,
                  std::optional<double> fps, const py::object& metadata_for,
-                 const std::string& subtitle_encoding, const py::object& progress) {
+                 const std::string& subtitle_encoding, const py::object& materialize,
+                 const py::object& progress) {
   IngestOptions ingest{.fps = fps, .subtitle_encoding = subtitle_encoding};
+  if (!materialize.is_none()) ingest.materialize = ToItems(materialize);
   ingest.metadata_for = [&](const std::string& source) -> absl::StatusOr<Metadata> {
     Metadata metadata;
     absl::Status status = CallBack([&] {
@@ -46,7 +48,8 @@ py::tuple Ingest(Database& db, const std::string& table, const std::vector<std::
   for (const auto& [source, reason] : report.failed)
     failed.append(py::tuple(texts({source, reason})));
   return py::make_tuple(texts(report.added), texts(report.unchanged), texts(report.moved),
-                        texts(report.duplicates), failed, texts(report.warnings));
+                        texts(report.duplicates), failed, texts(report.warnings),
+                        ToTuple(report.stats));
 }
 
 Result Sql(Database& db, py::handle text, const py::iterable& parameters,
@@ -143,6 +146,17 @@ void BindDatabase(py::module_& module) {
       .def("drop_model", Quick(&Database::DropModel))
       .def("drop_function", Quick(&Database::DropFunction))
       .def("set_model", Quick(&Database::SetModel))
+      .def("create_index",
+           [](Database& db, const std::string& table, const std::string& name, const Expr& column,
+              const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return db.CreateIndex(table, name, column, options);
+             });
+           })
+      .def("drop_index", Quick(&Database::DropIndex))
+      .def("show_indexes", Quick(&Database::ShowIndexes))
+      .def("show_cache", Quick(&Database::ShowCache))
+      .def("drop_cache", Quick(&Database::DropCache))
       .def("create_hint", Quick(&Database::CreateHint))
       .def("drop_hint", Quick(&Database::DropHint))
       .def("show_hints", Quick(&Database::ShowHints))

@@ -32,6 +32,16 @@ void BindRelation(py::module_& module) {
                           const py::iterable& keys) { return self.OrderBy(ToItems(keys)); })
       .def("distinct", &Relation::Distinct)
       .def("limit", &Relation::Limit)
+      .def("nearest",
+           [](const Relation& self, const Expr& example, std::int64_t count, const Expr& of,
+              bool exact) { return self.Nearest(example, count, {of, exact}); })
+      .def("materialize",
+           [](const Relation& self, const py::iterable& columns, const py::object& progress) {
+             const std::vector<Item> items = ToItems(columns);
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return self.Materialize(items, options);
+             });
+           })
       .def("subquery", &Relation::Subquery)
       .def("union_all", &Relation::UnionAll)
       .def("alias", &Relation::As)

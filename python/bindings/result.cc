@@ -58,7 +58,7 @@ py::list Listen(const Result& result, const std::vector<AudioRef>& stretches,
 }  // namespace
 
 void BindResult(py::module_& module) {
-  py::class_<FrameRef>(module, "FrameRef").def("__repr__", [](FrameRef frame) {
+  py::class_<FrameRef>(module, "FrameRef").def("__repr__", [](const FrameRef& frame) {
     return Value(frame).ToString();
   });
   py::class_<AudioRef>(module, "AudioRef").def("__repr__", [](AudioRef stretch) {
@@ -80,12 +80,7 @@ void BindResult(py::module_& module) {
       .def("decode", Decode)
       .def("listen", Listen)
       .def("arrow_stream", ToArrowCapsule)
-      .def("stats",
-           [](const Result& self) {
-             const Stats& stats = self.stats();
-             return py::make_tuple(stats.calls, stats.cached, stats.frames_decoded,
-                                   stats.bytes_fetched, stats.bytes_loaded, stats.seconds);
-           })
+      .def("stats", [](const Result& self) { return ToTuple(self.stats()); })
       .def("guarantee",
            [](const Result& self) {
              const Guarantee& guarantee = self.guarantee();

@@ -16,8 +16,8 @@ from viva._functions import PythonFunction
 from viva._hints import make_hint
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import OnProgress, Report, notify, progress_bar
-from viva._relation import Item, Relation
-from viva._result import Result
+from viva._relation import Item, Items, Relation, as_expression, flatten
+from viva._result import Result, Stats, to_stats
 from viva._values import Detection
 
 type Path = str | os.PathLike[str]
@@ -38,9 +38,11 @@ class IngestReport:
     moved: list[str]
     duplicates: list[str]
     failed: list[Failure]
+    stats: Stats  # Of what was materialised.
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{len(sources)} {outcome}" for outcome, sources in vars(self).items())
+        lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
+        counts = ", ".join(f"{len(sources)} {outcome}" for outcome, sources in lists.items())
         return f"<IngestReport: {counts}>"
 
 
@@ -92,12 +94,15 @@ class Database:
         *,
         fps: float | None = None,
         metadata: Metadata | Callable[[str], Metadata] | None = None,
+        materialize: Items | None = None,
         subtitle_encoding: str | None = None,
     ) -> IngestReport:
         """Create `table`, or add to it, from files, folders and globs of videos or images.
 
         `fps` sets the rows a second when the table is created; the default is every frame.
         `metadata` gives columns with one value a video: a dict, or a function from path to dict.
+        `materialize` lists what to compute for them: virtual columns, expressions, or SQL such as
+        "object_detection(frame)". The table remembers it for later videos.
         `subtitle_encoding` is that of the subtitle files beside the videos, in place of a guess.
         Warns of files that cannot be read, and raises MediaError if none can.
         """
@@ -109,20 +114,18 @@ class Database:
                 raise QueryError(f"the metadata of {source} must be a dict, not {values!r}")
             return {} if values is None else values
 
-        with progress_bar("file") as progress:
-            added, unchanged, moved, duplicates, failed, warnings = self._engine.ingest(
-                table,
-                [os.fsencode(path) for path in paths],
-                fps,
-                metadata_for,
-                subtitle_encoding or "",
-                progress,
-            )
+        files = [os.fsencode(path) for path in paths]
+        columns = None if materialize is None else flatten([materialize])
+        added, unchanged, moved, duplicates, failed, warnings, stats = self._run(
+            lambda progress: self._engine.ingest(
+                table, files, fps, metadata_for, subtitle_encoding or "", columns, progress
+            ),
+            unit="item",
+        )
         for message in warnings:
             warn(message)
-        return IngestReport(
-            added, unchanged, moved, duplicates, [Failure(*pair) for pair in failed]
-        )
+        failures = [Failure(*pair) for pair in failed]
+        return IngestReport(added, unchanged, moved, duplicates, failures, to_stats(stats))
 
     def import_table(
         self,
@@ -283,6 +286,27 @@ class Database:
         """Have a model made by `create_model` serve a built-in such as object_detection."""
         self._engine.set_model(built_in, model)
 
+    def create_index(self, table: str, name: str, column: Item = "frame") -> Result:
+        """Index a VECTOR column, or the frame's embedding. It computes that for all rows."""
+        expression = as_expression(column)
+        return Result(
+            self._run(lambda progress: self._engine.create_index(table, name, expression, progress))
+        )
+
+    def drop_index(self, name: str) -> None:
+        self._engine.drop_index(name)
+
+    def show_indexes(self) -> Result:
+        return Result(self._engine.show_indexes())
+
+    def show_cache(self) -> Result:
+        """For each version of each function: its `results`, their `coverage` and their `bytes`."""
+        return Result(self._run(lambda _: self._engine.show_cache()))
+
+    def drop_cache(self, function: str | None = None, *, version: str | None = None) -> int:
+        """Forget the results of a version, of a function, or of all. Gives the bytes freed."""
+        return int(Result(self._engine.drop_cache(function, version)).rows()[0][0])
+
     def create_hint(
         self,
         table: str,
@@ -337,13 +361,18 @@ class Database:
     def show_models(self) -> Result:
         return Result(self._engine.show_models())
 
-    def _run[T](self, statement: Callable[[Report], T], on_progress: OnProgress | None = None) -> T:
+    def _run[T](
+        self,
+        statement: Callable[[Report], T],
+        on_progress: OnProgress | None = None,
+        unit: str = "row",
+    ) -> T:
         with self._functions_lock:
             functions = list(self._functions.values())
             for function in functions:
                 function.refresh(self._engine)
         try:
-            with progress_bar("row", on_progress) as progress:
+            with progress_bar(unit, on_progress) as progress:
                 return statement(progress)
         finally:
             with self._functions_lock:

@@ -1,5 +1,6 @@
 """The fluent builder."""
 
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,19 @@ class Relation:
     def limit(self, count: int | None, offset: int = 0) -> "Relation":
         """With a `count` of None, all rows from `offset` on."""
         return self._then(self._relation.limit(count, offset))
+
+    def nearest(
+        self, example: object, k: int = 10, *, of: Item = "frame", exact: bool = False
+    ) -> "Relation":
+        """The `k` rows most like the example: `ORDER BY similarity(of, example) DESC LIMIT k`.
+
+        The example is a sentence, the path of a picture or a video, an RGB array, a `Window` or a
+        vector. `exact` passes over any index. A `where` or a first `select` that follows still
+        belongs to the search, and selecting "time_window" gives distinct moments.
+        """
+        if not isinstance(k, numbers.Integral):
+            raise QueryError(f"k must be a whole number, not {k!r}")
+        return self._then(self._relation.nearest(_engine.lit(example), k, as_expression(of), exact))
 
     def subquery(self) -> "Relation":
         """Later verbs see this query's result."""
@@ -146,6 +160,13 @@ class Relation:
             self._db._run(lambda progress: self._relation.explain(analyze, sample, progress))
         )
 
+    def materialize(self, *columns: Items, on_progress: OnProgress | None = None) -> Result:
+        """On a table with at most a `where`: compute these columns now, in one decode."""
+        items = flatten(columns)
+        return Result(
+            self._db._run(lambda progress: self._relation.materialize(items, progress), on_progress)
+        )
+
     def create_table(self, name: str, *, replace: bool = False) -> int:
         """Keep the rows as an ordinary table. Like the next three, it gives their number."""
         return self._db._run(lambda progress: self._relation.create_table(name, replace, progress))
@@ -190,10 +211,14 @@ class Relation:
     def _list(
         self, verb: Callable[[list[object]], _engine.Relation], items: Iterable[Items]
     ) -> "Relation":
-        flat: list[object] = []
-        for item in items:
-            flat += item if isinstance(item, Iterable) and not isinstance(item, str) else [item]
-        return self._then(verb(flat))
+        return self._then(verb(flatten(items)))
+
+
+def flatten(items: Iterable[Items]) -> list[object]:
+    flat: list[object] = []
+    for item in items:
+        flat += item if isinstance(item, Iterable) and not isinstance(item, str) else [item]
+    return flat
 
 
 def as_expression(item: object) -> Expr:

@@ -33,6 +33,11 @@ class Stats:
     seconds: float
 
 
+def to_stats(fields: tuple[Any, ...]) -> Stats:
+    calls, cached, *rest = fields
+    return Stats(Counter(calls), Counter(cached), *rest)
+
+
 @dataclass(frozen=True)
 class Guarantee:
     """What an answer is worth. Its `str` says so in a sentence."""
@@ -52,8 +57,7 @@ class Result:
         self._result = result
         self.columns = [name for name, _ in result.columns()]
         self.types = [sql_type for _, sql_type in result.columns()]
-        calls, cached, *rest = result.stats()
-        self.stats = Stats(Counter(calls), Counter(cached), *rest)  # type: ignore[arg-type]
+        self.stats = to_stats(result.stats())
         self.guarantee = Guarantee(*result.guarantee())
         for message in result.warnings():
             warn(message)

@@ -64,6 +64,8 @@ def plain(value: Any) -> object:
         return value.astype("timedelta64[us]").tolist()
     if isinstance(value, np.datetime64) and np.datetime_data(value.dtype)[0] == "ns":
         return value.astype("datetime64[us]").tolist()
+    if hasattr(value, "convert") and hasattr(value, "__array_interface__"):  # Pillow
+        return np.asarray(value.convert("RGB"))
     if hasattr(value, "tolist"):  # NumPy, pandas and PyTorch
         return value.tolist()
     if isinstance(value, os.PathLike):

@@ -55,7 +55,7 @@ def carphone(bikes):
 
 @pytest.fixture
 def face_models(monkeypatch):
-    """Has the test copies serve the face built-ins."""
+    """Has the test copies serve the built-ins for faces and text."""
     assert TEST_MODELS.exists(), "run `make test-models` first"
     monkeypatch.setenv("VIVA_MODELS", str(TEST_MODELS))
 

@@ -129,7 +129,8 @@ def test_a_function_may_take_the_result_for_another_frame(amber):
     assert (result.rows(), result.stats.frames_decoded) == ([(200,)], 2 * 96)
 
 
-def test_amber_example():
+@pytest.mark.slow
+def test_amber_example(face_models):
     printed = subprocess.check_output([sys.executable, ROOT / "examples/amber_alert.py"], text=True)
     assert printed.splitlines() == [
         "VX0731 passed the harbour at 14:10",

@@ -3,8 +3,10 @@
 python -m viva.export facebook/detr-resnet-50 FOLDER
 """
 
-from viva.export._faces import FACE_MODELS, OnnxRecipe
+from viva.export._embedding import EmbeddingRecipe
+from viva.export._faces import FACE_MODELS
 from viva.export._hub import export_from_hub
+from viva.export._onnx import OnnxRecipe
 from viva.export._package import write_package
 from viva.export._recipes import detector_recipe, timm_recipe
 from viva.export._trace import Recipe
@@ -12,6 +14,7 @@ from viva.export._whisper import WhisperRecipe
 
 __all__ = [
     "FACE_MODELS",
+    "EmbeddingRecipe",
     "OnnxRecipe",
     "Recipe",
     "WhisperRecipe",

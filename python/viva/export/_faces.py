@@ -1,12 +1,8 @@
 """OpenCV's face models. They come as ONNX files with no settings, so those are stated here."""
 
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from viva._errors import FunctionError
-from viva.export._package import describe_graph
+from viva.export._onnx import OnnxRecipe
 
 # Where both networks were trained to see the eyes, the nose and the corners of the mouth.
 _ALIGNED = {
@@ -19,21 +15,6 @@ _ALIGNED = {
         [70.7299, 92.2041],
     ],
 }
-
-
-@dataclass(frozen=True)
-class OnnxRecipe:
-    """An ONNX file, the name of its input, and its manifest's fields."""
-
-    file: Path
-    input: str
-    fields: dict[str, Any]
-
-    def write(self, folder: Path) -> dict[str, Any]:
-        if not self.file.is_file():
-            raise FunctionError(f"it has no file {self.file.name}")
-        graph = describe_graph(shutil.copyfile(self.file, folder / "model.onnx"), "onnx")
-        return {"graphs": {"main": graph | {"input": self.input}}, "batch_size": 1, **self.fields}
 
 
 # By hub id. Each file is relative to its repository.

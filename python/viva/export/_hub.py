@@ -7,7 +7,9 @@ from pathlib import Path
 import huggingface_hub
 
 from viva._errors import FunctionError
+from viva.export._embedding import EmbeddingRecipe
 from viva.export._faces import FACE_MODELS
+from viva.export._ocr import OCR_MODELS, TEXT_READER, read_characters, with_characters
 from viva.export._package import Exportable, write_package
 from viva.export._recipes import detector_recipe, timm_recipe
 from viva.export._whisper import WhisperRecipe
@@ -16,8 +18,12 @@ from viva.export._whisper import WhisperRecipe
 def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> None:
     """Make `folder` the package of a model on the hub; docs/models.md says which kinds."""
     # Only settings and weights are fetched, so nothing from the hub runs as code.
-    onnx = FACE_MODELS.get(hub_id)
-    files = [onnx.file.name] if onnx else ["*.json", "merges.txt", "model*.safetensors"]
+    onnx = (FACE_MODELS | OCR_MODELS).get(hub_id)
+    files = (
+        [onnx.file.name, "inference.yml"]
+        if onnx
+        else ["*.json", "merges.txt", "model*.safetensors"]
+    )
     try:
         snapshot = Path(
             huggingface_hub.snapshot_download(
@@ -31,6 +37,8 @@ def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> N
         raise FunctionError(f"the hub does not serve it ({cause})") from error
     card = snapshot / "README.md"
     licence = (huggingface_hub.metadata_load(card) or {}).get("license") if card.exists() else None
+    if onnx and hub_id == TEXT_READER:
+        onnx = with_characters(onnx, read_characters(snapshot / "inference.yml"))
     recipe = dataclasses.replace(onnx, file=snapshot / onnx.file) if onnx else _load(snapshot)
     write_package(recipe, folder, source=f"hf://{hub_id}", revision=snapshot.name, licence=licence)
 
@@ -60,6 +68,16 @@ def _load(snapshot: Path) -> Exportable:
             ),
             transformers.AutoProcessor.from_pretrained(snapshot),
         )
+    if config.get("model_type") in ("clip", "dinov2"):
+        import transformers
+
+        reads_text = config["model_type"] == "clip"
+        return EmbeddingRecipe(
+            transformers.AutoModel.from_pretrained(snapshot, use_safetensors=True),
+            transformers.AutoImageProcessor.from_pretrained(snapshot),
+            transformers.AutoTokenizer.from_pretrained(snapshot) if reads_text else None,
+        )
     raise FunctionError(
-        "it is neither a detector or a Whisper of `transformers` nor a classifier of `timm`"
+        "it is neither a detector, a Whisper, a CLIP or a DINOv2 of `transformers`, nor a "
+        "classifier of `timm`"
     )

@@ -22,26 +22,35 @@ class _LogitsAndBoxes(torch.nn.Module):
         return output.logits, output.pred_boxes
 
 
-def detector_recipe(model: Any, processor: Any) -> Recipe:
-    """For a DETR-like model of `transformers`, and its image processor."""
+def describe_processor(processor: Any) -> dict[str, Any]:
+    """A manifest's `preprocessing`, from an image processor of `transformers`."""
     size = processor.size
-    if size.get("shortest_edge"):
+    crop = processor.crop_size if getattr(processor, "do_center_crop", False) else None
+    if not size.get("shortest_edge"):
+        resize = {"width": size["width"], "height": size["height"]}
+    elif crop:
+        resize = {"short_side": size["shortest_edge"]}
+    else:
         short = min(size["shortest_edge"], LONGEST_SHORT_SIDE)
         longest = size.get("longest_edge") or 2 * size["shortest_edge"]
         resize = {
             "short_side": short,
             "max_long_side": round(longest * short / size["shortest_edge"]),
         }
-    else:
-        resize = {"width": size["width"], "height": size["height"]}
     if int(processor.resample) not in _PILLOW_FILTERS:
         raise FunctionError("it resizes with a filter other than bilinear or bicubic")
-    preprocessing = {
+    return {
         "resize": resize,
+        **({"crop": {"width": crop["width"], "height": crop["height"]}} if crop else {}),
         "filter": _PILLOW_FILTERS[int(processor.resample)],
         "mean": list(processor.image_mean) if processor.do_normalize else [0, 0, 0],
         "std": list(processor.image_std) if processor.do_normalize else [1, 1, 1],
     }
+
+
+def detector_recipe(model: Any, processor: Any) -> Recipe:
+    """For a DETR-like model of `transformers`, and its image processor."""
+    preprocessing = describe_processor(processor)
     labels = [model.config.id2label.get(i, str(i)) for i in range(model.config.num_labels)]
     recipe = Recipe(_LogitsAndBoxes(model).eval(), "detection", preprocessing, labels)
     # A softmax needs a class for "no object"; sigmoids do not.

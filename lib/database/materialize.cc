@@ -1,0 +1,131 @@
+#include "database/materialize.h"
+
+#include "core/images.h"
+#include "core/status.h"
+#include "database/index_catalog.h"
+#include "database/queries.h"
+#include "database/result_data.h"
+#include "exec/stored_images.h"
+#include "plan/planner.h"
+#include "sql/parser.h"
+#include "sql/printer.h"
+
+namespace viva {
+namespace {
+
+constexpr std::string_view kMaterialized = "MATERIALIZED COLUMN";
+
+// The cache says where frames were stored, so it must forget those whose file is gone.
+absl::Status ForgetLostImages(const Table& table, Store& store) {
+  RETURN_IF_ERROR(store.results.Commit());
+  for (const std::string& edits : store.results.VersionsOf(kStoredImage)) {
+    std::vector<std::int64_t> lost;
+    for (const Video& video : table.videos) {
+      if (!store.side_files->SizeOf(StoredImageFile(edits, video.segment)))
+        lost.push_back(video.segment.id);
+    }
+    RETURN_IF_ERROR(store.results.DropSegments({std::string(kStoredImage), edits}, lost));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddMaterialized(const Catalog& catalog, const std::shared_ptr<SideFiles>& files,
+                     Registry& registry) {
+  registry[std::string(kMaterialized)] = [&catalog,
+                                          files](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    if (site.args.size() != 1) return QueryError("it takes one column");
+    const TermPtr& column = site.args[0];
+    if (column->has_aggregate || column->has_over_or_unnest) {
+      return QueryError(
+          "what is materialised is made from its own row, so it cannot hold an "
+          "aggregate, time_window, OVER or unnest");
+    }
+    if (!IsImage(column->type)) return column;
+    const TermPtr edits = EditsOf(column);
+    if (!edits->is_constant() || edits->constant.Text(0).empty()) {
+      return QueryError(
+          "an image is stored only if it is a crop or a resize of the frame, or the "
+          "like, and by constants. For its vector, materialise embedding(image)");
+    }
+    return StoreImage(FrameOf(column), edits->value().ToString(), catalog, files);
+  };
+}
+
+absl::StatusOr<Result> Materialize(Session& session, const statement::Materialize& materialize) {
+  QueryNode query = NodeOf(materialize.rows);
+  if (query.from.size() != 1 || query.from[0].kind != SourceNode::Kind::kTable ||
+      query.Reshapes() || query.HasTail())
+    return QueryError(
+        "MATERIALIZE is on one table, with no more than WHERE, USING HINT and a budget");
+  if (materialize.columns.empty()) return QueryError("MATERIALIZE needs a column");
+  const Accuracy& accuracy = query.settings.accuracy;
+  if (accuracy.error || accuracy.relative_error || accuracy.recall || accuracy.precision)
+    return QueryError("MATERIALIZE takes a budget, but no ERROR, RECALL or PRECISION");
+  if (session.options.read_only)
+    return StorageError(session.store->file->name(), " was opened read-only");
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Table* table,
+                   FindTable(*catalog, {query.from[0].table, query.from[0].position}));
+  RETURN_IF_ERROR(ForgetLostImages(*table, *session.store));
+
+  for (const Expr& column : materialize.columns) {
+    query.select.push_back(MakeExpr({.kind = ExprNode::Kind::kCall,
+                                     .name = std::string(kMaterialized),
+                                     .args = {column},
+                                     .position = NodeOf(column).position}));
+  }
+  std::int64_t rows = 0;
+  ASSIGN_OR_RETURN(QueryReport report,
+                   RunQuery(session, catalog, MakeQuery(std::move(query)), [&](const Batch& batch) {
+                     rows += static_cast<std::int64_t>(batch.size);
+                     return absl::OkStatus();
+                   }));
+  return CountResult(rows, std::move(report));
+}
+
+absl::StatusOr<std::vector<std::string>> DefineIngestColumns(const std::vector<Item>& columns,
+                                                             const Table& table,
+                                                             const Vocabulary& vocabulary) {
+  std::vector<std::string> definitions;
+  for (const Item& item : columns) {
+    ASSIGN_OR_RETURN(std::string sql, ToSql(item.expr));
+    const ExprNode& node = NodeOf(item.expr);
+    // A new table has no virtual column to name, so text that names none is SQL.
+    if (node.kind == ExprNode::Kind::kColumn && !FindNamed(table.columns, node.name))
+      sql = node.name;
+    const absl::StatusOr<TermPtr> column = BindDefinition(table, sql, vocabulary);
+    const absl::StatusOr<TermPtr> stored =
+        column.ok() ? vocabulary.Apply({std::string(kMaterialized), {*column}}) : column;
+    RETURN_IF_ERROR(Prefixed(stored.status(), "cannot materialise ", sql, ": "));
+    definitions.push_back(std::move(sql));
+  }
+  return definitions;
+}
+
+absl::StatusOr<Result> MaterializeIngested(Session& session, const Name& name,
+                                           const std::vector<std::string>& sources) {
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, name));
+  std::vector<Expr> columns;
+  for (const std::string& sql : table->ingest_columns.sql) {
+    ASSIGN_OR_RETURN(const Expr column, ParseExpression(sql));
+    columns.push_back(column);
+  }
+  for (const IndexEntry& index : table->indexes) {
+    ASSIGN_OR_RETURN(const Expr column, ParseExpression(index.sql));
+    columns.push_back(Call("VECTOR OF", {column}));
+  }
+  if (columns.empty()) return MakeResult({}, {});
+  const Query named =
+      MakeQuery({.from = {{.kind = SourceNode::Kind::kUnnest,
+                           .rows = {{Lit(Value::List(sources.begin(), sources.end()))}}}}});
+  ASSIGN_OR_RETURN(
+      Result done,
+      Materialize(session, {Query::Table(table->name).Where(Col("video").In(named)), columns}));
+  RETURN_IF_ERROR(UpdateIndexes(session, name));
+  return done;
+}
+
+}  // namespace viva

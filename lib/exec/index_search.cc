@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <set>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/status.h"
+#include "core/vectors.h"
+#include "exec/asker.h"
+#include "exec/table_index.h"
+#include "exec/video_access.h"
+#include "exec/video_clock.h"
+#include "plan/columns.h"
+#include "plan/steps.h"
+
+namespace viva {
+namespace {
+
+using Handles = std::vector<std::int64_t>;
+
+// Asks an index for the nearest rows that pass the next step's filter. That step then scores them
+// from the cache like any others, so an index can miss a row, but never gives a wrong one.
+class IndexSearch {
+ public:
+  IndexSearch(const step::Scan& scan, const step::Evaluate& evaluate,
+              std::shared_ptr<FrameRows> table, QueryContext& context)
+      : scan_(scan),
+        nearest_(*scan.nearest),
+        evaluate_(evaluate),
+        table_(std::move(table)),
+        context_(context) {}
+
+  // In the order of a scan. They include all rows of any video that the index lacks.
+  absl::StatusOr<Handles> Run() {
+    const auto held = context_.indexes->For(*nearest_.index, nearest_.vector);
+    ASSIGN_OR_RETURN(const TableIndex::Reader index,
+                     held->Read(*scan_.table, nearest_.vector, context_));
+    ASSIGN_OR_RETURN(const VectorIndex::Filter filter, Sieve(index));
+    if (index.vectors && filter.share > 0) {
+      RETURN_IF_ERROR(Search(*index.vectors, filter));
+      context_.tally->Promise(
+          {"approximate",
+           {},
+           absl::StrCat("Approximate: the index ", nearest_.index->name,
+                        " chose these rows, and may have missed some that are nearer.")});
+    }
+    std::ranges::sort(found_);
+    return std::move(found_);
+  }
+
+ private:
+  // The rows that take no call to rule out are ruled out inside Faiss.
+  absl::StatusOr<VectorIndex::Filter> Sieve(const TableIndex::Reader& index) {
+    for (const auto& [video, member] : index.member_of) videos_[member].push_back(video);
+    const bool matches_table =
+        index.member_of.size() == scan_.table->videos.size() && videos_.size() == index.members;
+    if (!evaluate_.filter && matches_table) return VectorIndex::Filter();
+
+    QueryContext quiet = context_.Quiet();
+    const TermPtr may_pass = MayPass(evaluate_.filter, FrameColumns(*scan_.table).size());
+    Asker asker(Standalone({.outputs = {may_pass}}, kFrameSlot), *table_, quiet);
+    double allowed = 0;
+    for (const OperatorPtr all = MakeFrames(scan_, {}, table_, false, quiet);;) {
+      ASSIGN_OR_RETURN(const std::optional<Batch> batch, all->Next());
+      if (!batch) break;
+      ASSIGN_OR_RETURN(const Column passes, asker.Ask(*batch));
+      allowed +=
+          Allow(batch->columns[kFrameSlot].Take(RowsWhere(passes.Truths())).data().ints, index);
+    }
+    context_.monitor.progress.total = 0;
+    const auto allows = [this](std::int64_t id) {
+      const auto flags = allowed_.find(FromHandle(id).video_id);
+      return flags != allowed_.end() && flags->second[FromHandle(id).frame_number];
+    };
+    return VectorIndex::Filter{allows, allowed > 0 && index.vectors
+                                           ? allowed / static_cast<double>(index.vectors->size())
+                                           : 0};
+  }
+
+  // Returns how many of the frames the index has. It takes the others as found.
+  double Allow(const Handles& frames, const TableIndex::Reader& index) {
+    const std::size_t before = found_.size();
+    std::int64_t video = 0;
+    std::vector<bool>* flags = nullptr;
+    for (const std::int64_t frame : frames) {
+      if (std::exchange(video, FromHandle(frame).video_id) != FromHandle(frame).video_id) {
+        const auto member = index.member_of.find(video);
+        flags = member == index.member_of.end() ? nullptr : &allowed_[member->second];
+        if (flags) flags->resize(context_.catalog->FindVideo(video)->segment.frames);
+      }
+      if (flags) (*flags)[FromHandle(frame).frame_number] = true;
+      if (!flags) found_.push_back(frame);
+    }
+    return static_cast<double>(frames.size() - (found_.size() - before));
+  }
+
+  absl::Status Search(const VectorIndex& index, const VectorIndex::Filter& filter) {
+    if (nearest_.query.size() != index.dimensions())
+      return MixedVectors(index.dimensions(), nearest_.query.size());
+    if (evaluate_.filter) {
+      test_.emplace(Standalone({.outputs = {IsTrue(evaluate_.filter)}, .probes = evaluate_.probes},
+                               kFrameSlot),
+                    *table_, context_);
+    }
+    // The best of a moment's frames comes with many of its neighbours.
+    constexpr std::size_t kFramesAMoment = 64;
+    std::size_t count =
+        std::min(nearest_.count, index.size()) * (nearest_.gap > 0 ? kFramesAMoment : 1);
+    for (std::set<std::int64_t> seen; moments_.size() < nearest_.count; count *= 8) {
+      const std::vector<std::int64_t> matches = index.Search(nearest_.query, count, filter);
+      Handles fresh;
+      for (const std::int64_t match : matches) {
+        if (!seen.insert(match).second) continue;
+        for (const std::int64_t video : videos_[FromHandle(match).video_id])
+          fresh.push_back(ToHandle({video, FromHandle(match).frame_number}));
+      }
+      RETURN_IF_ERROR(KeepBest(fresh));
+      if (matches.size() < count) break;
+    }
+    return absl::OkStatus();
+  }
+
+  // Goes through frames that come best first, testing no more at a time than are still wanted.
+  absl::Status KeepBest(std::span<const std::int64_t> frames) {
+    while (!frames.empty() && moments_.size() < nearest_.count) {
+      RETURN_IF_ERROR(context_.Poll());
+      Handles round;
+      for (; !frames.empty() && moments_.size() + round.size() < nearest_.count;
+           frames = frames.subspan(1)) {
+        ASSIGN_OR_RETURN(const bool is_apart, IsApart(frames[0]));
+        if (is_apart) round.push_back(frames[0]);
+      }
+      Handles in_order = round;
+      std::ranges::sort(in_order);
+      ASSIGN_OR_RETURN(const Column passes, test_ ? test_->Ask(in_order) : Column());
+      for (const std::int64_t frame : round) {
+        if (test_ && !passes.IsTrue(std::ranges::lower_bound(in_order, frame) - in_order.begin()))
+          continue;
+        RETURN_IF_ERROR(Keep(frame));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Keep(std::int64_t frame) {
+    ASSIGN_OR_RETURN(const bool is_apart, IsApart(frame));
+    if (!is_apart) return absl::OkStatus();
+    RETURN_IF_ERROR(CheckUnchanged(*context_.catalog->FindVideo(FromHandle(frame).video_id)));
+    found_.push_back(frame);
+    moments_.insert(frame);
+    return absl::OkStatus();
+  }
+
+  // Whether it is a moment of its own, beside those that are kept.
+  absl::StatusOr<bool> IsApart(std::int64_t frame) {
+    if (nearest_.gap == 0) return true;
+    const auto after = moments_.lower_bound(frame);
+    for (const auto& other : {after, after == moments_.begin() ? after : std::prev(after)}) {
+      if (other == moments_.end() || FromHandle(*other).video_id != FromHandle(frame).video_id)
+        continue;
+      ASSIGN_OR_RETURN(const VideoClock clock, VideoClock::Of(*table_, frame));
+      const double seconds =
+          std::abs(clock.Time(clock.RowOf(frame)) - clock.Time(clock.RowOf(*other)));
+      if (seconds < nearest_.gap - kTimeSlack) return false;
+    }
+    return true;
+  }
+
+  const step::Scan& scan_;
+  const step::Nearest& nearest_;
+  const step::Evaluate& evaluate_;
+  const std::shared_ptr<FrameRows> table_;
+  QueryContext& context_;
+  // By member of the index: its videos, and the frames that may pass in any of them.
+  absl::flat_hash_map<std::int64_t, std::vector<std::int64_t>> videos_;
+  absl::flat_hash_map<std::int64_t, std::vector<bool>> allowed_;
+  std::optional<Asker> test_;
+  Handles found_;
+  std::set<std::int64_t> moments_;  // Those of found_ that the index chose.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::int64_t>> SearchIndex(const step::Scan& scan,
+                                                      const step::Evaluate& evaluate,
+                                                      std::shared_ptr<FrameRows> table,
+                                                      QueryContext& context) {
+  return IndexSearch(scan, evaluate, std::move(table), context).Run();
+}
+
+}  // namespace viva

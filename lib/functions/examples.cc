@@ -1,0 +1,53 @@
+#include "functions/examples.h"
+
+#include <re2/re2.h>
+
+#include <cmath>
+
+#include "core/images.h"
+
+namespace viva {
+namespace {
+
+bool NamesAFile(std::string_view text) {
+  static const RE2 kName(
+      R"((?is).+\.(avi|avif|bmp|flv|gif|heic|jpe?g|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|png|tiff?|ts|webm|webp|wmv))",
+      RE2::Latin1);
+  return RE2::FullMatch(text, kName);
+}
+
+}  // namespace
+
+std::optional<Value> AsExample(const TermPtr& term) {
+  if (!term->picture.is_null()) return term->picture;
+  if (!term->is_constant() || term->constant.IsNull(0)) return std::nullopt;
+  if (term->type == Type::Window()) return term->value();
+  if (term->type != Type::Text()) return std::nullopt;
+  const std::string text(term->constant.Text(0));
+  return NamesAFile(text) ? Value(Window{text, 0, HUGE_VAL}) : Value(text);
+}
+
+TermPtr StandInFor(const Value& example) {
+  return InputTerm(0, {"example", example.Is<std::string>() ? Type::Text() : Type::Image()});
+}
+
+absl::StatusOr<Example> EmbedExample(const TermPtr& embedder, const Value& example,
+                                     const ModelContext& context) {
+  if (context.embed_example) return context.embed_example(embedder, example);
+  const std::string id = IdOfExample(example);
+  return Example{{Value::Vector(id.begin(), id.end())}, {0}};
+}
+
+TermPtr ExampleTerm(const Value::Vector& vector, const Value& example) {
+  return MakeTerm(
+      {.type = Type::Vector(),
+       .written = example.Is<std::string>() ? "'" + example.ToString() + "'" : example.ToString(),
+       .constant = Column::Repeat(Type::Vector(), vector, 1)});
+}
+
+std::string IdOfExample(const Value& example) {
+  if (example.Is<std::string>()) return ConstantTerm(Type::Text(), example)->id;
+  return (example.Is<Window>() ? ConstantTerm(Type::Window(), example) : PictureTerm(example))->id;
+}
+
+}  // namespace viva

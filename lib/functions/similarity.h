@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/registry.h"
+#include "functions/models.h"
+
+namespace viva {
+
+// similarity(a, b [, exact => true]), cluster(a, threshold) and nearest_label(a, table, ...). Each
+// takes a VECTOR, or an IMAGE or TEXT for its embedding. Also face_embedding.
+void AddSimilarity(const ModelContext& context, Registry& registry);
+
+// For the files of the last two.
+absl::StatusOr<TermPtr> VectorOf(const TermPtr& operand, const ModelContext& context);
+absl::StatusOr<TermPtr> BindCluster(const CallSite& site, const ModelContext& context);
+absl::StatusOr<TermPtr> BindNearestLabel(CallSite site, const ModelContext& context);
+
+}  // namespace viva

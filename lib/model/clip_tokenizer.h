@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <filesystem>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+
+namespace viva {
+
+// CLIP's byte-pair encoding, which ignores letter case. docs/models.md describes its file.
+// Immutable.
+class ClipTokenizer {
+ public:
+  static absl::StatusOr<ClipTokenizer> Load(const std::filesystem::path& file);
+
+  // Exactly the model's length of tokens: the start, as much of the text as fits, and then the end
+  // as often as it takes. No text spells either of those.
+  std::vector<int> Encode(std::string_view text) const;
+
+ private:
+  struct Merge {
+    std::size_t rank;
+    int token;
+  };
+
+  std::vector<int> EncodeWord(std::string_view word) const;
+
+  std::array<int, 256> bytes_{};
+  std::array<int, 256> last_bytes_{};  // Those that end a word.
+  absl::flat_hash_map<std::pair<int, int>, Merge> merges_;
+  int start_ = 0;
+  int end_ = 0;
+  std::size_t length_ = 0;
+};
+
+}  // namespace viva

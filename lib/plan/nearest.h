@@ -1,0 +1,19 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "plan/binder.h"
+#include "plan/plan.h"
+
+// What the planner does about similarity.
+
+namespace viva {
+
+// The vector that an index holds for each row, over the columns of its table.
+absl::StatusOr<TermPtr> BindIndex(const IndexEntry& index, const Table& table,
+                                  const Vocabulary& vocabulary);
+
+// Has an index choose the rows of each scan that is sorted by its vectors' similarity to a
+// constant, and limited. Puts a probe in the place of each similarity to a clip.
+absl::Status PlanSimilarity(const Vocabulary& vocabulary, QueryPlan& plan);
+
+}  // namespace viva

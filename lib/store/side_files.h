@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace viva {
+
+// The folder beside a database, for what is too large for it and can be made again: vector indexes
+// and stored images. It does not exist until something is written. Thread-safe.
+class SideFiles {
+ public:
+  // With no path the folder is a temporary one, which goes when this does.
+  explicit SideFiles(const std::filesystem::path& database);
+  SideFiles(const SideFiles&) = delete;
+  SideFiles& operator=(const SideFiles&) = delete;
+  ~SideFiles();
+
+  // Empty while a temporary folder has not been made.
+  std::filesystem::path PathOf(std::string_view name) const;
+  // None if there is no such file.
+  std::optional<std::int64_t> SizeOf(std::string_view name) const;
+  // Of all whose names begin so.
+  std::int64_t BytesOf(std::string_view prefix) const;
+  std::optional<std::string> Read(std::string_view name) const;
+
+  // A reader sees the old file or the new one, and never a part.
+  absl::Status Replace(std::string_view name, std::string_view content);
+  // Returns where the bytes begin. Any number of processes may append to one file.
+  absl::StatusOr<std::int64_t> Append(std::string_view name, std::string_view bytes);
+  // Those whose names pass the test. Returns the bytes freed.
+  std::int64_t Remove(absl::FunctionRef<bool(std::string_view name)> test);
+
+ private:
+  std::vector<std::string> Names() const;
+  absl::Status MakeFolder();
+
+  const bool is_temporary_;
+  mutable std::mutex mutex_;
+  std::filesystem::path folder_;
+};
+
+}  // namespace viva

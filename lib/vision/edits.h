@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "core/frame.h"
+
+// The image operations, and the text that stands for them (see core/images.h). That text keys
+// cached results, so an operation that came to give other pixels would need another name.
+
+namespace viva {
+
+// Checks the numbers of crop, resize, rotate or threshold, and writes that edit down. It is empty
+// if it would leave no pixel.
+absl::StatusOr<std::string> WriteEdit(std::string_view name, std::span<const double> numbers);
+
+// Does those of the edits that the frame has not had. They must begin with those that it has.
+absl::StatusOr<FramePtr> ApplyEdits(const FramePtr& frame, std::string_view edits);
+
+}  // namespace viva
