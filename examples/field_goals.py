@@ -53,8 +53,8 @@ def open_game(file: Path) -> viva.Database:
     db.sql(r"""
         ALTER TABLE game ADD board AS crop(frame, 0, 0, 0.5, 0.18);
         ALTER TABLE game ADD changed AS motion(board) > 0.002;
-        ALTER TABLE game ADD line AS ocr(board)[1].label;
-        ALTER TABLE game ADD home AS regexp_extract(line, 'HOME *(\d+)', 1)::BIGINT;
+        ALTER TABLE game ADD line AS replace(ocr(board)[1].label, 'O', '0');  -- They look alike.
+        ALTER TABLE game ADD home AS regexp_extract(line, 'ME *(\d+)', 1)::BIGINT;
         ALTER TABLE game ADD away AS regexp_extract(line, 'AWAY *(\d+)', 1)::BIGINT;
     """)
     return db

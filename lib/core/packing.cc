@@ -242,6 +242,28 @@ std::optional<Column> UnpackColumn(const Parts& parts, const Type& type, std::si
                                                        : std::nullopt;
 }
 
+std::optional<Column> UnpackVectors(const Parts& parts, std::size_t size, const Rows& rows) {
+  ByteReader in(Unseal(parts[0]).value_or(""));
+  Column::Data all{.size = size};
+  if (in.Get<std::uint8_t>()) all.valid = UnpackFlags(in, size);
+  const std::size_t elements = UnpackOffsets(in, all);
+  in.Require(in.Get<std::uint8_t>() == 0);  // No number is NULL.
+  const std::string_view numbers = in.Bytes(elements * sizeof(float));
+  if (!in.ok()) return std::nullopt;
+
+  Column::Data some{.type = Type::Vector(), .size = rows.size(), .offsets = {0}};
+  std::string chosen;
+  for (const std::uint32_t row : rows) {
+    if (!all.valid.empty()) some.valid.push_back(all.valid[row]);
+    chosen += numbers.substr(all.offsets[row] * sizeof(float),
+                             (all.offsets[row + 1] - all.offsets[row]) * sizeof(float));
+    some.offsets.push_back(chosen.size() / sizeof(float));
+  }
+  ByteReader floats(chosen);
+  some.children = {Column::Of(UnpackDoubles(floats, some.offsets.back(), Precision::kSingle))};
+  return Column(std::move(some));
+}
+
 void PutColumn(const Column& column, std::string& out) {
   Put<std::uint32_t>(out, column.size());
   for (const std::string& part : PackColumn(column)) PutText(out, part);

@@ -40,6 +40,9 @@ Parts PackColumn(const Column& column);
 std::optional<Column> UnpackColumn(const Parts& parts, const Type& type, std::size_t size,
                                    Detail detail);
 
+// Just these rows of a column of VECTOR, whose other numbers it never widens.
+std::optional<Column> UnpackVectors(const Parts& parts, std::size_t size, const Rows& rows);
+
 // A column's size and all its parts, in a row. What is read is meaningless unless `in` is still
 // ok().
 void PutColumn(const Column& column, std::string& out);

@@ -54,7 +54,6 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
   AddWindows(catalog, registry);
   ModelContext models = ModelsFor(catalog, use, scanned);
   if (use == Use::kRun) models.embed_example = examples;
-  AddSimilarity(models, registry);
   AddAudio(models.clock, registry);
   AddSignals(models.clock, registry);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
@@ -82,6 +81,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
     add(name, MakeAbsentFunction(entry.signature));
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, function] : registered_) add(function->signature().name, function);
+  AddSimilarity(std::move(models), registry);
   return registry;
 }
 

@@ -24,6 +24,9 @@ constexpr std::int64_t kSamplesAPlace = Audio::kRate / 25;
 // Those of a call by value are spread over so many frames of no video, so that chunks stay short.
 constexpr std::int64_t kPlacesByValue = 1 << 16;
 
+// A batch of no more, such as an index chooses, unpacks only its own frames of a chunk.
+constexpr std::size_t kFewRows = 128;
+
 bool ReadsSoundAlone(const Term& call) {
   return !call.reads_pixels() && std::ranges::count(call.args, Type::Audio(), &Term::type) != 0;
 }
@@ -187,8 +190,13 @@ void KnownColumn::LookUp(const Request& request) {
 const KnownColumn::LoadedChunk& KnownColumn::Load(const FrameRef& frame) {
   const auto [entry, is_new] = chunks_.try_emplace(ChunkOf(frame));
   if (!is_new) return entry->second;
+  Rows only;
+  if (frames_ && size_ <= kFewRows) {
+    for (std::uint32_t row = 0; row < size_; ++row) only.push_back(FrameOf(row).frame_number);
+    std::ranges::sort(only);
+  }
   absl::StatusOr<ResultCache::Found> found = evaluation_.store.results.Read(
-      call_.key, entry->first.first, entry->first.second, call_.wanted);
+      call_.key, entry->first.first, entry->first.second, call_.wanted, only);
   if (!found.ok()) return entry->second = {.first = Keep(found.status())};
   evaluation_.tally->CountLoaded(found->bytes);
   if (found->damaged) {

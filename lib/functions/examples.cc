@@ -35,7 +35,9 @@ absl::StatusOr<Example> EmbedExample(const TermPtr& embedder, const Value& examp
                                      const ModelContext& context) {
   if (context.embed_example) return context.embed_example(embedder, example);
   const std::string id = IdOfExample(example);
-  return Example{{Value::Vector(id.begin(), id.end())}, {0}};
+  Value::Vector stand_in(id.begin(), id.end());
+  stand_in.push_back(NAN);  // Nothing is like it.
+  return Example{{std::move(stand_in)}, {0}};
 }
 
 TermPtr ExampleTerm(const Value::Vector& vector, const Value& example) {

@@ -53,6 +53,7 @@ struct ModelContext {
   std::shared_ptr<FrameClock> clock;
   RowStore& rows;                 // For tags.
   ExampleEmbedder embed_example;  // Null unless it runs.
+  Binding embedding;  // The function of that name, which may be a user's. AddSimilarity sets it.
 };
 
 // Binds a use of the function that the model serves: cached steps, under cheap terms.

@@ -51,21 +51,34 @@ Column Cosines(std::span<const Column> args, std::size_t size, Faults& faults) {
   return std::move(out).Finish();
 }
 
-// The model that made the vector if one did, and else the database's own.
-absl::StatusOr<ModelEntry> ModelBehind(const Term& vector, const ModelContext& context) {
-  const ModelEntry* model =
-      vector.kind == Term::Kind::kCall ? FindNamed(context.catalog.models, vector.name) : nullptr;
-  return model && model->task == kEmbeddingTask ? *model : context.model_for(kEmbedding);
+// A sentence goes to the model that made the vector, or to a function that made it from text.
+absl::StatusOr<TermPtr> TextEmbedderLike(const TermPtr& vector, const TermPtr& text,
+                                         const ModelContext& context) {
+  // A stored vector is taken to be the database's own model's.
+  if (!vector->has_call) return context.embedding({std::string(kEmbedding), {text}});
+  if (vector->kind == Term::Kind::kCall && vector->function->signature().name == kModelFunction) {
+    const ModelEntry* named = FindNamed(context.catalog.models, vector->name);
+    ASSIGN_OR_RETURN(const ModelEntry model, named ? *named : context.model_for(kEmbedding));
+    return Encode(model, text, context);
+  }
+  if (vector->kind == Term::Kind::kCall && !vector->args.empty() &&
+      vector->args[0]->type == Type::Text() &&
+      std::ranges::all_of(std::span(vector->args).subspan(1), &Term::is_constant)) {
+    Term call = *vector;
+    call.args[0] = text;
+    return MakeTerm(std::move(call));
+  }
+  return QueryError(ToString(*vector),
+                    " cannot embed a sentence; compare it with an image or a VECTOR");
 }
 
 // What does to `input` what `vector` does to its row. Edits are left out: an example is taken as it
 // is, so that a picture of a logo finds the crops that show it.
 absl::StatusOr<TermPtr> EmbedderLike(const TermPtr& vector, const TermPtr& input,
                                      const ModelContext& context) {
-  if (input->type == Type::Text() || !Contains(vector, &Term::reads_pixels)) {
-    ASSIGN_OR_RETURN(const ModelEntry model, ModelBehind(*vector, context));
-    return Encode(model, input, context);
-  }
+  if (input->type == Type::Text()) return TextEmbedderLike(vector, input, context);
+  if (!Contains(vector, &Term::reads_pixels))
+    return context.embedding({std::string(kEmbedding), {input}});
   bool reads_more = false;
   const std::function<TermPtr(const TermPtr&)> replace = [&](const TermPtr& term) -> TermPtr {
     reads_more |= term->kind == Term::Kind::kInput || term->is_lookup();
@@ -123,8 +136,9 @@ absl::StatusOr<TermPtr> BindSimilarity(CallSite site, const ModelContext& contex
 
 absl::StatusOr<TermPtr> VectorOf(const TermPtr& operand, const ModelContext& context) {
   if (IsImage(operand->type) || operand->type == Type::Text() || AsExample(operand)) {
-    ASSIGN_OR_RETURN(const ModelEntry model, context.model_for(kEmbedding));
-    return BindEmbedding(model, {model.name, {operand}}, context);
+    ASSIGN_OR_RETURN(const TermPtr embedded,
+                     context.embedding({std::string(kEmbedding), {operand}}));
+    return Coerce(embedded, Type::Vector());
   }
   if (absl::StatusOr<TermPtr> vector = Coerce(operand, Type::Vector()); vector.ok()) return vector;
   return QueryError(
@@ -132,20 +146,24 @@ absl::StatusOr<TermPtr> VectorOf(const TermPtr& operand, const ModelContext& con
       operand->type.ToString());
 }
 
-void AddSimilarity(const ModelContext& context, Registry& registry) {
-  const auto shared = std::make_shared<const ModelContext>(context);
-  registry["similarity"] = [shared](const CallSite& site) { return BindSimilarity(site, *shared); };
-  registry["cluster"] = [shared](const CallSite& site) { return BindCluster(site, *shared); };
-  registry["nearest_label"] = [shared](const CallSite& site) {
+void AddSimilarity(ModelContext context, Registry& registry) {
+  if (const auto own = registry.find(kEmbedding); own != registry.end())
+    context.embedding = own->second;
+  const auto shared = std::make_shared<const ModelContext>(std::move(context));
+  Registry added;
+  added["similarity"] = [shared](const CallSite& site) { return BindSimilarity(site, *shared); };
+  added["cluster"] = [shared](const CallSite& site) { return BindCluster(site, *shared); };
+  added["nearest_label"] = [shared](const CallSite& site) {
     return BindNearestLabel(site, *shared);
   };
-  registry["face_embedding"] = [shared](const CallSite& site) {
+  added["face_embedding"] = [shared](const CallSite& site) {
     return BindFaceEmbedding(site, *shared);
   };
-  registry["VECTOR OF"] = [shared](const CallSite& site) -> absl::StatusOr<TermPtr> {
+  added["VECTOR OF"] = [shared](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 1, 1));
     return VectorOf(site.args[0], *shared);
   };
+  registry.merge(added);
 }
 
 }  // namespace viva

@@ -13,6 +13,21 @@ std::pair<std::uint32_t, std::int64_t> KeyAt(const Chunk& chunk, std::size_t ind
   return {chunk.frames[index], chunk.hashes.empty() ? 0 : chunk.hashes[index]};
 }
 
+std::optional<Chunk> KeepVectors(const Chunk& keys, const Parts& parts, const Rows& frames) {
+  Chunk kept;
+  Rows places;
+  for (std::uint32_t i = 0; i < keys.frames.size(); ++i) {
+    if (!std::ranges::binary_search(frames, keys.frames[i])) continue;
+    places.push_back(i);
+    kept.frames.push_back(keys.frames[i]);
+    if (!keys.hashes.empty()) kept.hashes.push_back(keys.hashes[i]);
+  }
+  const std::optional<Column> values = UnpackVectors(parts, keys.frames.size(), places);
+  if (!values) return std::nullopt;
+  kept.values = *values;
+  return kept;
+}
+
 }  // namespace
 
 Chunk Chunk::Merge(std::span<const Chunk> parts) {
@@ -72,7 +87,7 @@ PackedChunk Chunk::Pack() const {
 }
 
 std::optional<Chunk> Chunk::Unpack(const PackedChunk& packed, const Type& type,
-                                   std::optional<Detail> detail) {
+                                   std::optional<Detail> detail, const Rows& only) {
   ByteReader in(packed.Preface());
   Chunk chunk;
   const auto first = in.Get<std::uint32_t>();
@@ -96,6 +111,8 @@ std::optional<Chunk> Chunk::Unpack(const PackedChunk& packed, const Type& type,
     in.Require(chunk.frames.size() == hashes);
   }
   const std::size_t size = chunk.frames.size();
+  if (in.ok() && detail && !only.empty() && type == Type::Vector())
+    return KeepVectors(chunk, packed.parts, only);
   const std::optional<Column> values =
       detail ? UnpackColumn(packed.parts, type, size, *detail) : Column::Repeat(type, {}, size);
   if (!in.ok() || !values) return std::nullopt;

@@ -30,8 +30,10 @@ struct Chunk {
   std::optional<std::size_t> Find(std::uint32_t frame, std::int64_t hash, std::size_t guess) const;
   PackedChunk Pack() const;
   // None if the bytes are damaged. Without `detail` only the head is read, and all values are NULL.
+  // Of vectors it keeps `only` these frames, which are in order, if any are given.
   static std::optional<Chunk> Unpack(const PackedChunk& packed, const Type& type,
-                                     std::optional<Detail> detail = Detail::kAll);
+                                     std::optional<Detail> detail = Detail::kAll,
+                                     const Rows& only = {});
 };
 
 }  // namespace viva

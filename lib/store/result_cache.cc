@@ -31,7 +31,8 @@ bool CallKey::Varies(const Term& argument) {
 }
 
 absl::StatusOr<ResultCache::Found> ResultCache::Read(const CallKey& call, std::int64_t segment,
-                                                     std::uint32_t chunk, const Wanted& wanted) {
+                                                     std::uint32_t chunk, const Wanted& wanted,
+                                                     const Rows& only) {
   // Memory before the file: a commit in between then shows a result twice, and never not at all.
   const Address address(call.digest, segment, chunk);
   std::vector<Chunk> parts;
@@ -40,7 +41,7 @@ absl::StatusOr<ResultCache::Found> ResultCache::Read(const CallKey& call, std::i
     if (const auto own = uncommitted_.find(address); own != uncommitted_.end())
       parts = own->second.parts;
   }
-  return ReadWith(call, address, std::move(parts), wanted);
+  return ReadWith(call, address, std::move(parts), wanted, only);
 }
 
 absl::StatusOr<bool> ResultCache::HasAny(const CallKey& call, std::int64_t segment) {
@@ -68,7 +69,7 @@ std::vector<std::string> ResultCache::OtherVersions(const CallKey& call, std::in
 absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
                                                          const Address& address,
                                                          std::vector<Chunk> parts,
-                                                         const Wanted& wanted) {
+                                                         const Wanted& wanted, const Rows& only) {
   const auto& [digest, segment, chunk] = address;
   ASSIGN_OR_RETURN(
       const PackedChunk packed,
@@ -76,7 +77,7 @@ absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
           db_,
           "results WHERE call = (SELECT id FROM calls WHERE key = ?) AND segment = ? AND chunk = ?",
           {Blob{digest}, segment, chunk}, call.type, wanted));
-  std::optional<Chunk> stored = Chunk::Unpack(packed, call.type, packed.detail);
+  std::optional<Chunk> stored = Chunk::Unpack(packed, call.type, packed.detail, only);
   Found found{.damaged = !packed.head.empty() && !stored, .bytes = packed.bytes_read};
   found.chunk = stored ? *std::move(stored)
                        : Chunk{.values = Column::Of(call.type, std::span<const Value>())};

@@ -61,9 +61,10 @@ class ResultCache {
   ResultCache(Sqlite& db, Mode mode) : db_(db), mode_(mode) {}
 
   // `chunk` is a frame number divided by the call's frames_per_chunk. If the reader has no use for
-  // what its zone map shows, its values are left unread, and given as NULL.
+  // what its zone map shows, its values are left unread, and given as NULL. See Chunk::Unpack for
+  // `only`.
   absl::StatusOr<Found> Read(const CallKey& call, std::int64_t segment, std::uint32_t chunk,
-                             const Wanted& wanted);
+                             const Wanted& wanted, const Rows& only = {});
   // Whether the file has any result of the call on the segment.
   absl::StatusOr<bool> HasAny(const CallKey& call, std::int64_t segment);
   // Whether it has any at all. These two take what cannot be read for none.
@@ -94,7 +95,8 @@ class ResultCache {
   };
 
   absl::StatusOr<Found> ReadWith(const CallKey& call, const Address& address,
-                                 std::vector<Chunk> parts, const Wanted& wanted);
+                                 std::vector<Chunk> parts, const Wanted& wanted,
+                                 const Rows& only = {});
   absl::Status Write(const Address& address, const Uncommitted& results);
 
   Sqlite& db_;

@@ -129,6 +129,10 @@ Value Convert(py::handle object, int depth) {
           static_cast<int>(array.shape(1)), static_cast<int>(array.shape(0)), {copy, copy->data()}};
     }
   }
+  if (py::isinstance<py::array_t<float>>(object)) {
+    const auto array = py::array_t<float, py::array::c_style>::ensure(object);
+    if (array.ndim() == 1) return Value::Vector(array.data(), array.data() + array.size());
+  }
   if (py::isinstance<py::list>(object) || py::isinstance<py::tuple>(object)) {
     Value::List list;
     for (const py::handle item : object) list.push_back(Convert(item, depth + 1));
