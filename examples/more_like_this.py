@@ -17,9 +17,9 @@ def main() -> None:
             print(f"{score:.2f} {window.video} from {window.start:.1f} to {window.end:.1f} s")
 
         # An answer is the next question: here, more like the best second of that.
-        [(best,)] = db.table("clips").nearest(args.example, 1).select("time_window").rows()
+        [(best,)] = db.table("clips").nearest(args.example, 1).select("time_window").run()
         clip = viva.Window(best.video, best.start, best.start + 1)
-        for (window,) in db.table("clips").nearest(clip, 3).select("time_window"):
+        for (window,) in db.table("clips").nearest(clip, 3).select("time_window").run():
             print(f"like that: {window.video} from {window.start:.1f} to {window.end:.1f} s")
 
 
