@@ -13,6 +13,9 @@
 
 namespace viva {
 
+// Of pixels or of sound, in one request.
+inline constexpr std::int64_t kMaxDecodedBytes = std::int64_t{4} << 30;
+
 struct internal::ResultData {
   QueryReport report;
   RowSpool rows;
@@ -21,6 +24,7 @@ struct internal::ResultData {
   // For images. Once the store has closed, their videos are indexed again.
   std::shared_ptr<const Catalog> catalog;
   std::weak_ptr<Store> store;
+  std::size_t threads = 1;
 };
 
 // For rows that may hold frames of `catalog`.

@@ -107,7 +107,7 @@ class DecodedFrame final : public Frame {
 
   absl::StatusOr<Image> ToImage() const override {
     const auto [orientation, width, height] = display_;
-    ASSIGN_OR_RETURN(const av::Ptr<AVFrame> rgb,
+    ASSIGN_OR_RETURN(const std::shared_ptr<AVFrame> rgb,
                      orientation.transpose ? ToRgb(*frame_, AV_PIX_FMT_RGB24, height, width)
                                            : ToRgb(*frame_, AV_PIX_FMT_RGB24, width, height));
     // Where the upright picture's first pixel is stored, and the steps to its neighbours.
@@ -119,6 +119,7 @@ class DecodedFrame final : public Frame {
     if (orientation.mirror_y) origin += (height - 1) * std::exchange(down, -down);
 
     const std::ptrdiff_t row_bytes = std::ptrdiff_t{3} * width;
+    if (right == 3 && down == row_bytes) return Image{width, height, {rgb, rgb->data[0]}};
     Image image = BlankImage({width, height});
     for (int y = 0; y < height; ++y) {
       const std::uint8_t* from = origin + y * down;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <catch2/catch_test_macros.hpp>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <latch>
@@ -138,6 +139,47 @@ TEST_CASE_METHOD(Fixture, "A batched function returns detections") {
   CHECK(result.Get(0, 0) == std::vector<Detection>{{"cat", 0.7}});
   const FrameRef frame = result.Get(0, 1).As<FrameRef>();
   CHECK(*result.Decode({&frame, 1}).value()[0].value().rgb == 70);
+}
+
+TEST_CASE_METHOD(Fixture, "Frames come back in the order asked for, unless that is stopped") {
+  const Result result = db.Sql("SELECT frame FROM t ORDER BY frame_number * 37 % 100").value();
+  std::vector<FrameRef> frames;
+  for (int i = 0; i < 2 * kFrames; ++i) frames.push_back(result.Get(i / 2, 0).As<FrameRef>());
+  const auto images = result.Decode(frames).value();
+  for (std::size_t i = 0; i < frames.size(); ++i)
+    CHECK(*images[i].value().rgb == frames[i].frame_number);
+  const std::stop_source stop;
+  stop.request_stop();
+  CHECK(result.Decode(frames, {.stop_token = stop.get_token()}).status().code() == kStopped);
+}
+
+TEST_CASE_METHOD(Fixture, "A frame finds those most like it, exactly and by an index") {
+  const auto angle = [](const Arguments& row) {
+    const float turn = static_cast<float>(*row[0].As<Image>().rgb) / 50;
+    return Value(Value::Vector{std::cos(turn), std::sin(turn)});
+  };
+  REQUIRE(
+      db.RegisterFunction(
+            "embedding",
+            {.version = "1", .parameters = {{"frame"}}, .returns = Type::Vector(), .call = angle})
+          .ok());
+  CHECK(db.Table("t")
+            .Where(Col("time") < 3)
+            .Materialize({Call("embedding", {Col("frame")})})
+            ->Get(0, 0) == Value(30));
+  const Value example = db.Sql("SELECT frame FROM t WHERE frame_number = 40")->Get(0, 0);
+  const Relation query =
+      db.Table("t").Nearest(example, 2).Where(Col("frame_number") >= 40).Select({"frame_number"});
+  const auto search = [&] {
+    const Result result = query.Run().value();
+    REQUIRE(result.size() == 2);
+    CHECK(result.Get(0, 0) == Value(40));
+    CHECK(result.Get(1, 0) == Value(41));
+    return result.guarantee().kind;
+  };
+  CHECK(search() == "exact");
+  CHECK(db.CreateIndex("t", "i", "frame")->stats().calls.at("embedding") == 10);
+  CHECK(search() == "approximate");
 }
 
 TEST_CASE_METHOD(Fixture, "An exception in a function becomes an error that names the frame") {
