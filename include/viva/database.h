@@ -89,7 +89,8 @@ class Database {
                            bool replace = false);
   absl::Status DropColumn(std::string_view table, std::string_view name);
   absl::Status DropTable(std::string_view table);
-  // `source` is "hf://owner/name" or the folder of a model package.
+  // `source` is "hf://owner/name" or the folder of a model package. ":int8", ":bf16" or ":aoti"
+  // after the name asks for that variant, which has results of its own; see docs/models.md.
   absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false);
   absl::Status DropModel(std::string_view name);
   absl::Status DropFunction(std::string_view name);

@@ -24,7 +24,7 @@ enum class LogLevel : std::uint8_t {
 
 // A model to take from the hub and export as a model package.
 struct ModelRequest {
-  std::string hub_id;    // "owner/name"
+  std::string hub_id;    // "owner/name", or with a variant "owner/name:int8".
   std::string revision;  // Empty for the newest.
   std::filesystem::path folder;
 };

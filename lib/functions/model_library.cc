@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "core/status.h"
 #include "model/package.h"
@@ -24,7 +25,8 @@ std::optional<fs::path> PathFrom(const char* variable) {
 // Where a model's package may lie. The last is where an export goes.
 std::vector<fs::path> FoldersFor(std::string_view source) {
   if (!source.starts_with(kHub)) return {source};
-  const std::string name = absl::StrReplaceAll(source.substr(kHub.size()), {{"/", "--"}});
+  const std::string name =
+      absl::StrReplaceAll(source.substr(kHub.size()), {{"/", "--"}, {":", "--"}});
   std::vector<fs::path> folders;
   if (const auto own = PathFrom("VIVA_MODELS")) folders.push_back(*own / name);
   const fs::path cache =
@@ -103,10 +105,16 @@ absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
     std::error_code error;
     return ModelSource{fs::absolute(text, error).lexically_normal().string()};
   }
-  if (!RE2::FullMatch(text.substr(kHub.size()), R"(\w[\w.-]*/\w[\w.-]*)")) {
+  std::string name;
+  std::string variant;
+  if (!RE2::FullMatch(text.substr(kHub.size()), R"((\w[\w.-]*/\w[\w.-]*)(:\w*)?)", &name,
+                      &variant)) {
     return QueryError("a model on the hub is written 'hf://owner/name', not '", text, "'");
   }
-  return ModelSource{std::string(text)};
+  absl::AsciiStrToLower(&variant);
+  if (!RE2::FullMatch(variant, "|:int8|:bf16|:aoti"))
+    return QueryError("a model's variant is :int8, :bf16 or :aoti, not ", variant);
+  return ModelSource{absl::StrCat(kHub, name, variant)};
 }
 
 absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sources) const {

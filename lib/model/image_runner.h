@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "model/preprocess.h"
@@ -44,9 +45,11 @@ struct Reading {
 class ImageRunner {
  public:
   struct Spec {
-    std::filesystem::path graph;  // TorchScript.
+    std::filesystem::path graph;
     Preprocessing preprocessing;
     Readout readout;
+    std::string
+        compiled_for;  // Of AOTInductor's code, which is for the CPU. Empty for TorchScript.
   };
 
   virtual ~ImageRunner() = default;

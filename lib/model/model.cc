@@ -18,7 +18,8 @@ Box InFrame(const Box& box, const Box& visible) {
 
 absl::StatusOr<Model> Model::Load(ModelPackage package) {
   const auto& settings = std::get<ImageSettings>(package.settings);
-  const ImageRunner::Spec spec{package.main_graph().file, settings.preprocessing, settings.readout};
+  const ImageRunner::Spec spec{package.main_graph().file, settings.preprocessing, settings.readout,
+                               package.main_graph().compiled_for};
   std::unique_ptr<ImageRunner> runner;
   RETURN_IF_ERROR(LoadWithTorch(spec.graph, [&] { runner = LoadOnCpu(spec); }));
   return Model(std::move(package), std::move(runner));

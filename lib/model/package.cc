@@ -22,24 +22,24 @@ constexpr int kManifestFormat = 1;
 struct Task {
   std::string_view name;
   TaskSettings (*read_settings)(const Json& manifest);
-  std::optional<Graph::Format> format;  // With none, any.
+  std::vector<std::string_view> formats = {"torchscript", "onnx"};
   std::vector<std::string> graphs = {std::string(kMainGraph)};
   std::vector<std::string> files;
 };
 
 const Task& FindTask(std::string_view name) {
   static const std::vector<Task> kTasks = {
-      {kDetectionTask, manifest::ReadImageSettings, Graph::Format::kTorchScript},
-      {kClassificationTask, manifest::ReadImageSettings, Graph::Format::kTorchScript},
-      {kFaceDetectionTask, manifest::ReadFaceDetectorSettings, Graph::Format::kOnnx},
+      {kDetectionTask, manifest::ReadImageSettings, {"torchscript", "aoti"}},
+      {kClassificationTask, manifest::ReadImageSettings, {"torchscript", "aoti"}},
+      {kFaceDetectionTask, manifest::ReadFaceDetectorSettings, {"onnx"}},
       {kFaceRecognitionTask, manifest::ReadFaceRecognizerSettings},
       {kEmotionTask, manifest::ReadEmotionSettings},
-      {kEmbeddingTask, manifest::ReadEmbeddingSettings, Graph::Format::kTorchScript},
-      {kTextDetectionTask, manifest::ReadTextFinderSettings, Graph::Format::kOnnx},
-      {kTextRecognitionTask, manifest::ReadTextReaderSettings, Graph::Format::kOnnx},
+      {kEmbeddingTask, manifest::ReadEmbeddingSettings, {"torchscript", "aoti"}},
+      {kTextDetectionTask, manifest::ReadTextFinderSettings, {"onnx"}},
+      {kTextRecognitionTask, manifest::ReadTextReaderSettings, {"onnx"}},
       {kSpeechTask,
        manifest::ReadSpeechSettings,
-       Graph::Format::kTorchScript,
+       {"torchscript"},
        {"encoder", "decoder"},
        {"words"}},
   };
@@ -62,12 +62,16 @@ std::string HashFile(const fs::path& path) {
 }
 
 Graph ReadGraph(const Json& json, const Task& task, const fs::path& folder) {
-  const std::string format = OneOf(json, "format", {"torchscript", "onnx"});
-  Graph graph{folder / json.at("file").get<std::string>(),
-              format == "onnx" ? Graph::Format::kOnnx : Graph::Format::kTorchScript,
-              json.value("input", "")};
-  Require(task.format.value_or(graph.format) == graph.format, "a graph for ", task.name,
+  const std::string format = OneOf(json, "format", {"torchscript", "onnx", "aoti"});
+  Require(std::ranges::count(task.formats, format) > 0, "a graph for ", task.name,
           " cannot have the format ", format);
+  Graph graph{.file = folder / json.at("file").get<std::string>(),
+              .input = json.value("input", "")};
+  if (format == "onnx") graph.format = Graph::Format::kOnnx;
+  if (format == "aoti") {
+    graph.format = Graph::Format::kAotInductor;
+    graph.compiled_for = json.at("compiled_for");
+  }
   return graph;
 }
 
@@ -88,7 +92,7 @@ ModelPackage Read(const fs::path& folder) {
     task.graphs.emplace_back("text");
     task.files.emplace_back("tokenizer");
   }
-  OneOf(json, "precision", {"fp32", "int8"});
+  OneOf(json, "precision", {"fp32", "bf16", "int8"});
   const Json& thresholds = json.at("thresholds");
   ModelPackage package{.revision = json.value("revision", ""),
                        .task = std::string(task.name),
@@ -102,6 +106,7 @@ ModelPackage Read(const fs::path& folder) {
   for (const std::string& name : task.graphs) {
     const Json& graph = json.at("graphs").at(name);
     version.Add(HashWeights(graph, package.graphs[name] = ReadGraph(graph, task, folder)));
+    if (package.graphs[name].format == Graph::Format::kAotInductor) version.Add("aoti");
   }
   for (const std::string& name : task.files)
     version.Add(

@@ -16,11 +16,12 @@ namespace viva {
 inline constexpr std::string_view kMainGraph = "main";
 
 struct Graph {
-  enum class Format : std::uint8_t { kTorchScript, kOnnx };
+  enum class Format : std::uint8_t { kTorchScript, kOnnx, kAotInductor };
 
   std::filesystem::path file;
   Format format = Format::kTorchScript;
-  std::string input;  // Its name, for an ONNX graph that lists its weights as inputs too.
+  std::string input;         // Its name, for an ONNX graph that lists its weights as inputs too.
+  std::string compiled_for;  // The PyTorch, processor and input that AOTInductor's code needs.
 };
 
 // A folder with graphs, other files and a manifest.json; docs/models.md describes it.

@@ -7,10 +7,11 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#include <ATen/ops/from_blob.h>
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+
+#include "model/onednn.h"
 
 namespace viva {
 namespace {
@@ -93,6 +94,7 @@ TorchGraph::TorchGraph(const std::filesystem::path& file, at::Device device)
     for (const torch::jit::Method& method : part.get_methods())
       Retarget(*method.graph()->block(), device);
   }
+  if (device.is_cpu()) UseOneDnn(*module_.get_method("forward").graph());
 }
 
 std::vector<at::Tensor> TorchGraph::operator()(std::vector<c10::IValue> inputs) const {
@@ -107,9 +109,9 @@ std::vector<at::Tensor> TorchGraph::operator()(std::vector<c10::IValue> inputs) 
   return tensors;
 }
 
-at::Tensor RunAndReduce(const TorchGraph& graph, const at::Tensor& images, const Readout& readout) {
+at::Tensor RunAndReduce(const ImageGraph& graph, const at::Tensor& images, const Readout& readout) {
   const c10::InferenceMode inference;
-  const std::vector<at::Tensor> outputs = graph({images.permute({0, 3, 1, 2})});
+  const std::vector<at::Tensor> outputs = graph(images.permute({0, 3, 1, 2}));
   const std::int64_t count = images.size(0);
   if (readout.kind == Readout::Kind::kClasses) return BestClasses(outputs, count, readout);
   if (readout.kind == Readout::Kind::kObjects) return BestObjects(outputs, count, readout);
@@ -136,35 +138,6 @@ std::vector<Reading> ToReadings(const at::Tensor& reduced, const Readout& readou
     std::ranges::stable_sort(readings[i].candidates, std::greater(), &Candidate::score);
   }
   return readings;
-}
-
-namespace {
-
-class CpuRunner final : public ImageRunner {
- public:
-  explicit CpuRunner(const Spec& spec) : spec_(spec), graph_(spec.graph, at::kCPU) {}
-
-  std::vector<Reading> Run(std::span<const Picture> pictures) override {
-    const Size size = spec_.preprocessing.InputSize(pictures[0].shown);
-    const std::size_t floats = std::size_t{3} * size.width * size.height;
-    thread_local std::vector<float> input;  // Reused: fresh pages cost more than filling them.
-    input.resize(floats * pictures.size());
-    for (std::size_t i = 0; i < pictures.size(); ++i)
-      Preprocess(pictures[i], spec_.preprocessing, std::span(input).subspan(i * floats, floats));
-    const at::Tensor images =
-        at::from_blob(input.data(), {std::ssize(pictures), size.height, size.width, 3});
-    return ToReadings(RunAndReduce(graph_, images, spec_.readout), spec_.readout);
-  }
-
- private:
-  Spec spec_;
-  TorchGraph graph_;
-};
-
-}  // namespace
-
-std::unique_ptr<ImageRunner> LoadOnCpu(const ImageRunner::Spec& spec) {
-  return std::make_unique<CpuRunner>(spec);
 }
 
 }  // namespace viva

@@ -4,6 +4,7 @@
 #include <torch/csrc/jit/api/module.h>
 
 #include <filesystem>
+#include <functional>
 #include <vector>
 
 #include "model/image_runner.h"
@@ -19,14 +20,20 @@ class TorchGraph {
 
   // The graph returns a tensor or a tuple of them. Thread-safe.
   std::vector<at::Tensor> operator()(std::vector<c10::IValue> inputs) const;
+  std::vector<at::Tensor> operator()(const at::Tensor& input) const {
+    return (*this)(std::vector<c10::IValue>{input});
+  }
 
  private:
   torch::jit::Module module_;
 };
 
+// It takes [count, 3, height, width], stored channels-last.
+using ImageGraph = std::function<std::vector<at::Tensor>(const at::Tensor& images)>;
+
 // Runs the graph on `images`, [count, height, width, 3], and keeps what the readout wants, still on
 // the device: a few numbers an image, in place of every logit.
-at::Tensor RunAndReduce(const TorchGraph& graph, const at::Tensor& images, const Readout& readout);
+at::Tensor RunAndReduce(const ImageGraph& graph, const at::Tensor& images, const Readout& readout);
 
 // From the above, once it is in the host's memory.
 std::vector<Reading> ToReadings(const at::Tensor& reduced, const Readout& readout);

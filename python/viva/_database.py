@@ -276,7 +276,10 @@ class Database:
         self._engine.drop_table(table)
 
     def create_model(self, name: str, source: Path, *, replace: bool = False) -> None:
-        """Make `name(image)` a function, from "hf://owner/name" or a package's folder."""
+        """Make `name(image)` a function, from "hf://owner/name" or a package's folder.
+
+        ":int8", ":bf16" or ":aoti" after the name asks for that variant, with results of its own.
+        """
         self._engine.create_model(name, os.fsencode(source), replace)
 
     def drop_model(self, name: str) -> None:

@@ -164,7 +164,11 @@ def test_an_old_versions_results_steer_the_new_one_and_never_answer(db, blanks):
     db.ingest("t", blanks(200))
     for version, event in [(1, range(4000, 4030)), (2, range(4010, 4040))]:
         db.register_function(
-            "seen", lambda frame, n, event=event: n in event, returns=bool, version=version, cost=0.001
+            "seen",
+            lambda frame, n, event=event: n in event,
+            returns=bool,
+            version=version,
+            cost=0.001,
         )
         if version == 1:
             db.sql("MATERIALIZE seen(frame, frame_number) ON t")

@@ -290,7 +290,9 @@ def test_errors_name_their_cause(counted, clip, sql, params, cause):
 
 
 def test_a_function_called_embedding_serves_similarity_and_indexes(counted):
-    counted.register_function("embedding", lambda frame: VECTORS[number_in(frame)], returns=np.ndarray)
+    counted.register_function(
+        "embedding", lambda frame: VECTORS[number_in(frame)], returns=np.ndarray
+    )
     counted.create_index("t", "frames")
     result = counted.table("t").nearest(draw(17, 96, 48), 1).select("frame_number").run()
     assert (result.rows(), result.stats.calls) == ([(17,)], {"embedding": 1})
@@ -300,9 +302,13 @@ def test_a_function_called_embedding_serves_similarity_and_indexes(counted):
 
 
 def test_a_function_of_text_embeds_a_sentence(db):
-    db.register_function("letters", lambda text: np.array([text.count(c) for c in "abc"]), returns=np.ndarray)
+    db.register_function(
+        "letters", lambda text: np.array([text.count(c) for c in "abc"]), returns=np.ndarray
+    )
     db.import_table("words", {"word": ["aab", "bbc", "cca"]})
-    assert db.table("words").nearest("abbbc", 1, of=call("letters", col("word"))).run().rows() == [("bbc",)]
+    assert db.table("words").nearest("abbbc", 1, of=call("letters", col("word"))).run().rows() == [
+        ("bbc",)
+    ]
 
 
 def test_a_column_of_likeness_works_in_conditions_and_hints(counted, clip):
@@ -310,7 +316,11 @@ def test_a_column_of_likeness_works_in_conditions_and_hints(counted, clip):
     counted.sql("ALTER TABLE t ADD alike AS similarity(v, ?) > 0.9", [viva.Window(str(clip), 2, 2)])
     expected = np.flatnonzero(cosines(DRIFTING[:120], DRIFTING[50]) > 0.9).tolist()
     assert numbers_in(counted.sql("SELECT frame_number FROM t WHERE alike")) == expected
-    assert counted.sql("SELECT frame_number FROM t WHERE number(frame) = 50 LIMIT 1").rows() == [(50,)]
+    assert counted.sql("SELECT frame_number FROM t WHERE number(frame) = 50 LIMIT 1").rows() == [
+        (50,)
+    ]
     counted.sql("CREATE EXPLICIT HINT h FOR t AS alike SUPERSET number(frame) = 50")
-    assert counted.sql("SELECT count(*) FROM t WHERE number(frame) = 50 USING HINT h").rows() == [(1,)]
+    assert counted.sql("SELECT count(*) FROM t WHERE number(frame) = 50 USING HINT h").rows() == [
+        (1,)
+    ]
     assert counted.check_hint("h").to_pandas()["wrong"].tolist() == [0]

@@ -69,7 +69,7 @@ bool IsOutOfMemory(const std::exception& error) {
 class CudaRunner final : public ImageRunner {
  public:
   CudaRunner(const Spec& spec, at::Device device)
-      : spec_(spec), device_(device), graph_(spec.graph, device) {}
+      : spec_(spec), device_(device), graph_(TorchGraph(spec.graph, device)) {}
 
   std::vector<Reading> Run(std::span<const Picture> pictures) override {
     std::vector<Reading> readings;
@@ -107,7 +107,7 @@ class CudaRunner final : public ImageRunner {
 
   Spec spec_;
   at::Device device_;
-  TorchGraph graph_;
+  ImageGraph graph_;
   // Batches that shared the GPU end together, so on the same lanes they would then all upload while
   // it idled. Inference has few lanes, since each holds a batch's worth of the device's memory.
   Lanes uploading_{device_, 3};

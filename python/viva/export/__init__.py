@@ -10,6 +10,7 @@ from viva.export._onnx import OnnxRecipe
 from viva.export._package import write_package
 from viva.export._recipes import detector_recipe, timm_recipe
 from viva.export._trace import Recipe
+from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "EmbeddingRecipe",
     "OnnxRecipe",
     "Recipe",
+    "VariantRecipe",
     "WhisperRecipe",
     "detector_recipe",
     "export_from_hub",

@@ -11,7 +11,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m viva.export", description="Make a model package."
     )
-    parser.add_argument("hub_id", help="owner/name on the Hugging Face hub")
+    parser.add_argument(
+        "hub_id", help="owner/name on the Hugging Face hub, then perhaps :int8, :bf16 or :aoti"
+    )
     parser.add_argument("folder", type=Path, help="the package to create")
     parser.add_argument("--revision", help="a commit or a branch; the default is the newest")
     args = parser.parse_args()

@@ -9,6 +9,7 @@ import torch
 
 from viva.export._recipes import describe_processor
 from viva.export._trace import Recipe, trace_graph
+from viva.export._variants import VariantRecipe
 
 
 class _Pooled(torch.nn.Module):
@@ -33,6 +34,7 @@ class EmbeddingRecipe:
     model: Any
     processor: Any
     tokenizer: Any = None
+    variant: str | None = None  # Of the encoder of images; see VariantRecipe.
 
     def write(self, folder: Path) -> dict[str, Any]:
         model = self.model.eval()
@@ -46,7 +48,8 @@ class EmbeddingRecipe:
         )
         with torch.inference_mode():
             dimensions = images(recipe.example_input(1)).shape[1]
-        fields = recipe.write(folder) | {"dimensions": dimensions}
+        written = VariantRecipe(recipe, self.variant) if self.variant else recipe
+        fields = written.write(folder) | {"dimensions": dimensions}
         del fields["labels"], fields["scoring"]
         if self.tokenizer:
             fields["graphs"]["text"] = self._write_text_encoder(folder / "text.pt")

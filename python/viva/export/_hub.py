@@ -12,11 +12,18 @@ from viva.export._faces import FACE_MODELS
 from viva.export._ocr import OCR_MODELS, TEXT_READER, read_characters, with_characters
 from viva.export._package import Exportable, write_package
 from viva.export._recipes import detector_recipe, timm_recipe
+from viva.export._trace import Recipe
+from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 
 
 def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> None:
-    """Make `folder` the package of a model on the hub; docs/models.md says which kinds."""
+    """Make `folder` the package of a model on the hub; docs/models.md says which kinds.
+
+    `hub_id` may end in a variant, as "owner/name:int8" does.
+    """
+    source = f"hf://{hub_id}"
+    hub_id, _, variant = hub_id.partition(":")
     # Only settings and weights are fetched, so nothing from the hub runs as code.
     onnx = (FACE_MODELS | OCR_MODELS).get(hub_id)
     files = (
@@ -40,7 +47,17 @@ def export_from_hub(hub_id: str, folder: Path, revision: str | None = None) -> N
     if onnx and hub_id == TEXT_READER:
         onnx = with_characters(onnx, read_characters(snapshot / "inference.yml"))
     recipe = dataclasses.replace(onnx, file=snapshot / onnx.file) if onnx else _load(snapshot)
-    write_package(recipe, folder, source=f"hf://{hub_id}", revision=snapshot.name, licence=licence)
+    if variant:
+        recipe = _vary(recipe, variant)
+    write_package(recipe, folder, source=source, revision=snapshot.name, licence=licence)
+
+
+def _vary(recipe: Exportable, variant: str) -> Exportable:
+    if isinstance(recipe, Recipe):
+        return VariantRecipe(recipe, variant)
+    if isinstance(recipe, EmbeddingRecipe):
+        return dataclasses.replace(recipe, variant=variant)
+    raise FunctionError("only detectors, classifiers and embeddings have variants")
 
 
 def _load(snapshot: Path) -> Exportable:

@@ -34,22 +34,30 @@ class Recipe:
         noise = torch.rand(count, 3, height, width, generator=torch.Generator().manual_seed(count))
         return noise.contiguous(memory_format=torch.channels_last)
 
+    def trace_inputs(self) -> tuple[Inputs, Inputs]:
+        """One to trace on, and one of another shape to check on."""
+        return (self.example_input(2),), (self.example_input(1, shape=1.3),)
+
+    def fields(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "module"}
+
     def write(self, folder: Path) -> dict[str, Any]:
-        graph = trace_graph(
-            self.module.to(memory_format=torch.channels_last),
-            folder / "model.pt",
-            (self.example_input(2),),
-            (self.example_input(1, shape=1.3),),
-        )
-        fields = {name: value for name, value in vars(self).items() if name != "module"}
-        return {"graphs": {"main": graph}, **fields}
+        module = self.module.to(memory_format=torch.channels_last)
+        graph = trace_graph(module, folder / "model.pt", *self.trace_inputs())
+        return {"graphs": {"main": graph}, **self.fields()}
 
 
 def trace_graph(
     module: torch.nn.Module, file: Path, example: Inputs, other: Inputs
 ) -> dict[str, str]:
     """Trace on `example`, check on `other`, and return the graph's entry for the manifest."""
-    weights = _hash_weights(module)
+    weights = hash_weights(module)
+    return save_trace(module, file, example, other, tolerance=0.02) | {"weights_sha256": weights}
+
+
+def save_trace(
+    module: torch.nn.Module, file: Path, example: Inputs, other: Inputs, tolerance: float
+) -> dict[str, str]:
     with torch.no_grad(), warnings.catch_warnings():
         # The tracer warns of every branch that it freezes. The check below finds those that matter.
         warnings.simplefilter("ignore")
@@ -64,13 +72,13 @@ def trace_graph(
         if expected.dim() == 3:
             expected, actual = expected.sort(dim=1).values, actual.sort(dim=1).values
         if expected.shape != actual.shape or not torch.allclose(
-            expected, actual, atol=0.02, rtol=0.01
+            expected, actual, atol=tolerance, rtol=0.01
         ):
             raise FunctionError("its traced graph does not give what the Python model gives")
-    return describe_graph(file, "torchscript") | {"weights_sha256": weights}
+    return describe_graph(file, "torchscript")
 
 
-def _hash_weights(module: torch.nn.Module) -> str:
+def hash_weights(module: torch.nn.Module) -> str:
     digest = hashlib.sha256()
     for tensor in module.state_dict().values():
         digest.update(tensor.contiguous().numpy().tobytes())

@@ -1,0 +1,116 @@
+"""Faster forms of a model that takes whole frames. Each gives slightly other results."""
+
+import copy
+import dataclasses
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from viva._errors import FunctionError
+from viva.export._package import describe_graph
+from viva.export._trace import Recipe, hash_weights, save_trace
+
+
+@dataclass
+class VariantRecipe:
+    """`recipe` as "int8", "bf16" or "aoti"; docs/models.md compares them."""
+
+    recipe: Recipe
+    variant: str
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        if self.variant not in _WRITERS:
+            raise FunctionError(f"a variant is one of {', '.join(_WRITERS)}, not {self.variant}")
+        module = copy.deepcopy(self.recipe.module).to(memory_format=torch.channels_last)
+        weights = hash_weights(module)
+        with torch.no_grad(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # PyTorch means to move its quantisation elsewhere.
+            graph = _WRITERS[self.variant](dataclasses.replace(self.recipe, module=module), folder)
+        return {
+            "graphs": {"main": graph | {"weights_sha256": weights}},
+            "precision": "fp32" if self.variant == "aoti" else self.variant,
+            **self.recipe.fields(),
+        }
+
+
+def _draw_pictures(recipe: Recipe) -> torch.Tensor:
+    """Ellipses of all sizes that hide one another, which has the statistics of a photograph.
+
+    A change here changes int8 results, so it must change the version of those packages too.
+    """
+    _, _, height, width = recipe.example_input(1).shape
+    count, random = 32, torch.Generator().manual_seed(0)
+    y, x = torch.meshgrid(torch.linspace(0, 1, height), torch.linspace(0, 1, width), indexing="ij")
+    pictures = torch.rand(count, 3, 1, 1, generator=random)
+    for rank in range(1, 200):
+        across, down, shape, grey = torch.rand(4, count, 1, 1, 1, generator=random)
+        colour = grey + 0.2 * torch.randn(count, 3, 1, 1, generator=random)
+        distance = ((x - across) * (0.3 + shape)) ** 2 + ((y - down) * (1.3 - shape)) ** 2
+        pictures = torch.where(distance < 0.25 / rank**1.2, colour.clamp(0, 1), pictures)
+    mean, std = (torch.tensor(recipe.preprocessing[key])[:, None, None] for key in ("mean", "std"))
+    return ((pictures - mean) / std).contiguous(memory_format=torch.channels_last)
+
+
+def _trace(recipe: Recipe, module: torch.nn.Module, folder: Path) -> dict[str, str]:
+    # Freezing folds layers together, which rounds narrow numbers in another way.
+    return save_trace(module, folder / "model.pt", *recipe.trace_inputs(), tolerance=0.5)
+
+
+def _write_int8(recipe: Recipe, folder: Path) -> dict[str, str]:
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+
+    layers = list(recipe.module.modules())
+    if recipe.task != "classification" or any(isinstance(x, torch.nn.LayerNorm) for x in layers):
+        raise FunctionError("int8 is for classifiers of the ResNet kind; try bf16")
+    pictures = _draw_pictures(recipe)
+    observed = quantize_fx.prepare_fx(
+        recipe.module, get_default_qconfig_mapping("x86"), (pictures,)
+    )
+    for batch in pictures.split(8):
+        observed(batch)
+    return _trace(recipe, quantize_fx.convert_fx(observed), folder)
+
+
+class _InBfloat16(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model.to(torch.bfloat16)
+
+    def forward(self, images: torch.Tensor) -> Any:
+        return self.model(images.to(torch.bfloat16))
+
+
+def _write_bf16(recipe: Recipe, folder: Path) -> dict[str, str]:
+    return _trace(recipe, _InBfloat16(recipe.module).eval(), folder)
+
+
+def _write_aoti(recipe: Recipe, folder: Path) -> dict[str, str]:
+    (example,), (other,) = recipe.trace_inputs()
+    if example.shape[2:] != other.shape[2:]:
+        raise FunctionError("aoti is for models whose input has one size; try bf16")
+    batch = {0: torch.export.Dim("batch", min=1, max=256)}
+    program = torch.export.export(recipe.module, (example,), dynamic_shapes=(batch,))
+    vectors = torch.backends.cpu.get_cpu_capability()
+    settings = {"freezing": True, "cpp.threads": 1}
+    # The default is all that this processor has, which the engine could not check elsewhere.
+    level = {"AVX2": {"cpp.march": "x86-64-v3"}, "AVX512": {"cpp.march": "x86-64-v4"}}
+    file = folder / "model.pt2"
+    torch._inductor.aoti_compile_and_package(
+        program, package_path=str(file), inductor_configs=settings | level.get(vectors, {})
+    )
+    compiled = torch._inductor.aoti_load_package(str(file))
+    torch.testing.assert_close(compiled(other), recipe.module(other), atol=0.02, rtol=0.01)
+    release = ".".join(torch.__version__.split(".")[:2])
+    size = f"{example.shape[3]}x{example.shape[2]}"
+    return describe_graph(file, "aoti") | {"compiled_for": f"PyTorch {release}, {vectors}, {size}"}
+
+
+_WRITERS: dict[str, Callable[[Recipe, Path], dict[str, str]]] = {
+    "int8": _write_int8,
+    "bf16": _write_bf16,
+    "aoti": _write_aoti,
+}
