@@ -60,7 +60,8 @@ absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, SegmentStore& segm
   std::optional<PacketIndex> packets = PacketIndex::Unpack(indexed.index.packets);
   if (!timeline || !packets) return MediaError("it is too long to index");
   file.timeline = *std::move(timeline);
-  ASSIGN_OR_RETURN(file.reader, FrameReader::Open(source, *std::move(packets)));
+  ASSIGN_OR_RETURN(const FrameSource opened, FrameSource::Open(source, *std::move(packets)));
+  ASSIGN_OR_RETURN(file.reader, opened.NewReader());
   return file;
 }
 

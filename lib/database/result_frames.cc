@@ -8,6 +8,7 @@
 #include "core/status.h"
 #include "database/result_data.h"
 #include "exec/monitor.h"
+#include "exec/reader_pool.h"
 #include "exec/video_access.h"
 #include "vision/edits.h"
 
@@ -84,13 +85,10 @@ class FrameFetch {
 
   absl::Status Work() {
     absl::Status status = Catching(kMediaError, [&]() -> absl::Status {
-      const Video* open = nullptr;
-      std::unique_ptr<FrameReader> reader;
       for (std::size_t i = next_gop_++; i < gops_.size() && !is_over_; i = next_gop_++) {
-        if (std::exchange(open, gops_[i].video) != gops_[i].video) {
-          ASSIGN_OR_RETURN(reader, OpenFrameReader(*open, segments()));
-        }
+        ASSIGN_OR_RETURN(auto reader, readers_.Take(*gops_[i].video, segments(), nullptr));
         RETURN_IF_ERROR(Decode(gops_[i], *reader));
+        readers_.Put(*gops_[i].video, std::move(reader));
       }
       return absl::OkStatus();
     });
@@ -121,6 +119,7 @@ class FrameFetch {
   const std::span<const FrameRef> frames_;
   std::map<const Video*, Places> places_;
   std::vector<Gop> gops_;
+  ReaderPool readers_{data_.threads};
   Images images_;
   std::atomic<std::size_t> next_gop_ = 0;
   std::atomic<std::int64_t> done_ = 0;

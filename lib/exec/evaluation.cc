@@ -104,8 +104,8 @@ std::unique_ptr<FrameReader> Evaluation::OpenStored(const Video& video, StoredFr
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Video& video) {
-  if (std::unique_ptr<FrameReader> idle = readers_->Take(video)) return idle;
-  if (!is_rehearsal) return OpenFrameReader(video, &store.segments, tally.get());
+  if (!is_rehearsal) return readers_->Take(video, &store.segments, tally.get());
+  if (std::unique_ptr<FrameReader> idle = readers_->TakeIdle(video)) return idle;
   ASSIGN_OR_RETURN(Timeline timeline, LoadTimeline(video, &store.segments));
   return MakeCountingReader(std::move(timeline));
 }

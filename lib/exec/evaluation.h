@@ -86,7 +86,7 @@ class Evaluation {
   Terms call_terms_;
   std::vector<std::string> stored_edits_;  // Those that the database has, if a call could use them.
   absl::node_hash_map<std::string, Call> calls_;
-  std::shared_ptr<IdleReaders> readers_;
+  std::shared_ptr<ReaderPool> readers_;
   std::mutex mutex_;
 
   absl::flat_hash_map<std::pair<const Call*, std::int64_t>, std::shared_ptr<Claims::Claim>> blocks_;

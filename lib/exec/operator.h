@@ -10,10 +10,10 @@
 #include "core/batch.h"
 #include "core/stopwatch.h"
 #include "core/values.h"
-#include "exec/idle_readers.h"
 #include "exec/join_table.h"
 #include "exec/measurements.h"
 #include "exec/monitor.h"
+#include "exec/reader_pool.h"
 #include "exec/tally.h"
 #include "exec/thread_pool.h"
 #include "plan/plan.h"
@@ -62,7 +62,7 @@ struct QueryContext {
   std::shared_ptr<Stopwatch> since_commit = std::make_shared<Stopwatch>();
   std::shared_ptr<Gate> gate = std::make_shared<Gate>();
 
-  std::shared_ptr<IdleReaders> readers = std::make_shared<IdleReaders>(pool.size());
+  std::shared_ptr<ReaderPool> readers = std::make_shared<ReaderPool>(pool.size());
   bool is_explained = false;
   bool is_round = false;  // Of an Estimate, which reports progress itself.
 

@@ -62,13 +62,25 @@ absl::StatusOr<PacketIndex> LoadPackets(const Video& video, SegmentStore* segmen
   return Load<PacketIndex>(video, segments, tally, &SegmentStore::Packets, &PackedIndex::packets);
 }
 
-absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
-                                                             SegmentStore* segments, Tally* tally) {
+absl::StatusOr<FrameSource> OpenFrames(const Video& video, SegmentStore* segments, Tally* tally) {
   ASSIGN_OR_RETURN(auto source, Open(video));
   ASSIGN_OR_RETURN(auto packets, LoadPackets(video, segments, tally));
-  auto reader = FrameReader::Open(std::move(source), std::move(packets));
+  auto frames = FrameSource::Open(std::move(source), std::move(packets));
+  RETURN_IF_ERROR(Unreadable(video, frames.status()));
+  return frames;
+}
+
+absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
+                                                       const FrameSource& frames) {
+  auto reader = frames.NewReader();
   RETURN_IF_ERROR(Unreadable(video, reader.status()));
   return reader;
+}
+
+absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
+                                                             SegmentStore* segments, Tally* tally) {
+  ASSIGN_OR_RETURN(const FrameSource frames, OpenFrames(video, segments, tally));
+  return NewReader(video, frames);
 }
 
 absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,

@@ -26,6 +26,11 @@ absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments
 absl::StatusOr<PacketIndex> LoadPackets(const Video& video, SegmentStore* segments,
                                         Tally* tally = nullptr);
 
+absl::StatusOr<FrameSource> OpenFrames(const Video& video, SegmentStore* segments,
+                                       Tally* tally = nullptr);
+absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
+                                                       const FrameSource& frames);
+// Both at once, for a single reader.
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
                                                              SegmentStore* segments,
                                                              Tally* tally = nullptr);

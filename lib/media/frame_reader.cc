@@ -5,14 +5,13 @@
 #include <span>
 
 #include "core/status.h"
-#include "media/packet_reader.h"
 #include "media/picture.h"
+#include "media/shared_packets.h"
 
 namespace viva {
 namespace {
 
-// No codec holds a frame back behind more than this many others.
-constexpr int kMostReordered = 16;
+constexpr int kMostReordered = SharedPackets::kMostReordered;
 
 bool CanSkipFrames(AVCodecID codec) {
   return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MPEG4 ||
@@ -26,29 +25,18 @@ bool CanSkipFrames(AVCodecID codec) {
 // run starts again from one keyframe earlier, skipping nothing; only then is the frame damaged.
 class Reader final : public FrameReader {
  public:
-  explicit Reader(PacketReader packets) : packets_(std::move(packets)) {}
+  explicit Reader(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}
 
   absl::Status OpenDecoder() {
     const av::QuietLog log;
-    int reordered = 0;
-    for (std::int64_t packet = 0; packet < std::ssize(index().frames); ++packet) {
-      if (index().frames[packet] != PacketIndex::kHidden) packet_of_.push_back(packet);
-    }
-    const std::vector<std::int64_t> in_file = packet_of_;
-    for (std::int64_t rank = 0; rank < std::ssize(in_file); ++rank) {
-      const std::int64_t frame = index().frames[in_file[rank]];
-      packet_of_.at(frame) = in_file[rank];
-      reordered = std::clamp(static_cast<int>(rank - frame), reordered, kMostReordered);
-    }
-
-    const AVCodecParameters& parameters = *packets_.stream().codecpar;
+    const AVCodecParameters& parameters = *packets_->stream().codecpar;
     const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
     decoder_ = av::Own(avcodec_alloc_context3(codec));
     int code = avcodec_parameters_to_context(decoder_.get(), &parameters);
     decoder_->thread_count = 1;  // GOPs are decoded side by side instead.
     decoder_->max_pixels = kMaxFramePixels;
     // Left to guess this, the H.264 decoder drops frames while it learns.
-    if (codec->id == AV_CODEC_ID_H264) decoder_->has_b_frames = reordered;
+    if (codec->id == AV_CODEC_ID_H264) decoder_->has_b_frames = packets_->reordered();
     if (code >= 0) code = avcodec_open2(decoder_.get(), codec, nullptr);
     return code < 0 ? MediaError("its decoder does not start: ", av::ErrorText(code))
                     : absl::OkStatus();
@@ -77,16 +65,18 @@ class Reader final : public FrameReader {
     }
   }
 
-  Work TakeWork() override { return {std::exchange(frames_decoded_, 0), packets_.TakeBytesRead()}; }
+  Work TakeWork() override {
+    return {std::exchange(frames_decoded_, 0), std::exchange(bytes_read_, 0)};
+  }
 
  private:
-  const PacketIndex& index() const { return packets_.index(); }
+  const PacketIndex& index() const { return packets_->index(); }
 
   // The place in index().keys of the keyframe that `frame` needs. In an open GOP, the frames that
   // are shown before their keyframe need the one before it.
   std::int64_t KeyFor(std::uint32_t frame) const {
     const std::vector<std::int64_t>& keys = index().keys;
-    std::int64_t key = std::ranges::upper_bound(keys, packet_of_.at(frame)) - keys.begin() - 1;
+    std::int64_t key = std::ranges::upper_bound(keys, packets_->PacketOf(frame)) - keys.begin() - 1;
     while (key > 0 && index().frames[keys[key]] > frame) --key;
     return std::max<std::int64_t>(key, 0);
   }
@@ -94,13 +84,14 @@ class Reader final : public FrameReader {
   void StartRun(bool careful) {
     const std::int64_t key = KeyFor(planned_[next_]);
     next_packet_ = index().keys[careful && key > 0 ? key - 1 : key];
-    last_packet_ = packet_of_[planned_[next_]];
+    last_packet_ = packets_->PacketOf(planned_[next_]);
     for (run_end_ = next_ + 1; run_end_ < planned_.size(); ++run_end_) {
       if (index().keys[KeyFor(planned_[run_end_])] > last_packet_ + 1) break;
-      last_packet_ = std::max(last_packet_, packet_of_[planned_[run_end_]]);
+      last_packet_ = std::max(last_packet_, packets_->PacketOf(planned_[run_end_]));
     }
     careful_ = careful;
     drained_ = false;
+    unsent_.clear();
     ready_.clear();
     avcodec_flush_buffers(decoder_.get());
   }
@@ -112,9 +103,13 @@ class Reader final : public FrameReader {
 
   // Sends the run's next packet, or its end, and collects what comes out.
   absl::Status Feed() {
-    AVPacket* packet = nullptr;
-    if (next_packet_ <= last_packet_) {
-      ASSIGN_OR_RETURN(packet, packets_.Read(next_packet_));
+    if (unsent_.empty() && next_packet_ <= last_packet_) {
+      ASSIGN_OR_RETURN(unsent_, packets_->Read(next_packet_, last_packet_, bytes_read_));
+    }
+    av::Ptr<AVPacket> packet;
+    if (!unsent_.empty()) {
+      packet = std::move(unsent_.front());
+      unsent_.pop_front();
     }
     drained_ = packet == nullptr;
     if (packet) {
@@ -128,7 +123,7 @@ class Reader final : public FrameReader {
       decoder_->skip_frame = skip ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
     }
     // A packet that fails shows as a frame that never comes, unless the fault is not the file's.
-    int code = avcodec_send_packet(decoder_.get(), packet);
+    int code = avcodec_send_packet(decoder_.get(), packet.get());
     for (int failures = 0; failures < kMostReordered; failures += code < 0) {
       if (code == AVERROR(ENOMEM)) return MediaError("there is no memory left to decode it");
       av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
@@ -144,15 +139,15 @@ class Reader final : public FrameReader {
     const std::int64_t number = frame->pts;
     if (!IsWanted(number)) return absl::OkStatus();
     const bool damaged = frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT);
-    ASSIGN_OR_RETURN(FramePtr picture, MakePicture(packets_.stream(), std::move(frame)));
+    ASSIGN_OR_RETURN(FramePtr picture, MakePicture(packets_->stream(), std::move(frame)));
     ready_.emplace(number, Decoded{std::move(picture), damaged});
     return absl::OkStatus();
   }
 
-  PacketReader packets_;
-  std::vector<std::int64_t> packet_of_;  // By frame.
+  std::shared_ptr<SharedPackets> packets_;
   av::Ptr<AVCodecContext> decoder_;
   std::int64_t frames_decoded_ = 0;
+  std::int64_t bytes_read_ = 0;
 
   std::vector<std::uint32_t> planned_;
   std::size_t next_ = 0;
@@ -160,6 +155,7 @@ class Reader final : public FrameReader {
   std::size_t run_end_ = 0;  // In planned_.
   std::int64_t next_packet_ = 0;
   std::int64_t last_packet_ = 0;
+  std::deque<av::Ptr<AVPacket>> unsent_;  // From next_packet_ on.
   bool careful_ = false;
   bool drained_ = false;
   std::map<std::int64_t, Decoded> ready_;
@@ -167,10 +163,14 @@ class Reader final : public FrameReader {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<FrameReader>> FrameReader::Open(
-    std::shared_ptr<const ByteSource> source, PacketIndex index) {
+absl::StatusOr<FrameSource> FrameSource::Open(std::shared_ptr<const ByteSource> source,
+                                              PacketIndex index) {
   ASSIGN_OR_RETURN(PacketReader packets, PacketReader::Open(std::move(source), std::move(index)));
-  auto reader = std::make_unique<Reader>(std::move(packets));
+  return FrameSource(std::make_shared<SharedPackets>(std::move(packets)));
+}
+
+absl::StatusOr<std::unique_ptr<FrameReader>> FrameSource::NewReader() const {
+  auto reader = std::make_unique<Reader>(packets_);
   RETURN_IF_ERROR(reader->OpenDecoder());
   return reader;
 }

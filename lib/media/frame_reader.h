@@ -26,18 +26,32 @@ class FrameReader {
     std::int64_t bytes_read = 0;
   };
 
-  // An error, here or in Next, gives the cause alone.
-  static absl::StatusOr<std::unique_ptr<FrameReader>> Open(std::shared_ptr<const ByteSource> source,
-                                                           PacketIndex index);
   virtual ~FrameReader() = default;
 
   // Sets the frames that Next gives, dropping any earlier plan. They must rise strictly.
   virtual void Plan(std::vector<std::uint32_t> frames) = 0;
-  // Call it at most once for each planned frame.
+  // Call it at most once for each planned frame. An error gives the cause alone.
   virtual absl::StatusOr<Decoded> Next() = 0;
 
   // Since the last call.
   virtual Work TakeWork() = 0;
+};
+
+class SharedPackets;
+
+// An open segment. Its readers share its index and its file, and may outlive it. An error gives the
+// cause alone. Thread-safe.
+class FrameSource {
+ public:
+  static absl::StatusOr<FrameSource> Open(std::shared_ptr<const ByteSource> source,
+                                          PacketIndex index);
+
+  absl::StatusOr<std::unique_ptr<FrameReader>> NewReader() const;
+
+ private:
+  explicit FrameSource(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}
+
+  std::shared_ptr<SharedPackets> packets_;
 };
 
 }  // namespace viva

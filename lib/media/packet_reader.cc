@@ -27,6 +27,11 @@ absl::Status PacketReader::Reopen() {
   for (AVStream* other : std::span(demuxer_->format().streams, demuxer_->format().nb_streams)) {
     if (other != &stream()) other->discard = AVDISCARD_ALL;
   }
+  // A decoder that has had other settings needs the first ones again.
+  const AVCodecParameters& codec = *stream().codecpar;
+  if (!new_settings_.empty())
+    new_settings_.assign(codec.extradata, codec.extradata + codec.extradata_size);
+  RepeatSettings();
   next_ = 0;
   return absl::OkStatus();
 }
@@ -46,10 +51,10 @@ absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number) {
   }
   if (!found) return nullptr;
   // A change of codec settings comes once, perhaps with a packet that was passed over.
-  if (!unsent_extradata_.empty()) {
+  if (std::exchange(has_unsent_settings_, false)) {
     std::uint8_t* room =
-        av_packet_new_side_data(packet_.get(), AV_PKT_DATA_NEW_EXTRADATA, unsent_extradata_.size());
-    if (room) std::ranges::copy(std::exchange(unsent_extradata_, {}), room);
+        av_packet_new_side_data(packet_.get(), AV_PKT_DATA_NEW_EXTRADATA, new_settings_.size());
+    if (room) std::ranges::copy(new_settings_, room);
   }
   return packet_.get();
 }
@@ -59,7 +64,8 @@ absl::StatusOr<bool> PacketReader::ReadOne() {
   std::size_t size = 0;
   if (const std::uint8_t* data =
           av_packet_get_side_data(packet_.get(), AV_PKT_DATA_NEW_EXTRADATA, &size)) {
-    unsent_extradata_.assign(data, data + size);
+    new_settings_.assign(data, data + size);
+    RepeatSettings();
   }
   return more;
 }

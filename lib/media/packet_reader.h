@@ -24,6 +24,8 @@ class PacketReader {
 
   // The packet, valid until the next call; null if the source does not hold what the index says.
   absl::StatusOr<AVPacket*> Read(std::int64_t number);
+  // Has the next packet carry the latest change of codec settings, for a decoder that missed it.
+  void RepeatSettings() { has_unsent_settings_ = !new_settings_.empty(); }
 
   std::int64_t TakeBytesRead() { return std::exchange(bytes_read_, 0) + demuxer_->TakeBytesRead(); }
 
@@ -45,7 +47,8 @@ class PacketReader {
   std::unique_ptr<Demuxer> demuxer_;
   av::Ptr<AVPacket> packet_ = av::Own(av_packet_alloc());
   std::optional<std::int64_t> next_;  // The packet that the demuxer gives next, if we know.
-  std::vector<std::uint8_t> unsent_extradata_;
+  std::vector<std::uint8_t> new_settings_;
+  bool has_unsent_settings_ = false;
   std::int64_t bytes_read_ = 0;
 };
 

@@ -14,8 +14,9 @@ CallKey::CallKey(const Term& call)
     : function(call.function->signature().name),
       version(call.function->signature().version),
       type(call.type),
-      // A commit rewrites the chunks that it adds to, so chunks of large values are short.
-      frames_per_chunk(type == Type::Vector() ? 256 : kMostFramesAChunk) {
+      // A commit rewrites the chunks that it adds to, and an index reads one for each row that it
+      // chooses, so chunks of large values are short.
+      frames_per_chunk(type == Type::Vector() ? 64 : kMostFramesAChunk) {
   Hasher hasher;
   hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
   for (const TermPtr& argument : call.args) {

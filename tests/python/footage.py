@@ -193,6 +193,17 @@ def _joined(path, rng):
     return Clip(path, numbers, [n / 25 for n in numbers], head.sizes + tail.sizes)
 
 
+def _new_settings(path, rng):
+    """The second part has codec settings of its own, which are in the header and not the stream."""
+    count = rng.randrange(14, 30)
+    head = make_clip(path.with_name("head.mp4"), count)
+    tail = make_clip(path.with_name("tail.mp4"), 40, size=(240, 144), first=count)
+    (listing := path.with_name("parts.txt")).write_text("file head.mp4\nfile tail.mp4\n")
+    ffmpeg("-f concat -auto_convert 0 -i", listing, "-c copy", path)
+    numbers = head.numbers + tail.numbers
+    return Clip(path, numbers, [n / 25 for n in numbers], head.sizes + tail.sizes)
+
+
 def _truncated(path, rng):
     """It ends within a keyframe."""
     clip = make_clip(path, codec=f"{H264} -movflags faststart" if path.suffix == ".mp4" else H264)
@@ -215,6 +226,7 @@ SPECIAL = {
     "untagged_hd.mp4": _untagged_hd,
     "mid_gop.ts": _mid_gop,
     "joined.ts": _joined,
+    "new_settings.mp4": _new_settings,
     "truncated.mp4": _truncated,
     "truncated.mkv": _truncated,
     "truncated.avi": _truncated,

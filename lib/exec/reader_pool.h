@@ -6,25 +6,35 @@
 #include <utility>
 #include <vector>
 
+#include "core/recent.h"
+#include "exec/video_access.h"
 #include "media/frame_reader.h"
 #include "store/catalog.h"
 
 namespace viva {
 
-// The readers that a query's tasks have finished with, so that a video is not opened again for each
-// of its GOPs, or each round of a chooser. Thread-safe.
-class IdleReaders {
+// Lends readers to threads, so that a video is opened once: not for each thread, each of its GOPs,
+// or each round of a chooser. Thread-safe.
+class ReaderPool {
  public:
-  explicit IdleReaders(std::size_t most) : most_(most) {}
+  explicit ReaderPool(std::size_t threads) : most_(threads), open_(threads) {}
 
-  // Null if it has none of that video.
-  std::unique_ptr<FrameReader> Take(const Video& video) {
+  // One that was given back. Null if it has none of that video.
+  std::unique_ptr<FrameReader> TakeIdle(const Video& video) {
     const std::scoped_lock lock(mutex_);
     const auto idle = std::ranges::find(readers_, &video, &Entry::first);
     if (idle == readers_.end()) return nullptr;
     std::unique_ptr<FrameReader> reader = std::move(idle->second);
     readers_.erase(idle);
     return reader;
+  }
+
+  absl::StatusOr<std::unique_ptr<FrameReader>> Take(const Video& video, SegmentStore* segments,
+                                                    Tally* tally) {
+    if (std::unique_ptr<FrameReader> idle = TakeIdle(video)) return idle;
+    ASSIGN_OR_RETURN(const auto frames,
+                     open_.Get(&video, [&] { return OpenFrames(video, segments, tally); }));
+    return NewReader(video, *frames);
   }
 
   void Put(const Video& video, std::unique_ptr<FrameReader> reader) {
@@ -37,6 +47,7 @@ class IdleReaders {
   using Entry = std::pair<const Video*, std::unique_ptr<FrameReader>>;
 
   const std::size_t most_;
+  Recent<const Video*, FrameSource> open_;
   std::mutex mutex_;
   std::vector<Entry> readers_;  // Oldest first.
 };
