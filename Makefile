@@ -87,10 +87,20 @@ format: .venv/.ready
 	ruff check --fix-only .
 	ruff format .
 
+# A peer has an environment of its own, on top of ours, so that all run the same PyTorch.
+PEERS := $(patsubst benchmarks/peers/%.txt,build/peers/%/.ready,$(wildcard benchmarks/peers/*.txt))
+build/peers/%/.ready: benchmarks/peers/%.txt .venv/.ready
+	$(PYTHON) -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
 bench: export TQDM_DISABLE := 1
-bench: setup test-models
+bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
-	$(PYTHON) benchmarks/memory.py
+	$(PYTHON) benchmarks/variants.py
+	$(PYTHON) benchmarks/decoding.py
+	$(PYTHON) benchmarks/sitting.py
+	$(PYTHON) benchmarks/scale.py
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
@@ -98,6 +108,7 @@ bench: setup test-models
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py
 	$(PYTHON) examples/cheap_ingest.py --occupancy 0.7
+	$(PYTHON) benchmarks/summary.py docs/performance.svg
 
 clean:
 	rm -rf build python/viva/*.so

@@ -1,171 +1,81 @@
-"""A cold scan of 720p video, beside a hand-written loop and beside the machine's limit."""
+"""A cold scan of 720p video, beside a hand-written loop, two databases and the machine's limit."""
 
-import os
-import subprocess
+import dataclasses
 import tempfile
-import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import av
-import timm
-import torch
-import transformers
-from harness import Contestant, make_video, race
+from harness import CORES, Contestant, ffmpeg, make_video, race, record, show
+from peer import Peer
+from workloads import Workload, agreement, fetch
 
 import viva
 
-CORES = len(os.sched_getaffinity(0))
-CONFIDENT = 0.6
-
-type Scores = dict[str, float]  # The best for each label in one frame.
-
-
-@dataclass
-class Workload:
-    hub_id: str
-    frames: int
-    batch_size: int
-    model: Any
-    preprocess: Callable[[Any], Any]  # From a PIL image, as the model's library does it.
-    read: Callable[[Any], list[Scores]]  # From a batch's logits.
-
-    def package(self) -> Path:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cache / "viva/models" / self.hub_id.replace("/", "--")
+# The environment and the entry of each.
+PEERS = {
+    "a PyAV loop": ("decoders", "peers.with_loop.scan"),
+    "Pixeltable": ("pixeltable", "peers.with_pixeltable.scan"),
+    "EvaDB": ("evadb", "peers.with_evadb.scan"),
+}
 
 
-def detr() -> Workload:
-    hub_id = "facebook/detr-resnet-50"
-    model = transformers.AutoModelForObjectDetection.from_pretrained(hub_id).eval()
-    processor = transformers.AutoImageProcessor.from_pretrained(
-        hub_id, size={"shortest_edge": 480, "longest_edge": 800}
-    )
-
-    def read(logits: Any) -> list[Scores]:
-        best = logits.softmax(-1)[..., :-1].amax(1).tolist()
-        return [
-            {model.config.id2label[i]: score for i, score in enumerate(frame)} for frame in best
-        ]
-
-    return Workload(
-        hub_id, 20, 1, lambda images: model(images).logits,
-        lambda image: processor(image, return_tensors="pt").pixel_values[0], read,
-    )  # fmt: skip
-
-
-def resnet() -> Workload:
-    hub_id = "timm/resnet18.a1_in1k"
-    model = timm.create_model(f"hf_hub:{hub_id}", pretrained=True).eval()
-    imagenet = timm.data.ImageNetInfo()
-
-    def read(logits: Any) -> list[Scores]:
-        scores, classes = logits.softmax(-1).max(-1)
-        pairs = zip(classes.tolist(), scores.tolist(), strict=True)
-        return [{imagenet.index_to_description(i).partition(",")[0]: score} for i, score in pairs]
-
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    return Workload(hub_id, 320, 8, model, transform, read)
-
-
-def pyav_loop(work: Workload, video: Path, model: Any) -> list[Scores]:
-    torch.set_num_threads(CORES)
-    results: list[Scores] = []
-    batch: list[Any] = []
-    with av.open(video) as container, torch.inference_mode():
-        container.streams.video[0].thread_type = "AUTO"
-        for frame in container.decode(video=0):
-            batch.append(work.preprocess(frame.to_image()))
-            if len(batch) == work.batch_size:
-                output = model(torch.stack(batch).contiguous(memory_format=torch.channels_last))
-                results += work.read(output[0] if isinstance(output, tuple) else output)
-                batch = []
-    return results
-
-
-def model_alone(work: Workload, graph: Any, batch: Any, workers: int) -> Callable[[], object]:
-    """The cores are split among `workers`, which each run whole batches."""
-
-    def run(_: int) -> None:
-        torch.set_num_threads(CORES // workers)
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
-            graph(batch)
-
-    pool = ThreadPoolExecutor(workers)
-    list(pool.map(run, range(workers)))
-    return lambda: list(pool.map(run, range(work.frames // work.batch_size)))
-
-
-def viva_scan(work: Workload, video: Path, warm_up: Path) -> Callable[[], viva.Result]:
+def viva_scan(source: str | Path, video: Path, warm_up: Path) -> Callable[[], list[set[str]]]:
     """The model is loaded and has run on other frames, as the others' have. Ingest is timed."""
     db = viva.connect(Path(tempfile.mkdtemp(dir=video.parent), "bench.viva"))
-    db.create_model("m", f"hf://{work.hub_id}")
+    db.create_model("m", source)
     db.ingest("warm_up", warm_up)
-    db.sql("SELECT m(frame) FROM warm_up LIMIT ?", [CORES * work.batch_size])
+    db.sql("SELECT m(frame) FROM warm_up")
 
-    def scan() -> viva.Result:
+    def scan() -> list[set[str]]:
         db.ingest("t", video)
-        return db.sql("SELECT m(frame) FROM t")
+        result = db.sql("SELECT m(frame) FROM t")
+        assert result.stats.calls["m"] == len(result)
+        return [{detection.label for detection in found} for (found,) in result]
 
     return scan
 
 
-def agreement(result: viva.Result, reference: list[Scores]) -> float:
-    """The share of the labels that the Python model is confident of, which VIVA gives too."""
-    found = [
-        label in {detection.label for detection in ours}
-        for (ours,), theirs in zip(result, reference, strict=True)
-        for label, score in theirs.items()
-        if score > CONFIDENT
-    ]
-    return sum(found) / len(found)
-
-
-def measure(work: Workload, folder: Path) -> None:
-    video = make_video(folder / f"{work.frames}.mp4", work.frames, start=6)
-    warm_up = make_video(folder / f"warm up {work.frames}.mp4", CORES * work.batch_size)
-    result = viva_scan(work, video, warm_up)()
-    agreed = agreement(result, pyav_loop(work, video, work.model))
-    assert result.stats.calls["m"] == work.frames and agreed >= 0.9, (result.stats, agreed)
-
-    graph = torch.jit.load(work.package() / "model.pt")
-    with av.open(video) as container:
-        tensor = work.preprocess(next(container.decode(video=0)).to_image())
-    batch = torch.stack([tensor] * work.batch_size).contiguous(memory_format=torch.channels_last)
-    decode: list[str | Path] = ["ffmpeg", "-v", "error", "-i", video, "-f", "null", "-"]
+def measure(name: str, work: Workload, frames: int, peers: dict[str, Peer], is_light: bool) -> None:
+    video = make_video(work.folder / "video.mp4", frames, start=6)
+    warm_up = make_video(work.folder / "warm-up.mp4", CORES * work.batch_size)
+    tuned = dataclasses.replace(work, tuned=True)
+    ours = partial(viva_scan, work.folder / "package", video, warm_up)
+    alone = partial(peers["a PyAV loop"].contestant, "peers.with_loop.model_alone", tuned, video)
     contestants: dict[str, Contestant] = {
-        "VIVA": partial(viva_scan, work, video, warm_up),
-        "model alone, a batch a core": partial(model_alone, work, graph, batch, CORES),
-        "model alone, all cores a batch": partial(model_alone, work, graph, batch, 1),
-        "ffmpeg -f null": lambda: partial(subprocess.run, decode, check=True),
-        "PyAV loop": lambda: partial(pyav_loop, work, video, work.model),
-        "PyAV loop with our graph": lambda: partial(pyav_loop, work, video, graph),
+        "VIVA": ours,
+        "the model alone, a batch a core": alone(frames, CORES),
+        "the model alone, all cores a batch": alone(frames, 1),
+        "ffmpeg -f null": lambda: partial(ffmpeg, "-i", video, "-f null -"),
     }
-    with torch.jit.optimized_execution(False):
-        seconds = race(contestants)
-    alone = min(time for name, time in seconds.items() if name.startswith("model alone"))
-    limit = alone + seconds["ffmpeg -f null"]
+    labels = ours()()
+    for peer, (_, entry) in PEERS.items():
+        for who, model in ((peer, work), (f"{peer} with our graph", tuned)):
+            agreed = agreement(labels, peers[peer].answer(entry, model, video))
+            assert agreed >= 0.95, f"VIVA has {agreed:.0%} of the confident labels of {who}"
+            contestants[who] = peers[peer].contestant(entry, model, video)
 
-    print(
-        f"\n{work.hub_id}: {work.frames} frames, {CORES} cores; {agreed:.0%} of confident labels agree"
-    )
-    for name, time in seconds.items():
-        print(f"  {name:32}{time:7.2f} s")
-    print(f"  VIVA reaches {limit / seconds['VIVA']:.0%} of the limit ({limit:.2f} s)")
-    for name in ("PyAV loop", "PyAV loop with our graph"):
-        print(f"  VIVA is {seconds[name] / seconds['VIVA']:.2f} times as fast as the {name}")
+    seconds = race(contestants)
+    show(f"{name}, {frames} frames", seconds)
+    note = partial(record, f"Cold scan, {name}")
+    model_seconds = min(took for who, took in seconds.items() if who.startswith("the model alone"))
+    note("the limit", (model_seconds + seconds["ffmpeg -f null"]) / seconds["VIVA"], 0.95)
+    for peer in PEERS:
+        goal = 1 if not is_light else 1.3 if peer == "a PyAV loop" else 1.6
+        note(peer, seconds[peer] / seconds["VIVA"], goal)
+        note(f"{peer} with our graph", seconds[f"{peer} with our graph"] / seconds["VIVA"], 1)
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", DeprecationWarning)
-    transformers.logging.set_verbosity_error()
-    with tempfile.TemporaryDirectory() as folder:
-        for make in (resnet, detr):
-            measure(make(), Path(folder))
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        (folder := Path(scratch)).chmod(0o755)
+        peers = {
+            name: stack.enter_context(Peer(environment, folder / environment))
+            for name, (environment, _) in PEERS.items()
+        }
+        measure("ResNet-18", fetch("timm/resnet18.a1_in1k", 8, folder), 320, peers, is_light=True)
+        measure("DETR", fetch("facebook/detr-resnet-50", 1, folder), 16, peers, is_light=False)
 
 
 if __name__ == "__main__":

@@ -7,20 +7,20 @@ new draws, and none is a stored vector. Bare Faiss is `bare_faiss.cc`, on the in
 import argparse
 import ctypes
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from harness import BUILD, ffmpeg
 from numpy.typing import NDArray
 
 import viva
 
 DIMENSIONS, LATENT, TOPICS, VIDEOS, K = 384, 32, 2000, 100, 10
 NEAREST = f"SELECT serial, frame_number FROM t ORDER BY similarity(v, ?, exact => ?) DESC LIMIT {K}"
-BARE_FAISS = Path(__file__).resolve().parents[1] / "build/benchmarks/libbare_faiss.so"
+BARE_FAISS = BUILD / "benchmarks/libbare_faiss.so"
 
 
 def draw(count: int, seed: int) -> NDArray[np.float32]:
@@ -36,20 +36,7 @@ def fill(db: viva.Database, folder: Path, frames: int) -> None:
     for serial in range(VIDEOS):
         source = f"-f lavfi -i color=0x{serial * 2:02x}4080:16x16 -frames:v {frames}"
         file = folder / f"{serial}.mp4"
-        subprocess.run(
-            [
-                "ffmpeg",
-                "-v",
-                "error",
-                *source.split(),
-                "-preset",
-                "ultrafast",
-                "-metadata",
-                f"title={serial}",
-                file,
-            ],
-            check=True,
-        )
+        ffmpeg(source, f"-preset ultrafast -metadata title={serial}", file)
         db.ingest("t", file, metadata={"serial": serial})
 
 
