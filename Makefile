@@ -24,8 +24,16 @@ CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 setup: build/build.ninja
 	cmake --build build
 
-.venv/.ready: environment.yml
-	sh .ci/create_env.sh "$(VENV)" "$(VIVA_DEV_CACHE)"
+# CUDA=no keeps to the CPU's PyTorch on a machine with an NVIDIA driver.
+CUDA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
+.venv/.ready: environment.yml environment-cuda.yml
+	mkdir -p build
+ifeq ($(CUDA),yes)
+	{ grep -v pytorch-cpu environment.yml; grep '^  - ' environment-cuda.yml; } > build/environment.yml
+else
+	cp environment.yml build/environment.yml
+endif
+	sh .ci/create_env.sh build/environment.yml "$(VENV)" "$(VIVA_DEV_CACHE)"
 	echo "$(CURDIR)/python" > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/viva.pth"
 	touch $@
 

@@ -42,6 +42,7 @@ dependencies:
   - catch2
   - clang-22  # for its headers, which clang-tidy needs
   - clang-tools=22
+  - ffnvcodec-headers  # for the tests' stand-in for NVIDIA's driver
   - h5py  # reads the weights of the emotion model that the tests use
   - matplotlib-base  # for its portrait, a second face
   - mypy=1.20

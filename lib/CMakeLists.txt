@@ -47,13 +47,15 @@ viva_layer(stats USES api)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
 viva_layer(media USES core OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
 viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc)
+add_subdirectory(model/cuda)
+target_link_libraries(viva PRIVATE viva_cuda)
 viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_geometry
            opencv_imgproc opencv_objdetect)
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql stats store)
 viva_layer(exec USES core stats store media vision vector plan)
-viva_layer(database USES core sql stats store media vision functions plan exec)
+viva_layer(database USES core sql stats store media model vision functions plan exec)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(

@@ -17,6 +17,8 @@ struct Parameter {
   std::optional<Type> type;
   // What the function is given if a call leaves the argument out. It may be NULL.
   std::optional<Value> default_value;
+  // An IMAGE then arrives in the memory of the database's first GPU, if it uses any.
+  bool on_device = false;
 };
 
 // One value for each parameter. An IMAGE arrives as an Image that the function may keep or change,

@@ -32,7 +32,8 @@ struct ModelRequest {
 struct DatabaseOptions {
   // Worker threads, which decode and run functions. 0 takes one for each core that the process has.
   int threads = 0;
-  // "auto" or "cpu".
+  // "cpu"; "cuda" for every GPU; "cuda:1" for one of them; or "auto", which is "cuda" if that
+  // works.
   std::string device = "auto";
   // Nothing is written. Queries still compute what is not cached, but do not keep it.
   bool read_only = false;

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -66,6 +67,8 @@ struct Image {
   int width = 0;
   int height = 0;
   std::shared_ptr<std::uint8_t> rgb;
+  // The GPU whose memory `rgb` points into; see Parameter::on_device. VIVA takes no such image in.
+  std::optional<int> gpu;
 
   friend bool operator==(const Image&, const Image&) = default;
 };

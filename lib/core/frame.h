@@ -20,8 +20,10 @@ class Frame {
   // Those that it has had since it was decoded; see images.h.
   virtual std::string_view edits() const { return ""; }
 
-  // For a model, which goes from here straight to its own size.
+  // For a model, which goes from here straight to its own size. They are in the host's memory.
   virtual absl::StatusOr<Planes> ToPlanes() const = 0;
+  // The same, but left on the GPU that decoded them. Its default stream may still be writing them.
+  virtual absl::StatusOr<Planes> ToPlanesInPlace() const { return ToPlanes(); }
   // For a user: a fresh copy at the size shown.
   virtual absl::StatusOr<Image> ToImage() const = 0;
 };

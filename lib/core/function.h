@@ -31,6 +31,8 @@ struct Signature {
   bool looks_back = false;
   // Its results are stored by its arguments alone, whatever row asks: it reads no frame.
   bool by_value = false;
+  // It reads frames on a GPU, so they are best decoded there.
+  bool on_gpu = false;
 };
 
 // The rows of one call. Every IMAGE argument of a row stands for its frame.

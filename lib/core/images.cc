@@ -59,7 +59,7 @@ absl::Status TwoImages(std::string_view function) {
 TermPtr PictureTerm(const Value& picture) {
   Hasher hasher;
   if (picture.Is<Image>()) {
-    const auto& [width, height, rgb] = picture.As<Image>();
+    const auto& [width, height, rgb, gpu] = picture.As<Image>();
     hasher.Add(width).Add(height).Add(std::string_view(reinterpret_cast<const char*>(rgb.get()),
                                                        std::size_t{3} * width * height));
   } else {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace viva {
 
@@ -53,7 +54,7 @@ struct Planes {
   int sample_bytes = 1;         // Or 2.
   ColourMatrix to_rgb{};
   Orientation orientation;
-  bool on_device = false;             // In a GPU's memory, and not the host's.
+  std::optional<int> gpu;             // Whose memory they are in, if not the host's.
   std::shared_ptr<const void> owner;  // Keeps the planes alive.
 };
 

@@ -2,6 +2,7 @@
 
 #include "database/materialize.h"
 #include "exec/join_table.h"
+#include "model/gpus.h"
 #include "store/format.h"
 
 namespace viva {
@@ -29,13 +30,15 @@ QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog) {
   QueryContext context{std::move(catalog), *store, pool, monitor};
   context.tables = std::make_shared<JoinTables>();
   context.indexes = &indexes;
+  context.gpu_readers = std::make_shared<ReaderPool>(pool.size(), gpus);
   return context;
 }
 
-Engine::Parts::Parts(std::shared_ptr<Store> opened, DatabaseOptions given)
+Engine::Parts::Parts(std::shared_ptr<Store> opened, DatabaseOptions given, Gpus chosen)
     : options(std::move(given)),
+      gpus(std::move(chosen)),
       store(std::move(opened)),
-      functions(*store, options),
+      functions(*store, options, gpus),
       pool(options.threads) {}
 
 absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path& path,
@@ -43,22 +46,18 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return QueryError("threads must lie between 1 and ", kMaxThreads, ", not ", options.threads);
   }
-  if (options.device != "auto" && options.device != "cpu") {
-    return QueryError(
-        "this build of VIVA runs on the CPU: device must be \"auto\" or \"cpu\", not \"",
-        options.device, "\"");
-  }
+  ASSIGN_OR_RETURN(Gpus gpus, ChooseGpus(options.device));
   if (absl::StrContains(path.native(), '\0'))
     return QueryError("a path cannot hold a NUL character");
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile(path, options.read_only));
   return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
     auto store = std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path));
-    return std::make_shared<Engine>(std::move(store), std::move(options));
+    return std::make_shared<Engine>(std::move(store), std::move(options), std::move(gpus));
   });
 }
 
-Engine::Engine(std::shared_ptr<Store> store, DatabaseOptions options)
-    : parts_(std::make_unique<Parts>(std::move(store), std::move(options))) {
+Engine::Engine(std::shared_ptr<Store> store, DatabaseOptions options, Gpus gpus)
+    : parts_(std::make_unique<Parts>(std::move(store), std::move(options), std::move(gpus))) {
   settings_.hourly_price = kDollarsACoreHour * static_cast<double>(parts_->pool.size());
 }
 

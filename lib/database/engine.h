@@ -41,6 +41,7 @@ struct Session {
   QueryContext ContextFor(std::shared_ptr<const Catalog> catalog);
 
   const DatabaseOptions& options;
+  const Gpus& gpus;
   const std::shared_ptr<Store>& store;
   FunctionCatalog& functions;
   TableIndexes& indexes;
@@ -56,15 +57,20 @@ class Engine {
   static absl::StatusOr<std::shared_ptr<Engine>> Open(const std::filesystem::path& path,
                                                       DatabaseOptions options);
 
-  Engine(std::shared_ptr<Store> store, DatabaseOptions options);
+  Engine(std::shared_ptr<Store> store, DatabaseOptions options, Gpus gpus);
 
   // Runs `statement(Session&)`, which returns a Status or a StatusOr, and keeps the parts open for
   // it.
   auto Run(const RunOptions& options, const auto& statement)
       -> decltype(statement(std::declval<Session&>())) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Parts> parts, Enter());
-    Session session{parts->options, parts->store, parts->functions,
-                    parts->indexes, parts->pool,  {options, closing_.get_token()},
+    Session session{parts->options,
+                    parts->gpus,
+                    parts->store,
+                    parts->functions,
+                    parts->indexes,
+                    parts->pool,
+                    {options, closing_.get_token()},
                     settings_};
     return Catching(kQueryError, [&] { return statement(session); });
   }
@@ -74,9 +80,10 @@ class Engine {
  private:
   // The pool comes last, so that its work ends before anything that it uses does.
   struct Parts {
-    Parts(std::shared_ptr<Store> opened, DatabaseOptions given);
+    Parts(std::shared_ptr<Store> opened, DatabaseOptions given, Gpus chosen);
 
     DatabaseOptions options;
+    Gpus gpus;
     std::shared_ptr<Store> store;
     FunctionCatalog functions;
     TableIndexes indexes;

@@ -137,7 +137,7 @@ absl::StatusOr<ModelEntry> FunctionCatalog::ChooseFor(const ModelBuiltin& builti
 absl::Status FunctionCatalog::Register(std::string_view name, FunctionDefinition definition) {
   RETURN_IF_ERROR(CheckFunctionName(name));
   ASSIGN_OR_RETURN(std::shared_ptr<Function> function,
-                   MakeUserFunction(std::string(name), std::move(definition)));
+                   MakeUserFunction(std::string(name), std::move(definition), gpus_));
   if (!options_.read_only) {
     RETURN_IF_ERROR(store_.catalog.Change("register function", [&](const Catalog& newest,
                                                                    CatalogEdit& edit) {

@@ -24,8 +24,8 @@ class FunctionCatalog {
   // What a registry is for. To run a built-in, it must have a model, which may mean a download.
   enum class Use : std::uint8_t { kCheckTypes, kRun };
 
-  FunctionCatalog(Store& store, const DatabaseOptions& options)
-      : store_(store), options_(options), library_(options.fetch_model) {}
+  FunctionCatalog(Store& store, const DatabaseOptions& options, const Gpus& gpus)
+      : store_(store), options_(options), gpus_(gpus), library_(options.fetch_model, gpus) {}
 
   // The tables that a statement scans, if they are known.
   using Scanned = std::optional<std::vector<const Table*>>;
@@ -47,6 +47,7 @@ class FunctionCatalog {
 
   Store& store_;
   const DatabaseOptions& options_;
+  Gpus gpus_;
   ModelLibrary library_;
   std::mutex mutex_;
   NameMap<std::shared_ptr<Function>> registered_;

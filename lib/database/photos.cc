@@ -19,8 +19,8 @@ absl::Status Check(const Photo& photo) {
     return QueryError("a box is (x1, y1, x2, y2) in fractions of the picture, from 0 to 1");
   }
   const Image* image = std::get_if<Image>(&photo.source);
-  if (image && (image->width < 1 || image->height < 1 || !image->rgb))
-    return QueryError("an image to enroll has no pixels");
+  if (image && (image->width < 1 || image->height < 1 || !image->rgb || image->gpu))
+    return QueryError("an image to enroll has no pixels in the host's memory");
   if (image && photo.time) return QueryError("a time goes with a video, not with pixels");
   return absl::OkStatus();
 }

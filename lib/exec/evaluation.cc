@@ -35,6 +35,7 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
     batch_size = std::max<std::size_t>(batch_size, call->function->signature().batch_size);
     (call->reads_pixels() ? calls_with_pixels : calls_without_pixels) = true;
     calls_look_back |= call->function->signature().looks_back;
+    if (call->function->signature().on_gpu && !call->is_edited) readers_ = context.gpu_readers;
   }
   if (std::ranges::any_of(call_terms_, &Term::is_edited))
     stored_edits_ = store.results.VersionsOf(kStoredImage);

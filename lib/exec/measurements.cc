@@ -8,7 +8,8 @@ namespace {
 
 std::string KeyOf(std::string_view what, const Function& function) {
   const Signature& signature = function.signature();
-  return absl::StrCat(what, " ", absl::AsciiStrToLower(signature.name), " ", signature.version);
+  return absl::StrCat(what, " ", absl::AsciiStrToLower(signature.name), " ", signature.version,
+                      signature.on_gpu ? " on a GPU" : "");
 }
 
 std::string KeyOf(const Segment& segment, std::string_view stored_edits) {

@@ -63,6 +63,7 @@ struct QueryContext {
   std::shared_ptr<Gate> gate = std::make_shared<Gate>();
 
   std::shared_ptr<ReaderPool> readers = std::make_shared<ReaderPool>(pool.size());
+  std::shared_ptr<ReaderPool> gpu_readers = readers;  // For steps that have a call on a GPU.
   bool is_explained = false;
   bool is_round = false;  // Of an Estimate, which reports progress itself.
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -17,7 +18,9 @@ namespace viva {
 // or each round of a chooser. Thread-safe.
 class ReaderPool {
  public:
-  explicit ReaderPool(std::size_t threads) : most_(threads), open_(threads) {}
+  // New readers take turns among `gpus`.
+  explicit ReaderPool(std::size_t threads, Gpus gpus = {})
+      : most_(threads), gpus_(std::move(gpus)), open_(threads) {}
 
   // One that was given back. Null if it has none of that video.
   std::unique_ptr<FrameReader> TakeIdle(const Video& video) {
@@ -34,7 +37,7 @@ class ReaderPool {
     if (std::unique_ptr<FrameReader> idle = TakeIdle(video)) return idle;
     ASSIGN_OR_RETURN(const auto frames,
                      open_.Get(&video, [&] { return OpenFrames(video, segments, tally); }));
-    return NewReader(video, *frames);
+    return NewReader(video, *frames, gpus_.empty() ? nullptr : gpus_[turn_++ % gpus_.size()].get());
   }
 
   void Put(const Video& video, std::unique_ptr<FrameReader> reader) {
@@ -47,6 +50,8 @@ class ReaderPool {
   using Entry = std::pair<const Video*, std::unique_ptr<FrameReader>>;
 
   const std::size_t most_;
+  const Gpus gpus_;
+  std::atomic<std::size_t> turn_ = 0;
   Recent<const Video*, FrameSource> open_;
   std::mutex mutex_;
   std::vector<Entry> readers_;  // Oldest first.

@@ -71,8 +71,8 @@ absl::StatusOr<FrameSource> OpenFrames(const Video& video, SegmentStore* segment
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
-                                                       const FrameSource& frames) {
-  auto reader = frames.NewReader();
+                                                       const FrameSource& frames, const Gpu* gpu) {
+  auto reader = frames.NewReader(gpu);
   RETURN_IF_ERROR(Unreadable(video, reader.status()));
   return reader;
 }

@@ -29,7 +29,8 @@ absl::StatusOr<PacketIndex> LoadPackets(const Video& video, SegmentStore* segmen
 absl::StatusOr<FrameSource> OpenFrames(const Video& video, SegmentStore* segments,
                                        Tally* tally = nullptr);
 absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
-                                                       const FrameSource& frames);
+                                                       const FrameSource& frames,
+                                                       const Gpu* gpu = nullptr);
 // Both at once, for a single reader.
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
                                                              SegmentStore* segments,

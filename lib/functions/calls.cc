@@ -13,17 +13,23 @@ constexpr int kMaxBatchSize = 4096;
 
 class UserFunction final : public Function {
  public:
-  UserFunction(Signature signature, FunctionDefinition definition)
-      : Function(std::move(signature)), definition_(std::move(definition)) {}
+  UserFunction(Signature signature, FunctionDefinition definition, Gpus gpus)
+      : Function(std::move(signature)),
+        definition_(std::move(definition)),
+        gpus_(std::move(gpus)) {}
 
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
     std::vector<Arguments> rows(input.size);
     auto sound = input.sounds.begin();
     for (std::size_t row = 0; row < input.size; ++row) {
-      for (const Column& argument : input.arguments) {
+      for (std::size_t i = 0; i < input.arguments.size(); ++i) {
+        const Column& argument = input.arguments[i];
         if (argument.type() == Type::Image()) {
-          ASSIGN_OR_RETURN(rows[row].emplace_back(), input.frames[row]->ToImage());
+          const Frame& frame = *input.frames[row];
+          const bool on_gpu = definition_.parameters[i].on_device && !gpus_.empty();
+          ASSIGN_OR_RETURN(rows[row].emplace_back(),
+                           on_gpu ? gpus_[0]->ToImage(frame) : frame.ToImage());
         } else {
           rows[row].push_back(argument.type() == Type::Audio() ? *sound++ : argument.Get(row));
         }
@@ -35,6 +41,7 @@ class UserFunction final : public Function {
   }
 
   FunctionDefinition definition_;
+  Gpus gpus_;
 };
 
 class AbsentFunction final : public Function {
@@ -153,7 +160,8 @@ absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, cons
 }
 
 absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
-                                                           FunctionDefinition definition) {
+                                                           FunctionDefinition definition,
+                                                           const Gpus& gpus) {
   RETURN_IF_ERROR(Prefixed(CheckDefinition(definition), "cannot register ", name, ": "));
   Signature signature{std::move(name),
                       definition.version,
@@ -162,7 +170,9 @@ absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
                       definition.call_batch ? definition.batch_size : 1,
                       definition.cost,
                       definition.thread_safe};
-  return std::make_shared<UserFunction>(std::move(signature), std::move(definition));
+  signature.on_gpu =
+      !gpus.empty() && std::ranges::any_of(definition.parameters, &Parameter::on_device);
+  return std::make_shared<UserFunction>(std::move(signature), std::move(definition), gpus);
 }
 
 std::shared_ptr<Function> MakeAbsentFunction(Signature signature) {

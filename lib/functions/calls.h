@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/gpu.h"
 #include "core/registry.h"
 
 // Functions whose results are cached.
@@ -15,7 +16,8 @@ absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, cons
 
 // Checks a user's definition, and makes a Function of it.
 absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
-                                                           FunctionDefinition definition);
+                                                           FunctionDefinition definition,
+                                                           const Gpus& gpus);
 
 // Stands for a function that the catalog knows but this process lacks: only the cache can answer.
 std::shared_ptr<Function> MakeAbsentFunction(Signature signature);

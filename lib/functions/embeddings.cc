@@ -30,8 +30,8 @@ absl::StatusOr<LoadedModel> LoadTextEncoder(const ModelPackage& package) {
 
 }  // namespace
 
-absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package) {
-  ASSIGN_OR_RETURN(Model loaded, Model::Load(package));
+absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package, const Gpus& gpus) {
+  ASSIGN_OR_RETURN(Model loaded, Model::Load(package, gpus));
   return [model = std::make_shared<Model>(std::move(loaded))](
              const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
     ASSIGN_OR_RETURN(const std::vector<Reading> readings, model->Read(input.frames));

@@ -12,7 +12,7 @@ namespace viva {
 inline constexpr std::string_view kEmbedding = "embedding";
 
 // (image) -> VECTOR
-absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package);
+absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package, const Gpus& gpus);
 
 // `name(image or text)`. That of an example is a constant.
 absl::StatusOr<TermPtr> BindEmbedding(const ModelEntry& model, CallSite site,

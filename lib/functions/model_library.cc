@@ -44,29 +44,37 @@ absl::StatusOr<ModelEntry> Describe(const std::string& source, const fs::path& f
                     .batch_size = package.batch_size,
                     .score_floor = package.score_floor,
                     .min_score = package.min_score,
-                    .reads_text = package.graphs.contains("text")};
+                    .reads_text = package.graphs.contains("text"),
+                    .needs_cpu = package.needs_cpu};
 }
+
+// A package's batch size is chosen for one core, and would leave most of a GPU idle.
+int GpuBatchSize(int for_a_core) { return std::max(for_a_core, std::min(8 * for_a_core, 64)); }
 
 class ModelFunction final : public Function {
  public:
-  ModelFunction(const ModelLibrary& library, ModelEntry entry, const ModelStep& step)
+  ModelFunction(const ModelLibrary& library, ModelEntry entry, const ModelStep& step, Gpus gpus)
       : Function({.name = std::string(kModelFunction),
                   .version = entry.version,
                   .parameters = step.parameters,
                   .returns = step.returns,
-                  .batch_size = entry.batch_size,
+                  .batch_size = gpus.empty() ? entry.batch_size : GpuBatchSize(entry.batch_size),
                   .thread_safe = true,
                   .by_block = step.by_block,
-                  .by_value = step.by_value}),
+                  .by_value = step.by_value,
+                  .on_gpu = !gpus.empty()}),
         library_(library),
         entry_(std::move(entry)),
-        load_(step.load) {}
+        load_(step.load),
+        gpus_(std::move(gpus)) {}
 
   absl::Status Prepare() override {
     const std::scoped_lock lock(mutex_);
     if (model_) return absl::OkStatus();
     ASSIGN_OR_RETURN(const ModelPackage package, library_.Find(entry_));
-    ASSIGN_OR_RETURN(model_, load_(package));
+    const auto* anywhere = std::get_if<ModelStep::LoadAnywhere>(&load_);
+    ASSIGN_OR_RETURN(model_, anywhere ? (*anywhere)(package, gpus_)
+                                      : std::get<ModelStep::LoadOnCpu>(load_)(package));
     return absl::OkStatus();
   }
 
@@ -78,6 +86,7 @@ class ModelFunction final : public Function {
   const ModelLibrary& library_;
   ModelEntry entry_;
   decltype(ModelStep::load) load_;
+  Gpus gpus_;
   std::mutex mutex_;
   LoadedModel model_;
 };
@@ -169,7 +178,10 @@ std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model,
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Function>& function =
       functions_[model.version + model.source + step.parameters[0].name];
-  if (!function) function = std::make_shared<ModelFunction>(*this, model, step);
+  const bool suits_gpus =
+      std::holds_alternative<ModelStep::LoadAnywhere>(step.load) && !model.needs_cpu;
+  if (!function)
+    function = std::make_shared<ModelFunction>(*this, model, step, suits_gpus ? gpus_ : Gpus());
   return function;
 }
 

@@ -7,11 +7,13 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/function.h"
+#include "core/gpu.h"
 #include "store/catalog.h"
 #include "viva/options.h"
 
@@ -38,9 +40,13 @@ inline constexpr std::string_view kModelFunction = "a model";
 
 // The cached step that runs a model of some task.
 struct ModelStep {
+  using LoadOnCpu = absl::StatusOr<LoadedModel> (*)(const ModelPackage& package);
+  using LoadAnywhere = absl::StatusOr<LoadedModel> (*)(const ModelPackage& package,
+                                                       const Gpus& gpus);
+
   std::vector<Parameter> parameters;
   Type returns;
-  absl::StatusOr<LoadedModel> (*load)(const ModelPackage& package);
+  std::variant<LoadOnCpu, LoadAnywhere> load;
   // As in Signature.
   bool by_block = false;
   bool by_value = false;
@@ -51,7 +57,7 @@ class ModelLibrary {
  public:
   using Fetch = std::function<absl::Status(const ModelRequest&)>;
 
-  explicit ModelLibrary(Fetch fetch) : fetch_(std::move(fetch)) {}
+  ModelLibrary(Fetch fetch, Gpus gpus) : fetch_(std::move(fetch)), gpus_(std::move(gpus)) {}
 
   // The first of `sources` that is on disk, and else the first that can be fetched. The entry has
   // no name yet.
@@ -68,6 +74,7 @@ class ModelLibrary {
   absl::StatusOr<std::filesystem::path> Export(const ModelSource& model) const;
 
   Fetch fetch_;
+  Gpus gpus_;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_;
 };

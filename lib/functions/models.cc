@@ -17,8 +17,8 @@
 namespace viva {
 namespace {
 
-absl::StatusOr<LoadedModel> LoadImageModel(const ModelPackage& package) {
-  ASSIGN_OR_RETURN(Model loaded, Model::Load(package));
+absl::StatusOr<LoadedModel> LoadImageModel(const ModelPackage& package, const Gpus& gpus) {
+  ASSIGN_OR_RETURN(Model loaded, Model::Load(package, gpus));
   return [model = std::make_shared<Model>(std::move(loaded))](
              const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
     ASSIGN_OR_RETURN(const auto found, model->Detect(input.frames));

@@ -21,6 +21,7 @@ namespace viva::av {
 
 struct Free {
   void operator()(AVBSFContext* filter) const { av_bsf_free(&filter); }
+  void operator()(AVBufferRef* buffer) const { av_buffer_unref(&buffer); }
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
   void operator()(AVCodecParserContext* parser) const { av_parser_close(parser); }
   void operator()(AVFormatContext* format) const { avformat_close_input(&format); }

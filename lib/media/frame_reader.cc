@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/status.h"
+#include "media/nvdec.h"
 #include "media/picture.h"
 #include "media/shared_packets.h"
 
@@ -22,22 +23,26 @@ bool CanSkipFrames(AVCodecID codec) {
 // names itself, whatever the container's clock is like.
 //
 // A run is a stretch of packets fed without a break. If a wanted frame does not come out whole, the
-// run starts again from one keyframe earlier, skipping nothing; only then is the frame damaged.
+// run starts again from one keyframe earlier, skipping nothing; only then, and only on the CPU, is
+// the frame damaged.
 class Reader final : public FrameReader {
  public:
   explicit Reader(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}
 
-  absl::Status OpenDecoder() {
+  absl::Status OpenDecoder(const Gpu* gpu) {
     const av::QuietLog log;
     const AVCodecParameters& parameters = *packets_->stream().codecpar;
-    const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
-    decoder_ = av::Own(avcodec_alloc_context3(codec));
+    decoder_ = gpu ? nvdec::NewDecoder(parameters.codec_id, *gpu) : nullptr;
+    gpu_ = decoder_ ? std::optional(gpu->index()) : std::nullopt;
+    if (!gpu_)
+      decoder_ = av::Own(avcodec_alloc_context3(avcodec_find_decoder(parameters.codec_id)));
     int code = avcodec_parameters_to_context(decoder_.get(), &parameters);
     decoder_->thread_count = 1;  // GOPs are decoded side by side instead.
     decoder_->max_pixels = kMaxFramePixels;
     // Left to guess this, the H.264 decoder drops frames while it learns.
-    if (codec->id == AV_CODEC_ID_H264) decoder_->has_b_frames = packets_->reordered();
-    if (code >= 0) code = avcodec_open2(decoder_.get(), codec, nullptr);
+    if (parameters.codec_id == AV_CODEC_ID_H264) decoder_->has_b_frames = packets_->reordered();
+    if (code >= 0) code = avcodec_open2(decoder_.get(), nullptr, nullptr);
+    if (code < 0 && gpu_) return OpenDecoder(nullptr);
     return code < 0 ? MediaError("its decoder does not start: ", av::ErrorText(code))
                     : absl::OkStatus();
   }
@@ -57,10 +62,11 @@ class Reader final : public FrameReader {
       }
       auto found = ready_.extract(wanted);
       Decoded decoded = found ? std::move(found.mapped()) : Decoded{.damaged = true};
-      if (!decoded.damaged || careful_) {
+      if (!decoded.damaged || (careful_ && !gpu_)) {
         ++next_;
         return decoded;
       }
+      if (careful_) RETURN_IF_ERROR(OpenDecoder(nullptr));
       StartRun(true);
     }
   }
@@ -125,12 +131,28 @@ class Reader final : public FrameReader {
     // A packet that fails shows as a frame that never comes, unless the fault is not the file's.
     int code = avcodec_send_packet(decoder_.get(), packet.get());
     for (int failures = 0; failures < kMostReordered; failures += code < 0) {
+      // On a GPU it may be anyone's, and later frames would be predicted from what was lost.
+      if (code < 0 && gpu_) return StartOverOnCpu();
       if (code == AVERROR(ENOMEM)) return MediaError("there is no memory left to decode it");
       av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
       code = avcodec_receive_frame(decoder_.get(), frame.get());
       if (code == AVERROR(EAGAIN) || code == AVERROR_EOF) break;
+      if (code >= 0 && frame->hw_frames_ctx && !CanTrust(*frame)) return StartOverOnCpu();
       if (code >= 0) RETURN_IF_ERROR(Collect(std::move(frame)));
     }
+    return absl::OkStatus();
+  }
+
+  // At a new size NVDEC starts afresh, without the frames that the next are predicted from.
+  bool CanTrust(const AVFrame& surface) {
+    const Size size{surface.width, surface.height};
+    if (!surface_size_) surface_size_ = size;
+    return size == surface_size_ && nvdec::IsFaithful(surface, *decoder_);
+  }
+
+  absl::Status StartOverOnCpu() {
+    RETURN_IF_ERROR(OpenDecoder(nullptr));
+    StartRun(careful_);
     return absl::OkStatus();
   }
 
@@ -139,13 +161,17 @@ class Reader final : public FrameReader {
     const std::int64_t number = frame->pts;
     if (!IsWanted(number)) return absl::OkStatus();
     const bool damaged = frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT);
-    ASSIGN_OR_RETURN(FramePtr picture, MakePicture(packets_->stream(), std::move(frame)));
+    // FFmpeg itself turns to the CPU for a profile or a size that NVDEC lacks.
+    const std::optional<int> gpu = frame->hw_frames_ctx ? gpu_ : std::nullopt;
+    ASSIGN_OR_RETURN(FramePtr picture, MakePicture(packets_->stream(), std::move(frame), gpu));
     ready_.emplace(number, Decoded{std::move(picture), damaged});
     return absl::OkStatus();
   }
 
   std::shared_ptr<SharedPackets> packets_;
   av::Ptr<AVCodecContext> decoder_;
+  std::optional<int> gpu_;  // That `decoder_` was given.
+  std::optional<Size> surface_size_;
   std::int64_t frames_decoded_ = 0;
   std::int64_t bytes_read_ = 0;
 
@@ -169,9 +195,9 @@ absl::StatusOr<FrameSource> FrameSource::Open(std::shared_ptr<const ByteSource> 
   return FrameSource(std::make_shared<SharedPackets>(std::move(packets)));
 }
 
-absl::StatusOr<std::unique_ptr<FrameReader>> FrameSource::NewReader() const {
+absl::StatusOr<std::unique_ptr<FrameReader>> FrameSource::NewReader(const Gpu* gpu) const {
   auto reader = std::make_unique<Reader>(packets_);
-  RETURN_IF_ERROR(reader->OpenDecoder());
+  RETURN_IF_ERROR(reader->OpenDecoder(gpu));
   return reader;
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
+#include "core/gpu.h"
 #include "media/byte_source.h"
 #include "media/frame_index.h"
 
@@ -46,7 +47,8 @@ class FrameSource {
   static absl::StatusOr<FrameSource> Open(std::shared_ptr<const ByteSource> source,
                                           PacketIndex index);
 
-  absl::StatusOr<std::unique_ptr<FrameReader>> NewReader() const;
+  // With a GPU, it decodes there for as long as NVDEC can, and from then on on the CPU.
+  absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Gpu* gpu = nullptr) const;
 
  private:
   explicit FrameSource(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include "core/status.h"
 #include "media/demuxer.h"
+#include "media/nvdec.h"
 
 extern "C" {
 #include <libavutil/csp.h>
@@ -15,6 +17,13 @@ extern "C" {
 
 namespace viva {
 namespace {
+
+const AVPixFmtDescriptor& LayoutOf(const AVFrame& frame) {
+  const AVBufferRef* surfaces = frame.hw_frames_ctx;
+  return *av_pix_fmt_desc_get(surfaces
+                                  ? reinterpret_cast<AVHWFramesContext*>(surfaces->data)->sw_format
+                                  : static_cast<AVPixelFormat>(frame.format));
+}
 
 Orientation OrientationOf(const AVStream& stream, const AVFrame* frame) {
   const AVCodecParameters& codec = *stream.codecpar;
@@ -32,7 +41,7 @@ Orientation OrientationOf(const AVStream& stream, const AVFrame* frame) {
 
 // Settles what the frame leaves unsaid, as players do, and drops what we do not act on.
 void SettleColours(AVFrame& frame) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  const AVPixFmtDescriptor& format = LayoutOf(frame);
   if (format.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) {
     frame.colorspace = AVCOL_SPC_RGB;
   } else if (frame.colorspace == AVCOL_SPC_BT2020_CL) {
@@ -50,7 +59,7 @@ void SettleColours(AVFrame& frame) {
 
 // Without their colours.
 Planes PlanesOf(const AVFrame& frame) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  const AVPixFmtDescriptor& format = LayoutOf(frame);
   Planes planes{.sample_bytes = format.comp[0].depth > 8 ? 2 : 1};
   for (int i = 0; i < 3; ++i) {
     const AVComponentDescriptor& component = format.comp[i];
@@ -138,6 +147,49 @@ class DecodedFrame final : public Frame {
   Display display_;
 };
 
+// It comes to the host only if it is asked for there, and then once.
+class Surface final : public Frame {
+ public:
+  Surface(av::Ptr<AVFrame> surface, Display display, int gpu)
+      : surface_(std::move(surface)), display_(display), gpu_(gpu) {}
+
+  int width() const override { return display_.width; }
+  int height() const override { return display_.height; }
+
+  absl::StatusOr<Planes> ToPlanesInPlace() const override {
+    Planes planes = *YuvPlanes(*surface_);
+    planes.orientation = display_.orientation;
+    planes.gpu = gpu_;
+    planes.owner = surface_;
+    return planes;
+  }
+
+  absl::StatusOr<Planes> ToPlanes() const override {
+    RETURN_IF_ERROR(Download());
+    return on_host_->ToPlanes();
+  }
+
+  absl::StatusOr<Image> ToImage() const override {
+    RETURN_IF_ERROR(Download());
+    return on_host_->ToImage();
+  }
+
+ private:
+  absl::Status Download() const {
+    const std::scoped_lock lock(mutex_);
+    if (on_host_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(av::Ptr<AVFrame> copy, nvdec::Download(*surface_));
+    on_host_.emplace(std::move(copy), display_);
+    return absl::OkStatus();
+  }
+
+  std::shared_ptr<const AVFrame> surface_;
+  Display display_;
+  int gpu_;
+  mutable std::mutex mutex_;
+  mutable std::optional<DecodedFrame> on_host_;
+};
+
 }  // namespace
 
 absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame) {
@@ -154,7 +206,7 @@ absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame) {
 }
 
 std::optional<Planes> YuvPlanes(const AVFrame& frame) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+  const AVPixFmtDescriptor& format = LayoutOf(frame);
   if ((format.flags & ~AV_PIX_FMT_FLAG_ALPHA) != AV_PIX_FMT_FLAG_PLANAR ||
       format.nb_components < 3 || format.comp[0].depth > 16)
     return std::nullopt;
@@ -167,9 +219,11 @@ std::optional<Planes> YuvPlanes(const AVFrame& frame) {
   return planes;
 }
 
-absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame) {
+absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame,
+                                     std::optional<int> gpu) {
   ASSIGN_OR_RETURN(const Display display, DisplayOf(stream, frame.get()));
   SettleColours(*frame);
+  if (gpu) return std::make_shared<const Surface>(std::move(frame), display, *gpu);
   return std::make_shared<const DecodedFrame>(std::move(frame), display);
 }
 

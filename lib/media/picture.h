@@ -21,7 +21,8 @@ absl::StatusOr<Display> DisplayOf(AVStream& stream, AVFrame* frame);
 // A view of a frame that names its colour matrix. None unless it is YUV with luma in its own plane.
 std::optional<Planes> YuvPlanes(const AVFrame& frame);
 
-// Makes a Frame of what a decoder gave.
-absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame);
+// Makes a Frame of what a decoder gave. `gpu` is the one that holds it, if it is a surface.
+absl::StatusOr<FramePtr> MakePicture(AVStream& stream, av::Ptr<AVFrame> frame,
+                                     std::optional<int> gpu);
 
 }  // namespace viva

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/status.h"
+#include "model/gpus.h"
 #include "model/torchscript.h"
 
 namespace viva {
@@ -16,13 +17,14 @@ Box InFrame(const Box& box, const Box& visible) {
 
 }  // namespace
 
-absl::StatusOr<Model> Model::Load(ModelPackage package) {
+absl::StatusOr<Model> Model::Load(ModelPackage package, const Gpus& gpus) {
   const auto& settings = std::get<ImageSettings>(package.settings);
   const ImageRunner::Spec spec{package.main_graph().file, settings.preprocessing, settings.readout,
                                package.main_graph().compiled_for};
   std::unique_ptr<ImageRunner> runner;
-  RETURN_IF_ERROR(LoadWithTorch(spec.graph, [&] { runner = LoadOnCpu(spec); }));
-  return Model(std::move(package), std::move(runner));
+  RETURN_IF_ERROR(LoadWithTorch(
+      spec.graph, [&] { runner = gpus.empty() ? LoadOnCpu(spec) : LoadOnGpus(spec, gpus); }));
+  return Model(std::move(package), std::move(runner), !gpus.empty());
 }
 
 absl::StatusOr<std::vector<Reading>> Model::Read(std::span<const FramePtr> frames) const {
@@ -34,7 +36,8 @@ absl::StatusOr<std::vector<Reading>> Model::Read(std::span<const FramePtr> frame
   for (const auto& [size, members] : batches) {
     std::vector<Picture> pictures;
     for (const std::size_t i : members) {
-      ASSIGN_OR_RETURN(Planes planes, frames[i]->ToPlanes());
+      ASSIGN_OR_RETURN(Planes planes,
+                       on_gpus_ ? frames[i]->ToPlanesInPlace() : frames[i]->ToPlanes());
       pictures.push_back({std::move(planes), SizeOf(*frames[i])});
     }
     std::vector<Reading> found;

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
+#include "core/gpu.h"
 #include "model/image_runner.h"
 #include "model/package.h"
 
@@ -15,7 +16,7 @@ namespace viva {
 // Thread-safe.
 class Model {
  public:
-  static absl::StatusOr<Model> Load(ModelPackage package);
+  static absl::StatusOr<Model> Load(ModelPackage package, const Gpus& gpus);
 
   absl::StatusOr<std::vector<Reading>> Read(std::span<const FramePtr> frames) const;
   // Of a detector or a classifier: each frame's detections, best first.
@@ -23,13 +24,14 @@ class Model {
       std::span<const FramePtr> frames) const;
 
  private:
-  Model(ModelPackage package, std::unique_ptr<ImageRunner> runner)
-      : package_(std::move(package)), runner_(std::move(runner)) {}
+  Model(ModelPackage package, std::unique_ptr<ImageRunner> runner, bool on_gpus)
+      : package_(std::move(package)), runner_(std::move(runner)), on_gpus_(on_gpus) {}
 
   const ImageSettings& settings() const { return std::get<ImageSettings>(package_.settings); }
 
   ModelPackage package_;
   std::unique_ptr<ImageRunner> runner_;
+  bool on_gpus_;
 };
 
 }  // namespace viva

@@ -108,6 +108,10 @@ ModelPackage Read(const fs::path& folder) {
     version.Add(HashWeights(graph, package.graphs[name] = ReadGraph(graph, task, folder)));
     if (package.graphs[name].format == Graph::Format::kAotInductor) version.Add("aoti");
   }
+  package.needs_cpu =
+      json.at("precision") == "int8" || std::ranges::any_of(package.graphs, [](const auto& named) {
+        return named.second.format == Graph::Format::kAotInductor;
+      });
   for (const std::string& name : task.files)
     version.Add(
         HashFile(package.files[name] = folder / json.at("files").at(name).get<std::string>()));

@@ -41,6 +41,7 @@ struct ModelPackage {
   std::string task;
   TaskSettings settings;
   int batch_size = 1;
+  bool needs_cpu = false;  // Its graph is quantised or compiled.
   // Results are kept down to this score. The best label of a classifier is kept whatever it scores.
   double score_floor = 0;
   // What is shown unless a call says otherwise. With none, it is the best result alone.

@@ -47,8 +47,8 @@ TermPtr ShownAs(const TermPtr& term, absl::FunctionRef<std::string()> text) {
 absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
   if (const auto* image = std::get_if<Image>(&value.variant());
-      image && (image->width < 1 || image->height < 1 || !image->rgb))
-    return QueryError("an image has no pixels");
+      image && (image->width < 1 || image->height < 1 || !image->rgb || image->gpu))
+    return QueryError("an image has no pixels in the host's memory");
   if (IsImage(type)) return PictureTerm(value);
   if (HoldsMedia(type)) return QueryError("audio or an image cannot be a constant");
   ASSIGN_OR_RETURN(const Value conformed, Conform(value, type, zone));

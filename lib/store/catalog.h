@@ -106,6 +106,7 @@ struct ModelEntry {
   double score_floor = 0;
   std::optional<double> min_score;
   bool reads_text = false;
+  bool needs_cpu = false;
 };
 
 // That a model, or a user's function, can serve a function, and how well.

@@ -174,7 +174,8 @@ Entry ToEntry(const ModelEntry& model) {
                      {"batch_size", model.batch_size},
                      {"score_floor", model.score_floor},
                      {"min_score", OrNull(model.min_score)},
-                     {"reads_text", model.reads_text}};
+                     {"reads_text", model.reads_text},
+                     {"needs_cpu", model.needs_cpu}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
 
@@ -192,7 +193,7 @@ absl::StatusOr<Catalog> AssembleCatalog(
         catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
                                   body.at("version"), body.at("task"), body.at("batch_size"),
                                   body.at("score_floor"), ReadOptional(body.at("min_score")),
-                                  body.value("reads_text", false)});
+                                  body.value("reads_text", false), body.value("needs_cpu", false)});
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

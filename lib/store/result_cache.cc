@@ -16,7 +16,8 @@ CallKey::CallKey(const Term& call)
       type(call.type),
       // A commit rewrites the chunks that it adds to, and an index reads one for each row that it
       // chooses, so chunks of large values are short.
-      frames_per_chunk(type == Type::Vector() ? 64 : kMostFramesAChunk) {
+      frames_per_chunk(type == Type::Vector() ? 64 : kMostFramesAChunk),
+      on_gpu(call.function->signature().on_gpu) {
   Hasher hasher;
   hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
   for (const TermPtr& argument : call.args) {
@@ -128,10 +129,10 @@ absl::Status ResultCache::Write(const Address& address, const Uncommitted& resul
               "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
               {Blob{digest}, call.function, call.version, call.type.ToString()}));
   return db_.Run(
-      "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, 'cpu', ?4, ?5, ?6, ?7 FROM calls WHERE "
+      "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM calls WHERE "
       "key = ?1",
-      {Blob{digest}, segment, chunk, Blob{packed.head}, Blob{packed.parts[0]},
-       Blob{packed.parts[1]}, Blob{packed.parts[2]}});
+      {Blob{digest}, segment, chunk, std::string_view(call.on_gpu ? "cuda" : "cpu"),
+       Blob{packed.head}, Blob{packed.parts[0]}, Blob{packed.parts[1]}, Blob{packed.parts[2]}});
 }
 
 }  // namespace viva

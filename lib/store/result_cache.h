@@ -29,6 +29,7 @@ struct CallKey {
   std::string version;
   Type type;
   std::uint32_t frames_per_chunk;
+  bool on_gpu;  // It is recorded, and no part of the digest: any device answers for all.
 };
 
 // The results of calls, by source frame. They are readable once added, and reach the file with the

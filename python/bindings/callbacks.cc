@@ -2,16 +2,33 @@
 
 #include <pybind11/stl.h>
 
+#include "dlpack.h"
+
 namespace viva::python {
 namespace {
 
+py::list ToArguments(const std::vector<Arguments>& rows, const std::vector<Parameter>& parameters) {
+  py::list converted;
+  for (const Arguments& row : rows) {
+    py::list arguments;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const Image* image =
+          parameters[i].on_device ? std::get_if<Image>(&row[i].variant()) : nullptr;
+      arguments.append(image ? ToDlpack(*image) : ToPython(row[i]));
+    }
+    converted.append(arguments);
+  }
+  return converted;
+}
+
 // Takes a function's rows through its Python adapter, which has put any traceback into words.
 absl::StatusOr<std::vector<Value>> CallPython(const py::object& adapter,
+                                              const std::vector<Parameter>& parameters,
                                               const std::vector<Arguments>& rows) {
   const py::gil_scoped_acquire gil;
   try {
     std::vector<Value> values;
-    for (const py::handle value : adapter(ToPython(Value::List(rows.begin(), rows.end()))))
+    for (const py::handle value : adapter(ToArguments(rows, parameters)))
       values.push_back(ToValue(value));
     return values;
   } catch (const py::error_already_set& error) {
@@ -41,12 +58,13 @@ FunctionDefinition ToFunctionDefinition(const py::object& definition) {
   for (const py::handle given : definition.attr("parameters")) {
     Parameter& parameter = function.parameters.emplace_back(
         Parameter{ToText(given.attr("name")), given.attr("type").cast<std::optional<Type>>()});
+    parameter.on_device = given.attr("on_device").cast<bool>();
     if (given.attr("optional").cast<bool>())
       parameter.default_value = ToValue(given.attr("default"));
   }
-  function.call_batch = [adapter =
-                             Share(definition.attr("call"))](const std::vector<Arguments>& rows) {
-    return CallPython(*adapter, rows);
+  function.call_batch = [adapter = Share(definition.attr("call")),
+                         parameters = function.parameters](const std::vector<Arguments>& rows) {
+    return CallPython(*adapter, parameters, rows);
   };
   return function;
 }

@@ -56,7 +56,8 @@ def connect(
     """Open the database at `path`, or create it. With no path, it is temporary.
 
     `threads` decode and run models; the default is one a core. A `read_only` database computes what
-    is not cached, but does not keep it.
+    is not cached, but does not keep it. `device` is "cpu", "cuda" for every GPU, "cuda:1" for one,
+    or "auto", which is "cuda" where that works.
     """
     if threads is not None and threads < 1:
         raise QueryError(f"threads must be 1 or more, not {threads}")

@@ -3,6 +3,8 @@
 import collections.abc
 import datetime
 import inspect
+import itertools
+import sys
 import traceback
 import types
 import typing
@@ -39,6 +41,7 @@ class Parameter:
     type: Type | None
     optional: bool
     default: object  # None leaves it to Python.
+    on_device: bool  # An image then comes as a DLPack capsule.
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,8 @@ class PythonFunction:
         # The engine is told a plain default, so that calls with and without it share results.
         default = parameter.default if type(parameter.default) in (bool, int, float, str) else None
         sql_type = _SCALARS[annotation]() if _is_scalar(annotation) else None
-        return Parameter(
-            parameter.name, sql_type, parameter.default is not parameter.empty, default
-        )
+        is_optional = parameter.default is not parameter.empty
+        return Parameter(parameter.name, sql_type, is_optional, default, _takes_tensors(parameter))
 
     def _result_type(self, returns: object) -> Type:
         if returns is None:
@@ -140,9 +142,12 @@ class _Adapter:
     def __init__(self, function: PythonFunction, parameters: list[inspect.Parameter]) -> None:
         self._function = function
         self._parameters = parameters
+        self._tensors = [i for i, parameter in enumerate(parameters) if _takes_tensors(parameter)]
 
     def __call__(self, rows: list[list[Any]]) -> list[object]:
         try:
+            for row, i in itertools.product(rows, self._tensors):
+                row[i] = _to_tensor(row[i])
             return self._call_batch(rows) if self._function.batch_size else [self._call(rows[0])]
         except FunctionError:
             raise
@@ -239,3 +244,17 @@ def _is_scalar(annotation: object) -> bool:
 def _is_array(annotation: object) -> bool:
     kind = typing.get_origin(annotation) or annotation
     return kind is np.ndarray or typing.get_origin(getattr(kind, "__value__", None)) is np.ndarray
+
+
+def _takes_tensors(parameter: inspect.Parameter) -> bool:
+    annotation = _without_none(parameter.annotation)
+    torch = sys.modules.get("torch")  # It is slow to import, and whoever names it has done so.
+    return torch is not None and (_element_of(annotation) or annotation) is torch.Tensor
+
+
+def _to_tensor(value: object) -> object:
+    import torch
+
+    # A capsule is an image. Sound and vectors are arrays, and what has no tensor stays as it is.
+    is_array = isinstance(value, np.ndarray) or type(value).__name__ == "PyCapsule"
+    return torch.from_dlpack(value) if is_array else value

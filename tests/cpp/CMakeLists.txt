@@ -8,3 +8,8 @@ target_include_directories(viva_tests PRIVATE
 target_link_libraries(viva_tests PRIVATE viva::viva absl::flat_hash_map PkgConfig::FFmpeg
                       Catch2::Catch2WithMain)
 target_compile_options(viva_tests PRIVATE -O0)
+
+add_subdirectory(driver)
+add_dependencies(viva_tests stand_in_nvcuvid)
+set_source_files_properties(nvdec_test.cc PROPERTIES COMPILE_DEFINITIONS
+                            VIVA_STAND_IN_DRIVER="$<TARGET_FILE:stand_in_nvcuvid>")

@@ -161,6 +161,22 @@ std::string OutOfMemoryHalvesTheBatch(const fs::path& graphs) {
   return "8 pictures ran two at a time";
 }
 
+std::string ImagesForUsersAreTheCpusAtFullSize(const fs::path& /*graphs*/) {
+  constexpr Size kSize = {64, 36};
+  const Surface on_host = MakeSurface(kNv12, kSize);
+  const at::Tensor expected = at::empty({kSize.height, kSize.width, 3});
+  Preprocess(on_host.picture, {.stretch = kSize},
+             std::span(expected.mutable_data_ptr<float>(), expected.numel()));
+  for (const Surface& surface : {on_host, on_host.CopyTo(kGpu)}) {
+    const std::shared_ptr<std::uint8_t> rgb = ToRgbOnCuda(surface.picture, 0);
+    const at::Tensor image =
+        at::from_blob(rgb.get(), expected.sizes(), at::TensorOptions(at::kByte).device(kGpu));
+    const auto apart = (image.cpu() - 255 * expected).abs().max().item<double>();
+    TORCH_CHECK(apart <= 1.001, "they are up to ", apart, " levels apart");
+  }
+  return "from the host and from the device";
+}
+
 std::string ErrorsNameTheirCause(const fs::path& graphs) {
   const ImageRunner::Spec spec{graphs / "detector.pt", kForResNet, {Kind::kObjects, {}, 50}};
   const std::vector<Surface> surfaces = MakeSurfaces(1, kI420, {64, 64});
@@ -188,7 +204,8 @@ int main(int argc, char** argv) {
   for (const auto& [name, test] :
        {NAMED(KernelMakesTheCpusTensors), NAMED(OnlyWhatTheModelSeesIsUploaded),
         NAMED(GraphsTracedOnTheCpuReadTheSame), NAMED(ThreadsGetTheirOwnReadings),
-        NAMED(ErrorsNameTheirCause), NAMED(OutOfMemoryHalvesTheBatch)}) {
+        NAMED(ImagesForUsersAreTheCpusAtFullSize), NAMED(ErrorsNameTheirCause),
+        NAMED(OutOfMemoryHalvesTheBatch)}) {
     try {
       std::printf("passed %s: %s\n", name, test(argv[1]).c_str());
     } catch (const std::exception& error) {

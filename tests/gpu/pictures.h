@@ -43,7 +43,7 @@ struct Surface {
 
   Surface CopyTo(at::Device device) const {
     Surface copy = *this;
-    copy.picture.planes.on_device = device.is_cuda();
+    copy.picture.planes.gpu = device.is_cuda() ? std::optional<int>(device.index()) : std::nullopt;
     for (at::Tensor& tensor : copy.tensors) tensor = tensor.clone().to(device);
     copy.PointAtTensors();
     return copy;

@@ -196,10 +196,12 @@ def _joined(path, rng):
 def _new_settings(path, rng):
     """The second part has codec settings of its own, which are in the header and not the stream."""
     count = rng.randrange(14, 30)
-    head = make_clip(path.with_name("head.mp4"), count)
-    tail = make_clip(path.with_name("tail.mp4"), 40, size=(240, 144), first=count)
-    (listing := path.with_name("parts.txt")).write_text("file head.mp4\nfile tail.mp4\n")
-    ffmpeg("-f concat -auto_convert 0 -i", listing, "-c copy", path)
+    head = make_clip(path.with_name("head.flv"), count, codec=f"{H264} -output_ts_offset 1")
+    later = f"{H264} -output_ts_offset {1 + count / 25}"
+    tail = make_clip(path.with_name("tail.flv"), 40, codec=later, size=(240, 144), first=count)
+    # FLV announces settings as they come. Its own header has 13 bytes.
+    head.path.write_bytes(head.path.read_bytes() + tail.path.read_bytes()[13:])
+    ffmpeg("-i", head.path, "-c copy", path)
     numbers = head.numbers + tail.numbers
     return Clip(path, numbers, [n / 25 for n in numbers], head.sizes + tail.sizes)
 

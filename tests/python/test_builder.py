@@ -152,7 +152,6 @@ def test_statements(counted):
         (lambda db: db.sql("SELECT ?", [1, 2]), "takes 1"),
         (lambda db: db.sql("SELECT ?", "ab"), "must be a list"),
         (lambda db: db.sql("SELECT ?", [[1, "a"]]), "mixes"),
-        (lambda db: viva.connect(device="cuda"), "CPU"),
         (lambda db: viva.connect(threads=0), "threads"),
     ],
 )

@@ -1,6 +1,7 @@
 #include "model/cuda/cuda_runner.h"
 
 #include <ATen/Context.h>
+#include <c10/core/DeviceGuard.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -17,6 +18,10 @@
 
 namespace viva {
 namespace {
+
+constexpr void* kDefaultStream = nullptr;
+
+at::Device GpuNumber(int index) { return {at::kCUDA, static_cast<c10::DeviceIndex>(index)}; }
 
 // A few streams that threads take turns on.
 class Lanes {
@@ -90,6 +95,8 @@ class CudaRunner final : public ImageRunner {
   at::Tensor MakeInput(std::span<const Picture> pictures) {
     const cuda::Upload upload(pictures, spec_.preprocessing);
     const Lanes::Turn turn(uploading_);
+    if (std::ranges::any_of(pictures, [](const Picture& x) { return x.planes.gpu.has_value(); }))
+      cuda::WaitFor(kDefaultStream);
     at::Tensor images = upload.Preprocess(device_);
     turn.Wait();
     return images;
@@ -121,8 +128,26 @@ std::unique_ptr<ImageRunner> LoadOnCuda(const ImageRunner::Spec& spec, int index
   const int count = at::hasCUDA() ? static_cast<int>(at::getNumGPUs()) : 0;
   TORCH_CHECK(index >= 0 && index < count, "there is no GPU number ", index, ": LibTorch sees ",
               count);
-  return std::make_unique<CudaRunner>(spec,
-                                      at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(index)));
+  return std::make_unique<CudaRunner>(spec, GpuNumber(index));
+}
+
+// All of it is on default streams: after the decoder's writes, and where a user's tensors live.
+std::shared_ptr<std::uint8_t> ToRgbOnCuda(const Picture& picture, int index) {
+  constexpr float kLevel = 1.0F / 255;
+  const cuda::Upload upload({&picture, 1},
+                            {.stretch = picture.shown, .deviation = {kLevel, kLevel, kLevel}});
+  const at::Device holder = GpuNumber(picture.planes.gpu.value_or(index));
+  const auto pixels = std::make_shared<at::Tensor>();
+  const c10::DeviceGuard guard(holder);
+  *pixels = upload.Preprocess(holder).round_().to(at::kByte).to(GpuNumber(index));
+  cuda::WaitFor(kDefaultStream);
+  return {pixels, pixels->mutable_data_ptr<std::uint8_t>()};
+}
+
+void WithCudaContext(int index, const std::function<void()>& body) {
+  const c10::DeviceGuard guard(GpuNumber(index));
+  cuda::WaitFor(kDefaultStream);  // A thread has no context until it first uses the runtime.
+  body();
 }
 
 }  // namespace viva

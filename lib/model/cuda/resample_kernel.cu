@@ -121,6 +121,8 @@ void Check(cudaError_t error) {
 
 }  // namespace
 
+const bool kIsBuilt = true;
+
 void Resample(std::span<const Resampling> jobs, float* tensor, void* stream) {
   while (!jobs.empty()) {
     Group group{};

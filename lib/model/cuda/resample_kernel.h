@@ -9,6 +9,9 @@
 
 namespace viva::cuda {
 
+// Without nvcc it is false, and the rest only throws.
+extern const bool kIsBuilt;
+
 // Queues the work of Preprocess for pictures whose planes are on the device. Their inputs, all of
 // one size, follow each other in `tensor`.
 void Resample(std::span<const Resampling> jobs, float* tensor, void* stream);

@@ -48,7 +48,7 @@ Upload::Upload(std::span<const Picture> pictures, const Preprocessing& how)
   std::vector<std::pair<Resampling::Source*, std::size_t>> block_of_source;
   jobs_.reserve(pictures.size());
   for (const Picture& picture : pictures) {
-    auto& [job, is_pinned] = jobs_.emplace_back(Job{how.Plan(picture), !picture.planes.on_device});
+    auto& [job, is_pinned] = jobs_.emplace_back(Job{how.Plan(picture), !picture.planes.gpu});
     if (!is_pinned) continue;
     for (Resampling::Source& source : job.sources) {
       Trim(source, job);

@@ -1,0 +1,72 @@
+#include "model/gpus.h"
+
+#include <ATen/Context.h>
+#include <re2/re2.h>
+
+#include "core/status.h"
+#include "model/cuda/cuda_runner.h"
+#include "model/cuda/resample_kernel.h"
+#include "model/dispatcher.h"
+#include "model/torchscript.h"
+
+namespace viva {
+namespace {
+
+class CudaGpu final : public Gpu {
+ public:
+  explicit CudaGpu(int index) : index_(index) {}
+
+  int index() const override { return index_; }
+
+  absl::Status Enter(absl::FunctionRef<void()> body) const override {
+    return WithTorch([&] { WithCudaContext(index_, body); });
+  }
+
+  absl::StatusOr<Image> ToImage(const Frame& frame) const override {
+    ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanesInPlace());
+    Image image{.width = frame.width(), .height = frame.height(), .gpu = index_};
+    RETURN_IF_ERROR(WithTorch([&] { image.rgb = ToRgbOnCuda({planes, SizeOf(frame)}, index_); }));
+    return image;
+  }
+
+ private:
+  int index_;
+};
+
+// Empty if there is one to use.
+std::string_view WhyNoGpu() {
+  if (!at::detail::getCUDAHooks().isBuilt())
+    return "its PyTorch is for the CPU alone, and environment-cuda.yml has one for CUDA";
+  if (!cuda::kIsBuilt) return "it was built without nvcc";
+  return at::hasCUDA() ? "" : "CUDA finds none; see nvidia-smi and CUDA_VISIBLE_DEVICES";
+}
+
+}  // namespace
+
+absl::StatusOr<Gpus> ChooseGpus(std::string_view device) {
+  std::string kind;
+  std::optional<int> only;
+  if (!RE2::FullMatch(device, R"(auto|cpu|(cuda)(?::(\d{1,3}))?)", &kind, &only))
+    return QueryError(R"(device must be "auto", "cpu", "cuda" or one like "cuda:0", not ")", device,
+                      "\"");
+  if (device == "cpu") return Gpus();
+  if (const std::string_view reason = WhyNoGpu(); !reason.empty()) {
+    if (kind.empty()) return Gpus();
+    return QueryError("device \"", device, "\" needs a GPU, and VIVA can use none: ", reason);
+  }
+  const int count = static_cast<int>(at::getNumGPUs());
+  if (only >= count) return QueryError("there is no device \"", device, "\": CUDA finds ", count);
+  Gpus gpus;
+  for (int index = 0; index < count; ++index) {
+    if (index == only.value_or(index)) gpus.push_back(std::make_shared<CudaGpu>(index));
+  }
+  return gpus;
+}
+
+std::unique_ptr<ImageRunner> LoadOnGpus(const ImageRunner::Spec& spec, const Gpus& gpus) {
+  std::map<int, std::unique_ptr<ImageRunner>> runners;
+  for (const auto& gpu : gpus) runners[gpu->index()] = LoadOnCuda(spec, gpu->index());
+  return std::make_unique<Dispatcher>(std::move(runners));
+}
+
+}  // namespace viva
