@@ -7,7 +7,6 @@ import importlib
 import os
 import pickle
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -65,10 +64,10 @@ class Peer:
 
 
 def serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The peers chat.
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        verb, *request = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        verb, *request = pickle.load(requests)
         if verb == "prepare":
             module, _, function = request[0].rpartition(".")
             answer = None
