@@ -25,7 +25,7 @@ absl::StatusOr<std::vector<std::string>> DefineIngestColumns(const std::vector<I
 
 // Computes the table's ingest columns and its indexes' vectors for these of its videos, in one
 // decode.
-absl::StatusOr<Result> MaterializeIngested(Session& session, const Name& table,
+absl::StatusOr<Result> MaterializeIngested(Session& session, const Name& name,
                                            const std::vector<std::string>& sources);
 
 }  // namespace viva

@@ -107,8 +107,8 @@ class FrameFetch {
       for (const std::uint32_t place : decoded->frame ? copies : Rows()) {
         ASSIGN_OR_RETURN(const FramePtr edited, ApplyEdits(decoded->frame, frames_[place].edits));
         ASSIGN_OR_RETURN(images_[place], edited->ToImage());
-        if ((bytes_ += std::int64_t{3} * edited->width() * edited->height()) > kMaxDecodedBytes)
-          return TooLarge(frames_.size());
+        bytes_ += std::int64_t{3} * edited->width() * edited->height();
+        if (bytes_ > kMaxDecodedBytes) return TooLarge(frames_.size());
       }
     }
     return absl::OkStatus();

@@ -23,7 +23,7 @@ class Tags {
       return QueryError("to serve as tags, ", table.name,
                         " needs a TEXT column called label, and one VECTOR column");
     }
-    const auto tags = std::make_shared<Tags>();
+    auto tags = std::make_shared<Tags>();
     Matrix vectors;
     for (const RowChunk& chunk : table.chunks) {
       ASSIGN_OR_RETURN(const Batch rows, store.ReadAll(table, chunk));

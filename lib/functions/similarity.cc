@@ -88,7 +88,7 @@ absl::StatusOr<TermPtr> EmbedderLike(const TermPtr& vector, const TermPtr& input
       arg = IsImage(arg->type) ? FrameOf(input) : Rewrite(arg, replace);
     return WithEdits(std::move(call), EditsOf(input));
   };
-  const TermPtr embedder = Rewrite(vector, replace);
+  TermPtr embedder = Rewrite(vector, replace);
   if (!reads_more) return embedder;
   return QueryError(ToString(*vector), " is made from more than an image, so it can be compared ",
                     "only with a VECTOR");

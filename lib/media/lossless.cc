@@ -105,7 +105,7 @@ absl::StatusOr<Image> DecodeLossless(std::string_view encoded) {
   RETURN_IF_ERROR(Check(avcodec_send_packet(decoder.get(), packet.get())));
   RETURN_IF_ERROR(Check(avcodec_receive_frame(decoder.get(), frame.get())));
 
-  const Image image = BlankImage({width, height});
+  Image image = BlankImage({width, height});
   ForEachSample(*frame, image, [](std::uint8_t planar, std::uint8_t& packed) { packed = planar; });
   return image;
 }
