@@ -22,7 +22,7 @@ def record(file: Path, seconds: int, occupancy: float) -> None:
     inputs = ["-i", clips / "bigbuckbunny.mp4", "-stream_loop", "-1", "-i", clips / "bikes.mp4"]
     graph = (
         "[0]crop=640:272:640:0,trim=end_frame=1,loop=-1:1,setpts=N/25/TB,noise=alls=4:allf=t[empty];"
-        f"[empty][1]overlay=enable='gte(mod(t,30),30*(1-{occupancy}))'"
+        f"[empty][1]overlay=enable='gte(mod(t,24),24*(1-{occupancy}))'"
     )
     options = ["-filter_complex", graph, *f"-t {seconds} -an -preset veryfast -g 50".split()]
     subprocess.run(["ffmpeg", "-v", "error", *map(str, inputs), *options, file], check=True)

@@ -124,7 +124,7 @@ def test_field_goals_are_read_only_where_the_board_changed():
 
 @pytest.mark.slow
 def test_after_cheap_ingest_the_detector_sees_only_occupied_frames(packages):
-    output = run_example("cheap_ingest.py", "--seconds=30", "--occupancy=0.11")
+    output = run_example("cheap_ingest.py", "--seconds=24", "--occupancy=0.14")
     assert "The answers agree" in output
-    assert re.findall(r"(\d+) calls", output) == ["30", "3"]
+    assert re.findall(r"(\d+) calls", output) == ["24", "3"]
     assert int(re.findall(r"(\d+) rows", output)[1]) > 0
