@@ -15,6 +15,7 @@ dependencies:
   # The engine
   - pybind11=3
   - pytorch-cpu=2.13
+  - dlpack
   - ffmpeg=8.1
   - libabseil
   - libdeflate  # for its CRC-32, which is many times as fast as Abseil's as packaged

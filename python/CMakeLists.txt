@@ -3,10 +3,8 @@ find_package(pybind11 3 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 pybind11_add_module(_engine NO_EXTRAS ${sources})
-target_link_libraries(_engine PRIVATE viva::viva)
-# For the DLPack header that LibTorch carries.
-target_include_directories(_engine SYSTEM PRIVATE
-                           $<TARGET_PROPERTY:torch,INTERFACE_INCLUDE_DIRECTORIES>)
+find_package(dlpack REQUIRED)
+target_link_libraries(_engine PRIVATE viva::viva dlpack::dlpack)
 
 if(SKBUILD)
   set_target_properties(_engine PROPERTIES INSTALL_RPATH "$ORIGIN")

@@ -1,6 +1,6 @@
 #include "dlpack.h"
 
-#include <ATen/dlpack.h>
+#include <dlpack/dlpack.h>
 
 #include <array>
 
