@@ -20,6 +20,12 @@ PEERS = {
     "EvaDB": ("evadb", "peers.with_evadb.scan"),
 }
 
+# Each with its batch size, and the frames to scan.
+MODELS = {
+    "ResNet-18": ("timm/resnet18.a1_in1k", 8, 320),
+    "DETR": ("facebook/detr-resnet-50", 1, 16),
+}
+
 
 def viva_scan(source: str | Path, video: Path, warm_up: Path) -> Callable[[], list[set[str]]]:
     """The model is loaded and has run on other frames, as the others' have. Ingest is timed."""
@@ -37,18 +43,28 @@ def viva_scan(source: str | Path, video: Path, warm_up: Path) -> Callable[[], li
     return scan
 
 
-def measure(name: str, work: Workload, frames: int, peers: dict[str, Peer], is_light: bool) -> None:
-    video = make_video(work.folder / "video.mp4", frames, start=6)
-    warm_up = make_video(work.folder / "warm-up.mp4", CORES * work.batch_size)
+def beside_limit(name: str, work: Workload, frames: int, loop: Peer) -> None:
+    """The margin is a few percent, and less than the machine's drift, so it takes more rounds."""
+    video, ours = prepare(work, frames)
     tuned = dataclasses.replace(work, tuned=True)
-    ours = partial(viva_scan, work.folder / "package", video, warm_up)
-    alone = partial(peers["a PyAV loop"].contestant, "peers.with_loop.model_alone", tuned, video)
+    alone = partial(loop.contestant, "peers.with_loop.model_alone", tuned, video)
     contestants: dict[str, Contestant] = {
-        "VIVA": ours,
         "the model alone, a batch a core": alone(frames, CORES),
+        "VIVA": ours,
         "the model alone, all cores a batch": alone(frames, 1),
         "ffmpeg -f null": lambda: partial(ffmpeg, "-i", video, "-f null -"),
     }
+    seconds = race(contestants, rounds=7)
+    show(f"{name}, {frames} frames", seconds)
+    model_seconds = min(took for who, took in seconds.items() if who.startswith("the model alone"))
+    limit = model_seconds + seconds["ffmpeg -f null"]
+    record(f"Cold scan, {name}", "the limit", limit / seconds["VIVA"], 0.95)
+
+
+def beside_peers(name: str, work: Workload, frames: int, peers: dict[str, Peer]) -> None:
+    video, ours = prepare(work, frames)
+    tuned = dataclasses.replace(work, tuned=True)
+    contestants: dict[str, Contestant] = {"VIVA": ours}
     labels = ours()()
     for peer, (_, entry) in PEERS.items():
         for who, model in ((peer, work), (f"{peer} with our graph", tuned)):
@@ -59,12 +75,18 @@ def measure(name: str, work: Workload, frames: int, peers: dict[str, Peer], is_l
     seconds = race(contestants)
     show(f"{name}, {frames} frames", seconds)
     note = partial(record, f"Cold scan, {name}")
-    model_seconds = min(took for who, took in seconds.items() if who.startswith("the model alone"))
-    note("the limit", (model_seconds + seconds["ffmpeg -f null"]) / seconds["VIVA"], 0.95)
     for peer in PEERS:
-        goal = 1 if not is_light else 1.3 if peer == "a PyAV loop" else 1.6
+        goal = 1 if name == "DETR" else 1.3 if peer == "a PyAV loop" else 1.6
         note(peer, seconds[peer] / seconds["VIVA"], goal)
         note(f"{peer} with our graph", seconds[f"{peer} with our graph"] / seconds["VIVA"], 1)
+
+
+def prepare(work: Workload, frames: int) -> tuple[Path, Contestant]:
+    folder = Path(tempfile.mkdtemp(dir=work.folder))
+    folder.chmod(0o755)
+    video = make_video(folder / "video.mp4", frames, start=6)
+    warm_up = make_video(folder / "warm-up.mp4", CORES * work.batch_size)
+    return video, partial(viva_scan, work.folder / "package", video, warm_up)
 
 
 def main() -> None:
@@ -74,8 +96,10 @@ def main() -> None:
             name: stack.enter_context(Peer(environment, folder / environment))
             for name, (environment, _) in PEERS.items()
         }
-        measure("ResNet-18", fetch("timm/resnet18.a1_in1k", 8, folder), 320, peers, is_light=True)
-        measure("DETR", fetch("facebook/detr-resnet-50", 1, folder), 16, peers, is_light=False)
+        for name, (hub_id, batch_size, frames) in MODELS.items():
+            work = fetch(hub_id, batch_size, folder)
+            beside_limit(name, work, frames, peers["a PyAV loop"])
+            beside_peers(name, work, frames, peers)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 #include "model/torch_graph.h"
 
+#include <ATen/Context.h>
+#include <ATen/Version.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 #include <c10/core/InferenceMode.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/jit/ir/ir.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <tuple>
 
 #include "model/onednn.h"
@@ -27,6 +31,18 @@ void Retarget(torch::jit::Block& block, at::Device device) {
     }
     for (torch::jit::Block* inner : node->blocks()) Retarget(*inner, device);
   }
+}
+
+// Loading packs 8-bit weights for the process's quantised engine. On AVX-512 without VNNI the
+// default one is two thirds as fast as oneDNN, which it picks by itself where there is VNNI.
+torch::jit::Module Load(const std::filesystem::path& file, at::Device device) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const auto restore = c10::make_scope_exit(
+      [hosts = at::globalContext().qEngine()] { at::globalContext().setQEngine(hosts); });
+  if (at::hasMKLDNN() && at::get_cpu_capability() == "AVX512")
+    at::globalContext().setQEngine(at::QEngine::ONEDNN);
+  return torch::jit::load(file.string(), device, /*load_debug_files=*/false);
 }
 
 at::Tensor Output(const std::vector<at::Tensor>& outputs, std::size_t index,
@@ -89,7 +105,7 @@ Box ToCorners(const float* centred) {
 }  // namespace
 
 TorchGraph::TorchGraph(const std::filesystem::path& file, at::Device device)
-    : module_(torch::jit::load(file.string(), device, /*load_debug_files=*/false)) {
+    : module_(Load(file, device)) {
   for (const torch::jit::Module& part : module_.modules()) {
     for (const torch::jit::Method& method : part.get_methods())
       Retarget(*method.graph()->block(), device);

@@ -100,8 +100,8 @@ def test_code_compiled_for_another_machine_is_not_run(db, stills, tmp_path):
 
 
 @pytest.mark.slow
-def test_int8_mostly_gives_the_labels_that_fp32_is_confident_of(db, bikes, packages):
-    db.ingest("t", bikes)
+def test_int8_mostly_gives_the_labels_that_fp32_is_confident_of(db, bikes, carphone, packages):
+    db.ingest("t", [bikes, carphone])
     db.create_model("plain", f"hf://{RESNET}")
     db.sql(f"CREATE MODEL fast FROM 'hf://{RESNET}:INT8'")
     result = db.sql(
@@ -110,8 +110,8 @@ def test_int8_mostly_gives_the_labels_that_fp32_is_confident_of(db, bikes, packa
         "FROM t WHERE plain(frame)[1].score > 0.6"
     )
     [(confident, agreeing, furthest)] = result
-    assert confident > 20 and agreeing >= 0.9 and furthest > 0.001
-    assert result.stats.calls == {"plain": 250, "fast": confident}
+    assert confident > 100 and agreeing >= 0.95 and furthest > 0.001
+    assert result.stats.calls == {"plain": 370, "fast": confident}
 
 
 @pytest.mark.slow

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import hashlib
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from typing import Any
 import torch
 
 from viva._errors import FunctionError
+from viva.export._calibration import imagine_pictures
 from viva.export._package import describe_graph
 from viva.export._trace import Recipe, hash_weights, save_trace
 
@@ -31,28 +34,10 @@ class VariantRecipe:
             warnings.simplefilter("ignore")  # PyTorch means to move its quantisation elsewhere.
             graph = _WRITERS[self.variant](dataclasses.replace(self.recipe, module=module), folder)
         return {
-            "graphs": {"main": graph | {"weights_sha256": weights}},
+            "graphs": {"main": {"weights_sha256": weights} | graph},
             "precision": "fp32" if self.variant == "aoti" else self.variant,
             **self.recipe.fields(),
         }
-
-
-def _draw_pictures(recipe: Recipe) -> torch.Tensor:
-    """Ellipses of all sizes that hide one another, which has the statistics of a photograph.
-
-    A change here changes int8 results, so it must change the version of those packages too.
-    """
-    _, _, height, width = recipe.example_input(1).shape
-    count, random = 32, torch.Generator().manual_seed(0)
-    y, x = torch.meshgrid(torch.linspace(0, 1, height), torch.linspace(0, 1, width), indexing="ij")
-    pictures = torch.rand(count, 3, 1, 1, generator=random)
-    for rank in range(1, 200):
-        across, down, shape, grey = torch.rand(4, count, 1, 1, 1, generator=random)
-        colour = grey + 0.2 * torch.randn(count, 3, 1, 1, generator=random)
-        distance = ((x - across) * (0.3 + shape)) ** 2 + ((y - down) * (1.3 - shape)) ** 2
-        pictures = torch.where(distance < 0.25 / rank**1.2, colour.clamp(0, 1), pictures)
-    mean, std = (torch.tensor(recipe.preprocessing[key])[:, None, None] for key in ("mean", "std"))
-    return ((pictures - mean) / std).contiguous(memory_format=torch.channels_last)
 
 
 def _trace(recipe: Recipe, module: torch.nn.Module, folder: Path) -> dict[str, str]:
@@ -66,13 +51,20 @@ def _write_int8(recipe: Recipe, folder: Path) -> dict[str, str]:
     layers = list(recipe.module.modules())
     if recipe.task != "classification" or any(isinstance(x, torch.nn.LayerNorm) for x in layers):
         raise FunctionError("int8 is for classifiers of the ResNet kind; try bf16")
-    pictures = _draw_pictures(recipe)
+    pictures = imagine_pictures(recipe)
     observed = quantize_fx.prepare_fx(
         recipe.module, get_default_qconfig_mapping("x86"), (pictures,)
     )
-    for batch in pictures.split(8):
-        observed(batch)
-    return _trace(recipe, quantize_fx.convert_fx(observed), folder)
+    observed(pictures)
+    quantized = quantize_fx.convert_fx(observed)
+    # The ranges depend on the processor that found them, and results depend on the ranges.
+    ranges = [
+        x.item()
+        for name, x in quantized.state_dict().items()
+        if re.search("scale|zero_point", name)
+    ]
+    identity = hashlib.sha256(f"{hash_weights(recipe.module)} {ranges}".encode()).hexdigest()
+    return _trace(recipe, quantized, folder) | {"weights_sha256": identity}
 
 
 class _InBfloat16(torch.nn.Module):
