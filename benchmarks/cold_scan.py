@@ -81,7 +81,7 @@ def beside_peers(name: str, work: Workload, frames: int, peers: dict[str, Peer])
         note(f"{peer} with our graph", seconds[f"{peer} with our graph"] / seconds["VIVA"], 1)
 
 
-def prepare(work: Workload, frames: int) -> tuple[Path, Contestant]:
+def prepare(work: Workload, frames: int) -> tuple[Path, Callable[[], Callable[[], list[set[str]]]]]:
     folder = Path(tempfile.mkdtemp(dir=work.folder))
     folder.chmod(0o755)
     video = make_video(folder / "video.mp4", frames, start=6)

@@ -51,9 +51,29 @@ class DurationSearch final : public Search {
     while (next_ < end && Seconds(first, next_) < step_.min_duration - 2 * kTimeSlack) ++next_;
     if (next_ == end) return;
     const std::uint32_t last = next_++;
+    if (const std::optional<std::uint32_t> after = EndOfLastBreak(first, next_)) {
+      next_ = *after;
+      return;
+    }
     std::uint32_t from = last;
-    while (from > first && Seconds(from, last) <= step_.gap.value_or(0) + 2 * kTimeSlack) --from;
+    while (from > first && !ExceedsGap(from, last)) --from;
     std::ranges::copy(RowRange(from, next_), std::back_inserter(probes));
+  }
+
+  // A break is known misses that no run bridges. A run that starts before one in the cell is short.
+  std::optional<std::uint32_t> EndOfLastBreak(std::uint32_t begin, std::uint32_t end) const {
+    for (std::uint32_t row = end; row-- > begin;) {
+      if (verdicts_[row] != Verdict::kMiss) {
+        end = row;
+      } else if (ExceedsGap(row, end - 1)) {
+        return end;
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool ExceedsGap(std::uint32_t first, std::uint32_t last) const {
+    return Seconds(first, last) > step_.gap.value_or(0) + 2 * kTimeSlack;
   }
 
   std::size_t cells_a_round_;

@@ -73,6 +73,13 @@ def test_min_duration_probes_at_that_spacing(t):
     assert result.stats.calls["b"] < FRAMES / 60 + 1.1 * sum(RARE)
 
 
+def test_rows_known_to_fail_take_the_place_of_probes(t):
+    t.sql("MATERIALIZE b ON t WHERE frame_number % 31 = 0")
+    result = t.sql("SELECT time_window(min_duration => 2) FROM t WHERE b")
+    assert windows_of(result) == runs_in(RARE)
+    assert result.stats.calls["b"] < 1.1 * sum(RARE)
+
+
 @pytest.mark.parametrize(
     "seed", [*range(8), *(pytest.param(n, marks=pytest.mark.slow) for n in range(8, 60))]
 )
