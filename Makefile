@@ -19,7 +19,7 @@ CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 	-DCMAKE_CXX_COMPILER="$(VENV)/bin/c++" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
 	-DCMAKE_LINKER_TYPE=MOLD -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: setup demo test-models test test-all test-sanitized gpu-check lint format bench clean
+.PHONY: setup demo test-models test test-all test-install test-sanitized gpu-check lint format bench clean
 
 setup: build/build.ninja
 	cmake --build build
@@ -35,6 +35,8 @@ else
 endif
 	sh .ci/create_env.sh build/environment.yml "$(VENV)" "$(VIVA_DEV_CACHE)"
 	echo "$(CURDIR)/python" > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/viva.pth"
+	printf '#!/bin/sh\nexec "$$(dirname "$$0")/python" -P -m viva "$$@"\n' > "$(VENV)/bin/viva"
+	chmod +x "$(VENV)/bin/viva"
 	touch $@
 
 # -O3 takes a quarter longer to compile; its vector loops are what we want of it.
@@ -63,6 +65,9 @@ test: setup test-models
 test-all: setup test-models
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto
+
+test-install: .venv/.ready
+	sh tests/install/with_pip.sh
 
 SANITIZE ?= address,undefined
 SANITIZED := build/sanitized-$(firstword $(shell echo $(SANITIZE) | tr , ' '))

@@ -32,6 +32,7 @@ dependencies:
   - charset-normalizer
   - numpy
   - pandas
+  - pillow
   - pyarrow
   - python-duckdb=1.5  # finds the separator of a CSV file, and is the tests' oracle for SQL
   - tqdm
@@ -45,9 +46,10 @@ dependencies:
   - clang-tools=22
   - ffnvcodec-headers  # for the tests' stand-in for NVIDIA's driver
   - h5py  # reads the weights of the emotion model that the tests use
+  - ipykernel
   - matplotlib-base  # for its portrait, a second face
   - mypy=1.20
-  - pillow
+  - nbclient  # runs the example notebook
   - polars
   - pytest
   - pytest-xdist

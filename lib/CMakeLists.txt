@@ -1,11 +1,11 @@
 find_package(faiss REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenCV REQUIRED COMPONENTS core dnn geometry imgproc objdetect)
+find_package(OpenCV REQUIRED COMPONENTS core dnn imgproc objdetect)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(re2 REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Torch REQUIRED GLOBAL)
+include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample
@@ -15,7 +15,7 @@ pkg_check_modules(Uchardet REQUIRED IMPORTED_TARGET uchardet)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 add_library(viva_api INTERFACE)
-target_include_directories(viva_api INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(viva_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(viva_api INTERFACE cxx_std_20)
 target_link_libraries(viva_api INTERFACE absl::status absl::statusor absl::time)
 
@@ -49,8 +49,8 @@ viva_layer(media USES core OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Ico
 viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc)
 add_subdirectory(model/cuda)
 target_link_libraries(viva PRIVATE viva_cuda)
-viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_geometry
-           opencv_imgproc opencv_objdetect)
+viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc opencv_objdetect
+           $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql stats store)

@@ -100,6 +100,8 @@ class Database {
   absl::StatusOr<Result> Describe(std::string_view table);
   absl::StatusOr<Result> ShowTables();
   absl::StatusOr<Result> ShowModels();
+  absl::StatusOr<Result> ShowDefaultModels();
+  absl::StatusOr<Result> ShowFunctions();
 
   // Vector indexes; see docs/similarity.md. The first computes the column, which is the frame or a
   // VECTOR, for all rows, and gives their `count`.

@@ -63,6 +63,10 @@ class Relation {
   absl::StatusOr<Result> ExplainAnalyze(const RunOptions& options = {}) const;
   // Tries the query's conditions on so many frames, and gives those frames.
   absl::StatusOr<Result> ExplainSample(std::int64_t frames, const RunOptions& options = {}) const;
+  // A row for the plan with no hint, and for those with and without each hint that bears on the
+  // query: its cost, and what it gains and loses among so many frames; see docs/hints.md.
+  absl::StatusOr<Result> Explore(std::optional<std::int64_t> frames = {},
+                                 const RunOptions& options = {}) const;
   // `MATERIALIZE`, on a relation that is a table with no verb but Where, UsingHint and With. It
   // computes the columns in one decode, and gives the `count` of rows.
   absl::StatusOr<Result> Materialize(const std::vector<Item>& columns,

@@ -83,6 +83,8 @@ class Result {
   const std::vector<std::string>& warnings() const;
 
  private:
+  friend class Footage;
+
   std::shared_ptr<const internal::ResultData> data_;
 };
 

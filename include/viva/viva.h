@@ -4,6 +4,7 @@
 #include "viva/database.h"
 #include "viva/error.h"
 #include "viva/expr.h"
+#include "viva/footage.h"
 #include "viva/function.h"
 #include "viva/hint.h"
 #include "viva/options.h"

@@ -157,6 +157,14 @@ absl::StatusOr<Result> Database::ShowTables() { return Submit(*engine_, statemen
 
 absl::StatusOr<Result> Database::ShowModels() { return Submit(*engine_, statement::ShowModels{}); }
 
+absl::StatusOr<Result> Database::ShowDefaultModels() {
+  return Submit(*engine_, statement::ShowDefaultModels{});
+}
+
+absl::StatusOr<Result> Database::ShowFunctions() {
+  return Submit(*engine_, statement::ShowFunctions{});
+}
+
 absl::StatusOr<Result> Database::CreateIndex(std::string_view table, std::string_view name,
                                              const Item& column, const RunOptions& options) {
   return Submit(*engine_, statement::CreateIndex{Named(table), Named(name), column.expr}, options);
@@ -229,6 +237,11 @@ absl::StatusOr<Result> Relation::ExplainAnalyze(const RunOptions& options) const
 absl::StatusOr<Result> Relation::ExplainSample(std::int64_t frames,
                                                const RunOptions& options) const {
   return Submit(*engine_, statement::ExplainSample{query_, frames}, options);
+}
+
+absl::StatusOr<Result> Relation::Explore(std::optional<std::int64_t> frames,
+                                         const RunOptions& options) const {
+  return Submit(*engine_, statement::Explore{query_, frames}, options);
 }
 
 absl::StatusOr<Result> Relation::Materialize(const std::vector<Item>& columns,

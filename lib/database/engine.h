@@ -31,6 +31,8 @@ struct ConnectionSettings {
   std::atomic<double> hourly_price = 0;
 };
 
+class Engine;
+
 // What a statement runs with.
 struct Session {
   void Log(LogLevel level, std::string_view message) const;
@@ -48,11 +50,12 @@ struct Session {
   ThreadPool& pool;
   Monitor monitor;
   ConnectionSettings& settings;
+  std::weak_ptr<Engine> engine;
   const absl::TimeZone zone = settings.zone;  // As the statement found it.
 };
 
 // The open database behind a Database and its Relations. It outlives Close, and then refuses work.
-class Engine {
+class Engine : public std::enable_shared_from_this<Engine> {
  public:
   static absl::StatusOr<std::shared_ptr<Engine>> Open(const std::filesystem::path& path,
                                                       DatabaseOptions options);
@@ -71,7 +74,8 @@ class Engine {
                     parts->indexes,
                     parts->pool,
                     {options, closing_.get_token()},
-                    settings_};
+                    settings_,
+                    weak_from_this()};
     return Catching(kQueryError, [&] { return statement(session); });
   }
 

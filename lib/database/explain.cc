@@ -18,15 +18,6 @@ namespace {
 
 using Use = FunctionCatalog::Use;
 
-constexpr Rehearsal::Options kForecast{.most_rows = 131'072,
-                                       .unmeasured_seconds = kUnmeasuredSeconds};
-
-// A forecast has no more digits that mean anything.
-Value Rounded(double number) {
-  double rounded = number;
-  return absl::SimpleAtod(absl::StrFormat("%.3g", number), &rounded) ? rounded : number;
-}
-
 struct Figures {
   std::optional<double> rows;
   std::optional<PlanCost::Work> calls;
@@ -70,11 +61,12 @@ class Report {
       return of.calls ? count(of.calls->count) : Value();
     };
     const auto seconds = [](const Figures& of, double factor) {
-      return of.seconds ? Rounded(*of.seconds * factor) : Value();
+      return of.seconds ? RoundForecast(*of.seconds * factor) : Value();
     };
     const PlanCost::Work work = expected.calls.value_or(PlanCost::Work());
-    const Value cached =
-        work.count + work.cached > 0 ? Rounded(work.cached / (work.count + work.cached)) : Value();
+    const Value cached = work.count + work.cached > 0
+                             ? RoundForecast(work.cached / (work.count + work.cached))
+                             : Value();
     rows_.push_back({text, count(expected.rows), calls(expected), cached, seconds(expected, 1),
                      seconds(expected, hourly_price_ / 3600)});
     if (actual_)
@@ -156,6 +148,11 @@ void AddHints(const QueryPlan& plan, const Settings& settings, const QueryContex
 
 }  // namespace
 
+double RoundForecast(double number) {
+  double rounded = number;
+  return absl::SimpleAtod(absl::StrFormat("%.3g", number), &rounded) ? rounded : number;
+}
+
 absl::StatusOr<Result> Explain(Session& session, const statement::Explain& explain) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   QueryContext context = session.ContextFor(catalog);
@@ -198,7 +195,7 @@ absl::StatusOr<Result> Explain(Session& session, const statement::ExplainSample&
   ASSIGN_OR_RETURN(const ChosenPlan chosen, ChoosePlan(session, context, explain.query, Use::kRun));
   ASSIGN_OR_RETURN(Trial trial, TryOnSample(chosen.plan, explain.frames, context));
 
-  const auto data = NewResultData(session, catalog);
+  const auto data = NewResultData(session, catalog, explain.query);
   for (Batch& rows : trial.rows) RETURN_IF_ERROR(data->rows.Add(std::move(rows)));
   data->report = ReportOn(session, context, watch);
   data->report.columns = std::move(trial.columns);

@@ -85,16 +85,19 @@ absl::StatusOr<Result> Materialize(Session& session, const statement::Materializ
   return CountResult(rows, std::move(report));
 }
 
+absl::StatusOr<std::string> DefinitionOf(const Item& item, const Table& table) {
+  const ExprNode& node = NodeOf(item.expr);
+  if (node.kind == ExprNode::Kind::kColumn && !FindNamed(table.columns, node.name))
+    return node.name;
+  return ToSql(item.expr);
+}
+
 absl::StatusOr<std::vector<std::string>> DefineIngestColumns(const std::vector<Item>& columns,
                                                              const Table& table,
                                                              const Vocabulary& vocabulary) {
   std::vector<std::string> definitions;
   for (const Item& item : columns) {
-    ASSIGN_OR_RETURN(std::string sql, ToSql(item.expr));
-    const ExprNode& node = NodeOf(item.expr);
-    // A new table has no virtual column to name, so text that names none is SQL.
-    if (node.kind == ExprNode::Kind::kColumn && !FindNamed(table.columns, node.name))
-      sql = node.name;
+    ASSIGN_OR_RETURN(std::string sql, DefinitionOf(item, table));
     const absl::StatusOr<TermPtr> column = BindDefinition(table, sql, vocabulary);
     const absl::StatusOr<TermPtr> stored =
         column.ok() ? vocabulary.Apply({std::string(kMaterialized), {*column}}) : column;

@@ -18,6 +18,9 @@ absl::StatusOr<Result> Materialize(Session& session, const statement::Materializ
 void AddMaterialized(const Catalog& catalog, const std::shared_ptr<SideFiles>& files,
                      Registry& registry);
 
+// The item as SQL. A new table has no virtual column to name, so text that names none is SQL.
+absl::StatusOr<std::string> DefinitionOf(const Item& item, const Table& table);
+
 // The SQL of an ingest's columns, checked against the table as it will be.
 absl::StatusOr<std::vector<std::string>> DefineIngestColumns(const std::vector<Item>& columns,
                                                              const Table& table,

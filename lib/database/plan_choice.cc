@@ -22,8 +22,6 @@ constexpr Rehearsal::Options kComparison{.most_rows = 16'384,
                                          .unmeasured_seconds = kUnmeasuredSeconds};
 // With more, hints are dropped one at a time instead of in every combination.
 constexpr std::size_t kMostHintsCombined = 3;
-// Enough to get past a model's first, slow call.
-constexpr std::int64_t kFramesToMeasure = 3;
 
 // How much slower a plan with fewer hints may be, and still be taken. An exact answer is worth a
 // little time. But a forecast cannot tell where a LIMIT will be met, or how far WITHIN will spread
@@ -68,14 +66,14 @@ class Chooser {
           std::span<const Field> convert_to)
       : session_(session), context_(context), query_(query), use_(use), convert_to_(convert_to) {}
 
-  absl::StatusOr<ChosenPlan> Choose() && {
+  absl::StatusOr<ChosenPlan> Choose(bool with_general_hints) && {
     if (const auto least = NodeOf(query_).settings.accuracy.model_accuracy)
       RETURN_IF_ERROR(ChooseModels(*least));
     // Any mistake in the query shows before a model is downloaded for it, and none is downloaded
     // for a hint that does not apply.
     ASSIGN_OR_RETURN(const QueryPlan checked, PlanWith(std::nullopt, Use::kCheckTypes));
     scanned_ = TablesScanned(checked);
-    const auto [deciding, ordering] = HintsIn(checked);
+    const auto [deciding, ordering] = with_general_hints ? HintsIn(checked) : HintsInPlan();
     ordering_ = ordering;
     HintNames general = deciding;
     std::erase_if(general,
@@ -246,7 +244,14 @@ class Chooser {
 
 absl::StatusOr<ChosenPlan> ChoosePlan(Session& session, QueryContext& context, const Query& query,
                                       Use use, std::span<const Field> convert_to) {
-  return Chooser(session, context, query, use, convert_to).Choose();
+  return Chooser(session, context, query, use, convert_to).Choose(/*with_general_hints=*/true);
+}
+
+absl::StatusOr<QueryPlan> PlanWithNamedHints(Session& session, QueryContext& context,
+                                             const Query& query, Use use) {
+  ASSIGN_OR_RETURN(ChosenPlan chosen,
+                   Chooser(session, context, query, use, {}).Choose(/*with_general_hints=*/false));
+  return std::move(chosen.plan);
 }
 
 }  // namespace viva

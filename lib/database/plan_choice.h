@@ -12,6 +12,8 @@ namespace viva {
 
 // What is supposed of a function that has never been called, so that plans can be compared at all.
 inline constexpr double kUnmeasuredSeconds = 0.05;
+// Enough to get past a model's first, slow call.
+inline constexpr std::int64_t kFramesToMeasure = 3;
 
 struct ChosenPlan {
   struct Rejected {
@@ -31,5 +33,9 @@ struct ChosenPlan {
 absl::StatusOr<ChosenPlan> ChoosePlan(Session& session, QueryContext& context, const Query& query,
                                       FunctionCatalog::Use use,
                                       std::span<const Field> convert_to = {});
+
+// The same, but with no general hint.
+absl::StatusOr<QueryPlan> PlanWithNamedHints(Session& session, QueryContext& context,
+                                             const Query& query, FunctionCatalog::Use use);
 
 }  // namespace viva

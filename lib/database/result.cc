@@ -11,10 +11,13 @@
 namespace viva {
 
 std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
-                                                    std::shared_ptr<const Catalog> catalog) {
+                                                    std::shared_ptr<const Catalog> catalog,
+                                                    const Query& query) {
   auto data = std::make_shared<internal::ResultData>();
   data->zone = session.zone;
   data->catalog = std::move(catalog);
+  data->query = query;
+  data->engine = session.engine;
   data->store = session.store;
   data->threads = session.pool.size();
   return data;
@@ -67,7 +70,7 @@ absl::StatusOr<std::vector<Audio>> Result::Listen(std::span<const AudioRef> stre
   return Catching(kMediaError, [&]() -> absl::StatusOr<std::vector<Audio>> {
     Monitor monitor(options, {});
     monitor.progress.total = std::ssize(stretches);
-    const std::shared_ptr<Store> store = data_->store.lock();
+    const std::shared_ptr<Store> store = data_->OpenStore();
     Sounds sounds(*data_->catalog, store ? &store->segments : nullptr, nullptr);
     Rows order = RowRange(0, stretches.size());
     std::ranges::sort(order, {}, [&](std::uint32_t i) { return stretches[i]; });

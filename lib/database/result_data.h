@@ -1,7 +1,10 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,11 +20,17 @@ namespace viva {
 inline constexpr std::int64_t kMaxDecodedBytes = std::int64_t{4} << 30;
 
 struct internal::ResultData {
+  // Null once it has closed, and in a forked process. Videos are then indexed again.
+  std::shared_ptr<Store> OpenStore() const { return getpid() == process ? store.lock() : nullptr; }
+
   QueryReport report;
   RowSpool rows;
   absl::TimeZone zone;
 
-  // For images. Once the store has closed, their videos are indexed again.
+  // For the footage.
+  std::optional<Query> query;
+  std::weak_ptr<Engine> engine;
+  pid_t process = getpid();
   std::shared_ptr<const Catalog> catalog;
   std::weak_ptr<Store> store;
   std::size_t threads = 1;
@@ -29,7 +38,8 @@ struct internal::ResultData {
 
 // For rows that may hold frames of `catalog`.
 std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
-                                                    std::shared_ptr<const Catalog> catalog);
+                                                    std::shared_ptr<const Catalog> catalog,
+                                                    const Query& query);
 
 // For a statement that only describes. Each row needs a conforming value for each column.
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "core/status.h"
-#include "database/result_data.h"
+#include "database/atlas.h"
 #include "exec/monitor.h"
 #include "exec/reader_pool.h"
 #include "exec/video_access.h"
@@ -27,7 +27,7 @@ absl::Status TooLarge(std::size_t frames) {
 class FrameFetch {
  public:
   FrameFetch(const internal::ResultData& data, std::span<const FrameRef> frames)
-      : data_(data), store_(data.store.lock()), frames_(frames), images_(frames.size()) {}
+      : data_(data), atlas_(data), frames_(frames), images_(frames.size()) {}
 
   absl::StatusOr<Images> Run(Monitor& monitor) && {
     RETURN_IF_ERROR(FindGops());
@@ -56,15 +56,11 @@ class FrameFetch {
     Rows numbers;
   };
 
-  SegmentStore* segments() const { return store_ ? &store_->segments : nullptr; }
-
   absl::Status FindGops() {
     std::int64_t bytes = 0;
     for (std::uint32_t i = 0; i < frames_.size(); ++i) {
       const FrameRef& frame = frames_[i];
-      const Video* video = data_.catalog ? data_.catalog->FindVideo(frame.video_id) : nullptr;
-      if (!video || frame.frame_number < 0 || frame.frame_number >= video->segment.frames)
-        return QueryError("a frame to decode is not from this result");
+      ASSIGN_OR_RETURN(const Video* video, atlas_.VideoOf(frame));
       places_[video][frame.frame_number].push_back(i);
       // How large an edited one is shows only as it is made.
       if (frame.edits.empty())
@@ -72,7 +68,7 @@ class FrameFetch {
     }
     if (bytes > kMaxDecodedBytes) return TooLarge(frames_.size());
     for (const auto& [video, places] : places_) {
-      ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(*video, segments()));
+      ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(*video, atlas_.segments()));
       std::int64_t end_of_gop = 0;
       for (const auto& [number, unused] : places) {
         if (number >= end_of_gop) gops_.push_back({video});
@@ -86,7 +82,7 @@ class FrameFetch {
   absl::Status Work() {
     absl::Status status = Catching(kMediaError, [&]() -> absl::Status {
       for (std::size_t i = next_gop_++; i < gops_.size() && !is_over_; i = next_gop_++) {
-        ASSIGN_OR_RETURN(auto reader, readers_.Take(*gops_[i].video, segments(), nullptr));
+        ASSIGN_OR_RETURN(auto reader, readers_.Take(*gops_[i].video, atlas_.segments(), nullptr));
         RETURN_IF_ERROR(Decode(gops_[i], *reader));
         readers_.Put(*gops_[i].video, std::move(reader));
       }
@@ -115,7 +111,7 @@ class FrameFetch {
   }
 
   const internal::ResultData& data_;
-  const std::shared_ptr<Store> store_;
+  const Atlas atlas_;
   const std::span<const FrameRef> frames_;
   std::map<const Video*, Places> places_;
   std::vector<Gop> gops_;

@@ -43,6 +43,59 @@ void DropLookups(step::Evaluate& evaluate) {
   for (step::Probe& probe : evaluate.probes) probe.wanted = nullptr;
 }
 
+// That step, taken out of its plan.
+struct LoneStep {
+  static absl::StatusOr<LoneStep> Of(const QueryPlan& plan) {
+    const Plan* first = FindFirstStep(plan);
+    if (!first) return QueryError("a sample is of frames, and this query reads no video table");
+    LoneStep lone{plan, std::get<step::Scan>(first->inputs[0].step),
+                  std::get<step::Evaluate>(first->step), ColumnsOf(first->inputs[0]),
+                  first->columns};
+    lone.scan.search.reset();
+    lone.scan.nearest.reset();
+    // A side would run its functions on all its rows.
+    if (std::ranges::any_of(plan.order,
+                            [&](std::size_t side) { return HasCalls(plan.sides[side].rows); })) {
+      lone.around = {};
+      lone.scan = {lone.scan.table};
+      DropLookups(lone.evaluate);
+    }
+    return lone;
+  }
+
+  QueryPlan around;
+  step::Scan scan;
+  step::Evaluate evaluate;
+  Terms stored;
+  std::vector<Field> columns;
+};
+
+absl::StatusOr<Trial> Try(LoneStep lone, FrameList frames, QueryContext& context) {
+  const step::Evaluate& evaluate = lone.evaluate;
+  Trial trial;
+  step::Evaluate tried{.probes = evaluate.probes};
+  const auto show = [&](std::string name, const TermPtr& term) {
+    trial.columns.push_back({std::move(name), term->type});
+    tried.outputs.push_back(term);
+  };
+  for (const FrameSlot slot : {kVideoSlot, kFrameNumberSlot, kTimeSlot, kFrameSlot})
+    show(lone.stored[slot]->name, lone.stored[slot]);
+  const TermPtr passes =
+      IsTrue(evaluate.filter ? evaluate.filter : ConstantTerm(Type::Boolean(), true));
+  show("matches", passes);
+  for (std::size_t i = 0; i < evaluate.outputs.size(); ++i) {
+    if (const TermPtr& output = evaluate.outputs[i]; output && output->has_call)
+      show(lone.columns[i].name, OnlyIf(passes, output));
+  }
+  lone.scan.only = Column::Of(Type::Image(), std::move(frames));
+  RETURN_IF_ERROR(RunStep(std::move(lone.around), std::move(lone.scan), std::move(tried), context,
+                          [&](Batch batch) {
+                            trial.rows.push_back(std::move(batch));
+                            return absl::OkStatus();
+                          }));
+  return trial;
+}
+
 }  // namespace
 
 absl::Status RunOver(const Table& table, step::Evaluate evaluate, std::optional<FrameList> only,
@@ -64,60 +117,41 @@ FrameList SpreadSample(const FrameList& frames, std::int64_t count) {
   return sample;
 }
 
-absl::StatusOr<Trial> TryOnSample(const QueryPlan& plan, std::int64_t count,
-                                  QueryContext& context) {
-  const Plan* first = FindFirstStep(plan);
-  if (!first) return QueryError("a sample is of frames, and this query reads no video table");
-  step::Scan scan = std::get<step::Scan>(first->inputs[0].step);
-  step::Evaluate evaluate = std::get<step::Evaluate>(first->step);
-  scan.search.reset();
-  scan.nearest.reset();
-  QueryPlan around = plan;
-  // A side would run its functions on all its rows.
-  if (std::ranges::any_of(plan.order,
-                          [&](std::size_t side) { return HasCalls(plan.sides[side].rows); })) {
-    around = {};
-    scan = {scan.table};
-    DropLookups(evaluate);
-  }
+absl::StatusOr<const Table*> TableToSample(const QueryPlan& plan) {
+  ASSIGN_OR_RETURN(const LoneStep lone, LoneStep::Of(plan));
+  return lone.scan.table;
+}
 
-  const Terms stored = ColumnsOf(first->inputs[0]);
-  step::Evaluate sieve{.outputs = {stored[kFrameSlot]}};
-  for (const step::Probe& probe : evaluate.probes) {
+absl::StatusOr<FrameList> FramesInDoubt(const QueryPlan& plan, QueryContext& context) {
+  ASSIGN_OR_RETURN(const LoneStep lone, LoneStep::Of(plan));
+  step::Evaluate sieve{.outputs = {lone.stored[kFrameSlot]}};
+  for (const step::Probe& probe : lone.evaluate.probes) {
     if (!AllCallsIn(*probe.question).empty()) break;
     sieve.probes.push_back(probe);
   }
-  sieve.filter = MayPass(evaluate.filter,
-                         (sieve.probes.empty() ? stored.size() - 1 : sieve.probes.back().slot) + 1);
+  sieve.filter = MayPass(lone.evaluate.filter,
+                         sieve.probes.empty() ? lone.stored.size() : sieve.probes.back().slot + 1);
   FrameList open;
   QueryContext quiet = context.Quiet();
-  RETURN_IF_ERROR(RunStep(around, scan, std::move(sieve), quiet, [&](const Batch& batch) {
+  RETURN_IF_ERROR(RunStep(lone.around, lone.scan, std::move(sieve), quiet, [&](const Batch& batch) {
     std::ranges::copy(batch.columns[0].data().ints, std::back_inserter(open));
     return absl::OkStatus();
   }));
+  return open;
+}
 
-  Trial trial;
-  step::Evaluate tried{.probes = evaluate.probes};
-  const auto show = [&](std::string name, const TermPtr& term) {
-    trial.columns.push_back({std::move(name), term->type});
-    tried.outputs.push_back(term);
-  };
-  for (const FrameSlot slot : {kVideoSlot, kFrameNumberSlot, kTimeSlot, kFrameSlot})
-    show(stored[slot]->name, stored[slot]);
-  const TermPtr passes =
-      IsTrue(evaluate.filter ? evaluate.filter : ConstantTerm(Type::Boolean(), true));
-  show("matches", passes);
-  for (std::size_t i = 0; i < evaluate.outputs.size(); ++i) {
-    if (const TermPtr& output = evaluate.outputs[i]; output && output->has_call)
-      show(first->columns[i].name, OnlyIf(passes, output));
-  }
-  scan.only = Column::Of(Type::Image(), SpreadSample(open, count));
-  RETURN_IF_ERROR(
-      RunStep(std::move(around), std::move(scan), std::move(tried), context, [&](Batch batch) {
-        trial.rows.push_back(std::move(batch));
-        return absl::OkStatus();
-      }));
-  return trial;
+absl::StatusOr<Trial> TryConditions(const QueryPlan& plan, FrameList frames,
+                                    QueryContext& context) {
+  ASSIGN_OR_RETURN(LoneStep lone, LoneStep::Of(plan));
+  lone.evaluate.outputs.clear();
+  return Try(std::move(lone), std::move(frames), context);
+}
+
+absl::StatusOr<Trial> TryOnSample(const QueryPlan& plan, std::int64_t count,
+                                  QueryContext& context) {
+  ASSIGN_OR_RETURN(const FrameList open, FramesInDoubt(plan, context));
+  ASSIGN_OR_RETURN(LoneStep lone, LoneStep::Of(plan));
+  return Try(std::move(lone), SpreadSample(open, count), context);
 }
 
 }  // namespace viva

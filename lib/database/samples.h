@@ -22,13 +22,25 @@ absl::Status RunOver(const Table& table, step::Evaluate evaluate, std::optional<
 // each time.
 FrameList SpreadSample(const FrameList& frames, std::int64_t count);
 
-// Tries the step of the plan that reads a video table, on so many of the rows that it cannot reject
-// for free. Gives their video, frame_number, time and frame, whether they pass, and for those that
-// do, what the step computes.
+// The rest are about the step of a plan that reads a video table.
+
+absl::StatusOr<const Table*> TableToSample(const QueryPlan& plan);
+
+// Those that it cannot reject for free.
+absl::StatusOr<FrameList> FramesInDoubt(const QueryPlan& plan, QueryContext& context);
+
 struct Trial {
+  enum Slot : std::uint8_t { kVideo, kFrameNumber, kTime, kFrame, kMatches };
+
   std::vector<Field> columns;
   std::vector<Batch> rows;
 };
+
+// A row for each frame, with the columns of Trial::Slot.
+absl::StatusOr<Trial> TryConditions(const QueryPlan& plan, FrameList frames, QueryContext& context);
+
+// The same for so many of the frames in doubt, and after those columns, what the step computes for
+// the frames that match.
 absl::StatusOr<Trial> TryOnSample(const QueryPlan& plan, std::int64_t count, QueryContext& context);
 
 }  // namespace viva

@@ -1,6 +1,5 @@
 #include "database/statements.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/overloaded.h"
@@ -11,6 +10,7 @@
 #include "database/explain.h"
 #include "database/hint_catalog.h"
 #include "database/index_catalog.h"
+#include "database/listings.h"
 #include "database/materialize.h"
 #include "database/queries.h"
 #include "database/result_data.h"
@@ -21,33 +21,14 @@
 namespace viva {
 namespace {
 
-using RowList = std::vector<std::vector<Value>>;
-
 absl::StatusOr<Result> Select(Session& session, const Query& query) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  const auto data = NewResultData(session, catalog);
+  const auto data = NewResultData(session, catalog, query);
   ASSIGN_OR_RETURN(data->report, RunQuery(session, catalog, query, [&](Batch rows) {
                      return data->rows.Add(std::move(rows));
                    }));
 
   return Result(data);
-}
-
-absl::StatusOr<Result> ShowTables(Session& session) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  RowList rows;
-  for (const Table& table : catalog->tables) rows.push_back({table.name});
-  std::ranges::sort(rows, {}, [](const auto& row) { return row[0].ToString(); });
-  return MakeResult({{"name", Type::Text()}}, rows);
-}
-
-absl::StatusOr<Result> ShowModels(Session& session) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  RowList rows;
-  for (const ModelEntry& model : catalog->models)
-    rows.push_back({model.name, model.task, model.source, model.version});
-  const Type text = Type::Text();
-  return MakeResult({{"name", text}, {"task", text}, {"source", text}, {"version", text}}, rows);
 }
 
 absl::Status SetTimeZone(Session& session, const Name& name) {
@@ -76,6 +57,7 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::Select& select) { return Select(session, select.query); },
           [&](const statement::Explain& explain) { return Explain(session, explain); },
           [&](const statement::ExplainSample& explain) { return Explain(session, explain); },
+          [&](const statement::Explore& explore) { return Explore(session, explore); },
           [&](const statement::CreateHint& create) { return Done(CreateHint(session, create)); },
           [&](const statement::DropHint& drop) { return Done(DropHint(session, drop)); },
           [&](const statement::ShowHints&) { return ShowHints(session); },
@@ -96,6 +78,8 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::DropCache& drop) { return DropCache(session, drop); },
           [&](const statement::ShowTables&) { return ShowTables(session); },
           [&](const statement::ShowModels&) { return ShowModels(session); },
+          [&](const statement::ShowDefaultModels&) { return ShowDefaultModels(); },
+          [&](const statement::ShowFunctions&) { return ShowFunctions(session); },
           [&](const statement::Describe& describe) { return Describe(session, describe); },
           [&](const statement::AddColumn& add) { return Done(AddColumn(session, add)); },
           [&](const statement::AddMetadata& add) { return Done(AddMetadata(session, add)); },

@@ -2,7 +2,6 @@
 
 #include "core/status.h"
 #include "media/indexer.h"
-#include "media/sound_reader.h"
 
 namespace viva {
 namespace {
@@ -84,12 +83,13 @@ absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
 }
 
 absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,
-                                             int seconds, SegmentStore* segments, Tally* tally) {
+                                             int seconds, SegmentStore* segments, Tally* tally,
+                                             SoundFormat format) {
   ASSIGN_OR_RETURN(auto source, Open(video));
   ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, tally, &SegmentStore::Sound,
                                                    &PackedIndex::sound));
   absl::StatusOr<DecodedSound> sound =
-      DecodeSound(std::move(source), std::move(packets), first_second, seconds);
+      DecodeSound(std::move(source), std::move(packets), first_second, seconds, format);
   RETURN_IF_ERROR(Unreadable(video, sound.status()));
   if (tally) tally->Count([&](Stats& stats) { stats.bytes_fetched += sound->bytes_read; });
   if (tally && sound->damaged)

@@ -8,6 +8,7 @@
 #include "exec/tally.h"
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
+#include "media/sound_reader.h"
 #include "store/catalog.h"
 #include "store/segment_store.h"
 
@@ -39,7 +40,7 @@ absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
 // Some whole seconds of its sound; see DecodeSound. Requires a video that has sound.
 absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,
                                              int seconds, SegmentStore* segments,
-                                             Tally* tally = nullptr);
+                                             Tally* tally = nullptr, SoundFormat format = {});
 
 // Adds the video's name to an error of its reader.
 absl::Status Unreadable(const Video& video, const absl::Status& cause);

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 
@@ -105,6 +106,12 @@ LoadedModel RowByRow(
       };
 }
 
+fs::path PackageFolder(std::string_view source) {
+  const std::vector<fs::path> folders = FoldersFor(source);
+  const auto found = std::ranges::find_if(folders, ModelPackage::ExistsAt);
+  return found == folders.end() ? folders.back() : *found;
+}
+
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
     if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
@@ -128,10 +135,9 @@ absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
 
 absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sources) const {
   for (const ModelSource& model : sources) {
-    for (const fs::path& folder : FoldersFor(model.source)) {
-      if (ModelPackage::ExistsAt(folder) || !model.source.starts_with(kHub))
-        return Describe(model.source, folder);
-    }
+    const fs::path folder = PackageFolder(model.source);
+    if (ModelPackage::ExistsAt(folder) || !model.source.starts_with(kHub))
+      return Describe(model.source, folder);
   }
   std::string reasons;
   for (const ModelSource& model : sources) {
@@ -151,10 +157,10 @@ absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
   // Another process may have exported it meanwhile.
   if (status.ok() || ModelPackage::ExistsAt(folder)) return folder;
   if (status.code() == kStopped) return status;
-  return FunctionError("cannot get ", model.source, ": ", status.message(),
-                       ". Its package belongs in ", folder.string(),
-                       ", or under that name in $VIVA_MODELS; `python -m viva.export ",
-                       request.hub_id, " FOLDER` makes one");
+  return FunctionError(
+      "cannot get ", model.source, ": ", status.message(), ". Its package belongs in ",
+      folder.string(), ", or under that name in $VIVA_MODELS. `viva models pull ", request.hub_id,
+      "` fills that folder; with no network here, run it elsewhere and copy the folder");
 }
 
 absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {

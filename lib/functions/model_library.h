@@ -79,6 +79,9 @@ class ModelLibrary {
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_;
 };
 
+// Where the package of a source lies, or else where an export would put it.
+std::filesystem::path PackageFolder(std::string_view source);
+
 // Checks what a user wrote after FROM, and makes a folder's path absolute.
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text);
 

@@ -12,7 +12,6 @@ extern "C" {
 #include <libavcodec/bsf.h>
 #include <libavformat/avformat.h>
 #include <libswresample/swresample.h>
-#include <libswscale/swscale.h>
 }
 
 // Owning pointers, errors and logging for FFmpeg. No other layer sees this header.
@@ -28,7 +27,6 @@ struct Free {
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
   void operator()(SwrContext* resampler) const { swr_free(&resampler); }
-  void operator()(SwsContext* scaler) const { sws_free_context(&scaler); }
   void operator()(AVIOContext* io) const {
     av_free(io->buffer);
     avio_context_free(&io);

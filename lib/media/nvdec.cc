@@ -1,6 +1,7 @@
 #include "media/nvdec.h"
 
 #include "core/status.h"
+#include "media/conversion.h"
 
 extern "C" {
 #include <libavutil/hwcontext.h>
@@ -59,8 +60,7 @@ absl::StatusOr<av::Ptr<AVFrame>> Download(const AVFrame& surface) {
   planar->format = copy->format == AV_PIX_FMT_NV12 ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_YUV420P10;
   planar->width = surface.width;
   planar->height = surface.height;
-  thread_local const av::Ptr<SwsContext> kScaler = av::Own(sws_alloc_context());
-  if (code >= 0) code = sws_scale_frame(kScaler.get(), planar.get(), copy.get());
+  if (code >= 0) code = av::Convert(*copy, *planar);
   if (code < 0) return MediaError("cannot copy a frame from the GPU: ", av::ErrorText(code));
   return planar;
 }

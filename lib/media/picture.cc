@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "media/conversion.h"
 #include "media/demuxer.h"
 #include "media/nvdec.h"
 
@@ -46,8 +47,7 @@ void SettleColours(AVFrame& frame) {
     frame.colorspace = AVCOL_SPC_RGB;
   } else if (frame.colorspace == AVCOL_SPC_BT2020_CL) {
     frame.colorspace = AVCOL_SPC_BT2020_NCL;
-  } else if (frame.colorspace == AVCOL_SPC_RGB || !sws_test_colorspace(frame.colorspace, 0) ||
-             !av_csp_luma_coeffs_from_avcsp(frame.colorspace)) {
+  } else if (!av::KnowsMatrix(frame.colorspace)) {
     frame.colorspace = frame.height < 720 ? AVCOL_SPC_BT470BG : AVCOL_SPC_BT709;
   }
   if (std::string_view(format.name).starts_with("yuvj")) frame.color_range = AVCOL_RANGE_JPEG;
@@ -80,12 +80,11 @@ Planes PlanesOf(const AVFrame& frame) {
 absl::StatusOr<av::Ptr<AVFrame>> ToRgb(const AVFrame& source, AVPixelFormat format, int width,
                                        int height) {
   const av::QuietLog log;
-  thread_local const av::Ptr<SwsContext> kScaler = av::Own(sws_alloc_context());
   av::Ptr<AVFrame> rgb = av::Own(av_frame_alloc());
   rgb->format = format;
   rgb->width = width;
   rgb->height = height;
-  if (const int code = sws_scale_frame(kScaler.get(), rgb.get(), &source); code < 0) {
+  if (const int code = av::Convert(source, *rgb); code < 0) {
     return MediaError("cannot convert ",
                       av_get_pix_fmt_name(static_cast<AVPixelFormat>(source.format)),
                       " pixels to RGB: ", av::ErrorText(code));

@@ -30,10 +30,11 @@ constexpr int kLowestRate = 1'000;
 constexpr int kHighestRate = 768'000;
 
 // Null if the frame's format cannot be converted.
-av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame) {
-  const AVChannelLayout mono = AV_CHANNEL_LAYOUT_MONO;
+av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame, SoundFormat format) {
+  AVChannelLayout layout;
+  av_channel_layout_default(&layout, format.channels);
   SwrContext* made = nullptr;
-  swr_alloc_set_opts2(&made, &mono, AV_SAMPLE_FMT_FLT, Audio::kRate, &frame.ch_layout,
+  swr_alloc_set_opts2(&made, &layout, AV_SAMPLE_FMT_FLT, format.rate, &frame.ch_layout,
                       static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
   av::Ptr<SwrContext> resampler(made);
   if (!resampler) return nullptr;
@@ -41,7 +42,9 @@ av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame) {
   // Channels that have no names count alike.
   if (const int channels = frame.ch_layout.nb_channels;
       frame.ch_layout.order != AV_CHANNEL_ORDER_NATIVE)
-    swr_set_matrix(made, std::vector(channels, 1.0 / channels).data(), channels);
+    swr_set_matrix(made,
+                   std::vector(std::size_t{1} * channels * format.channels, 1.0 / channels).data(),
+                   channels);
   return swr_init(made) < 0 ? nullptr : std::move(resampler);
 }
 
@@ -49,8 +52,8 @@ av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame) {
 // goes through one resampler.
 class Mixer {
  public:
-  Mixer(std::span<float> samples, std::int64_t first_second)
-      : samples_(samples), first_sample_(first_second * Audio::kRate) {}
+  Mixer(std::span<float> samples, std::int64_t first_second, SoundFormat format)
+      : samples_(samples), format_(format), first_sample_(first_second * format.rate) {}
 
   void Add(av::Ptr<AVFrame> frame) {
     if (frame->pts == AV_NOPTS_VALUE && !run_.empty()) frame->pts = starts_.back() + RunLength();
@@ -95,23 +98,27 @@ class Mixer {
   }
 
   bool Resample(std::int64_t start) {
-    const av::Ptr<SwrContext> resampler = ResamplerFor(*run_[0]);
+    const av::Ptr<SwrContext> resampler = ResamplerFor(*run_[0], format_);
     // Silence leads in from a whole second, where the samples of both rates coincide.
     const std::int64_t second = av_rescale_rnd(start, 1, kSecond, AV_ROUND_DOWN);
     const std::int64_t lead = av_rescale(start - second * kSecond, run_[0]->sample_rate, kSecond);
     if (!resampler || swr_inject_silence(resampler.get(), static_cast<int>(lead)) < 0) return false;
 
-    const std::int64_t begin = std::max(first_sample_, av_rescale(start, Audio::kRate, kSecond));
-    const std::int64_t end = first_sample_ + std::ssize(samples_);
-    std::int64_t next = second * Audio::kRate;
+    // These count the samples of all channels, from the first that is wanted.
+    const std::int64_t channels = format_.channels;
+    const std::int64_t begin =
+        channels *
+        std::max<std::int64_t>(0, av_rescale(start, format_.rate, kSecond) - first_sample_);
+    std::int64_t next = channels * (second * format_.rate - first_sample_);
     const auto convert = [&](const std::uint8_t* const* planes, int count) {
       const int room = std::max(0, swr_get_out_samples(resampler.get(), count));
-      std::vector<float> converted(room);
+      std::vector<float> converted(room * channels);
       auto* out = reinterpret_cast<std::uint8_t*>(converted.data());
-      converted.resize(std::max(0, swr_convert(resampler.get(), &out, room, planes, count)));
+      converted.resize(channels *
+                       std::max(0, swr_convert(resampler.get(), &out, room, planes, count)));
       for (const float sample : converted) {
-        if (next >= begin && next < end && std::isfinite(sample))
-          samples_[next - first_sample_] = sample;
+        if (next >= begin && next < std::ssize(samples_) && std::isfinite(sample))
+          samples_[next] = sample;
         ++next;
       }
     };
@@ -121,6 +128,7 @@ class Mixer {
   }
 
   const std::span<float> samples_;
+  const SoundFormat format_;
   const std::int64_t first_sample_;
   bool whole_ = true;
 
@@ -154,14 +162,14 @@ bool Feed(AVCodecContext& decoder, const AVPacket* packet, Mixer& mixer) {
 }  // namespace
 
 absl::StatusOr<DecodedSound> DecodeSound(std::shared_ptr<const ByteSource> source,
-                                         PacketIndex index, std::int64_t first_second,
-                                         int seconds) {
+                                         PacketIndex index, std::int64_t first_second, int seconds,
+                                         SoundFormat format) {
   const av::QuietLog log;
   ASSIGN_OR_RETURN(PacketReader packets,
                    PacketReader::Open(std::move(source), std::move(index), Demuxer::Track::kSound));
   ASSIGN_OR_RETURN(const auto decoder, OpenDecoder(*packets.stream().codecpar));
-  DecodedSound sound{std::vector<float>(std::size_t{Audio::kRate} * seconds)};
-  Mixer mixer(sound.samples, first_second);
+  DecodedSound sound{std::vector<float>(std::size_t{1} * format.rate * format.channels * seconds)};
+  Mixer mixer(sound.samples, first_second, format);
 
   const std::int64_t begin = first_second * kSecond;
   const std::int64_t end = begin + seconds * kSecond;

@@ -30,6 +30,11 @@ absl::StatusOr<std::vector<Tensor>> Forward(const TorchGraph& graph,
   return copies;
 }
 
+// LibTorch would print its warnings, such as that 8-bit tensors are deprecated.
+struct Silence final : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
 class TorchScript final : public ModelRunner {
  public:
   explicit TorchScript(std::shared_ptr<const TorchGraph> graph) : graph_(std::move(graph)) {}
@@ -50,6 +55,8 @@ class TorchScript final : public ModelRunner {
 absl::Status WithTorch(absl::FunctionRef<void()> body) {
   at::internal::lazy_init_num_threads();  // Or it would happen later, and undo the next line.
   const OneThread one_thread;
+  Silence silence;
+  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   return Catching(kFunctionError, [&] {
     try {
       body();

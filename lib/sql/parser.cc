@@ -201,6 +201,12 @@ Statement ParseExplain(TokenStream& tokens, QueryParser& parser) {
   return statement::Explain{parser.ParseQuery(), analyze};
 }
 
+Statement ParseExplore(TokenStream& tokens, QueryParser& parser) {
+  std::optional<std::int64_t> frames;
+  if (tokens.Accept("SAMPLE")) frames = ParseSampleSize(parser);
+  return statement::Explore{parser.ParseQuery(), frames};
+}
+
 Statement ParseCheckHint(TokenStream& tokens, QueryParser& parser) {
   statement::CheckHint check{tokens.ExpectName("the name of a hint")};
   if (tokens.Accept("SAMPLE")) check.sample = ParseSampleSize(parser);
@@ -210,6 +216,7 @@ Statement ParseCheckHint(TokenStream& tokens, QueryParser& parser) {
 Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (parser.SeesQuery() || tokens.Sees("(")) return statement::Select{parser.ParseQuery()};
   if (tokens.Accept("EXPLAIN")) return ParseExplain(tokens, parser);
+  if (tokens.Accept("EXPLORE")) return ParseExplore(tokens, parser);
   if (tokens.Accept("CHECK HINT")) return ParseCheckHint(tokens, parser);
   if (tokens.Accept("SUGGEST HINTS")) {
     tokens.Expect("FOR");
@@ -230,13 +237,17 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   }
   if (tokens.Accept("DESCRIBE")) return ParseDescribe(tokens);
   if (tokens.Accept("SHOW MODELS")) return statement::ShowModels{};
+  if (tokens.Accept("SHOW DEFAULT MODELS")) return statement::ShowDefaultModels{};
+  if (tokens.Accept("SHOW FUNCTIONS")) return statement::ShowFunctions{};
   if (tokens.Accept("SHOW TABLES")) return statement::ShowTables{};
   if (tokens.Accept("SHOW HINTS")) return statement::ShowHints{};
   if (tokens.Accept("SHOW ACCURACY")) return statement::ShowAccuracy{};
   if (tokens.Accept("SHOW CACHE")) return statement::ShowCache{};
   if (tokens.Accept("SHOW INDEXES")) return statement::ShowIndexes{};
-  tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, HINTS, ACCURACY, INDEXES or CACHE"
-                                             : "a statement");
+  tokens.FailExpecting(
+      tokens.Accept("SHOW")
+          ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, ACCURACY, INDEXES or CACHE"
+          : "a statement");
   return {};
 }
 

@@ -49,6 +49,10 @@ struct ExplainSample {
   Query query;
   std::int64_t frames = 0;
 };
+struct Explore {
+  Query query;
+  std::optional<std::int64_t> frames;
+};
 struct AddColumn {
   Name table;
   Name column;
@@ -178,6 +182,8 @@ struct ShowHints {};
 struct ShowAccuracy {};
 struct ShowTables {};
 struct ShowModels {};
+struct ShowDefaultModels {};
+struct ShowFunctions {};
 
 }  // namespace statement
 
@@ -190,7 +196,8 @@ using Statement = std::variant<
     statement::DropHint, statement::CheckHint, statement::SuggestHints, statement::ShowHints,
     statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice,
     statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
-    statement::ShowCache, statement::ShowIndexes>;
+    statement::ShowCache, statement::ShowIndexes, statement::Explore, statement::ShowDefaultModels,
+    statement::ShowFunctions>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

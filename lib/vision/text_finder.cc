@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opencv2/geometry/2d.hpp>
 #include <opencv2/imgproc.hpp>
 
 #include "model/postprocess.h"
+#include "vision/geometry.h"
 #include "vision/onnx.h"
 #include "vision/opencv.h"
 

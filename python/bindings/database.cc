@@ -178,6 +178,8 @@ void BindDatabase(py::module_& module) {
       .def("set_hourly_price", Quick(&Database::SetHourlyPrice))
       .def("describe", Quick(&Database::Describe))
       .def("show_tables", Quick(&Database::ShowTables))
+      .def("show_default_models", Quick(&Database::ShowDefaultModels))
+      .def("show_functions", Quick(&Database::ShowFunctions))
       .def("show_models", Quick(&Database::ShowModels));
 }
 

@@ -19,6 +19,7 @@ PYBIND11_MODULE(_engine, module) {
   module.attr("AUDIO_RATE") = viva::Audio::kRate;
   viva::python::BindResult(module);
   viva::python::BindExpr(module);
+  viva::python::BindFootage(module);
   viva::python::BindRelation(module);
   viva::python::BindDatabase(module);
 }

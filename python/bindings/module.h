@@ -11,6 +11,7 @@ void BindExpr(py::module_& module);
 void BindRelation(py::module_& module);
 void BindDatabase(py::module_& module);
 void BindResult(py::module_& module);
+void BindFootage(py::module_& module);
 
 // An Expr as it is, and any other value as a literal.
 Expr ToExpr(py::handle object);

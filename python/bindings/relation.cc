@@ -88,6 +88,12 @@ void BindRelation(py::module_& module) {
                return analyze ? self.ExplainAnalyze(options) : self.Explain(options);
              });
            })
+      .def(
+          "explore",
+          [](const Relation& self, std::optional<std::int64_t> sample, const py::object& progress) {
+            return RunEngine(
+                progress, [&](const RunOptions& options) { return self.Explore(sample, options); });
+          })
       .def("using_hint", &Relation::UsingHint)
       .def("using_no_hints", &Relation::UsingNoHints)
       .def("with_", &Relation::With)

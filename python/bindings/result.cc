@@ -58,9 +58,10 @@ py::list Listen(const Result& result, const std::vector<AudioRef>& stretches,
 }  // namespace
 
 void BindResult(py::module_& module) {
-  py::class_<FrameRef>(module, "FrameRef").def("__repr__", [](const FrameRef& frame) {
-    return Value(frame).ToString();
-  });
+  py::class_<FrameRef>(module, "FrameRef")
+      .def_readonly("frame_number", &FrameRef::frame_number)
+      .def_readonly("edits", &FrameRef::edits)
+      .def("__repr__", [](const FrameRef& frame) { return Value(frame).ToString(); });
   py::class_<AudioRef>(module, "AudioRef").def("__repr__", [](AudioRef stretch) {
     return Value(stretch).ToString();
   });

@@ -7,14 +7,13 @@ import tempfile
 import unicodedata
 from pathlib import Path
 
-import charset_normalizer
 import duckdb
 import pyarrow as pa
 
 from viva._csv_columns import Cells, CsvOptions, typed
 from viva._errors import warn
+from viva._text import decode
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 _SAMPLE_LINES = 2000
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
 
@@ -59,16 +58,13 @@ def _is_totals(row: list[str], width: int) -> bool:
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
-    ).best()
-    if match is None or "\0" in str(match):
+    if (text := decode(data, encoding)) is None:
         raise ValueError(
             f"it is no text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; "
             "give its encoding, or save it as CSV without NUL characters"
         )
     # What looks the same must join as the same.
-    return unicodedata.normalize("NFC", str(match)).replace("\N{NO-BREAK SPACE}", " ")
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _separator(text: str) -> str:

@@ -1,7 +1,10 @@
 """Opening and using a database."""
 
+import html
 import numbers
+import operator
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -10,13 +13,14 @@ from typing import Any, NamedTuple, Self, overload
 
 from viva import _engine
 from viva._engine import Expr
-from viva._errors import QueryError, warn
+from viva._errors import Error, QueryError, warn
 from viva._fetch import fetch_model
 from viva._functions import PythonFunction
 from viva._hints import make_hint
+from viva._items import Item, Items, as_expression, flatten
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import OnProgress, Report, notify, progress_bar
-from viva._relation import Item, Items, Relation, as_expression, flatten
+from viva._relation import Relation
 from viva._result import Result, Stats, to_stats
 from viva._values import Detection
 
@@ -40,10 +44,13 @@ class IngestReport:
     failed: list[Failure]
     stats: Stats  # Of what was materialised.
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
+        """The length of each list, in words."""
         lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
-        counts = ", ".join(f"{len(sources)} {outcome}" for outcome, sources in lists.items())
-        return f"<IngestReport: {counts}>"
+        return ", ".join(f"{len(sources)} {outcome}" for outcome, sources in lists.items())
+
+    def __repr__(self) -> str:
+        return f"<IngestReport: {self.summary()}>"
 
 
 def connect(
@@ -61,6 +68,10 @@ def connect(
     """
     if threads is not None and threads < 1:
         raise QueryError(f"threads must be 1 or more, not {threads}")
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        from viva._notebook import install
+
+        install(shell)
     file = os.fsencode(os.path.expanduser(path or ""))
     return Database(
         _engine.Database(file, threads or 0, device, read_only, notify, warn, fetch_model)
@@ -170,9 +181,25 @@ class Database:
         ):
             raise QueryError(f"params must be a list with a value for each ?, not {params!r}")
         values = [] if params is None else params
-        return Result(
-            self._run(lambda progress: self._engine.sql(text, values, progress), on_progress)
-        )
+        rows = self._run(lambda progress: self._engine.sql(text, values, progress), on_progress)
+        return Result(rows, self._run, lambda: text)
+
+    def explore(
+        self,
+        query: str | Relation,
+        params: Iterable[object] | None = None,
+        *,
+        sample: int | None = None,
+    ) -> Result:
+        """Put the query's plans with and without each hint side by side.
+
+        Each has its cost, and the frames that it gains and loses among `sample` (200 by default),
+        on which the query's functions are run.
+        """
+        if isinstance(query, Relation):
+            return query.explore(sample=sample)
+        size = "" if sample is None else f"SAMPLE {operator.index(sample)} "
+        return self.sql(f"EXPLORE {size}{query}", params)
 
     def set_time_zone(self, name: str) -> None:
         """Read and show clocks in a zone such as "Europe/Berlin". A connection starts in UTC."""
@@ -180,7 +207,7 @@ class Database:
 
     def table(self, name: str) -> Relation:
         """Start a query on a table's rows."""
-        return Relation(self, self._engine.table(name))
+        return Relation(self, self._engine.table(name), name, is_whole_table=True)
 
     def videos(self, table: str) -> Relation:
         """Start a query on `videos(table)`, which has a row for each video."""
@@ -364,6 +391,22 @@ class Database:
 
     def show_models(self) -> Result:
         return Result(self._engine.show_models())
+
+    def show_default_models(self) -> Result:
+        """The models that each built-in tries in turn, their folders, and which are on disk."""
+        return Result(self._engine.show_default_models())
+
+    def show_functions(self) -> Result:
+        """The `name` of every function: built-ins, models and your own."""
+        return Result(self._engine.show_functions())
+
+    def _repr_html_(self) -> str:
+        from viva._display.schema import database_html
+
+        try:
+            return database_html(self)
+        except Error as error:
+            return html.escape(str(error))
 
     def _run[T](
         self,

@@ -4,7 +4,7 @@ from numbers import Real
 
 from viva._engine import Hint
 from viva._errors import QueryError
-from viva._relation import Item, as_expression
+from viva._items import Item, as_expression
 
 _RELATIONS = {
     "superset": Hint.superset,

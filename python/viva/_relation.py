@@ -1,20 +1,20 @@
 """The fluent builder."""
 
+import html
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from viva import _engine
+from viva._completion import column_names
 from viva._engine import Expr
-from viva._errors import QueryError
+from viva._errors import Error, QueryError
+from viva._items import Item, Items, as_expression, flatten
 from viva._progress import OnProgress
 from viva._result import Result
 
 if TYPE_CHECKING:
     from viva._database import Database
-
-type Item = str | Expr
-type Items = Item | Iterable[Item]
 
 
 class Relation:
@@ -25,9 +25,18 @@ class Relation:
     a subquery. Where a verb takes columns, a `str` names one.
     """
 
-    def __init__(self, db: "Database", relation: _engine.Relation) -> None:
+    def __init__(
+        self,
+        db: "Database",
+        relation: _engine.Relation,
+        table: str | None = None,
+        is_whole_table: bool = False,
+    ) -> None:
         self._db = db
         self._relation = relation
+        self._table = table  # That it started from.
+        self._is_whole_table = is_whole_table
+        self.c = Columns(db, table)
 
     def where(self, condition: Expr) -> "Relation":
         return self._then(self._relation.where(_condition(condition)))
@@ -146,7 +155,7 @@ class Relation:
 
     def run(self, *, on_progress: OnProgress | None = None) -> Result:
         """`on_progress` takes the place of the progress bar; see `Database.sql`."""
-        return Result(self._db._run(self._relation.run, on_progress))
+        return Result(self._db._run(self._relation.run, on_progress), self._db._run, self._sql)
 
     def explain(self, *, analyze: bool = False, sample: int | None = None) -> Result:
         """The plan and what it should cost, a row for each step. Runs no function.
@@ -157,8 +166,14 @@ class Relation:
         if analyze and sample is not None:
             raise QueryError("choose either analyze or sample")
         return Result(
-            self._db._run(lambda progress: self._relation.explain(analyze, sample, progress))
+            self._db._run(lambda progress: self._relation.explain(analyze, sample, progress)),
+            self._db._run,
         )
+
+    def explore(self, *, sample: int | None = None) -> Result:
+        """The plans with and without each hint; see `Database.explore`."""
+        explored = self._db._run(lambda progress: self._relation.explore(sample, progress))
+        return Result(explored, self._db._run)
 
     def materialize(self, *columns: Items, on_progress: OnProgress | None = None) -> Result:
         """On a table with at most a `where`: compute these columns now, in one decode."""
@@ -190,13 +205,27 @@ class Relation:
         return self._relation.to_sql()
 
     def __repr__(self) -> str:
+        return f"<Relation {sql}>" if (sql := self._sql()) else "<Relation>"
+
+    def _repr_html_(self) -> str | None:
+        from viva._display.schema import table_html
+
+        if self._table is None or not self._is_whole_table:
+            return None
         try:
-            return f"<Relation {self.to_sql()}>"
+            return table_html(self._db, self._table)
+        except Error as error:
+            return html.escape(str(error))
+
+    def _sql(self) -> str | None:
+        """None where SQL cannot spell a constant, such as a picture."""
+        try:
+            return self.to_sql()
         except QueryError:
-            return "<Relation>"
+            return None
 
     def _then(self, relation: _engine.Relation) -> "Relation":
-        return Relation(self._db, relation)
+        return Relation(self._db, relation, self._table)
 
     def _peer(self, other: "Relation | str") -> _engine.Relation:
         other = self._db.table(other) if isinstance(other, str) else other
@@ -214,15 +243,25 @@ class Relation:
         return self._then(verb(flatten(items)))
 
 
-def flatten(items: Iterable[Items]) -> list[object]:
-    flat: list[object] = []
-    for item in items:
-        flat += item if isinstance(item, Iterable) and not isinstance(item, str) else [item]
-    return flat
+class Columns:
+    """`t.c.time` is `col("time")`, whatever the name. Tab offers those of the table."""
 
+    def __init__(self, db: "Database", table: str | None) -> None:
+        self.__db = db
+        self.__table = table
 
-def as_expression(item: object) -> Expr:
-    return _engine.col(item) if isinstance(item, str) else _engine.lit(item)
+    def __getattr__(self, name: str) -> Expr:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def __getitem__(self, name: str) -> Expr:
+        return _engine.col(name)
+
+    def __dir__(self) -> list[str]:
+        return [] if self.__table is None else column_names(self.__db, self.__table)
+
+    _ipython_key_completions_ = __dir__
 
 
 def _condition(condition: object) -> object:

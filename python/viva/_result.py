@@ -1,13 +1,21 @@
 """What a statement returns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from viva import _engine
-from viva._errors import warn
+from viva._display.words import is_listing, text_table
+from viva._errors import QueryError, warn
+from viva._footage import PLACE_COLUMNS, Footage, Run
+from viva._items import Items
 from viva._progress import progress_bar
+from viva._writers.media import write_clips, write_images, write_reel
+from viva._writers.names import Target, to_file
+from viva._writers.training import LABEL_TYPES, write_training_set
+from viva._writers.webvtt import write_webvtt
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +26,6 @@ _ROWS_AT_ONCE = 8192
 _DECODED_ROWS_AT_ONCE = 32
 _ROWS_SHOWN = 20
 _LINES_SHOWN = 200
-_WIDEST_CELL = 60
 
 
 @dataclass(frozen=True)
@@ -53,8 +60,15 @@ class Guarantee:
 class Result:
     """The rows of a finished statement. pandas, Polars and DuckDB can read it through Arrow."""
 
-    def __init__(self, result: _engine.Result) -> None:
+    def __init__(
+        self,
+        result: _engine.Result,
+        run: Run = lambda work, _: work(lambda *_: None),
+        sql: Callable[[], str | None] = lambda: None,
+    ) -> None:
         self._result = result
+        self._run = run
+        self._sql = sql
         self.columns = [name for name, _ in result.columns()]
         self.types = [sql_type for _, sql_type in result.columns()]
         self.stats = to_stats(result.stats())
@@ -70,6 +84,21 @@ class Result:
         step = _DECODED_ROWS_AT_ONCE if self._has_media() else _ROWS_AT_ONCE
         for begin in range(0, len(self), step):
             yield from self._rows(begin, begin + step)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[tuple[Any, ...]]: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
+        """A row, or a list of them. This makes a result a dataset for PyTorch's `DataLoader`."""
+        if isinstance(index, slice):
+            return self.__getitems__(range(len(self))[index])
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[tuple[Any, ...]]:
+        """A `DataLoader` asks for a whole batch, whose frames are then decoded together."""
+        numbers = [range(len(self))[index] for index in indices]
+        return self._with_media([self._result.rows(row, row + 1)[0] for row in numbers])
 
     def rows(self) -> list[tuple[Any, ...]]:
         """All rows. Images and audio are decoded now, to NumPy arrays."""
@@ -100,32 +129,160 @@ class Result:
         ]
         return pd.DataFrame(dict(enumerate(series))).set_axis(self.columns, axis="columns")
 
+    def to_csv(self, path: Target) -> Path:
+        """UTF-8 that spreadsheets open. Text that they would run as a formula gets a ' in front."""
+        from viva._writers.tables import write_csv
+
+        with (file := to_file(path)).open("w", encoding="utf-8-sig", newline="") as out:
+            write_csv(self.batches(), out)
+        return file
+
+    def to_parquet(self, path: Target) -> Path:
+        """The columns of `to_arrow`, a batch at a time."""
+        from viva._writers.tables import write_parquet
+
+        write_parquet(self.batches(), file := to_file(path))
+        return file
+
+    def to_webvtt(self, path: Target) -> list[Path]:
+        """A cue for each row, with its other columns as the text.
+
+        `path` is a .vtt file for rows of one video, or a folder, which gets a file for each.
+        """
+        texts = [
+            self._result.column(i)
+            for i, (name, sql_type) in enumerate(zip(self.columns, self.types, strict=True))
+            if name not in PLACE_COLUMNS and sql_type != "WINDOW" and not _holds_media(sql_type)
+        ]
+        places = self._footage().places()
+        return write_webvtt(((x.window, [text[x.row] for text in texts]) for x in places), path)
+
+    def to_clips(
+        self,
+        folder: Target,
+        *,
+        boxes: bool | Items = False,
+        redact: Items = (),
+        pad: float = 0,
+        sound: bool = True,
+        max_side: int | None = None,
+    ) -> list[Path]:
+        """An MP4 file for each row's window, cut at the exact frames, and `pad` seconds longer each way.
+
+        `boxes` outlines DETECTIONS: True for the query's own, or columns, expressions or SQL such
+        as "face_detection(frame)". `redact` takes the same, and blurs them: it is computed for every
+        frame that goes out, whatever the table's fps. `max_side` shrinks larger frames.
+        """
+        return write_clips(self._footage(boxes, redact, max_side), folder, pad, sound)
+
+    def to_reel(
+        self,
+        path: Target,
+        *,
+        boxes: bool | Items = False,
+        redact: Items = (),
+        pad: float = 0,
+        sound: bool = True,
+        max_side: int | None = None,
+    ) -> Path:
+        """The clips of `to_clips` as one MP4 file, in the order of the rows."""
+        return write_reel(self._footage(boxes, redact, max_side), path, pad, sound)
+
+    def to_images(
+        self,
+        folder: Target,
+        *,
+        format: str = "jpg",
+        boxes: bool | Items = False,
+        redact: Items = (),
+        max_side: int | None = None,
+    ) -> list[Path]:
+        """Each row's image, or its window's first frame, as "jpg", "png" or "webp"; see `to_clips`."""
+        return write_images(self._footage(boxes, redact, max_side), folder, format)
+
+    def to_html(
+        self,
+        path: Target,
+        *,
+        title: str = "VIVA report",
+        rows: int = 100,
+        clip_seconds: float = 10,
+        redact: Items = (),
+    ) -> Path:
+        """One page that needs no other file: the query, and what a notebook shows of so many rows."""
+        from viva._display.results import ResultView, report
+
+        if not self.columns or rows < 0 or not clip_seconds > 0:
+            raise QueryError(
+                "a report takes a result with columns, rows from 0 and clip_seconds above 0"
+            )
+        page = report(ResultView(self, rows, clip_seconds, redact), title, self._sql())
+        (file := to_file(path)).write_text(page, encoding="utf-8")
+        return file
+
+    def to_training_set(
+        self,
+        folder: Target,
+        format: str = "coco",
+        *,
+        labels: str | None = None,
+        validation: float = 0.2,
+        seed: int = 0,
+        redact: Items = (),
+        max_side: int | None = None,
+    ) -> dict[str, int]:
+        """Fill an empty folder as "coco", "yolo" or "folders" (one a class), and count the images.
+
+        `labels` names the column; the default is the first that suits. About `validation` of the
+        images are held out, as whole videos, so that no neighbouring frames lie on both sides.
+        """
+        if (types := LABEL_TYPES.get(format := format.lower())) is None:
+            raise QueryError(f"a training set is one of {', '.join(LABEL_TYPES)}, not {format}")
+        suitable = [
+            i
+            for i, name in enumerate(self.columns)
+            if self.types[i] in types
+            and (name.lower() == labels.lower() if labels else name not in PLACE_COLUMNS)
+        ]
+        if not suitable:
+            raise QueryError(
+                f"{format} takes its labels from a column of {' or '.join(types)}, "
+                f"and {f'{labels} is' if labels else 'the result has'} none"
+            )
+        footage = self._footage(False, redact, max_side)
+        values = self._result.column(suitable[0])
+        return write_training_set(footage, values, folder, format, validation, seed)
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._result.arrow_stream()
 
     def __repr__(self) -> str:
         if not self.columns:
             return "OK"
-        # A plan, or a statement to copy, is of no use in part.
-        whole = self.columns[0] in ("plan", "statement")
-        most = _LINES_SHOWN if whole else _ROWS_SHOWN
-        rows = self._result.rows(0, most)
-        columns = [list(map(_cell, column)) for column in zip(self.columns, *rows, strict=True)]
-        if self.columns[0] == "plan":
-            columns = [["" if cell == "NULL" else cell for cell in column] for column in columns]
-            columns = [*columns[1:], columns[0]]
-        elif len(columns) > 1 and not whole:
-            columns = [[_shorten(cell) for cell in column] for column in columns]
-        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-        lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-        shown = f", {most} shown" if len(self) > most else ""
-        return "\n".join([*lines, f"({len(self)} row{'' if len(self) == 1 else 's'}{shown})"])
+        rows = self._result.rows(0, _LINES_SHOWN if is_listing(self.columns) else _ROWS_SHOWN)
+        return text_table(self.columns, rows, len(self), shorten=True)
+
+    def _repr_html_(self) -> str | None:
+        from viva._display.results import ResultView
+
+        if not self.columns:
+            return None
+        view = ResultView(self)
+        is_exploration = (self.columns[0], self.columns[-1]) == ("hints", "lost_frames")
+        return view.plans_side_by_side() if is_exploration else view.html()
+
+    def _footage(
+        self, boxes: bool | Items = False, redact: Items = (), max_side: int | None = None
+    ) -> Footage:
+        return Footage(self._result, self._run, boxes, redact, max_side)
 
     def _has_media(self) -> bool:
         return any(map(_holds_media, self.types))
 
     def _rows(self, begin: int, end: int) -> list[tuple[Any, ...]]:
-        rows = self._result.rows(begin, end)
+        return self._with_media(self._result.rows(begin, end))
+
+    def _with_media(self, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
         if not self._has_media():
             return rows
         return list(map(tuple, self._decoded(list(map(list, rows)))))
@@ -161,13 +318,3 @@ def _replace(value: Any, kind: type, replace: Callable[[object], object]) -> Any
     if isinstance(value, dict):
         return {name: _replace(item, kind, replace) for name, item in value.items()}
     return replace(value) if isinstance(value, kind) else value
-
-
-def _cell(value: object) -> str:
-    text = "NULL" if value is None else str(value)
-    return text if text.isprintable() else repr(text)
-
-
-def _shorten(text: str) -> str:
-    half = _WIDEST_CELL // 2
-    return text if len(text) <= _WIDEST_CELL else f"{text[:half]}…{text[-half + 1 :]}"

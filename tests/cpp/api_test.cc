@@ -259,7 +259,7 @@ TEST_CASE_METHOD(Fixture, "A relation that outlives its database fails, and a re
 TEST_CASE("A model that is not on disk is an error without a fetcher") {
   const absl::Status status = Database::Open()->CreateModel("m", "hf://nobody/nothing");
   CHECK(status.code() == kFunctionError);
-  CHECK(status.message().find("python -m viva.export nobody/nothing") != std::string_view::npos);
+  CHECK(status.message().find("viva models pull nobody/nothing") != std::string_view::npos);
 }
 
 TEST_CASE_METHOD(Fixture, "Tables are made, joined and changed") {

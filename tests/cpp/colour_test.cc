@@ -7,6 +7,7 @@
 
 extern "C" {
 #include <libavutil/pixdesc.h>
+#include <libswscale/swscale.h>
 }
 
 // The maths that the CUDA kernel is made of, and the CPU's loops, against swscale.
@@ -47,7 +48,8 @@ av::Ptr<AVFrame> MakeFrame(AVPixelFormat format, AVColorSpace matrix, AVColorRan
 }
 
 av::Ptr<AVFrame> ResizedBySwscale(const AVFrame& frame) {
-  const av::Ptr<SwsContext> scaler = av::Own(sws_alloc_context());
+  const std::shared_ptr<SwsContext> scaler(sws_alloc_context(),
+                                           [](SwsContext* x) { sws_free_context(&x); });
   scaler->flags = SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT;
   av::Ptr<AVFrame> rgb = av::Own(av_frame_alloc());
   rgb->format = AV_PIX_FMT_RGB24;

@@ -6,14 +6,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_CXX_STANDARD 20)
   set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
-  # PyTorch's own CMake files want much more of the CUDA toolkit than its compiler.
-  set(TORCH_FOLDER "" CACHE PATH "The folder of the Python package torch")
-  add_library(torch INTERFACE)
-  target_include_directories(torch SYSTEM INTERFACE ${TORCH_FOLDER}/include)
-  target_link_directories(torch INTERFACE ${TORCH_FOLDER}/lib)
-  # Nothing names a symbol of the CUDA backend, which registers itself when it is loaded.
-  target_link_libraries(torch INTERFACE -Wl,--no-as-needed torch_cuda torch_cpu c10
-                        -Wl,--allow-shlib-undefined)
+  include(../../cmake/torch.cmake)
 
   set(lib ${CMAKE_CURRENT_SOURCE_DIR}/../../lib)
   add_subdirectory(${lib}/model/cuda cuda)

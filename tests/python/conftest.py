@@ -14,6 +14,7 @@ import viva
 
 ROOT = Path(__file__).resolve().parents[2]
 DETR = "facebook/detr-resnet-50"
+DINO = "facebook/dinov2-small"
 RESNET = "timm/resnet18.a1_in1k"
 TEST_MODELS = ROOT / ".models"
 DATA = Path(os.environ.get("VIVA_TEST_DATA") or ROOT.parent / "shared/data")

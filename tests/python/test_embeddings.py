@@ -7,14 +7,13 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import DATA, ROOT, TEST_MODELS, needs_data
+from conftest import DATA, DINO, ROOT, TEST_MODELS, needs_data
 from footage import ffmpeg
 from PIL import Image
 
 import viva
 from viva import call, col
 
-DINO = "facebook/dinov2-small"
 CLIP = "laion/CLIP-ViT-B-32-DataComp.XL-s13B-b90K"
 SENTENCES = [
     "a photo of a dog",

@@ -391,7 +391,7 @@ def test_demo(excerpt, packages, tmp_path):
     assert "1.00 s to 2.00 s" in done.stdout
     assert "4 model calls" in done.stdout
     assert "0 model calls" in done.stdout
-    assert Image.open(tmp_path / "bicycles.jpg").width > 300
+    assert (tmp_path / "bicycles.html").read_text().count("<video ") == 1
 
 
 def test_gps_example(packages):

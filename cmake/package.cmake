@@ -1,0 +1,12 @@
+# What `cmake --install` gives: the library, its headers, and viva::viva for find_package.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/viva)
+set_target_properties(viva_api PROPERTIES EXPORT_NAME api)
+install(TARGETS viva viva_api EXPORT viva-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/viva TYPE INCLUDE)
+install(EXPORT viva-targets NAMESPACE viva:: DESTINATION ${package_folder})
+write_basic_package_version_file(viva-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/viva-config.cmake ${PROJECT_BINARY_DIR}/viva-config-version.cmake
+        DESTINATION ${package_folder})

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "viva/expr.h"
+#include "viva/options.h"
+#include "viva/result.h"
+#include "viva/value.h"
+
+namespace viva {
+
+// What is done to frames on their way out. An Item is a DETECTIONS column or expression of the
+// video's table; a string that names no virtual column is SQL, such as "face_detection(frame)".
+// Items need the database to be open, and run their functions where the cache has no result.
+struct Look {
+  // Outlines the DETECTIONS that the query selected, or else those that it tested, as far as they
+  // are cached. This never runs a function.
+  bool query_boxes = false;
+  // Outlined and labelled. A frame that is no row of its table shows those of the row before it.
+  std::vector<Item> boxes;
+  // Blurred. They are computed for every frame that goes out, whatever the table's fps.
+  std::vector<Item> redact;
+  // Larger frames are shrunk to this many pixels on their long side.
+  std::optional<int> max_side;
+};
+
+// The video behind a result's rows, to look at and to export. Cheap to copy, and safe to share
+// between threads. Like its Result, it may outlive the Database.
+class Footage {
+ public:
+  // Where a row lies. That is told by its first WINDOW, or else its first IMAGE, or else by columns
+  // named `video` and either `frame_number` or `time`.
+  struct Place {
+    Window window;
+    FrameRef frame;  // The row's IMAGE, or else the window's first frame.
+  };
+
+  struct Timeline {
+    std::string video;
+    double duration = 0;
+    std::int64_t rows = 0;
+    std::vector<Window> covered;  // By those rows, widened to 500ths of the video. In order.
+  };
+
+  struct Still {
+    FrameRef frame;
+    std::vector<Detection> boxes{};  // To outline, beside any of the Look.
+  };
+
+  explicit Footage(const Result& result) : result_(result) {}
+
+  // Whether the columns tell where rows lie.
+  bool has_places() const;
+  // For the rows from `begin` up to `end` or the last. None for a NULL, or a video in no table.
+  absl::StatusOr<std::vector<std::optional<Place>>> Locate(std::size_t begin,
+                                                           std::size_t end) const;
+  // Of the first `most_videos` that the rows lie in. It reads every row, and decodes nothing.
+  absl::StatusOr<std::vector<Timeline>> Timelines(std::size_t most_videos) const;
+
+  // As Result::Decode. A frame is blurred before its edits, and has no boxes if it has any edits.
+  absl::StatusOr<std::vector<std::optional<Image>>> Draw(std::span<const Still> stills,
+                                                         const Look& look = {},
+                                                         const RunOptions& options = {}) const;
+
+  // Writes the windows, one after another, as one MP4 file: every frame that is on screen during
+  // them, at its own time, and their sound. All are fitted into the size of the first. The path is
+  // a file's, whatever it looks like, and is replaced only by a whole clip. An ingested video is
+  // never replaced.
+  absl::Status WriteClip(std::span<const Window> windows, const std::filesystem::path& path,
+                         const Look& look = {}, bool with_sound = true,
+                         const RunOptions& options = {}) const;
+
+ private:
+  const internal::ResultData& data() const { return *result_.data_; }
+
+  Result result_;
+};
+
+}  // namespace viva

@@ -1,0 +1,84 @@
+#include "database/atlas.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/status.h"
+#include "exec/video_access.h"
+
+namespace viva {
+namespace {
+
+bool Reads(const QueryNode& query, const Table& table) {
+  return std::ranges::any_of(query.from, [&](const SourceNode& source) {
+    return absl::EqualsIgnoreCase(source.table, table.name) ||
+           std::ranges::any_of(source.subqueries,
+                               [&](const auto& inner) { return Reads(*inner, table); });
+  });
+}
+
+// The number of frames that begin by then.
+std::uint32_t FramesBy(const Timeline& timeline, double time) {
+  const auto frames = std::views::iota(std::size_t{0}, timeline.frames());
+  return std::ranges::partition_point(frames,
+                                      [&](std::size_t i) { return timeline.Time(i) <= time; }) -
+         frames.begin();
+}
+
+}  // namespace
+
+const Video* Atlas::Find(std::string_view source) {
+  if (by_source_.empty() && data_.catalog) {
+    for (const Table& table : data_.catalog->tables) {
+      const bool was_read = data_.query && Reads(NodeOf(*data_.query), table);
+      for (const Video& video : table.videos) {
+        if (was_read || !by_source_.contains(video.source)) by_source_[video.source] = &video;
+      }
+    }
+  }
+  const auto found = by_source_.find(source);
+  return found == by_source_.end() ? nullptr : found->second;
+}
+
+absl::StatusOr<const Video*> Atlas::VideoOf(const FrameRef& frame) const {
+  const Video* video = data_.catalog ? data_.catalog->FindVideo(frame.video_id) : nullptr;
+  if (!video || frame.frame_number < 0 || frame.frame_number >= video->segment.frames)
+    return QueryError("a frame to decode is not from this result");
+  return video;
+}
+
+absl::StatusOr<const Timeline*> Atlas::TimelineOf(const Video& video) {
+  if (!timelines_.contains(video.segment.id)) {
+    ASSIGN_OR_RETURN(timelines_[video.segment.id], LoadTimeline(video, segments()));
+  }
+  return &timelines_.at(video.segment.id);
+}
+
+absl::StatusOr<Cut> Atlas::FramesOf(const Window& window) {
+  Cut cut{Find(window.video)};
+  if (!cut.video) return QueryError("no table has the video ", window.video);
+  ASSIGN_OR_RETURN(cut.timeline, TimelineOf(*cut.video));
+  cut.first = std::max(1U, FramesBy(*cut.timeline, window.start + kRounding)) - 1;
+  cut.end = std::max(cut.first + 1, FramesBy(*cut.timeline, window.end - kRounding));
+  return cut;
+}
+
+absl::StatusOr<FrameRef> Atlas::RowAt(const FrameRef& frame) {
+  ASSIGN_OR_RETURN(const Video* video, VideoOf(frame));
+  ASSIGN_OR_RETURN(const Timeline* timeline, TimelineOf(*video));
+  const std::optional<double> fps = data_.catalog->TableOf(*video).fps;
+  const bool is_row = !fps || timeline->IsSampled(frame.frame_number, *fps);
+  return FrameRef{video->id,
+                  is_row ? frame.frame_number : timeline->RowBefore(frame.frame_number, fps)};
+}
+
+absl::StatusOr<Window> Atlas::WindowOf(const FrameRef& frame) {
+  ASSIGN_OR_RETURN(const Video* video, VideoOf(frame));
+  ASSIGN_OR_RETURN(const Timeline* timeline, TimelineOf(*video));
+  const std::optional<double> fps = data_.catalog->TableOf(*video).fps;
+  std::size_t next = frame.frame_number + 1;
+  while (fps && next < timeline->frames() && !timeline->IsSampled(next, *fps)) ++next;
+  return Window{video->source, timeline->Time(frame.frame_number), timeline->Time(next)};
+}
+
+}  // namespace viva

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "database/result_data.h"
+#include "media/frame_index.h"
+
+namespace viva {
+
+// Times this close are the same: a window's end is a sum of two.
+inline constexpr double kRounding = 1e-6;
+
+// The frames of a video from `first` up to `end`. There is at least one.
+struct Cut {
+  const Video* video = nullptr;
+  const Timeline* timeline = nullptr;
+  std::uint32_t first = 0;
+  std::uint32_t end = 0;
+};
+
+// Finds the videos and frames that a result speaks of. It keeps the timelines that it reads, which
+// last as long as it does. Not thread-safe.
+class Atlas {
+ public:
+  explicit Atlas(const internal::ResultData& data) : data_(data), store_(data.OpenStore()) {}
+
+  SegmentStore* segments() const { return store_ ? &store_->segments : nullptr; }
+
+  // Null if no table has it. Of several that do, one that the query read comes first.
+  const Video* Find(std::string_view source);
+  // Fails for a frame that is not from this result.
+  absl::StatusOr<const Video*> VideoOf(const FrameRef& frame) const;
+  absl::StatusOr<const Timeline*> TimelineOf(const Video& video);
+
+  // The frames that are on screen during the window, or else the nearest.
+  absl::StatusOr<Cut> FramesOf(const Window& window);
+  // The row of its table that stands for the frame.
+  absl::StatusOr<FrameRef> RowAt(const FrameRef& frame);
+  // From the frame until its table's next row.
+  absl::StatusOr<Window> WindowOf(const FrameRef& frame);
+
+ private:
+  const internal::ResultData& data_;
+  const std::shared_ptr<Store> store_;
+  absl::flat_hash_map<std::string_view, const Video*> by_source_;
+  absl::node_hash_map<std::int64_t, Timeline> timelines_;  // By segment.
+};
+
+}  // namespace viva

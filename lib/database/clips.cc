@@ -1,0 +1,167 @@
+// Footage::WriteClip.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/status.h"
+#include "database/painter.h"
+#include "exec/monitor.h"
+#include "exec/video_access.h"
+#include "media/clip_writer.h"
+#include "vision/painting.h"
+
+namespace viva {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr SoundFormat kSound = ClipWriter::kSound;
+constexpr int kPageSeconds = 10;
+
+std::int64_t Samples(double seconds) { return std::llround(seconds * kSound.rate); }
+
+absl::Status CheckTarget(const fs::path& path, const Catalog& catalog) {
+  if (absl::StrContains(path.native(), '\0'))
+    return QueryError("a path cannot hold a NUL character");
+  if (!absl::EqualsIgnoreCase(path.extension().string(), ".mp4"))
+    return QueryError("a clip is an MP4 file, so its name must end in .mp4, unlike ",
+                      path.string());
+  std::error_code unreachable;
+  if (!fs::exists(path, unreachable)) return absl::OkStatus();
+  for (const Table& table : catalog.tables) {
+    for (const Video& video : table.videos) {
+      if (fs::equivalent(path, video.source, unreachable))
+        return QueryError(path.string(), " is a video of ", table.name, ", and is not replaced");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Plays cuts into a writer, one after another.
+class Reel {
+ public:
+  Reel(ClipWriter& writer, const ClipWriter::Format& format, const Painter& painter,
+       SegmentStore* segments, Monitor& monitor)
+      : writer_(writer),
+        format_(format),
+        painter_(painter),
+        segments_(segments),
+        monitor_(monitor) {}
+
+  absl::Status Add(const Cut& cut) {
+    ASSIGN_OR_RETURN(const auto reader, OpenFrameReader(*cut.video, segments_));
+    reader->Plan(RowRange(cut.first, cut.end));
+    // From the reel's clock to the video's.
+    const double shift = cut.timeline->Time(cut.first) - seconds_;
+    const std::int64_t last_sample = Samples(cut.timeline->Time(cut.end) - shift);
+    Image shown = BlankImage(format_.size);
+    std::fill_n(shown.rgb.get(), std::size_t{3} * shown.width * shown.height, 0);
+    for (std::uint32_t number = cut.first; number < cut.end; ++number) {
+      RETURN_IF_ERROR(monitor_.Poll());
+      const absl::StatusOr<FrameReader::Decoded> decoded = reader->Next();
+      RETURN_IF_ERROR(Unreadable(*cut.video, decoded.status()));
+      // As in a player, a frame that is lost leaves the one before on screen.
+      if (decoded->frame) {
+        ASSIGN_OR_RETURN(shown, decoded->frame->ToImage());
+        ASSIGN_OR_RETURN(shown, painter_.Paint(shown, {{cut.video->id, number}}, format_.size));
+        ASSIGN_OR_RETURN(shown, CentreOnBlack(shown, format_.size));
+      }
+      const double end = cut.timeline->Time(number + 1) - shift;
+      RETURN_IF_ERROR(Unwritable(writer_.AddFrame(shown, end - seconds_)));
+      seconds_ = end;
+      while (format_.has_sound && samples_ < Samples(seconds_)) {
+        RETURN_IF_ERROR(monitor_.Poll());
+        RETURN_IF_ERROR(AddPage(*cut.video, samples_ + Samples(shift), last_sample - samples_));
+      }
+      ++monitor_.progress.done;
+    }
+    return absl::OkStatus();
+  }
+
+  static absl::Status Unwritable(const absl::Status& cause) {
+    return cause.ok() ? cause : StorageError("cannot write the clip: ", cause.message());
+  }
+
+ private:
+  // Up to `most` samples, from that one of the video's on.
+  absl::Status AddPage(const Video& video, std::int64_t first, std::int64_t most) {
+    first = std::max<std::int64_t>(first, 0);
+    const std::int64_t skipped = first % kSound.rate;
+    const std::int64_t count = std::min(most, std::int64_t{kPageSeconds} * kSound.rate - skipped);
+    std::vector<float> page((skipped + count) * kSound.channels);
+    if (video.segment.has_sound) {
+      const int seconds = static_cast<int>((skipped + count + kSound.rate - 1) / kSound.rate);
+      ASSIGN_OR_RETURN(page,
+                       ReadSound(video, first / kSound.rate, seconds, segments_, nullptr, kSound));
+    }
+    samples_ += count;
+    return Unwritable(writer_.AddSound(
+        std::span(page).subspan(skipped * kSound.channels, count * kSound.channels)));
+  }
+
+  ClipWriter& writer_;
+  const ClipWriter::Format& format_;
+  const Painter& painter_;
+  SegmentStore* segments_;
+  Monitor& monitor_;
+  double seconds_ = 0;
+  std::int64_t samples_ = 0;
+};
+
+ClipWriter::Format FormatFor(std::span<const Cut> cuts, const Painter& painter, bool with_sound) {
+  const Segment& first = cuts[0].video->segment;
+  const Size size = painter.Shrink({first.width, first.height});
+  const auto even = [](int side) { return std::max(2, side / 2 * 2); };
+  return {.size = {even(size.width), even(size.height)},
+          .fps = static_cast<double>(first.frames) / std::max(first.duration, kRounding),
+          .has_sound = with_sound && std::ranges::any_of(cuts, [](const Cut& cut) {
+                         return cut.video->segment.has_sound;
+                       })};
+}
+
+// Beside the clip, so that it can be renamed into place.
+fs::path DraftFor(const fs::path& path) {
+  static std::atomic<int> drafts = 0;
+  return path.parent_path() / absl::StrCat(".viva-", getpid(), "-", drafts++, ".part");
+}
+
+}  // namespace
+
+absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path& path,
+                                const Look& look, bool with_sound,
+                                const RunOptions& options) const {
+  if (windows.empty()) return QueryError("a clip takes at least one window");
+  return Catching(kStorageError, [&]() -> absl::Status {
+    Atlas atlas(data());
+    std::vector<Cut> cuts;
+    std::vector<FrameRef> frames;
+    for (const Window& window : windows) {
+      ASSIGN_OR_RETURN(const Cut cut, atlas.FramesOf(window));
+      cuts.push_back(cut);
+      for (std::uint32_t i = cut.first; i < cut.end; ++i) frames.push_back({cut.video->id, i});
+    }
+    RETURN_IF_ERROR(CheckTarget(path, *data().catalog));
+    ASSIGN_OR_RETURN(const Painter painter, Painter::For(data(), atlas, frames, look, options));
+
+    ClipWriter::Format format = FormatFor(cuts, painter, with_sound);
+    format.threads = static_cast<int>(data().threads);
+    const fs::path draft = DraftFor(path);
+    const absl::Cleanup tidy = [&] { unlink(draft.c_str()); };
+    const auto writer = ClipWriter::Create(draft, format);
+    if (!writer.ok())
+      return StorageError("cannot write ", path.string(), ": ", writer.status().message());
+    Monitor monitor(options, {});
+    monitor.progress.total = std::ssize(frames);
+    Reel reel(**writer, format, painter, atlas.segments(), monitor);
+    for (const Cut& cut : cuts) RETURN_IF_ERROR(reel.Add(cut));
+    RETURN_IF_ERROR(Reel::Unwritable((*writer)->Finish()));
+    fs::rename(draft, path);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace viva

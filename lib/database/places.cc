@@ -1,0 +1,149 @@
+// Footage::Locate and Footage::Timelines.
+
+#include <algorithm>
+
+#include "core/status.h"
+#include "database/atlas.h"
+#include "viva/footage.h"
+
+namespace viva {
+namespace {
+
+constexpr std::size_t kTimelineSteps = 500;
+
+// Reads where a result's rows lie; see Footage::Place.
+class PlaceReader {
+ public:
+  PlaceReader(const Result& result, const internal::ResultData& data)
+      : result_(result), atlas_(data) {}
+
+  bool has_places() const { return window_ || image_ || (video_ && (number_ || time_)); }
+
+  // Null if the row lies nowhere. It reads no timeline.
+  const Video* VideoAt(std::size_t row) {
+    const Value value = Get(row, window_ ? window_ : image_ ? image_ : video_);
+    if (value.Is<FrameRef>()) return atlas_.VideoOf(value.As<FrameRef>()).value_or(nullptr);
+    if (value.Is<Window>()) return atlas_.Find(value.As<Window>().video);
+    if (value.is_null() || Get(row, number_ ? number_ : time_).is_null()) return nullptr;
+    return atlas_.Find(value.As<std::string>());
+  }
+
+  // Requires the row's video.
+  absl::StatusOr<Footage::Place> At(std::size_t row, const Video& video) {
+    const Value image = Get(row, image_);
+    Footage::Place place{.frame = {video.id}};
+    if (window_) place.window = Get(row, window_).As<Window>();
+    if (image.Is<FrameRef>()) {
+      place.frame = image.As<FrameRef>();
+    } else if (number_ && !window_) {
+      place.frame.frame_number = std::clamp<std::int64_t>(Get(row, number_).As<std::int64_t>(), 0,
+                                                          video.segment.frames - 1);
+    } else {
+      const double time = window_ ? place.window.start : Get(row, time_).As<double>();
+      ASSIGN_OR_RETURN(const Cut cut, atlas_.FramesOf({video.source, time, time}));
+      place.frame.frame_number = cut.first;
+    }
+    if (!window_) {
+      ASSIGN_OR_RETURN(place.window, atlas_.WindowOf(place.frame));
+    }
+    return place;
+  }
+
+ private:
+  using Slot = std::optional<std::size_t>;
+
+  Slot Find(Type::Kind kind, std::string_view name = "") const {
+    const auto found = std::ranges::find_if(result_.columns(), [&](const Field& column) {
+      return column.type.kind() == kind &&
+             (name.empty() || absl::EqualsIgnoreCase(column.name, name));
+    });
+    return found == result_.columns().end() ? Slot() : found - result_.columns().begin();
+  }
+
+  Value Get(std::size_t row, Slot column) const {
+    return column ? result_.Get(row, *column) : Value();
+  }
+
+  const Result& result_;
+  Atlas atlas_;
+  const Slot window_ = Find(Type::Kind::kWindow);
+  const Slot image_ = Find(Type::Kind::kImage);
+  const Slot video_ = Find(Type::Kind::kText, "video");
+  const Slot number_ = Find(Type::Kind::kBigInt, "frame_number");
+  const Slot time_ = Find(Type::Kind::kDouble, "time");
+};
+
+// Which steps of a video some windows touch.
+class Coverage {
+ public:
+  explicit Coverage(const Video& video) : timeline_{video.source, video.segment.duration} {}
+
+  void Add(const Window& window) {
+    ++timeline_.rows;
+    const std::size_t first = StepAt(window.start + kRounding);
+    std::fill(steps_.begin() + static_cast<std::ptrdiff_t>(first),
+              steps_.begin() +
+                  static_cast<std::ptrdiff_t>(std::max(first, StepAt(window.end - kRounding)) + 1),
+              true);
+  }
+
+  Footage::Timeline Finish() && {
+    const double step = timeline_.duration / kTimelineSteps;
+    for (std::size_t i = 0; i < kTimelineSteps; ++i) {
+      if (!steps_[i]) continue;
+      if (i == 0 || !steps_[i - 1])
+        timeline_.covered.push_back({timeline_.video, step * static_cast<double>(i)});
+      timeline_.covered.back().end = step * static_cast<double>(i + 1);
+    }
+    return std::move(timeline_);
+  }
+
+ private:
+  std::size_t StepAt(double time) const {
+    const double step = time / timeline_.duration * kTimelineSteps;
+    return step > 0 ? static_cast<std::size_t>(std::min<double>(step, kTimelineSteps - 1)) : 0;
+  }
+
+  Footage::Timeline timeline_;
+  std::vector<bool> steps_ = std::vector<bool>(kTimelineSteps);
+};
+
+}  // namespace
+
+bool Footage::has_places() const { return PlaceReader(result_, data()).has_places(); }
+
+absl::StatusOr<std::vector<std::optional<Footage::Place>>> Footage::Locate(std::size_t begin,
+                                                                           std::size_t end) const {
+  return Catching(kStorageError, [&]() -> absl::StatusOr<std::vector<std::optional<Place>>> {
+    PlaceReader reader(result_, data());
+    std::vector<std::optional<Place>> places;
+    for (std::size_t row = begin; row < std::min(end, result_.size()); ++row) {
+      std::optional<Place>& place = places.emplace_back();
+      if (const Video* video = reader.VideoAt(row)) {
+        ASSIGN_OR_RETURN(place, reader.At(row, *video));
+      }
+    }
+    return places;
+  });
+}
+
+absl::StatusOr<std::vector<Footage::Timeline>> Footage::Timelines(std::size_t most_videos) const {
+  return Catching(kStorageError, [&]() -> absl::StatusOr<std::vector<Timeline>> {
+    PlaceReader reader(result_, data());
+    std::vector<Coverage> coverages;
+    absl::flat_hash_map<const Video*, std::size_t> numbers;
+    for (std::size_t row = 0; reader.has_places() && row < result_.size(); ++row) {
+      const Video* video = reader.VideoAt(row);
+      if (!video || (numbers.size() == most_videos && !numbers.contains(video))) continue;
+      const auto [entry, is_new] = numbers.emplace(video, coverages.size());
+      if (is_new) coverages.emplace_back(*video);
+      ASSIGN_OR_RETURN(const Place place, reader.At(row, *video));
+      coverages[entry->second].Add(place.window);
+    }
+    std::vector<Timeline> timelines;
+    for (Coverage& coverage : coverages) timelines.push_back(std::move(coverage).Finish());
+    return timelines;
+  });
+}
+
+}  // namespace viva

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "core/planes.h"
+#include "media/sound_reader.h"
+#include "viva/value.h"
+
+namespace viva {
+
+// Encodes an MP4 file that browsers play. Errors give the cause alone. Not thread-safe.
+class ClipWriter {
+ public:
+  static constexpr SoundFormat kSound{48'000, 2};
+
+  struct Format {
+    Size size;       // Both sides even.
+    double fps = 0;  // Roughly. It only guides the encoder.
+    bool has_sound = false;
+    int threads = 1;
+  };
+
+  static absl::StatusOr<std::unique_ptr<ClipWriter>> Create(const std::filesystem::path& path,
+                                                            const Format& format);
+  virtual ~ClipWriter() = default;
+
+  // It must have the format's size, and is shown for so long.
+  virtual absl::Status AddFrame(const Image& image, double seconds) = 0;
+  virtual absl::Status AddSound(std::span<const float> samples) = 0;
+  // Until then the file is of no use.
+  virtual absl::Status Finish() = 0;
+};
+
+}  // namespace viva

@@ -1,0 +1,75 @@
+#include <pybind11/stl.h>
+
+#include "callbacks.h"
+#include "module.h"
+
+namespace viva::python {
+namespace {
+
+template <typename T>
+std::vector<T> ListOf(py::handle values) {
+  std::vector<T> list;
+  for (const py::handle value : values) list.push_back(ToValue(value).As<T>());
+  return list;
+}
+
+Look MakeLook(bool query_boxes, const py::iterable& boxes, const py::iterable& redact,
+              std::optional<int> max_side) {
+  return {query_boxes, ToItems(boxes), ToItems(redact), max_side};
+}
+
+py::list Locate(const Footage& footage, std::size_t begin, std::size_t end) {
+  py::list places;
+  for (const auto& place :
+       RunEngine(py::none(), [&](const RunOptions&) { return footage.Locate(begin, end); })) {
+    places.append(place ? py::object(py::make_tuple(ToPython(place->window), place->frame))
+                        : py::none());
+  }
+  return places;
+}
+
+py::list Timelines(const Footage& footage, std::size_t most_videos) {
+  py::list timelines;
+  for (const auto& [video, duration, rows, covered] :
+       RunEngine(py::none(), [&](const RunOptions&) { return footage.Timelines(most_videos); })) {
+    timelines.append(py::make_tuple(ToPython(std::string_view(video)), duration, rows,
+                                    ToPython(Value::List(covered.begin(), covered.end()))));
+  }
+  return timelines;
+}
+
+py::list Draw(const Footage& footage, const std::vector<std::pair<FrameRef, py::list>>& given,
+              const Look& look, const py::object& progress) {
+  std::vector<Footage::Still> stills;
+  for (const auto& [frame, boxes] : given) stills.push_back({frame, ListOf<Detection>(boxes)});
+  py::list arrays;
+  for (const auto& image : RunEngine(progress, [&](const RunOptions& options) {
+         return footage.Draw(stills, look, options);
+       })) {
+    arrays.append(ToPython(image ? Value(*image) : Value()));
+  }
+  return arrays;
+}
+
+void WriteClip(const Footage& footage, const py::list& given, const std::string& path,
+               const Look& look, bool with_sound, const py::object& progress) {
+  const std::vector<Window> windows = ListOf<Window>(given);
+  RunEngine(progress, [&](const RunOptions& options) {
+    return footage.WriteClip(windows, path, look, with_sound, options);
+  });
+}
+
+}  // namespace
+
+void BindFootage(py::module_& module) {
+  py::class_<Look>(module, "Look").def(py::init(&MakeLook));
+  py::class_<Footage>(module, "Footage")
+      .def(py::init<const Result&>())
+      .def("has_places", &Footage::has_places)
+      .def("locate", Locate)
+      .def("timelines", Timelines)
+      .def("draw", Draw)
+      .def("write_clip", WriteClip);
+}
+
+}  // namespace viva::python

@@ -1,0 +1,5 @@
+import sys
+
+from viva._cli.main import main
+
+sys.exit(main())

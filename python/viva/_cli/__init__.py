@@ -1,0 +1,1 @@
+"""The `viva` command. docs/command-line.md describes it."""

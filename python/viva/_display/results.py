@@ -1,0 +1,241 @@
+"""A result as HTML. It decodes only the rows that it shows."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from viva import _engine
+from viva._display import media
+from viva._display.markup import FAINT, SMALL, Content, Html, bar, output, table, tag
+from viva._display.words import clock, counted, describe, is_listing, worth_and_cost
+from viva._errors import MediaError
+from viva._footage import PLACE_COLUMNS, Place, detections_in
+from viva._items import Items
+from viva._values import Window
+
+if TYPE_CHECKING:
+    from viva._result import Result
+
+_ROWS = 20
+_ROWS_WITH_FOOTAGE = 9
+_LINES = 200
+_CLIP_SECONDS = 6.0
+_TIMELINES = 8
+_MOST_COLUMNS_ON_A_CARD = 3
+_MOST_ELEMENTS = 4
+_LONGEST_TEXT = 500
+_SMALL_SIDE = 160
+
+
+class ResultView:
+    """With no `rows`, it shows as many as suit a notebook."""
+
+    def __init__(
+        self,
+        result: "Result",
+        rows: int | None = None,
+        clip_seconds: float = _CLIP_SECONDS,
+        redact: Items = (),
+    ) -> None:
+        self._result = result
+        self._boxed = result._footage(True, redact, media.SIDE)
+        self._plain = result._footage(False, redact, media.SIDE)
+        if rows is None:
+            has_footage = self._plain.has_places or result._has_media()
+            rows = _ROWS_WITH_FOOTAGE if has_footage else _ROWS
+            rows = _LINES if is_listing(result.columns) else rows
+        self._rows = result._result.rows(0, rows)
+        self._clip_seconds = clip_seconds
+        self._troubles: dict[str, None] = {}
+
+    def html(self) -> Html:
+        timelines = self._guarded(self._timelines)
+        places = self._guarded(self._places) or {}
+        body = self._cards(places) if self._suits_cards() else self._table(places)
+        shown = f"{len(self._rows)} of " if len(self._rows) < len(self._result) else ""
+        return output(timelines, body, self._footer(f"{shown}{counted(len(self._result), 'row')}."))
+
+    def plans_side_by_side(self) -> Html:
+        """For the rows of EXPLORE."""
+        plans = [dict(zip(self._result.columns, row, strict=True)) for row in self._rows]
+
+        def share(plan: dict[str, Any], name: str) -> Content:
+            if plan[name] is None:
+                return tag("span", "no matching frame in the sample", style=FAINT)
+            bound = tag("span", f" at least {plan[f'{name}_low']:.0%}", style=FAINT)
+            return f"{plan[name]:.0%}", bound if plan[f"{name}_low"] < plan[name] else None
+
+        def frames(plan: dict[str, Any], name: str) -> Content:
+            return tag("div", f"{plan[name]} of {plan['checked']}"), [
+                tag(
+                    "div",
+                    self._cell(x["frame"]),
+                    tag("div", f"{Path(x['video']).name} {clock(x['time'])}", style=SMALL),
+                )
+                for x in plan[f"{name}_frames"][:_MOST_ELEMENTS]
+            ]
+
+        facts: dict[str, Callable[[dict[str, Any]], Content]] = {
+            "Calls": lambda plan: f"{plan['calls']:,}",
+            "Time": lambda plan: f"{plan['seconds']:g} s",
+            "Cost": lambda plan: (
+                f"${plan['dollars']:,.2f}" if plan["dollars"] >= 0.01 else "under a cent"
+            ),
+            "Precision": lambda plan: share(plan, "precision"),
+            "Recall": lambda plan: share(plan, "recall"),
+            "Frames gained": lambda plan: frames(plan, "gained"),
+            "Frames lost": lambda plan: frames(plan, "lost"),
+        }
+        rows = [[tag("b", name), *map(fact, plans)] for name, fact in facts.items()]
+        return output(table(["", *(plan["hints"] for plan in plans)], rows), self._footer(""))
+
+    def _guarded[T](self, draw: Callable[[], T]) -> T | None:
+        """A video that is gone costs its pictures, and not the whole display."""
+        try:
+            return draw()
+        except MediaError as error:
+            self._troubles[str(error)] = None
+            return None
+
+    def _places(self) -> dict[int, Place]:
+        found = self._plain.places(len(self._rows)) if self._plain.has_places else []
+        return {place.row: place for place in found}
+
+    def _timelines(self) -> Content:
+        timelines = self._plain.timelines(_TIMELINES)
+        rows = [
+            tag(
+                "div",
+                tag("span", Path(video).name, title=video, style="width:11em;overflow:hidden;"
+                    "text-overflow:ellipsis;white-space:nowrap"),
+                bar([(x.start / (length or 1), x.end / (length or 1)) for x in covered], "50%"),
+                tag("span", f"{counted(count, 'row')} in {clock(length)}", style=FAINT),
+                class_="timeline",
+                style=f"display:flex;gap:8px;align-items:center;margin-bottom:4px;{SMALL}",
+            )
+            for video, length, count, covered in timelines
+        ]  # fmt: skip
+        others = len(self._result) - sum(count for _, _, count, _ in timelines)
+        if len(timelines) == _TIMELINES and others:
+            rows.append(tag("div", f"and {counted(others, 'row')} elsewhere", style=FAINT))
+        return rows
+
+    def _pictured_column(self, *types: str) -> int | None:
+        return next((self._result.types.index(x) for x in types if x in self._result.types), None)
+
+    def _card_columns(self) -> list[int]:
+        pictured = self._pictured_column("WINDOW"), self._pictured_column("IMAGE")
+        return [
+            i
+            for i, name in enumerate(self._result.columns)
+            if i not in pictured and name not in PLACE_COLUMNS
+        ]
+
+    def _suits_cards(self) -> bool:
+        return (
+            self._pictured_column("WINDOW", "IMAGE") is not None
+            and len(self._card_columns()) <= _MOST_COLUMNS_ON_A_CARD
+        )
+
+    def _cards(self, places: dict[int, Place]) -> Html:
+        cards = [
+            tag(
+                "div",
+                self._preview(places.get(i), row, media.SIDE),
+                self._caption(places.get(i), row),
+                [
+                    tag(
+                        "div",
+                        tag("span", f"{self._result.columns[c]} ", style=FAINT),
+                        self._cell(row[c]),
+                    )
+                    for c in self._card_columns()
+                ],
+                style=f"width:{media.SIDE}px;overflow-wrap:anywhere",
+            )
+            for i, row in enumerate(self._rows)
+        ]
+        return tag("div", cards, style="display:flex;flex-wrap:wrap;gap:12px;margin-top:10px")
+
+    def _caption(self, place: Place | None, row: tuple[Any, ...]) -> Content:
+        if place is None:
+            return self._cell(row[self._pictured_column("WINDOW", "IMAGE") or 0])
+        video, start, end = place.window
+        if "WINDOW" not in self._result.types:
+            return tag("div", f"{Path(video).name} {clock(start)}", title=video)
+        cut = f" (the first {self._clip_seconds:g} s)" if end - start > self._clip_seconds else ""
+        return tag("div", describe(place.window), tag("span", cut, style=FAINT), title=video)
+
+    def _preview(self, place: Place | None, row: tuple[Any, ...], side: int) -> Content:
+        if place is None:
+            return None
+        if "WINDOW" in self._result.types and not place.frame.edits:
+            video, start, end = place.window
+            shown = Window(video, start, min(end, start + self._clip_seconds))
+            return self._guarded(lambda: media.player(self._boxed, shown, place.frame))
+        own = detections_in(row)
+        footage = self._plain if own else self._boxed
+        return self._guarded(lambda: media.thumbnail(footage, place.frame, own, side))
+
+    def _table(self, places: dict[int, Place]) -> Html:
+        names = self._result.columns
+        # An estimate's bounds stand in its cell.
+        bounds = {
+            i: (names.index(f"{name}_low"), names.index(f"{name}_high"))
+            for i, name in enumerate(names)
+            if f"{name}_low" in names and f"{name}_high" in names
+        }
+        hidden = {i for pair in bounds.values() for i in pair}
+        if places:
+            hidden |= {i for i in [self._pictured_column("IMAGE")] if i is not None}
+        shown = [i for i in range(len(names)) if i not in hidden]
+
+        def cell(row: tuple[Any, ...], i: int) -> Content:
+            if is_listing(names):
+                text = "" if row[i] is None else describe(row[i])
+                return tag("span", text, style="white-space:pre-wrap;font-family:monospace")
+            if i not in bounds or row[i] is None:
+                return self._cell(row[i])
+            low, high = (describe(row[bound]) for bound in bounds[i])
+            return tag("b", describe(row[i])), tag("span", f" ({low} to {high})", style=FAINT)
+
+        rows = [[cell(row, i) for i in shown] for row in self._rows]
+        header: list[Content] = [names[i] for i in shown]
+        if places:
+            header.insert(0, "")
+            for i, row in enumerate(self._rows):
+                rows[i].insert(0, self._preview(places.get(i), row, _SMALL_SIDE))
+        return table(header, rows)
+
+    def _cell(self, value: Any) -> Content:
+        if isinstance(value, _engine.FrameRef):
+            return self._guarded(lambda: media.thumbnail(self._boxed, value, [], _SMALL_SIDE))
+        if isinstance(value, _engine.AudioRef):
+            return self._guarded(lambda: media.sound(*self._result._decoded([value])))
+        if isinstance(value, list) and any(isinstance(x, _engine.FrameRef) for x in value):
+            more = f" and {len(value) - _MOST_ELEMENTS} more" if len(value) > _MOST_ELEMENTS else ""
+            return [self._cell(x) for x in value[:_MOST_ELEMENTS]], more
+        if value is None:
+            return tag("span", "NULL", style=FAINT)
+        text = describe(value)
+        return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+
+    def _footer(self, start: str) -> Content:
+        worth = "" if is_listing(self._result.columns) else worth_and_cost(self._result)
+        lines = [*self._troubles, f"{start} {worth}".strip()]
+        return [tag("div", line, style=f"margin-top:8px;{SMALL};{FAINT}") for line in lines]
+
+
+def report(view: ResultView, title: str, sql: str | None) -> str:
+    """A whole page, whose policy lets it load nothing from outside and run nothing."""
+    policy = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", **{"http-equiv": "Content-Security-Policy", "content": policy}),
+        tag("title", title),
+    )
+    query = tag("pre", sql, style="white-space:pre-wrap") if sql else None
+    style = "font-family:system-ui,sans-serif;margin:24px;color-scheme:light dark"
+    body = tag("body", tag("h2", title), query, view.html(), style=style)
+    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"

@@ -1,0 +1,90 @@
+"""Values and results as plain text."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from viva._values import Detection, Window
+
+if TYPE_CHECKING:
+    from viva._result import Result
+
+_WIDEST_CELL = 60
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def clock(time: float) -> str:
+    minutes, hundredths = divmod(round(100 * time), 6000)
+    large = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{large}:{hundredths / 100:05.2f}"
+
+
+def describe(value: Any) -> str:
+    """For a glance: numbers are rounded, a window names its file alone, and detections are counted."""
+    match value:
+        case None:
+            return "NULL"
+        case float():
+            return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.0f}"
+        case Window(video, start, end):
+            return f"{Path(video).name} {clock(start)} – {clock(end)}"
+        case Detection(label, score, _):
+            return f"{label} {score:.2f}"
+        case [Detection(), Detection(), *_]:
+            labels = Counter(getattr(found, "label", "NULL") for found in value)
+            return ", ".join(f"{x} × {n}" if n > 1 else x for x, n in labels.most_common())
+        case [Detection() as found]:
+            return describe(found)
+        case list():
+            return f"[{', '.join(map(describe, value))}]"
+        case dict():
+            return f"{{{', '.join(f'{name}: {describe(x)}' for name, x in value.items())}}}"
+        case np.ndarray():
+            return f"<{counted(len(value), 'number')}>"
+    return str(value)
+
+
+def worth_and_cost(result: "Result") -> str:
+    stats = result.stats
+    calls = ", ".join(f"{count:,} of {name}" for name, count in stats.calls.most_common())
+    costs = [
+        f"Calls: {calls}" if calls else "No calls",
+        *([f"{stats.cached.total():,} from the cache"] if stats.cached else []),
+        f"{counted(stats.frames_decoded, 'frame')} decoded",
+        f"{stats.seconds:.2f} s",
+    ]
+    return f"{result.guarantee} {'; '.join(costs)}."
+
+
+def is_listing(columns: list[str]) -> bool:
+    """A plan, or a statement to copy, is of no use in part."""
+    return columns[0] in ("plan", "statement")
+
+
+def text_table(names: list[str], rows: list[tuple[Any, ...]], total: int, shorten: bool) -> str:
+    columns = [list(map(_cell, column)) for column in zip(names, *rows, strict=True)]
+    if names[0] == "plan":
+        columns = [["" if cell == "NULL" else cell for cell in column] for column in columns]
+        columns = [*columns[1:], columns[0]]
+    elif shorten and len(columns) > 1 and not is_listing(names):
+        columns = [[_shorten(cell) for cell in column] for column in columns]
+    widths = [max(map(len, column)) for column in columns]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
+    shown = f", {len(rows)} shown" if total > len(rows) else ""
+    return "\n".join([*lines, f"({total} row{'' if total == 1 else 's'}{shown})"])
+
+
+def _cell(value: object) -> str:
+    """Control characters are spelt out, so that no text can steer a terminal."""
+    text = describe(value) if isinstance(value, list | tuple | dict | None) else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def _shorten(text: str) -> str:
+    half = _WIDEST_CELL // 2
+    return text if len(text) <= _WIDEST_CELL else f"{text[:half]}…{text[-half + 1 :]}"

@@ -1,0 +1,93 @@
+"""The pictures and clips behind a result's rows."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from viva import _engine
+from viva._errors import QueryError
+from viva._items import Items, flatten
+from viva._progress import OnProgress, Report, progress_bar
+from viva._values import Detection, Window
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+type Run = Callable[[Callable[[Report], Any], OnProgress | None], Any]
+type Still = tuple[_engine.FrameRef, list[Detection]]
+
+PLACE_COLUMNS = ("video", "frame_number", "time", "duration")
+_STILLS_AT_ONCE = 32
+
+
+class Place(NamedTuple):
+    row: int
+    window: Window
+    frame: _engine.FrameRef
+
+
+class Footage:
+    """With one look; the arguments are those of `Result.to_clips`."""
+
+    def __init__(
+        self,
+        result: _engine.Result,
+        run: Run,
+        boxes: bool | Items = False,
+        redact: Items = (),
+        max_side: int | None = None,
+    ) -> None:
+        if isinstance(redact, bool):
+            raise QueryError("redact takes what to blur, such as 'face_detection(frame)'")
+        self._engine = _engine.Footage(result)
+        self._size = len(result)
+        self._run = run
+        outlined = [] if isinstance(boxes, bool) else flatten([boxes])
+        self._look = _engine.Look(boxes is True, outlined, flatten([redact]), max_side)
+        self.has_places = self._engine.has_places()
+
+    def places(self, most_rows: int | None = None) -> list[Place]:
+        """Rows that lie nowhere, such as those with a NULL window, are left out."""
+        if not self.has_places:
+            raise QueryError(
+                "these rows do not say where they lie; select time_window, frame, or video and time"
+            )
+        found = self._engine.locate(0, self._size if most_rows is None else most_rows)
+        return [Place(row, *place) for row, place in enumerate(found) if place]
+
+    def timelines(self, most_videos: int) -> list[tuple[str, float, int, list[Window]]]:
+        return self._engine.timelines(most_videos)
+
+    def pictures(self, stills: list[Still]) -> Iterator["Image | None"]:
+        """None for a frame that cannot be decoded."""
+        from PIL import Image
+
+        with progress_bar("frame") as bar:
+            for done in range(0, len(stills), _STILLS_AT_ONCE):
+                arrays = self._draw(
+                    stills[done : done + _STILLS_AT_ONCE],
+                    lambda _, done=done: bar(done, len(stills), []),  # type: ignore[misc]
+                )
+                yield from (None if rgb is None else Image.fromarray(rgb) for rgb in arrays)
+
+    def write_clip(
+        self,
+        windows: Iterable[Window],
+        path: Path,
+        sound: bool,
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        arguments = list(windows), os.fsencode(path), self._look, sound
+        self._run(lambda progress: self._engine.write_clip(*arguments, progress), on_progress)
+
+    def _draw(self, stills: list[Still], on_progress: OnProgress) -> list[Any]:
+        return list(
+            self._run(lambda progress: self._engine.draw(stills, self._look, progress), on_progress)
+        )
+
+
+def detections_in(values: Iterable[object]) -> list[Detection]:
+    """Those that are among the values, or in lists among them."""
+    flat = [x for value in values for x in (value if isinstance(value, list) else [value])]
+    return [x for x in flat if isinstance(x, Detection)]

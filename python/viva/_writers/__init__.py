@@ -1,0 +1,1 @@
+"""The files that a result is exported to. docs/export.md describes them."""
