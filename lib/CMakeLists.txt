@@ -1,9 +1,11 @@
+# Debian's Faiss names it, and does not look for it.
+find_package(OpenMP QUIET COMPONENTS CXX)
 find_package(faiss REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenCV REQUIRED COMPONENTS core dnn imgproc objdetect)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-find_package(re2 REQUIRED)
+find_package(re2 QUIET)
 find_package(Threads REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
 find_package(PkgConfig REQUIRED)
@@ -13,6 +15,10 @@ pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat 
 pkg_check_modules(SQLite REQUIRED IMPORTED_TARGET sqlite3>=3.51.3)
 pkg_check_modules(Uchardet REQUIRED IMPORTED_TARGET uchardet)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+if(NOT re2_FOUND)  # Debian describes it to pkg-config alone.
+  pkg_check_modules(Re2 REQUIRED IMPORTED_TARGET re2)
+  add_library(re2::re2 ALIAS PkgConfig::Re2)
+endif()
 
 add_library(viva_api INTERFACE)
 target_include_directories(viva_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

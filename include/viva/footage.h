@@ -26,7 +26,8 @@ struct Look {
   bool query_boxes = false;
   // Outlined and labelled. A frame that is no row of its table shows those of the row before it.
   std::vector<Item> boxes;
-  // Blurred. They are computed for every frame that goes out, whatever the table's fps.
+  // Blurred. They are computed for every frame that goes out, whatever the table's fps. A frame
+  // for which one is NULL is blurred whole.
   std::vector<Item> redact;
   // Larger frames are shrunk to this many pixels on their long side.
   std::optional<int> max_side;
@@ -65,7 +66,8 @@ class Footage {
   // Of the first `most_videos` that the rows lie in. It reads every row, and decodes nothing.
   absl::StatusOr<std::vector<Timeline>> Timelines(std::size_t most_videos) const;
 
-  // As Result::Decode. A frame is blurred before its edits, and has no boxes if it has any edits.
+  // As Result::Decode. A frame is blurred before its edits, and has no boxes if those crop or turn
+  // it.
   absl::StatusOr<std::vector<std::optional<Image>>> Draw(std::span<const Still> stills,
                                                          const Look& look = {},
                                                          const RunOptions& options = {}) const;

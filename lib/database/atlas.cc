@@ -9,12 +9,13 @@
 namespace viva {
 namespace {
 
-bool Reads(const QueryNode& query, const Table& table) {
-  return std::ranges::any_of(query.from, [&](const SourceNode& source) {
-    return absl::EqualsIgnoreCase(source.table, table.name) ||
-           std::ranges::any_of(source.subqueries,
-                               [&](const auto& inner) { return Reads(*inner, table); });
-  });
+// In the order of FROM.
+void AddTablesRead(const QueryNode& query, const Catalog& catalog,
+                   std::vector<const Table*>& tables) {
+  for (const SourceNode& source : query.from) {
+    if (const Table* table = FindNamed(catalog.tables, source.table)) tables.push_back(table);
+    for (const auto& inner : source.subqueries) AddTablesRead(*inner, catalog, tables);
+  }
 }
 
 // The number of frames that begin by then.
@@ -29,11 +30,11 @@ std::uint32_t FramesBy(const Timeline& timeline, double time) {
 
 const Video* Atlas::Find(std::string_view source) {
   if (by_source_.empty() && data_.catalog) {
-    for (const Table& table : data_.catalog->tables) {
-      const bool was_read = data_.query && Reads(NodeOf(*data_.query), table);
-      for (const Video& video : table.videos) {
-        if (was_read || !by_source_.contains(video.source)) by_source_[video.source] = &video;
-      }
+    std::vector<const Table*> tables;
+    if (data_.query) AddTablesRead(NodeOf(*data_.query), *data_.catalog, tables);
+    for (const Table& table : data_.catalog->tables) tables.push_back(&table);
+    for (const Table* table : tables) {
+      for (const Video& video : table->videos) by_source_.emplace(video.source, &video);
     }
   }
   const auto found = by_source_.find(source);

@@ -33,7 +33,7 @@ class Atlas {
 
   SegmentStore* segments() const { return store_ ? &store_->segments : nullptr; }
 
-  // Null if no table has it. Of several that do, one that the query read comes first.
+  // Null if no table has it. Of several that do, it takes the first that the query read.
   const Video* Find(std::string_view source);
   // Fails for a frame that is not from this result.
   absl::StatusOr<const Video*> VideoOf(const FrameRef& frame) const;

@@ -145,6 +145,10 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
       for (std::uint32_t i = cut.first; i < cut.end; ++i) frames.push_back({cut.video->id, i});
     }
     RETURN_IF_ERROR(CheckTarget(path, *data().catalog));
+    if (const std::shared_ptr<Store> store = data().OpenStore()) {
+      ASSIGN_OR_RETURN(const auto newest, store->catalog.Newest());
+      RETURN_IF_ERROR(CheckTarget(path, *newest));
+    }
     ASSIGN_OR_RETURN(const Painter painter, Painter::For(data(), atlas, frames, look, options));
 
     ClipWriter::Format format = FormatFor(cuts, painter, with_sound);

@@ -112,17 +112,22 @@ class Explorer {
     std::vector<std::vector<Value>> rows;
     ASSIGN_OR_RETURN(const auto exact, Judge(candidates_[0].plan, sample));
     for (const auto& [hints, plan, cost] : candidates_) {
+      std::vector<Value>& row = rows.emplace_back(
+          std::vector<Value>{hints.empty() ? "no hint" : absl::StrJoin(hints, ", "),
+                             std::llround(cost.Calls().count), RoundForecast(cost.seconds),
+                             RoundForecast(cost.seconds * session_.settings.hourly_price / 3600)});
+      if (!ConditionsShowAllHints(plan)) {
+        row.resize(ExplorationColumns().size());
+        continue;
+      }
       ASSIGN_OR_RETURN(const auto verdicts, Judge(plan, sample));
       const Comparison seen(exact, verdicts);
       const bool is_certain = hints.empty() || sample.size() == open.size();
       const auto [precision, precision_low] = seen.ShareBeside(seen.gained, is_certain);
       const auto [recall, recall_low] = seen.ShareBeside(seen.lost, is_certain);
-      rows.push_back({hints.empty() ? "no hint" : absl::StrJoin(hints, ", "),
-                      std::llround(cost.Calls().count), RoundForecast(cost.seconds),
-                      RoundForecast(cost.seconds * session_.settings.hourly_price / 3600),
-                      sample.size(), seen.kept + std::ssize(seen.gained), seen.gained.size(),
-                      seen.lost.size(), precision, precision_low, recall, recall_low,
-                      FewOf(seen.gained), FewOf(seen.lost)});
+      row.insert(row.end(), {sample.size(), seen.kept + std::ssize(seen.gained), seen.gained.size(),
+                             seen.lost.size(), precision, precision_low, recall, recall_low,
+                             FewOf(seen.gained), FewOf(seen.lost)});
     }
     return rows;
   }

@@ -37,8 +37,20 @@ absl::StatusOr<Terms> BindDetections(std::string_view option, const std::vector<
   return terms;
 }
 
+void AddDetections(const Value& value, const std::optional<Detection>& for_null,
+                   std::vector<Detection>& found) {
+  if (value.Is<Value::List>()) {
+    for (const Value& element : value.As<Value::List>()) AddDetections(element, for_null, found);
+  } else if (!value.is_null()) {
+    found.push_back(value.As<Detection>());
+  } else if (for_null) {
+    found.push_back(*for_null);
+  }
+}
+
 absl::Status Collect(const Table& table, Terms detections, const std::set<std::int64_t>& frames,
-                     QueryContext& context, Found& found) {
+                     QueryContext& context, Found& found,
+                     const std::optional<Detection>& for_null = {}) {
   if (detections.empty()) return absl::OkStatus();
 
   // The rows come back in order.
@@ -47,11 +59,7 @@ absl::Status Collect(const Table& table, Terms detections, const std::set<std::i
                  context, [&](const Batch& batch) {
                    for (std::size_t row = 0; row < batch.size; ++row, ++frame) {
                      for (const Column& column : batch.columns) {
-                       if (column.IsNull(row)) continue;
-                       for (const Value list = column.Get(row);
-                            const Value& one : list.As<Value::List>()) {
-                         if (!one.is_null()) found[*frame].push_back(one.As<Detection>());
-                       }
+                       AddDetections(column.Get(row), for_null, found[*frame]);
                      }
                    }
                    return absl::OkStatus();
@@ -72,6 +80,13 @@ absl::Status CollectKnown(const Table& table, Subject subject, const std::set<st
                          [&](const Detection& one) { return !names_any || is_named(one); });
   }
   return absl::OkStatus();
+}
+
+// Stretching by the pixel that an even size costs looks better than a black line.
+Size SizeToFill(Size size, Size bounds) {
+  const Size within = SizeWithin(size, bounds);
+  const int spare = bounds.width - within.width + bounds.height - within.height;
+  return 100 * spare <= bounds.width + bounds.height ? bounds : within;
 }
 
 struct Wanted {
@@ -112,14 +127,15 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, Atlas& at
     ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
     ASSIGN_OR_RETURN(const auto tables, ByTable(*catalog, atlas, frames));
     QueryContext context = session.ContextFor(catalog);
+    const Detection everything;  // Where it is not known what to hide.
     for (const auto& [table, wanted] : tables) {
       const std::vector scanned = {table};
       const Vocabulary running =
           session.VocabularyFor(*catalog, Use::kRun, scanned, MakeExampleEmbedder(context));
       ASSIGN_OR_RETURN(Terms outlined, BindDetections("boxes", look.boxes, *table, running));
       ASSIGN_OR_RETURN(Terms blurred, BindDetections("redact", look.redact, *table, running));
-      RETURN_IF_ERROR(
-          Collect(*table, std::move(blurred), wanted.frames, context, painter.blurred_));
+      RETURN_IF_ERROR(Collect(*table, std::move(blurred), wanted.frames, context, painter.blurred_,
+                              everything));
       RETURN_IF_ERROR(
           Collect(*table, std::move(outlined), wanted.rows, context, painter.outlined_));
       if (!has_query_boxes) continue;
@@ -151,8 +167,8 @@ absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still,
     ASSIGN_OR_RETURN(image, edited->ToImage());
   }
   const Size size{image.width, image.height};
-  ASSIGN_OR_RETURN(image, Scale(image, bounds ? SizeWithin(size, *bounds) : Shrink(size)));
-  if (!still.frame.edits.empty()) return image;
+  ASSIGN_OR_RETURN(image, Scale(image, bounds ? SizeToFill(size, *bounds) : Shrink(size)));
+  if (!FitsTheFrame(still.frame.edits)) return image;
 
   RETURN_IF_ERROR(Outline(image, still.boxes));
   if (outlined_.empty()) return image;

@@ -39,7 +39,7 @@ class PlaceReader {
       place.frame.frame_number = std::clamp<std::int64_t>(Get(row, number_).As<std::int64_t>(), 0,
                                                           video.segment.frames - 1);
     } else {
-      const double time = window_ ? place.window.start : Get(row, time_).As<double>();
+      const double time = window_ ? place.window.start : Seconds(Get(row, time_));
       ASSIGN_OR_RETURN(const Cut cut, atlas_.FramesOf({video.source, time, time}));
       place.frame.frame_number = cut.first;
     }
@@ -60,6 +60,10 @@ class PlaceReader {
     return found == result_.columns().end() ? Slot() : found - result_.columns().begin();
   }
 
+  static double Seconds(const Value& time) {
+    return time.Is<double>() ? time.As<double>() : static_cast<double>(time.As<std::int64_t>());
+  }
+
   Value Get(std::size_t row, Slot column) const {
     return column ? result_.Get(row, *column) : Value();
   }
@@ -70,7 +74,7 @@ class PlaceReader {
   const Slot image_ = Find(Type::Kind::kImage);
   const Slot video_ = Find(Type::Kind::kText, "video");
   const Slot number_ = Find(Type::Kind::kBigInt, "frame_number");
-  const Slot time_ = Find(Type::Kind::kDouble, "time");
+  const Slot time_ = std::max(Find(Type::Kind::kDouble, "time"), Find(Type::Kind::kBigInt, "time"));
 };
 
 // Which steps of a video some windows touch.

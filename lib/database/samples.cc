@@ -6,6 +6,7 @@
 
 #include "core/status.h"
 #include "plan/columns.h"
+#include "plan/hinting.h"
 #include "plan/lookups.h"
 #include "plan/steps.h"
 
@@ -120,6 +121,13 @@ FrameList SpreadSample(const FrameList& frames, std::int64_t count) {
 absl::StatusOr<const Table*> TableToSample(const QueryPlan& plan) {
   ASSIGN_OR_RETURN(const LoneStep lone, LoneStep::Of(plan));
   return lone.scan.table;
+}
+
+bool ConditionsShowAllHints(const QueryPlan& plan) {
+  const absl::StatusOr<LoneStep> lone = LoneStep::Of(plan);
+  if (!lone.ok()) return false;
+  const QueryPlan conditions{.root = {step::Evaluate{.filter = lone->evaluate.filter}}};
+  return std::ranges::includes(HintsIn(conditions).deciding, HintsIn(plan).deciding);
 }
 
 absl::StatusOr<FrameList> FramesInDoubt(const QueryPlan& plan, QueryContext& context) {

@@ -26,6 +26,9 @@ FrameList SpreadSample(const FrameList& frames, std::int64_t count);
 
 absl::StatusOr<const Table*> TableToSample(const QueryPlan& plan);
 
+// Whether every hint that may decide a row of the plan acts on that step's conditions.
+bool ConditionsShowAllHints(const QueryPlan& plan);
+
 // Those that it cannot reject for free.
 absl::StatusOr<FrameList> FramesInDoubt(const QueryPlan& plan, QueryContext& context);
 

@@ -61,8 +61,12 @@ Subject SubjectOf(const QueryNode& query, const Table& table, const Vocabulary& 
 bool FitsTheFrame(const TermPtr& detections) {
   return std::ranges::all_of(CallsIn({detections}), [](const TermPtr& call) {
     const std::optional<std::string_view> edits = FixedEdits(*call);
-    return edits && !absl::StrContains(*edits, "crop") && !absl::StrContains(*edits, "rotate");
+    return edits && FitsTheFrame(*edits);
   });
+}
+
+bool FitsTheFrame(std::string_view edits) {
+  return !absl::StrContains(edits, "crop") && !absl::StrContains(edits, "rotate");
 }
 
 }  // namespace viva

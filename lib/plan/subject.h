@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "plan/binder.h"
 
@@ -19,5 +20,7 @@ Subject SubjectOf(const QueryNode& query, const Table& table, const Vocabulary& 
 
 // Whether the boxes are fractions of the whole, upright frame.
 bool FitsTheFrame(const TermPtr& detections);
+// Whether such boxes also fit an image with these edits.
+bool FitsTheFrame(std::string_view edits);
 
 }  // namespace viva

@@ -152,7 +152,9 @@ class Result:
         texts = [
             self._result.column(i)
             for i, (name, sql_type) in enumerate(zip(self.columns, self.types, strict=True))
-            if name not in PLACE_COLUMNS and sql_type != "WINDOW" and not _holds_media(sql_type)
+            if name.lower() not in PLACE_COLUMNS
+            and sql_type != "WINDOW"
+            and not _holds_media(sql_type)
         ]
         places = self._footage().places()
         return write_webvtt(((x.window, [text[x.row] for text in texts]) for x in places), path)
@@ -242,7 +244,7 @@ class Result:
             i
             for i, name in enumerate(self.columns)
             if self.types[i] in types
-            and (name.lower() == labels.lower() if labels else name not in PLACE_COLUMNS)
+            and (name.lower() == labels.lower() if labels else name.lower() not in PLACE_COLUMNS)
         ]
         if not suitable:
             raise QueryError(
@@ -265,11 +267,7 @@ class Result:
     def _repr_html_(self) -> str | None:
         from viva._display.results import ResultView
 
-        if not self.columns:
-            return None
-        view = ResultView(self)
-        is_exploration = (self.columns[0], self.columns[-1]) == ("hints", "lost_frames")
-        return view.plans_side_by_side() if is_exploration else view.html()
+        return ResultView(self).html() if self.columns else None
 
     def _footage(
         self, boxes: bool | Items = False, redact: Items = (), max_side: int | None = None

@@ -14,6 +14,6 @@ apt-get install -qq --no-install-recommends \
   libdlpack-dev libuchardet-dev libutf8proc-dev nlohmann-json3-dev
 
 python3 -m venv "$venv"
-"$venv/bin/pip" install --quiet "torch==2.13.*" scikit-build-core "pybind11>=3"
+"$venv/bin/pip" install --quiet numpy "torch==2.13.*" scikit-build-core "pybind11>=3"
 torch=$("$venv/bin/python" -c 'import torch; print(torch.__path__[0])')
 "$venv/bin/pip" install --quiet --no-build-isolation -Ccmake.define.TORCH_FOLDER="$torch" .

@@ -238,3 +238,24 @@ def test_encoders_print_nothing(tmp_path):
     code += "db.sql('SELECT time_window FROM t').to_reel(sys.argv[1] + '.mp4')"
     done = subprocess.run([sys.executable, "-c", code, film], capture_output=True, check=True)
     assert done.stdout == done.stderr == b""
+
+
+def test_a_frame_with_no_answer_is_blurred_whole(counted, tmp_path):
+    def found(frame: np.ndarray) -> list[viva.Detection]:
+        return None if number_in(frame) == 1 else []
+
+    counted.register_function("found", found, version=1)
+    rows = counted.sql("SELECT frame FROM t WHERE frame_number < 3")
+    files = rows.to_images(tmp_path, format="png", redact="found(frame)")
+    edges = [np.abs(np.diff(np.array(Image.open(x)).astype(int), axis=1)).max() for x in files]
+    assert [edge < 10 for edge in edges] == [False, True, False]
+
+
+def test_a_file_in_two_tables_is_the_first_one_s(db, clip, tmp_path):
+    db.ingest("t", clip, fps=5)
+    db.ingest("u", clip, fps=1)
+    rows = db.sql("SELECT video, time FROM t JOIN u USING (video, time) WHERE time = 1")
+    assert numbers_of(rows.to_reel(reel := tmp_path / "reel.mp4")) == [*range(25, 30)]
+    db.ingest("later", reel)
+    with pytest.raises(viva.QueryError, match="is a video of later"):
+        rows.to_reel(reel)

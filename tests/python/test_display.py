@@ -63,6 +63,7 @@ def test_a_clip_plays_to_its_end(browser, db, clip, tmp_path):
     )
     browser.open(hits.to_html(tmp_path / "report.html"))
     played = browser.run("""Promise.all([...document.querySelectorAll('video')].map(async video => {
+        video.loop = false;
         await video.play();
         await new Promise(done => video.ended ? done() : video.onended = done);
         const poster = Object.assign(new Image(), {src: video.poster});
@@ -187,3 +188,8 @@ def test_sounds_and_odd_values(db, tmp_path):
     )
     page = rows._repr_html_().encode()
     assert page.count(b"<audio") == 1 and page.count(b"<img") == 2 and b"{a: [1.5, NULL]}" in page
+
+
+def test_a_window_with_no_end(counted, clip):
+    page = counted.sql("SELECT ?", [viva.Window(str(clip), 4, float("inf"))])._repr_html_()
+    assert "0:04.00 – inf s" in page and [number_in(x) for x in pictures_in(page)] == [100]

@@ -73,3 +73,19 @@ def test_three_hints_each_alone_and_each_left_out(hinted):
 def test_what_cannot_be_explored(hinted, sql, message):
     with pytest.raises(viva.QueryError, match=message):
         hinted.explore(sql)
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT avg(seen::INT) FROM t", "SELECT time_window FROM t HAVING bool_and(seen)"]
+)
+def test_a_hint_that_acts_elsewhere_is_priced_and_not_rated(hinted, sql):
+    result = hinted.explore(sql, sample=5)
+    early = plans_of(result)["early"]
+    assert (early["calls"], early["recall"], early["lost"]) == (300, None, None)
+    assert "not measured" in result._repr_html_()
+
+
+def test_a_join_never_makes_a_hint_look_better(hinted):
+    hinted.sql("CREATE TABLE m AS SELECT video FROM videos(t)")
+    result = hinted.explore("SELECT time FROM t JOIN m USING (video) WHERE seen", sample=FRAMES)
+    assert plans_of(result)["early"]["recall"] in (None, 100 / 120)

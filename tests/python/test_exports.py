@@ -130,6 +130,8 @@ def test_training_sets_that_would_mislead(labelled, tmp_path):
     one_video = labelled.sql("SELECT frame, found(frame) FROM t WHERE video LIKE '%/0.mp4'")
     with pytest.raises(viva.QueryError, match="the split is by video"):
         one_video.to_training_set(tmp_path)
+    with pytest.raises(viva.QueryError, match="not cropped or turned"):
+        labelled.sql("SELECT rotate(frame, 90), found(frame) FROM t").to_training_set(tmp_path)
     assert one_video.to_training_set(tmp_path, validation=0) == {"train": 4, "val": 0}
     with pytest.raises(viva.QueryError, match="is not empty"):
         one_video.to_training_set(tmp_path, validation=0)

@@ -94,6 +94,10 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _name(text: str) -> str:
+    return text.encode().decode()  # argparse reports the error, if its bytes are no UTF-8.
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"it takes a whole number from 1 on, not {text}")
@@ -143,7 +147,7 @@ def _parser() -> argparse.ArgumentParser:
     ingest.set_defaults(command=_ingest)
     add = ingest.add_argument
     add("database", metavar="DB")
-    add("table", metavar="TABLE")
+    add("table", type=_name, metavar="TABLE")
     add("sources", nargs="+", metavar="SOURCE", help="files, folders or globs")
     add("--fps", type=float, help="rows a second; the default is every frame")
     add("--metadata", type=_pair, action="append", default=[], metavar="NAME=VALUE")
@@ -159,10 +163,12 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--read-only", action="store_true")
     sql.add_argument("sql", nargs="?", metavar="SQL", help="the default is to read stdin")
 
-    models = commands.add_parser("models", parents=[output], help="list or fetch the models")
-    models.set_defaults(command=_list_models)
-    actions = models.add_subparsers(metavar="ACTION")
-    actions.add_parser("list", parents=[output], help="the defaults, and which are on disk")
+    models = commands.add_parser("models", help="list or fetch the models")
+    actions = models.add_subparsers(required=True, metavar="ACTION")
+    listing = actions.add_parser(
+        "list", parents=[output], help="the defaults, and which are on disk"
+    )
+    listing.set_defaults(command=_list_models)
     fetch = actions.add_parser("pull", help="fetch models, and print their folders")
     fetch.set_defaults(command=_pull_models)
     fetch.add_argument(

@@ -32,7 +32,9 @@ def player(footage: Footage, window: Window, frame: _engine.FrameRef) -> Html:
     poster = _jpeg(footage, frame, []) or ""
     style = f"max-width:{SIDE}px;max-height:{SIDE}px;display:block"
     fallback = tag("img", src=poster, alt="the clip's first frame")
-    return tag("video", fallback, src=clip, poster=poster, controls="", preload="none", style=style)
+    # The controls of a clip at rest would hide much of so small a picture.
+    playing = dict.fromkeys(["controls", "autoplay", "muted", "loop", "playsinline"], "")
+    return tag("video", fallback, src=clip, poster=poster, style=style, **playing)
 
 
 def sound(samples: NDArray[np.float32]) -> Html:

@@ -25,6 +25,8 @@ _MOST_COLUMNS_ON_A_CARD = 3
 _MOST_ELEMENTS = 4
 _LONGEST_TEXT = 500
 _SMALL_SIDE = 160
+# The first and the last columns of EXPLORE.
+_EXPLORATION = ["hints", "recall", "recall_low", "gained_frames", "lost_frames"]
 
 
 class ResultView:
@@ -49,23 +51,31 @@ class ResultView:
         self._troubles: dict[str, None] = {}
 
     def html(self) -> Html:
+        if self._result.columns[:1] + self._result.columns[10:] == _EXPLORATION:
+            return self._plans_side_by_side()
         timelines = self._guarded(self._timelines)
         places = self._guarded(self._places) or {}
         body = self._cards(places) if self._suits_cards() else self._table(places)
         shown = f"{len(self._rows)} of " if len(self._rows) < len(self._result) else ""
         return output(timelines, body, self._footer(f"{shown}{counted(len(self._result), 'row')}."))
 
-    def plans_side_by_side(self) -> Html:
+    def _plans_side_by_side(self) -> Html:
         """For the rows of EXPLORE."""
         plans = [dict(zip(self._result.columns, row, strict=True)) for row in self._rows]
 
         def share(plan: dict[str, Any], name: str) -> Content:
+            if plan["checked"] is None:
+                return tag(
+                    "span", "not measured: it acts after a join, or outside WHERE", style=FAINT
+                )
             if plan[name] is None:
                 return tag("span", "no matching frame in the sample", style=FAINT)
             bound = tag("span", f" at least {plan[f'{name}_low']:.0%}", style=FAINT)
             return f"{plan[name]:.0%}", bound if plan[f"{name}_low"] < plan[name] else None
 
         def frames(plan: dict[str, Any], name: str) -> Content:
+            if plan["checked"] is None:
+                return None
             return tag("div", f"{plan[name]} of {plan['checked']}"), [
                 tag(
                     "div",
@@ -128,7 +138,7 @@ class ResultView:
         return [
             i
             for i, name in enumerate(self._result.columns)
-            if i not in pictured and name not in PLACE_COLUMNS
+            if i not in pictured and name.lower() not in PLACE_COLUMNS
         ]
 
     def _suits_cards(self) -> bool:

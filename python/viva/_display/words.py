@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from viva._result import Result
 
 _WIDEST_CELL = 60
+_LONGEST_CLOCK = 1e9
+_PLAN = ["plan", "rows", "calls"]
 
 
 def counted(count: int, noun: str) -> str:
@@ -19,6 +21,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def clock(time: float) -> str:
+    if not 0 <= time < _LONGEST_CLOCK:
+        return f"{time:g} s"
     minutes, hundredths = divmod(round(100 * time), 6000)
     large = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
     return f"{large}:{hundredths / 100:05.2f}"
@@ -63,12 +67,12 @@ def worth_and_cost(result: "Result") -> str:
 
 def is_listing(columns: list[str]) -> bool:
     """A plan, or a statement to copy, is of no use in part."""
-    return columns[0] in ("plan", "statement")
+    return columns[:3] == _PLAN or columns[:2] == ["statement", "kind"]
 
 
 def text_table(names: list[str], rows: list[tuple[Any, ...]], total: int, shorten: bool) -> str:
     columns = [list(map(_cell, column)) for column in zip(names, *rows, strict=True)]
-    if names[0] == "plan":
+    if names[:3] == _PLAN:
         columns = [["" if cell == "NULL" else cell for cell in column] for column in columns]
         columns = [*columns[1:], columns[0]]
     elif shorten and len(columns) > 1 and not is_listing(names):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -47,7 +48,12 @@ def write_training_set(
         raise QueryError(f"{folder} is not empty, and an older split would mix with this one")
     classes = sorted({found.label for example in examples for found in example.found})
     write = {"coco": _write_coco, "yolo": _write_yolo, "folders": _write_folders}[format]
-    saved = write(footage, examples, {label: i for i, label in enumerate(classes)}, folder)
+    try:
+        saved = write(footage, examples, {label: i for i, label in enumerate(classes)}, folder)
+    except BaseException:
+        for made in folder.iterdir():  # Half a set would pass for a whole one.
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        raise
     return {part: sum(example.part == part for example in saved) for part in _PARTS}
 
 
@@ -55,6 +61,10 @@ def _annotated(rows: list[tuple[Place, Any]]) -> list[_Example]:
     """Rows of one image, as unnest gives them, become one example."""
     images: dict[tuple[str, int, str], _Example] = {}
     for place, value in rows:
+        if "crop" in place.frame.edits or "rotate" in place.frame.edits:
+            raise QueryError(
+                "boxes lie in the whole frame, so select one that is not cropped or turned"
+            )
         key = place.window.video, place.frame.frame_number, place.frame.edits
         found = images.setdefault(key, _Example(place)).found
         found += [x for x in detections_in([value]) if x not in found]
