@@ -114,6 +114,8 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/decoding.py
 	$(PYTHON) benchmarks/sitting.py
 	$(PYTHON) benchmarks/scale.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/remote.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/cluster.py
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py

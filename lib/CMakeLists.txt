@@ -9,6 +9,7 @@ find_package(re2 QUIET)
 find_package(Threads REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(Curl REQUIRED IMPORTED_TARGET libcurl>=7.87)
 pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample
                   libswscale)
@@ -51,7 +52,8 @@ target_link_libraries(viva_core PUBLIC absl::cleanup absl::cord absl::flat_hash_
 viva_layer(sql USES core)
 viva_layer(stats USES api)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
-viva_layer(media USES core OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
+viva_layer(files USES core OWNS PkgConfig::Curl)
+viva_layer(media USES core files OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
 viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc)
 add_subdirectory(model/cuda)
 target_link_libraries(viva PRIVATE viva_cuda)
@@ -60,8 +62,8 @@ viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc ope
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql stats store)
-viva_layer(exec USES core stats store media vision vector plan)
-viva_layer(database USES core sql stats store media model vision functions plan exec)
+viva_layer(exec USES core stats store files media vision vector plan)
+viva_layer(database USES core sql stats store files media model vision functions plan exec)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(

@@ -42,10 +42,10 @@ class Database {
   // destructor does the same. Must not be called from a function or a callback.
   void Close();
 
-  // Creates `table` or adds to it. A source is a file, a folder or a glob. Files are indexed and
-  // never copied, and are decoded only for what the table materialises. Those that cannot be read
-  // are reported; it is an error only if none can be. After a stop, or a function's error, the
-  // files read so far are in the table.
+  // Creates `table` or adds to it. A source is a file, a folder or a glob, here or at a URL. Files
+  // are indexed and never copied, and are decoded only for what the table materialises. Those that
+  // cannot be read are reported; it is an error only if none can be. After a stop, or a function's
+  // error, the files read so far are in the table.
   absl::StatusOr<IngestReport> Ingest(std::string_view table,
                                       const std::vector<std::string>& sources,
                                       const IngestOptions& ingest = {},

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -12,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "viva/expr.h"
+#include "viva/remote.h"
 #include "viva/value.h"
 
 namespace viva {
@@ -29,6 +31,8 @@ struct ModelRequest {
   std::filesystem::path folder;
 };
 
+class Cluster;
+
 struct DatabaseOptions {
   // Worker threads, which decode and run functions. 0 takes one for each core that the process has.
   int threads = 0;
@@ -42,6 +46,9 @@ struct DatabaseOptions {
   // Fills the request's folder, for a model that is not on disk. Without it, such a model is an
   // error that says how to export it. Called on the calling thread or on a worker.
   std::function<absl::Status(const ModelRequest& request)> fetch_model;
+  RemoteOptions remote{};
+  // If set, its workers decode, run functions and index what is ingested.
+  std::shared_ptr<Cluster> cluster{};
 };
 
 // Rows of the table for a query, files for an ingest.
@@ -74,7 +81,8 @@ struct IngestOptions {
   std::optional<double> fps;
   // For every source.
   Metadata metadata;
-  // For one source, given its absolute path; overrides `metadata`. Called on the calling thread.
+  // For one source, given its absolute path or URL; overrides `metadata`. Called on the calling
+  // thread.
   std::function<absl::StatusOr<Metadata>(const std::string& source)> metadata_for;
   // That of the subtitle files beside the videos, as iconv names it: "windows-1252". If it is
   // empty, each file's is detected.

@@ -71,6 +71,9 @@ class Relation {
   // computes the columns in one decode, and gives the `count` of rows.
   absl::StatusOr<Result> Materialize(const std::vector<Item>& columns,
                                      const RunOptions& options = {}) const;
+  // `PREFETCH`, on such a relation too. It fetches what decoding its rows takes of remote videos,
+  // and gives the `count` of rows.
+  absl::StatusOr<Result> Prefetch(const RunOptions& options = {}) const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
 

@@ -30,7 +30,7 @@ struct Stats {
   std::map<std::string, std::int64_t> cached;
   // Includes the frames that wanted ones are predicted from.
   std::int64_t frames_decoded = 0;
-  // Read from video files.
+  // Read from local videos, and sent by servers for remote ones.
   std::int64_t bytes_fetched = 0;
   // Cached results, tables' rows and frame indexes read from the database.
   std::int64_t bytes_loaded = 0;
@@ -88,7 +88,7 @@ class Result {
   std::shared_ptr<const internal::ResultData> data_;
 };
 
-// What became of each source, by absolute path. A source is in one list.
+// What became of each source, by absolute path or URL. A source is in one list.
 struct IngestReport {
   struct Failure {
     std::string source;
@@ -103,7 +103,7 @@ struct IngestReport {
   // One for each failed or damaged source, and each doubtful subtitle file. They also go to the
   // log.
   std::vector<std::string> warnings;
-  Stats stats;  // Of what was materialised.
+  Stats stats;  // Of what was fetched and materialised.
 };
 
 }  // namespace viva

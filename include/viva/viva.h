@@ -1,6 +1,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "viva/cluster.h"
 #include "viva/database.h"
 #include "viva/error.h"
 #include "viva/expr.h"
@@ -11,6 +12,7 @@
 #include "viva/photo.h"
 #include "viva/query.h"
 #include "viva/relation.h"
+#include "viva/remote.h"
 #include "viva/result.h"
 #include "viva/type.h"
 #include "viva/value.h"

@@ -9,6 +9,13 @@
 
 namespace viva {
 
+// A moving average, which can fall at once, since a first call often pays for warming up.
+void Function::Measure(std::size_t rows, double seconds) {
+  const double now = seconds / static_cast<double>(rows);
+  const double before = measured_cost_;
+  measured_cost_ = before == 0 ? now : std::min(0.8 * before + 0.2 * now, 4 * now);
+}
+
 absl::StatusOr<Column> Function::Call(const CallInput& input, double& seconds) {
   std::unique_lock turn(turn_, std::defer_lock);
   if (!signature_.thread_safe) turn.lock();
@@ -19,10 +26,7 @@ absl::StatusOr<Column> Function::Call(const CallInput& input, double& seconds) {
   seconds = watch.seconds();
   if (input.cancelled && values.status().code() == kStopped) return Stopped();
   if (!values.ok()) return FunctionError(values.status().message());
-  // A moving average, which can fall at once, since a first call often pays for warming up.
-  const double now = seconds / static_cast<double>(input.size);
-  const double before = measured_cost_;
-  measured_cost_ = before == 0 ? now : std::min(0.8 * before + 0.2 * now, 4 * now);
+  Measure(input.size, seconds);
 
   if (values->size() != input.size) {
     return FunctionError("it returned ", values->size(), " values for ", input.size, " rows");

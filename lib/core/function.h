@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -46,6 +47,14 @@ struct CallInput {
       earlier_frames;  // If the function looks back. A null one cannot be decoded.
 };
 
+// How a cluster's worker comes by a function.
+struct Recipe {
+  enum class Kind : std::uint8_t { kBuiltIn, kModel, kUsers };
+
+  Kind kind = Kind::kBuiltIn;
+  std::string details;  // What it takes beside the name and the version.
+};
+
 // Something costly enough to cache: a model or a user's function.
 class Function {
  public:
@@ -53,6 +62,9 @@ class Function {
   virtual ~Function() = default;
 
   const Signature& signature() const { return signature_; }
+
+  // None if only this process can run it.
+  virtual std::optional<Recipe> recipe() const { return std::nullopt; }
 
   // Loads whatever Call needs, if that has not been done. A failure here is no row's fault.
   virtual absl::Status Prepare() { return absl::OkStatus(); }
@@ -64,6 +76,8 @@ class Function {
 
   // Seconds a row, as declared or measured. It is 0 before the first call, so it gets tried.
   double cost() const { return signature_.cost.value_or(measured_cost_); }
+  // Call does this itself. It is for calls that were made elsewhere.
+  void Measure(std::size_t rows, double seconds);
 
  private:
   virtual absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) = 0;

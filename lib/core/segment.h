@@ -11,7 +11,7 @@ namespace viva {
 // What tells that a file may have changed, without reading it.
 struct FileStamp {
   std::int64_t size = 0;
-  std::int64_t modified = 0;  // Nanoseconds since 1970.
+  std::int64_t modified = 0;  // Nanoseconds since 1970, or a hash of a remote object's version.
 
   friend bool operator==(const FileStamp&, const FileStamp&) = default;
 };

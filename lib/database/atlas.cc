@@ -50,7 +50,7 @@ absl::StatusOr<const Video*> Atlas::VideoOf(const FrameRef& frame) const {
 
 absl::StatusOr<const Timeline*> Atlas::TimelineOf(const Video& video) {
   if (!timelines_.contains(video.segment.id)) {
-    ASSIGN_OR_RETURN(timelines_[video.segment.id], LoadTimeline(video, segments()));
+    ASSIGN_OR_RETURN(timelines_[video.segment.id], LoadTimeline(video, archive_));
   }
   return &timelines_.at(video.segment.id);
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -29,9 +30,12 @@ struct Cut {
 // last as long as it does. Not thread-safe.
 class Atlas {
  public:
-  explicit Atlas(const internal::ResultData& data) : data_(data), store_(data.OpenStore()) {}
+  explicit Atlas(const internal::ResultData& data, Network::Poll poll = {})
+      : data_(data),
+        store_(data.OpenStore()),
+        archive_(data.ArchiveWith(store_, std::move(poll))) {}
 
-  SegmentStore* segments() const { return store_ ? &store_->segments : nullptr; }
+  const Archive& archive() const { return archive_; }
 
   // Null if no table has it. Of several that do, it takes the first that the query read.
   const Video* Find(std::string_view source);
@@ -49,6 +53,7 @@ class Atlas {
  private:
   const internal::ResultData& data_;
   const std::shared_ptr<Store> store_;
+  const Archive archive_;
   absl::flat_hash_map<std::string_view, const Video*> by_source_;
   absl::node_hash_map<std::int64_t, Timeline> timelines_;  // By segment.
 };

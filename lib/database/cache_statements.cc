@@ -61,16 +61,16 @@ absl::StatusOr<std::vector<Holding>> ListHoldings(Store& store, const Catalog& c
   return holdings;
 }
 
-absl::StatusOr<Rows> RowsOf(const Video& video, std::optional<double> fps, SegmentStore& segments) {
+absl::StatusOr<Rows> RowsOf(const Video& video, std::optional<double> fps, const Archive& archive) {
   if (!fps) return RowRange(0, video.segment.frames);
-  ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(video, &segments));
+  ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(video, archive));
   return timeline.Sample(*fps);
 }
 
 // The share of rows that have a result, in the tables where any has. NULL if there is no such
 // table.
 absl::StatusOr<Value> CoverageOf(const ResultCache::Inventory& inventory, const Catalog& catalog,
-                                 SegmentStore& segments) {
+                                 const Archive& archive) {
   std::int64_t covered = 0;
   std::int64_t total = 0;
   const auto has_any = [&](const Video& video) {
@@ -79,7 +79,7 @@ absl::StatusOr<Value> CoverageOf(const ResultCache::Inventory& inventory, const 
   for (const Table& table : catalog.tables) {
     if (std::ranges::none_of(table.videos, has_any)) continue;
     for (const Video& video : table.videos) {
-      ASSIGN_OR_RETURN(const Rows rows, RowsOf(video, table.fps, segments));
+      ASSIGN_OR_RETURN(const Rows rows, RowsOf(video, table.fps, archive));
       total += std::ssize(rows);
       if (!has_any(video)) continue;
       const std::vector<bool>& known = inventory.frames.at(video.segment.id);
@@ -104,7 +104,7 @@ absl::StatusOr<Result> ShowCache(Session& session) {
     if (holding.key.function == kStoredImage)
       inventory.bytes += store.side_files->BytesOf(StoredImagePrefix(holding.key.version));
     ASSIGN_OR_RETURN(const Value coverage, holding.counts_frames
-                                               ? CoverageOf(inventory, *catalog, store.segments)
+                                               ? CoverageOf(inventory, *catalog, session.archive)
                                                : Value());
     rows.push_back({holding.names[0], holding.key.version, holding.is_current, inventory.results,
                     coverage, inventory.bytes});

@@ -45,15 +45,11 @@ absl::Status CheckTarget(const fs::path& path, const Catalog& catalog) {
 class Reel {
  public:
   Reel(ClipWriter& writer, const ClipWriter::Format& format, const Painter& painter,
-       SegmentStore* segments, Monitor& monitor)
-      : writer_(writer),
-        format_(format),
-        painter_(painter),
-        segments_(segments),
-        monitor_(monitor) {}
+       const Archive& archive, Monitor& monitor)
+      : writer_(writer), format_(format), painter_(painter), archive_(archive), monitor_(monitor) {}
 
   absl::Status Add(const Cut& cut) {
-    ASSIGN_OR_RETURN(const auto reader, OpenFrameReader(*cut.video, segments_));
+    ASSIGN_OR_RETURN(const auto reader, OpenFrameReader(*cut.video, archive_));
     reader->Plan(RowRange(cut.first, cut.end));
     // From the reel's clock to the video's.
     const double shift = cut.timeline->Time(cut.first) - seconds_;
@@ -96,7 +92,7 @@ class Reel {
     if (video.segment.has_sound) {
       const int seconds = static_cast<int>((skipped + count + kSound.rate - 1) / kSound.rate);
       ASSIGN_OR_RETURN(page,
-                       ReadSound(video, first / kSound.rate, seconds, segments_, nullptr, kSound));
+                       ReadSound(video, first / kSound.rate, seconds, archive_, nullptr, kSound));
     }
     samples_ += count;
     return Unwritable(writer_.AddSound(
@@ -106,7 +102,7 @@ class Reel {
   ClipWriter& writer_;
   const ClipWriter::Format& format_;
   const Painter& painter_;
-  SegmentStore* segments_;
+  const Archive& archive_;
   Monitor& monitor_;
   double seconds_ = 0;
   std::int64_t samples_ = 0;
@@ -136,7 +132,8 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
                                 const RunOptions& options) const {
   if (windows.empty()) return QueryError("a clip takes at least one window");
   return Catching(kStorageError, [&]() -> absl::Status {
-    Atlas atlas(data());
+    Monitor monitor(options, {});
+    Atlas atlas(data(), [&] { return monitor.Poll(); });
     std::vector<Cut> cuts;
     std::vector<FrameRef> frames;
     for (const Window& window : windows) {
@@ -158,9 +155,8 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
     const auto writer = ClipWriter::Create(draft, format);
     if (!writer.ok())
       return StorageError("cannot write ", path.string(), ": ", writer.status().message());
-    Monitor monitor(options, {});
     monitor.progress.total = std::ssize(frames);
-    Reel reel(**writer, format, painter, atlas.segments(), monitor);
+    Reel reel(**writer, format, painter, atlas.archive(), monitor);
     for (const Cut& cut : cuts) RETURN_IF_ERROR(reel.Add(cut));
     RETURN_IF_ERROR(Reel::Unwritable((*writer)->Finish()));
     fs::rename(draft, path);

@@ -251,6 +251,10 @@ absl::StatusOr<Result> Relation::Materialize(const std::vector<Item>& columns,
   return Submit(*engine_, materialize, options);
 }
 
+absl::StatusOr<Result> Relation::Prefetch(const RunOptions& options) const {
+  return Submit(*engine_, statement::Prefetch{query_}, options);
+}
+
 absl::StatusOr<std::string> Relation::ToSql() const { return viva::ToSql(query_); }
 
 absl::StatusOr<std::int64_t> Relation::CreateTable(std::string_view name, bool replace,

@@ -27,18 +27,27 @@ Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use u
 }
 
 QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog) {
-  QueryContext context{std::move(catalog), *store, pool, monitor};
+  QueryContext context{std::move(catalog), *store, pool, monitor, archive};
+  context.courier = courier;
   context.tables = std::make_shared<JoinTables>();
   context.indexes = &indexes;
   context.gpu_readers = std::make_shared<ReaderPool>(pool.size(), gpus);
   return context;
 }
 
+double Session::HourlyPrice() const {
+  const std::size_t cores = pool.size() + (courier ? courier->workforce().cores() : 0);
+  const double set = settings.hourly_price;
+  return set >= 0 ? set : kDollarsACoreHour * static_cast<double>(cores);
+}
+
 Engine::Parts::Parts(std::shared_ptr<Store> opened, DatabaseOptions given, Gpus chosen)
     : options(std::move(given)),
       gpus(std::move(chosen)),
       store(std::move(opened)),
-      functions(*store, options, gpus),
+      files(std::make_shared<FileManager>(options.remote)),
+      functions(*store, files, options, gpus),
+      workforce(options.cluster ? std::make_unique<Workforce>(options.cluster) : nullptr),
       pool(options.threads) {}
 
 absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path& path,
@@ -46,6 +55,10 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return QueryError("threads must lie between 1 and ", kMaxThreads, ", not ", options.threads);
   }
+  if (options.remote.cache_bytes < 0)
+    return QueryError("the video cache holds 0 bytes or more, not ", options.remote.cache_bytes);
+  if (const double seconds = options.remote.timeout_seconds; !(seconds > 0 && seconds <= 86400))
+    return QueryError("a timeout lies above 0 seconds and within a day, unlike ", seconds);
   ASSIGN_OR_RETURN(Gpus gpus, ChooseGpus(options.device));
   if (absl::StrContains(path.native(), '\0'))
     return QueryError("a path cannot hold a NUL character");
@@ -57,8 +70,24 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
 }
 
 Engine::Engine(std::shared_ptr<Store> store, DatabaseOptions options, Gpus gpus)
-    : parts_(std::make_unique<Parts>(std::move(store), std::move(options), std::move(gpus))) {
-  settings_.hourly_price = kDollarsACoreHour * static_cast<double>(parts_->pool.size());
+    : parts_(std::make_unique<Parts>(std::move(store), std::move(options), std::move(gpus))) {}
+
+void Engine::Begin(Session& session, Parts& parts) {
+  const auto poll = [&session] { return session.monitor.Poll(); };
+  session.archive = {std::make_shared<Files>(parts.files, poll), &parts.store->segments};
+  if (!parts.workforce) return;
+  parts.workforce->Recount();
+  session.courier = std::make_shared<Courier>(*parts.workforce, session.archive);
+}
+
+void Engine::End(Session& session, Parts& parts) {
+  const std::shared_ptr<Files>& files = session.archive.files;
+  if (!files) return;
+  files->network().EndPolling();
+  if (!session.fetches_on) return files->network().Stop();
+  std::shared_ptr<Files> earlier;  // Let go after the lock, since that waits for its threads.
+  const std::scoped_lock lock(mutex_);
+  earlier = std::exchange(parts.fetching, files);
 }
 
 absl::StatusOr<std::shared_ptr<Engine::Parts>> Engine::Enter() {

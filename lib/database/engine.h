@@ -11,14 +11,16 @@
 #include <string>
 #include <string_view>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/status.h"
+#include "core/thread_pool.h"
 #include "database/function_catalog.h"
+#include "exec/courier.h"
 #include "exec/monitor.h"
 #include "exec/operator.h"
 #include "exec/table_index.h"
-#include "exec/thread_pool.h"
 #include "plan/binder.h"
 #include "store/store.h"
 #include "viva/options.h"
@@ -28,7 +30,7 @@ namespace viva {
 // What SET changes. It holds for one Database, and is not stored.
 struct ConnectionSettings {
   std::atomic<absl::TimeZone> zone = absl::UTCTimeZone();
-  std::atomic<double> hourly_price = 0;
+  std::atomic<double> hourly_price = -1;  // Negative until it is set.
 };
 
 class Engine;
@@ -41,6 +43,8 @@ struct Session {
                            const FunctionCatalog::Scanned& scanned = {},
                            const ExampleEmbedder& examples = {}) const;
   QueryContext ContextFor(std::shared_ptr<const Catalog> catalog);
+  // In dollars, of this machine and any cluster.
+  double HourlyPrice() const;
 
   const DatabaseOptions& options;
   const Gpus& gpus;
@@ -52,6 +56,9 @@ struct Session {
   ConnectionSettings& settings;
   std::weak_ptr<Engine> engine;
   const absl::TimeZone zone = settings.zone;  // As the statement found it.
+  Archive archive{};
+  std::shared_ptr<Courier> courier{};  // Null without a cluster.
+  bool fetches_on = false;             // What it has started fetching is not stopped at its end.
 };
 
 // The open database behind a Database and its Relations. It outlives Close, and then refuses work.
@@ -76,26 +83,35 @@ class Engine : public std::enable_shared_from_this<Engine> {
                     {options, closing_.get_token()},
                     settings_,
                     weak_from_this()};
-    return Catching(kQueryError, [&] { return statement(session); });
+    const absl::Cleanup end = [&] { End(session, *parts); };
+    return Catching(kQueryError, [&] {
+      Begin(session, *parts);
+      return statement(session);
+    });
   }
 
   void Close();
 
  private:
-  // The pool comes last, so that its work ends before anything that it uses does.
+  // What has threads comes last, so that their work ends before anything that it uses does.
   struct Parts {
     Parts(std::shared_ptr<Store> opened, DatabaseOptions given, Gpus chosen);
 
     DatabaseOptions options;
     Gpus gpus;
     std::shared_ptr<Store> store;
+    std::shared_ptr<FileManager> files;
     FunctionCatalog functions;
     TableIndexes indexes;
-    ThreadPool pool;
+    std::shared_ptr<Files> fetching;  // For a statement that has ended. The mutex guards it.
+    std::unique_ptr<Workforce> workforce;
+    ThreadPool pool;  // All statements share it, so together they use no more cores than one.
   };
 
   // Close waits until the pointer is let go.
   absl::StatusOr<std::shared_ptr<Parts>> Enter();
+  static void Begin(Session& session, Parts& parts);
+  void End(Session& session, Parts& parts);
 
   const pid_t process_ = getpid();
   ConnectionSettings settings_;

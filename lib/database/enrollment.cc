@@ -71,8 +71,8 @@ class Embedder {
     ASSIGN_OR_RETURN(const ModelEntry recognizer, models.model_for(kFaceRecognition));
     if (detector.task != kFaceDetectionTask || recognizer.task != kFaceRecognitionTask)
       return FunctionError("the models that serve faces are made for other tasks");
-    ASSIGN_OR_RETURN(embedder.detect_, models.StepFor(detector));
-    ASSIGN_OR_RETURN(embedder.embed_, models.StepFor(recognizer));
+    ASSIGN_OR_RETURN(embedder.detect_, StepFor(detector, models.library));
+    ASSIGN_OR_RETURN(embedder.embed_, StepFor(recognizer, models.library));
     RETURN_IF_ERROR(embedder.detect_->Prepare());
     RETURN_IF_ERROR(embedder.embed_->Prepare());
     embedder.min_score_ = detector.min_score.value_or(0);
@@ -81,8 +81,8 @@ class Embedder {
 
   const std::string& version() const { return embed_->signature().version; }
 
-  absl::StatusOr<std::vector<float>> Embed(const Photo& photo, SegmentStore& segments) const {
-    ASSIGN_OR_RETURN(const FramePtr frame, ReadPhoto(photo, segments));
+  absl::StatusOr<std::vector<float>> Embed(const Photo& photo, const Archive& archive) const {
+    ASSIGN_OR_RETURN(const FramePtr frame, ReadPhoto(photo, archive));
     const std::atomic<bool> cancelled = false;
     CallInput input{1, {Column::Repeat(Type::Image(), {}, 1)}, {frame}, {}, cancelled};
     double seconds = 0;
@@ -129,7 +129,7 @@ absl::Status EnrollFace(Session& session, std::string_view name, std::span<const
   std::vector<FaceEntry> faces;
   session.monitor.progress.total = std::ssize(listed);
   for (std::size_t i = 0; i < listed.size(); ++i) {
-    const auto embedding = embedder.Embed(listed[i].photo, session.store->segments);
+    const auto embedding = embedder.Embed(listed[i].photo, session.archive);
     RETURN_IF_ERROR(refusal(i, embedding.status()));
     faces.push_back({0, std::string(name), embedder.version(), *embedding});
     ++session.monitor.progress.done;

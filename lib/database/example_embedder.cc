@@ -98,10 +98,10 @@ class Embedder {
     const auto [video, fps] = FindSource(clip.video);
     OpenedFile file;
     if (video) {
-      RETURN_IF_ERROR(CheckUnchanged(*video));
-      ASSIGN_OR_RETURN(file.timeline, LoadTimeline(*video, &context_.store.segments));
+      RETURN_IF_ERROR(CheckUnchanged(*video, context_.archive));
+      ASSIGN_OR_RETURN(file.timeline, LoadTimeline(*video, context_.archive));
     } else {
-      ASSIGN_OR_RETURN(file, OpenMedia(clip.video, context_.store.segments));
+      ASSIGN_OR_RETURN(file, OpenMedia(clip.video, context_.archive));
     }
     const Timeline& timeline = file.timeline;
     ASSIGN_OR_RETURN(

@@ -172,7 +172,7 @@ absl::StatusOr<Result> Explain(Session& session, const statement::Explain& expla
     actual.emplace(ActualCost(chosen.plan, context)).seconds = ran.stats.seconds;
   }
 
-  Report report(session.settings.hourly_price, forecast, actual);
+  Report report(session.HourlyPrice(), forecast, actual);
   report.AddPlan(chosen.plan);
   AddHints(chosen.plan, settings, context, report);
   for (const AccuracyEntry& model : chosen.models) {

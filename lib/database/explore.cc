@@ -115,7 +115,7 @@ class Explorer {
       std::vector<Value>& row = rows.emplace_back(
           std::vector<Value>{hints.empty() ? "no hint" : absl::StrJoin(hints, ", "),
                              std::llround(cost.Calls().count), RoundForecast(cost.seconds),
-                             RoundForecast(cost.seconds * session_.settings.hourly_price / 3600)});
+                             RoundForecast(cost.seconds * session_.HourlyPrice() / 3600)});
       if (!ConditionsShowAllHints(plan)) {
         row.resize(ExplorationColumns().size());
         continue;

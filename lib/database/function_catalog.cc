@@ -100,7 +100,7 @@ ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, Use use, const S
   std::vector<const Table*> all;
   for (const Table& table : catalog.tables) all.push_back(&table);
   const auto timeline_of = [this](const Video& video) {
-    return LoadTimeline(video, &store_.segments);
+    return LoadTimeline(video, {std::make_shared<Files>(files_), &store_.segments});
   };
   return {library_,
           catalog,

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/registry.h"
+#include "files/file_manager.h"
 #include "functions/model_library.h"
 #include "functions/models.h"
 #include "sql/statement.h"
@@ -24,8 +25,13 @@ class FunctionCatalog {
   // What a registry is for. To run a built-in, it must have a model, which may mean a download.
   enum class Use : std::uint8_t { kCheckTypes, kRun };
 
-  FunctionCatalog(Store& store, const DatabaseOptions& options, const Gpus& gpus)
-      : store_(store), options_(options), gpus_(gpus), library_(options.fetch_model, gpus) {}
+  FunctionCatalog(Store& store, std::shared_ptr<FileManager> files, const DatabaseOptions& options,
+                  const Gpus& gpus)
+      : store_(store),
+        files_(std::move(files)),
+        options_(options),
+        gpus_(gpus),
+        library_(options.fetch_model, gpus) {}
 
   // The tables that a statement scans, if they are known.
   using Scanned = std::optional<std::vector<const Table*>>;
@@ -46,6 +52,7 @@ class FunctionCatalog {
   absl::StatusOr<ModelEntry> ChooseFor(const ModelBuiltin& builtin);
 
   Store& store_;
+  std::shared_ptr<FileManager> files_;
   const DatabaseOptions& options_;
   Gpus gpus_;
   ModelLibrary library_;

@@ -1,15 +1,15 @@
 #include "database/ingest.h"
 
-#include <atomic>
 #include <cmath>
-#include <semaphore>
 
 #include "absl/container/flat_hash_set.h"
+#include "database/chores.h"
 #include "database/materialize.h"
 #include "database/metadata.h"
+#include "exec/shift.h"
+#include "files/sidecars.h"
+#include "files/url.h"
 #include "media/indexer.h"
-#include "media/sidecars.h"
-#include "media/sources.h"
 #include "media/subtitle_file.h"
 #include "media/text_encoding.h"
 
@@ -36,13 +36,13 @@ absl::Status CheckTable(const Table* table, std::optional<double> fps) {
       ", which cannot change. Ingest into another table; tables share their cached results");
 }
 
-std::vector<File> ListAll(const std::vector<std::string>& sources) {
+std::vector<File> ListAll(const std::vector<std::string>& sources, Files& all) {
   std::vector<File> files;
   absl::flat_hash_set<std::string> seen;
-  SidecarFinder sidecars;
+  SidecarFinder sidecars(all);
   for (const std::string& source : sources) {
-    const absl::StatusOr<std::vector<std::string>> paths = ListFiles(source);
-    if (!paths.ok()) files.push_back({source, paths.status()});
+    const absl::StatusOr<std::vector<std::string>> paths = all.List(source);
+    if (!paths.ok()) files.push_back({all.manager().Admit(source), paths.status()});
     for (const std::string& path : paths.value_or(std::vector<std::string>())) {
       if (seen.insert(path).second) files.push_back({.path = path, .sidecars = sidecars.For(path)});
     }
@@ -52,35 +52,50 @@ std::vector<File> ListAll(const std::vector<std::string>& sources) {
 
 // Reads as little as it can: nothing of an untouched file, and only the fingerprint of known
 // content.
-absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before, Store& store,
+absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before, Session& session,
                                 const std::stop_token& stop) {
-  if (before && StampOf(path) == before->stamp)
+  Files& files = *session.archive.files;
+  Store& store = *session.store;
+  if (before && files.StampOf(path) == before->stamp)
     return Video{0, path, before->stamp, before->segment};
-  ASSIGN_OR_RETURN(const auto source, OpenFile(path));
-  ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(*source));
-  ASSIGN_OR_RETURN(const std::optional<Segment> known, store.segments.Find(fingerprint));
-  if (known) return Video{0, path, source->stamp(), *known};
-  ASSIGN_OR_RETURN(IndexedSegment indexed, IndexSegment(source, stop));
-  indexed.segment.fingerprint = fingerprint;
-  ASSIGN_OR_RETURN(indexed.segment.transcript, store.transcripts.Put(indexed.subtitles));
-  RETURN_IF_ERROR(store.segments.Put(indexed.segment, indexed.index));
-  return Video{0, path, source->stamp(), indexed.segment};
+  const auto examine = [&](Order::Kind kind) {
+    return session.courier ? session.courier->Examine(kind, path)
+                           : Examine(kind, path, files, stop);
+  };
+  ASSIGN_OR_RETURN(Delivery read, examine(Order::Kind::kFingerprint));
+  ASSIGN_OR_RETURN(const std::optional<Segment> known,
+                   store.segments.Find(read.indexed.segment.fingerprint));
+  if (known) return Video{0, path, read.stamp, *known};
+  const FileStamp stamp = read.stamp;
+  const std::string fingerprint = read.indexed.segment.fingerprint;
+  ASSIGN_OR_RETURN(read, examine(Order::Kind::kIndex));
+  if (read.stamp != stamp) return MediaError("it changed while it was being read");
+  auto& [segment, index, subtitles] = read.indexed;
+  segment.fingerprint = fingerprint;
+  ASSIGN_OR_RETURN(segment.transcript, store.transcripts.Put(subtitles));
+  RETURN_IF_ERROR(store.segments.Put(segment, index));
+  return Video{0, path, stamp, segment};
 }
 
 // The digest of the video's subtitles: those of its best readable sidecar, or else its own.
 absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const Video* before,
-                                           const std::string& encoding,
-                                           TranscriptStore& transcripts) {
+                                           const std::string& encoding, Session& session) {
+  Files& files = *session.archive.files;
   // A film's poster often has the film's name.
   if (video.segment.frames == 1) return video.segment.transcript;
+  for (const std::string& sidecar : file.sidecars) files.Expect(sidecar);
+  std::erase_if(file.sidecars,
+                [&](const std::string& guess) { return IsHttp(guess) && !files.StampOf(guess); });
   for (const std::string& sidecar : file.sidecars) {
-    const absl::StatusOr<SubtitleFile> read = ReadSubtitleFile(sidecar, encoding);
+    const auto source = files.Open(sidecar);
+    const absl::StatusOr<SubtitleFile> read =
+        source.ok() ? ReadSubtitleFile(**source, encoding) : source.status();
     if (!read.ok()) {
       file.warnings.push_back(
           absl::StrCat("cannot read the subtitles ", sidecar, ": ", read.status().message()));
       continue;
     }
-    ASSIGN_OR_RETURN(std::string digest, transcripts.Put(read->cues));
+    ASSIGN_OR_RETURN(std::string digest, session.store->transcripts.Put(read->cues));
     if (!read->guessed_encoding.empty() && !(before && before->transcript == digest)) {
       file.warnings.push_back(absl::StrCat(sidecar, " was read as ", read->guessed_encoding,
                                            ", which is a guess. If its letters come out wrong, "
@@ -88,6 +103,7 @@ absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const
     }
     return digest;
   }
+  if (files.network().stop_token().stop_requested()) return Stopped();
   // A sidecar that has gone bad does not take away what was read from it.
   const bool keeps_old = !file.sidecars.empty() && before && before->segment.id == video.segment.id;
   return keeps_old ? before->transcript : video.segment.transcript;
@@ -98,37 +114,41 @@ void ReadAll(Session& session, const Table* table, const IngestOptions& options,
   absl::flat_hash_map<std::string_view, const Video*> before;
   for (const Video& video : table ? std::span(table->videos) : std::span<const Video>())
     before[video.source] = &video;
-  std::stop_source stop;
-  std::atomic<std::size_t> next = 0;
-  std::atomic<std::int64_t> done = 0;
-  const auto finished = std::make_shared<std::counting_semaphore<>>(0);
-  const auto read_some = [&, finished] {
-    for (std::size_t i = next++; i < files.size() && !stop.stop_requested(); i = next++, ++done) {
-      File& file = files[i];
-      if (file.video.status().code() != kStopped) continue;
-      const Video* old = before.contains(file.path) ? before.at(file.path) : nullptr;
-      file.video = Catching(kMediaError, [&]() -> absl::StatusOr<Video> {
-        ASSIGN_OR_RETURN(Video video, ReadVideo(file.path, old, *session.store, stop.get_token()));
-        ASSIGN_OR_RETURN(video.transcript,
-                         ReadTranscript(file, video, old, options.subtitle_encoding,
-                                        session.store->transcripts));
-        return video;
-      });
-      if (file.video.status().code() == kStorageError) stop.request_stop();
-    }
-    finished->release();
+  const auto read = [&](std::size_t i, const std::stop_token& stop) {
+    File& file = files[i];
+    if (file.video.status().code() != kStopped) return true;
+    const Video* old = before.contains(file.path) ? before.at(file.path) : nullptr;
+    file.video = Catching(kMediaError, [&]() -> absl::StatusOr<Video> {
+      ASSIGN_OR_RETURN(Video video, ReadVideo(file.path, old, session, stop));
+      ASSIGN_OR_RETURN(video.transcript,
+                       ReadTranscript(file, video, old, options.subtitle_encoding, session));
+      return video;
+    });
+    return file.video.status().code() != kStorageError;
   };
-  session.monitor.progress.total = std::ssize(files);
-  for (std::size_t i = 0; i < session.pool.size(); ++i) session.pool.Submit(read_some);
-  for (std::size_t left = session.pool.size(); left > 0;
-       left -= finished->try_acquire_for(Monitor::kInterval)) {
-    session.monitor.progress.done = done;
-    if (!session.monitor.Poll().ok()) stop.request_stop();
+  DoChores(session, files.size(), std::ranges::any_of(files, IsUrl, &File::path), read);
+}
+
+// The table's videos that may have moved, since a new file has their content and theirs is gone.
+absl::flat_hash_set<std::string> FindGone(const Table* table, const std::vector<File>& files,
+                                          Files& all) {
+  absl::flat_hash_set<std::int64_t> segments;
+  for (const File& file : files) {
+    if (file.video.ok()) segments.insert(file.video->segment.id);
   }
+  absl::flat_hash_set<std::string> gone;
+  for (const Video& video : table ? std::span(table->videos) : std::span<const Video>()) {
+    if (!segments.contains(video.segment.id)) continue;
+    gone.insert(video.source);
+    all.Expect(video.source);
+  }
+  absl::erase_if(gone, [&](const std::string& source) { return !all.IsGone(source); });
+  return gone;
 }
 
 // Brings the table in line with the files that were read, and reports what became of each.
-absl::Status Record(const Table& table, const std::vector<File>& files, absl::TimeZone zone,
+absl::Status Record(const Table& table, const std::vector<File>& files,
+                    const absl::flat_hash_set<std::string>& gone_sources, absl::TimeZone zone,
                     CatalogEdit& edit, IngestReport& report) {
   absl::flat_hash_map<std::string_view, const Video*> by_source;
   absl::flat_hash_map<std::int64_t, std::vector<const Video*>> by_segment;
@@ -147,7 +167,7 @@ absl::Status Record(const Table& table, const std::vector<File>& files, absl::Ti
           old->segment.id == file.video->segment.id && old->transcript == file.video->transcript;
       (same ? report.unchanged : report.added).push_back(file.path);
     } else if (const auto gone = std::ranges::find_if(
-                   twins, [](const Video* twin) { return !StampOf(twin->source); });
+                   twins, [&](const Video* twin) { return gone_sources.contains(twin->source); });
                gone != twins.end()) {
       old = *gone;
       twins.erase(gone);
@@ -213,7 +233,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
     return StorageError(session.store->file->name(), " was opened read-only");
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckTable(FindNamed(before->tables, table_name), options.fps));
-  std::vector<File> files = ListAll(sources);
+  std::vector<File> files = ListAll(sources, *session.archive.files);
   ReadAll(session, FindNamed(before->tables, table_name), options, files);
 
   IngestReport report;
@@ -242,6 +262,9 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
     return NothingReadable(report);
   }
 
+  // Not within the change, which would hold up all writers for a server.
+  const absl::flat_hash_set<std::string> gone =
+      FindGone(FindNamed(before->tables, table_name), files, *session.archive.files);
   RETURN_IF_ERROR(
       session.store->catalog.Change("ingest", [&](const Catalog& catalog, CatalogEdit& edit) {
         const Table* table = FindNamed(catalog.tables, table_name);
@@ -249,7 +272,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
         Table created{.name = std::string(table_name), .fps = options.fps};
         if (!table) created.id = edit.Put(ToEntry(created));
         if (!table) table = &created;
-        RETURN_IF_ERROR(Record(*table, files, session.zone, edit, report));
+        RETURN_IF_ERROR(Record(*table, files, gone, session.zone, edit, report));
         if (!options.materialize) return absl::OkStatus();
         return RecordIngestColumns(session, catalog, *table, files, *options.materialize, edit);
       }));
@@ -265,6 +288,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
   RETURN_IF_ERROR(
       Prefixed(materialized.status(), "the videos are ingested, but not all is materialised: "));
   report.stats = materialized->stats();
+  report.stats.bytes_fetched += session.archive.files->network().TakeBytesFetched();
   std::ranges::copy(materialized->warnings(), std::back_inserter(report.warnings));
   return report;
 }

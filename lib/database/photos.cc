@@ -6,8 +6,8 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/video_access.h"
+#include "files/sources.h"
 #include "media/indexer.h"
-#include "media/sources.h"
 #include "vision/image_frame.h"
 
 namespace viva {
@@ -43,16 +43,16 @@ absl::StatusOr<std::uint32_t> FrameAt(const Timeline& timeline, std::optional<do
 
 }  // namespace
 
-absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, SegmentStore& segments) {
+absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const Archive& archive) {
   OpenedFile file;
   ASSIGN_OR_RETURN(const auto source, OpenFile(path));
   ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(*source));
   // Indexing reads the whole file, which an ingested video is spared.
-  ASSIGN_OR_RETURN(const std::optional<Segment> known, segments.Find(fingerprint));
+  ASSIGN_OR_RETURN(const std::optional<Segment> known, archive.segments->Find(fingerprint));
   if (known) {
     const Video video{0, path, source->stamp(), *known};
-    ASSIGN_OR_RETURN(file.timeline, LoadTimeline(video, &segments));
-    ASSIGN_OR_RETURN(file.reader, OpenFrameReader(video, &segments));
+    ASSIGN_OR_RETURN(file.timeline, LoadTimeline(video, archive));
+    ASSIGN_OR_RETURN(file.reader, OpenFrameReader(video, archive));
     return file;
   }
   ASSIGN_OR_RETURN(const IndexedSegment indexed, IndexSegment(source));
@@ -84,10 +84,10 @@ absl::StatusOr<std::vector<NamedPhoto>> ListPhotos(std::span<const Photo> photos
   return listed;
 }
 
-absl::StatusOr<FramePtr> ReadPhoto(const Photo& photo, SegmentStore& segments) {
+absl::StatusOr<FramePtr> ReadPhoto(const Photo& photo, const Archive& archive) {
   if (const Image* image = std::get_if<Image>(&photo.source)) return FrameOf(*image);
   ASSIGN_OR_RETURN(const OpenedFile file,
-                   OpenMedia(std::get<std::filesystem::path>(photo.source).string(), segments));
+                   OpenMedia(std::get<std::filesystem::path>(photo.source).string(), archive));
   ASSIGN_OR_RETURN(const std::uint32_t frame, FrameAt(file.timeline, photo.time));
   file.reader->Plan({frame});
   ASSIGN_OR_RETURN(const FrameReader::Decoded decoded, file.reader->Next());

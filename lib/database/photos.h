@@ -6,8 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
-#include "media/frame_reader.h"
-#include "store/segment_store.h"
+#include "exec/video_access.h"
 #include "viva/photo.h"
 
 namespace viva {
@@ -18,7 +17,7 @@ struct OpenedFile {
 };
 
 // An image or a video, which need not be in any table. An error gives the cause alone.
-absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, SegmentStore& segments);
+absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const Archive& archive);
 
 // One picture, and what messages call it.
 struct NamedPhoto {
@@ -30,6 +29,6 @@ struct NamedPhoto {
 absl::StatusOr<std::vector<NamedPhoto>> ListPhotos(std::span<const Photo> photos);
 
 // Takes one that ListPhotos gave. An error gives the cause alone.
-absl::StatusOr<FramePtr> ReadPhoto(const Photo& photo, SegmentStore& segments);
+absl::StatusOr<FramePtr> ReadPhoto(const Photo& photo, const Archive& archive);
 
 }  // namespace viva

@@ -105,7 +105,7 @@ class Chooser {
     if (general) general->insert(ordering_.begin(), ordering_.end());
     ASSIGN_OR_RETURN(QueryPlan plan, PlanQuery(query_, *context_.catalog, VocabularyFor(use),
                                                {convert_to_, std::move(general)}));
-    plan.budget = BudgetOf(NodeOf(query_).settings.accuracy, session_.settings.hourly_price);
+    plan.budget = BudgetOf(NodeOf(query_).settings.accuracy, session_.HourlyPrice());
     if (scanned_ && !SampledScansIn(plan).empty())
       AddClues(*context_.catalog, VocabularyFor(Use::kCheckTypes), context_.store.results, plan);
     return plan;

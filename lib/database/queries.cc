@@ -84,6 +84,7 @@ QueryReport ReportOn(const Session& session, const QueryContext& context, const 
                      context.tally->stats(),
                      context.tally->warnings(),
                      GuaranteeFor(*context.tally, context.tally->hints(), {})};
+  report.stats.bytes_fetched += context.archive.files->network().TakeBytesFetched();
   report.stats.seconds = watch.seconds();
   for (const std::string& warning : report.warnings) session.Log(LogLevel::kWarning, warning);
   return report;

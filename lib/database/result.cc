@@ -19,6 +19,7 @@ std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
   data->query = query;
   data->engine = session.engine;
   data->store = session.store;
+  data->files = session.archive.files->network().manager();
   data->threads = session.pool.size();
   return data;
 }
@@ -71,7 +72,8 @@ absl::StatusOr<std::vector<Audio>> Result::Listen(std::span<const AudioRef> stre
     Monitor monitor(options, {});
     monitor.progress.total = std::ssize(stretches);
     const std::shared_ptr<Store> store = data_->OpenStore();
-    Sounds sounds(*data_->catalog, store ? &store->segments : nullptr, nullptr);
+    Sounds sounds(*data_->catalog, data_->ArchiveWith(store, [&] { return monitor.Poll(); }),
+                  nullptr);
     Rows order = RowRange(0, stretches.size());
     std::ranges::sort(order, {}, [&](std::uint32_t i) { return stretches[i]; });
     std::vector<Audio> decoded(stretches.size());

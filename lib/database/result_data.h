@@ -23,6 +23,12 @@ struct internal::ResultData {
   // Null once it has closed, and in a forked process. Videos are then indexed again.
   std::shared_ptr<Store> OpenStore() const { return getpid() == process ? store.lock() : nullptr; }
 
+  // For one request about the footage. `open` is what OpenStore gave, and must outlive it.
+  Archive ArchiveWith(const std::shared_ptr<Store>& open, Network::Poll poll = {}) const {
+    return {files ? std::make_shared<Files>(files, std::move(poll)) : nullptr,
+            open ? &open->segments : nullptr};
+  }
+
   QueryReport report;
   RowSpool rows;
   absl::TimeZone zone;
@@ -33,6 +39,7 @@ struct internal::ResultData {
   pid_t process = getpid();
   std::shared_ptr<const Catalog> catalog;
   std::weak_ptr<Store> store;
+  std::shared_ptr<FileManager> files;
   std::size_t threads = 1;
 };
 

@@ -40,7 +40,9 @@ class FrameFetch {
       while (thread.wait_for(Monitor::kInterval) == std::future_status::timeout) {
         monitor.progress.done = done_;
         status.Update(monitor.Poll());
-        if (!status.ok()) is_over_ = true;
+        if (status.ok()) continue;
+        is_over_ = true;
+        atlas_.archive().files->network().Stop();
       }
       status.Update(thread.get());
     }
@@ -68,7 +70,7 @@ class FrameFetch {
     }
     if (bytes > kMaxDecodedBytes) return TooLarge(frames_.size());
     for (const auto& [video, places] : places_) {
-      ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(*video, atlas_.segments()));
+      ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(*video, atlas_.archive()));
       std::int64_t end_of_gop = 0;
       for (const auto& [number, unused] : places) {
         if (number >= end_of_gop) gops_.push_back({video});
@@ -82,7 +84,7 @@ class FrameFetch {
   absl::Status Work() {
     absl::Status status = Catching(kMediaError, [&]() -> absl::Status {
       for (std::size_t i = next_gop_++; i < gops_.size() && !is_over_; i = next_gop_++) {
-        ASSIGN_OR_RETURN(auto reader, readers_.Take(*gops_[i].video, atlas_.segments(), nullptr));
+        ASSIGN_OR_RETURN(auto reader, readers_.Take(*gops_[i].video, atlas_.archive(), nullptr));
         RETURN_IF_ERROR(Decode(gops_[i], *reader));
         readers_.Put(*gops_[i].video, std::move(reader));
       }

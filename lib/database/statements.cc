@@ -12,6 +12,7 @@
 #include "database/index_catalog.h"
 #include "database/listings.h"
 #include "database/materialize.h"
+#include "database/prefetch.h"
 #include "database/queries.h"
 #include "database/result_data.h"
 #include "database/schema.h"
@@ -27,8 +28,9 @@ absl::StatusOr<Result> Select(Session& session, const Query& query) {
   ASSIGN_OR_RETURN(data->report, RunQuery(session, catalog, query, [&](Batch rows) {
                      return data->rows.Add(std::move(rows));
                    }));
-
-  return Result(data);
+  Result result(data);
+  PrefetchNeighbours(session, query, *catalog, result);
+  return result;
 }
 
 absl::Status SetTimeZone(Session& session, const Name& name) {
@@ -71,6 +73,7 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::Materialize& materialize) {
             return Materialize(session, materialize);
           },
+          [&](const statement::Prefetch& prefetch) { return Prefetch(session, prefetch); },
           [&](const statement::CreateIndex& create) { return CreateIndex(session, create); },
           [&](const statement::DropIndex& drop) { return Done(DropIndex(session, drop)); },
           [&](const statement::ShowIndexes&) { return ShowIndexes(session); },

@@ -4,6 +4,7 @@
 
 #include "core/images.h"
 #include "core/status.h"
+#include "core/values.h"
 #include "exec/rehearsal.h"
 #include "exec/video_access.h"
 #include "exec/zone_test.h"
@@ -19,6 +20,7 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
                              : std::move(evaluate)),
       catalog(context.catalog),
       store(context.store),
+      archive(context.archive),
       tally(context.tally),
       tables(context.tables),
       gate(context.gate),
@@ -26,12 +28,17 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
       keeps_rows(feed == Feed::kQuestion),
       is_rehearsal(context.rehearsal != nullptr),
       tactics(context.measurements, context.tally),
-      sounds(*catalog, &store.segments, tally.get(), context.pool.size()),
+      sounds(*catalog, archive, tally.get(), context.pool.size()),
       measurements_(context.measurements),
       call_terms_(CallsIn(TermsOf(step))),
       readers_(context.readers) {
+  bool sends_frames = false;
   for (const TermPtr& call : call_terms_) {
-    calls_.try_emplace(call->id, call, step);
+    const bool is_sent = context.courier && call->function->recipe();
+    calls_.try_emplace(call->id, call, step).first->second.is_sent = is_sent;
+    if (is_sent) courier = context.courier;
+    if (call->reads_pixels() && is_sent) sends_frames_twice = std::exchange(sends_frames, true);
+    decodes_here |= call->reads_pixels() && !is_sent;
     batch_size = std::max<std::size_t>(batch_size, call->function->signature().batch_size);
     (call->reads_pixels() ? calls_with_pixels : calls_without_pixels) = true;
     calls_look_back |= call->function->signature().looks_back;
@@ -39,6 +46,27 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
   }
   if (std::ranges::any_of(call_terms_, &Term::is_edited))
     stored_edits_ = store.results.VersionsOf(kStoredImage);
+  if (decodes_here && !calls_without_pixels && stored_edits_.empty() && !is_rehearsal) {
+    constexpr std::size_t kMostTasksAhead = 256;
+    lookahead.emplace(archive,
+                      step.may_stop_early || allowance ? context.pool.size() : kMostTasksAhead);
+  }
+}
+
+absl::StatusOr<Delivery> Evaluation::Send(const Term& call, CallRows rows) {
+  const Video* video =
+      rows.frames.empty() ? nullptr : catalog->FindVideo(FromHandle(rows.frames[0]).video_id);
+  ASSIGN_OR_RETURN(Delivery done,
+                   courier->Call(*call.function, std::move(rows), *catalog, sends_frames_twice));
+  seconds_sent_ += done.call_seconds + done.decoding_seconds;
+  for (const std::string& warning : done.warnings) tally->Warn(warning);
+  if (video) NoteDecoding(*video, "", {done.frames_decoded}, done.decoding_seconds);
+  if (done.load_seconds > 0) NoteLoad(call, done.load_seconds);
+  if (done.calls > 0) {
+    call.function->Measure(done.calls, done.call_seconds);
+    NoteCall(call, done.calls, done.call_seconds, done.values);
+  }
+  return done;
 }
 
 void Evaluation::NoteLoad(const Term& call, double seconds) const {
@@ -101,13 +129,13 @@ std::optional<StoredFrames> Evaluation::ChooseStored(const Video& video, const R
 std::unique_ptr<FrameReader> Evaluation::OpenStored(const Video& video, StoredFrames stored) {
   if (is_rehearsal)
     return MakeCountingReader({.keyframes = {stored.frames.begin(), stored.frames.end()}});
-  return std::move(stored).Open(video, store, *tally);
+  return std::move(stored).Open(video, store, archive, *tally);
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> Evaluation::BorrowReader(const Video& video) {
-  if (!is_rehearsal) return readers_->Take(video, &store.segments, tally.get());
+  if (!is_rehearsal) return readers_->Take(video, archive, tally.get());
   if (std::unique_ptr<FrameReader> idle = readers_->TakeIdle(video)) return idle;
-  ASSIGN_OR_RETURN(Timeline timeline, LoadTimeline(video, &store.segments));
+  ASSIGN_OR_RETURN(Timeline timeline, LoadTimeline(video, archive));
   return MakeCountingReader(std::move(timeline));
 }
 

@@ -3,12 +3,15 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
+#include "exec/courier.h"
 #include "exec/evaluator.h"
+#include "exec/lookahead.h"
 #include "exec/operator.h"
 #include "exec/sounds.h"
 #include "exec/stored_images.h"
@@ -30,6 +33,7 @@ class Evaluation {
 
     CallKey key;
     Wanted wanted;
+    bool is_sent = false;  // To the cluster.
     std::once_flag prepare_once;
     absl::Status prepared;
   };
@@ -45,6 +49,11 @@ class Evaluation {
                 const absl::StatusOr<Column>& results) const;
   void NoteDecoding(const Video& video, std::string_view stored_edits, FrameReader::Work work,
                     double seconds) const;
+
+  // Runs a call on the cluster, and counts its work.
+  absl::StatusOr<Delivery> Send(const Term& call, CallRows rows);
+  // That the cluster has spent on the step.
+  double seconds_sent() const { return seconds_sent_; }
 
   // The stored image that is quickest to read these frames from, if all of the edits can be made
   // from it, and it is quicker than decoding the video from `keyframe` on.
@@ -66,6 +75,7 @@ class Evaluation {
   const step::Evaluate step;
   const std::shared_ptr<const Catalog> catalog;
   Store& store;
+  const Archive archive;
   const std::shared_ptr<Tally> tally;
   const std::shared_ptr<const JoinTables> tables;
   const std::shared_ptr<Gate> gate;
@@ -79,10 +89,16 @@ class Evaluation {
   bool calls_with_pixels = false;
   bool calls_without_pixels = false;
   bool calls_look_back = false;
+  bool decodes_here = false;         // Some call with pixels stays in this process.
+  bool sends_frames_twice = false;   // Several calls with pixels go to the cluster.
+  std::shared_ptr<Courier> courier;  // Null unless some call goes there.
+  // None unless it is sure which frames a task will decode, and that it will do so here.
+  std::optional<Lookahead> lookahead;
   std::atomic<bool> cancelled = false;
 
  private:
   Measurements measurements_;
+  std::atomic<double> seconds_sent_ = 0;
   Terms call_terms_;
   std::vector<std::string> stored_edits_;  // Those that the database has, if a call could use them.
   absl::node_hash_map<std::string, Call> calls_;

@@ -7,6 +7,7 @@
 #include "core/overloaded.h"
 #include "core/status.h"
 #include "exec/allowance.h"
+#include "exec/courier.h"
 #include "exec/promises.h"
 #include "plan/steps.h"
 
@@ -170,7 +171,13 @@ absl::Status CommitResults(QueryContext& context) {
 absl::Status QueryContext::Poll() {
   RETURN_IF_ERROR(monitor.Poll());
   if (watch) RETURN_IF_ERROR(watch());
-  return since_commit->seconds() < kCommitSeconds ? absl::OkStatus() : CommitResults(*this);
+  if (since_commit->seconds() < kCommitSeconds) return absl::OkStatus();
+  if (courier) courier->workforce().Recount();
+  return CommitResults(*this);
+}
+
+std::size_t QueryContext::cores() const {
+  return courier ? courier->workforce().cores() : pool.size();
 }
 
 absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink) {

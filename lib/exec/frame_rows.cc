@@ -37,7 +37,7 @@ std::size_t NextRow(const FrameRows::Timing& timing, std::size_t frame) {
 FrameRows::FrameRows(const Table& table, const QueryContext& context)
     : catalog_(context.catalog),
       table_(table),
-      segments_(context.store.segments),
+      archive_(context.archive),
       transcripts_(context.store.transcripts),
       tally_(context.tally),
       per_video_(PerVideoValues(table)),
@@ -51,7 +51,7 @@ absl::StatusOr<std::shared_ptr<const FrameRows::Timing>> FrameRows::TimingOf(con
     oldest_first_.pop_front();
   }
   Timing timing;
-  ASSIGN_OR_RETURN(timing.timeline, LoadTimeline(video, &segments_, tally_.get()));
+  ASSIGN_OR_RETURN(timing.timeline, LoadTimeline(video, archive_, tally_.get()));
   if (table_.fps) timing.sampled = timing.timeline.Sample(*table_.fps);
   frames_held_ += timing.timeline.frames();
   oldest_first_.push_back(video.id);

@@ -49,7 +49,7 @@ class FrameRows : public std::enable_shared_from_this<FrameRows> {
 
   const std::shared_ptr<const Catalog> catalog_;  // It owns the table.
   const Table& table_;
-  SegmentStore& segments_;
+  const Archive archive_;
   const TranscriptStore& transcripts_;
   const std::shared_ptr<Tally> tally_;
   const Batch per_video_;

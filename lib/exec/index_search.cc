@@ -143,7 +143,8 @@ class IndexSearch {
   absl::Status Keep(std::int64_t frame) {
     ASSIGN_OR_RETURN(const bool is_apart, IsApart(frame));
     if (!is_apart) return absl::OkStatus();
-    RETURN_IF_ERROR(CheckUnchanged(*context_.catalog->FindVideo(FromHandle(frame).video_id)));
+    RETURN_IF_ERROR(
+        CheckUnchanged(*context_.catalog->FindVideo(FromHandle(frame).video_id), context_.archive));
     found_.push_back(frame);
     moments_.insert(frame);
     return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "exec/allowance.h"
 #include "exec/promises.h"
 #include "exec/video_access.h"
+#include "files/url.h"
 
 namespace viva {
 
@@ -39,6 +40,7 @@ absl::StatusOr<Piece> Job::Settle() {
   }
   pending_ = attempt.PendingRows();
   RETURN_IF_ERROR(MakeTasks());
+  if (std::optional<Lookahead>& lookahead = evaluation_->lookahead) FetchAhead(*lookahead);
   return MakePiece(0, pending_.empty() ? input_.size : pending_.front(), std::move(attempt));
 }
 
@@ -158,9 +160,9 @@ absl::Status Job::MakeTasks() {
         evaluation_->calls_with_pixels ? FromHandle(HandleOf(pending_[i])) : FrameRef();
     if (frame.video_id != previous.video_id) {
       video = evaluation_->catalog->FindVideo(frame.video_id);
-      ASSIGN_OR_RETURN(timeline, video ? LoadTimeline(*video, &evaluation_->store.segments,
-                                                      evaluation_->tally.get())
-                                       : Timeline{.ticks = {0, 0}});
+      ASSIGN_OR_RETURN(timeline,
+                       video ? LoadTimeline(*video, evaluation_->archive, evaluation_->tally.get())
+                             : Timeline{.ticks = {0, 0}});
     }
     // A block costs far more than the GOP that it cuts.
     const std::optional<std::int64_t> block = AwaitedBlock(pending_[i]);
@@ -189,15 +191,35 @@ std::size_t Job::EndOfFrame(const Task& task, std::size_t end) const {
   return end;
 }
 
+Rows Job::FramesFor(std::span<const std::uint32_t> rows) const {
+  Rows frames;
+  for (const std::uint32_t row : rows) {
+    if (evaluation_->calls_look_back) frames.push_back(frames_before_.at(HandleOf(row)));
+    frames.push_back(FromHandle(HandleOf(row)).frame_number);
+  }
+  std::ranges::sort(frames);
+  frames.erase(std::ranges::unique(frames).begin(), frames.end());
+  return frames;
+}
+
+void Job::FetchAhead(Lookahead& lookahead) {
+  std::vector<std::shared_ptr<Lookahead::Wish>> wishes;
+  for (Task& task : tasks_) {
+    if (!task.video || !IsUrl(task.video->source)) continue;
+    task.wish = lookahead.WishFor(
+        *task.video, FramesFor(std::span(pending_).first(task.end).subspan(task.begin)));
+    if (!task.wish) break;
+    wishes.push_back(task.wish);
+  }
+  lookahead.Add(wishes);
+}
+
 void Job::Start(Task& task) {
+  if (std::optional<Lookahead>& lookahead = evaluation_->lookahead; lookahead && task.wish)
+    lookahead->Use(*task.wish);
   Rows rows(pending_.data() + task.begin, pending_.data() + task.end);
   if (evaluation_->calls_without_pixels) rows = Try(rows, Effort::kNoPixels, {}).PendingRows();
-  for (const std::uint32_t row : rows) {
-    if (evaluation_->calls_look_back) task.wanted.push_back(frames_before_.at(HandleOf(row)));
-    task.wanted.push_back(FromHandle(HandleOf(row)).frame_number);
-  }
-  std::ranges::sort(task.wanted);
-  task.wanted.erase(std::ranges::unique(task.wanted).begin(), task.wanted.end());
+  task.wanted = FramesFor(rows);
   if (task.wanted.empty()) return;
   std::vector<std::string_view> edits;
   for (const TermPtr& call : evaluation_->calls()) {
@@ -216,7 +238,7 @@ void Job::Start(Task& task) {
 void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames) {
   // While this thread has the task to itself, the others go on to other blocks.
   if (task.block && begin == task.begin) Try({pending_[begin]}, Effort::kNoPixels, {});
-  if (!task.video) return;
+  if (!task.video || !evaluation_->decodes_here) return;
   if (begin == task.begin) Start(task);
   const Stopwatch watch;
   const Video& video = *task.video;
@@ -235,10 +257,7 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
       continue;
     }
     frame = decoded->frame;
-    if (decoded->damaged) {
-      evaluation_->tally->Warn(
-          absl::StrCat(video.source, " is damaged: some frames are patched up, or are NULL"));
-    }
+    if (decoded->damaged) evaluation_->tally->Warn(DamageWarning(video));
   }
   // The next step's first row may look back at this one's last.
   task.last_given.clear();

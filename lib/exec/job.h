@@ -30,9 +30,10 @@ struct Piece {
 struct Task {
   std::size_t begin = 0;
   std::size_t end = 0;
-  const Video* video = nullptr;       // Null if no call reads pixels.
-  std::optional<std::int64_t> block;  // The one that all its rows wait for, if they do.
-  std::int64_t keyframe = 0;          // Where decoding would start.
+  const Video* video = nullptr;           // Null if no call reads pixels.
+  std::optional<std::int64_t> block;      // The one that all its rows wait for, if they do.
+  std::int64_t keyframe = 0;              // Where decoding would start.
+  std::shared_ptr<Lookahead::Wish> wish;  // If its video is fetched ahead.
 
   absl::StatusOr<std::unique_ptr<FrameReader>> reader = Pending();
   Rows wanted;               // The frames that the reader has yet to give, last first.
@@ -80,6 +81,9 @@ class Job {
   Piece MakePiece(std::size_t begin, std::size_t end, Attempt attempt) const;
   bool IsSpent() const;
   absl::Status MakeTasks();
+  void FetchAhead(Lookahead& lookahead);
+  // In order, with those that they look back at.
+  Rows FramesFor(std::span<const std::uint32_t> rows) const;
   std::optional<std::int64_t> AwaitedBlock(std::uint32_t row);
   void Start(Task& task);
   std::int64_t HandleOf(std::uint32_t row) const;

@@ -11,7 +11,6 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/allowance.h"
-#include "vision/edits.h"
 
 namespace viva {
 
@@ -258,6 +257,7 @@ void KnownColumn::Compute(const Request& request, const Rows& places) {
   Function& function = *request.call.function;
   std::call_once(call_.prepare_once, [&] {
     const Stopwatch watch;
+    if (call_.is_sent) return;
     call_.prepared = function.Prepare();
     if (call_.prepared.ok()) evaluation_.NoteLoad(request.call, watch.seconds());
   });
@@ -267,6 +267,7 @@ void KnownColumn::Compute(const Request& request, const Rows& places) {
     for (const std::uint32_t place : places) ComputeBlock(request, place);
     return;
   }
+  if (call_.is_sent) return Invoke(request, places);
 
   Rows batch;
   for (const std::uint32_t place : places) {
@@ -311,37 +312,21 @@ void KnownColumn::ComputeBlock(const Request& request, std::uint32_t place) {
   if (places_[row].piece >= 0) claim->value = pieces_[places_[row].piece];
 }
 
-absl::StatusOr<CallInput> KnownColumn::InputFor(const Request& request, const Rows& places) {
+CallRows KnownColumn::RowsFor(const Request& request, const Rows& places) const {
   const Term& call = request.call;
-  CallInput input{.size = places.size(), .cancelled = evaluation_.cancelled};
+  CallRows rows{.size = places.size()};
   for (std::size_t i = 0; i < request.args.size(); ++i) {
     const Column& arg = request.args[i];
-    input.arguments.push_back(call.args[i]->is_constant() ? arg.Broadcast(places.size())
-                                                          : arg.Take(places));
+    rows.arguments.push_back(call.args[i]->is_constant() ? arg.Broadcast(places.size())
+                                                         : arg.Take(places));
   }
-  const Column edits = call.is_edited ? input.arguments.back() : Column();
-  if (call.is_edited) input.arguments.pop_back();
-  const auto pixels_of = [&](const FrameRef& frame, std::size_t place) -> absl::StatusOr<FramePtr> {
-    ASSIGN_OR_RETURN(FramePtr decoded, request.frames.at(ToHandle(frame)));
-    if (!decoded || evaluation_.is_rehearsal) return decoded;
-    return ApplyEdits(decoded, call.is_edited ? edits.Text(place) : "");
-  };
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    const FrameRef frame = FrameOf(request.rows[places[i]]);
-    if (call.function->signature().looks_back) {
-      ASSIGN_OR_RETURN(input.earlier_frames.emplace_back(),
-                       pixels_of({frame.video_id, input.arguments.back().data().ints[i]}, i));
-    }
-    if (call.reads_pixels()) {
-      ASSIGN_OR_RETURN(input.frames.emplace_back(), pixels_of(frame, i));
-    }
-    for (const Column& argument : input.arguments) {
-      if (argument.type() != Type::Audio() || evaluation_.is_rehearsal) continue;
-      if (evaluation_.cancelled) return Stopped();
-      ASSIGN_OR_RETURN(input.sounds.emplace_back(), evaluation_.sounds.Read(argument.AudioAt(i)));
-    }
+  if (call.is_edited) {
+    rows.edits = rows.arguments.back();
+    rows.arguments.pop_back();
   }
-  return input;
+  for (const std::uint32_t place : call.reads_pixels() ? places : Rows())
+    rows.frames.push_back(ToHandle(FrameOf(request.rows[place])));
+  return rows;
 }
 
 void KnownColumn::Invoke(const Request& request, Rows places) {
@@ -352,8 +337,11 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
     places.resize(granted);
     if (places.empty()) return;
   }
+  if (call_.is_sent) return Send(request, places);
   const Term& call = request.call;
-  const absl::StatusOr<CallInput> input = InputFor(request, places);
+  const absl::StatusOr<CallInput> input =
+      InputFor(call.function->signature(), RowsFor(request, places), request.frames,
+               evaluation_.is_rehearsal ? nullptr : &evaluation_.sounds, evaluation_.cancelled);
   double seconds = 0;
   absl::StatusOr<Column> values =
       input.ok() ? call.function->Call(*input, seconds) : input.status();
@@ -365,15 +353,33 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
     for (const std::uint32_t place : places) Invoke(request, {place});
     return;
   }
-  if (!input.ok()) return Learn(request, places, values);
-  const FrameRef frame = FrameOf(request.rows[places[0]]);
+  Learn(request, places, input.ok() ? Blame(request, places[0], values.status()) : values.status());
+}
+
+void KnownColumn::Send(const Request& request, const Rows& places) {
+  const absl::StatusOr<Delivery> done =
+      evaluation_.cancelled ? Stopped() : evaluation_.Send(request.call, RowsFor(request, places));
+  if (!done.ok()) return Learn(request, places, done.status());
+  std::vector<std::uint8_t> succeeded(places.size(), true);
+  for (const auto& [row, fault] : done->faults) {
+    succeeded.at(row) = false;
+    Learn(request, {places[row]},
+          fault.code() == kFunctionError ? Blame(request, places[row], fault) : fault);
+  }
+  const Rows rows = RowsWhere(succeeded);
+  Learn(request, Pick(places, rows), done->values.Take(rows));
+}
+
+absl::Status KnownColumn::Blame(const Request& request, std::uint32_t place,
+                                const absl::Status& cause) const {
+  const FrameRef frame = FrameOf(request.rows[place]);
   const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
   const std::string what =
       own_places_.empty()
           ? absl::StrCat("frame ", frame.frame_number)
           : absl::StrCat("the sound from ", SecondsAt(frame.frame_number * kSamplesAPlace), " s");
   const std::string where = video ? absl::StrCat(" on ", what, " of ", video->source) : "";
-  Learn(request, places, Prefixed(values.status(), call.name, " failed", where, ": "));
+  return Prefixed(cause, request.call.name, " failed", where, ": ");
 }
 
 void KnownColumn::Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values) {

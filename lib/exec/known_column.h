@@ -10,13 +10,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "core/digest.h"
-#include "core/frame.h"
+#include "exec/call_rows.h"
 #include "exec/evaluation.h"
 
 namespace viva {
-
-// Decoded frames by handle. A null one is too damaged to decode.
-using Frames = absl::flat_hash_map<std::int64_t, absl::StatusOr<FramePtr>>;
 
 // What is known of one call over the rows of one batch: the only way from a call to its value. It
 // asks the cache first, and the function only for what is missing. Thread-safe, as long as threads
@@ -71,8 +68,11 @@ class KnownColumn {
   // These take it when they need it. `places` are positions in the request's rows.
   void Compute(const Request& request, const Rows& places);
   void ComputeBlock(const Request& request, std::uint32_t place);
-  absl::StatusOr<CallInput> InputFor(const Request& request, const Rows& places);
+  CallRows RowsFor(const Request& request, const Rows& places) const;
   void Invoke(const Request& request, Rows places);
+  void Send(const Request& request, const Rows& places);
+  // Says where the function failed.
+  absl::Status Blame(const Request& request, std::uint32_t place, const absl::Status& cause) const;
   void Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values);
 
   Evaluation& evaluation_;

@@ -9,13 +9,13 @@
 #include "absl/status/statusor.h"
 #include "core/batch.h"
 #include "core/stopwatch.h"
+#include "core/thread_pool.h"
 #include "core/values.h"
 #include "exec/join_table.h"
 #include "exec/measurements.h"
 #include "exec/monitor.h"
 #include "exec/reader_pool.h"
 #include "exec/tally.h"
-#include "exec/thread_pool.h"
 #include "plan/plan.h"
 #include "store/store.h"
 
@@ -25,6 +25,7 @@ namespace viva {
 inline constexpr std::size_t kBatchRows = 8192;
 
 class Allowance;
+class Courier;
 class FrameRows;
 class Rehearsal;
 class TableIndexes;
@@ -51,10 +52,14 @@ struct QueryContext {
     return quiet;
   }
 
+  // That functions run on.
+  std::size_t cores() const;
+
   std::shared_ptr<const Catalog> catalog;
   Store& store;
   ThreadPool& pool;
   Monitor& monitor;
+  Archive archive;
   Measurements measurements{store.statistics};
   std::shared_ptr<Tally> whole_tally = std::make_shared<Tally>();
   std::shared_ptr<Tally> tally = whole_tally;  // Or a step's own.
@@ -69,6 +74,7 @@ struct QueryContext {
 
   // These may be null.
   std::shared_ptr<Allowance> allowance;
+  std::shared_ptr<Courier> courier;
   std::function<absl::Status()> watch;  // Poll calls it.
   std::shared_ptr<Profile> profile;
   std::shared_ptr<Rehearsal> rehearsal;

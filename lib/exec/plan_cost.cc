@@ -19,8 +19,11 @@ constexpr double kSecondsARow = 2e-8;
 // Turns the tallies of a run into costs.
 class Accountant {
  public:
-  Accountant(const QueryContext& context, std::size_t threads)
-      : context_(context), threads_(static_cast<double>(threads)) {}
+  // The tallies are those of `context`, and the machines those of `real`.
+  Accountant(const QueryContext& context, const QueryContext& real)
+      : context_(context),
+        threads_(static_cast<double>(real.cores())),
+        on_cluster_(real.courier != nullptr) {}
 
   PlanCost Of(const QueryPlan& plan) && {
     for (const std::size_t side : plan.order) Add(plan.sides[side].rows);
@@ -57,8 +60,9 @@ class Accountant {
       function.count = scale * static_cast<double>(calls);
       function.seconds = scale * time.seconds;
       all += function.seconds;
-      unshared = std::max(unshared,
-                          time.takes_turns ? function.seconds : function.seconds / function.count);
+      unshared =
+          std::max(unshared, time.takes_turns && !on_cluster_ ? function.seconds
+                                                              : function.seconds / function.count);
       if (!context_.rehearsal) continue;
       const Rehearsal::Role& role = context_.rehearsal->roles().at(name);
       function.measured = role.measured;
@@ -79,6 +83,7 @@ class Accountant {
 
   const QueryContext& context_;
   double threads_;
+  bool on_cluster_;  // Each worker has its own copy of a function.
   PlanCost cost_;
   std::set<std::string> loaded_;
 };
@@ -103,7 +108,8 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   ThreadPool pool(1);
   const RunOptions unseen;
   Monitor monitor(unseen, {});
-  QueryContext rehearsed{context.catalog, scratch, pool, monitor, context.measurements};
+  QueryContext rehearsed{context.catalog, scratch,         pool,
+                         monitor,         context.archive, context.measurements};
   rehearsed.rehearsal = std::make_shared<Rehearsal>(options);
   rehearsed.is_explained = context.is_explained;
   rehearsed.profile = std::make_shared<Profile>();
@@ -113,7 +119,7 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   const absl::Status status =
       Execute(plan, rehearsed, [](const Batch&) { return absl::OkStatus(); });
   RETURN_IF_ERROR(context.monitor.Poll());
-  PlanCost cost = Accountant(rehearsed, context.pool.size()).Of(plan);
+  PlanCost cost = Accountant(rehearsed, context).Of(plan);
   cost.is_partial = !status.ok();
   if (const auto most = plan.budget.value_or(Budget()).seconds)
     cost.seconds = std::min(cost.seconds, *most);
@@ -121,7 +127,7 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
 }
 
 PlanCost ActualCost(const QueryPlan& plan, const QueryContext& context) {
-  return Accountant(context, context.pool.size()).Of(plan);
+  return Accountant(context, context).Of(plan);
 }
 
 double MostSeconds(const QueryPlan& plan, const Measurements& measurements) {

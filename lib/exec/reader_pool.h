@@ -32,11 +32,11 @@ class ReaderPool {
     return reader;
   }
 
-  absl::StatusOr<std::unique_ptr<FrameReader>> Take(const Video& video, SegmentStore* segments,
+  absl::StatusOr<std::unique_ptr<FrameReader>> Take(const Video& video, const Archive& archive,
                                                     Tally* tally) {
     if (std::unique_ptr<FrameReader> idle = TakeIdle(video)) return idle;
     ASSIGN_OR_RETURN(const auto frames,
-                     open_.Get(&video, [&] { return OpenFrames(video, segments, tally); }));
+                     open_.Get(&video, [&] { return OpenFrames(video, archive, tally); }));
     return NewReader(video, *frames, gpus_.empty() ? nullptr : gpus_[turn_++ % gpus_.size()].get());
   }
 

@@ -27,7 +27,7 @@ class Runner {
 
 class ThreadPool;
 
-// Runs tasks on the database's own threads.
-std::shared_ptr<Runner> MakeLocalRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool);
+// Runs tasks on the threads of `pool` or, if calls go to a cluster, on those that wait for it.
+std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation, ThreadPool& pool);
 
 }  // namespace viva

@@ -91,7 +91,10 @@ class Scan final : public Operator {
 
   absl::Status StartVideo(const Video& video) {
     video_ = &video;
-    RETURN_IF_ERROR(CheckUnchanged(video));
+    constexpr std::size_t kVideosAhead = 2 * std::size_t{Network::kRequestsAtOnce};
+    for (; expected_ < std::min(videos_.size(), next_video_ + kVideosAhead); ++expected_)
+      context_.archive.files->Expect(table_.videos[videos_[expected_]].source);
+    RETURN_IF_ERROR(CheckUnchanged(video, context_.archive));
     // Cutting a GOP in two costs decoding. Cutting a chunk of results costs a warm query much more.
     const auto is_warm = [&](const CallKey& call) {
       return context_.store.results.HasAny(call, video.segment.id).value_or(false);
@@ -146,6 +149,7 @@ class Scan final : public Operator {
   const Rows videos_;  // Places in the table.
   std::int64_t guessed_rows_ = 0;
   std::size_t next_video_ = 0;
+  std::size_t expected_ = 0;  // The videos whose servers have been asked about them.
 
   const Video* video_ = nullptr;
   bool whole_gops_ = false;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "exec/video_access.h"
-
 namespace viva {
 namespace {
 
@@ -14,8 +12,11 @@ constexpr std::size_t kPagesOfAStretch = 5;
 
 }  // namespace
 
-Sounds::Sounds(const Catalog& catalog, SegmentStore* segments, Tally* tally, std::size_t threads)
-    : catalog_(catalog), segments_(segments), tally_(tally), pages_(kPagesOfAStretch + threads) {}
+Sounds::Sounds(const Catalog& catalog, Archive archive, Tally* tally, std::size_t threads)
+    : catalog_(catalog),
+      archive_(std::move(archive)),
+      tally_(tally),
+      pages_(kPagesOfAStretch + threads) {}
 
 absl::StatusOr<Audio> Sounds::Read(AudioRef stretch) {
   const Video& video = *catalog_.FindVideo(stretch.video_id);
@@ -24,7 +25,7 @@ absl::StatusOr<Audio> Sounds::Read(AudioRef stretch) {
   for (std::int64_t next = std::max<std::int64_t>(stretch.start, 0); next < end;) {
     const std::int64_t page = next / kPageSamples;
     ASSIGN_OR_RETURN(const auto samples, pages_.Get({video.segment.id, page}, [&] {
-      return ReadSound(video, page * kPageSeconds, kPageSeconds, segments_, tally_);
+      return ReadSound(video, page * kPageSeconds, kPageSeconds, archive_, tally_);
     }));
     const std::int64_t count = std::min(end, (page + 1) * kPageSamples) - next;
     std::copy_n(samples->data() + next % kPageSamples, count,

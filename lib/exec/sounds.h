@@ -7,8 +7,7 @@
 
 #include "core/recent.h"
 #include "exec/tally.h"
-#include "store/catalog.h"
-#include "store/segment_store.h"
+#include "exec/video_access.h"
 
 namespace viva {
 
@@ -16,15 +15,15 @@ namespace viva {
 // those, so a sample's value does not depend on which stretch it was asked for in. Thread-safe.
 class Sounds {
  public:
-  // `segments` and `tally` may be null, as in video_access.h.
-  Sounds(const Catalog& catalog, SegmentStore* segments, Tally* tally, std::size_t threads = 1);
+  // `tally` may be null.
+  Sounds(const Catalog& catalog, Archive archive, Tally* tally, std::size_t threads = 1);
 
   // Requires a stretch of a video of the catalog that has sound.
   absl::StatusOr<Audio> Read(AudioRef stretch);
 
  private:
   const Catalog& catalog_;
-  SegmentStore* segments_;
+  const Archive archive_;
   Tally* tally_;
   Recent<std::pair<std::int64_t, std::int64_t>, std::vector<float>> pages_;  // By segment and page.
 };

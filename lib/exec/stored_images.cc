@@ -7,8 +7,7 @@
 #include "core/packing.h"
 #include "core/status.h"
 #include "core/values.h"
-#include "exec/video_access.h"
-#include "media/byte_source.h"
+#include "files/byte_source.h"
 #include "media/lossless.h"
 #include "vision/image_frame.h"
 
@@ -59,10 +58,10 @@ TermPtr CallOf(std::shared_ptr<Function> storer, const TermPtr& frame) {
 
 class StoredReader final : public FrameReader {
  public:
-  StoredReader(StoredFrames stored, const Video& video, Store& store, Tally& tally)
+  StoredReader(StoredFrames stored, const Video& video, Store& store, Archive archive, Tally& tally)
       : stored_(std::move(stored)),
         video_(video),
-        store_(store),
+        archive_(std::move(archive)),
         tally_(tally),
         file_(OpenFile(store.side_files->PathOf(StoredImageFile(stored_.edits, video.segment)))) {}
 
@@ -78,7 +77,7 @@ class StoredReader final : public FrameReader {
     tally_.Warn(absl::StrCat("the stored ", stored_.edits, " of ", video_.source,
                              " is damaged, so the video is decoded; DROP CACHE FOR stored_image, ",
                              "and materialise it again"));
-    ASSIGN_OR_RETURN(original_, OpenFrameReader(video_, &store_.segments, &tally_));
+    ASSIGN_OR_RETURN(original_, OpenFrameReader(video_, archive_, &tally_));
     original_->Plan(
         {stored_.frames.begin() + static_cast<std::ptrdiff_t>(next_), stored_.frames.end()});
     return original_->Next();
@@ -109,7 +108,7 @@ class StoredReader final : public FrameReader {
 
   const StoredFrames stored_;
   const Video& video_;
-  Store& store_;
+  const Archive archive_;
   Tally& tally_;
   const absl::StatusOr<std::shared_ptr<const ByteSource>> file_;
   std::size_t next_ = 0;
@@ -151,8 +150,9 @@ std::optional<StoredFrames> StoredFrames::Find(const Video& video, const std::st
   return found;
 }
 
-std::unique_ptr<FrameReader> StoredFrames::Open(const Video& video, Store& store, Tally& tally) && {
-  return std::make_unique<StoredReader>(std::move(*this), video, store, tally);
+std::unique_ptr<FrameReader> StoredFrames::Open(const Video& video, Store& store, Archive archive,
+                                                Tally& tally) && {
+  return std::make_unique<StoredReader>(std::move(*this), video, store, std::move(archive), tally);
 }
 
 }  // namespace viva

@@ -9,7 +9,7 @@
 
 #include "core/term.h"
 #include "exec/tally.h"
-#include "media/frame_reader.h"
+#include "exec/video_access.h"
 #include "store/store.h"
 
 // A materialised IMAGE. Storing one is a call like any other, so it shares a decode, resumes and is
@@ -36,7 +36,8 @@ struct StoredFrames {
                                           std::span<const std::uint32_t> frames, Store& store);
 
   // It reads those frames. Where the file fails it, it warns, and decodes the video instead.
-  std::unique_ptr<FrameReader> Open(const Video& video, Store& store, Tally& tally) &&;
+  std::unique_ptr<FrameReader> Open(const Video& video, Store& store, Archive archive,
+                                    Tally& tally) &&;
 
   std::string edits;
   std::vector<std::uint32_t> frames;

@@ -160,7 +160,7 @@ Clue Survey::PacketSizes(std::uint32_t begin, std::uint32_t end) const {
   for (std::uint32_t row = begin; row < end;) {
     const Video& video = *context_.catalog->FindVideo(FromHandle(frames_[row]).video_id);
     const std::uint32_t last = std::min(end, VideoAround(row).second);
-    const absl::StatusOr<PacketIndex> index = LoadPackets(video, &context_.store.segments);
+    const absl::StatusOr<PacketIndex> index = LoadPackets(video, context_.archive);
     if (!index.ok()) return {};
     // The size of one packet tells mostly of its type, so this averages over its GOP, keyframe
     // aside.
@@ -219,7 +219,7 @@ std::size_t RowsARound(const Terms& calls, const QueryContext& context) {
   std::size_t batch = 1;
   for (const TermPtr& call : calls)
     batch = std::max<std::size_t>(batch, call->function->signature().batch_size);
-  return batch * context.pool.size();
+  return batch * context.cores();
 }
 
 }  // namespace viva

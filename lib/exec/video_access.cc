@@ -1,13 +1,15 @@
 #include "exec/video_access.h"
 
 #include "core/status.h"
+#include "media/byte_ranges.h"
 #include "media/indexer.h"
 
 namespace viva {
 namespace {
 
-absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video) {
-  auto source = OpenFile(video.source);
+absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video, const Archive& archive) {
+  auto source = archive.files->Open(video.source, video.stamp);
+  if (source.status().code() == kStopped) return source;
   if (!source.ok()) {
     return MediaError(Unreadable(video, source.status()).message(),
                       ". If it has moved, ingest it from its new place");
@@ -19,8 +21,8 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video) {
   return MediaError(video.source, " has changed since it was ingested; ingest it again");
 }
 
-absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, SegmentStore* segments) {
-  ASSIGN_OR_RETURN(const auto source, Open(video));
+absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, const Archive& archive) {
+  ASSIGN_OR_RETURN(const auto source, Open(video, archive));
   const absl::StatusOr<IndexedSegment> indexed = IndexSegment(source);
   RETURN_IF_ERROR(Unreadable(video, indexed.status()));
   if (indexed->segment.frames != video.segment.frames) {
@@ -29,41 +31,71 @@ absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, SegmentStore* segme
                       indexed->segment.frames);
   }
   // Keeping it only saves time, so a database that cannot be written is no obstacle.
-  if (Segment known = video.segment; segments) segments->Put(known, indexed->index).IgnoreError();
+  if (Segment known = video.segment; archive.segments)
+    archive.segments->Put(known, indexed->index).IgnoreError();
   return indexed->index;
 }
 
 template <typename Half>
-absl::StatusOr<Half> Load(const Video& video, SegmentStore* segments, Tally* tally, auto read,
+absl::StatusOr<Half> Load(const Video& video, const Archive& archive, Tally* tally, auto read,
                           std::string PackedIndex::* half) {
-  if (segments) {
-    ASSIGN_OR_RETURN(const std::string stored, (segments->*read)(video.segment.id, kIndexVersion));
+  if (archive.segments) {
+    ASSIGN_OR_RETURN(const std::string stored,
+                     (archive.segments->*read)(video.segment.id, kIndexVersion));
     if (tally) tally->CountLoaded(stored.size());
     if (std::optional<Half> loaded = Half::Unpack(stored)) return *std::move(loaded);
   }
-  ASSIGN_OR_RETURN(const PackedIndex rebuilt, RebuildIndex(video, segments));
+  ASSIGN_OR_RETURN(const PackedIndex rebuilt, RebuildIndex(video, archive));
   if (std::optional<Half> loaded = Half::Unpack(rebuilt.*half)) return *std::move(loaded);
   return MediaError(video.source, " is too long to index");
 }
 
 }  // namespace
 
-absl::Status CheckUnchanged(const Video& video) {
-  return StampOf(video.source).value_or(video.stamp) == video.stamp ? absl::OkStatus()
-                                                                    : Open(video).status();
+absl::Status CheckUnchanged(const Video& video, const Archive& archive) {
+  return archive.files->StampOf(video.source).value_or(video.stamp) == video.stamp
+             ? absl::OkStatus()
+             : Open(video, archive).status();
 }
 
-absl::StatusOr<Timeline> LoadTimeline(const Video& video, SegmentStore* segments, Tally* tally) {
-  return Load<Timeline>(video, segments, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
+absl::StatusOr<Timeline> LoadTimeline(const Video& video, const Archive& archive, Tally* tally) {
+  return Load<Timeline>(video, archive, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
 }
 
-absl::StatusOr<PacketIndex> LoadPackets(const Video& video, SegmentStore* segments, Tally* tally) {
-  return Load<PacketIndex>(video, segments, tally, &SegmentStore::Packets, &PackedIndex::packets);
+absl::StatusOr<PacketIndex> LoadPackets(const Video& video, const Archive& archive, Tally* tally) {
+  return Load<PacketIndex>(video, archive, tally, &SegmentStore::Packets, &PackedIndex::packets);
 }
 
-absl::StatusOr<FrameSource> OpenFrames(const Video& video, SegmentStore* segments, Tally* tally) {
-  ASSIGN_OR_RETURN(auto source, Open(video));
-  ASSIGN_OR_RETURN(auto packets, LoadPackets(video, segments, tally));
+absl::StatusOr<PackedIndex> LoadForReading(const Video& video, const Archive& archive) {
+  ASSIGN_OR_RETURN(const PacketIndex packets, LoadPackets(video, archive));
+  PackedIndex index{.version = kIndexVersion, .packets = packets.Pack()};
+  if (!video.segment.has_sound) return index;
+  ASSIGN_OR_RETURN(const auto sound, Load<PacketIndex>(video, archive, nullptr,
+                                                       &SegmentStore::Sound, &PackedIndex::sound));
+  index.sound = sound.Pack();
+  return index;
+}
+
+std::vector<ByteRange> MappedVideo::RangesFor(std::span<const std::uint32_t> frames,
+                                              bool with_header) const {
+  std::vector<ByteRange> ranges;
+  if (with_header) ranges = RangesOfHeader(index, source->stamp().size);
+  std::ranges::copy(RangesOfFrames(index, packet_of, frames), std::back_inserter(ranges));
+  return ranges;
+}
+
+absl::StatusOr<MappedVideo> MapVideo(const Video& video, const Archive& archive) {
+  MappedVideo mapped;
+  ASSIGN_OR_RETURN(mapped.source, Open(video, archive));
+  ASSIGN_OR_RETURN(mapped.index, LoadPackets(video, archive));
+  mapped.packet_of = mapped.index.PacketsOfFrames();
+  return mapped;
+}
+
+absl::StatusOr<FrameSource> OpenFrames(const Video& video, const Archive& archive, Tally* tally) {
+  ASSIGN_OR_RETURN(auto source, Open(video, archive));
+  ASSIGN_OR_RETURN(auto packets, LoadPackets(video, archive, tally));
+  if (source->is_remote()) source->WillRead(RangesOfHeader(packets, source->stamp().size));
   auto frames = FrameSource::Open(std::move(source), std::move(packets));
   RETURN_IF_ERROR(Unreadable(video, frames.status()));
   return frames;
@@ -77,16 +109,16 @@ absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
-                                                             SegmentStore* segments, Tally* tally) {
-  ASSIGN_OR_RETURN(const FrameSource frames, OpenFrames(video, segments, tally));
+                                                             const Archive& archive, Tally* tally) {
+  ASSIGN_OR_RETURN(const FrameSource frames, OpenFrames(video, archive, tally));
   return NewReader(video, frames);
 }
 
 absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,
-                                             int seconds, SegmentStore* segments, Tally* tally,
+                                             int seconds, const Archive& archive, Tally* tally,
                                              SoundFormat format) {
-  ASSIGN_OR_RETURN(auto source, Open(video));
-  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, segments, tally, &SegmentStore::Sound,
+  ASSIGN_OR_RETURN(auto source, Open(video, archive));
+  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, archive, tally, &SegmentStore::Sound,
                                                    &PackedIndex::sound));
   absl::StatusOr<DecodedSound> sound =
       DecodeSound(std::move(source), std::move(packets), first_second, seconds, format);
@@ -99,7 +131,11 @@ absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t fi
 }
 
 absl::Status Unreadable(const Video& video, const absl::Status& cause) {
-  return Prefixed(cause, "cannot read ", video.source, ": ");
+  return cause.code() == kStopped ? cause : Prefixed(cause, "cannot read ", video.source, ": ");
+}
+
+std::string DamageWarning(const Video& video) {
+  return absl::StrCat(video.source, " is damaged: some frames are patched up, or are NULL");
 }
 
 }  // namespace viva

@@ -18,6 +18,8 @@ class UserFunction final : public Function {
         definition_(std::move(definition)),
         gpus_(std::move(gpus)) {}
 
+  std::optional<Recipe> recipe() const override { return Recipe{Recipe::Kind::kUsers}; }
+
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
     std::vector<Arguments> rows(input.size);

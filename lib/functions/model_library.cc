@@ -3,13 +3,15 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "core/bytes.h"
+#include "core/cache_folder.h"
 #include "core/status.h"
 #include "model/package.h"
+#include "store/entry.h"
 
 namespace viva {
 namespace {
@@ -18,11 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kHub = "hf://";
 
-std::optional<fs::path> PathFrom(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value && *value ? std::optional<fs::path>(value) : std::nullopt;
-}
-
 // Where a model's package may lie. The last is where an export goes.
 std::vector<fs::path> FoldersFor(std::string_view source) {
   if (!source.starts_with(kHub)) return {source};
@@ -30,9 +27,7 @@ std::vector<fs::path> FoldersFor(std::string_view source) {
       absl::StrReplaceAll(source.substr(kHub.size()), {{"/", "--"}, {":", "--"}});
   std::vector<fs::path> folders;
   if (const auto own = PathFrom("VIVA_MODELS")) folders.push_back(*own / name);
-  const fs::path cache =
-      PathFrom("XDG_CACHE_HOME").value_or(PathFrom("HOME").value_or(".") / ".cache");
-  folders.push_back(cache / "viva" / "models" / name);
+  folders.push_back(CacheFolder() / "models" / name);
   return folders;
 }
 
@@ -68,6 +63,14 @@ class ModelFunction final : public Function {
         entry_(std::move(entry)),
         load_(step.load),
         gpus_(std::move(gpus)) {}
+
+  std::optional<Recipe> recipe() const override {
+    if (signature().by_value) return std::nullopt;  // A sentence or two are not worth a trip.
+    Recipe recipe{Recipe::Kind::kModel};
+    PutText(recipe.details, entry_.name);
+    PutText(recipe.details, ToEntry(entry_).body);
+    return recipe;
+  }
 
   absl::Status Prepare() override {
     const std::scoped_lock lock(mutex_);

@@ -102,13 +102,13 @@ const std::vector<ModelBuiltin>& ModelBuiltins() {
   return kBuiltins;
 }
 
-absl::StatusOr<std::shared_ptr<Function>> ModelContext::StepFor(const ModelEntry& model) const {
+absl::StatusOr<std::shared_ptr<Function>> StepFor(const ModelEntry& model, ModelLibrary& library) {
   ASSIGN_OR_RETURN(const Task* task, TaskOf(model));
   return library.FunctionFor(model, task->step);
 }
 
 absl::StatusOr<TermPtr> ModelContext::Call(const ModelEntry& model, Terms args) const {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Function> step, StepFor(model));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Function> step, StepFor(model, library));
   return BindCall(step, {model.name, std::move(args)});
 }
 

@@ -34,11 +34,12 @@ struct Example {
 using ExampleEmbedder =
     std::function<absl::StatusOr<Example>(const TermPtr& embedder, const Value& example)>;
 
+// The cached step that runs the model; its task decides what it takes and gives.
+absl::StatusOr<std::shared_ptr<Function>> StepFor(const ModelEntry& model, ModelLibrary& library);
+
 // What one statement knows of models.
 struct ModelContext {
-  // The cached step that runs the model; its task decides what it takes and gives.
-  absl::StatusOr<std::shared_ptr<Function>> StepFor(const ModelEntry& model) const;
-  // A call of that step. Statistics count it under the model's name.
+  // A call of the model's step. Statistics count it under the model's name.
   absl::StatusOr<TermPtr> Call(const ModelEntry& model, Terms args) const;
 
   ModelLibrary& library;

@@ -70,6 +70,8 @@ class Signal final : public Function {
                   .looks_back = true}),
         compare_(compare) {}
 
+  std::optional<Recipe> recipe() const override { return Recipe(); }
+
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
     if (!input.earlier_frames[0]) return std::vector<Value>(1);
@@ -81,15 +83,26 @@ class Signal final : public Function {
   Compare compare_;
 };
 
-}  // namespace
-
-void AddSignals(const std::shared_ptr<FrameClock>& clock, Registry& registry) {
+const std::array<std::shared_ptr<Function>, 2>& Functions() {
   static const std::array<std::shared_ptr<Function>, 2> kFunctions = {
       std::make_shared<Signal>(kSignals[0], Motion),
       std::make_shared<Signal>(kSignals[1], SceneChange)};
+  return kFunctions;
+}
+
+}  // namespace
+
+std::shared_ptr<Function> FindSignal(std::string_view name) {
+  for (const std::shared_ptr<Function>& function : Functions()) {
+    if (function->signature().name == name) return function;
+  }
+  return nullptr;
+}
+
+void AddSignals(const std::shared_ptr<FrameClock>& clock, Registry& registry) {
   for (std::size_t i = 0; i < kSignals.size(); ++i) {
     registry[std::string(kSignals.at(i))] =
-        [clock, function = kFunctions.at(i)](const CallSite& site) -> absl::StatusOr<TermPtr> {
+        [clock, function = Functions().at(i)](const CallSite& site) -> absl::StatusOr<TermPtr> {
       ASSIGN_OR_RETURN(const Terms args, ModelArguments(site, {{"frame", Type::Image()}}, {}));
       // As an argument it keys the result, so tables of different rates share just what they can.
       const TermPtr before =

@@ -12,6 +12,9 @@ namespace viva {
 // Cheap measures of how a frame differs from that of the row before.
 inline constexpr auto kSignals = std::to_array<std::string_view>({"motion", "scene_change"});
 
+// By the name in its signature. Null if none has it.
+std::shared_ptr<Function> FindSignal(std::string_view name);
+
 void AddSignals(const std::shared_ptr<FrameClock>& clock, Registry& registry);
 
 }  // namespace viva

@@ -47,6 +47,11 @@ std::string FindCaptionData(AVCodecID codec, const AVPacket& packet) {
   return data;
 }
 
+bool CarriesCaptions(AVCodecID codec, const AVPacket& packet) {
+  const std::string_view marker = MarkerFor(codec);
+  return !marker.empty() && memmem(packet.data, packet.size, marker.data(), marker.size());
+}
+
 Cues DecodeCaptions(const absl::flat_hash_map<std::size_t, std::string>& data,
                     std::span<const ShownFrame> frames, const Timeline& timeline) {
   SubtitlePackets packets;

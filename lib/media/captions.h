@@ -16,6 +16,9 @@ namespace viva {
 // The caption data in a video packet: three bytes for each pair of characters. It decodes nothing.
 std::string FindCaptionData(AVCodecID codec, const AVPacket& packet);
 
+// Whether it has room for such data, which a silent stretch has too.
+bool CarriesCaptions(AVCodecID codec, const AVPacket& packet);
+
 // `data` is by packet.
 Cues DecodeCaptions(const absl::flat_hash_map<std::size_t, std::string>& data,
                     std::span<const ShownFrame> frames, const Timeline& timeline);

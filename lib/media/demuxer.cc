@@ -58,7 +58,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(std::shared_ptr<const Byt
                                                        Track track) {
   if (source->stamp().size == 0) return MediaError("the file is empty");
   std::unique_ptr<Demuxer> demuxer(new Demuxer(std::move(source)));
-  absl::Status status = demuxer->OpenContainer();
+  absl::Status status = demuxer->OpenContainer(track);
   if (status.ok()) status = demuxer->ChooseStream();
   if (status.ok()) status = demuxer->ChooseSound(track);
   RETURN_IF_ERROR(demuxer->source_status_);
@@ -66,7 +66,7 @@ absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(std::shared_ptr<const Byt
   return demuxer;
 }
 
-absl::Status Demuxer::OpenContainer() {
+absl::Status Demuxer::OpenContainer(Track track) {
   const av::QuietLog log;
   auto* buffer = static_cast<std::uint8_t*>(av_malloc(kBufferBytes));
   io_ = av::Own(avio_alloc_context(buffer, kBufferBytes, 0, this, OnRead, nullptr, OnSeek));
@@ -85,6 +85,7 @@ absl::Status Demuxer::OpenContainer() {
   format->pb = io_.get();
   format->io_open = [](auto...) { return AVERROR(EPERM); };
   format->skip_estimate_duration_from_pts = 1;  // The index will tell.
+  if (track == Track::kTables) format->flags |= AVFMT_FLAG_NOPARSE | AVFMT_FLAG_NOFILLIN;
   if (const int code = avformat_open_input(&format, "", kind, nullptr); code < 0) {
     return MediaError("its header or index is damaged or missing, as when a recording is cut off (",
                       log.complaint().empty() ? av::ErrorText(code) : log.complaint(), ")");
@@ -153,7 +154,7 @@ absl::Status Demuxer::ChooseSound(Track track) {
                           avcodec_find_decoder(stream->codecpar->codec_id);
     if (is_sound && (!sound_ || merit(stream) > merit(sound_))) sound_ = stream;
   }
-  if (track == Track::kPicture) return absl::OkStatus();
+  if (track != Track::kSound) return absl::OkStatus();
   if (!sound_) return MediaError("it has no sound that this FFmpeg can decode");
   stream_ = sound_;
   unpacker_.reset();
@@ -203,13 +204,17 @@ bool Demuxer::Seek(std::int64_t target) {
 
 int Demuxer::OnRead(void* self, std::uint8_t* buffer, int size) {
   Demuxer& demuxer = *static_cast<Demuxer*>(self);
+  const bool is_remote = demuxer.source_->is_remote();
+  // Filling the buffer must not reach into a block that no packet needs.
+  if (is_remote)
+    size = std::min(size, kBufferBytes - static_cast<int>(demuxer.offset_ % kBufferBytes));
   const absl::StatusOr<std::size_t> count = demuxer.source_->Read(
       demuxer.offset_, {reinterpret_cast<char*>(buffer), static_cast<std::size_t>(size)});
   demuxer.source_status_.Update(count.status());
   if (!count.ok()) return AVERROR(EIO);
   const int read = static_cast<int>(*count);
   demuxer.offset_ += read;
-  demuxer.bytes_read_ += read;
+  if (!is_remote) demuxer.bytes_read_ += read;
   return read == 0 ? AVERROR_EOF : read;
 }
 

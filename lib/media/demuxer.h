@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "media/byte_source.h"
+#include "files/byte_source.h"
 #include "media/ffmpeg.h"
 
 namespace viva {
@@ -22,7 +22,8 @@ absl::Status CheckFrameSize(std::int64_t width, std::int64_t height);
 // thread-safe.
 class Demuxer {
  public:
-  enum class Track : std::uint8_t { kPicture, kSound };
+  // kTables is the picture too, but with what the container says of each packet, and no look at it.
+  enum class Track : std::uint8_t { kPicture, kSound, kTables };
 
   static absl::StatusOr<std::unique_ptr<Demuxer>> Open(std::shared_ptr<const ByteSource> source,
                                                        Track track = Track::kPicture);
@@ -54,7 +55,7 @@ class Demuxer {
  private:
   explicit Demuxer(std::shared_ptr<const ByteSource> source) : source_(std::move(source)) {}
 
-  absl::Status OpenContainer();
+  absl::Status OpenContainer(Track track);
   absl::Status ChooseStream();
   absl::Status ChooseSound(Track track);
   static int OnRead(void* self, std::uint8_t* buffer, int size);

@@ -72,6 +72,34 @@ std::optional<Timeline> Timeline::Unpack(std::string_view sealed) {
   return in.ok() ? std::optional(std::move(timeline)) : std::nullopt;
 }
 
+std::vector<std::uint32_t> PacketIndex::PacketsOfFrames() const {
+  std::vector<std::uint32_t> packets(frames.size() - std::ranges::count(frames, kHidden));
+  for (std::uint32_t packet = 0; packet < frames.size(); ++packet) {
+    if (frames[packet] != kHidden) packets.at(frames[packet]) = packet;
+  }
+  return packets;
+}
+
+std::int64_t PacketIndex::KeyFor(std::int64_t packet) const {
+  std::int64_t key = std::ranges::upper_bound(keys, packet) - keys.begin() - 1;
+  while (key > 0 && frames[keys[key]] > frames[packet]) --key;
+  return std::max<std::int64_t>(key, 0);
+}
+
+void PacketIndex::AddRanges(std::int64_t first, std::int64_t last,
+                            std::vector<ByteRange>& ranges) const {
+  // The sound between two packets costs less than a second request.
+  constexpr std::int64_t kLongestGap = 128 << 10;
+  for (std::int64_t packet = first; packet <= last; ++packet) {
+    const ByteRange range{offsets[packet], offsets[packet] + sizes[packet]};
+    if (range.begin < 0) continue;
+    const bool joins = !ranges.empty() && range.begin >= ranges.back().begin &&
+                       range.begin <= ranges.back().end + kLongestGap;
+    if (!joins) ranges.push_back(range);
+    ranges.back().end = std::max(ranges.back().end, range.end);
+  }
+}
+
 std::string PacketIndex::Pack() const {
   std::string out;
   PackAll({&offsets, &sizes, &timestamps, &frames, &keys}, out);

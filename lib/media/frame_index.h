@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "files/byte_source.h"
+
 namespace viva {
 
 // Raise it when the layout of either half changes; stored indexes are then rebuilt. It must not
@@ -51,6 +53,14 @@ struct PacketIndex {
   std::vector<std::int64_t> timestamps;  // The container's own, to seek by.
   std::vector<std::int64_t> frames;      // The frame that it shows, or kHidden.
   std::vector<std::int64_t> keys;        // The packets that decoding can start at. Never empty.
+
+  // By frame.
+  std::vector<std::uint32_t> PacketsOfFrames() const;
+  // The place in `keys` of the keyframe that a packet's frame needs. In an open GOP, the frames
+  // that are shown before their keyframe need the one before it.
+  std::int64_t KeyFor(std::int64_t packet) const;
+  // Adds where the packets from `first` to `last` lie, as far as the container says.
+  void AddRanges(std::int64_t first, std::int64_t last, std::vector<ByteRange>& ranges) const;
 
   std::string Pack() const;
   static std::optional<PacketIndex> Unpack(std::string_view sealed);

@@ -78,13 +78,8 @@ class Reader final : public FrameReader {
  private:
   const PacketIndex& index() const { return packets_->index(); }
 
-  // The place in index().keys of the keyframe that `frame` needs. In an open GOP, the frames that
-  // are shown before their keyframe need the one before it.
   std::int64_t KeyFor(std::uint32_t frame) const {
-    const std::vector<std::int64_t>& keys = index().keys;
-    std::int64_t key = std::ranges::upper_bound(keys, packets_->PacketOf(frame)) - keys.begin() - 1;
-    while (key > 0 && index().frames[keys[key]] > frame) --key;
-    return std::max<std::int64_t>(key, 0);
+    return index().KeyFor(packets_->PacketOf(frame));
   }
 
   void StartRun(bool careful) {
@@ -193,6 +188,10 @@ absl::StatusOr<FrameSource> FrameSource::Open(std::shared_ptr<const ByteSource> 
                                               PacketIndex index) {
   ASSIGN_OR_RETURN(PacketReader packets, PacketReader::Open(std::move(source), std::move(index)));
   return FrameSource(std::make_shared<SharedPackets>(std::move(packets)));
+}
+
+void FrameSource::WillRead(std::span<const std::uint32_t> frames) const {
+  packets_->WillRead(frames);
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> FrameSource::NewReader(const Gpu* gpu) const {

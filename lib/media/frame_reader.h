@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
 #include "core/gpu.h"
-#include "media/byte_source.h"
+#include "files/byte_source.h"
 #include "media/frame_index.h"
 
 namespace viva {
@@ -46,6 +47,9 @@ class FrameSource {
  public:
   static absl::StatusOr<FrameSource> Open(std::shared_ptr<const ByteSource> source,
                                           PacketIndex index);
+
+  // Starts fetching what these frames take, if the source is remote.
+  void WillRead(std::span<const std::uint32_t> frames) const;
 
   // With a GPU, it decodes there for as long as NVDEC can, and from then on on the CPU.
   absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Gpu* gpu = nullptr) const;

@@ -12,6 +12,7 @@
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
 #include "media/picture.h"
+#include "media/skim.h"
 #include "media/sound_index.h"
 
 namespace viva {
@@ -101,7 +102,8 @@ std::optional<absl::Time> CreationTime(const AVFormatContext& format) {
 absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSource>& source,
                                             const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(source));
-  ASSIGN_OR_RETURN(PacketScan scan, ScanPackets(*demuxer, stop));
+  ASSIGN_OR_RETURN(std::optional<PacketScan> skimmed, SkimPackets(source, *demuxer, stop));
+  ASSIGN_OR_RETURN(PacketScan scan, skimmed ? *std::move(skimmed) : ScanPackets(*demuxer, stop));
   // Phones append a depth map or a preview to a photo. A longer run of JPEGs is a camera's stream.
   constexpr std::size_t kMostPicturesInAPhoto = 4;
   const std::string_view format = demuxer->format().iformat->name;

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "core/cues.h"
 #include "core/segment.h"
-#include "media/byte_source.h"
+#include "files/byte_source.h"
 
 namespace viva {
 
@@ -16,7 +16,8 @@ struct IndexedSegment {
   Cues subtitles;  // Of its best text track, or else its closed captions.
 };
 
-// Reads a source from end to end and numbers its frames. An error gives the cause alone.
+// Numbers the frames of a source. It reads all of it, unless it can skim. An error gives the cause
+// alone.
 absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSource>& source,
                                             const std::stop_token& stop = {});
 

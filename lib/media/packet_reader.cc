@@ -7,7 +7,7 @@
 namespace viva {
 namespace {
 
-// Reading this many packets is no dearer than a seek.
+// Reading this many packets is no dearer than a seek, unless they must be fetched.
 constexpr std::int64_t kReadThrough = 32;
 // After a seek, a packet with an offset that is not in the index is a fragment, or lies beyond.
 constexpr int kMostStrangers = 4;
@@ -38,7 +38,7 @@ absl::Status PacketReader::Reopen() {
 
 absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number) {
   bool found = false;
-  if (next_ && *next_ <= number && number - *next_ <= kReadThrough) {
+  if (next_ && *next_ <= number && number - *next_ <= (source_->is_remote() ? 0 : kReadThrough)) {
     ASSIGN_OR_RETURN(found, ReadOnTo(number));
   }
   const std::int64_t keys = std::ranges::upper_bound(index_.keys, number) - index_.keys.begin();

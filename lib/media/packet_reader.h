@@ -20,6 +20,7 @@ class PacketReader {
                                            Demuxer::Track track = Demuxer::Track::kPicture);
 
   const PacketIndex& index() const { return index_; }
+  const ByteSource& source() const { return *source_; }
   AVStream& stream() const { return demuxer_->stream(); }
 
   // The packet, valid until the next call; null if the source does not hold what the index says.

@@ -7,10 +7,6 @@
 #include "core/status.h"
 #include "media/captions.h"
 
-extern "C" {
-#include <libavcodec/exif.h>
-}
-
 namespace viva {
 namespace {
 
@@ -25,19 +21,28 @@ bool ShowsFrame(AVCodecID codec, std::span<const std::uint8_t> data) {
   return flags & 0b1010;
 }
 
+// FFmpeg has a public reader of EXIF only from version 8 on.
 bool ExifTransposes(const AVPacket& jpeg) {
+  constexpr std::string_view kMarker("Exif\0\0", 6);
+  constexpr std::size_t kOrientationTag = 0x112;
+  constexpr std::size_t kEntryBytes = 12;
   const std::string_view bytes(reinterpret_cast<const char*>(jpeg.data), jpeg.size);
-  const std::size_t start = bytes.substr(0, 1 << 16).find(std::string_view("Exif\0\0", 6));
+  const std::size_t start = bytes.substr(0, 1 << 16).find(kMarker);
   if (start == std::string_view::npos) return false;
-  AVExifMetadata exif{};
-  AVExifEntry* entry = nullptr;
-  const bool transposes =
-      av_exif_parse_buffer(nullptr, jpeg.data + start, bytes.size() - start, &exif,
-                           AV_EXIF_EXIF00) >= 0 &&
-      av_exif_get_entry(nullptr, &exif, av_exif_get_tag_id("Orientation"), 0, &entry) > 0 &&
-      entry->type == AV_TIFF_SHORT && entry->count > 0 && entry->value.uint[0] >= 5;
-  av_exif_free(&exif);
-  return transposes;
+  const std::string_view tiff = bytes.substr(start + kMarker.size());
+  const auto number_at = [&](std::size_t offset, std::size_t size) {
+    std::size_t number = 0;
+    for (std::size_t i = 0; i < size && offset + size <= tiff.size(); ++i)
+      number = number << 8 |
+               static_cast<std::uint8_t>(tiff[offset + (tiff[0] == 'M' ? i : size - 1 - i)]);
+    return number;
+  };
+  const std::size_t directory = number_at(4, 4);
+  for (std::size_t i = 0; i < number_at(directory, 2); ++i) {
+    const std::size_t entry = directory + 2 + i * kEntryBytes;
+    if (number_at(entry, 2) == kOrientationTag) return number_at(entry + 8, 2) >= 5;
+  }
+  return false;
 }
 
 // Reads frames' headers, for the codecs that reorder frames.
@@ -79,6 +84,20 @@ class HeaderReader {
   bool awaits_field_ = false;
 };
 
+// Completes the scan's last packet.
+void LookInto(const AVPacket& packet, AVCodecID codec, HeaderReader& headers, PacketScan& scan) {
+  const std::size_t number = scan.packets.size() - 1;
+  ScannedPacket& scanned = scan.packets.back();
+  if (number == 0 && codec == AV_CODEC_ID_MJPEG) scan.exif_transposes = ExifTransposes(packet);
+  const bool is_shown = scanned.is_shown &= ShowsFrame(codec, std::span(packet.data, packet.size));
+  headers.Describe(packet, scanned);
+  if (!CarriesCaptions(codec, packet)) return;
+  scan.carries_captions = true;
+  const bool is_second_field = is_shown && !scanned.is_shown;
+  if (const std::string data = FindCaptionData(codec, packet); !data.empty())
+    scan.caption_data[number - is_second_field] += data;
+}
+
 void KeepOther(const Demuxer& demuxer, const AVPacket& packet, PacketScan& scan) {
   const AVStream* stream = demuxer.format().streams[packet.stream_index];
   if (stream == demuxer.sound()) {
@@ -113,7 +132,8 @@ std::string FindTruncation(const Demuxer& demuxer) {
 
 }  // namespace
 
-absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& stop) {
+absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& stop,
+                                       ScanOptions options) {
   const av::QuietLog log;
   const AVCodecParameters& codec = *demuxer.stream().codecpar;
   HeaderReader headers(codec);
@@ -122,27 +142,19 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
   int corrupt = 0;
   bool ends_corrupt = false;
   const std::function on_other = [&](const AVPacket& other) { KeepOther(demuxer, other, scan); };
-  while (true) {
+  while (scan.packets.size() < options.most_packets) {
     if (stop.stop_requested()) return Stopped();
     ASSIGN_OR_RETURN(const bool more, demuxer.Read(*packet, on_other));
     if (!more) break;
-    if (scan.packets.empty() && codec.codec_id == AV_CODEC_ID_MJPEG)
-      scan.exif_transposes = ExifTransposes(*packet);
     // Edit lists hide frames that others are predicted from.
-    const bool is_shown = !(packet->flags & AV_PKT_FLAG_DISCARD) &&
-                          ShowsFrame(codec.codec_id, std::span(packet->data, packet->size));
-    headers.Describe(*packet, scan.packets.emplace_back(
-                                  ScannedPacket{.offset = packet->pos,
-                                                .size = packet->size,
-                                                .pts = packet->pts,
-                                                .dts = packet->dts,
-                                                .duration = packet->duration,
-                                                .is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
-                                                .is_shown = is_shown}));
-    if (const std::string data = FindCaptionData(codec.codec_id, *packet); !data.empty()) {
-      const bool is_second_field = is_shown && !scan.packets.back().is_shown;
-      scan.caption_data[scan.packets.size() - 1 - is_second_field] += data;
-    }
+    scan.packets.push_back({.offset = packet->pos,
+                            .size = packet->size,
+                            .pts = packet->pts,
+                            .dts = packet->dts,
+                            .duration = packet->duration,
+                            .is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
+                            .is_shown = !(packet->flags & AV_PKT_FLAG_DISCARD)});
+    if (options.reads_headers) LookInto(*packet, codec.codec_id, headers, scan);
     ends_corrupt = packet->flags & AV_PKT_FLAG_CORRUPT;
     corrupt += ends_corrupt;
   }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <stop_token>
 #include <string>
@@ -44,9 +45,16 @@ struct PacketScan {
   std::string damage;                                          // Empty if none was seen.
   // From a photo's EXIF data: whether it is stored on its side.
   bool exif_transposes = false;
+  bool carries_captions = false;
 };
 
-// Reads every packet, and decodes none.
-absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& stop);
+struct ScanOptions {
+  std::size_t most_packets = std::numeric_limits<std::size_t>::max();
+  bool reads_headers = true;  // Those of the frames.
+};
+
+// Reads the packets, and decodes none.
+absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& stop,
+                                       ScanOptions options = {});
 
 }  // namespace viva

@@ -4,23 +4,27 @@
 #include <new>
 
 #include "core/status.h"
+#include "media/byte_ranges.h"
 
 namespace viva {
 
-SharedPackets::SharedPackets(PacketReader reader) : reader_(std::move(reader)) {
+SharedPackets::SharedPackets(PacketReader reader)
+    : reader_(std::move(reader)), packet_of_(index().PacketsOfFrames()) {
   AVStream* copy = avformat_new_stream(header_.get(), nullptr);
   if (!copy || avcodec_parameters_copy(copy->codecpar, reader_.stream().codecpar) < 0)
     throw std::bad_alloc();
   copy->sample_aspect_ratio = reader_.stream().sample_aspect_ratio;
 
-  const std::vector<std::int64_t>& frames = index().frames;
-  packet_of_.resize(frames.size() - std::ranges::count(frames, PacketIndex::kHidden));
   std::int64_t rank = 0;
-  for (std::uint32_t packet = 0; packet < frames.size(); ++packet) {
-    if (frames[packet] == PacketIndex::kHidden) continue;
-    packet_of_.at(frames[packet]) = packet;
-    reordered_ = std::clamp(static_cast<int>(rank++ - frames[packet]), reordered_, kMostReordered);
+  for (const std::int64_t frame : index().frames) {
+    if (frame == PacketIndex::kHidden) continue;
+    reordered_ = std::clamp(static_cast<int>(rank++ - frame), reordered_, kMostReordered);
   }
+}
+
+void SharedPackets::WillRead(std::span<const std::uint32_t> frames) const {
+  if (reader_.source().is_remote())
+    reader_.source().WillRead(RangesOfFrames(index(), packet_of_, frames));
 }
 
 absl::StatusOr<std::deque<av::Ptr<AVPacket>>> SharedPackets::Read(std::int64_t first,
@@ -28,14 +32,23 @@ absl::StatusOr<std::deque<av::Ptr<AVPacket>>> SharedPackets::Read(std::int64_t f
                                                                   std::int64_t& bytes_read) {
   constexpr std::int64_t kEnoughBytes = 8 << 20;
   constexpr std::int64_t kOverheadBytes = 512;
+  std::int64_t end = first;
+  for (std::int64_t bytes = 0; end <= last && bytes < kEnoughBytes; ++end)
+    bytes += index().sizes[end] + kOverheadBytes;
+  // Before the lock, so that no decoder waits for another's bytes.
+  if (const ByteSource& source = reader_.source(); source.is_remote()) {
+    std::vector<ByteRange> ranges;
+    index().AddRanges(first, end - 1, ranges);
+    RETURN_IF_ERROR(source.Fetch(ranges));
+  }
+
   const std::scoped_lock lock(mutex_);
   reader_.RepeatSettings();
   std::deque<av::Ptr<AVPacket>> packets;
-  for (std::int64_t number = first, bytes = 0; number <= last && bytes < kEnoughBytes; ++number) {
+  for (std::int64_t number = first; number < end; ++number) {
     ASSIGN_OR_RETURN(const AVPacket* packet, reader_.Read(number));
     packets.push_back(packet ? av::Own(av_packet_clone(packet)) : nullptr);
     if (!packet) break;
-    bytes += packet->size + kOverheadBytes;
   }
   bytes_read += reader_.TakeBytesRead();
   return packets;

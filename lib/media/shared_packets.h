@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -27,6 +28,7 @@ class SharedPackets {
   // The most frames that come before one in the file, and are shown after it.
   int reordered() const { return reordered_; }
 
+  void WillRead(std::span<const std::uint32_t> frames) const;
   // The packets from `first` to `last`, or as many as take a few megabytes. They end with a null
   // where the source does not hold what the index says.
   absl::StatusOr<std::deque<av::Ptr<AVPacket>>> Read(std::int64_t first, std::int64_t last,

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "media/byte_source.h"
+#include "files/byte_source.h"
 #include "media/frame_index.h"
 #include "viva/value.h"
 

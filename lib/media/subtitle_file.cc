@@ -10,7 +10,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/status.h"
-#include "media/byte_source.h"
 #include "media/subtitles.h"
 #include "media/text_encoding.h"
 
@@ -20,13 +19,12 @@ namespace {
 constexpr std::int64_t kMostBytes = 64 << 20;
 constexpr int kBufferBytes = 32 << 10;
 
-absl::StatusOr<std::string> ReadBytes(const std::string& path) {
-  ASSIGN_OR_RETURN(const auto source, OpenFile(path));
-  if (source->stamp().size == 0) return MediaError("it is empty");
-  if (source->stamp().size > kMostBytes)
+absl::StatusOr<std::string> ReadBytes(const ByteSource& source) {
+  if (source.stamp().size == 0) return MediaError("it is empty");
+  if (source.stamp().size > kMostBytes)
     return MediaError("it is larger than ", kMostBytes >> 20, " MiB");
-  std::string bytes(source->stamp().size, '\0');
-  RETURN_IF_ERROR(source->Read(0, bytes).status());
+  std::string bytes(source.stamp().size, '\0');
+  RETURN_IF_ERROR(source.Read(0, bytes).status());
   return bytes;
 }
 
@@ -82,9 +80,9 @@ Cues Parse(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<SubtitleFile> ReadSubtitleFile(const std::string& path,
+absl::StatusOr<SubtitleFile> ReadSubtitleFile(const ByteSource& source,
                                               const std::string& encoding) {
-  ASSIGN_OR_RETURN(std::string bytes, ReadBytes(path));
+  ASSIGN_OR_RETURN(std::string bytes, ReadBytes(source));
   const std::string used = encoding.empty() ? DetectEncoding(bytes) : encoding;
   if (used.empty())
     return MediaError("its encoding cannot be told; name it with subtitle_encoding");

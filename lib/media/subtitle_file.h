@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/cues.h"
+#include "files/byte_source.h"
 
 namespace viva {
 
@@ -15,6 +16,7 @@ struct SubtitleFile {
 
 // Reads SubRip, WebVTT, ASS or SSA. An empty `encoding` is detected. An error gives the cause
 // alone.
-absl::StatusOr<SubtitleFile> ReadSubtitleFile(const std::string& path, const std::string& encoding);
+absl::StatusOr<SubtitleFile> ReadSubtitleFile(const ByteSource& source,
+                                              const std::string& encoding);
 
 }  // namespace viva

@@ -122,15 +122,19 @@ Statement ParseUpdate(TokenStream& tokens, QueryParser& parser) {
   return statement::Update{ParseRowsOf(std::move(table), tokens, parser), std::move(values)};
 }
 
+Query ParseRowsWithSettings(TokenStream& tokens, QueryParser& parser) {
+  QueryNode rows = NodeOf(ParseRowsOf(parser.ParseSource(), tokens, parser));
+  rows.settings = parser.ParseSettings();
+  return MakeQuery(std::move(rows));
+}
+
 Statement ParseMaterialize(TokenStream& tokens, QueryParser& parser) {
   std::vector<Expr> columns;
   do {
     columns.push_back(parser.ParseExpr());
   } while (tokens.Accept(","));
   tokens.Expect("ON");
-  QueryNode rows = NodeOf(ParseRowsOf(parser.ParseSource(), tokens, parser));
-  rows.settings = parser.ParseSettings();
-  return statement::Materialize{MakeQuery(std::move(rows)), std::move(columns)};
+  return statement::Materialize{ParseRowsWithSettings(tokens, parser), std::move(columns)};
 }
 
 Statement ParseDropCache(TokenStream& tokens, QueryParser& parser) {
@@ -226,6 +230,7 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("CREATE")) return ParseCreate(tokens, parser);
   if (tokens.Accept("MATERIALIZE") || tokens.Accept("MATERIALISE"))
     return ParseMaterialize(tokens, parser);
+  if (tokens.Accept("PREFETCH")) return statement::Prefetch{ParseRowsWithSettings(tokens, parser)};
   if (tokens.Accept("DROP CACHE")) return ParseDropCache(tokens, parser);
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
   if (tokens.Accept("SET")) return ParseSet(tokens, parser);

@@ -162,6 +162,9 @@ struct Materialize {
   Query rows;  // One table, with at most a WHERE and settings.
   std::vector<Expr> columns;
 };
+struct Prefetch {
+  Query rows;  // The same.
+};
 struct CreateIndex {
   Name table;
   Name name;
@@ -197,7 +200,7 @@ using Statement = std::variant<
     statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice,
     statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
     statement::ShowCache, statement::ShowIndexes, statement::Explore, statement::ShowDefaultModels,
-    statement::ShowFunctions>;
+    statement::ShowFunctions, statement::Prefetch>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

@@ -8,7 +8,8 @@ namespace viva::python {
 namespace {
 
 Database Open(const std::string& path, int threads, const std::string& device, bool read_only,
-              py::object notify, py::object warn, py::object fetch_model) {
+              py::object notify, py::object warn, py::object fetch_model, const py::object& remote,
+              py::object cluster) {
   // Warnings come with each result instead, where Python can point at the caller's line.
   const auto log = [notify = Share(std::move(notify)), warn = Share(std::move(warn))](
                        LogLevel level, std::string_view message) {
@@ -17,8 +18,13 @@ Database Open(const std::string& path, int threads, const std::string& device, b
       (level == LogLevel::kInfo ? *notify : *warn)(ToPython(message));
     }).IgnoreError();
   };
-  const DatabaseOptions options{threads, device, read_only, log,
-                                ToModelFetcher(std::move(fetch_model))};
+  const DatabaseOptions options{threads,
+                                device,
+                                read_only,
+                                log,
+                                ToModelFetcher(std::move(fetch_model)),
+                                ToRemoteOptions(remote),
+                                ToCluster(std::move(cluster))};
   return RunEngine(py::none(), [&](const RunOptions&) { return Database::Open(path, options); });
 }
 

@@ -21,5 +21,6 @@ PYBIND11_MODULE(_engine, module) {
   viva::python::BindExpr(module);
   viva::python::BindFootage(module);
   viva::python::BindRelation(module);
+  viva::python::BindRemote(module);
   viva::python::BindDatabase(module);
 }

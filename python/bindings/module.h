@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "convert.h"
@@ -12,6 +13,11 @@ void BindRelation(py::module_& module);
 void BindDatabase(py::module_& module);
 void BindResult(py::module_& module);
 void BindFootage(py::module_& module);
+void BindRemote(py::module_& module);
+
+// From a viva._remote.RemoteOptions, and a viva._cluster.driver.DaskCluster or None.
+RemoteOptions ToRemoteOptions(const py::object& given);
+std::shared_ptr<Cluster> ToCluster(py::object cluster);
 
 // An Expr as it is, and any other value as a literal.
 Expr ToExpr(py::handle object);

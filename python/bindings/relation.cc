@@ -42,6 +42,11 @@ void BindRelation(py::module_& module) {
                return self.Materialize(items, options);
              });
            })
+      .def("prefetch",
+           [](const Relation& self, const py::object& progress) {
+             return RunEngine(progress,
+                              [&](const RunOptions& options) { return self.Prefetch(options); });
+           })
       .def("subquery", &Relation::Subquery)
       .def("union_all", &Relation::UnionAll)
       .def("alias", &Relation::As)

@@ -9,20 +9,24 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from viva import _engine
 from viva._engine import Expr
 from viva._errors import Error, QueryError, warn
 from viva._fetch import fetch_model
-from viva._functions import PythonFunction
+from viva._functions import Definition, PythonFunction
 from viva._hints import make_hint
 from viva._items import Item, Items, as_expression, flatten
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import OnProgress, Report, notify, progress_bar
 from viva._relation import Relation
+from viva._remote import RemoteOptions
 from viva._result import Result, Stats, to_stats
 from viva._values import Detection
+
+if TYPE_CHECKING:
+    from viva._cluster.driver import DaskCluster
 
 type Path = str | os.PathLike[str]
 type Metadata = Mapping[str, object]
@@ -35,14 +39,14 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True)
 class IngestReport:
-    """What became of each source, by absolute path. A source is in one list."""
+    """What became of each source, by absolute path or URL. A source is in one list."""
 
     added: list[str]
     unchanged: list[str]
     moved: list[str]
     duplicates: list[str]
     failed: list[Failure]
-    stats: Stats  # Of what was materialised.
+    stats: Stats  # Of what was fetched and materialised.
 
     def summary(self) -> str:
         """The length of each list, in words."""
@@ -59,12 +63,20 @@ def connect(
     threads: int | None = None,
     device: str = "auto",
     read_only: bool = False,
+    cluster: object = None,
+    video_cache: Path | None = None,
+    video_cache_bytes: int | None = None,
+    timeout: float | None = None,
 ) -> "Database":
     """Open the database at `path`, or create it. With no path, it is temporary.
 
     `threads` decode and run models; the default is one a core. A `read_only` database computes what
     is not cached, but does not keep it. `device` is "cpu", "cuda" for every GPU, "cuda:1" for one,
     or "auto", which is "cuda" where that works.
+
+    With a `cluster`, which is a Dask client or a scheduler's address, its workers decode and run
+    functions. What is fetched of remote videos is kept in the folder `video_cache`, up to
+    `video_cache_bytes` (10 GiB). A server that is silent for `timeout` seconds (15) is asked again.
     """
     if threads is not None and threads < 1:
         raise QueryError(f"threads must be 1 or more, not {threads}")
@@ -73,25 +85,54 @@ def connect(
 
         install(shell)
     file = os.fsencode(os.path.expanduser(path or ""))
-    return Database(
-        _engine.Database(file, threads or 0, device, read_only, notify, warn, fetch_model)
+    remote = RemoteOptions(
+        os.fsencode(os.path.expanduser(video_cache or "")),
+        None if video_cache_bytes is None else int(video_cache_bytes),
+        None if timeout is None else float(timeout),
     )
+    workers = None if cluster is None else _join(cluster, device, remote)
+    # The GPUs that are meant are then the workers'.
+    own_device = "auto" if workers and device.startswith("cuda") else device
+    try:
+        engine = _engine.Database(
+            file, threads or 0, own_device, read_only, notify, warn, fetch_model, remote, workers
+        )
+    except BaseException:
+        _close(workers)
+        raise
+    return Database(engine, workers)
+
+
+def _join(cluster: object, device: str, remote: RemoteOptions) -> "DaskCluster":
+    try:
+        from viva._cluster.driver import DaskCluster
+        from viva._cluster.worker import Settings
+    except ImportError as error:
+        raise QueryError(f"a cluster needs `pip install vivadb[cluster]`: {error}") from error
+    return DaskCluster(cluster, Settings(device, remote))
+
+
+def _close(*parts: "_engine.Database | DaskCluster | None") -> None:
+    for part in parts:
+        if part:
+            part.close()
 
 
 class Database:
     """An open database; see `connect`. Threads may share it, and processes its file."""
 
-    def __init__(self, engine: _engine.Database) -> None:
+    def __init__(self, engine: _engine.Database, cluster: "DaskCluster | None" = None) -> None:
         self._engine = engine
+        self._cluster = cluster
         # The engine holds each function, so one that it drops or replaces goes from here too.
         self._functions = weakref.WeakValueDictionary[str, PythonFunction]()
         self._functions_lock = threading.RLock()
         # This also runs at exit, while workers can still finish a call into Python.
-        weakref.finalize(self, engine.close)
+        weakref.finalize(self, _close, engine, cluster)
 
     def close(self) -> None:
         """Stop running queries and close the file. Results stay readable."""
-        self._engine.close()
+        _close(self._engine, self._cluster)
 
     def __enter__(self) -> Self:
         return self
@@ -111,6 +152,7 @@ class Database:
     ) -> IngestReport:
         """Create `table`, or add to it, from files, folders and globs of videos or images.
 
+        Each may be a URL: https://, s3://, gs://, or any other that fsspec reads.
         `fps` sets the rows a second when the table is created; the default is every frame.
         `metadata` gives columns with one value a video: a dict, or a function from path to dict.
         `materialize` lists what to compute for them: virtual columns, expressions, or SQL such as
@@ -236,7 +278,7 @@ class Database:
         """
         function = PythonFunction(name, fn, returns, version, batch, cost)
         with self._functions_lock:
-            function.refresh(self._engine)
+            function.refresh(self._register)
             self._functions[name.lower()] = function
 
     @overload
@@ -408,6 +450,11 @@ class Database:
         except Error as error:
             return html.escape(str(error))
 
+    def _register(self, name: str, definition: Definition) -> None:
+        if self._cluster:
+            self._cluster.add_function(name, definition)
+        self._engine.register_function(name, definition)
+
     def _run[T](
         self,
         statement: Callable[[Report], T],
@@ -417,7 +464,7 @@ class Database:
         with self._functions_lock:
             functions = list(self._functions.values())
             for function in functions:
-                function.refresh(self._engine)
+                function.refresh(self._register)
         try:
             with progress_bar(unit, on_progress) as progress:
                 return statement(progress)

@@ -1,7 +1,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NoReturn, overload
 
+from viva._cluster.driver import DaskCluster
 from viva._functions import Definition
+from viva._remote import RemoteOptions
 from viva._values import Detection, Window
 
 type _Stats = tuple[dict[str, int], dict[str, int], int, int, int, float]
@@ -147,6 +149,7 @@ class Relation:
     def limit(self, count: int | None, offset: int, /) -> Relation: ...
     def nearest(self, example: Expr, count: int, of: Expr, exact: bool, /) -> Relation: ...
     def materialize(self, columns: Iterable[object], progress: _Progress, /) -> Result: ...
+    def prefetch(self, progress: _Progress, /) -> Result: ...
     def subquery(self) -> Relation: ...
     def union_all(self, other: Relation, /) -> Relation: ...
     def alias(self, name: str, /) -> Relation: ...
@@ -181,6 +184,30 @@ class Hint:
     def within(self, seconds: float, /) -> Hint: ...
     def explicit(self) -> Hint: ...
 
+class Task:
+    data: bytes
+    function: str
+    version: str
+    rows: int
+    is_model: bool
+    is_users: bool
+    video: bytes
+    worker: str
+
+class UsersFunction: ...
+
+class Worker:
+    def __init__(
+        self,
+        threads: int,
+        device: str,
+        fetch_model: Callable[[str, str, str], str | None],
+        remote: RemoteOptions,
+        /,
+    ) -> None: ...
+    def prepare(self, name: str, definition: Definition, /) -> UsersFunction: ...
+    def run(self, task: bytes, function: UsersFunction | None, /) -> bytes: ...
+
 class Database:
     def __init__(
         self,
@@ -191,6 +218,8 @@ class Database:
         notify: Callable[[str], None],
         warn: Callable[[str], None],
         fetch_model: Callable[[str, str, str], str | None],
+        remote: RemoteOptions,
+        cluster: DaskCluster | None,
         /,
     ) -> None: ...
     def close(self) -> None: ...

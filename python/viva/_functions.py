@@ -1,6 +1,7 @@
 """Presents a Python function to the engine."""
 
 import collections.abc
+import copyreg
 import datetime
 import inspect
 import itertools
@@ -14,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from viva import _engine
 from viva._engine import Type
 from viva._errors import FunctionError, QueryError
 from viva._values import Detection
@@ -33,6 +33,16 @@ _SCALARS: dict[object, Callable[[], Type]] = {
 }
 _LISTS = (list, collections.abc.Sequence)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+def _type_named(name: str) -> Type:
+    scalars = [make() for make in _SCALARS.values()]
+    lists = [Type.list_of(element) for element in (*scalars, Type.detection())]
+    return next(known for known in (*scalars, *lists, Type.vector()) if str(known) == name)
+
+
+# A Definition is pickled for a cluster's workers.
+copyreg.pickle(Type, lambda known: (_type_named, (str(known),)))
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,7 @@ class PythonFunction:
         self._version = AutomaticVersion(name, fn) if version is None else str(version)
         self._registered: str | None = None
 
-    def refresh(self, engine: _engine.Database) -> None:
+    def refresh(self, register: Callable[[str, Definition], None]) -> None:
         """Register it, if that has not been done for what it is now."""
         version = self._version if isinstance(self._version, str) else self._version.current()
         if version == self._registered:
@@ -89,11 +99,11 @@ class PythonFunction:
                 f"cannot register {self._name}: name its parameters, in place of *args"
             )
         parameters = [self._describe(parameter) for parameter in declared]
-        call = _Adapter(self, declared)
+        call = _Adapter(self.fn, bool(self.batch_size), declared)
         definition = Definition(
             version, parameters, self._returns, self.batch_size or 1, self._cost, call
         )
-        engine.register_function(self._name, definition)
+        register(self._name, definition)
         self._registered = version
 
     def accept_own_changes(self) -> None:
@@ -139,8 +149,11 @@ class PythonFunction:
 class _Adapter:
     """Calls the function on the engine's rows, where None is an argument that was left out."""
 
-    def __init__(self, function: PythonFunction, parameters: list[inspect.Parameter]) -> None:
-        self._function = function
+    def __init__(
+        self, fn: Callable[..., Any], is_batched: bool, parameters: list[inspect.Parameter]
+    ) -> None:
+        self._fn = fn
+        self._is_batched = is_batched
         self._parameters = parameters
         self._tensors = [i for i, parameter in enumerate(parameters) if _takes_tensors(parameter)]
 
@@ -148,7 +161,7 @@ class _Adapter:
         try:
             for row, i in itertools.product(rows, self._tensors):
                 row[i] = _to_tensor(row[i])
-            return self._call_batch(rows) if self._function.batch_size else [self._call(rows[0])]
+            return self._call_batch(rows) if self._is_batched else [self._call(rows[0])]
         except FunctionError:
             raise
         except BaseException as error:  # noqa: BLE001 - nothing may unwind into a worker.
@@ -169,7 +182,7 @@ class _Adapter:
                 named[parameter.name] = given
             else:
                 args.append(given)
-        return self._function.fn(*args, **named)
+        return self._fn(*args, **named)
 
     def _call_batch(self, rows: list[list[Any]]) -> list[object]:
         # A setting is a parameter with a default or a scalar annotation. It gets one value a call.

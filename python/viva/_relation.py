@@ -182,6 +182,10 @@ class Relation:
             self._db._run(lambda progress: self._relation.materialize(items, progress), on_progress)
         )
 
+    def prefetch(self, *, on_progress: OnProgress | None = None) -> Result:
+        """On a table with at most a `where`: fetch what these rows take of remote videos."""
+        return Result(self._db._run(self._relation.prefetch, on_progress))
+
     def create_table(self, name: str, *, replace: bool = False) -> int:
         """Keep the rows as an ordinary table. Like the next three, it gives their number."""
         return self._db._run(lambda progress: self._relation.create_table(name, replace, progress))

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from footage import ffmpeg, make_blank, make_clip, number_in
+from footage import ffmpeg, make_blank, make_clip, make_long, number_in
 from PIL import Image
+from servers import gateway, s3_environment, seaweedfs
 
 import viva
 
@@ -108,3 +109,29 @@ def man(db, carphone):
     """A database whose table t has ROWS rows of one man."""
     db.ingest("t", carphone, fps=2)
     return db
+
+
+@pytest.fixture(scope="session")
+def long(tmp_path_factory):
+    """10,000 frames in about 140 MB."""
+    return make_long(tmp_path_factory.mktemp("long") / "long.mp4", 50)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory, long, clip):
+    """A gateway to a real S3 server, with `files` to write to it. It has `long` and `clip`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        with seaweedfs(tmp_path_factory.mktemp("s3")) as (port, files), gateway(port) as server:
+            for name, value in s3_environment(server.url).items():
+                patch.setenv(name, value)
+            files.put([str(long), str(clip)], ["videos/long.mp4", "videos/clip.mp4"])
+            server.files = files
+            yield server
+
+
+@pytest.fixture
+def s3(s3_server):
+    s3_server.failure_rate = s3_server.delay = 0
+    s3_server.reset()
+    return s3_server

@@ -254,3 +254,17 @@ def make_blank(path, seconds, rate=30, gop=30):
         Path(path),
     )
     return Path(path)
+
+
+LOOP = 200
+
+
+def make_long(path, loops, codec=H264):
+    """Grainy, with sound, and about 14 kB a frame. Its frames' numbers start over every LOOP."""
+    once = path.with_name(f"once {path.stem}.mp4")
+    grain = "format=yuv420p,noise=c0s=30:c1s=12:c2s=12:allf=t+u"
+    make_clip(once, LOOP, codec=codec.replace("crf 18", "crf 4"), gop=20, filters=grain)
+    sound = "-f lavfi -i sine=r=8000 -c:v copy -c:a aac -aac_coder fast"
+    ffmpeg(f"-stream_loop {loops - 1} -i", once, sound, f"-t {loops * LOOP / 25}", path)
+    once.unlink()
+    return path

@@ -34,7 +34,9 @@ def find(args: argparse.Namespace) -> int:
     # Results belong to the footage and not to the table, so a later search finds them here.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "viva")
     cache.mkdir(parents=True, exist_ok=True)
-    with connect(cache / "find.viva", threads=args.threads, device=args.device) as db:
+    with connect(
+        cache / "find.viva", threads=args.threads, device=args.device, cluster=args.cluster
+    ) as db:
         db.ingest(table := f"search_{uuid.uuid4().hex}", sources, fps=args.fps)
         try:
             _leave_out_earlier_finds(db, table, out, sources)

@@ -42,7 +42,9 @@ def main() -> int:
 
 
 def _ingest(args: argparse.Namespace) -> int:
-    with viva.connect(args.database, threads=args.threads, device=args.device) as db:
+    with viva.connect(
+        args.database, threads=args.threads, device=args.device, cluster=args.cluster
+    ) as db:
         report = db.ingest(
             args.table,
             args.sources,
@@ -58,7 +60,7 @@ def _ingest(args: argparse.Namespace) -> int:
 def _sql(args: argparse.Namespace) -> None:
     if not os.path.exists(os.path.expanduser(args.database)):
         raise viva.StorageError(f"there is no database {args.database}; `viva ingest` makes one")
-    options = {"threads": args.threads, "device": args.device, "read_only": args.read_only}
+    options = {name: getattr(args, name) for name in ("threads", "device", "read_only", "cluster")}
     with viva.connect(args.database, **options) as db:
         if args.sql is None and sys.stdin.isatty():
             from viva._cli.shell import Shell
@@ -108,6 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     machine = argparse.ArgumentParser(add_help=False)
     machine.add_argument("--threads", type=_count, metavar="N", help="the default is one a core")
     machine.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    machine.add_argument("--cluster", metavar="ADDRESS", help="that of a Dask scheduler")
     output = argparse.ArgumentParser(add_help=False)
     output.add_argument("--format", choices=FORMATS, default="table", type=str.lower)
 
@@ -148,7 +151,7 @@ def _parser() -> argparse.ArgumentParser:
     add = ingest.add_argument
     add("database", metavar="DB")
     add("table", type=_name, metavar="TABLE")
-    add("sources", nargs="+", metavar="SOURCE", help="files, folders or globs")
+    add("sources", nargs="+", metavar="SOURCE", help="files, folders, globs or URLs")
     add("--fps", type=float, help="rows a second; the default is every frame")
     add("--metadata", type=_pair, action="append", default=[], metavar="NAME=VALUE")
     add("--materialize", action="append", metavar="SQL", help="a column to compute at once")

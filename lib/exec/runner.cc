@@ -2,6 +2,10 @@
 // tasks after it if that fills a batch. It decodes their frames, lets go of the tasks, and then
 // runs the functions on its own core. So where decoding is the cost, workers spread over GOPs;
 // where a model is, they share a GOP, and one decodes while the others infer.
+//
+// With a cluster the steps are the same, but a thread sends each call away and waits for it.
+
+#include "exec/runner.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -11,9 +15,9 @@
 
 #include "core/status.h"
 #include "core/stopwatch.h"
+#include "core/thread_pool.h"
 #include "exec/monitor.h"
-#include "exec/runner.h"
-#include "exec/thread_pool.h"
+#include "exec/shift.h"
 
 namespace viva {
 namespace {
@@ -23,17 +27,24 @@ constexpr double kStepSeconds = 0.2;
 constexpr std::size_t kMostRowsAStep = 256;
 constexpr std::size_t kUsualPixelsAStep = 32 << 20;
 constexpr std::size_t kMostPixelsAStep = 256 << 20;
+// A trip to a worker takes some milliseconds, and a step that is lost with it is done again.
+constexpr double kShortestTrip = 0.1;
+constexpr double kLongestTrip = 1;
+constexpr std::size_t kMostRowsATrip = 2048;
+constexpr std::size_t kMostJobsFetchedFor = 32;
 
-class LocalRunner final : public Runner, public std::enable_shared_from_this<LocalRunner> {
+class PoolRunner final : public Runner, public std::enable_shared_from_this<PoolRunner> {
  public:
-  LocalRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool)
+  PoolRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool)
       : evaluation_(std::move(evaluation)), pool_(pool) {}
 
   bool HasRoom() const override {
     const std::scoped_lock lock(mutex_);
+    if (IsFetchingTooLittle()) return jobs_.size() < kMostJobsFetchedFor;
     // One cold job keeps all workers busy for long; a second covers the gap between them.
-    const auto cold =
-        std::ranges::count_if(jobs_, [](const auto& job) { return !job->claims.empty(); });
+    const auto cold = std::ranges::count_if(jobs_, [this](const auto& job) {
+      return evaluation_->courier ? job->unclaimed > 0 : !job->claims.empty();
+    });
     return cold < 2 && jobs_.size() < 2 * pool_.size();
   }
 
@@ -79,6 +90,7 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     bool started = false;
     std::vector<Claim> claims;  // By task, once the job is settled.
     std::size_t first_open_task = 0;
+    std::size_t unclaimed = 0;            // Of its pending rows.
     std::map<std::size_t, Piece> pieces;  // By their first row.
     std::size_t rows_taken = 0;
   };
@@ -91,8 +103,19 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     std::size_t end_task = 0;
   };
 
-  // Hands out work while a thread is free for it. All from here to ClaimStep require the mutex.
+  // All from here to ClaimStep require the mutex.
+  bool IsFetchingTooLittle() const {
+    const std::optional<Lookahead>& lookahead = evaluation_->lookahead;
+    return lookahead && lookahead->IsHungry() && !evaluation_->step.may_stop_early;
+  }
+
+  // Hands out work while a thread is free for it.
   void Schedule() {
+    // Settling a job starts its fetches, which then overlap the wait for earlier ones.
+    for (const std::shared_ptr<Progress>& job : jobs_) {
+      if (running_ == pool_.size() || evaluation_->cancelled || !IsFetchingTooLittle()) break;
+      if (!std::exchange(job->started, true)) Launch([this, job] { Settle(*job); });
+    }
     for (const std::shared_ptr<Progress>& job : jobs_) {
       while (running_ < pool_.size() && !evaluation_->cancelled) {
         if (!std::exchange(job->started, true)) {
@@ -129,14 +152,37 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     return taken + std::max(pool_.size() * evaluation_->batch_size, rows_computed_ / 4);
   }
 
+  // Trips get shorter towards the end, so that all workers finish together.
+  std::size_t RowsATrip(const Task& task) const {
+    double unclaimed = 0;
+    for (const auto& job : jobs_) unclaimed += static_cast<double>(job->unclaimed);
+    double a_row =
+        evaluation_->seconds_sent() / static_cast<double>(std::max(rows_computed_, std::size_t{1}));
+    for (const TermPtr& call : rows_computed_ == 0 ? evaluation_->calls() : Terms())
+      a_row += call->function->cost();
+    const double seconds = std::clamp(unclaimed * a_row / static_cast<double>(pool_.size()),
+                                      kShortestTrip, kLongestTrip);
+    auto rows =
+        static_cast<std::size_t>(a_row > 0 ? std::min<double>(kMostRowsATrip, seconds / a_row) : 1);
+    if (evaluation_->step.may_stop_early || evaluation_->allowance)
+      rows = std::min(rows, rows_computed_ / 4 / pool_.size());
+    if (task.video && (evaluation_->sends_frames_twice || evaluation_->decodes_here))
+      rows = std::min(rows, KeptFrames::kPixelsATask / PixelsOf(task));
+    return std::max<std::size_t>(1, rows / evaluation_->batch_size) * evaluation_->batch_size;
+  }
+
+  static std::size_t PixelsOf(const Task& task) {
+    return task.video ? std::size_t{1} * task.video->segment.width * task.video->segment.height : 1;
+  }
+
   // Whole batches, unless the task's frames are huge.
   std::size_t RowsAStep(const Task& task) const {
+    if (evaluation_->courier) return RowsATrip(task);
     // Steps start small: the order of predicates is still being learnt, and a LIMIT may be near.
     std::size_t rows = std::min(kMostRowsAStep, rows_computed_ / 4 / pool_.size());
     if (static_cast<double>(rows) * seconds_per_row_ > kStepSeconds)
       rows = static_cast<std::size_t>(kStepSeconds / seconds_per_row_);
-    const std::size_t pixels =
-        task.video ? std::size_t{1} * task.video->segment.width * task.video->segment.height : 1;
+    const std::size_t pixels = PixelsOf(task);
     const std::size_t batch = evaluation_->batch_size;
     const std::size_t batches =
         std::max<std::size_t>(1, std::min(rows, kUsualPixelsAStep / pixels) / batch);
@@ -163,11 +209,21 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
       Progress::Claim& claim = job.claims[step.end_task];
       const Task& next = tasks[step.end_task++];
       room = std::min(room, RowsAStep(next));
-      const std::size_t end = std::clamp(step.begin + room, step.end + 1, next.end);
+      std::size_t end = std::clamp(step.begin + room, step.end + 1, next.end);
+      // A worker decodes from the keyframe, so a trip ends with a GOP where it nearly does.
+      if (evaluation_->courier && next.video && end < next.end) {
+        if (next.end - end <= room / 2) {
+          end = next.end;
+        } else if (step.end > step.begin) {
+          --step.end_task;
+          break;
+        }
+      }
       step.end = claim.next = job.job.EndOfFrame(next, end);
       claim.decoding = true;
     } while (step.end - step.begin < room && step.end_task < tasks.size() &&
              job.claims[step.end_task].next == step.end && !tasks[step.end_task].block);
+    job.unclaimed -= step.end - step.begin;
     return step;
   }
 
@@ -177,6 +233,7 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
     if (!piece.ok()) piece = Piece{.end = job.job.input().size, .error = piece.status()};
     if (piece->error.ok()) {
       for (const Task& task : job.job.tasks()) job.claims.push_back({task.begin});
+      job.unclaimed = job.job.pending().size();
     }
     if (piece->end > 0) job.pieces[0] = *std::move(piece);
   }
@@ -221,8 +278,10 @@ class LocalRunner final : public Runner, public std::enable_shared_from_this<Loc
 
 }  // namespace
 
-std::shared_ptr<Runner> MakeLocalRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool) {
-  return std::make_shared<LocalRunner>(std::move(evaluation), pool);
+std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation,
+                                   ThreadPool& pool) {
+  return std::make_shared<PoolRunner>(
+      evaluation, evaluation->courier ? evaluation->courier->workforce().pool() : pool);
 }
 
 }  // namespace viva

@@ -1,4 +1,4 @@
-#include "media/byte_source.h"
+#include "files/byte_source.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,8 +13,7 @@
 namespace viva {
 namespace {
 
-// These three define the fingerprint, so they are part of the file format.
-constexpr std::int64_t kHashWholeUpTo = 8 << 20;
+// These define the fingerprint, so they are part of the file format.
 constexpr std::int64_t kRanges = 16;
 constexpr std::int64_t kRangeBytes = 32 << 10;
 
@@ -73,13 +72,18 @@ std::optional<FileStamp> StampOf(const std::string& path) {
 absl::StatusOr<std::string> Fingerprint(const ByteSource& source) {
   const std::int64_t size = source.stamp().size;
   const bool whole = size <= kHashWholeUpTo;
-  Hasher hasher;
-  hasher.Add(size);
-  std::string range(kRangeBytes, '\0');
+  std::vector<ByteRange> ranges;
   for (std::int64_t i = 0; whole ? i * kRangeBytes < size : i < kRanges; ++i) {
     const std::int64_t offset = whole ? i * kRangeBytes : (size - kRangeBytes) * i / (kRanges - 1);
-    ASSIGN_OR_RETURN(const std::size_t count, source.Read(offset, range));
-    hasher.AddBytes({range.data(), count});
+    ranges.push_back({offset, offset + kRangeBytes});
+  }
+  source.WillRead(ranges);
+  Hasher hasher;
+  hasher.Add(size);
+  std::string bytes(kRangeBytes, '\0');
+  for (const ByteRange& range : ranges) {
+    ASSIGN_OR_RETURN(const std::size_t count, source.Read(range.begin, bytes));
+    hasher.AddBytes({bytes.data(), count});
   }
   return hasher.Finish();
 }

@@ -1,4 +1,4 @@
-#include "media/sidecars.h"
+#include "files/sidecars.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,10 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "files/url.h"
 
 namespace viva {
 namespace {
@@ -41,6 +44,11 @@ bool HasSubtitleExtension(const fs::path& path) {
 }
 
 std::vector<std::string> SidecarFinder::For(const fs::path& video) {
+  if (IsHttp(video.native())) {
+    if (absl::StrContains(video.native(), '?') || OriginOf(video.native()) == video.native())
+      return {};
+    return {fs::path(video).replace_extension(".srt"), fs::path(video).replace_extension(".vtt")};
+  }
   const std::string stem = video.stem();
   const std::vector<std::string>& names = SubtitlesIn(video.parent_path());
   std::vector<std::string> found;
@@ -58,9 +66,18 @@ std::vector<std::string> SidecarFinder::For(const fs::path& video) {
 const std::vector<std::string>& SidecarFinder::SubtitlesIn(const fs::path& folder) {
   const auto [entry, is_new] = names_.try_emplace(folder);
   if (!is_new) return entry->second;
+  std::vector<std::string> paths;
   std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
-    if (HasSubtitleExtension(it->path())) entry->second.push_back(it->path().filename());
+  if (IsUrl(folder.native())) {
+    const std::string pattern =
+        absl::StrReplaceAll(folder.native(), {{"[", "[[]"}}) + "/*.[sSvVaA][rRtTsS][tTsSaA]";
+    paths = files_.ListAllOf(pattern).value_or(paths);
+  } else {
+    for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error))
+      paths.push_back(it->path());
+  }
+  for (const fs::path path : paths) {
+    if (HasSubtitleExtension(path)) entry->second.push_back(path.filename());
   }
   std::ranges::sort(entry->second);
   return entry->second;

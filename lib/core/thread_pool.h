@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -9,7 +10,7 @@
 
 namespace viva {
 
-// A database's workers. All its statements share them, so together they use no more cores than one.
+// Thread-safe.
 class ThreadPool {
  public:
   // 0 takes a thread for each core that the process may use.
@@ -19,10 +20,12 @@ class ThreadPool {
   // Finishes all work first.
   ~ThreadPool();
 
-  std::size_t size() const { return threads_.size(); }
+  std::size_t size() const { return size_; }
+  // It never shrinks.
+  void GrowTo(std::size_t threads);
 
-  // First come, first served. `work` must not throw.
-  void Submit(std::function<void()> work);
+  // First come, first served, but the urgent before all others. `work` must not throw.
+  void Submit(std::function<void()> work, bool is_urgent = false);
 
   // Whether the calling thread belongs to any pool.
   static bool OnWorker();
@@ -33,6 +36,8 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<std::function<void()>> queue_;
+  std::size_t urgent_ = 0;  // At the front of the queue.
+  std::atomic<std::size_t> size_ = 0;
   std::vector<std::jthread> threads_;
 };
 

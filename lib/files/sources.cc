@@ -1,4 +1,4 @@
-#include "media/sources.h"
+#include "files/sources.h"
 
 #include <fnmatch.h>
 
@@ -11,20 +11,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/status.h"
-#include "media/sidecars.h"
+#include "files/sidecars.h"
+#include "files/url.h"
 
 namespace viva {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Files that belong beside videos, and so are no cause for a warning.
-bool IsCompanion(const fs::path& path) {
-  constexpr auto kExtensions =
-      std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm", ".viva-files"});
-  return HasSubtitleExtension(path) ||
-         std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
-}
 
 bool IsFolder(const fs::path& path) {
   std::error_code error;
@@ -76,9 +69,7 @@ class Finder {
     std::vector<fs::path> children;
     std::error_code error;
     for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
-      const fs::path& child = it->path();
-      if (!child.filename().string().starts_with('.') && !IsCompanion(child))
-        children.push_back(child);
+      if (!IsPassedOver(it->path())) children.push_back(it->path());
     }
     // Listed, so that it is reported as unreadable and not passed over.
     if (error && IsFolder(folder)) files_.insert(folder.string());
@@ -93,11 +84,18 @@ class Finder {
 
 }  // namespace
 
+bool IsPassedOver(const fs::path& path) {
+  constexpr auto kExtensions =
+      std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm", ".viva-files"});
+  return path.filename().string().starts_with('.') || HasSubtitleExtension(path) ||
+         std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
+}
+
 absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source) {
   if (source.empty() || absl::StrContains(source, '\0')) return MediaError("it is not a path");
   fs::path path = source;
   if (!Exists(path)) {
-    if (absl::StrContains(source, "://")) return MediaError("only local files can be ingested");
+    if (IsUrl(source)) return MediaError("it must be a local file");
     const char* home = std::getenv("HOME");
     if (home && source.starts_with("~/")) path = home + source.substr(1);
   }

@@ -1,4 +1,4 @@
-#include "exec/thread_pool.h"
+#include "core/thread_pool.h"
 
 #include <sched.h>
 
@@ -19,8 +19,11 @@ int UsableCores() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
-  for (int i = threads == 0 ? UsableCores() : threads; i > 0; --i) {
+ThreadPool::ThreadPool(int threads) { GrowTo(threads == 0 ? UsableCores() : threads); }
+
+void ThreadPool::GrowTo(std::size_t threads) {
+  const std::scoped_lock lock(mutex_);
+  for (; size_ < threads; ++size_) {
     threads_.emplace_back([this](const std::stop_token& closing) { Serve(closing); });
   }
 }
@@ -29,10 +32,11 @@ ThreadPool::~ThreadPool() {
   for (std::jthread& thread : threads_) thread.request_stop();
 }
 
-void ThreadPool::Submit(std::function<void()> work) {
+void ThreadPool::Submit(std::function<void()> work, bool is_urgent) {
   {
     const std::scoped_lock lock(mutex_);
-    queue_.push_back(std::move(work));
+    const std::size_t place = is_urgent ? urgent_++ : queue_.size();
+    queue_.insert(queue_.begin() + static_cast<std::ptrdiff_t>(place), std::move(work));
   }
   changed_.notify_one();
 }
@@ -45,6 +49,7 @@ void ThreadPool::Serve(const std::stop_token& closing) {
   while (changed_.wait(lock, closing, [this] { return !queue_.empty(); })) {
     std::function<void()> work = std::move(queue_.front());
     queue_.pop_front();
+    urgent_ -= urgent_ > 0;
     lock.unlock();
     std::exchange(work, nullptr)();  // What it holds is let go before the lock is taken.
     lock.lock();

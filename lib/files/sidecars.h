@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "files/files.h"
+
 namespace viva {
 
 bool HasSubtitleExtension(const std::filesystem::path& path);
@@ -12,12 +14,16 @@ bool HasSubtitleExtension(const std::filesystem::path& path);
 // Finds the subtitle files that lie beside videos. It lists each folder once.
 class SidecarFinder {
  public:
+  explicit SidecarFinder(Files& files) : files_(files) {}
+
   // Those named like the video, as talk.srt and talk.en.srt are for talk.mp4. The best is first.
+  // HTTP cannot list a folder, so there they are guesses.
   std::vector<std::string> For(const std::filesystem::path& video);
 
  private:
   const std::vector<std::string>& SubtitlesIn(const std::filesystem::path& folder);
 
+  Files& files_;
   std::map<std::filesystem::path, std::vector<std::string>> names_;  // By folder, and sorted.
 };
 

@@ -6,11 +6,17 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/segment.h"
 
 namespace viva {
+
+struct ByteRange {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
 
 // The bytes of one segment. FFmpeg reads through this alone, and never opens anything by name.
 class ByteSource {
@@ -21,6 +27,15 @@ class ByteSource {
   virtual FileStamp stamp() const = 0;
   // Returns how many bytes were read: fewer than asked for only at the end. Thread-safe.
   virtual absl::StatusOr<std::size_t> Read(std::int64_t offset, std::span<char> buffer) const = 0;
+
+  // A remote source counts what it fetches itself, and gains by knowing what will be read.
+  virtual bool is_remote() const { return false; }
+  // Starts fetching.
+  virtual void WillRead(const std::vector<ByteRange>& /*ranges*/) const {}
+  // The same, but it waits until all has come.
+  virtual absl::Status Fetch(const std::vector<ByteRange>& /*ranges*/) const {
+    return absl::OkStatus();
+  }
 };
 
 // An error gives the cause alone; the caller names the file.
@@ -28,6 +43,9 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFile(const std::string& pa
 
 // None if there is no file to be reached at `path`.
 std::optional<FileStamp> StampOf(const std::string& path);
+
+// Part of the file format, as all that defines a fingerprint is.
+inline constexpr std::int64_t kHashWholeUpTo = 8 << 20;
 
 // Identifies content by its size and by fixed ranges of it; a small source is hashed whole.
 absl::StatusOr<std::string> Fingerprint(const ByteSource& source);

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "exec/call_rows.h"
+#include "media/indexer.h"
+#include "store/catalog.h"
+
+// What a driver and its workers send each other. Both must be the same release.
+
+namespace viva {
+
+struct Order {
+  enum class Kind : std::uint8_t { kCall, kFetch, kFingerprint, kIndex };
+
+  struct Source {
+    Video video;  // Its source has its credentials. Metadata and transcript stay behind.
+    // Left out if it is large, until a worker says that it lacks it.
+    std::optional<PackedIndex> index;
+  };
+
+  Kind kind = Kind::kCall;
+  std::uint64_t statement = 0;  // A worker looks at each file afresh for each.
+  std::vector<Source> sources;
+  CallRows rows;  // Of kCall. Of kFetch, just the frames.
+
+  std::string function;
+  std::string version;
+  std::string recipe;         // See Function::Recipe.
+  bool keeps_frames = false;  // Another call on them may follow.
+};
+
+struct Delivery {
+  absl::Status status;       // If it is an error, all rows fail so.
+  bool lacks_index = false;  // Then nothing was done.
+  std::int64_t bytes_fetched = 0;
+  std::vector<std::string> warnings;
+
+  // Of kCall.
+  Column values;  // NULL where a row has a fault.
+  std::vector<std::pair<std::uint32_t, absl::Status>> faults;
+  std::int64_t calls = 0;
+  std::int64_t frames_decoded = 0;
+  double load_seconds = 0;
+  double call_seconds = 0;
+  double decoding_seconds = 0;
+
+  // kFingerprint gives the segment just that, and kIndex all else.
+  FileStamp stamp;
+  IndexedSegment indexed;
+};
+
+std::string Pack(const Order& order);
+std::string Pack(const Delivery& delivery);
+absl::StatusOr<Order> UnpackOrder(std::string_view bytes);
+absl::StatusOr<Delivery> UnpackDelivery(std::string_view bytes);
+
+}  // namespace viva

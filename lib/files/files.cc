@@ -1,0 +1,111 @@
+#include "files/files.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "core/status.h"
+#include "files/remote_file.h"
+#include "files/sources.h"
+#include "files/url.h"
+
+namespace viva {
+namespace {
+
+absl::Status AsMediaError(const absl::Status& status) {
+  return absl::IsNotFound(status) ? MediaError(status.message()) : status;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> Files::ListAllOf(const std::string& pattern) {
+  using Listing = absl::StatusOr<std::vector<std::string>>;
+  const auto listed = std::make_shared<std::optional<Listing>>();
+  const auto list = [this, pattern, listed] {
+    Listing urls;
+    const absl::Status status =
+        network_.Try(pattern, [&](RemoteFiles& remote, const std::string& url) {
+          return (urls = remote.List(url, network_.stop_token())).status();
+        });
+    network_.Announce([&] { *listed = status.ok() ? urls : AsMediaError(status); });
+  };
+  network_.Start(list, true);
+  RETURN_IF_ERROR(network_.Await([&] { return listed->has_value(); }));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, std::move(*listed).value_or(Listing()));
+  for (std::string& name : names) name = manager().Admit(name);
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::StatusOr<std::vector<std::string>> Files::List(const std::string& source) {
+  if (!IsUrl(source) || viva::StampOf(source)) return ListFiles(source);
+  if (absl::StrContains(source, '\0')) return MediaError("it is not a URL");
+  const std::string pattern = manager().Admit(source);
+  ASSIGN_OR_RETURN(std::vector<std::string> names, ListAllOf(pattern));
+  std::erase_if(names,
+                [&](const std::string& name) { return name != pattern && IsPassedOver(name); });
+  if (names.empty()) return MediaError("it matches no file");
+  return names;
+}
+
+void Files::Expect(const std::string& source) {
+  bool is_new = false;
+  if (IsUrl(source)) network_.Inspect([&] { is_new = known_.try_emplace(source).second; });
+  if (!is_new) return;
+  const auto describe = [this, source] {
+    absl::StatusOr<RemoteObject> object;
+    const absl::Status status =
+        network_.Try(source, [&](RemoteFiles& remote, const std::string& url) {
+          object = remote.Describe(url, network_.stop_token());
+          return object.ok() && object->size < 0 ? MediaError("its size is unknown")
+                                                 : object.status();
+        });
+    network_.Announce([&] { known_.at(source).object = status.ok() ? object : status; });
+  };
+  network_.Start(describe, true);
+}
+
+absl::StatusOr<RemoteObject> Files::Describe(const std::string& url) {
+  Expect(url);
+  absl::StatusOr<RemoteObject> object;
+  RETURN_IF_ERROR(network_.Await([&] {
+    const Known& known = known_.at(url);
+    if (known.object) object = *known.object;
+    return known.object.has_value();
+  }));
+  return object;
+}
+
+std::optional<FileStamp> Files::StampOf(const std::string& source) {
+  if (!IsUrl(source)) return viva::StampOf(source);
+  const absl::StatusOr<RemoteObject> object = Describe(source);
+  return object.ok() ? std::optional(viva::StampOf(*object)) : std::nullopt;
+}
+
+bool Files::IsGone(const std::string& source) {
+  return IsUrl(source) ? absl::IsNotFound(Describe(source).status()) : !viva::StampOf(source);
+}
+
+absl::StatusOr<std::shared_ptr<const ByteSource>> Files::Open(const std::string& source,
+                                                              std::optional<FileStamp> last_seen) {
+  if (!IsUrl(source)) return OpenFile(source);
+  absl::StatusOr<RemoteObject> object = Describe(source);
+  if (!object.ok()) object = AsMediaError(object.status());
+  if (object.ok()) last_seen = viva::StampOf(*object);
+  if (!last_seen || object.status().code() == kStopped) return object.status();
+
+  // All readers share one, which knows what is on its way.
+  std::shared_ptr<const ByteSource> file;
+  network_.Inspect([&] {
+    std::weak_ptr<const ByteSource>& open = known_.at(source).open;
+    file = open.lock();
+    if (!file || file->stamp() != *last_seen)
+      open = file = OpenRemoteFile(network_, source, *last_seen, std::move(object));
+  });
+  // A reader keeps the network alive. The network's own threads hold the file alone.
+  const auto both =
+      std::make_shared<std::pair<std::shared_ptr<Files>, decltype(file)>>(shared_from_this(), file);
+  return std::shared_ptr<const ByteSource>(both, file.get());
+}
+
+}  // namespace viva

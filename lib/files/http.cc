@@ -1,0 +1,221 @@
+#include "files/http.h"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <optional>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "core/status.h"
+
+namespace viva {
+namespace {
+
+using Connections = std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)>;
+
+absl::Status ToStatus(CURLcode code) {
+  switch (code) {
+    case CURLE_OK: return absl::OkStatus();
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM: return absl::UnavailableError(curl_easy_strerror(code));
+    default: return MediaError(curl_easy_strerror(code));
+  }
+}
+
+// One request for a range.
+class Request {
+ public:
+  // Returns whether it wants more.
+  using OnBody = std::function<absl::StatusOr<bool>(const Request&, std::string_view bytes)>;
+
+  Request(const std::string& url, std::int64_t offset, std::int64_t size, double timeout_seconds)
+      : easy_(curl_easy_init(), curl_easy_cleanup) {
+    if (!easy_) throw std::bad_alloc();
+    const long timeout = std::lround(std::ceil(timeout_seconds));
+    Set(CURLOPT_URL, absl::StrReplaceAll(url, {{" ", "%20"}}).c_str());
+    Set(CURLOPT_RANGE, absl::StrCat(offset, "-", offset + size - 1).c_str());
+    Set(CURLOPT_USERAGENT, "viva");
+    Set(CURLOPT_PROTOCOLS_STR, "http,https");
+    Set(CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
+    Set(CURLOPT_FOLLOWLOCATION, 1L);
+    Set(CURLOPT_MAXREDIRS, 10L);
+    Set(CURLOPT_NETRC, long{CURL_NETRC_OPTIONAL});
+    Set(CURLOPT_NOSIGNAL, 1L);
+    Set(CURLOPT_CONNECTTIMEOUT, timeout);
+    Set(CURLOPT_LOW_SPEED_TIME, timeout);
+    Set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    Set(CURLOPT_BUFFERSIZE, 256L << 10);
+    if (const char* authorities = std::getenv("SSL_CERT_FILE")) Set(CURLOPT_CAINFO, authorities);
+    Set(CURLOPT_WRITEFUNCTION, &Request::Receive);
+    Set(CURLOPT_WRITEDATA, this);
+  }
+
+  absl::Status Run(CURLM* connections, OnBody on_body, const std::stop_token& stop) {
+    on_body_ = std::move(on_body);
+    curl_multi_add_handle(connections, easy_.get());
+    const absl::Cleanup remove = [&] { curl_multi_remove_handle(connections, easy_.get()); };
+    const std::stop_callback wake(stop, [&] { curl_multi_wakeup(connections); });
+    for (int running = 1; curl_multi_perform(connections, &running) == CURLM_OK && running > 0;) {
+      if (stop.stop_requested()) return Stopped();
+      curl_multi_poll(connections, nullptr, 0, 250, nullptr);
+    }
+    int left = 0;
+    const CURLMsg* done = curl_multi_info_read(connections, &left);
+    if (!wants_more_.value_or(false)) return wants_more_.status();
+    RETURN_IF_ERROR(ToStatus(done ? done->data.result : CURLE_RECV_ERROR));
+    return Refusal();
+  }
+
+  long code() const {
+    long code = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  bool is_range() const { return code() == 206; }
+
+  // Where the body begins, and how large the whole object is, if the answer says.
+  std::int64_t offset() const {
+    const std::string range = Header("Content-Range");
+    return is_range() ? Number(range.substr(0, range.find('-')), ' ').value_or(0) : 0;
+  }
+  std::optional<std::int64_t> size() const {
+    return Number(Header(is_range() ? "Content-Range" : "Content-Length"), '/');
+  }
+
+  std::string version() const {
+    const std::string tag = Header("ETag");
+    return tag.empty() ? Header("Last-Modified") : tag;
+  }
+
+ private:
+  void Set(CURLoption option, auto value) { curl_easy_setopt(easy_.get(), option, value); }
+
+  std::string Header(const char* name) const {
+    curl_header* header = nullptr;
+    const CURLHcode found = curl_easy_header(easy_.get(), name, 0, CURLH_HEADER, -1, &header);
+    return found == CURLHE_OK ? header->value : "";
+  }
+
+  static std::optional<std::int64_t> Number(const std::string& text, char after) {
+    std::int64_t number = 0;
+    const bool is_one = absl::SimpleAtoi(text.substr(text.rfind(after) + 1), &number);
+    return is_one && number >= 0 ? std::optional(number) : std::nullopt;
+  }
+
+  absl::Status Refusal() const {
+    if (code() == 200 || is_range()) return absl::OkStatus();
+    const std::string answer = absl::StrCat("the server answers HTTP ", code());
+    if (code() == 404 || code() == 410) return absl::NotFoundError(answer);
+    if (code() == 408 || code() == 429 || code() >= 500) return absl::UnavailableError(answer);
+    if (code() != 401 && code() != 403) return MediaError(answer);
+    return MediaError(answer, ". Credentials come from ~/.netrc, or from the URL, where they last ",
+                      "until the database is closed; ingest it again to give them anew");
+  }
+
+  static std::size_t Receive(char* bytes, std::size_t /*one*/, std::size_t size, void* request) {
+    Request& self = *static_cast<Request*>(request);
+    self.wants_more_ = Catching(kMediaError, [&]() -> absl::StatusOr<bool> {
+      RETURN_IF_ERROR(self.Refusal());
+      return self.on_body_(self, {bytes, size});
+    });
+    return self.wants_more_.value_or(false) ? size : CURL_WRITEFUNC_ERROR;
+  }
+
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_;
+  OnBody on_body_;
+  absl::StatusOr<bool> wants_more_ = true;
+};
+
+class HttpFiles final : public RemoteFiles {
+ public:
+  explicit HttpFiles(double timeout_seconds) : timeout_seconds_(timeout_seconds) {
+    [[maybe_unused]] static const CURLcode kOnce = curl_global_init(CURL_GLOBAL_DEFAULT);
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(const std::string& pattern,
+                                                const std::stop_token& /*stop*/) override {
+    return std::vector{pattern};
+  }
+
+  // It asks for a byte, since a signed URL is good for GET alone.
+  absl::StatusOr<RemoteObject> Describe(const std::string& url,
+                                        const std::stop_token& stop) override {
+    Request request(url, 0, 1, timeout_seconds_);
+    std::int64_t counted = 0;
+    const auto count = [&](const Request& answer, std::string_view bytes) {
+      counted += std::ssize(bytes);
+      return answer.is_range() || !answer.size();
+    };
+    const absl::Status status = Run(request, count, stop);
+    if (request.code() == 416) return RemoteObject();  // It has no first byte.
+    RETURN_IF_ERROR(status);
+    if (request.is_range() && !request.size())
+      return MediaError("the server does not tell its size");
+    return RemoteObject{request.size().value_or(counted), request.version(), request.is_range()};
+  }
+
+  absl::Status Read(const std::string& url, const RemoteObject& object, std::int64_t offset,
+                    std::int64_t size, const Sink& sink, const std::stop_token& stop) override {
+    const std::int64_t end = offset + size;
+    std::optional<std::int64_t> next;
+    const auto pass_on = [&](const Request& answer,
+                             std::string_view bytes) -> absl::StatusOr<bool> {
+      if (!next) {
+        if (answer.version() != object.version ||
+            answer.size().value_or(object.size) != object.size)
+          return MediaError("it changed while it was being read");
+        next = answer.offset();
+        if (*next > offset) return MediaError("the server sends other bytes than were asked for");
+      }
+      const std::int64_t first = std::exchange(*next, *next + std::ssize(bytes));
+      const std::int64_t from = std::clamp(offset, first, *next);
+      sink(bytes.substr(from - first, std::clamp(end, from, *next) - from));
+      // Breaking off costs the connection, so an answer that ends here is heard out.
+      return *next <= end;
+    };
+    Request request(url, offset, size, timeout_seconds_);
+    return Run(request, pass_on, stop);
+  }
+
+ private:
+  absl::Status Run(Request& request, Request::OnBody on_body, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) idle_.emplace_back(curl_multi_init(), curl_multi_cleanup);
+    Connections connections = std::move(idle_.back());
+    idle_.pop_back();
+    lock.unlock();
+    if (!connections) throw std::bad_alloc();
+    absl::Status status = request.Run(connections.get(), std::move(on_body), stop);
+    lock.lock();
+    idle_.push_back(std::move(connections));
+    return status;
+  }
+
+  const double timeout_seconds_;
+  std::mutex mutex_;
+  std::vector<Connections> idle_;
+};
+
+}  // namespace
+
+std::unique_ptr<RemoteFiles> MakeHttpFiles(double timeout_seconds) {
+  return std::make_unique<HttpFiles>(timeout_seconds);
+}
+
+}  // namespace viva

@@ -1,0 +1,110 @@
+#include "files/network.h"
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "core/status.h"
+#include "core/stopwatch.h"
+#include "files/http.h"
+#include "files/url.h"
+
+namespace viva {
+namespace {
+
+// A server that fails one request in five then loses one read in 400,000.
+constexpr int kMostTries = 8;
+constexpr double kMostTimeouts = 3;
+constexpr double kFirstPause = 0.05;
+constexpr double kLongestPause = 2;
+constexpr std::chrono::milliseconds kPollInterval{50};
+
+absl::Status WithoutSecrets(const absl::Status& status, const std::string& url) {
+  if (status.ok() || status.code() == kStopped) return status;
+  std::string message(status.message());
+  for (const std::string& secret : Clean(url).secrets)
+    message = absl::StrReplaceAll(message, {{secret, "***"}});
+  return absl::IsNotFound(status) ? absl::NotFoundError(message) : MediaError(message);
+}
+
+}  // namespace
+
+void Network::Start(std::function<void()> work, bool is_urgent) {
+  std::call_once(started_, [this] {
+    http_ = MakeHttpFiles(manager_->options().timeout_seconds);
+    pool_ = std::make_unique<ThreadPool>(kRequestsAtOnce);
+  });
+  pool_->Submit(std::move(work), is_urgent);
+}
+
+absl::Status Network::TryOnce(const std::string& url, Request request) {
+  if (stop_.stop_requested()) return Stopped();
+  const bool is_glob = absl::StrContains(url.substr(0, url.find('?')), '*');
+  RemoteFiles* remote = manager_->options().files.get();
+  if (IsHttp(url) && !(is_glob && remote)) remote = http_.get();
+  if (!remote) return MediaError("only http:// and https:// are read without RemoteOptions::files");
+  const absl::Status status = Catching(kMediaError, [&] { return request(*remote, url); });
+  return stop_.stop_requested() && !status.ok() ? Stopped() : status;
+}
+
+absl::Status Network::Try(const std::string& name, Request request, const std::int64_t& progress) {
+  const std::string url = manager_->WithCredentials(name);
+  const std::string origin(OriginOf(name));
+  std::minstd_rand random(std::random_device{}());
+  Stopwatch watch;
+  for (int tries = 1;; ++tries) {
+    const std::int64_t before = progress;
+    std::unique_lock lock(mutex_);
+    // Else a table of 10,000 videos would wait for a dead server 10,000 times.
+    if (given_up_[origin].size() >= kRequestsAtOnce) return given_up_[origin].back();
+    lock.unlock();
+    const absl::Status status = TryOnce(url, request);
+    lock.lock();
+    if (!absl::IsUnavailable(status)) {
+      given_up_.erase(origin);
+      return WithoutSecrets(status, url);
+    }
+    if (progress > before) std::tie(tries, watch) = std::pair(1, Stopwatch());
+    if (tries == kMostTries ||
+        watch.seconds() > kMostTimeouts * manager_->options().timeout_seconds) {
+      return given_up_[origin].emplace_back(
+          WithoutSecrets(MediaError(status.message(), ", after ", tries, " tries"), url));
+    }
+    const double pause = std::min(kLongestPause, kFirstPause * (1 << (tries - 1))) *
+                         std::uniform_real_distribution(0.5, 1.0)(random);
+    changed_.wait_for(lock, std::chrono::duration<double>(pause),
+                      [this] { return stop_.stop_requested(); });
+  }
+}
+
+void Network::Inspect(absl::FunctionRef<void()> look) {
+  const std::scoped_lock lock(mutex_);
+  look();
+}
+
+void Network::Announce(absl::FunctionRef<void()> change) {
+  const std::scoped_lock lock(mutex_);
+  change();
+  changed_.notify_all();
+}
+
+absl::Status Network::Await(absl::FunctionRef<bool()> is_ready) {
+  while (true) {
+    {
+      std::unique_lock lock(mutex_);
+      changed_.wait_for(lock, kPollInterval, [&] { return is_ready() || stop_.stop_requested(); });
+      if (is_ready()) return absl::OkStatus();
+    }
+    if (std::this_thread::get_id() == owner_ && poll_ && !poll_().ok()) Stop();
+    if (stop_.stop_requested()) return Stopped();
+  }
+}
+
+void Network::Stop() {
+  stop_.request_stop();
+  Announce([] {});
+}
+
+}  // namespace viva

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "core/thread_pool.h"
+#include "files/file_manager.h"
+
+namespace viva {
+
+// The requests of one statement. They run on threads of its own, are tried again where that may
+// help, and fail with kMediaError or kStopped, in words that hold no credentials. Thread-safe.
+class Network {
+ public:
+  static constexpr int kRequestsAtOnce = 16;
+
+  // While the constructing thread waits, it calls `poll`, whose failure stops everything.
+  using Poll = std::function<absl::Status()>;
+
+  Network(std::shared_ptr<FileManager> manager, Poll poll)
+      : manager_(std::move(manager)), poll_(std::move(poll)) {}
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+  ~Network() { Stop(); }
+
+  const std::shared_ptr<FileManager>& manager() const { return manager_; }
+
+  // Runs `work` on one of its threads, even after a stop. It must not throw, or own the Network.
+  void Start(std::function<void()> work, bool is_urgent);
+  // For `work`: runs `request(remote, url)` until it succeeds or is hopeless. `progress`, if it
+  // grows, shows that a failed try was not in vain. NotFoundError stays what it is.
+  using Request = absl::FunctionRef<absl::Status(RemoteFiles& remote, const std::string& url)>;
+  absl::Status Try(const std::string& name, Request request, const std::int64_t& progress = 0);
+
+  // What `work` shares with those who wait for it is changed and tested within these.
+  void Inspect(absl::FunctionRef<void()> look);  // It wakes no one.
+  void Announce(absl::FunctionRef<void()> change);
+  absl::Status Await(absl::FunctionRef<bool()> is_ready);
+
+  std::stop_token stop_token() const { return stop_.get_token(); }
+  void Stop();
+  // Requires the constructing thread. What has been started goes on.
+  void EndPolling() { poll_ = nullptr; }
+
+  void CountBytes(std::int64_t bytes) { bytes_ += bytes; }
+  // Since the last call.
+  std::int64_t TakeBytesFetched() { return bytes_.exchange(0); }
+
+ private:
+  absl::Status TryOnce(const std::string& url, Request request);
+
+  const std::shared_ptr<FileManager> manager_;
+  const std::thread::id owner_ = std::this_thread::get_id();
+  Poll poll_;
+  std::stop_source stop_;
+  std::atomic<std::int64_t> bytes_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  // By origin: the errors of the requests that have given up since one got an answer.
+  absl::flat_hash_map<std::string, std::vector<absl::Status>> given_up_;
+
+  std::once_flag started_;
+  std::unique_ptr<RemoteFiles> http_;
+  std::unique_ptr<ThreadPool> pool_;  // Last, so that its work ends first.
+};
+
+}  // namespace viva

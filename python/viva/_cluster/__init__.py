@@ -1,0 +1,1 @@
+"""Runs the engine's tasks on Dask. It needs the `cluster` extra."""

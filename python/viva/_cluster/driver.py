@@ -1,0 +1,137 @@
+"""What the engine sees of a Dask cluster; see Cluster in C++."""
+
+import hashlib
+import threading
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import cloudpickle
+import distributed
+
+from viva._cluster.placement import Machine, Placement, Work
+from viva._cluster.worker import Outcome, Parcel, Settings, run
+from viva._engine import Task
+from viva._errors import FunctionError, QueryError, warn
+from viva._functions import Definition
+
+_SECONDS_TO_CONNECT = 10
+
+
+@dataclass
+class _Function:
+    name: str
+    definition: Definition
+    pickle: bytes = b""  # Made when it is first sent.
+    digest: bytes = b""
+    workers: set[str] = field(default_factory=set)  # Those that have had it.
+
+
+class DaskCluster:
+    def __init__(self, cluster: object, settings: Settings) -> None:
+        self._is_ours = not isinstance(cluster, distributed.Client)
+        self._client = _connect(cluster) if self._is_ours else cluster
+        self._settings = settings
+        self._placement = Placement()
+        self._lock = threading.Lock()
+        self._functions: dict[tuple[str, str], _Function] = {}
+        if self.cores() == 0:
+            warn("the cluster has no workers yet; what runs a function will wait for one")
+
+    def close(self) -> None:
+        if self._is_ours:
+            self._client.close()
+
+    def add_function(self, name: str, definition: Definition) -> None:
+        with self._lock:
+            # A query that is under way may still need the version before.
+            for old in [key for key in self._functions if key[0] == name][:-1]:
+                del self._functions[old]
+            self._functions[name, definition.version] = _Function(name, definition)
+
+    def cores(self) -> int:
+        """A cluster that is gone has none, so the cache still answers."""
+        is_up = self._client.status == "running"
+        workers = self._client.scheduler_info(n_workers=-1).get("workers", {}) if is_up else {}
+        machines = {
+            address: Machine(info["nthreads"], bool(info["resources"].get("GPU")))
+            for address, info in workers.items()
+        }
+        self._placement.set_workers(machines)
+        return sum(machine.threads for machine in machines.values())
+
+    def run(self, task: Task, is_stopped: Callable[[], bool]) -> tuple[bytes, str]:
+        function = self._pickled(task) if task.is_users else None
+        key = task.function and f"{task.function} {task.version}"
+        work = Work(key, task.rows, task.is_model, task.video, task.worker)
+        with self._placement.place(work) as worker:
+            is_known = function is None or worker in function.workers
+            outcome = self._send(task, function, not is_known, worker, is_stopped)
+            if outcome.reply is None:
+                outcome = self._send(task, function, True, outcome.worker, is_stopped)
+        assert outcome.reply is not None
+        if function:
+            function.workers.add(outcome.worker)
+        self._placement.measure(outcome.worker, work, outcome.seconds)
+        return outcome.reply, outcome.worker
+
+    def _pickled(self, task: Task) -> _Function:
+        with self._lock:
+            function = self._functions[task.function, task.version]
+            if not function.pickle:
+                try:
+                    function.pickle = cloudpickle.dumps((function.name, function.definition))
+                except Exception as error:
+                    raise FunctionError(
+                        f"cannot send {function.name} to the cluster: {error}"
+                    ) from error
+                function.digest = hashlib.sha256(function.pickle).digest()
+            return function
+
+    def _send(
+        self,
+        task: Task,
+        function: _Function | None,
+        with_pickle: bool,
+        worker: str | None,
+        is_stopped: Callable[[], bool],
+    ) -> Outcome:
+        digest, pickle = (function.digest, function.pickle) if function else (b"", None)
+        parcel = Parcel(self._settings, task.data, digest, pickle if with_pickle else None)
+        # Dask times tasks by the words before the hash, and steals by those times.
+        what = "".join(filter(str.isalpha, task.function)) or "read"
+        try:
+            future = self._client.submit(
+                run,
+                parcel,
+                key=f"viva_{what}-{uuid.uuid4().hex}",
+                workers=worker,
+                allow_other_workers=worker is not None,
+            )
+            # Waiting in result(timeout=...) races with its own timeout.
+            done = threading.Event()
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(0.1):
+                if self._client.status != "running":
+                    raise ConnectionError("its scheduler is gone")
+                if is_stopped():
+                    future.cancel()
+            outcome: Outcome = future.result()
+            return outcome
+        except distributed.KilledWorker as error:
+            raise FunctionError(
+                f"{task.function or 'a task'} brought down each worker that ran it"
+            ) from error
+        except BaseException as error:
+            raise FunctionError(f"the cluster failed: {type(error).__name__}: {error}") from error
+
+
+def _connect(cluster: object) -> distributed.Client:
+    address = getattr(cluster, "scheduler_address", cluster)
+    # Given no address, Dask would start a cluster, with a dashboard on every interface.
+    if not isinstance(address, str) or not address.strip():
+        raise QueryError(f"cluster must be a Dask client, cluster or address, not {cluster!r}")
+    try:
+        return distributed.Client(cluster, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise FunctionError(f"cannot reach the cluster at {address}: {error}") from error

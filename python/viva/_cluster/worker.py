@@ -1,0 +1,78 @@
+"""What runs in a Dask worker's process."""
+
+import atexit
+import functools
+import pickle
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import distributed
+
+from viva import _engine
+from viva._fetch import fetch_model
+from viva._remote import RemoteOptions
+
+# Each edit of a notebook's cell makes another.
+_MOST_FUNCTIONS = 64
+
+_lock = threading.Lock()
+_functions: dict[tuple[object, bytes], _engine.UsersFunction] = {}  # The least recent is first.
+
+
+@dataclass(frozen=True)
+class Settings:
+    device: str
+    remote: RemoteOptions
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Dask logs a task's arguments, and these may hold credentials."""
+
+    settings: Settings
+    task: bytes = field(repr=False)
+    function: bytes = b""  # A hash of the pickle.
+    pickle: bytes | None = field(default=None, repr=False)  # Sent to a worker that may lack it.
+
+
+class Outcome(NamedTuple):
+    reply: bytes | None  # None if the worker lacks the function.
+    worker: str
+    seconds: float
+
+
+def run(parcel: Parcel) -> Outcome:
+    host = distributed.get_worker()
+    with _lock:
+        worker = _worker(parcel.settings, host.state.nthreads)
+        function = _function(worker, parcel) if parcel.function else None
+    if parcel.function and function is None:
+        return Outcome(None, host.address, 0)
+    started = time.perf_counter()
+    return Outcome(worker.run(parcel.task, function), host.address, time.perf_counter() - started)
+
+
+@functools.cache
+def _worker(settings: Settings, threads: int) -> _engine.Worker:
+    """It lasts as long as the process, and so do the models that it loads."""
+    return _engine.Worker(threads, settings.device, fetch_model, settings.remote)
+
+
+def _function(worker: _engine.Worker, parcel: Parcel) -> _engine.UsersFunction | None:
+    key = (parcel.settings, parcel.function)
+    if key in _functions:
+        _functions[key] = _functions.pop(key)
+    elif parcel.pickle is not None:
+        _functions[key] = worker.prepare(*pickle.loads(parcel.pickle))
+    if len(_functions) > _MOST_FUNCTIONS:
+        del _functions[next(iter(_functions))]
+    return _functions.get(key)
+
+
+@atexit.register
+def _close() -> None:
+    """Their threads must end while they can still call into Python."""
+    _functions.clear()
+    _worker.cache_clear()
