@@ -10,12 +10,16 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Most of the time that a file takes, to compile and to lint, goes to its headers. So a folder's
+# files are compiled a dozen at a time, and their private names must differ.
+option(CMAKE_UNITY_BUILD "Compile several files as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 if(VIVA_DEVELOP)
   # Designated initializers leave fields to their defaults on purpose, and GCC's guess at
-  # uninitialized values misfires inside std::variant.
+  # uninitialized values misfires inside std::variant. It takes a unity build's files for headers.
   set(warnings -Wall -Wextra -Werror -Wno-missing-field-initializers
-      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-subobject-linkage>)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 endif()
 
@@ -28,7 +32,7 @@ if(CMAKE_CUDA_COMPILER)
   enable_language(CUDA)
 endif()
 
-find_package(absl REQUIRED)
+include(cmake/abseil.cmake)
 add_subdirectory(lib)
 if(NOT SKBUILD)
   include(cmake/package.cmake)

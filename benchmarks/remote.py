@@ -82,7 +82,9 @@ def main() -> None:
         baselines: dict[str, Callable[[], Callable[[], object]]] = {
             "downloading first": lambda: download,
             "a seekable file": lambda: read_seekable,
-            "a seekable file with blocks of 1 MiB": lambda: partial(read_seekable, block_size=2**20),
+            "a seekable file with blocks of 1 MiB": lambda: partial(
+                read_seekable, block_size=2**20
+            ),
             "a seekable file with no buffer": lambda: partial(read_seekable, cache_type="none"),
         }
         on_disk = {"VIVA on a local copy": lambda: partial(ask, local, cache)}

@@ -14,7 +14,7 @@
 namespace viva {
 namespace {
 
-using Kind = Term::Kind;
+using TermKind = Term::Kind;
 
 std::string Identify(const Term& term) {
   Hasher hasher;
@@ -25,14 +25,14 @@ std::string Identify(const Term& term) {
     hasher.Add(key);
     // A day and 24 hours are equal, but do not add alike.
     if (absl::StrContains(term.type.ToString(), "INTERVAL")) hasher.Add(term.value().ToString());
-  } else if (term.kind == Kind::kInput || term.is_lookup()) {
+  } else if (term.kind == TermKind::kInput || term.is_lookup()) {
     hasher.Add(static_cast<std::int64_t>(term.slot));
-  } else if (term.kind == Kind::kCall) {
+  } else if (term.kind == TermKind::kCall) {
     hasher.Add(term.function->signature().name).Add(term.function->signature().version);
   } else {
     hasher.Add(term.body ? term.body->id : term.name);
   }
-  if (term.kind == Kind::kOver) {
+  if (term.kind == TermKind::kOver) {
     const OverClause& over = term.over;
     const auto bound = [](std::optional<double> offset) {
       return offset ? Value(*offset).ToString() : "";
@@ -50,7 +50,7 @@ std::string Identify(const Term& term) {
 }  // namespace
 
 bool Term::reads_pixels() const {
-  return kind == Kind::kCall &&
+  return kind == TermKind::kCall &&
          std::ranges::any_of(args, [](const TermPtr& arg) { return arg->type == Type::Image(); });
 }
 
@@ -58,7 +58,7 @@ TermPtr MakeTerm(Term term) {
   // A call must see that its frame is a column, and that its edits are constant.
   if ((term.IsScalar(".frame") || term.IsScalar(".edits")) && term.args[0]->IsScalar(kEdited))
     return term.args[0]->args[term.name == ".edits"];
-  if (term.kind == Kind::kScalar && std::ranges::all_of(term.args, &Term::is_constant)) {
+  if (term.kind == TermKind::kScalar && std::ranges::all_of(term.args, &Term::is_constant)) {
     std::vector<Column> constants;
     for (const TermPtr& arg : term.args) constants.push_back(arg->constant);
     Faults faults;
@@ -67,10 +67,10 @@ TermPtr MakeTerm(Term term) {
   }
   term.depth = term.body ? term.body->depth + 1 : 1;
   term.node_count = term.body ? term.body->node_count + 1 : 1;
-  term.has_call = term.kind == Kind::kCall;
-  term.costly = term.has_call || (term.kind == Kind::kInput && term.costly);
-  term.has_aggregate = term.kind == Kind::kAggregate || term.kind == Kind::kTimeWindow;
-  term.has_over_or_unnest = term.kind == Kind::kOver || term.kind == Kind::kUnnest;
+  term.has_call = term.kind == TermKind::kCall;
+  term.costly = term.has_call || (term.kind == TermKind::kInput && term.costly);
+  term.has_aggregate = term.kind == TermKind::kAggregate || term.kind == TermKind::kTimeWindow;
+  term.has_over_or_unnest = term.kind == TermKind::kOver || term.kind == TermKind::kUnnest;
   for (const TermPtr& arg : term.args) {
     term.depth = std::max(term.depth, arg->depth + 1);
     term.node_count += arg->node_count;
@@ -88,7 +88,7 @@ TermPtr ConstantTerm(const Type& type, const Value& value) {
 }
 
 TermPtr InputTerm(std::size_t slot, const Field& field, bool costly) {
-  return MakeTerm({.kind = Kind::kInput,
+  return MakeTerm({.kind = TermKind::kInput,
                    .type = field.type,
                    .name = field.name,
                    .slot = slot,
@@ -96,7 +96,7 @@ TermPtr InputTerm(std::size_t slot, const Field& field, bool costly) {
 }
 
 TermPtr ScalarTerm(std::string name, const Type& type, Terms args, Kernel kernel, Detail reads) {
-  return MakeTerm({.kind = Kind::kScalar,
+  return MakeTerm({.kind = TermKind::kScalar,
                    .type = type,
                    .name = std::move(name),
                    .args = std::move(args),
@@ -118,7 +118,7 @@ TermPtr FieldTerm(const TermPtr& parent, std::size_t index) {
 TermPtr InferTerm(TermPtr otherwise, TermPtr said, Inference inference) {
   constexpr auto kPolicies = std::to_array({"always", "if_worth", "if_known"});
   const Type type = otherwise->type;
-  return MakeTerm({.kind = Kind::kInfer,
+  return MakeTerm({.kind = TermKind::kInfer,
                    .type = type,
                    .name = absl::StrCat(kPolicies.at(static_cast<std::size_t>(inference.policy)),
                                         " ", absl::StrJoin(inference.hints, ", ")),
@@ -163,7 +163,7 @@ absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element
         "aggregate; unnest the list instead");
   }
   captured.insert(captured.begin(), list);
-  return MakeTerm({.kind = Kind::kEach,
+  return MakeTerm({.kind = TermKind::kEach,
                    .type = Type::List(closed->type),
                    .name = element_name,
                    .args = std::move(captured),
@@ -178,7 +178,7 @@ TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> 
     const bool varied = !arg->is_constant();
     arg = Rewrite(arg, replace);
     // As a constant, it would pass for an argument that was left out.
-    if (copy.kind == Kind::kCall && varied && arg->is_constant() && arg->constant.IsNull(0))
+    if (copy.kind == TermKind::kCall && varied && arg->is_constant() && arg->constant.IsNull(0))
       return ConstantTerm(copy.type, {});
   }
   return MakeTerm(std::move(copy));
@@ -186,7 +186,7 @@ TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> 
 
 TermPtr Substitute(const TermPtr& term, const Terms& inputs) {
   return Rewrite(term, [&](const TermPtr& part) {
-    return part->kind == Kind::kInput ? inputs[part->slot] : nullptr;
+    return part->kind == TermKind::kInput ? inputs[part->slot] : nullptr;
   });
 }
 
@@ -204,7 +204,7 @@ Terms CallsIn(const Terms& terms) {
   Terms calls;
   for (const TermPtr& root : terms) {
     Walk(root, [&](const TermPtr& term) {
-      if (term->kind == Kind::kCall) Intern(calls, term);
+      if (term->kind == TermKind::kCall) Intern(calls, term);
     });
   }
   return calls;
@@ -217,7 +217,7 @@ std::size_t Intern(Terms& terms, const TermPtr& term) {
 }
 
 std::string ToString(const Term& term) {
-  if (term.kind == Kind::kInput) return term.name;
+  if (term.kind == TermKind::kInput) return term.name;
   const auto is_hinted = [](const TermPtr& arg) {
     return Contains(arg, [](const Term& part) { return !part.inference.hints.empty(); });
   };
@@ -230,14 +230,14 @@ std::string ToString(const Term& term) {
   if (term.body) {
     return absl::StrCat(ToString(*term.body), " for ", term.name, " in ", ToString(*term.args[0]));
   }
-  if (term.kind == Kind::kInfer) {
+  if (term.kind == TermKind::kInfer) {
     if (term.inference.hints.empty()) return ToString(*term.args[1]);
     return absl::StrCat(ToString(*term.args[0]), " [by ", absl::StrJoin(term.inference.hints, ", "),
                         "]");
   }
   if (term.name.starts_with('.')) return ToString(*term.args[0]) + term.name;
-  const bool infix = term.kind == Kind::kAnd || term.kind == Kind::kOr ||
-                     (term.kind == Kind::kScalar && term.args.size() == 2 &&
+  const bool infix = term.kind == TermKind::kAnd || term.kind == TermKind::kOr ||
+                     (term.kind == TermKind::kScalar && term.args.size() == 2 &&
                       std::ranges::none_of(term.name, absl::ascii_islower));
   if (infix) return absl::StrCat("(", absl::StrJoin(term.args, " " + term.name + " ", write), ")");
   return absl::StrCat(term.name, "(", absl::StrJoin(term.args, ", ", write), ")");

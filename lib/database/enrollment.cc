@@ -63,10 +63,10 @@ absl::StatusOr<std::size_t> ChooseFace(std::span<const Face> faces, double min_s
 }
 
 // Runs the steps that queries run, so that an enrolled face is embedded just as theirs are.
-class Embedder {
+class PhotoEmbedder {
  public:
-  static absl::StatusOr<Embedder> Load(const ModelContext& models) {
-    Embedder embedder;
+  static absl::StatusOr<PhotoEmbedder> Load(const ModelContext& models) {
+    PhotoEmbedder embedder;
     ASSIGN_OR_RETURN(const ModelEntry detector, models.model_for(kFaceDetection));
     ASSIGN_OR_RETURN(const ModelEntry recognizer, models.model_for(kFaceRecognition));
     if (detector.task != kFaceDetectionTask || recognizer.task != kFaceRecognitionTask)
@@ -124,8 +124,8 @@ absl::Status EnrollFace(Session& session, std::string_view name, std::span<const
   };
 
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
-  ASSIGN_OR_RETURN(const Embedder embedder, Embedder::Load(session.functions.ModelsFor(
-                                                *before, FunctionCatalog::Use::kRun)));
+  ASSIGN_OR_RETURN(const PhotoEmbedder embedder, PhotoEmbedder::Load(session.functions.ModelsFor(
+                                                     *before, FunctionCatalog::Use::kRun)));
   std::vector<FaceEntry> faces;
   session.monitor.progress.total = std::ssize(listed);
   for (std::size_t i = 0; i < listed.size(); ++i) {

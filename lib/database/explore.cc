@@ -18,8 +18,8 @@ namespace {
 
 using Use = FunctionCatalog::Use;
 
-constexpr std::int64_t kDefaultSample = 200;
-constexpr std::size_t kMostFramesListed = 12;
+constexpr std::int64_t kDefaultComparedRows = 200;
+constexpr std::size_t kMostDifferencesListed = 12;
 
 QueryNode WithoutHints(QueryNode query) {
   query.settings.hints.clear();
@@ -75,7 +75,7 @@ struct Comparison {
 };
 
 Value::List FewOf(const Value::List& all) {
-  const std::size_t count = std::min(all.size(), kMostFramesListed);
+  const std::size_t count = std::min(all.size(), kMostDifferencesListed);
   Value::List few;
   for (std::size_t i = 0; i < count; ++i) few.push_back(all[i * all.size() / count]);
   return few;
@@ -194,7 +194,7 @@ class Explorer {
 }  // namespace
 
 absl::StatusOr<Result> Explore(Session& session, const statement::Explore& explore) {
-  const std::int64_t frames = explore.frames.value_or(kDefaultSample);
+  const std::int64_t frames = explore.frames.value_or(kDefaultComparedRows);
   if (frames < 1) return QueryError("a sample takes 1 frame or more, not ", frames);
   const Stopwatch watch;
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());

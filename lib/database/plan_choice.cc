@@ -56,7 +56,7 @@ std::optional<Budget> BudgetOf(const Accuracy& accuracy, double hourly_price) {
   return budget.calls || budget.seconds ? std::optional(budget) : std::nullopt;
 }
 
-std::string Describe(const HintNames& hints) {
+std::string DescribeHints(const HintNames& hints) {
   return hints.empty() ? "with no general hint" : "with " + absl::StrJoin(hints, ", ");
 }
 
@@ -121,7 +121,7 @@ class Chooser {
     std::map<HintNames, ChosenPlan::Rejected> priced;
     const auto price = [&](const HintNames& hints) -> absl::StatusOr<ChosenPlan::Rejected> {
       if (!priced.contains(hints)) {
-        ASSIGN_OR_RETURN(priced[hints], Price(Describe(hints), hints));
+        ASSIGN_OR_RETURN(priced[hints], Price(DescribeHints(hints), hints));
       }
       return priced[hints];
     };

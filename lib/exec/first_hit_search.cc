@@ -8,10 +8,6 @@
 namespace viva {
 namespace {
 
-// Once this share of a video is tested, frames in order are much cheaper to decode and no less
-// likely.
-constexpr std::uint32_t kRowsAProbe = 16;
-
 // Gives one hit of each video, in order. Of a video with none it gives all rows, if there is a
 // goal.
 class FirstHitSearch final : public Search {

@@ -14,7 +14,7 @@
 namespace viva {
 namespace {
 
-using Handles = std::vector<std::int64_t>;
+using HandleList = std::vector<std::int64_t>;
 
 // Asks an index for the nearest rows that pass the next step's filter. That step then scores them
 // from the cache like any others, so an index can miss a row, but never gives a wrong one.
@@ -29,7 +29,7 @@ class IndexSearch {
         context_(context) {}
 
   // In the order of a scan. They include all rows of any video that the index lacks.
-  absl::StatusOr<Handles> Run() {
+  absl::StatusOr<HandleList> Run() {
     const auto held = context_.indexes->For(*nearest_.index, nearest_.vector);
     ASSIGN_OR_RETURN(const TableIndex::Reader index,
                      held->Read(*scan_.table, nearest_.vector, context_));
@@ -76,7 +76,7 @@ class IndexSearch {
   }
 
   // Returns how many of the frames the index has. It takes the others as found.
-  double Allow(const Handles& frames, const TableIndex::Reader& index) {
+  double Allow(const HandleList& frames, const TableIndex::Reader& index) {
     const std::size_t before = found_.size();
     std::int64_t video = 0;
     std::vector<bool>* flags = nullptr;
@@ -106,7 +106,7 @@ class IndexSearch {
         std::min(nearest_.count, index.size()) * (nearest_.gap > 0 ? kFramesAMoment : 1);
     for (std::set<std::int64_t> seen; moments_.size() < nearest_.count; count *= 8) {
       const std::vector<std::int64_t> matches = index.Search(nearest_.query, count, filter);
-      Handles fresh;
+      HandleList fresh;
       for (const std::int64_t match : matches) {
         if (!seen.insert(match).second) continue;
         for (const std::int64_t video : videos_[FromHandle(match).video_id])
@@ -122,13 +122,13 @@ class IndexSearch {
   absl::Status KeepBest(std::span<const std::int64_t> frames) {
     while (!frames.empty() && moments_.size() < nearest_.count) {
       RETURN_IF_ERROR(context_.Poll());
-      Handles round;
+      HandleList round;
       for (; !frames.empty() && moments_.size() + round.size() < nearest_.count;
            frames = frames.subspan(1)) {
         ASSIGN_OR_RETURN(const bool is_apart, IsApart(frames[0]));
         if (is_apart) round.push_back(frames[0]);
       }
-      Handles in_order = round;
+      HandleList in_order = round;
       std::ranges::sort(in_order);
       ASSIGN_OR_RETURN(const Column passes, test_ ? test_->Ask(in_order) : Column());
       for (const std::int64_t frame : round) {
@@ -174,7 +174,7 @@ class IndexSearch {
   absl::flat_hash_map<std::int64_t, std::vector<std::int64_t>> videos_;
   absl::flat_hash_map<std::int64_t, std::vector<bool>> allowed_;
   std::optional<Asker> test_;
-  Handles found_;
+  HandleList found_;
   std::set<std::int64_t> moments_;  // Those of found_ that the index chose.
 };
 

@@ -11,9 +11,6 @@ namespace {
 // It spreads out over about so many rows at a time, which bounds what it surveys before a first
 // call.
 constexpr std::uint32_t kRowsAField = 1 << 20;
-// Once this share of the rows is tested, frames in order are much cheaper to decode and no less
-// likely.
-constexpr std::uint32_t kRowsAProbe = 16;
 constexpr std::uint32_t kRowsAProbeByProxy = 4;
 // Before that, some rounds take them in order all the same, as keyframes may miss what is brief or
 // periodic.

@@ -10,6 +10,10 @@
 
 namespace viva {
 
+// Once this share of the rows is tested, frames in order are much cheaper to decode and no less
+// likely.
+constexpr std::uint32_t kRowsAProbe = 16;
+
 // A chooser that tests rows against the next step's filter, in an order of its own, and gives that
 // step only the rows that it should see. The step finds their results cached. See step::Search.
 class Search : public Operator {

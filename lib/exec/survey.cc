@@ -40,7 +40,7 @@ step::Evaluate WithoutCalls(step::Evaluate question) {
   return question;
 }
 
-float NumberAt(const Column& column, std::size_t row) {
+float FloatAt(const Column& column, std::size_t row) {
   constexpr double kLargest = std::numeric_limits<float>::max();
   const Column::Data& data = column.data();
   if (column.IsNull(row)) return kUnknown;
@@ -147,7 +147,7 @@ absl::StatusOr<Clue> Survey::Read(const step::Clue& source, std::span<const std:
       }
       for (std::size_t k = 0; k < width && width == clue.width; ++k) {
         clue.values[places[i] * width + k] =
-            offsets.empty() ? NumberAt(values, i) : NumberAt(values.child(0), offsets[i] + k);
+            offsets.empty() ? FloatAt(values, i) : FloatAt(values.child(0), offsets[i] + k);
       }
     }
   }

@@ -20,7 +20,7 @@ absl::StatusOr<Day> AddDays(Day day, Int days) {
   return Checked(day + std::clamp<Int>(days, -(1 << 30), 1 << 30));
 }
 
-std::vector<Overload> Sums(absl::TimeZone zone) {
+std::vector<Overload> DateSums(absl::TimeZone zone) {
   return {[=](Time time, Interval span) { return Shift(time, span, zone); },
           [=](Interval span, Time time) { return Shift(time, span, zone); },
           [](Interval a, Interval b) { return Checked(Add(a, b)); }, AddDays,
@@ -58,7 +58,7 @@ void Extend(Binding& on_numbers, Binding on_times) {
 }  // namespace
 
 void AddDateArithmetic(Registry& registry) {
-  Extend(registry["+"], OverloadsInZone(Sums));
+  Extend(registry["+"], OverloadsInZone(DateSums));
   Extend(registry["-"], OverloadsInZone(Differences));
   Extend(registry["*"],
          Overloads({[](Interval span, double n) { return Checked(Scale(span, n)); },

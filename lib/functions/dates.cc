@@ -25,7 +25,7 @@ Int IsoWeek(Clock clock) {
   return (absl::GetYearDay(Day(clock) + (4 - IsoWeekday(clock))) + 6) / 7;
 }
 
-const NameMap<Int (*)(Clock)>& Parts() {
+const NameMap<Int (*)(Clock)>& DateParts() {
   constexpr auto kWeekday = [](Clock clock) { return IsoWeekday(clock) % 7; };
   constexpr auto kYearDay = [](Clock clock) -> Int { return absl::GetYearDay(clock); };
   static const NameMap<Int (*)(Clock)> kParts = {
@@ -50,10 +50,10 @@ absl::StatusOr<TermPtr> BindDatePart(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, 2));
   if (!site.args[0]->is_constant()) return QueryError("the part of a date must be a constant");
   const std::string part = site.args[0]->value().ToString();
-  if (Parts().contains(part) || absl::EqualsIgnoreCase(part, "epoch"))
+  if (DateParts().contains(part) || absl::EqualsIgnoreCase(part, "epoch"))
     return Apply(part, {site.args[1]}, site.zone);
   std::vector<std::string> known = {"epoch"};
-  for (const auto& [name, unused] : Parts()) known.push_back(name);
+  for (const auto& [name, unused] : DateParts()) known.push_back(name);
   return UnknownName("part of a date called", part, known);
 }
 
@@ -127,7 +127,7 @@ double SecondsIn(Interval span) {
 }  // namespace
 
 void AddDates(Registry& registry) {
-  for (const auto& [name, part] : Parts()) {
+  for (const auto& [name, part] : DateParts()) {
     registry[name] = OverloadsInZone(
         [part](Zone zone) -> Forms { return {[=](Time time) { return part(zone.At(time).cs); }}; });
   }

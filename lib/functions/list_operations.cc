@@ -101,7 +101,7 @@ absl::StatusOr<TermPtr> BindSlice(const CallSite& site) {
       }));
 }
 
-absl::StatusOr<TermPtr> BindConcat(const CallSite& site) {
+absl::StatusOr<TermPtr> BindListConcat(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, 2));
   Terms lists = site.args;
   ASSIGN_OR_RETURN(const Type type, Unify(lists, site.zone));
@@ -180,7 +180,7 @@ void AddListOperations(Registry& registry) {
   registry["list_reverse_sort"] = Sorts(-1);
   registry["list_slice"] = OnList(3, BindSlice);
   // `||` is NULL if either list is, where list_concat takes that for an empty one.
-  registry["list_concat"] = registry["LIST ||"] = BindConcat;
+  registry["list_concat"] = registry["LIST ||"] = BindListConcat;
   registry["list_contains"] = OnList(2, BindContains);
   for (const std::string aggregate : {"sum", "avg", "min", "max"})
     registry["list_" + aggregate] = Reduces(aggregate);

@@ -75,7 +75,7 @@ absl::StatusOr<TermPtr> BindNullIf(const CallSite& site) {
 }
 
 // The least or the greatest argument that is not NULL; `sign` is -1 or 1.
-Binding Extreme(int sign) {
+Binding ExtremeArgument(int sign) {
   return [sign](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
     Terms terms = site.args;
@@ -113,8 +113,8 @@ void AddLogic(Registry& registry) {
   };
   registry["coalesce"] = registry["ifnull"] = BindCoalesce;
   registry["nullif"] = BindNullIf;
-  registry["least"] = Extreme(-1);
-  registry["greatest"] = Extreme(1);
+  registry["least"] = ExtremeArgument(-1);
+  registry["greatest"] = ExtremeArgument(1);
 }
 
 }  // namespace viva

@@ -73,7 +73,7 @@ Found Extract(Text text, Text regex, std::int64_t group) {
   return std::string(found ? groups[group] : "");
 }
 
-Found Replace(Text text, Text regex, Text replacement, Text options) {
+Found ReplaceMatches(Text text, Text regex, Text replacement, Text options) {
   ASSIGN_OR_RETURN(const RE2* compiled, Compile(regex, options, "cisg"));
   RETURN_IF_ERROR(CheckTextSize((text.size() + 1) * (replacement.size() + 1)));
   std::string replaced(text);
@@ -95,7 +95,8 @@ void AddPatterns(Registry& registry) {
   registry["regexp_extract"] =
       Overloads({[](Text text, Text regex) { return Extract(text, regex, 0); }, Extract});
   registry["regexp_replace"] = Overloads(
-      {[](Text text, Text regex, Text with) { return Replace(text, regex, with, ""); }, Replace});
+      {[](Text text, Text regex, Text with) { return ReplaceMatches(text, regex, with, ""); },
+       ReplaceMatches});
 }
 
 }  // namespace viva

@@ -101,7 +101,7 @@ bool StartsSmall(std::string_view word) {
 }
 
 // In doubt it says no, since a search loses nothing by that.
-bool Parts(const Word& word, const Word& next) {
+bool PartsSentences(const Word& word, const Word& next) {
   const bool new_speaker =
       next.text.starts_with(">>") || (next.starts_line && StartsWithAny(next.text, kDashes));
   if (new_speaker || (next.starts_cue && (word.is_noise || next.is_noise))) return true;
@@ -117,7 +117,7 @@ bool Parts(const Word& word, const Word& next) {
   return next.starts_cue || !StartsSmall(next.text);
 }
 
-Cue Join(std::span<const Word> words) {
+Cue JoinWords(std::span<const Word> words) {
   const auto write = [](std::string* out, const Word& word) { *out += word.text; };
   return {words.front().start, std::ranges::max(words, {}, &Word::end).end,
           absl::StrJoin(words, " ", write)};
@@ -127,7 +127,7 @@ Cue Join(std::span<const Word> words) {
 // there each cue is given with its neighbours.
 void AddSentence(std::span<const Word> words, Cues& sentences) {
   if (words.back().end - words.front().start <= kLongestSentence)
-    return sentences.push_back(Join(words));
+    return sentences.push_back(JoinWords(words));
   std::vector<std::size_t> starts;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (i == 0 || words[i].starts_cue) starts.push_back(i);
@@ -135,7 +135,7 @@ void AddSentence(std::span<const Word> words, Cues& sentences) {
   starts.insert(starts.end(), 2, words.size());
   for (std::size_t i = 0; starts[i] < words.size(); ++i) {
     const std::size_t first = starts[i == 0 ? 0 : i - 1];
-    Cue around = Join(words.subspan(first, starts[i + 2] - first));
+    Cue around = JoinWords(words.subspan(first, starts[i + 2] - first));
     around.start = words[starts[i]].start;
     if (starts[i + 1] < words.size())
       around.end = std::max(around.start, words[starts[i + 1]].start);
@@ -170,7 +170,7 @@ Cues Sentences(const Cues& cues) {
   Cues sentences;
   for (std::size_t begin = 0, end = 1; begin < words.size(); begin = end++) {
     while (end < words.size() && words[end].start - words[end - 1].end <= kLongestPause &&
-           !Parts(words[end - 1], words[end])) {
+           !PartsSentences(words[end - 1], words[end])) {
       ++end;
     }
     AddSentence(std::span(words).subspan(begin, end - begin), sentences);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::array<int, 3> kPlaneOfChannel = {2, 0, 1};  // RGB is stored as GBR.
 
-absl::Status Check(int code) {
+absl::Status CheckCoding(int code) {
   return code < 0 ? MediaError("the lossless codec failed: ", av::ErrorText(code))
                   : absl::OkStatus();
 }
@@ -39,7 +39,7 @@ absl::Status Open(av::Ptr<AVCodecContext>& context, const AVCodec* codec, int wi
     fresh->extradata_size = static_cast<int>(setup.size());
     std::ranges::copy(setup, fresh->extradata);
   }
-  RETURN_IF_ERROR(Check(avcodec_open2(fresh.get(), codec, nullptr)));
+  RETURN_IF_ERROR(CheckCoding(avcodec_open2(fresh.get(), codec, nullptr)));
   context = std::move(fresh);
   return absl::OkStatus();
 }
@@ -72,11 +72,11 @@ absl::StatusOr<std::string> EncodeLossless(const Image& image) {
   frame->format = AV_PIX_FMT_GBRP;
   frame->width = image.width;
   frame->height = image.height;
-  RETURN_IF_ERROR(Check(av_frame_get_buffer(frame.get(), 0)));
+  RETURN_IF_ERROR(CheckCoding(av_frame_get_buffer(frame.get(), 0)));
   ForEachSample(*frame, image, [](std::uint8_t& planar, std::uint8_t packed) { planar = packed; });
   const av::Ptr<AVPacket> packet = av::Own(av_packet_alloc());
-  RETURN_IF_ERROR(Check(avcodec_send_frame(encoder.get(), frame.get())));
-  RETURN_IF_ERROR(Check(avcodec_receive_packet(encoder.get(), packet.get())));
+  RETURN_IF_ERROR(CheckCoding(avcodec_send_frame(encoder.get(), frame.get())));
+  RETURN_IF_ERROR(CheckCoding(avcodec_receive_packet(encoder.get(), packet.get())));
 
   std::string encoded;
   Put<std::int32_t>(encoded, image.width);
@@ -99,11 +99,11 @@ absl::StatusOr<Image> DecodeLossless(std::string_view encoded) {
   thread_local av::Ptr<AVCodecContext> decoder;
   RETURN_IF_ERROR(Open(decoder, avcodec_find_decoder(AV_CODEC_ID_UTVIDEO), width, height, setup));
   const av::Ptr<AVPacket> packet = av::Own(av_packet_alloc());
-  RETURN_IF_ERROR(Check(av_new_packet(packet.get(), static_cast<int>(data.size()))));
+  RETURN_IF_ERROR(CheckCoding(av_new_packet(packet.get(), static_cast<int>(data.size()))));
   std::ranges::copy(data, packet->data);
   const av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
-  RETURN_IF_ERROR(Check(avcodec_send_packet(decoder.get(), packet.get())));
-  RETURN_IF_ERROR(Check(avcodec_receive_frame(decoder.get(), frame.get())));
+  RETURN_IF_ERROR(CheckCoding(avcodec_send_packet(decoder.get(), packet.get())));
+  RETURN_IF_ERROR(CheckCoding(avcodec_receive_frame(decoder.get(), frame.get())));
 
   Image image = BlankImage({width, height});
   ForEachSample(*frame, image, [](std::uint8_t planar, std::uint8_t& packed) { packed = planar; });

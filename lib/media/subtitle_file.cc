@@ -17,7 +17,7 @@ namespace viva {
 namespace {
 
 constexpr std::int64_t kMostBytes = 64 << 20;
-constexpr int kBufferBytes = 32 << 10;
+constexpr int kTextBufferBytes = 32 << 10;
 
 absl::StatusOr<std::string> ReadBytes(const ByteSource& source) {
   if (source.stamp().size == 0) return MediaError("it is empty");
@@ -39,9 +39,9 @@ int ReadFromText(void* text, std::uint8_t* buffer, int size) {
 // No cues if the text is not in this format.
 Cues ParseAs(const char* format_name, std::string_view text) {
   const av::QuietLog log;
-  auto* buffer = static_cast<std::uint8_t*>(av_malloc(kBufferBytes));
-  const av::Ptr<AVIOContext> io =
-      av::Own(avio_alloc_context(buffer, kBufferBytes, 0, &text, ReadFromText, nullptr, nullptr));
+  auto* buffer = static_cast<std::uint8_t*>(av_malloc(kTextBufferBytes));
+  const av::Ptr<AVIOContext> io = av::Own(
+      avio_alloc_context(buffer, kTextBufferBytes, 0, &text, ReadFromText, nullptr, nullptr));
   AVFormatContext* opened = av::Own(avformat_alloc_context()).release();
   opened->pb = io.get();
   opened->io_open = [](auto...) { return AVERROR(EPERM); };

@@ -35,7 +35,7 @@ void Retarget(torch::jit::Block& block, at::Device device) {
 
 // Loading packs 8-bit weights for the process's quantised engine. On AVX-512 without VNNI the
 // default one is two thirds as fast as oneDNN, which it picks by itself where there is VNNI.
-torch::jit::Module Load(const std::filesystem::path& file, at::Device device) {
+torch::jit::Module LoadModule(const std::filesystem::path& file, at::Device device) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   const auto restore = c10::make_scope_exit(
@@ -105,7 +105,7 @@ Box ToCorners(const float* centred) {
 }  // namespace
 
 TorchGraph::TorchGraph(const std::filesystem::path& file, at::Device device)
-    : module_(Load(file, device)) {
+    : module_(LoadModule(file, device)) {
   for (const torch::jit::Module& part : module_.modules()) {
     for (const torch::jit::Method& method : part.get_methods())
       Retarget(*method.graph()->block(), device);

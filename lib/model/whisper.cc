@@ -17,7 +17,7 @@ namespace viva {
 namespace {
 
 // Whisper tells the time in steps of two frames of its spectrogram.
-constexpr std::int64_t kStepMilliseconds = 20;
+constexpr std::int64_t kTimestampMilliseconds = 20;
 constexpr std::int64_t kBlockMilliseconds = std::int64_t{Whisper::kSeconds} * 1000;
 constexpr std::int64_t kFrames = std::int64_t{Whisper::kSeconds} * Audio::kRate / kMelHop;
 constexpr int kMostPasses = 8;
@@ -118,7 +118,9 @@ struct Pass {
 // single time ends them all, what follows the last such pair needs another pass.
 Pass ReadPass(std::span<const int> tokens, int first_time) {
   const auto is_time = [&](std::size_t i) { return tokens[i] >= first_time; };
-  const auto time = [&](std::size_t i) { return (tokens[i] - first_time) * kStepMilliseconds; };
+  const auto time = [&](std::size_t i) {
+    return (tokens[i] - first_time) * kTimestampMilliseconds;
+  };
   Pass pass;
   std::size_t begin = 0;
   for (std::size_t i = 1; i < tokens.size(); ++i) {

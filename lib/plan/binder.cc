@@ -15,7 +15,7 @@
 namespace viva {
 namespace {
 
-using Kind = ExprNode::Kind;
+using ExprKind = ExprNode::Kind;
 
 // Conversions and expansions add levels to those that the user wrote.
 constexpr std::size_t kMaxTermDepth = std::size_t{3} * kMaxNesting;
@@ -31,7 +31,7 @@ absl::Status MisplacedOver() {
 }
 
 bool IsOperator(const ExprNode& node, std::string_view name) {
-  return node.kind == Kind::kOperator && node.name == name;
+  return node.kind == ExprKind::kOperator && node.name == name;
 }
 
 TermPtr ShownAs(const TermPtr& term, absl::FunctionRef<std::string()> text) {
@@ -69,20 +69,22 @@ absl::StatusOr<TermPtr> Binder::Bind(const Expr& expr) {
 }
 
 absl::StatusOr<TermPtr> Binder::BindCondition(const Expr& expr) {
-  return Bind(MakeExpr(
-      {.kind = Kind::kOperator, .name = "AND", .args = {expr}, .position = NodeOf(expr).position}));
+  return Bind(MakeExpr({.kind = ExprKind::kOperator,
+                        .name = "AND",
+                        .args = {expr},
+                        .position = NodeOf(expr).position}));
 }
 
 absl::StatusOr<TermPtr> Binder::BindNode(const ExprNode& node) {
   switch (node.kind) {
-    case Kind::kLiteral: return BindLiteral(node.value, vocabulary_.zone);
-    case Kind::kColumn: return BindName(node.name);
-    case Kind::kSubquery: return BindSubquery(node);
-    case Kind::kField: return BindField(node);
-    case Kind::kOperator:
-    case Kind::kCall: return IsOperator(node, "OVER") ? BindOver(node) : BindCall(node, {});
-    case Kind::kStar: return QueryError("* stands only in a select list and in count(*)");
-    case Kind::kTooDeep: break;
+    case ExprKind::kLiteral: return BindLiteral(node.value, vocabulary_.zone);
+    case ExprKind::kColumn: return BindName(node.name);
+    case ExprKind::kSubquery: return BindSubquery(node);
+    case ExprKind::kField: return BindField(node);
+    case ExprKind::kOperator:
+    case ExprKind::kCall: return IsOperator(node, "OVER") ? BindOver(node) : BindCall(node, {});
+    case ExprKind::kStar: return QueryError("* stands only in a select list and in count(*)");
+    case ExprKind::kTooDeep: break;
   }
   return TooDeep();
 }
@@ -182,7 +184,7 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
 
 absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
   const ExprNode& parent = NodeOf(node.args[0]);
-  if (parent.kind == Kind::kColumn && !FindElement(parent.name)) {
+  if (parent.kind == ExprKind::kColumn && !FindElement(parent.name)) {
     const Scope::Source* source = scope_.FindSource(parent.name);
     if (defining_)
       source = absl::EqualsIgnoreCase(parent.name, defining_->table->name) ? defining_ : nullptr;
@@ -256,7 +258,7 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
     ASSIGN_OR_RETURN(site.filter, BindCondition(node.args[1]));
     return BindCall(NodeOf(node.args[0]), std::move(site));
   }
-  if ((site.filter || site.has_over) && node.kind != Kind::kCall) return MisplacedOver();
+  if ((site.filter || site.has_over) && node.kind != ExprKind::kCall) return MisplacedOver();
   if (IsOperator(node, "LAMBDA"))
     return QueryError("a lambda is the second argument of list_transform or list_filter");
   const bool is_time_window = absl::EqualsIgnoreCase(node.name, kTimeWindow);
@@ -265,14 +267,14 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
   site.name = node.name;
   site.distinct = node.distinct;
   const bool counts_rows = absl::EqualsIgnoreCase(node.name, "count") && !node.distinct &&
-                           node.args.size() == 1 && NodeOf(node.args[0]).kind == Kind::kStar;
+                           node.args.size() == 1 && NodeOf(node.args[0]).kind == ExprKind::kStar;
   for (const Expr& arg : counts_rows ? std::span<const Expr>() : node.args) {
     const bool is_lambda = IsOperator(NodeOf(arg), "LAMBDA") && site.args.size() == 1;
     site.has_lambda |= is_lambda;
     ASSIGN_OR_RETURN(const TermPtr term,
                      is_lambda ? BindLambda(NodeOf(arg), site.args[0]) : Bind(arg));
     const std::string& name = NodeOf(arg).argument_name;
-    if (name.empty() || node.kind == Kind::kOperator) {
+    if (name.empty() || node.kind == ExprKind::kOperator) {
       if (!site.named.empty()) return QueryError("arguments without a name must come first");
       site.args.push_back(term);
     } else if (!site.named.emplace(name, term).second) {

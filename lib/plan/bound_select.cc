@@ -9,7 +9,7 @@
 namespace viva {
 namespace {
 
-using Kind = ExprNode::Kind;
+using ExprKind = ExprNode::Kind;
 using Output = BoundSelect::Output;
 
 absl::Status TooManyColumns() {
@@ -21,7 +21,7 @@ std::string NameOf(const Expr& item, const Term& term) {
   const ExprNode& node = NodeOf(item);
   if (!node.alias.empty()) return node.alias;
   if (term.kind == Term::Kind::kTimeWindow) return term.name;
-  if (node.kind == Kind::kColumn || node.kind == Kind::kField) {
+  if (node.kind == ExprKind::kColumn || node.kind == ExprKind::kField) {
     return term.kind == Term::Kind::kInput && absl::EqualsIgnoreCase(term.name, node.name)
                ? term.name
                : node.name;
@@ -33,8 +33,8 @@ std::string NameOf(const Expr& item, const Term& term) {
 // The output that a key of GROUP BY or ORDER BY refers to, by number or by name; or null.
 absl::StatusOr<const Output*> FindOutput(const Expr& key, const std::vector<Output>& outputs) {
   const ExprNode& node = NodeOf(key);
-  if (node.kind == Kind::kColumn) return FindNamed(outputs, node.name);
-  if (node.kind != Kind::kLiteral || !node.value.Is<std::int64_t>()) return nullptr;
+  if (node.kind == ExprKind::kColumn) return FindNamed(outputs, node.name);
+  if (node.kind != ExprKind::kLiteral || !node.value.Is<std::int64_t>()) return nullptr;
   const std::int64_t number = node.value.As<std::int64_t>();
   if (number >= 1 && number <= std::ssize(outputs)) return &outputs[number - 1];
   return At(
@@ -55,9 +55,9 @@ absl::StatusOr<TermPtr> BindKey(const Expr& key, const std::vector<Output>& outp
   const ExprNode& node = NodeOf(key);
   ASSIGN_OR_RETURN(const Output* output, FindOutput(key, outputs));
   if (output &&
-      !(columns_first && node.kind == Kind::kColumn && binder.scope().HasColumn(node.name)))
+      !(columns_first && node.kind == ExprKind::kColumn && binder.scope().HasColumn(node.name)))
     return output->term;
-  if (node.kind == Kind::kLiteral && node.value.Is<std::string>()) {
+  if (node.kind == ExprKind::kLiteral && node.value.Is<std::string>()) {
     return At(QueryError("this key is constant text; a column's name takes double quotes, or none"),
               node.position);
   }
@@ -85,7 +85,7 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder) {
                      .vocabulary = &binder.vocabulary()};
   for (const Expr& item : query.select.empty() ? std::vector{Star()} : query.select) {
     const int position = NodeOf(item).position;
-    if (NodeOf(item).kind != Kind::kStar) {
+    if (NodeOf(item).kind != ExprKind::kStar) {
       ASSIGN_OR_RETURN(const TermPtr term, binder.Bind(item));
       select.outputs.push_back({{term, position}, NameOf(item, *term)});
       continue;

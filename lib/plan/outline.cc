@@ -12,16 +12,16 @@ std::string Names(std::span<const Field> columns) {
                        [](std::string* out, const Field& column) { *out += column.name; });
 }
 
-std::string Clause(std::string_view lead, const std::string& text) {
+std::string Phrase(std::string_view lead, const std::string& text) {
   return text.empty() ? "" : absl::StrCat(" ", lead, text);
 }
 
-std::string Clause(std::string_view lead, const Terms& terms) {
+std::string Phrase(std::string_view lead, const Terms& terms) {
   std::vector<std::string> texts;
   for (const TermPtr& term : terms) {
     if (term && term->type != Type()) texts.push_back(ToString(*term));
   }
-  return Clause(lead, absl::StrJoin(texts, ", "));
+  return Phrase(lead, absl::StrJoin(texts, ", "));
 }
 
 std::string Aim(const step::Search& search) {
@@ -45,7 +45,7 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
             return absl::StrCat(scan.search || scan.nearest ? "Search " : "Scan ", scan.table->name,
                                 scan.search ? Aim(*scan.search) : "",
                                 scan.nearest ? " by the index " + scan.nearest->index->name : "",
-                                Clause("videos where ", {scan.video_filter}));
+                                Phrase("videos where ", {scan.video_filter}));
           },
           [](const step::Read& read) { return "Read " + read.table->name; },
           [&](const step::Join& join) {
@@ -54,26 +54,26 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
             for (const std::size_t slot : join.arguments) arguments.push_back(input[slot]);
             return absl::StrCat(join.keeps_unmatched ? "Left join " : "Join ",
                                 lookup.nearest ? "the nearest of " : "",
-                                whole.sides[lookup.side].name, Clause("by ", Names(arguments)));
+                                whole.sides[lookup.side].name, Phrase("by ", Names(arguments)));
           },
           [](const step::Evaluate& evaluate) {
-            return absl::StrCat("Evaluate", Clause("", evaluate.outputs),
-                                Clause("where ", {evaluate.filter}));
+            return absl::StrCat("Evaluate", Phrase("", evaluate.outputs),
+                                Phrase("where ", {evaluate.filter}));
           },
           [&](const step::Aggregate& aggregate) {
-            return absl::StrCat("Aggregate", Clause("", aggregate.aggregates),
-                                Clause("by ", Names(input.first(aggregate.keys))));
+            return absl::StrCat("Aggregate", Phrase("", aggregate.aggregates),
+                                Phrase("by ", Names(input.first(aggregate.keys))));
           },
           [&](const step::Estimate& estimate) {
             const auto write = [](std::string* out, const auto& measure) { *out += measure.name; };
             return absl::StrCat("Estimate ", absl::StrJoin(estimate.measures, ", ", write),
-                                Clause("by ", Names(input.first(estimate.keys))));
+                                Phrase("by ", Names(input.first(estimate.keys))));
           },
           [&](const step::MergeWindows& merge) {
             return absl::StrCat("Merge windows (gap ", merge.gap, ", min_duration ",
                                 merge.min_duration, ")",
-                                Clause("split by ", Names(input.subspan(1, merge.split_keys - 1))),
-                                Clause("with ", merge.aggregates));
+                                Phrase("split by ", Names(input.subspan(1, merge.split_keys - 1))),
+                                Phrase("with ", merge.aggregates));
           },
           [&](const step::Distinct& distinct) {
             return "Distinct " + Names(input.first(distinct.keys));
@@ -86,8 +86,8 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
                 "Sort by ", absl::StrJoin(sort.keys, ", ", write),
                 sort.spacing ? absl::StrCat(", ", sort.spacing->gap, " seconds apart") : "");
           },
-          [](const step::Over& over) { return "Over partitions" + Clause("", over.terms); },
-          [](const step::Unnest& unnest) { return "Expand" + Clause("", unnest.terms); },
+          [](const step::Over& over) { return "Over partitions" + Phrase("", over.terms); },
+          [](const step::Unnest& unnest) { return "Expand" + Phrase("", unnest.terms); },
           [](const step::Union&) { return std::string("Union all"); },
           [](const step::Limit& limit) {
             return absl::StrCat("Limit ", limit.count ? absl::StrCat(*limit.count) : "all",

@@ -9,7 +9,7 @@
 namespace viva {
 namespace {
 
-using Kind = step::Search::Kind;
+using SearchKind = step::Search::Kind;
 
 // The step, if it is an Evaluate that follows a scan.
 step::Evaluate* AfterScan(Plan& plan) {
@@ -27,22 +27,22 @@ std::optional<step::Search> FirstHits(Plan& plan) {
   if (!evaluate) return std::nullopt;
   if (const auto* distinct = std::get_if<step::Distinct>(&plan.step)) {
     if (AreSameForAVideo(*evaluate, evaluate->outputs.size()) && distinct->keys > 0)
-      return step::Search{Kind::kFirstHits};
+      return step::Search{SearchKind::kFirstHits};
   }
   const auto* aggregate = std::get_if<step::Aggregate>(&plan.step);
   if (!aggregate || aggregate->aggregates.size() > 1 ||
       !AreSameForAVideo(*evaluate, aggregate->keys))
     return std::nullopt;
-  if (aggregate->aggregates.empty()) return step::Search{Kind::kFirstHits};
+  if (aggregate->aggregates.empty()) return step::Search{SearchKind::kFirstHits};
   const Term& only = *aggregate->aggregates[0];
   if (only.name == "count_distinct" && IsSameForAVideo(evaluate->outputs[only.args[0]->slot]))
-    return step::Search{Kind::kFirstHits};
+    return step::Search{SearchKind::kFirstHits};
   if (only.name != "bool_or") return std::nullopt;
-  return step::Search{.kind = Kind::kFirstHits, .goal = only.args[0]->slot};
+  return step::Search{.kind = SearchKind::kFirstHits, .goal = only.args[0]->slot};
 }
 
 // `search` is what the steps above would be content with.
-void Visit(Plan& plan, std::optional<step::Search> search, const Accuracy& accuracy) {
+void MarkSearches(Plan& plan, std::optional<step::Search> search, const Accuracy& accuracy) {
   std::visit(Overloaded{
                  [&](step::Evaluate& evaluate) {
                    if (!search || !AfterScan(plan)) return;
@@ -59,7 +59,7 @@ void Visit(Plan& plan, std::optional<step::Search> search, const Accuracy& accur
                  },
                  [&](step::MergeWindows& merge) {
                    if (merge.min_duration > merge.gap)
-                     search = {.kind = Kind::kDurations, .min_duration = merge.min_duration};
+                     search = {.kind = SearchKind::kDurations, .min_duration = merge.min_duration};
                    if (search) search->gap = merge.gap;
                  },
                  [&](step::Sort&) { search.reset(); },
@@ -72,14 +72,14 @@ void Visit(Plan& plan, std::optional<step::Search> search, const Accuracy& accur
                  },
              },
              plan.step);
-  for (Plan& input : plan.inputs) Visit(input, search, accuracy);
+  for (Plan& input : plan.inputs) MarkSearches(input, search, accuracy);
 }
 
 }  // namespace
 
 void PlanSearches(const Accuracy& accuracy, QueryPlan& plan) {
-  Visit(plan.root, std::nullopt, accuracy);
-  for (Side& side : plan.sides) Visit(side.rows, std::nullopt, accuracy);
+  MarkSearches(plan.root, std::nullopt, accuracy);
+  for (Side& side : plan.sides) MarkSearches(side.rows, std::nullopt, accuracy);
 }
 
 }  // namespace viva

@@ -18,7 +18,7 @@ using Policy = Inference::Policy;
 constexpr std::size_t kMostHintsAPath = 4;
 constexpr std::size_t kMostInferences = 48;
 
-bool Has(const std::vector<std::string>& texts, const std::string& text) {
+bool HasText(const std::vector<std::string>& texts, const std::string& text) {
   return std::ranges::count(texts, text) != 0;
 }
 
@@ -98,7 +98,7 @@ TermPtr StepHinter::Hinted(const TermPtr& term, const Path& path) {
   if (result->id == whole->id) result = term;
   const auto [begin, end] = by_target_.equal_range(meaning);
   for (const Rule* rule : std::ranges::subrange(begin, end) | std::views::values) {
-    if (Has(path.targets, meaning) || !Suits(*rule, path)) continue;
+    if (HasText(path.targets, meaning) || !Suits(*rule, path)) continue;
     Path further = path;
     further.hints.insert(further.hints.end(), rule->hints.begin(), rule->hints.end());
     if (rule->kind != kStable) further.targets.push_back(meaning);
@@ -149,12 +149,12 @@ bool StepHinter::Suits(const Rule& rule, const Path& path) const {
   if (rule.kind == kProxy || std::ranges::find_first_of(rule.hints, path.hints) != rule.hints.end())
     return false;
   const std::string premise = MeaningOf(rule.premise);
-  if (Has(path.targets, premise)) return false;
+  if (HasText(path.targets, premise)) return false;
   if (!rule.named)
     return MaySave(rule) && path.hints.size() < kMostHintsAPath && inferences_ < kMostInferences;
   // A step that has both halves of an EXCLUDES must compute one, and that is A.
   const auto is_forward = [&](const Rule& other) { return other.hints == rule.hints; };
-  return &*std::ranges::find_if(rules_, is_forward) == &rule || !Has(in_step_, premise);
+  return &*std::ranges::find_if(rules_, is_forward) == &rule || !HasText(in_step_, premise);
 }
 
 TermPtr StepHinter::PremiseOf(const Rule& rule) { return PremiseOf(rule, {rule.hints}); }

@@ -10,7 +10,7 @@
 namespace viva {
 namespace {
 
-using Kind = SourceNode::Kind;
+using SourceKind = SourceNode::Kind;
 
 constexpr auto kJoins = std::to_array<std::pair<std::string_view, JoinKind>>({
     {"JOIN", JoinKind::kInner},
@@ -68,15 +68,15 @@ SourceNode QueryParser::ParseSource() {
       });
   SourceNode source{.position = position};
   if (tokens_.Accept("(")) {
-    source.kind = Kind::kSubqueries;
+    source.kind = SourceKind::kSubqueries;
     source.subqueries = {SharedNodeOf(ParseQuery())};
     tokens_.Expect(")");
   } else if (tokens_.Accept("unnest (")) {
-    source.kind = Kind::kUnnest;
+    source.kind = SourceKind::kUnnest;
     source.rows = {{ParseExpr()}};
     tokens_.Expect(")");
   } else if (tokens_.Accept("videos (")) {
-    source.kind = Kind::kVideos;
+    source.kind = SourceKind::kVideos;
     source.position = tokens_.Peek().position;
     source.table = tokens_.Peek().kind == Token::Kind::kString
                        ? tokens_.Take().text
@@ -97,7 +97,7 @@ SourceNode QueryParser::ParseSource() {
 }
 
 SourceNode QueryParser::ParseValues() {
-  SourceNode values{.kind = Kind::kValues, .position = tokens_.Take().position};
+  SourceNode values{.kind = SourceKind::kValues, .position = tokens_.Take().position};
   do {
     tokens_.Expect("(");
     values.rows.push_back(ParseListUntil(")"));

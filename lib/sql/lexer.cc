@@ -13,7 +13,7 @@
 namespace viva {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 // Longer ones first.
 constexpr auto kSymbols = std::to_array<std::string_view>(
@@ -33,22 +33,22 @@ class Lexer {
     const char first = Peek();
     if (rest_.empty()) return token;
     if (first == '\'' || first == '"') {
-      token.kind = first == '"' ? Kind::kQuotedName : Kind::kString;
+      token.kind = first == '"' ? TokenKind::kQuotedName : TokenKind::kString;
       ASSIGN_OR_RETURN(token.text, Quoted(first));
       return token;
     }
     if (absl::ascii_isdigit(first) || (first == '.' && absl::ascii_isdigit(Peek(1)))) {
-      token.kind = Kind::kNumber;
+      token.kind = TokenKind::kNumber;
       SkipNumber();
     } else if (first == '?' || first == '$') {
-      token.kind = Kind::kParameter;
+      token.kind = TokenKind::kParameter;
       rest_.remove_prefix(1);
       SkipDigits();
     } else if (AtLetter()) {
-      token.kind = Kind::kWord;
+      token.kind = TokenKind::kWord;
       while (AtLetter() || absl::ascii_isdigit(Peek())) rest_.remove_prefix(1);
     } else if (std::ranges::any_of(kSymbols, [&](auto symbol) { return Skip(symbol); })) {
-      token.kind = Kind::kSymbol;
+      token.kind = TokenKind::kSymbol;
     } else {
       return Error("this character has no meaning in SQL");
     }
@@ -126,7 +126,7 @@ absl::StatusOr<std::vector<Token>> Tokenize(std::string_view sql) {
   std::vector<Token> tokens;
   do {
     ASSIGN_OR_RETURN(tokens.emplace_back(), lexer.Next());
-  } while (tokens.back().kind != Kind::kEnd);
+  } while (tokens.back().kind != TokenKind::kEnd);
   return tokens;
 }
 

@@ -11,7 +11,7 @@
 namespace viva {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 std::vector<std::string> Words(std::string_view text) { return absl::StrSplit(text, ' '); }
 
@@ -31,7 +31,7 @@ std::string_view NearestKeyword(const Token& token) {
       "DROP TABLE TABLES MODEL MODELS DESCRIBE EXPLAIN SHOW JOIN INSERT DELETE UPDATE VALUES "
       "HINT HINTS SUPERSET EQUALS EXCLUDES PROXY STABLE WITHIN SECONDS ACCURACY ANALYZE RECALL "
       "PRECISION CONFIDENCE BUDGET CALLS DOLLARS");
-  if (token.kind != Kind::kWord || token.text.size() < 3 || IsReserved(token.text)) return "";
+  if (token.kind != TokenKind::kWord || token.text.size() < 3 || IsReserved(token.text)) return "";
   const std::string_view nearest = NearestName(token.text, kKeywords);
   return absl::EqualsIgnoreCase(nearest, token.text) ? "" : nearest;
 }
@@ -44,14 +44,14 @@ const Token& TokenStream::Peek(std::size_t ahead) const {
 
 const Token& TokenStream::Take() {
   const Token& token = Peek();
-  if (token.kind != Kind::kEnd) ++next_;
+  if (token.kind != TokenKind::kEnd) ++next_;
   return token;
 }
 
 bool TokenStream::Sees(std::string_view phrase, std::size_t ahead) const {
   for (const std::string_view word : absl::StrSplit(phrase, ' ')) {
     const Token& token = Peek(ahead++);
-    if (token.kind != Kind::kWord && token.kind != Kind::kSymbol) return false;
+    if (token.kind != TokenKind::kWord && token.kind != TokenKind::kSymbol) return false;
     if (!absl::EqualsIgnoreCase(token.text, word)) return false;
   }
   return true;
@@ -69,7 +69,8 @@ void TokenStream::Expect(std::string_view phrase) {
 
 bool TokenStream::SeesName(std::size_t ahead) const {
   const Token& token = Peek(ahead);
-  return token.kind == Kind::kQuotedName || (token.kind == Kind::kWord && !IsReserved(token.text));
+  return token.kind == TokenKind::kQuotedName ||
+         (token.kind == TokenKind::kWord && !IsReserved(token.text));
 }
 
 Name TokenStream::ExpectName(std::string_view what) {
@@ -86,14 +87,16 @@ void TokenStream::Fail(const absl::Status& error, int position) {
 void TokenStream::FailExpecting(std::string_view what) {
   if (!status_.ok()) return;
   const Token& token = Peek();
-  if ((token.kind == Kind::kWord || token.kind == Kind::kSymbol) && IsOutsideSubset(token.text)) {
+  if ((token.kind == TokenKind::kWord || token.kind == TokenKind::kSymbol) &&
+      IsOutsideSubset(token.text)) {
     Fail(OutsideSubset(absl::StrCat("this use of ", absl::AsciiStrToUpper(token.text))),
          token.position);
     return;
   }
-  std::string message = absl::StrCat(
-      "expected ", what, ", but found ",
-      token.kind == Kind::kEnd ? "the end" : absl::StrCat("\"", token.text.substr(0, 60), "\""));
+  std::string message = absl::StrCat("expected ", what, ", but found ",
+                                     token.kind == TokenKind::kEnd
+                                         ? "the end"
+                                         : absl::StrCat("\"", token.text.substr(0, 60), "\""));
   // A misspelt keyword reads as an alias, so the error often shows one token late.
   for (const Token* suspect : {&token, &std::as_const(tokens_[next_ == 0 ? 0 : next_ - 1])}) {
     if (const std::string_view keyword = NearestKeyword(*suspect); !keyword.empty()) {

@@ -12,7 +12,7 @@
 namespace viva {
 namespace {
 
-constexpr std::size_t kBlock = 1024;
+constexpr std::size_t kTile = 1024;
 constexpr double kRounding = 2e-6;  // So that equal vectors reach a cosine of 1.
 
 // Disjoint sets, each led by its first member.
@@ -46,12 +46,12 @@ absl::StatusOr<std::vector<std::int64_t>> Cluster(std::span<const float> vectors
   const std::size_t size = vectors.size() / dimensions;
 
   Groups groups(size);
-  for (std::size_t rows = 0; rows < size; rows += kBlock) {
-    for (std::size_t others = rows; others < size; others += kBlock) {
+  for (std::size_t rows = 0; rows < size; rows += kTile) {
+    for (std::size_t others = rows; others < size; others += kTile) {
       RETURN_IF_ERROR(poll());
-      faiss::RangeSearchResult near(std::min(kBlock, size - rows));
+      faiss::RangeSearchResult near(std::min(kTile, size - rows));
       faiss::range_search_inner_product(&vectors[rows * dimensions], &vectors[others * dimensions],
-                                        dimensions, near.nq, std::min(kBlock, size - others),
+                                        dimensions, near.nq, std::min(kTile, size - others),
                                         static_cast<float>(least - kRounding), &near);
       for (std::size_t i = 0; i < near.nq; ++i) {
         for (std::size_t pair = near.lims[i]; pair < near.lims[i + 1]; ++pair)

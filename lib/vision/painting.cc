@@ -21,7 +21,7 @@ constexpr double kBlurMargin = 0.1;  // Detectors cut off hair and chins.
 constexpr std::size_t kLongestLabel = 40;
 
 // Rounded outwards.
-cv::Rect PixelsOf(const Box& box, const cv::Mat& image, double margin) {
+cv::Rect AreaOf(const Box& box, const cv::Mat& image, double margin) {
   const double wider = margin * (box.x2 - box.x1);
   const double taller = margin * (box.y2 - box.y1);
   const auto place = [](double fraction, int side) {
@@ -52,7 +52,7 @@ void DrawLabel(cv::Mat& canvas, const Detection& found, double scale) {
   if (found.score < 1) absl::StrAppendFormat(&text, " %.2f", found.score);
   int below = 0;
   const cv::Size size = cv::getTextSize(text, cv::FONT_HERSHEY_SIMPLEX, scale, 1, &below);
-  const cv::Rect box = PixelsOf(found.box, canvas, 0);
+  const cv::Rect box = AreaOf(found.box, canvas, 0);
   const cv::Rect tag(std::max(0, std::min(box.x, canvas.cols - size.width - 4)),
                      std::max(0, box.y - size.height - below), size.width + 4, size.height + below);
   cv::rectangle(canvas, tag, ColourOf(found.label), cv::FILLED);
@@ -66,7 +66,7 @@ absl::Status Blur(const Image& image, std::span<const Detection> found) {
   return WithOpenCv([&] {
     const cv::Mat canvas = MatOf(image);
     for (const Detection& one : found) {
-      cv::Mat region = canvas(PixelsOf(one.box, canvas, kBlurMargin));
+      cv::Mat region = canvas(AreaOf(one.box, canvas, kBlurMargin));
       if (region.empty()) continue;
       cv::Mat patches;
       cv::resize(region, patches, {kPatchesASide, kPatchesASide}, 0, 0, cv::INTER_AREA);
@@ -81,7 +81,7 @@ absl::Status Outline(const Image& image, std::span<const Detection> found) {
     cv::Mat canvas = MatOf(image);
     const int side = std::max(image.width, image.height);
     for (const Detection& one : found) {
-      cv::rectangle(canvas, PixelsOf(one.box, canvas, 0), ColourOf(one.label),
+      cv::rectangle(canvas, AreaOf(one.box, canvas, 0), ColourOf(one.label),
                     std::max(1, side / 400));
     }
     // The best come first, and belong on top.

@@ -8,6 +8,8 @@ target_include_directories(viva_tests PRIVATE
 target_link_libraries(viva_tests PRIVATE viva::viva absl::flat_hash_map PkgConfig::FFmpeg
                       Catch2::Catch2WithMain)
 target_compile_options(viva_tests PRIVATE -O0)
+# clang-tidy looks for its settings beside the unity build's files.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 add_subdirectory(driver)
 add_dependencies(viva_tests stand_in_nvcuvid)

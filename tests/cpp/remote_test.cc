@@ -12,13 +12,14 @@
 namespace viva {
 namespace {
 
-constexpr int kFrames = 300;
+constexpr int kRemoteFrames = 300;
 
 // One video, whose frame i has the grey i % 256. Every other read breaks off after one block.
 class Memory final : public RemoteFiles {
  public:
   Memory() {
-    for (int i = 0; i < kFrames; ++i) bytes_ += "FRAME\n" + std::string(2048, static_cast<char>(i));
+    for (int i = 0; i < kRemoteFrames; ++i)
+      bytes_ += "FRAME\n" + std::string(2048, static_cast<char>(i));
   }
 
   absl::StatusOr<std::vector<std::string>> List(const std::string& /*pattern*/,
@@ -74,11 +75,11 @@ class OneWorker final : public Cluster {
   Worker::UsersFunction grey_;
 };
 
-struct Fixture {
-  Fixture() = default;
-  Fixture(const Fixture&) = delete;
-  Fixture& operator=(const Fixture&) = delete;
-  ~Fixture() { std::filesystem::remove_all(options.remote.cache); }
+struct RemoteFixture {
+  RemoteFixture() = default;
+  RemoteFixture(const RemoteFixture&) = delete;
+  RemoteFixture& operator=(const RemoteFixture&) = delete;
+  ~RemoteFixture() { std::filesystem::remove_all(options.remote.cache); }
 
   Database Open() const {
     Database db = Database::Open({}, options).value();
@@ -88,8 +89,8 @@ struct Fixture {
 
   static void CheckGreys(Database& db) {
     const Result greys = db.Table("t").Select({Call("grey", {Col("frame")})}).Run().value();
-    REQUIRE(greys.size() == kFrames);
-    for (int i = 0; i < kFrames; ++i) REQUIRE(greys.Get(i, 0).As<std::int64_t>() == i % 256);
+    REQUIRE(greys.size() == kRemoteFrames);
+    for (int i = 0; i < kRemoteFrames; ++i) REQUIRE(greys.Get(i, 0).As<std::int64_t>() == i % 256);
   }
 
   std::shared_ptr<Memory> memory = std::make_shared<Memory>();
@@ -98,7 +99,7 @@ struct Fixture {
                                               ("viva blocks " + std::to_string(getpid()))}};
 };
 
-TEST_CASE_METHOD(Fixture, "A read that breaks off is taken up where it was") {
+TEST_CASE_METHOD(RemoteFixture, "A read that breaks off is taken up where it was") {
   Database db = Open();
   const std::int64_t fetched = db.Ingest("t", {"memory://own/*"}).value().stats.bytes_fetched;
   CHECK(fetched > memory->size());
@@ -107,7 +108,7 @@ TEST_CASE_METHOD(Fixture, "A read that breaks off is taken up where it was") {
   CheckGreys(db);
 }
 
-TEST_CASE_METHOD(Fixture, "Without a byte source, only HTTP is read") {
+TEST_CASE_METHOD(RemoteFixture, "Without a byte source, only HTTP is read") {
   options.remote.files = nullptr;
   const absl::Status status = Open().Ingest("t", {"s3://key:hunter2@bucket/a.mp4"}).status();
   CHECK(status.code() == kMediaError);
@@ -115,7 +116,7 @@ TEST_CASE_METHOD(Fixture, "Without a byte source, only HTTP is read") {
       "s3://key@bucket/a.mp4: only http:// and https:// are read without RemoteOptions::files"));
 }
 
-TEST_CASE_METHOD(Fixture, "A program can carry tasks to a worker itself") {
+TEST_CASE_METHOD(RemoteFixture, "A program can carry tasks to a worker itself") {
   const auto cluster = std::make_shared<OneWorker>(options);
   options.cluster = cluster;
   Database db = Open();
@@ -125,7 +126,7 @@ TEST_CASE_METHOD(Fixture, "A program can carry tasks to a worker itself") {
   cluster->spoils = false;
   cluster->rows = 0;
   CheckGreys(db);
-  CHECK(cluster->rows == kFrames);
+  CHECK(cluster->rows == kRemoteFrames);
 }
 
 TEST_CASE("A URL's name keeps what says which object is meant, and nothing secret") {

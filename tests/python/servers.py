@@ -127,7 +127,9 @@ def gateway(behind):
 
 def _free_ports(count):
     with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         return [held.getsockname()[1] for held in sockets]
 
 

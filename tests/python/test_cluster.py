@@ -165,7 +165,7 @@ def test_one_name_and_version_in_two_databases(db, client, clip):
     with viva.connect(cluster=client) as other:
         for value, database in enumerate((db, other)):
             database.ingest("t", clip)
-            database.register_function("f", lambda frame, v=[value]: v[0], returns=int, version=1)  # noqa: B006
+            database.register_function("f", lambda frame, v=[value]: v[0], returns=int, version=1)
             assert database.sql("SELECT DISTINCT f(frame) FROM t").rows() == [(value,)]
 
 

@@ -11,7 +11,7 @@ file(CONFIGURE OUTPUT idle.cc CONTENT "${idle}\n")
 add_library(stand_in_cuda SHARED stand_in_driver.cc ${CMAKE_CURRENT_BINARY_DIR}/idle.cc)
 target_include_directories(stand_in_cuda PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(stand_in_cuda PRIVATE PkgConfig::FFmpeg)
-set_target_properties(stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 UNITY_BUILD OFF)
 
 # It has nothing of its own: a search for a symbol goes on into what it links.
 file(CONFIGURE OUTPUT empty.cc CONTENT "")
