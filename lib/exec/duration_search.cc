@@ -39,7 +39,6 @@ class DurationSearch final : public Search {
       }
       given_ = std::max(given_, run.end);
     }
-    next_ = std::max(next_, given_);
     Give(rows);
     return true;
   }
@@ -51,10 +50,9 @@ class DurationSearch final : public Search {
     while (next_ < end && Seconds(first, next_) < step_.min_duration - 2 * kTimeSlack) ++next_;
     if (next_ == end) return;
     const std::uint32_t last = next_++;
-    if (const std::optional<std::uint32_t> after = EndOfLastBreak(first, next_)) {
-      next_ = *after;
-      return;
-    }
+    // The cells do not move with what is known, so that a repeated query asks nothing new.
+    const std::uint32_t earliest = EndOfLastBreak(first, next_).value_or(first);
+    if (earliest > last || BreaksTooSoon(earliest, end)) return;
     std::uint32_t from = last;
     while (from > first && !ExceedsGap(from, last)) --from;
     std::ranges::copy(RowRange(from, next_), std::back_inserter(probes));
@@ -70,6 +68,20 @@ class DurationSearch final : public Search {
       }
     }
     return std::nullopt;
+  }
+
+  // Whether a break starts before a run from `begin` on could last long enough.
+  bool BreaksTooSoon(std::uint32_t begin, std::uint32_t end) const {
+    for (std::uint32_t row = begin, misses_from = begin; row < end; ++row) {
+      if (verdicts_[row] == Verdict::kMiss) {
+        if (ExceedsGap(misses_from, row)) return true;
+      } else if (Seconds(begin, row) >= step_.min_duration - 2 * kTimeSlack) {
+        return false;
+      } else {
+        misses_from = row + 1;
+      }
+    }
+    return true;
   }
 
   bool ExceedsGap(std::uint32_t first, std::uint32_t last) const {

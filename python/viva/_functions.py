@@ -100,6 +100,7 @@ class PythonFunction:
             )
         parameters = [self._describe(parameter) for parameter in declared]
         call = _Adapter(self.fn, bool(self.batch_size), declared)
+        call.owner = self
         definition = Definition(
             version, parameters, self._returns, self.batch_size or 1, self._cost, call
         )
@@ -149,6 +150,9 @@ class PythonFunction:
 class _Adapter:
     """Calls the function on the engine's rows, where None is an argument that was left out."""
 
+    # The engine holds the adapter alone, and a database's hold on the owner is weak.
+    owner: PythonFunction | None = None
+
     def __init__(
         self, fn: Callable[..., Any], is_batched: bool, parameters: list[inspect.Parameter]
     ) -> None:
@@ -156,6 +160,10 @@ class _Adapter:
         self._is_batched = is_batched
         self._parameters = parameters
         self._tensors = [i for i, parameter in enumerate(parameters) if _takes_tensors(parameter)]
+
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's worker has no use for the owner."""
+        return vars(self) | {"owner": None}
 
     def __call__(self, rows: list[list[Any]]) -> list[object]:
         try:
