@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dask
 from harness import ffmpeg, make_video, race, record, show
 from servers import dask_cluster
 
@@ -14,7 +15,15 @@ import viva
 
 SLEEPERS = 32
 SECONDS_A_ROW = 0.05
-ROWS = 19_200
+ROWS = 38_400
+# So many workers' profilers and monitors would fill these few cores by themselves.
+NO_DIAGNOSTICS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "10s",
+}
 
 
 def scan_on(db: viva.Database) -> Callable[[], object]:
@@ -49,6 +58,7 @@ def sleepers(folder: Path) -> None:
 
     blank = f"-f lavfi -i color=size=32x32:rate=30 -frames:v {ROWS} -g 30 -preset ultrafast"
     ffmpeg(blank, video := folder / "blank.mp4")
+    dask.config.set(NO_DIAGNOSTICS)
     with dask_cluster(SLEEPERS) as client, viva.connect(folder / "a.viva", cluster=client) as db:
         client.run(lambda: __import__("viva._cluster.worker") and None)
         db.ingest("t", video)

@@ -29,7 +29,7 @@ constexpr std::size_t kUsualPixelsAStep = 32 << 20;
 constexpr std::size_t kMostPixelsAStep = 256 << 20;
 // A trip to a worker takes some milliseconds, and a step that is lost with it is done again.
 constexpr double kShortestTrip = 0.1;
-constexpr double kLongestTrip = 1;
+constexpr double kLongestTrip = 2;
 constexpr std::size_t kMostRowsATrip = 2048;
 constexpr std::size_t kMostJobsFetchedFor = 32;
 

@@ -1,8 +1,11 @@
 """What runs in a Dask worker's process."""
 
 import atexit
+import ctypes
 import functools
+import os
 import pickle
+import platform
 import threading
 import time
 from dataclasses import dataclass, field
@@ -57,7 +60,16 @@ def run(parcel: Parcel) -> Outcome:
 @functools.cache
 def _worker(settings: Settings, threads: int) -> _engine.Worker:
     """It lasts as long as the process, and so do the models that it loads."""
+    _reuse_freed_memory()
     return _engine.Worker(threads, settings.device, fetch_model, settings.remote)
+
+
+def _reuse_freed_memory() -> None:
+    """Dask has glibc give back each large block at once, and a model then faults in every tensor."""
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 64 << 20)
 
 
 def _function(worker: _engine.Worker, parcel: Parcel) -> _engine.UsersFunction | None:
