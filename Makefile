@@ -62,7 +62,7 @@ test: setup test-models
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto -m "not slow"
 
-test-all: setup test-models
+test-all: setup test-models build/peers/trackers/.ready build/peers/ultralytics/.ready
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto
 
@@ -102,7 +102,8 @@ format: .venv/.ready
 
 # A peer has an environment of its own, on top of ours, so that all run the same PyTorch.
 PEERS := $(patsubst benchmarks/peers/%.txt,build/peers/%/.ready,$(wildcard benchmarks/peers/*.txt))
-build/peers/%/.ready: benchmarks/peers/%.txt .venv/.ready
+vpath %.txt benchmarks/peers tests/peers
+build/peers/%/.ready: %.txt .venv/.ready
 	$(PYTHON) -m venv --clear --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

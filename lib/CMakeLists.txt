@@ -24,7 +24,7 @@ endif()
 add_library(viva_api INTERFACE)
 target_include_directories(viva_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(viva_api INTERFACE cxx_std_20)
-target_link_libraries(viva_api INTERFACE absl::status absl::statusor absl::time)
+target_link_libraries(viva_api INTERFACE absl::cord absl::status absl::statusor absl::time)
 
 add_library(viva SHARED)
 add_library(viva::viva ALIAS viva)
@@ -47,7 +47,7 @@ function(viva_layer name)
 endfunction()
 
 viva_layer(core USES api OWNS PkgConfig::Deflate OpenSSL::Crypto PkgConfig::Utf8proc)
-target_link_libraries(viva_core PUBLIC absl::cleanup absl::cord absl::flat_hash_map
+target_link_libraries(viva_core PUBLIC absl::cleanup absl::flat_hash_map
                       absl::flat_hash_set absl::str_format absl::strings Threads::Threads)
 viva_layer(sql USES core)
 viva_layer(stats USES api)
@@ -60,7 +60,7 @@ target_link_libraries(viva PRIVATE viva_cuda)
 viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc opencv_objdetect
            $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 viva_layer(vector USES core OWNS faiss)
-viva_layer(functions USES core store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
+viva_layer(functions USES core stats store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql stats store)
 viva_layer(exec USES core stats store files media vision vector plan)
 viva_layer(database USES core sql stats store files media model vision functions plan exec)

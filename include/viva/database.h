@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "viva/expr.h"
+#include "viva/frame_source.h"
 #include "viva/function.h"
 #include "viva/hint.h"
 #include "viva/options.h"
@@ -51,6 +52,13 @@ class Database {
                                       const IngestOptions& ingest = {},
                                       const RunOptions& options = {});
 
+  // The same for an application's own frames, as the video "frames:<name>". The database holds on
+  // to them. After it is opened anew, cached results answer without them, and the rest takes
+  // another call of this. A cluster's workers cannot read them.
+  absl::StatusOr<IngestReport> Ingest(std::string_view table, std::string_view name,
+                                      const std::shared_ptr<const FrameSource>& frames,
+                                      const IngestOptions& ingest = {}, const RunOptions& options = {});
+
   // Makes an ordinary table of the stream's rows, and releases the stream whatever happens.
   // docs/cpp.md lists the Arrow types that it takes.
   absl::Status ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace = false,
@@ -78,6 +86,9 @@ class Database {
                           const RunOptions& options = {});
   // The person is 'unknown' from now on. Names match as text does, so letter case counts.
   absl::Status ForgetFace(std::string_view name);
+  // The same, and erases the person from the database's files; see docs/erasure.md. It gives a row
+  // for each kind of thing, with how many it `erased`, and warns of any that still holds the name.
+  absl::StatusOr<Result> DropFace(std::string_view name);
   // A row a person: `name`, and `photos`, which counts those of the recogniser now in use.
   absl::StatusOr<Result> ShowFaces();
 
@@ -89,9 +100,11 @@ class Database {
                            bool replace = false);
   absl::Status DropColumn(std::string_view table, std::string_view name);
   absl::Status DropTable(std::string_view table);
-  // `source` is "hf://owner/name" or the folder of a model package. ":int8", ":bf16" or ":aoti"
-  // after the name asks for that variant, which has results of its own; see docs/models.md.
-  absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false);
+  // `source` is "hf://owner/name", the folder of a model package, or an ONNX or TorchScript file,
+  // for which `options` say what it does not. ":int8", ":bf16" or ":aoti" after a name on the hub
+  // asks for that variant, which has results of its own. See docs/models.md.
+  absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false,
+                           const ModelOptions& options = {});
   absl::Status DropModel(std::string_view name);
   absl::Status DropFunction(std::string_view name);
   absl::Status SetModel(std::string_view built_in, std::string_view model);
@@ -115,6 +128,10 @@ class Database {
   // Those of one version of a function, of all its versions, or of all. Gives the `bytes` freed.
   absl::StatusOr<Result> DropCache(std::optional<std::string> function = {},
                                    std::optional<std::string> version = {});
+
+  // Relation::Correct makes them; see docs/corrections.md. It gives a row for each window.
+  absl::StatusOr<Result> ShowCorrections();
+  absl::Status DropCorrection(std::int64_t id);
 
   // Hints; see docs/hints.md. Their names are the database's, and not a table's.
   absl::Status CreateHint(std::string_view table, std::string_view name, const Hint& hint,

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "viva/type.h"
 #include "viva/value.h"
 
@@ -22,8 +26,28 @@ struct Parameter {
 };
 
 // One value for each parameter. An IMAGE arrives as an Image that the function may keep or change,
-// and an AUDIO as an Audio.
+// an AUDIO as an Audio, and a clip as a Value::List of Images.
 using Arguments = std::vector<Value>;
+
+// How to treat a function that mostly waits for a server. Its calls take no core while they wait,
+// and stay in this process when there is a cluster. A time limit is the function's own to set.
+struct Service {
+  int concurrency = 1;  // The most calls under way at once.
+  // Calls, retries included, start no closer together than this allows.
+  std::optional<double> calls_per_second;
+  int retries = 0;  // After a failure, with pauses that grow.
+  // A call that still fails gives NULL, and not an error. The next query tries it again.
+  bool null_on_error = false;
+  double dollars = 0;  // For one row. Every try counts, unless it is Refused.
+};
+
+// For a Service to return when the server turns a call away unserved, as with HTTP's 429. It costs
+// nothing, and no call starts for so many seconds.
+inline absl::Status Refused(std::string_view why, double wait_seconds = 0) {
+  absl::Status status = absl::ResourceExhaustedError(why);
+  status.SetPayload("viva/wait", absl::Cord(std::to_string(static_cast<std::int64_t>(1000 * std::clamp(wait_seconds, 0.0, 3600.0)))));
+  return status;
+}
 
 // A user's function. Its results are cached under its name, its version and its arguments, so it
 // must give the same result for the same arguments. Where an argument is NULL it is not called, and
@@ -50,6 +74,8 @@ struct FunctionDefinition {
   std::optional<double> cost;
   // Whether several threads may be in the function at once.
   bool thread_safe = false;
+  // With one, its `concurrency` says that instead.
+  std::optional<Service> service{};
 };
 
 }  // namespace viva

@@ -76,6 +76,9 @@ struct RunOptions {
 // `recorded_at` also sets the wall-clock time of the video's first frame.
 using Metadata = std::vector<std::pair<std::string, Value>>;
 
+// Of a model in one file: {{"labels", "labels.txt"}, {"size", 224}}. See docs/own-models.md.
+using ModelOptions = std::vector<std::pair<std::string, Value>>;
+
 struct IngestOptions {
   // Rows a second; with none, every frame is a row. It is fixed when the table is created.
   std::optional<double> fps;

@@ -52,14 +52,29 @@ struct NearestOptions {
   bool exact = false;  // Even where there is an index.
 };
 
+// Of Crossings and Visits; see docs/tracking.md.
+struct EventOptions {
+  // The point of a box that counts: "bottom", "center", "top", "left" or "right".
+  std::string anchor = "bottom";
+  // How far past the line, or out of the zone, a box must be to count as there, in sizes of the box.
+  double margin = 0.25;
+};
+
+// A line or a zone as a constant, from its points' x and y in fractions of the frame.
+inline Expr Points(const std::vector<std::pair<double, double>>& points) {
+  Value::List list;
+  for (const auto& [x, y] : points) list.emplace_back(Value::List{x, y});
+  return Lit(std::move(list));
+}
+
 namespace internal {
 
 // Not part of the API.
 struct SourceNode {
-  enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest };
+  enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest, kEvents };
 
   Kind kind = Kind::kTable;
-  std::string table;
+  std::string table;  // Of kEvents, the function: it has one subquery, and a row of arguments.
   std::vector<std::shared_ptr<const QueryNode>> subqueries;  // Several are a UNION ALL.
   std::vector<std::vector<Expr>> rows;  // Of VALUES. Unnest has one, with its list.
   std::string alias;
@@ -108,6 +123,10 @@ struct QueryNode {
 
   bool Reshapes() const { return distinct || !select.empty() || !group_by.empty() || having; }
   bool HasTail() const { return !order_by.empty() || limit || offset != 0; }
+  // With at most a WHERE.
+  bool IsOneTable() const {
+    return from.size() == 1 && from[0].kind == SourceNode::Kind::kTable && from[0].column_names.empty() && !Reshapes() && !HasTail();
+  }
   bool IsBareSource() const { return from.size() == 1 && !where && !Reshapes() && !HasTail(); }
 };
 
@@ -213,6 +232,15 @@ class Query {
     return Add({.kind = Source::Kind::kUnnest, .rows = {{list}}, .alias = std::move(name)});
   }
 
+  // On a video table with at most a Where: a row for each time that a track of the detections
+  // crosses the line, or stays in the zone.
+  Query Crossings(const Item& detections, const Expr& line, const EventOptions& options = {}) const {
+    return Events("crossings", detections, line, options);
+  }
+  Query Visits(const Item& detections, const Expr& zone, const EventOptions& options = {}) const {
+    return Events("visits", detections, zone, options);
+  }
+
   // These three hold for the whole statement, wherever they stand among its verbs.
   //
   // Applies the hint, be it explicit or general, whatever that costs.
@@ -258,6 +286,13 @@ class Query {
   }
 
   static Query Of(Source source) { return Query({.from = {std::move(source)}}); }
+
+  Query Events(std::string function, const Item& detections, const Expr& shape, const EventOptions& options) const {
+    return Of({.kind = Source::Kind::kEvents,
+               .table = std::move(function),
+               .subqueries = {node_},
+               .rows = {{detections.expr, shape, Lit(options.anchor).Named("anchor"), Lit(options.margin).Named("margin")}}});
+  }
 
   Source AsSource() const {
     if (node_->IsBareSource()) return node_->from[0];

@@ -43,6 +43,13 @@ class Relation {
     return Then(query_.Unnest(list, std::move(name)));
   }
 
+  Relation Crossings(const Item& detections, const Expr& line, const EventOptions& options = {}) const {
+    return Then(query_.Crossings(detections, line, options));
+  }
+  Relation Visits(const Item& detections, const Expr& zone, const EventOptions& options = {}) const {
+    return Then(query_.Visits(detections, zone, options));
+  }
+
   Relation UsingHint(std::string name) const { return Then(query_.UsingHint(std::move(name))); }
   Relation UsingNoHints() const { return Then(query_.UsingNoHints()); }
   Relation With(const Accuracy& accuracy) const { return Then(query_.With(accuracy)); }
@@ -74,6 +81,9 @@ class Relation {
   // `PREFETCH`, on such a relation too. It fetches what decoding its rows takes of remote videos,
   // and gives the `count` of rows.
   absl::StatusOr<Result> Prefetch(const RunOptions& options = {}) const;
+  // `AUDIT SAMPLE frames`, of a query on one video table: so many frames for a person to judge, half
+  // of which pass its Where. The aggregate `audit` takes the verdicts; see docs/audit.md.
+  absl::StatusOr<Result> Audit(std::int64_t frames, const RunOptions& options = {}) const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
 
@@ -90,6 +100,15 @@ class Relation {
   absl::StatusOr<std::int64_t> Delete(const RunOptions& options = {}) const;
   absl::StatusOr<std::int64_t> Update(const std::vector<std::pair<std::string, Expr>>& values,
                                       const RunOptions& options = {}) const;
+
+  // These two are on a table with no verb but As and Where.
+  // `CORRECT`: the virtual column has this value in these rows, whatever any model says. For
+  // DETECTIONS it may be a label, or NULL to remove, `of` all or of those with some label or box. It
+  // gives the new rows of ShowCorrections.
+  absl::StatusOr<Result> Correct(std::string_view column, const Expr& value, const std::optional<Expr>& of = {},
+                                 const RunOptions& options = {}) const;
+  // `PURGE`: erases what the database knows of these rows, and reports as Database::DropFace does.
+  absl::StatusOr<Result> Purge(const RunOptions& options = {}) const;
 
   const Query& query() const { return query_; }
 

@@ -35,6 +35,9 @@ struct Stats {
   // Cached results, tables' rows and frame indexes read from the database.
   std::int64_t bytes_loaded = 0;
   double seconds = 0;
+  // Of services: by function name, the rows whose calls failed and gave NULL; and what all cost.
+  std::map<std::string, std::int64_t> failed{};
+  double dollars = 0;
 };
 
 // What an answer is worth.

@@ -49,6 +49,9 @@ class Type {
   static Type Vector();
   static Type Detection();
   static Type Detections() { return List(Detection()); }
+  // A detection with a fourth field, track_id. It converts to a plain one.
+  static Type TrackedDetection();
+  static Type TrackedDetections() { return List(TrackedDetection()); }
   static Type Window();
 
   Kind kind() const { return kind_; }

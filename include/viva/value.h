@@ -21,6 +21,7 @@ struct Detection {
   std::string label;
   double score = 1;
   Box box;
+  std::optional<std::int64_t> track_id{};  // `track` sets it.
 
   friend bool operator==(const Detection&, const Detection&) = default;
 };

@@ -6,6 +6,7 @@
 #include "viva/error.h"
 #include "viva/expr.h"
 #include "viva/footage.h"
+#include "viva/frame_source.h"
 #include "viva/function.h"
 #include "viva/hint.h"
 #include "viva/options.h"

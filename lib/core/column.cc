@@ -164,9 +164,11 @@ Value Column::Get(std::size_t row) const {
       return Window{std::string(child(0).Text(row)), number(*this, 1), number(*this, 2)};
     case Kind::kDetection: {
       const Column& box = child(2);
-      return Detection{std::string(child(0).Text(row)),
+      Detection found{std::string(child(0).Text(row)),
                        number(*this, 1),
                        {number(box, 0), number(box, 1), number(box, 2), number(box, 3)}};
+      if (data.children.size() > 3 && !child(3).IsNull(row)) found.track_id = child(3).data().ints[row];
+      return found;
     }
     case Kind::kVector: {
       const auto first = child(0).data().doubles.begin();

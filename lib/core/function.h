@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -34,6 +35,7 @@ struct Signature {
   bool by_value = false;
   // It reads frames on a GPU, so they are best decoded there.
   bool on_gpu = false;
+  std::optional<Service> service{};
 };
 
 // The rows of one call. Every IMAGE argument of a row stands for its frame.
@@ -45,6 +47,9 @@ struct CallInput {
   const std::atomic<bool>& cancelled;  // Once it is set, a long call should give up with Stopped().
   std::vector<FramePtr>
       earlier_frames;  // If the function looks back. A null one cannot be decoded.
+  std::vector<std::vector<FramePtr>> clips{};  // Those of the IMAGE[] arguments, row by row.
+  // For a service: it asks before each try, and gives back with a negative sum. See Allowance::Pay.
+  std::function<absl::Status(double dollars)> pay{};
 };
 
 // How a cluster's worker comes by a function.

@@ -12,6 +12,9 @@ namespace viva {
 
 inline bool IsImage(const Type& type) { return type.kind() == Type::Kind::kImage; }
 
+// A list of whole frames, such as `clip` gives.
+inline bool IsClip(const Type& type) { return type.is_list() && type.element() == Type::Image(); }
+
 // The scalar function that EditedTerm makes. MakeTerm sees through it to its two arguments.
 inline constexpr std::string_view kEdited = "edited";
 
@@ -24,6 +27,10 @@ TermPtr EditsOf(const TermPtr& image);
 
 // Completes a call whose IMAGE is a plain frame, so that it applies these edits to it.
 TermPtr WithEdits(Term call, const TermPtr& edits);
+
+// Whether the call is made once for each of a list of edits, and gives the list of their results.
+// Each is cached just as a call with those edits alone is.
+inline bool IsForEachEdit(const Term& call) { return call.is_edited && call.args.back()->type.is_list(); }
 
 // The edits that a call with an IMAGE applies to every row. None if they vary.
 std::optional<std::string_view> FixedEdits(const Term& call);

@@ -42,6 +42,15 @@ Type Type::Detection() {
   return kType;
 }
 
+Type Type::TrackedDetection() {
+  static const Type kType = [] {
+    std::vector<Field> fields = *Detection().fields_;
+    fields.push_back({"track_id", BigInt()});
+    return Type(Kind::kDetection, std::move(fields));
+  }();
+  return kType;
+}
+
 Type Type::Window() {
   return {Kind::kWindow, {{"video", Text()}, {"start", Double()}, {"end", Double()}}};
 }
@@ -65,10 +74,10 @@ std::string Type::ToString() const {
     case Kind::kImage: return "IMAGE";
     case Kind::kAudio: return "AUDIO";
     case Kind::kVector: return "VECTOR";
-    case Kind::kDetection: return "DETECTION";
+    case Kind::kDetection: return *this == Detection() ? "DETECTION" : "TRACKED_DETECTION";
     case Kind::kWindow: return "WINDOW";
     case Kind::kList:
-      return element().kind() == Kind::kDetection ? "DETECTIONS" : element().ToString() + "[]";
+      return element().ToString() + (element().kind() == Kind::kDetection ? "S" : "[]");
     case Kind::kStruct: break;
   }
   const auto write = [](std::string* out, const Field& field) {

@@ -38,7 +38,8 @@ std::string FormatList(const auto& elements, absl::TimeZone zone) {
   return absl::StrCat("[", absl::StrJoin(elements, ", ", write), "]");
 }
 
-absl::StatusOr<Value> RoundDetection(Detection detection) {
+absl::StatusOr<Value> RoundDetection(Detection detection, const Type& type) {
+  if (type == Type::Detection()) detection.track_id.reset();
   const auto round = [](double x) {
     return std::round(std::clamp(x, 0.0, 1.0) * kScoreSteps) / kScoreSteps;
   };
@@ -89,7 +90,7 @@ std::string Value::ToString(absl::TimeZone zone) const {
           [](const Detection& found) {
             const Box& box = found.box;
             return absl::StrCat(found.label, " ", found.score, " (", box.x1, ", ", box.y1, ", ",
-                                box.x2, ", ", box.y2, ")");
+                                box.x2, ", ", box.y2, ")", found.track_id ? absl::StrCat(" #", *found.track_id) : "");
           },
           [](const Window& window) {
             return absl::StrCat(window.video, " [", window.start, ", ", window.end, ")");
@@ -141,7 +142,7 @@ std::optional<Type> ParseType(std::string_view name) {
   for (const Type& type :
        {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(), Type::Date(),
         Type::Timestamp(), Type::Interval(), Type::Image(), Type::Audio(), Type::Vector(),
-        Type::Detection(), Type::Detections(), Type::Window()}) {
+        Type::Detection(), Type::Detections(), Type::TrackedDetection(), Type::TrackedDetections(), Type::Window()}) {
     if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
   }
   return std::nullopt;
@@ -159,6 +160,7 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
     return a.kind() == Kind::kNull ? b : CommonType(b, a);
   }
   if (a.kind() == Kind::kImage && b.kind() == Kind::kImage) return Type::EditedImage();
+  if (a.kind() == Kind::kDetection && b.kind() == Kind::kDetection) return Type::Detection();
   if (a.kind() < Kind::kDouble && b.is_number()) return b;
   if (a.kind() == Kind::kDate && b.kind() == Kind::kTimestamp) return b;
   if (a.is_list() && b.is_list()) {
@@ -189,7 +191,7 @@ absl::StatusOr<Type> TypeOf(const Value& value) {
                         [](LocalTime) -> Found { return Type::Timestamp(); },
                         [](Interval) -> Found { return Type::Interval(); },
                         [](const Value::Vector&) -> Found { return Type::Vector(); },
-                        [](const Detection&) -> Found { return Type::Detection(); },
+                        [](const Detection& found) -> Found { return found.track_id ? Type::TrackedDetection() : Type::Detection(); },
                         [](const Window&) -> Found { return Type::Window(); },
                         [](const FrameRef&) -> Found { return Type::Image(); },
                         [](const Image&) -> Found { return Type::Image(); },
@@ -258,7 +260,7 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type, absl::TimeZo
   if (value.is_null()) return value;
   if (kind == Kind::kImage && value.Is<FrameRef>()) return value;
   if (kind == Kind::kDetection && value.Is<Detection>())
-    return RoundDetection(value.As<Detection>());
+    return RoundDetection(value.As<Detection>(), type);
   if (type.is_number() && value.Is<bool>()) return Conform(Value(int{value.As<bool>()}), type);
   if (kind == Kind::kDouble && value.Is<std::int64_t>()) {
     return Value(static_cast<double>(value.As<std::int64_t>()));

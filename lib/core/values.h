@@ -19,6 +19,11 @@ bool IsMedia(const Type& type);
 // Whether it is, or has one inside.
 bool HoldsMedia(const Type& type);
 
+// Whether it is a list of detections, tracked or not.
+inline bool IsDetections(const Type& type) {
+  return type.is_list() && type.element().kind() == Type::Kind::kDetection;
+}
+
 // The inverse of Type::ToString, for every type but structs. It also takes aliases such as INTEGER.
 std::optional<Type> ParseType(std::string_view name);
 

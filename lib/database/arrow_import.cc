@@ -44,7 +44,7 @@ absl::StatusOr<Type> TypeFor(const ArrowSchema& schema, int depth) {
   if (format != "+s" || (fields.empty() && depth > 0))
     return QueryError("VIVA has no type for Arrow's format \"", format, "\"");
   // What went out as one of VIVA's own types comes back as it.
-  for (const Type& own : {Type::Window(), Type::Detection()}) {
+  for (const Type& own : {Type::Window(), Type::Detection(), Type::TrackedDetection()}) {
     if (depth > 0 && std::ranges::equal(fields, own.fields())) return own;
   }
   return Type::Struct(std::move(fields));

@@ -60,6 +60,12 @@ absl::StatusOr<IngestReport> Database::Ingest(std::string_view table,
       options, [&](Session& session) { return viva::Ingest(session, table, sources, ingest); });
 }
 
+absl::StatusOr<IngestReport> Database::Ingest(std::string_view table, std::string_view name,
+                                              const std::shared_ptr<const FrameSource>& frames,
+                                              const IngestOptions& ingest, const RunOptions& options) {
+  return engine_->Run(options, [&](Session& session) { return viva::Ingest(session, table, name, frames, ingest); });
+}
+
 absl::Status Database::ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace,
                                    const RunOptions& options) {
   ArrowReader reader(rows);
@@ -96,6 +102,14 @@ absl::Status Database::ForgetFace(std::string_view name) {
   return engine_->Run({}, [&](Session& session) { return viva::ForgetFace(session, name); });
 }
 
+absl::StatusOr<Result> Database::DropFace(std::string_view name) {
+  return Submit(*engine_, statement::DropFace{std::string(name)});
+}
+
+absl::StatusOr<Result> Database::ShowCorrections() { return Submit(*engine_, statement::ShowCorrections{}); }
+
+absl::Status Database::DropCorrection(std::int64_t id) { return Submit(*engine_, statement::DropCorrection{id}).status(); }
+
 absl::StatusOr<Result> Database::ShowFaces() { return engine_->Run({}, viva::ShowFaces); }
 
 absl::Status Database::AddColumn(std::string_view table, std::string_view name,
@@ -128,9 +142,10 @@ absl::Status Database::DropTable(std::string_view table) {
   return Submit(*engine_, statement::DropTable{Named(table)}).status();
 }
 
-absl::Status Database::CreateModel(std::string_view name, std::string_view source, bool replace) {
-  return Submit(*engine_, statement::CreateModel{Named(name), std::string(source), replace})
-      .status();
+absl::Status Database::CreateModel(std::string_view name, std::string_view source, bool replace, const ModelOptions& options) {
+  statement::CreateModel create{Named(name), std::string(source), replace};
+  for (const auto& [option, value] : options) create.options.push_back(Lit(value).Named(option));
+  return Submit(*engine_, create).status();
 }
 
 absl::Status Database::DropModel(std::string_view name) {
@@ -253,6 +268,19 @@ absl::StatusOr<Result> Relation::Materialize(const std::vector<Item>& columns,
 
 absl::StatusOr<Result> Relation::Prefetch(const RunOptions& options) const {
   return Submit(*engine_, statement::Prefetch{query_}, options);
+}
+
+absl::StatusOr<Result> Relation::Audit(std::int64_t frames, const RunOptions& options) const {
+  return Submit(*engine_, statement::Audit{query_, frames}, options);
+}
+
+absl::StatusOr<Result> Relation::Correct(std::string_view column, const Expr& value, const std::optional<Expr>& of,
+                                         const RunOptions& options) const {
+  return Submit(*engine_, statement::Correct{query_, Named(column), value, of}, options);
+}
+
+absl::StatusOr<Result> Relation::Purge(const RunOptions& options) const {
+  return Submit(*engine_, statement::Purge{query_}, options);
 }
 
 absl::StatusOr<std::string> Relation::ToSql() const { return viva::ToSql(query_); }

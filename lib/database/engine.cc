@@ -31,6 +31,7 @@ QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog) {
   context.courier = courier;
   context.tables = std::make_shared<JoinTables>();
   context.indexes = &indexes;
+  context.waiting_pool = &waiting_pool;
   context.gpu_readers = std::make_shared<ReaderPool>(pool.size(), gpus);
   return context;
 }

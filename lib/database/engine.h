@@ -52,6 +52,7 @@ struct Session {
   FunctionCatalog& functions;
   TableIndexes& indexes;
   ThreadPool& pool;
+  ThreadPool& waiting_pool;
   Monitor monitor;
   ConnectionSettings& settings;
   std::weak_ptr<Engine> engine;
@@ -80,6 +81,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
                     parts->functions,
                     parts->indexes,
                     parts->pool,
+ parts->waiting_pool,
                     {options, closing_.get_token()},
                     settings_,
                     weak_from_this()};
@@ -106,6 +108,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
     std::shared_ptr<Files> fetching;  // For a statement that has ended. The mutex guards it.
     std::unique_ptr<Workforce> workforce;
     ThreadPool pool;  // All statements share it, so together they use no more cores than one.
+    ThreadPool waiting_pool{1};  // It grows to what services take.
   };
 
   // Close waits until the pointer is let go.

@@ -22,6 +22,7 @@ struct Figures {
   std::optional<double> rows;
   std::optional<PlanCost::Work> calls;
   std::optional<double> seconds;
+  double charged = calls ? calls->dollars : 0;  // By services.
 };
 
 // The rows of EXPLAIN, with actual figures beside the forecast if there are any.
@@ -47,7 +48,7 @@ class Report {
       Add(line.indent + line.text, [&](const PlanCost& cost) {
         const PlanCost::Step step = StepOf(cost, line.step);
         return Figures{has_run ? std::optional(step.rows) : std::nullopt, std::nullopt,
-                       has_calls ? std::optional(step.seconds) : std::nullopt};
+                       has_calls ? std::optional(step.seconds) : std::nullopt, step.dollars};
       });
       AddWork(line);
     }
@@ -60,18 +61,17 @@ class Report {
     const auto calls = [&](const Figures& of) {
       return of.calls ? count(of.calls->count) : Value();
     };
-    const auto seconds = [](const Figures& of, double factor) {
-      return of.seconds ? RoundForecast(*of.seconds * factor) : Value();
-    };
+    const auto seconds = [](const Figures& of) { return of.seconds ? RoundForecast(*of.seconds) : Value(); };
+    const Value dollars =
+        expected.seconds ? RoundForecast(*expected.seconds * hourly_price_ / 3600 + expected.charged) : Value();
     const PlanCost::Work work = expected.calls.value_or(PlanCost::Work());
     const Value cached = work.count + work.cached > 0
                              ? RoundForecast(work.cached / (work.count + work.cached))
                              : Value();
-    rows_.push_back({text, count(expected.rows), calls(expected), cached, seconds(expected, 1),
-                     seconds(expected, hourly_price_ / 3600)});
+    rows_.push_back({text, count(expected.rows), calls(expected), cached, seconds(expected), dollars});
     if (actual_)
       rows_.back().insert(rows_.back().end(),
-                          {count(actual.rows), calls(actual), seconds(actual, 1)});
+                          {count(actual.rows), calls(actual), seconds(actual)});
   }
 
   absl::StatusOr<Result> Finish(QueryReport report) const {

@@ -115,7 +115,7 @@ class Explorer {
       std::vector<Value>& row = rows.emplace_back(
           std::vector<Value>{hints.empty() ? "no hint" : absl::StrJoin(hints, ", "),
                              std::llround(cost.Calls().count), RoundForecast(cost.seconds),
-                             RoundForecast(cost.seconds * session_.HourlyPrice() / 3600)});
+                             RoundForecast(cost.seconds * session_.HourlyPrice() / 3600 + cost.Calls().dollars)});
       if (!ConditionsShowAllHints(plan)) {
         row.resize(ExplorationColumns().size());
         continue;

@@ -2,10 +2,15 @@
 
 #include <algorithm>
 
+#include "database/model_options.h"
 #include "exec/video_access.h"
+#include "files/url.h"
 #include "functions/audio.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
+#include "functions/classify.h"
+#include "functions/clip.h"
+#include "functions/corrections.h"
 #include "functions/signals.h"
 #include "functions/similarity.h"
 #include "functions/speech.h"
@@ -55,6 +60,8 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
   ModelContext models = ModelsFor(catalog, use, scanned);
   if (use == Use::kRun) models.embed_example = examples;
   AddAudio(models.clock, registry);
+  AddClip(catalog, models.clock, registry);
+  AddCorrections(catalog, models.clock, registry);
   AddSignals(models.clock, registry);
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
     registry[builtin.name] = [models, &builtin](const CallSite& site) -> absl::StatusOr<TermPtr> {
@@ -81,6 +88,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
     add(name, MakeAbsentFunction(entry.signature));
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, function] : registered_) add(function->signature().name, function);
+  AddClassify(registry);
   AddSimilarity(std::move(models), registry);
   return registry;
 }
@@ -188,9 +196,16 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
   ASSIGN_OR_RETURN(const auto before, store_.catalog.Newest());
   if (create.if_not_exists && FindNamed(before->models, name)) return absl::OkStatus();
   RETURN_IF_ERROR(At(check_name(*before), create.model.position));
-  ASSIGN_OR_RETURN(const ModelSource source, ParseModelSource(create.source));
+  ASSIGN_OR_RETURN(ModelSource source, ParseModelSource(create.source));
+  ASSIGN_OR_RETURN(source.options, BindModelOptions(create.options, {Builtins()}));
+  if (!source.options.empty() && IsUrl(source.source)) return QueryError("a model from the hub takes no options");
   ASSIGN_OR_RETURN(ModelEntry model, library_.Choose(std::span(&source, 1)));
   model.name = name;
+  if (std::error_code error; std::filesystem::is_regular_file(source.source, error)) {
+    // Only running it tells whether it is what it is taken for.
+    ASSIGN_OR_RETURN(const std::shared_ptr<Function> step, StepFor(model, library_));
+    RETURN_IF_ERROR(step->Prepare());
+  }
   return store_.catalog.Change("create model", [&](const Catalog& newest, CatalogEdit& edit) {
     if (create.if_not_exists && FindNamed(newest.models, name)) return absl::OkStatus();
     RETURN_IF_ERROR(check_name(newest));

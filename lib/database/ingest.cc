@@ -6,6 +6,7 @@
 #include "database/chores.h"
 #include "database/materialize.h"
 #include "database/metadata.h"
+#include "exec/own_frames.h"
 #include "exec/shift.h"
 #include "files/sidecars.h"
 #include "files/url.h"
@@ -138,7 +139,7 @@ absl::flat_hash_set<std::string> FindGone(const Table* table, const std::vector<
   }
   absl::flat_hash_set<std::string> gone;
   for (const Video& video : table ? std::span(table->videos) : std::span<const Video>()) {
-    if (!segments.contains(video.segment.id)) continue;
+    if (!segments.contains(video.segment.id) || IsOwnFrames(video.segment)) continue;
     gone.insert(video.source);
     all.Expect(video.source);
   }
@@ -205,6 +206,13 @@ absl::Status RecordIngestColumns(Session& session, const Catalog& catalog, const
   return absl::OkStatus();
 }
 
+absl::Status CheckNotPurged(const File& file, const SegmentStore& segments) {
+  if (!file.video.ok()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::optional<Segment> known, segments.Find(file.video->segment.fingerprint));
+  if (known && known->id == file.video->segment.id) return absl::OkStatus();
+  return MediaError(file.path, " was purged while it was being ingested");
+}
+
 absl::Status NothingReadable(const IngestReport& report) {
   constexpr std::size_t kMostShown = 10;
   std::string message = "nothing could be ingested";
@@ -218,11 +226,9 @@ absl::Status NothingReadable(const IngestReport& report) {
   return MediaError(message);
 }
 
-}  // namespace
-
-absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,
-                                    const std::vector<std::string>& sources,
-                                    const IngestOptions& options) {
+// `list` is called once the request is known to be sound.
+absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view table_name,
+                                    absl::FunctionRef<std::vector<File>()> list, const IngestOptions& options) {
   RETURN_IF_ERROR(CheckName("table", table_name));
   if (const std::string& encoding = options.subtitle_encoding;
       !encoding.empty() && !IsEncoding(encoding))
@@ -233,7 +239,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
     return StorageError(session.store->file->name(), " was opened read-only");
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckTable(FindNamed(before->tables, table_name), options.fps));
-  std::vector<File> files = ListAll(sources, *session.archive.files);
+  std::vector<File> files = list();
   ReadAll(session, FindNamed(before->tables, table_name), options, files);
 
   IngestReport report;
@@ -269,6 +275,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
       session.store->catalog.Change("ingest", [&](const Catalog& catalog, CatalogEdit& edit) {
         const Table* table = FindNamed(catalog.tables, table_name);
         RETURN_IF_ERROR(CheckTable(table, options.fps));
+        for (const File& file : files) RETURN_IF_ERROR(CheckNotPurged(file, session.store->segments));
         Table created{.name = std::string(table_name), .fps = options.fps};
         if (!table) created.id = edit.Put(ToEntry(created));
         if (!table) table = &created;
@@ -291,6 +298,29 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
   report.stats.bytes_fetched += session.archive.files->network().TakeBytesFetched();
   std::ranges::copy(materialized->warnings(), std::back_inserter(report.warnings));
   return report;
+}
+
+absl::StatusOr<Video> Attach(Session& session, const std::string& source, std::shared_ptr<const FrameSource> frames) {
+  ASSIGN_OR_RETURN(IndexedSegment indexed, Catching(kMediaError, [&] { return IndexOwnFrames(*frames); }));
+  RETURN_IF_ERROR(session.store->segments.Put(indexed.segment, indexed.index));
+  session.archive.files->manager().Attach(indexed.segment.fingerprint, std::move(frames));
+  return Video{.source = source, .segment = indexed.segment};
+}
+
+}  // namespace
+
+absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,
+                                    const std::vector<std::string>& sources, const IngestOptions& options) {
+  return IngestListed(session, table_name, [&] { return ListAll(sources, *session.archive.files); }, options);
+}
+
+absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name, std::string_view name,
+                                    const std::shared_ptr<const FrameSource>& frames, const IngestOptions& options) {
+  RETURN_IF_ERROR(CheckName("video", name));
+  if (!frames) return QueryError("the FrameSource is null");
+  const std::string source = absl::StrCat("frames:", name);
+  if (IsUrl(source)) return QueryError("the name of a FrameSource cannot begin with //");
+  return IngestListed(session, table_name, [&] { return std::vector<File>{{source, Attach(session, source, frames)}}; }, options);
 }
 
 }  // namespace viva

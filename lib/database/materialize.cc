@@ -55,8 +55,7 @@ void AddMaterialized(const Catalog& catalog, const std::shared_ptr<SideFiles>& f
 
 absl::StatusOr<Result> Materialize(Session& session, const statement::Materialize& materialize) {
   QueryNode query = NodeOf(materialize.rows);
-  if (query.from.size() != 1 || query.from[0].kind != SourceNode::Kind::kTable ||
-      query.Reshapes() || query.HasTail())
+  if (!query.IsOneTable())
     return QueryError(
         "MATERIALIZE is on one table, with no more than WHERE, USING HINT and a budget");
   if (materialize.columns.empty()) return QueryError("MATERIALIZE needs a column");

@@ -24,8 +24,9 @@ absl::StatusOr<Terms> BindDetections(std::string_view option, const std::vector<
   Terms terms;
   for (const Item& item : items) {
     ASSIGN_OR_RETURN(const std::string sql, DefinitionOf(item, table));
-    const absl::StatusOr<TermPtr> term = BindDefinition(table, sql, vocabulary);
+    absl::StatusOr<TermPtr> term = BindDefinition(table, sql, vocabulary);
     RETURN_IF_ERROR(Prefixed(term.status(), "in ", option, ": "));
+    if ((*term)->IsScalar(kTrack)) term = TermPtr((*term)->args[0]);  // It has the same boxes.
     if ((*term)->type != Type::Detections() || (*term)->has_aggregate ||
         (*term)->has_over_or_unnest) {
       return QueryError(option, " takes the DETECTIONS of one frame, and ", sql, " is not that");

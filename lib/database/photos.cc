@@ -60,7 +60,7 @@ absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const Archive& arc
   std::optional<PacketIndex> packets = PacketIndex::Unpack(indexed.index.packets);
   if (!timeline || !packets) return MediaError("it is too long to index");
   file.timeline = *std::move(timeline);
-  ASSIGN_OR_RETURN(const FrameSource opened, FrameSource::Open(source, *std::move(packets)));
+  ASSIGN_OR_RETURN(const OpenSegment opened, OpenSegment::Open(source, *std::move(packets)));
   ASSIGN_OR_RETURN(file.reader, opened.NewReader());
   return file;
 }

@@ -40,8 +40,7 @@ Rows FramesAround(const Window& window, const Timeline& timeline) {
 absl::StatusOr<Result> Prefetch(Session& session, const statement::Prefetch& prefetch) {
   const Stopwatch watch;
   const QueryNode& query = NodeOf(prefetch.rows);
-  if (query.from.size() != 1 || query.from[0].kind != SourceNode::Kind::kTable ||
-      query.Reshapes() || query.HasTail())
+  if (!query.IsOneTable())
     return QueryError("PREFETCH is on one table, with no more than WHERE, USING HINT and WITH");
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   const Table* table = FindNamed(catalog->tables, query.from[0].table);

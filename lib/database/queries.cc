@@ -13,7 +13,11 @@ using Use = FunctionCatalog::Use;
 
 Guarantee GuaranteeFor(const Tally& tally, const HintNames& hints,
                        std::span<const AccuracyEntry> models) {
-  const std::optional<Guarantee> promise = tally.promise();
+  std::optional<Guarantee> promise = tally.promise();
+  if (!tally.stats().failed.empty()) {
+    if (!promise) promise = {"best-effort", {}, "Best effort: rows may be missing, or hold NULL."};
+    promise->sentence.insert(promise->sentence.size() - 1, ", with failed calls counted as unknown");
+  }
   Guarantee guarantee = promise.value_or(QueryReport().guarantee);
   if (!hints.empty()) {
     const bool several = hints.size() > 1;
@@ -77,6 +81,21 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
   }
   report.guarantee = GuaranteeFor(*context.tally, hints, chosen.models);
   return report;
+}
+
+absl::StatusOr<QueryReport> FindStretches(Session& session, const std::shared_ptr<const Catalog>& catalog,
+                                          const Table& table, QueryNode rows, std::map<const Video*, Stretches>& found) {
+  if (rows.settings.accuracy != Accuracy()) return QueryError("a change to a table cannot be approximate");
+  rows.settings.no_hints |= rows.settings.hints.empty();
+  absl::flat_hash_map<std::string, const Video*> videos;
+  for (const Video& video : table.videos) videos[video.source] = &video;
+  return RunQuery(session, catalog, MakeQuery(std::move(rows)).Select({"time_window"}), [&](const Batch& batch) {
+    for (std::size_t row = 0; row < batch.size; ++row) {
+      const Window window = batch.columns[0].Get(row).As<Window>();
+      found[videos.at(window.video)].emplace_back(window.start, window.end);
+    }
+    return absl::OkStatus();
+  });
 }
 
 QueryReport ReportOn(const Session& session, const QueryContext& context, const Stopwatch& watch) {

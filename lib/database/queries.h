@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,6 +39,14 @@ absl::StatusOr<QueryReport> RunQuery(Session& session,
 // The second half of that, in the context that the plan was chosen in.
 absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
                                     const ChosenPlan& chosen, const Settings& settings, Sink sink);
+
+// From a start up to an end, in order.
+using Stretches = std::vector<std::pair<double, double>>;
+
+// The stretches of each video whose rows pass. `rows` must be `table` with at most a WHERE. It is
+// exact, and uses no hint that is not named.
+absl::StatusOr<QueryReport> FindStretches(Session& session, const std::shared_ptr<const Catalog>& catalog,
+                                          const Table& table, QueryNode rows, std::map<const Video*, Stretches>& found);
 
 // What has run in the context, but for its columns. It also logs the warnings.
 QueryReport ReportOn(const Session& session, const QueryContext& context, const Stopwatch& watch);

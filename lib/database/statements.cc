@@ -5,8 +5,11 @@
 #include "core/overloaded.h"
 #include "core/times.h"
 #include "database/accuracy.h"
+#include "database/audit.h"
 #include "database/cache_statements.h"
+#include "database/correction_catalog.h"
 #include "database/edits.h"
+#include "database/erasure.h"
 #include "database/explain.h"
 #include "database/hint_catalog.h"
 #include "database/index_catalog.h"
@@ -77,6 +80,12 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::CreateIndex& create) { return CreateIndex(session, create); },
           [&](const statement::DropIndex& drop) { return Done(DropIndex(session, drop)); },
           [&](const statement::ShowIndexes&) { return ShowIndexes(session); },
+          [&](const statement::Correct& correct) { return Correct(session, correct); },
+          [&](const statement::DropCorrection& drop) { return Done(DropCorrection(session, drop)); },
+          [&](const statement::ShowCorrections&) { return ShowCorrections(session); },
+          [&](const statement::Audit& audit) { return Audit(session, audit); },
+          [&](const statement::Purge& purge) { return Purge(session, purge); },
+          [&](const statement::DropFace& drop) { return DropFace(session, drop); },
           [&](const statement::ShowCache&) { return ShowCache(session); },
           [&](const statement::DropCache& drop) { return DropCache(session, drop); },
           [&](const statement::ShowTables&) { return ShowTables(session); },

@@ -27,7 +27,7 @@ class Allowance {
   const Budget& budget() const { return budget_; }
 
   bool IsSpent() const {
-    return (budget_.calls && calls_ >= *budget_.calls) ||
+    return is_broke_ || (budget_.calls && calls_ >= *budget_.calls) ||
            (budget_.seconds && watch_.seconds() >= *budget_.seconds);
   }
 
@@ -38,6 +38,19 @@ class Allowance {
     if (budget_.calls) calls = std::min<std::size_t>(calls, *budget_.calls - calls_);
     calls_ += static_cast<std::int64_t>(calls);
     return calls;
+  }
+
+  // Before a service is called. A negative sum is given back. Once one is refused, all is spent.
+  absl::Status Pay(double dollars) {
+    constexpr double kRounding = 1e-12;
+    const std::scoped_lock lock(mutex_);
+    const double total = paid_ + dollars + budget_.dollars_a_second * watch_.seconds();
+    if (dollars > 0 && budget_.dollars && total > *budget_.dollars * (1 + kRounding)) {
+      is_broke_ = true;
+      return Unaffordable();
+    }
+    paid_ += dollars;
+    return absl::OkStatus();
   }
 
   // Rows were left out, which had these frames, or 0 for none.
@@ -63,6 +76,8 @@ class Allowance {
   std::mutex mutex_;
   std::atomic<std::int64_t> calls_ = 0;
   std::atomic<bool> has_skipped_ = false;
+  std::atomic<bool> is_broke_ = false;
+  double paid_ = 0;
   bool lists_frames_ = false;
   std::vector<std::int64_t> skipped_;
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <numeric>
 
 #include "core/column_builder.h"
 #include "exec/accumulators.h"
@@ -30,6 +31,10 @@ double NumberAt(const Column& column, std::size_t row) {
                                          : static_cast<double>(column.data().ints[row]);
 }
 
+bool ForgivesFailures(const TermPtr& call) {
+  return call->function->signature().service.value_or(Service()).null_on_error;
+}
+
 // The step that follows the plan's scan.
 Plan& FirstStepOf(Plan& plan) {
   return std::holds_alternative<step::Scan>(plan.inputs[0].step) ? plan
@@ -48,7 +53,12 @@ class Estimate final : public Operator {
         context_(context),
         quiet_(context.Quiet()),
         table_(std::make_shared<FrameRows>(*scan_.table, context)),
-        survey_(scan_, first_step_, table_, context) {}
+        survey_(scan_, first_step_, table_, context) {
+    for (const Plan* part = &input_; !part->inputs.empty(); part = part->inputs.data()) {
+      if (const auto* evaluate = std::get_if<step::Evaluate>(&part->step))
+        std::ranges::copy(AllCallsIn(*evaluate), std::back_inserter(calls_));
+    }
+  }
 
   NextBatch Next() override {
     if (survey_.is_whole()) return std::nullopt;
@@ -67,17 +77,15 @@ class Estimate final : public Operator {
     estimation.Know(known, cached);
     RateClues(population, known, cached);
 
-    Terms calls;
-    for (const Plan* part = &input_; !part->inputs.empty(); part = part->inputs.data()) {
-      if (const auto* evaluate = std::get_if<step::Evaluate>(&part->step))
-        std::ranges::copy(AllCallsIn(*evaluate), std::back_inserter(calls));
-    }
+    bool has_failed = false;
     for (Stopwatch since_shown; !context_.allowance || !context_.allowance->IsSpent();) {
       context_.monitor.progress.done = static_cast<std::int64_t>(survey_.size() - unknown);
-      Rows drawn = estimation.Propose(RowsARound(calls, context_));
+      Rows drawn = estimation.Propose(RowsARound(calls_, context_));
       if (drawn.empty()) break;
       ASSIGN_OR_RETURN(Round round, Run(drawn, context_.allowance, context_));
-      // Draws count only in the order drawn, so none does after one that the budget cut short.
+      has_failed |= !round.failed.empty();
+      // Draws count only in the order drawn, so none does after one whose outcome is unknown.
+      if (twinned_.empty()) round.skipped.insert(round.skipped.end(), round.failed.begin(), round.failed.end());
       const auto cut = std::ranges::find_first_of(drawn, round.skipped);
       const bool is_cut = cut != drawn.end();
       round.skipped.assign(cut, drawn.end());
@@ -95,11 +103,12 @@ class Estimate final : public Operator {
       since_shown = {};
     }
     RateClues(population, known, cached);
-    if (unknown > 0) {
+    if (unknown > 0 || has_failed) {
+      const Ending ending = has_failed ? Ending::kFailures : estimation.IsDone() ? Ending::kMet : Ending::kSpent;
       const bool has_ranges = std::ranges::all_of(
           options.measures, [](const auto& measure) { return measure.range.has_value(); });
       context_.tally->Promise(
-          EstimatePromise(step_.accuracy, estimation.IsDone(), has_ranges, step_.keys > 0));
+          EstimatePromise(step_.accuracy, ending, has_ranges, step_.keys > 0));
     }
     return Finish(estimation);
   }
@@ -108,6 +117,7 @@ class Estimate final : public Operator {
   struct Round {
     std::vector<Batch> outputs;
     Rows skipped;  // The rows that took a call that was refused. Their outputs may be partial.
+    Rows failed;   // Those where a service gave NULL for a failure, in order.
   };
 
   struct Group {
@@ -169,6 +179,11 @@ class Estimate final : public Operator {
     Rows firsts;
     if (!known_keys.empty())
       options.strata = strata_ = Grouper().Assign(known_keys, survey_.size(), firsts);
+    const auto has_range = [](const Estimation::Measure& measure) { return measure.range.has_value(); };
+    if (std::ranges::any_of(calls_, ForgivesFailures) && !discovers_groups_ && std::ranges::all_of(options.measures, has_range)) {
+      twinned_ = options.measures;
+      options.measures.insert(options.measures.end(), twinned_.begin(), twinned_.end());
+    }
     if (step_.keys == 0)
       groups_.push_back({.has_values = std::vector<bool>(step_.measures.size())});
     return options;
@@ -176,10 +191,14 @@ class Estimate final : public Operator {
 
   std::optional<std::int64_t> ExpectedDraws() const {
     if (!context_.allowance) return std::nullopt;
-    const auto [calls, seconds] = context_.allowance->budget();
+    const auto [calls, seconds, dollars, dollars_a_second] = context_.allowance->budget();
     double per_row = 0;
-    for (const TermPtr& call : AllCallsIn(first_step_))
+    double price = 0;
+    for (const TermPtr& call : AllCallsIn(first_step_)) {
       per_row += context_.measurements.SecondsPerCall(*call->function).value_or(0);
+      price += call->function->signature().service.value_or(Service()).dollars;
+    }
+    if (!calls && dollars && price > 0) return std::llround(std::min<double>(*dollars / price, survey_.size()));
     if (calls || !seconds || per_row == 0) return calls;
     return std::llround(std::min<double>(*seconds / per_row, survey_.size()));
   }
@@ -212,6 +231,9 @@ class Estimate final : public Operator {
          allowance ? allowance->TakeSkipped() : std::vector<std::int64_t>())
       round.skipped.push_back(survey_.RowOf(frame));
     round.skipped.erase(std::ranges::unique(round.skipped).begin(), round.skipped.end());
+    for (const std::uint32_t row : std::ranges::any_of(calls_, ForgivesFailures) ? rows : Rows()) {
+      if (context.tally->IsUnknown(survey_.frames()[row])) round.failed.push_back(row);
+    }
     return round;
   }
 
@@ -224,7 +246,7 @@ class Estimate final : public Operator {
       Rows kept;
       for (std::uint32_t i = 0; i < whole.size; ++i) {
         const std::uint32_t row = survey_.RowOf(whole.columns[step_.frame_slot].data().ints[i]);
-        if (std::ranges::binary_search(round.skipped, row)) continue;
+        if (std::ranges::binary_search(round.skipped, row) || std::ranges::binary_search(round.failed, row)) continue;
         rows.push_back(row);
         kept.push_back(i);
       }
@@ -245,7 +267,25 @@ class Estimate final : public Operator {
         }
       }
     }
+    if (!twinned_.empty()) AddTwins(round, all);
     return step_.repeats_frames ? Summed(std::move(all)) : all;
+  }
+
+  // A row that failed adds the least that it could to a measure, and the most to its twin. So the
+  // truth lies between the low bound of the one and the high bound of the other.
+  void AddTwins(const Round& round, Contributions& all) const {
+    const auto count = static_cast<std::uint32_t>(twinned_.size());
+    for (Estimation::Contribution part : Contributions(all)) {
+      part.measure += count;
+      all.push_back(part);
+    }
+    for (const std::uint32_t row : round.failed) {
+      for (std::uint32_t m = 0; m < count && !std::ranges::binary_search(round.skipped, row); ++m) {
+        const auto [low, high] = twinned_[m].range.value_or(Bounds());
+        if (twinned_[m].is_average || low < 0) all.push_back({row, 0, m, low, 1});
+        if (twinned_[m].is_average || high > 0) all.push_back({row, 0, m + count, high, 1});
+      }
+    }
   }
 
   // One for each row, group and measure.
@@ -282,7 +322,12 @@ class Estimate final : public Operator {
 
   Estimation::Estimate EstimateOf(const Estimation& estimation, std::uint32_t group,
                                   std::uint32_t measure) const {
-    return estimation.Of(groups_[group].stratum, discovers_groups_ ? group : 0, measure);
+    const std::uint32_t stratum = groups_[group].stratum;
+    Estimation::Estimate least = estimation.Of(stratum, discovers_groups_ ? group : 0, measure);
+    if (twinned_.empty()) return least;
+    const Estimation::Estimate most = estimation.Of(stratum, 0, measure + twinned_.size());
+    if (least.value && most.value) least.value = std::midpoint(*least.value, *most.value);
+    return {least.value, least.low, most.high};
   }
 
   // By the first measure, over all groups.
@@ -343,6 +388,8 @@ class Estimate final : public Operator {
   const std::shared_ptr<FrameRows> table_;
   Survey survey_;
 
+  Terms calls_;
+  std::vector<Estimation::Measure> twinned_;  // The measures, if each has a twin; see AddTwins.
   Rows strata_;
   bool discovers_groups_ = false;
   Grouper grouper_;

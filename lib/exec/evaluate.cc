@@ -32,7 +32,7 @@ class Evaluate final : public Operator {
         feed_(feed),
         context_(context),
         evaluation_(std::make_shared<Evaluation>(step, feed, context)),
-        runner_(MakeRunner(evaluation_, context.pool)) {}
+        runner_(MakeRunner(evaluation_, context)) {}
 
   Evaluate(const Evaluate&) = delete;
   Evaluate& operator=(const Evaluate&) = delete;

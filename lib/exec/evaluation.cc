@@ -1,10 +1,12 @@
 #include "exec/evaluation.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/images.h"
 #include "core/status.h"
 #include "core/values.h"
+#include "exec/allowance.h"
 #include "exec/rehearsal.h"
 #include "exec/video_access.h"
 #include "exec/zone_test.h"
@@ -34,7 +36,10 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
       readers_(context.readers) {
   bool sends_frames = false;
   for (const TermPtr& call : call_terms_) {
-    const bool is_sent = context.courier && call->function->recipe();
+    const bool reads_clips = std::ranges::any_of(call->args, IsClip, &Term::type);
+    const bool is_sent = context.courier && call->function->recipe() && !reads_clips;
+    if (const std::optional<Service>& service = call->function->signature().service)
+      most_waiting += service->concurrency;
     calls_.try_emplace(call->id, call, step).first->second.is_sent = is_sent;
     if (is_sent) courier = context.courier;
     if (call->reads_pixels() && is_sent) sends_frames_twice = std::exchange(sends_frames, true);
@@ -69,6 +74,43 @@ absl::StatusOr<Delivery> Evaluation::Send(const Term& call, CallRows rows) {
   return done;
 }
 
+absl::Status Evaluation::Pay(double dollars) {
+  if (allowance) RETURN_IF_ERROR(allowance->Pay(dollars));
+  tally->Count([&](Stats& stats) { stats.dollars += dollars; });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<FramePtr>> Evaluation::ReadClip(const Column& clips, std::size_t row) {
+  std::map<std::int64_t, Rows> numbers;  // By video.
+  const Value::List wanted = clips.Get(row).As<Value::List>();
+  for (const Value& frame : wanted) {
+    if (!frame.is_null()) numbers[frame.As<FrameRef>().video_id].push_back(frame.As<FrameRef>().frame_number);
+  }
+  std::map<FrameRef, FramePtr> decoded;
+  for (auto& [id, plan] : numbers) {
+    const Stopwatch watch;
+    const Video& video = *catalog->FindVideo(id);
+    std::ranges::sort(plan);
+    plan.erase(std::ranges::unique(plan).begin(), plan.end());
+    ASSIGN_OR_RETURN(std::unique_ptr<FrameReader> reader, BorrowReader(video));
+    reader->Plan(plan);
+    for (const std::uint32_t number : plan) {
+      if (cancelled) return Stopped();
+      const absl::StatusOr<FrameReader::Decoded> next = reader->Next();
+      RETURN_IF_ERROR(Unreadable(video, next.status()));
+      if (next->damaged) tally->Warn(DamageWarning(video));
+      decoded[{id, number}] = next->frame;
+    }
+    NoteDecoding(video, "", reader->TakeWork(), watch.seconds());
+    ReturnReader(video, std::move(reader));
+  }
+  std::vector<FramePtr> frames;
+  for (const Value& frame : wanted) {
+    if (!frame.is_null() && decoded[frame.As<FrameRef>()]) frames.push_back(decoded[frame.As<FrameRef>()]);
+  }
+  return frames;
+}
+
 void Evaluation::NoteLoad(const Term& call, double seconds) const {
   if (!is_rehearsal) measurements_.NoteLoad(*call.function, seconds);
 }
@@ -79,7 +121,7 @@ void Evaluation::NoteCall(const Term& call, std::size_t rows, double seconds,
   if (is_rehearsal) seconds = function.cost() * static_cast<double>(rows);
   tally->Account([&](Tally::Work& work) {
     Tally::Time& time = work.functions[call.name];
-    time = {time.seconds + seconds, !function.signature().thread_safe};
+    time = {time.seconds + seconds, !function.signature().thread_safe, function.signature().service};
   });
   tally->Count([&](Stats& stats) { stats.calls[call.name] += static_cast<std::int64_t>(rows); });
   if (!is_rehearsal && results.ok()) measurements_.NoteCall(function, *results);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -42,6 +43,11 @@ class Evaluation {
 
   const Terms& calls() const { return call_terms_; }
   Call& CallFor(const Term& term) { return calls_.at(term.id); }
+
+  // For a try of a service; see Allowance::Pay.
+  absl::Status Pay(double dollars);
+  // The frames of one row of an IMAGE[], in its order, but for those that cannot be decoded.
+  absl::StatusOr<std::vector<FramePtr>> ReadClip(const Column& clips, std::size_t row);
 
   // These count work, and keep what it cost.
   void NoteLoad(const Term& call, double seconds) const;
@@ -92,6 +98,9 @@ class Evaluation {
   bool decodes_here = false;         // Some call with pixels stays in this process.
   bool sends_frames_twice = false;   // Several calls with pixels go to the cluster.
   std::shared_ptr<Courier> courier;  // Null unless some call goes there.
+  std::size_t most_waiting = 0;      // Calls of services that may be under way at once.
+  // The runner's. A step tells it when it starts to wait for a service, and when it stops.
+  std::function<void(bool waits)> on_wait;
   // None unless it is sure which frames a task will decode, and that it will do so here.
   std::optional<Lookahead> lookahead;
   std::atomic<bool> cancelled = false;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "absl/container/flat_hash_set.h"
 #include "core/bytes.h"
 #include "core/column_builder.h"
 #include "core/digest.h"
+#include "core/images.h"
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/allowance.h"
@@ -26,8 +28,8 @@ constexpr std::int64_t kPlacesByValue = 1 << 16;
 // A batch of no more, such as an index chooses, unpacks only its own frames of a chunk.
 constexpr std::size_t kFewRows = 128;
 
-bool ReadsSoundAlone(const Term& call) {
-  return !call.reads_pixels() && std::ranges::count(call.args, Type::Audio(), &Term::type) != 0;
+bool IsStoredByArguments(const Term& call) {
+  return call.function->signature().by_value || (!call.reads_pixels() && CallKey::ReadsStretches(call));
 }
 
 }  // namespace
@@ -47,18 +49,60 @@ KnownColumn::KnownColumn(Evaluation& evaluation, const Term& call, const Batch& 
       by_block_(call.function->signature().by_block),
       size_(input.size),
       hashes_(has_varying_arguments_ ? input.size : 0),
-      own_places_(ReadsSoundAlone(call) || call.function->signature().by_value ? input.size : 0) {
-  if (const auto slot = evaluation.step.frame_slot; slot && own_places_.empty())
-    frames_ = &input.columns[*slot];
+      own_places_(IsStoredByArguments(call) ? input.size : 0) {
+  if (const auto slot = evaluation.step.frame_slot) row_frames_ = &input.columns[*slot];
+  if (own_places_.empty()) frames_ = row_frames_;
 }
 
 Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const Rows& rows,
                          Effort effort, const Frames& frames) {
   const Request request{call, args, rows, frames};
+  return IsForEachEdit(call) ? GetForEachEdit(request, effort) : GetOnce(request, effort);
+}
+
+Outcome KnownColumn::GetForEachEdit(const Request& request, Effort effort) {
+  const Column& lists = request.args.back();
+  const Column& edits = lists.child(0);
+  const Rows parents = ParentsOf(lists);
+  Rows elements = RowRange(0, edits.size());
+  std::erase_if(elements, [&](std::uint32_t i) { return edits.IsNull(i); });
+  Rows rows;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const std::uint32_t i : elements) {
+      const std::uint32_t parent = request.rows[parents[i]];
+      const auto [entry, is_new] = row_of_edit_.try_emplace({parent, std::string(edits.Text(i))}, size_ + parents_.size());
+      if (is_new) parents_.push_back(parent);
+      rows.push_back(entry->second);
+    }
+    hashes_.resize(size_ + parents_.size());
+  }
+  std::vector<Column> args(request.args.begin(), request.args.end() - 1);
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (!request.call.args[i]->is_constant()) args[i] = args[i].Take(Pick(parents, elements));
+  }
+  args.push_back(edits.Take(elements));
+  const Outcome each = GetOnce({request.call, args, rows, request.frames}, effort);
+
+  Outcome out{Column({.type = request.call.type,
+                      .size = lists.size(),
+                      .offsets = lists.data().offsets,
+                      .children = {each.values.Spread(elements, edits.size())}})};
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::uint32_t place = parents[elements[i]];
+    if (each.faults.Has(i) && (!out.faults.Has(place) || IsPending(each.faults[i])))
+      out.faults.Set(place, each.faults[i]);
+  }
+  return out;
+}
+
+Outcome KnownColumn::GetOnce(const Request& request, Effort effort) {
+  const Term& call = request.call;
+  const Rows& rows = request.rows;
   std::unique_lock lock(mutex_);
   if (places_.empty() && !whole_ && rows.size() == size_) whole_ = LoadWhole(call);
   if (whole_) return {rows.size() == size_ ? *whole_ : whole_->Take(rows)};
-  places_.resize(size_);
+  places_.resize(size_ + parents_.size());
   LookUp(request);
   if (effort >= (call.reads_pixels() ? Effort::kAll : Effort::kNoPixels)) {
     // Rows with the same arguments share one call.
@@ -76,6 +120,9 @@ Outcome KnownColumn::Get(const Term& call, std::span<const Column> args, const R
     lock.lock();
     for (const std::uint32_t row : missing) places_[row] = computed_.at(IdentityOf(call, row));
     if (own_places_.empty()) Save(missing);
+  }
+  for (const std::uint32_t row : call.function->signature().service ? rows : Rows()) {
+    if (places_[row].piece == Place::kForgiven) evaluation_.tally->NoteUnknown(HandleOf(row));
   }
   return Gather(rows);
 }
@@ -98,7 +145,15 @@ bool KnownColumn::Settles(const Rows& rows) {
 // Rows without a frame keep their results under segment 0.
 FrameRef KnownColumn::FrameOf(std::uint32_t row) const {
   if (!own_places_.empty()) return own_places_[row];
-  return frames_ && !frames_->IsNull(row) ? FromHandle(frames_->data().ints[row]) : FrameRef();
+  return FromHandle(HandleOf(row));
+}
+
+std::int64_t KnownColumn::HandleOf(std::uint32_t row) const {
+  if (row >= size_) {
+    const std::scoped_lock lock(mutex_);
+    row = parents_[row - size_];
+  }
+  return row_frames_ && !row_frames_->IsNull(row) ? row_frames_->data().ints[row] : 0;
 }
 
 std::pair<std::int64_t, std::uint32_t> KnownColumn::ChunkOf(const FrameRef& frame) const {
@@ -137,6 +192,18 @@ void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& ha
   std::string key;
   for (std::size_t i = 0; i < request.args.size(); ++i) {
     if (!CallKey::Varies(*request.call.args[i])) continue;
+    if (IsClip(request.args[i].type())) {
+      const Value::List clip = request.args[i].Get(request.call.args[i]->is_constant() ? 0 : place).As<Value::List>();
+      Put(key, std::ssize(clip));
+      for (const Value& each : std::views::reverse(clip)) {
+        if (each.is_null()) continue;
+        const auto& frame = each.As<FrameRef>();
+        key += evaluation_.catalog->FindVideo(frame.video_id)->segment.fingerprint;
+        Put(key, frame.frame_number);
+        if (!own_places_.empty()) own_places_[row] = frame;
+      }
+      continue;
+    }
     if (request.args[i].type() != Type::Audio()) {
       AppendKey(request.args[i], place, key);
       continue;
@@ -221,7 +288,8 @@ Outcome KnownColumn::Gather(const Rows& rows) const {
   for (std::size_t begin = 0, end = 1; begin < rows.size(); begin = end++) {
     const Place first = places_[rows[begin]];
     if (first.piece < 0) {
-      out.faults.Set(begin, first.piece == Place::kFailed ? failures_[first.index] : Pending());
+      if (first.piece != Place::kForgiven)
+        out.faults.Set(begin, first.piece == Place::kFailed ? failures_[first.index] : Pending());
       values.Append(Value());
       continue;
     }
@@ -339,13 +407,14 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
   }
   if (call_.is_sent) return Send(request, places);
   const Term& call = request.call;
-  const absl::StatusOr<CallInput> input =
-      InputFor(call.function->signature(), RowsFor(request, places), request.frames,
-               evaluation_.is_rehearsal ? nullptr : &evaluation_.sounds, evaluation_.cancelled);
+  const absl::StatusOr<CallInput> input = InputOf(request, places);
+  const bool waits = call.function->signature().service.has_value();
   double seconds = 0;
+  if (waits) evaluation_.on_wait(true);
   absl::StatusOr<Column> values =
       input.ok() ? call.function->Call(*input, seconds) : input.status();
-  if (values.status().code() == kStopped) return Learn(request, places, values);
+  if (waits) evaluation_.on_wait(false);
+  if (values.status().code() == kStopped || IsUnaffordable(values.status())) return Learn(request, places, values);
   if (input.ok()) evaluation_.NoteCall(call, places.size(), seconds, values);
   if (values.ok()) return Learn(request, places, values);
 
@@ -353,7 +422,32 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
     for (const std::uint32_t place : places) Invoke(request, {place});
     return;
   }
-  Learn(request, places, input.ok() ? Blame(request, places[0], values.status()) : values.status());
+  input.ok() ? Fail(request, places[0], values.status()) : Learn(request, places, values);
+}
+
+absl::StatusOr<CallInput> KnownColumn::InputOf(const Request& request, const Rows& places) {
+  const Signature& signature = request.call.function->signature();
+  ASSIGN_OR_RETURN(CallInput input,
+                   InputFor(signature, RowsFor(request, places), request.frames,
+                            evaluation_.is_rehearsal ? nullptr : &evaluation_.sounds, evaluation_.cancelled));
+  for (std::size_t row = 0; row < input.size; ++row) {
+    for (const Column& argument : input.arguments) {
+      if (!IsClip(argument.type())) continue;
+      ASSIGN_OR_RETURN(input.clips.emplace_back(), evaluation_.ReadClip(argument, row));
+    }
+  }
+  if (signature.service) input.pay = [this](double dollars) { return evaluation_.Pay(dollars); };
+  return input;
+}
+
+void KnownColumn::Fail(const Request& request, std::uint32_t place, const absl::Status& cause) {
+  const absl::Status blamed = Blame(request, place, cause);
+  const std::optional<Service>& service = request.call.function->signature().service;
+  if (!service || !service->null_on_error) return Learn(request, {place}, blamed);
+  const std::uint32_t row = request.rows[place];
+  evaluation_.tally->Fail(request.call.name, blamed);
+  const std::scoped_lock lock(mutex_);
+  places_[row] = computed_[IdentityOf(request.call, row)] = {Place::kForgiven};
 }
 
 void KnownColumn::Send(const Request& request, const Rows& places) {
@@ -375,7 +469,7 @@ absl::Status KnownColumn::Blame(const Request& request, std::uint32_t place,
   const FrameRef frame = FrameOf(request.rows[place]);
   const Video* video = evaluation_.catalog->FindVideo(frame.video_id);
   const std::string what =
-      own_places_.empty()
+      own_places_.empty() || std::ranges::any_of(request.call.args, IsClip, &Term::type)
           ? absl::StrCat("frame ", frame.frame_number)
           : absl::StrCat("the sound from ", SecondsAt(frame.frame_number * kSamplesAPlace), " s");
   const std::string where = video ? absl::StrCat(" on ", what, " of ", video->source) : "";

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,7 @@ class KnownColumn {
     static constexpr std::int32_t kUnasked = -1;
     static constexpr std::int32_t kMissing = -2;
     static constexpr std::int32_t kFailed = -3;
+    static constexpr std::int32_t kForgiven = -4;  // It failed, and is NULL in this query.
 
     std::int32_t piece = kUnasked;
     std::uint32_t index = 0;
@@ -48,8 +50,14 @@ class KnownColumn {
   struct Request;  // The arguments of Get.
   using Identity = std::pair<std::int64_t, std::int64_t>;
 
-  // Where the row's result is stored: at its frame or, for a call on sound alone or by value, by
-  // that.
+  // Each edit of a row becomes a further row, past those of the batch.
+  Outcome GetForEachEdit(const Request& request, Effort effort);
+  Outcome GetOnce(const Request& request, Effort effort);
+
+  // Of the row's own frame, or 0.
+  std::int64_t HandleOf(std::uint32_t row) const;
+  // Where the row's result is stored: at its frame or, for a call on sound or clips alone or by
+  // value, by those.
   FrameRef FrameOf(std::uint32_t row) const;
   std::pair<std::int64_t, std::uint32_t> ChunkOf(const FrameRef& frame) const;
   // What decides a row's value: its frame, if the call reads pixels, and its other arguments.
@@ -70,23 +78,28 @@ class KnownColumn {
   void ComputeBlock(const Request& request, std::uint32_t place);
   CallRows RowsFor(const Request& request, const Rows& places) const;
   void Invoke(const Request& request, Rows places);
+  absl::StatusOr<CallInput> InputOf(const Request& request, const Rows& places);
   void Send(const Request& request, const Rows& places);
   // Says where the function failed.
   absl::Status Blame(const Request& request, std::uint32_t place, const absl::Status& cause) const;
+  void Fail(const Request& request, std::uint32_t place, const absl::Status& cause);
   void Learn(const Request& request, const Rows& places, absl::StatusOr<Column> values);
 
   Evaluation& evaluation_;
   Evaluation::Call& call_;
-  const Column* frames_ = nullptr;
+  const Column* row_frames_ = nullptr;
+  const Column* frames_ = nullptr;  // The same, if results are stored by them.
   bool has_varying_arguments_;
   bool by_block_;
   std::size_t size_;
 
-  std::mutex mutex_;
+  mutable std::recursive_mutex mutex_;
   std::optional<Column> whole_;
   std::vector<Place> places_;         // By row, failing that.
   std::vector<std::int64_t> hashes_;  // By row, if arguments vary.
-  std::vector<FrameRef> own_places_;  // By row, for a call on sound alone, or by value.
+  std::vector<FrameRef> own_places_;  // By row, unless results are stored by its frame.
+  Rows parents_;                      // Of the further rows.
+  absl::flat_hash_map<std::pair<std::uint32_t, std::string>, std::uint32_t> row_of_edit_;
   std::vector<Column> pieces_;
   std::vector<absl::Status> failures_;
   absl::node_hash_map<std::pair<std::int64_t, std::uint32_t>, LoadedChunk> chunks_;

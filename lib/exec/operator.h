@@ -79,6 +79,7 @@ struct QueryContext {
   std::shared_ptr<Profile> profile;
   std::shared_ptr<Rehearsal> rehearsal;
   TableIndexes* indexes = nullptr;
+  ThreadPool* waiting_pool = nullptr;  // For steps that call a service.
 };
 
 // A running step of a plan. Destroying one ends its work.

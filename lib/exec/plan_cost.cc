@@ -59,7 +59,14 @@ class Accountant {
       PlanCost::Work& function = step.functions[name];
       function.count = scale * static_cast<double>(calls);
       function.seconds = scale * time.seconds;
-      all += function.seconds;
+      if (const std::optional<Service>& service = time.service) {
+        function.dollars = function.count * service->dollars;
+        unshared = std::max({unshared, function.seconds / service->concurrency,
+                             service->calls_per_second ? function.count / *service->calls_per_second : 0});
+      } else {
+        all += function.seconds;
+      }
+      step.dollars += function.dollars;
       unshared =
           std::max(unshared, time.takes_turns && !on_cluster_ ? function.seconds
                                                               : function.seconds / function.count);
@@ -95,7 +102,7 @@ PlanCost::Work PlanCost::Calls() const {
   for (const auto& [plan, step] : steps) {
     for (const auto& [name, work] : step.functions) {
       all = {all.count + work.count, all.cached + work.cached, all.seconds + work.seconds,
-             all.measured && work.measured};
+             all.measured && work.measured, all.dollars + work.dollars};
     }
   }
   return all;

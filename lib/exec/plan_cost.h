@@ -16,11 +16,13 @@ struct PlanCost {
     double cached = 0;   // Calls that the cache spares.
     double seconds = 0;  // Of one core.
     bool measured = true;
+    double dollars = 0;  // That a service charges.
   };
 
   struct Step {
     double rows = 0;     // That it gives.
     double seconds = 0;  // On the clock.
+    double dollars = 0;  // That its services charge.
     std::map<std::string, Work> functions;
     Work decoding;
     std::map<std::string, double> proxies;  // As RateClues gives them.

@@ -5,6 +5,7 @@
 
 #include "exec/neighbours.h"
 #include "exec/operator.h"
+#include "exec/tracks.h"
 #include "plan/steps.h"
 
 namespace viva {
@@ -20,6 +21,7 @@ class ProbedColumn {
         quiet_(context.Quiet()),
         table_(std::make_shared<FrameRows>(*probe.table, context)),
         asker_(*probe.question, *table_, context),
+        tracks_(probe.tracking, asker_),
         is_rehearsal_(context.rehearsal != nullptr) {
     if (probe.wanted)
       wanted_.emplace(Standalone({.outputs = {probe.wanted}}, step.frame_slot), quiet_);
@@ -58,6 +60,7 @@ class ProbedColumn {
       }
       videos.back().rows.push_back(videos.back().clock.RowOf(frame));
     }
+    if (probe_.kind == step::Probe::Kind::kTrack) return tracks_.Read(videos);
     if (probe_.kind == step::Probe::Kind::kClip) return AskClip(probe_, videos, asker_);
     if (probe_.kind == step::Probe::Kind::kNearby) return AskNearby(probe_, videos, asker_);
     // A rehearsal makes up truths in runs, but any other value anew for each row.
@@ -69,6 +72,7 @@ class ProbedColumn {
   QueryContext quiet_;
   const std::shared_ptr<FrameRows> table_;
   Asker asker_;
+  TrackReader tracks_;
   std::optional<Asker> wanted_;
   const bool is_rehearsal_;
 };

@@ -19,11 +19,13 @@ inline double ConfidenceOf(const Accuracy& accuracy) {
 // The query's, or else a fresh one.
 std::uint64_t SeedOf(const Accuracy& accuracy);
 
-// `is_met` says that it reached what was asked, and `bound` is the recall or precision that it did
-// reach.
-Guarantee SelectionPromise(const Accuracy& accuracy, bool is_met, double bound);
+// Whether sampling reached what was asked, or else why not.
+enum class Ending : std::uint8_t { kMet, kSpent, kFailures };
 
-Guarantee EstimatePromise(const Accuracy& accuracy, bool is_met, bool has_ranges, bool has_groups);
+// `bound` is the recall or precision that it did reach.
+Guarantee SelectionPromise(const Accuracy& accuracy, Ending ending, double bound);
+
+Guarantee EstimatePromise(const Accuracy& accuracy, Ending ending, bool has_ranges, bool has_groups);
 
 // For a query that a budget cut short, and that can say no more.
 Guarantee PartialPromise();

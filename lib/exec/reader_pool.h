@@ -52,7 +52,7 @@ class ReaderPool {
   const std::size_t most_;
   const Gpus gpus_;
   std::atomic<std::size_t> turn_ = 0;
-  Recent<const Video*, FrameSource> open_;
+  Recent<const Video*, OpenSegment> open_;
   std::mutex mutex_;
   std::vector<Entry> readers_;  // Oldest first.
 };

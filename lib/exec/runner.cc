@@ -3,7 +3,8 @@
 // runs the functions on its own core. So where decoding is the cost, workers spread over GOPs;
 // where a model is, they share a GOP, and one decodes while the others infer.
 //
-// With a cluster the steps are the same, but a thread sends each call away and waits for it.
+// With a cluster the steps are the same, but a thread sends each call away and waits for it. A step that
+// waits for a service leaves its core to another, on a thread that is there for that.
 
 #include "exec/runner.h"
 
@@ -35,8 +36,16 @@ constexpr std::size_t kMostJobsFetchedFor = 32;
 
 class PoolRunner final : public Runner, public std::enable_shared_from_this<PoolRunner> {
  public:
-  PoolRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool)
-      : evaluation_(std::move(evaluation)), pool_(pool) {}
+  // With `cores`, the pool has further threads for steps that wait.
+  PoolRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool, std::optional<std::size_t> cores)
+      : evaluation_(std::move(evaluation)), pool_(pool), cores_(cores) {
+    // Only a step calls it, and a step keeps the runner alive.
+    evaluation_->on_wait = [this](bool waits) {
+      const std::scoped_lock lock(mutex_);
+      waits ? ++waiting_ : --waiting_;
+      Schedule();
+    };
+  }
 
   bool HasRoom() const override {
     const std::scoped_lock lock(mutex_);
@@ -45,7 +54,7 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     const auto cold = std::ranges::count_if(jobs_, [this](const auto& job) {
       return evaluation_->courier ? job->unclaimed > 0 : !job->claims.empty();
     });
-    return cold < 2 && jobs_.size() < 2 * pool_.size();
+    return (cold < 2 || (cores_ && HasFreeThread())) && jobs_.size() < 2 * Threads();
   }
 
   void Submit(Batch input) override {
@@ -109,15 +118,18 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     return lookahead && lookahead->IsHungry() && !evaluation_->step.may_stop_early;
   }
 
+  std::size_t Threads() const { return cores_ ? *cores_ + evaluation_->most_waiting : pool_.size(); }
+  bool HasFreeThread() const { return running_ < Threads() && (!cores_ || running_ - waiting_ < *cores_); }
+
   // Hands out work while a thread is free for it.
   void Schedule() {
     // Settling a job starts its fetches, which then overlap the wait for earlier ones.
     for (const std::shared_ptr<Progress>& job : jobs_) {
-      if (running_ == pool_.size() || evaluation_->cancelled || !IsFetchingTooLittle()) break;
+      if (!HasFreeThread() || evaluation_->cancelled || !IsFetchingTooLittle()) break;
       if (!std::exchange(job->started, true)) Launch([this, job] { Settle(*job); });
     }
     for (const std::shared_ptr<Progress>& job : jobs_) {
-      while (running_ < pool_.size() && !evaluation_->cancelled) {
+      while (HasFreeThread() && !evaluation_->cancelled) {
         if (!std::exchange(job->started, true)) {
           Launch([this, job] { Settle(*job); });
         } else if (const std::optional<Step> step = ClaimStep(*job)) {
@@ -149,7 +161,7 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     if (!evaluation_->step.may_stop_early) return pending.size();
     if (!awaited_ || &job != jobs_.front().get() || job.HasNextPiece()) return 0;
     const std::size_t taken = std::ranges::lower_bound(pending, job.rows_taken) - pending.begin();
-    return taken + std::max(pool_.size() * evaluation_->batch_size, rows_computed_ / 4);
+    return taken + std::max(Threads() * evaluation_->batch_size, rows_computed_ / 4);
   }
 
   // Trips get shorter towards the end, so that all workers finish together.
@@ -179,7 +191,8 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
   std::size_t RowsAStep(const Task& task) const {
     if (evaluation_->courier) return RowsATrip(task);
     // Steps start small: the order of predicates is still being learnt, and a LIMIT may be near.
-    std::size_t rows = std::min(kMostRowsAStep, rows_computed_ / 4 / pool_.size());
+    std::size_t rows = std::min(kMostRowsAStep, rows_computed_ / 4 / Threads());
+    if (cores_) rows = 0;  // One batch, since its calls wait in turn.
     if (static_cast<double>(rows) * seconds_per_row_ > kStepSeconds)
       rows = static_cast<std::size_t>(kStepSeconds / seconds_per_row_);
     const std::size_t pixels = PixelsOf(task);
@@ -266,11 +279,13 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
 
   const std::shared_ptr<Evaluation> evaluation_;
   ThreadPool& pool_;
+  const std::optional<std::size_t> cores_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::shared_ptr<Progress>> jobs_;
   std::size_t running_ = 0;
+  std::size_t waiting_ = 0;  // Of those, for a service.
   bool awaited_ = false;
   std::size_t rows_computed_ = 0;
   double seconds_per_row_ = 0;
@@ -278,10 +293,12 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
 
 }  // namespace
 
-std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation,
-                                   ThreadPool& pool) {
-  return std::make_shared<PoolRunner>(
-      evaluation, evaluation->courier ? evaluation->courier->workforce().pool() : pool);
+std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation, const QueryContext& context) {
+  ThreadPool& pool = evaluation->courier ? evaluation->courier->workforce().pool() : context.pool;
+  if (evaluation->most_waiting == 0 || !context.waiting_pool)
+    return std::make_shared<PoolRunner>(evaluation, pool, std::nullopt);
+  context.waiting_pool->GrowTo(pool.size() + evaluation->most_waiting);
+  return std::make_shared<PoolRunner>(evaluation, *context.waiting_pool, pool.size());
 }
 
 }  // namespace viva

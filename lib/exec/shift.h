@@ -59,7 +59,7 @@ class Shift {
 
   const Archive archive_;
   KeptFrames& kept_;
-  Recent<std::int64_t, FrameSource> open_;  // By video.
+  Recent<std::int64_t, OpenSegment> open_;  // By video.
 };
 
 }  // namespace viva

@@ -217,9 +217,13 @@ void Survey::ForgoScaling() const {
 
 std::size_t RowsARound(const Terms& calls, const QueryContext& context) {
   std::size_t batch = 1;
-  for (const TermPtr& call : calls)
-    batch = std::max<std::size_t>(batch, call->function->signature().batch_size);
-  return batch * context.cores();
+  std::size_t at_once = context.cores();
+  for (const TermPtr& call : calls) {
+    const Signature& signature = call->function->signature();
+    batch = std::max<std::size_t>(batch, signature.batch_size);
+    if (signature.service) at_once = std::max<std::size_t>(at_once, signature.service->concurrency);
+  }
+  return batch * at_once;
 }
 
 }  // namespace viva

@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "viva/function.h"
 #include "viva/result.h"
 
 namespace viva {
@@ -21,6 +23,7 @@ class Tally {
   struct Time {
     double seconds = 0;
     bool takes_turns = false;  // One thread at a time is in it.
+    std::optional<Service> service{};
   };
 
   // What EXPLAIN needs of a step beside its Stats.
@@ -58,6 +61,27 @@ class Tally {
     warnings_.insert(std::move(warning));
   }
 
+  // A service's call has failed, and gives NULL. It keeps each function's first cause.
+  void Fail(const std::string& function, const absl::Status& cause) {
+    if (whole_) return whole_->Fail(function, cause);
+    const std::scoped_lock lock(mutex_);
+    ++stats_.failed[function];
+    causes_.emplace(function, cause.message());
+  }
+
+  // The row with this frame has read such a NULL, so what it comes to is not known.
+  void NoteUnknown(std::int64_t frame) {
+    if (whole_) return whole_->NoteUnknown(frame);
+    const std::scoped_lock lock(mutex_);
+    unknown_frames_.insert(frame);
+  }
+
+  bool IsUnknown(std::int64_t frame) const {
+    if (whole_) return whole_->IsUnknown(frame);
+    const std::scoped_lock lock(mutex_);
+    return unknown_frames_.contains(frame);
+  }
+
   // The hints have decided a row.
   void Rely(const std::vector<std::string>& hints) {
     if (whole_) return whole_->Rely(hints);
@@ -79,7 +103,12 @@ class Tally {
 
   std::vector<std::string> warnings() const {
     const std::scoped_lock lock(mutex_);
-    return {warnings_.begin(), warnings_.end()};
+    std::vector<std::string> all(warnings_.begin(), warnings_.end());
+    for (const auto& [function, cause] : causes_) {
+      all.push_back(absl::StrCat(function, " is NULL where its calls failed (", stats_.failed.at(function),
+                                 "), which the next query tries again. The first: ", cause));
+    }
+    return all;
   }
 
  private:
@@ -94,6 +123,8 @@ class Tally {
   Stats stats_;
   Work work_;
   std::set<std::string> warnings_;
+  std::map<std::string, std::string> causes_;
+  std::set<std::int64_t> unknown_frames_;
   std::set<std::string> hints_;
   std::optional<Guarantee> promise_;
 };

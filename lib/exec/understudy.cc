@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/status.h"
 #include "core/values.h"
 
 namespace viva {
@@ -16,6 +17,8 @@ class Understudy final : public Function {
 
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
+    if (const std::optional<Service>& service = signature().service)
+      RETURN_IF_ERROR(input.pay(service->dollars * static_cast<double>(input.size)));
     std::vector<Value> values;
     for (std::size_t row = 0; row < input.size; ++row)
       values.push_back(MakeUp(signature().returns));

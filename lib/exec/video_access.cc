@@ -1,6 +1,7 @@
 #include "exec/video_access.h"
 
 #include "core/status.h"
+#include "exec/own_frames.h"
 #include "media/byte_ranges.h"
 #include "media/indexer.h"
 
@@ -8,6 +9,8 @@ namespace viva {
 namespace {
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video, const Archive& archive) {
+  if (IsOwnFrames(video.segment))
+    return MediaError("the frames of ", video.source, " come from a FrameSource; ingest that again, in this process");
   auto source = archive.files->Open(video.source, video.stamp);
   if (source.status().code() == kStopped) return source;
   if (!source.ok()) {
@@ -92,17 +95,18 @@ absl::StatusOr<MappedVideo> MapVideo(const Video& video, const Archive& archive)
   return mapped;
 }
 
-absl::StatusOr<FrameSource> OpenFrames(const Video& video, const Archive& archive, Tally* tally) {
+absl::StatusOr<OpenSegment> OpenFrames(const Video& video, const Archive& archive, Tally* tally) {
+  if (auto own = archive.files->manager().Attached(video.segment.fingerprint)) return OpenOwnFrames(std::move(own));
   ASSIGN_OR_RETURN(auto source, Open(video, archive));
   ASSIGN_OR_RETURN(auto packets, LoadPackets(video, archive, tally));
   if (source->is_remote()) source->WillRead(RangesOfHeader(packets, source->stamp().size));
-  auto frames = FrameSource::Open(std::move(source), std::move(packets));
+  auto frames = OpenSegment::Open(std::move(source), std::move(packets));
   RETURN_IF_ERROR(Unreadable(video, frames.status()));
   return frames;
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
-                                                       const FrameSource& frames, const Gpu* gpu) {
+                                                       const OpenSegment& frames, const Gpu* gpu) {
   auto reader = frames.NewReader(gpu);
   RETURN_IF_ERROR(Unreadable(video, reader.status()));
   return reader;
@@ -110,7 +114,7 @@ absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
 
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
                                                              const Archive& archive, Tally* tally) {
-  ASSIGN_OR_RETURN(const FrameSource frames, OpenFrames(video, archive, tally));
+  ASSIGN_OR_RETURN(const OpenSegment frames, OpenFrames(video, archive, tally));
   return NewReader(video, frames);
 }
 

@@ -49,10 +49,10 @@ struct MappedVideo {
 };
 absl::StatusOr<MappedVideo> MapVideo(const Video& video, const Archive& archive);
 
-absl::StatusOr<FrameSource> OpenFrames(const Video& video, const Archive& archive,
+absl::StatusOr<OpenSegment> OpenFrames(const Video& video, const Archive& archive,
                                        Tally* tally = nullptr);
 absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
-                                                       const FrameSource& frames,
+                                                       const OpenSegment& frames,
                                                        const Gpu* gpu = nullptr);
 // Both at once, for a single reader.
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,

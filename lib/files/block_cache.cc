@@ -69,6 +69,11 @@ void BlockCache::Put(const std::string& object, std::int64_t block, std::string_
     fs::rename(draft, PathOf(object, block), error);
 }
 
+void BlockCache::Remove(const std::string& object) const {
+  std::error_code error;
+  fs::remove_all(folder_ / object, error);
+}
+
 std::int64_t BlockCache::Trim(std::int64_t to_bytes) const {
   std::vector<std::tuple<fs::file_time_type, std::string, std::int64_t>> blocks;
   std::int64_t held = 0;

@@ -26,6 +26,7 @@ class BlockCache {
 
   // Makes room by dropping the blocks that were used longest ago.
   void Put(const std::string& object, std::int64_t block, std::string_view bytes) const;
+  void Remove(const std::string& object) const;
 
  private:
   std::filesystem::path PathOf(const std::string& object, std::int64_t block) const;

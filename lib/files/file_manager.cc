@@ -33,4 +33,15 @@ std::string FileManager::WithCredentials(const std::string& name) const {
   return url == urls_.end() ? name : url->second;
 }
 
+void FileManager::Attach(const std::string& fingerprint, std::shared_ptr<const FrameSource> frames) {
+  const std::scoped_lock lock(mutex_);
+  attached_[fingerprint].swap(frames);
+}
+
+std::shared_ptr<const FrameSource> FileManager::Attached(const std::string& fingerprint) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = attached_.find(fingerprint);
+  return found == attached_.end() ? nullptr : found->second;
+}
+
 }  // namespace viva

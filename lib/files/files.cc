@@ -82,6 +82,10 @@ std::optional<FileStamp> Files::StampOf(const std::string& source) {
   return object.ok() ? std::optional(viva::StampOf(*object)) : std::nullopt;
 }
 
+void Files::Forget(const std::string& source, FileStamp stamp) const {
+  if (IsUrl(source)) manager().cache().Remove(CacheKeyOf(source, stamp));
+}
+
 bool Files::IsGone(const std::string& source) {
   return IsUrl(source) ? absl::IsNotFound(Describe(source).status()) : !viva::StampOf(source);
 }

@@ -37,6 +37,8 @@ class Files : public std::enable_shared_from_this<Files> {
   // If a remote object cannot be reached, the blocks kept of it as it was `last_seen` still are.
   absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const std::string& source,
                                                          std::optional<FileStamp> last_seen = {});
+  // Deletes the blocks kept of it.
+  void Forget(const std::string& source, FileStamp stamp) const;
 
  private:
   struct Known {

@@ -42,7 +42,7 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
         name_(std::move(name)),
         stamp_(stamp),
         object_(std::move(object)),
-        key_(Hasher().Add(name_).Add(stamp.size).Add(stamp.modified).FinishHex().substr(0, 32)),
+        key_(CacheKeyOf(name_, stamp)),
         blocks_((stamp.size + kBlockBytes - 1) / kBlockBytes) {}
 
   FileStamp stamp() const override { return stamp_; }
@@ -257,6 +257,10 @@ std::shared_ptr<const ByteSource> OpenRemoteFile(Network& network, const std::st
                                                  FileStamp stamp,
                                                  absl::StatusOr<RemoteObject> object) {
   return std::make_shared<RemoteFile>(network, name, stamp, std::move(object));
+}
+
+std::string CacheKeyOf(const std::string& name, FileStamp stamp) {
+  return Hasher().Add(name).Add(stamp.size).Add(stamp.modified).FinishHex().substr(0, 32);
 }
 
 }  // namespace viva

@@ -18,4 +18,7 @@ std::shared_ptr<const ByteSource> OpenRemoteFile(Network& network, const std::st
                                                  FileStamp stamp,
                                                  absl::StatusOr<RemoteObject> object);
 
+// What the BlockCache knows that version of the object by.
+std::string CacheKeyOf(const std::string& name, FileStamp stamp);
+
 }  // namespace viva

@@ -5,9 +5,9 @@ namespace viva {
 const Registry& Builtins() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add : {AddAggregates, AddArithmetic, AddCasts, AddComparisons,
-                           AddDateArithmetic, AddDates, AddImageOperations, AddListOperations,
-                           AddLists, AddLogic, AddMaths, AddPatterns, AddStatistics, AddText}) {
+    for (const auto add : {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons,
+                           AddDateArithmetic, AddDates, AddEvents, AddGeometry, AddImageOperations, AddListOperations,
+                           AddLists, AddLogic, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
       add(registry);
     }
     return registry;

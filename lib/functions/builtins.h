@@ -18,10 +18,13 @@ absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args,
 // Each is in the file of its name.
 void AddAggregates(Registry& registry);
 void AddArithmetic(Registry& registry);
+void AddAudit(Registry& registry);
 void AddCasts(Registry& registry);
 void AddComparisons(Registry& registry);
 void AddDateArithmetic(Registry& registry);  // After AddArithmetic.
 void AddDates(Registry& registry);
+void AddEvents(Registry& registry);
+void AddGeometry(Registry& registry);
 void AddImageOperations(Registry& registry);
 void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
@@ -30,5 +33,6 @@ void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
 void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
+void AddTracks(Registry& registry);
 
 }  // namespace viva

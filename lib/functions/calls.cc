@@ -5,6 +5,7 @@
 #include "core/images.h"
 #include "core/status.h"
 #include "functions/coercion.h"
+#include "functions/service_caller.h"
 
 namespace viva {
 namespace {
@@ -16,14 +17,25 @@ class UserFunction final : public Function {
   UserFunction(Signature signature, FunctionDefinition definition, Gpus gpus)
       : Function(std::move(signature)),
         definition_(std::move(definition)),
-        gpus_(std::move(gpus)) {}
+        gpus_(std::move(gpus)) {
+    if (definition_.service) service_.emplace(*definition_.service);
+  }
 
-  std::optional<Recipe> recipe() const override { return Recipe{Recipe::Kind::kUsers}; }
+  // A service's limits hold only if one process makes all of its calls.
+  std::optional<Recipe> recipe() const override {
+    return service_ ? std::nullopt : std::optional(Recipe{Recipe::Kind::kUsers});
+  }
 
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
+    // Each try gets fresh images, since the one before may have changed them.
+    return service_ ? service_->Call(input, [&] { return Attempt(input); }) : Attempt(input);
+  }
+
+  absl::StatusOr<std::vector<Value>> Attempt(const CallInput& input) const {
     std::vector<Arguments> rows(input.size);
     auto sound = input.sounds.begin();
+    auto clip = input.clips.begin();
     for (std::size_t row = 0; row < input.size; ++row) {
       for (std::size_t i = 0; i < input.arguments.size(); ++i) {
         const Column& argument = input.arguments[i];
@@ -32,6 +44,12 @@ class UserFunction final : public Function {
           const bool on_gpu = definition_.parameters[i].on_device && !gpus_.empty();
           ASSIGN_OR_RETURN(rows[row].emplace_back(),
                            on_gpu ? gpus_[0]->ToImage(frame) : frame.ToImage());
+        } else if (IsClip(argument.type())) {
+          Value::List images;
+          for (const FramePtr& frame : *clip++) {
+            ASSIGN_OR_RETURN(images.emplace_back(), frame->ToImage());
+          }
+          rows[row].emplace_back(std::move(images));
         } else {
           rows[row].push_back(argument.type() == Type::Audio() ? *sound++ : argument.Get(row));
         }
@@ -44,6 +62,7 @@ class UserFunction final : public Function {
 
   FunctionDefinition definition_;
   Gpus gpus_;
+  std::optional<ServiceCaller> service_;
 };
 
 class AbsentFunction final : public Function {
@@ -100,7 +119,7 @@ absl::Status CheckDefinition(const FunctionDefinition& definition) {
       return QueryError("the default of parameter ", parameter.name, " must be a scalar");
     }
   }
-  return absl::OkStatus();
+  return definition.service ? CheckService(*definition.service) : absl::OkStatus();
 }
 
 absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
@@ -111,8 +130,8 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
     given = ConstantTerm(type, *parameter.default_value);
     if (type == Type()) return given;
   }
-  if (!IsMedia(given->type) && HoldsMedia(given->type))
-    return QueryError("audio and images cannot be passed inside a list or a struct");
+  if (!IsMedia(given->type) && !IsClip(given->type) && HoldsMedia(given->type))
+    return QueryError("audio and images cannot be passed inside a list or a struct, unless that is a list of whole frames");
   return parameter.type ? Coerce(given, *parameter.type, zone) : given;
 }
 
@@ -171,7 +190,8 @@ absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
                       definition.returns,
                       definition.call_batch ? definition.batch_size : 1,
                       definition.cost,
-                      definition.thread_safe};
+                      definition.thread_safe || definition.service};
+  signature.service = definition.service;
   signature.on_gpu =
       !gpus.empty() && std::ranges::any_of(definition.parameters, &Parameter::on_device);
   return std::make_shared<UserFunction>(std::move(signature), std::move(definition), gpus);

@@ -27,7 +27,7 @@ void FrameClock::ForEachVideo(const Column& frames, absl::FunctionRef<bool(const
   for (const auto& [id, rows] : by_video) {
     const Video* video = catalog_.FindVideo(id);
     if (!video || !wanted(*video)) continue;
-    const auto timeline = timelines_.Get(video->segment.id, [&] { return load_(*video); });
+    const auto timeline = TimelineOf(*video);
     absl::Status status = timeline.status();
     if (status.ok()) {
       std::vector<double> times;
@@ -49,7 +49,7 @@ Column FrameClock::RowsBefore(const Column& frames, Faults& faults) {
       frames, [](const Video&) { return true; }, faults,
       [&](const Video& video, const Rows& rows, std::span<const double>) -> absl::Status {
         ASSIGN_OR_RETURN(const auto timeline,
-                         timelines_.Get(video.segment.id, [&] { return load_(video); }));
+                         TimelineOf(video));
         const std::optional<double> fps = catalog_.TableOf(video).fps;
         for (const std::uint32_t row : rows)
           before.ints[row] =

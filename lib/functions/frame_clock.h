@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 
 #include "absl/functional/function_ref.h"
@@ -22,6 +23,10 @@ class FrameClock {
                                                std::span<const double> times)>;
 
   FrameClock(const Catalog& catalog, Load load);
+
+  absl::StatusOr<std::shared_ptr<const Timeline>> TimelineOf(const Video& video) {
+    return timelines_.Get(video.segment.id, [&] { return load_(video); });
+  }
 
   // Visits each video that `frames` has rows of, if it is `wanted`.
   void ForEachVideo(const Column& frames, absl::FunctionRef<bool(const Video&)> wanted,

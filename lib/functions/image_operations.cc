@@ -2,11 +2,14 @@
 #include "core/status.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/geometry.h"
 #include "functions/kernels.h"
 #include "vision/edits.h"
 
 namespace viva {
 namespace {
+
+constexpr double kGridCells = 10;
 
 // The edits of args[0], and then this one with the other arguments as its numbers.
 Kernel AddEdit(const std::string& name) {
@@ -18,25 +21,6 @@ Kernel AddEdit(const std::string& name) {
     const auto& before = args[0].As<std::string>();
     return edit.empty() ? Value() : Value(before.empty() ? edit : before + " " + edit);
   });
-}
-
-// A detection, its box, or a list of four numbers.
-absl::StatusOr<Terms> CornersOf(TermPtr box) {
-  if (box->type == Type::Detection()) box = FieldTerm(box, 2);
-  const bool is_box = CommonType(box->type, Type::Detection().fields()[2].type).has_value();
-  const bool is_list =
-      box->is_constant() && box->type.is_list() && box->constant.child(0).size() == 4;
-  if (!is_box && !is_list) {
-    return QueryError("crop takes one detection, its box, or x1, y1, x2 and y2, and not ",
-                      box->type.ToString(),
-                      box->type == Type::Detections() ? "; unnest those" : "");
-  }
-  Terms corners(4, box);
-  for (int i = 0; i < 4 && box->type != Type(); ++i) {
-    ASSIGN_OR_RETURN(corners[i], is_list ? Apply("[]", {box, ConstantTerm(Type::BigInt(), i + 1)})
-                                         : FieldTerm(box, i));
-  }
-  return corners;
 }
 
 absl::StatusOr<TermPtr> BindEdit(const CallSite& site, std::size_t numbers) {
@@ -61,17 +45,48 @@ absl::StatusOr<TermPtr> BindEdit(const CallSite& site, std::size_t numbers) {
   return EditedTerm(FrameOf(*image), edits);
 }
 
+// The edits of args[0], and then the shape in args[1].
+Column AddDrawing(std::span<const Column> args, std::size_t size, Faults& faults) {
+  Output out(Type::Text(), size, AllValid(args, size), faults);
+  const auto edits_at = [&](std::size_t row) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const Shape shape, ShapeIn(args[1], row, ShapeKind::kEither));
+    std::vector<double> numbers;
+    for (const auto [x, y] : shape) numbers.insert(numbers.end(), {x, y});
+    ASSIGN_OR_RETURN(const std::string edit, WriteEdit("draw", numbers));
+    const std::string_view before = args[0].Text(RowIn(args[0], row));
+    return absl::StrCat(before, before.empty() ? "" : " ", edit);
+  };
+  for (std::size_t row = 0; row < size; ++row) {
+    if (!out.IsNull(row)) out.Set(row, edits_at(row));
+  }
+  return std::move(out).Finish();
+}
+
+// `preview(image, shape, ...)`
+absl::StatusOr<TermPtr> BindPreview(const CallSite& site) {
+  RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
+  if (!IsImage(site.args[0]->type)) return WrongTypes(site);
+  ASSIGN_OR_RETURN(const TermPtr image, BindEdit({"grid", {site.args[0], ConstantTerm(Type::Double(), kGridCells)}}, 1));
+  TermPtr edits = EditsOf(image);
+  for (const TermPtr& given : std::span(site.args).subspan(1)) {
+    ASSIGN_OR_RETURN(const TermPtr shape, ShapeOf(given, ShapeKind::kEither));
+    edits = ScalarTerm("then draw", Type::Text(), {edits, shape}, AddDrawing);
+  }
+  return EditedTerm(FrameOf(image), edits);
+}
+
 }  // namespace
 
 void AddImageOperations(Registry& registry) {
   registry["crop"] = [](CallSite site) -> absl::StatusOr<TermPtr> {
     if (site.args.size() == 2) {
-      ASSIGN_OR_RETURN(const Terms corners, CornersOf(site.args[1]));
+      ASSIGN_OR_RETURN(const TermPtr box, BoxOf(site.args[1], site.name));
       site.args.pop_back();
-      site.args.insert(site.args.end(), corners.begin(), corners.end());
+      for (std::size_t corner = 0; corner < 4; ++corner) site.args.push_back(FieldTerm(box, corner));
     }
     return BindEdit(site, 4);
   };
+  registry["preview"] = BindPreview;
   registry["resize"] = [](const CallSite& site) { return BindEdit(site, 2); };
   registry["rotate"] =
       registry["threshold"] = [](const CallSite& site) { return BindEdit(site, 1); };

@@ -31,9 +31,9 @@ std::vector<fs::path> FoldersFor(std::string_view source) {
   return folders;
 }
 
-absl::StatusOr<ModelEntry> Describe(const std::string& source, const fs::path& folder) {
-  ASSIGN_OR_RETURN(const ModelPackage package, ModelPackage::Open(folder));
-  return ModelEntry{.source = source,
+absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& folder) {
+  ASSIGN_OR_RETURN(const ModelPackage package, ModelPackage::Open(folder, model.options));
+  return ModelEntry{.source = model.source,
                     .revision = package.revision,
                     .version = package.version,
                     .task = package.task,
@@ -41,7 +41,8 @@ absl::StatusOr<ModelEntry> Describe(const std::string& source, const fs::path& f
                     .score_floor = package.score_floor,
                     .min_score = package.min_score,
                     .reads_text = package.graphs.contains("text"),
-                    .needs_cpu = package.needs_cpu};
+                    .needs_cpu = package.needs_cpu,
+.options = model.options};
 }
 
 // A package's batch size is chosen for one core, and would leave most of a GPU idle.
@@ -118,7 +119,7 @@ fs::path PackageFolder(std::string_view source) {
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
     if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
-      return QueryError("a model comes from 'hf://owner/name' or from a folder, not from '", text,
+      return QueryError("a model comes from 'hf://owner/name', a file or a folder, not from '", text,
                         "'");
     }
     std::error_code error;
@@ -140,12 +141,12 @@ absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sou
   for (const ModelSource& model : sources) {
     const fs::path folder = PackageFolder(model.source);
     if (ModelPackage::ExistsAt(folder) || !model.source.starts_with(kHub))
-      return Describe(model.source, folder);
+      return Describe(model, folder);
   }
   std::string reasons;
   for (const ModelSource& model : sources) {
     const absl::StatusOr<fs::path> folder = Export(model);
-    if (folder.ok()) return Describe(model.source, *folder);
+    if (folder.ok()) return Describe(model, *folder);
     if (folder.status().code() == kStopped) return folder.status();
     absl::StrAppend(&reasons, reasons.empty() ? "" : "\n", folder.status().message());
   }
@@ -173,7 +174,7 @@ absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
       if (&folder != &folders.back()) continue;
       RETURN_IF_ERROR(Export({model.source, model.revision}).status());
     }
-    ASSIGN_OR_RETURN(ModelPackage package, ModelPackage::Open(folder));
+    ASSIGN_OR_RETURN(ModelPackage package, ModelPackage::Open(folder, model.options));
     if (package.version == model.version) return package;
   }
   return FunctionError("the package in ", folders.back().string(),

@@ -11,6 +11,7 @@
 #include "functions/faces.h"
 #include "functions/min_score.h"
 #include "functions/ocr.h"
+#include "functions/own_models.h"
 #include "functions/speech.h"
 #include "model/model.h"
 
@@ -18,6 +19,7 @@ namespace viva {
 namespace {
 
 absl::StatusOr<LoadedModel> LoadImageModel(const ModelPackage& package, const Gpus& gpus) {
+  if (std::holds_alternative<ModelFileSettings>(package.settings)) return LoadModelFile(package);
   ASSIGN_OR_RETURN(Model loaded, Model::Load(package, gpus));
   return [model = std::make_shared<Model>(std::move(loaded))](
              const CallInput& input) -> absl::StatusOr<std::vector<Value>> {

@@ -184,17 +184,18 @@ class Reader final : public FrameReader {
 
 }  // namespace
 
-absl::StatusOr<FrameSource> FrameSource::Open(std::shared_ptr<const ByteSource> source,
+absl::StatusOr<OpenSegment> OpenSegment::Open(std::shared_ptr<const ByteSource> source,
                                               PacketIndex index) {
   ASSIGN_OR_RETURN(PacketReader packets, PacketReader::Open(std::move(source), std::move(index)));
-  return FrameSource(std::make_shared<SharedPackets>(std::move(packets)));
+  return OpenSegment(std::make_shared<SharedPackets>(std::move(packets)));
 }
 
-void FrameSource::WillRead(std::span<const std::uint32_t> frames) const {
-  packets_->WillRead(frames);
+void OpenSegment::WillRead(std::span<const std::uint32_t> frames) const {
+  if (packets_) packets_->WillRead(frames);
 }
 
-absl::StatusOr<std::unique_ptr<FrameReader>> FrameSource::NewReader(const Gpu* gpu) const {
+absl::StatusOr<std::unique_ptr<FrameReader>> OpenSegment::NewReader(const Gpu* gpu) const {
+  if (!packets_) return make_reader_();
   auto reader = std::make_unique<Reader>(packets_);
   RETURN_IF_ERROR(reader->OpenDecoder(gpu));
   return reader;

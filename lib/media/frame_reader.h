@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -43,10 +44,14 @@ class SharedPackets;
 
 // An open segment. Its readers share its index and its file, and may outlive it. An error gives the
 // cause alone. Thread-safe.
-class FrameSource {
+class OpenSegment {
  public:
-  static absl::StatusOr<FrameSource> Open(std::shared_ptr<const ByteSource> source,
+  static absl::StatusOr<OpenSegment> Open(std::shared_ptr<const ByteSource> source,
                                           PacketIndex index);
+
+  using MakeReader = std::function<std::unique_ptr<FrameReader>()>;
+  // For frames that come from no file.
+  explicit OpenSegment(MakeReader make) : make_reader_(std::move(make)) {}
 
   // Starts fetching what these frames take, if the source is remote.
   void WillRead(std::span<const std::uint32_t> frames) const;
@@ -55,9 +60,10 @@ class FrameSource {
   absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Gpu* gpu = nullptr) const;
 
  private:
-  explicit FrameSource(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}
+  explicit OpenSegment(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}
 
-  std::shared_ptr<SharedPackets> packets_;
+  std::shared_ptr<SharedPackets> packets_;  // It has one of these.
+  MakeReader make_reader_;
 };
 
 }  // namespace viva

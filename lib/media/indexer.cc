@@ -52,7 +52,7 @@ absl::Status DropUndecodableLead(const std::shared_ptr<const ByteSource>& source
   PacketIndex index = ToPacketIndex(packets, frames);
   const std::int64_t lead = index.frames[index.keys.front()];
   if (lead <= 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const FrameSource opened, FrameSource::Open(source, std::move(index)));
+  ASSIGN_OR_RETURN(const OpenSegment opened, OpenSegment::Open(source, std::move(index)));
   ASSIGN_OR_RETURN(const auto reader, opened.NewReader());
   reader->Plan(RowRange(0, lead));
   std::int64_t undecodable = 0;

@@ -5,6 +5,8 @@
 #include "core/digest.h"
 #include "core/status.h"
 #include "model/manifest.h"
+#include "model/model_file.h"
+#include "model/torchscript.h"
 
 namespace viva {
 namespace {
@@ -123,6 +125,15 @@ ModelPackage Read(const fs::path& folder) {
   return package;
 }
 
+absl::StatusOr<ModelPackage> OpenModelFile(const fs::path& file, const std::string& options) {
+  ModelPackage package;
+  RETURN_IF_ERROR(Prefixed(WithTorch([&] {
+    package = ReadModelFile(file, options);
+    package.version = Hasher().Add(HashFile(file)).Add(options).Add(kPipelineVersion).FinishHex().substr(0, 32);
+  }), "cannot use the model ", file.string(), ": "));
+  return package;
+}
+
 }  // namespace
 
 bool ModelPackage::ExistsAt(const fs::path& folder) {
@@ -130,7 +141,9 @@ bool ModelPackage::ExistsAt(const fs::path& folder) {
   return fs::is_regular_file(folder / kManifest, error);
 }
 
-absl::StatusOr<ModelPackage> ModelPackage::Open(const fs::path& folder) {
+absl::StatusOr<ModelPackage> ModelPackage::Open(const fs::path& folder, const std::string& options) {
+  if (std::error_code error; fs::is_regular_file(folder, error)) return OpenModelFile(folder, options);
+  if (!options.empty() && ExistsAt(folder)) return QueryError("a package has a manifest, and takes no options");
   if (!ExistsAt(folder))
     return FunctionError(folder.string(), " is no model package: it has no ", kManifest);
   auto package =

@@ -31,6 +31,23 @@ struct ImageSettings {
   std::vector<std::string> labels;
 };
 
+// Of a model in one file, which is a YOLO or a classifier; see model_file.h.
+struct ModelFileSettings {
+  bool detects = false;
+  std::vector<std::string> labels;
+  Size size;
+  bool channels_last = false;  // As Keras has its input.
+
+  // Of a YOLO.
+  double max_overlap = 0;   // Of two boxes with one label, as intersection over union.
+  bool has_extras = false;  // Masks or key points follow each box.
+
+  // Of a classifier.
+  Preprocessing preprocessing;
+  std::optional<bool> gives_scores;  // And not logits. If unsaid, it does where they add up to 1.
+  Scoring scoring = Scoring::kSoftmax;
+};
+
 struct FaceDetectorSettings {
   int max_long_side = 0;   // A larger frame is shrunk to it.
   double max_overlap = 0;  // Of two faces, as intersection over union.
@@ -91,6 +108,6 @@ struct SpeechSettings {
 
 using TaskSettings =
     std::variant<ImageSettings, FaceDetectorSettings, FaceRecognizerSettings, EmotionSettings,
-                 SpeechSettings, TextFinderSettings, TextReaderSettings>;
+                 SpeechSettings, TextFinderSettings, TextReaderSettings, ModelFileSettings>;
 
 }  // namespace viva

@@ -106,7 +106,8 @@ Box ToCorners(const float* centred) {
 
 TorchGraph::TorchGraph(const std::filesystem::path& file, at::Device device)
     : module_(LoadModule(file, device)) {
-  for (const torch::jit::Module& part : module_.modules()) {
+  for (torch::jit::Module part : module_.modules()) {
+    if (part.hasattr("training")) part.setattr("training", false);  // A frozen one has none.
     for (const torch::jit::Method& method : part.get_methods())
       Retarget(*method.graph()->block(), device);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/corrections.h"
 #include "core/images.h"
 #include "core/values.h"
 #include "plan/columns.h"
@@ -44,6 +45,12 @@ TermPtr ShownAs(const TermPtr& term, absl::FunctionRef<std::string()> text) {
   return std::make_shared<const Term>(std::move(shown));
 }
 
+bool HasCorrections(const Table& table, const VirtualColumn& column) {
+  return std::ranges::any_of(table.corrections, [&](const Correction& correction) {
+    return absl::EqualsIgnoreCase(correction.column, column.name);
+  });
+}
+
 absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
   if (const auto* image = std::get_if<Image>(&value.variant());
@@ -61,6 +68,7 @@ absl::StatusOr<TermPtr> Binder::Bind(const Expr& expr) {
   const ExprNode& node = NodeOf(expr);
   if (++nodes_ > kMaxTermNodes) return TooLarge();
   absl::StatusOr<TermPtr> term = ++depth_ > kMaxTermDepth ? TooDeep() : BindNode(node);
+  if (term.ok() && (*term)->has_call && node.kind != ExprKind::kColumn) term = AsCorrectedColumn(*term);
   --depth_;
   if (term.ok() && (*term)->node_count > kMaxTermNodes) term = TooLarge();
   if (term.ok() && (*term)->depth > kMaxTermDepth) term = TooDeep();
@@ -174,12 +182,40 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
   }
   const Scope::Source* outer = std::exchange(defining_, &source);
   const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
-  const absl::StatusOr<TermPtr> term =
+  absl::StatusOr<TermPtr> term =
       definition.ok() ? BindApart(*definition) : QueryError(definition.status().message());
+  if (term.ok() && HasCorrections(*source.table, column)) {
+    term = vocabulary_.Apply({std::string(kWithCorrections),
+                              {*term, scope_.columns[source.begin + kFrameSlot],
+                               ConstantTerm(Type::Text(), source.table->name), ConstantTerm(Type::Text(), column.name)}});
+  }
   defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
                         : Prefixed(term.status(), "in the definition of ", column.name, ": "));
   return expanded_[{&column, &source}] = ShownAs(*term, [&] { return column.name; });
+}
+
+absl::StatusOr<TermPtr> Binder::AsCorrectedColumn(const TermPtr& term) {
+  if (options_.is_literal) return term;
+  if (!corrected_) {
+    corrected_.emplace();
+    for (const Scope::Source& source : scope_.sources) {
+      if (!source.table || source.table->corrections.empty()) continue;
+      Binder literal(vocabulary_, scope_, {.is_literal = true});
+      literal.defining_ = &source;
+      for (const VirtualColumn& column : source.table->columns) {
+        if (!HasCorrections(*source.table, column)) continue;
+        const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
+        const absl::StatusOr<TermPtr> meaning = definition.ok() ? literal.Bind(*definition) : definition.status();
+        if (meaning.ok()) corrected_->try_emplace((*meaning)->id, &column, &source);
+      }
+    }
+  }
+  const auto found = corrected_->find(term->id);
+  if (found == corrected_->end()) return term;
+  const auto [column, source] = found->second;
+  const auto expansion = expanded_.find({column, source});
+  return expansion != expanded_.end() && !expansion->second ? term : Expand(*column, *source);
 }
 
 absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
@@ -271,8 +307,10 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
   for (const Expr& arg : counts_rows ? std::span<const Expr>() : node.args) {
     const bool is_lambda = IsOperator(NodeOf(arg), "LAMBDA") && site.args.size() == 1;
     site.has_lambda |= is_lambda;
+    const bool names_model = absl::EqualsIgnoreCase(node.name, "classify") && site.args.size() == 2 &&
+                             NodeOf(arg).kind == ExprKind::kColumn && vocabulary_.registry.contains(NodeOf(arg).name);
     ASSIGN_OR_RETURN(const TermPtr term,
-                     is_lambda ? BindLambda(NodeOf(arg), site.args[0]) : Bind(arg));
+                     is_lambda ? BindLambda(NodeOf(arg), site.args[0]) : Bind(names_model ? Lit(NodeOf(arg).name) : arg));
     const std::string& name = NodeOf(arg).argument_name;
     if (name.empty() || node.kind == ExprKind::kOperator) {
       if (!site.named.empty()) return QueryError("arguments without a name must come first");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,7 @@ class Binder {
     std::span<const Expr> aliases;
     SubqueryBinder subqueries;  // Without it, a subquery is an error.
     Binder* outer = nullptr;    // Of the query around this one. See kOuterSlot.
+    bool is_literal = false;    // It never takes an expression for a column.
   };
 
   Binder(const Vocabulary& vocabulary, const Scope& scope, Options options)
@@ -70,6 +72,8 @@ class Binder {
   absl::StatusOr<TermPtr> BindApart(const Expr& expr);
   absl::StatusOr<TermPtr> BindTimeWindow(const CallSite& site) const;
   absl::StatusOr<TermPtr> Expand(const VirtualColumn& column, const Scope::Source& source);
+  // A corrected column's definition, written out, stands for that column.
+  absl::StatusOr<TermPtr> AsCorrectedColumn(const TermPtr& term);
 
   const Vocabulary& vocabulary_;
   const Scope& scope_;
@@ -78,6 +82,8 @@ class Binder {
   // By alias, or by virtual column and source. Null while the expansion is under way.
   absl::flat_hash_map<std::pair<const void*, const void*>, TermPtr> expanded_;
   absl::flat_hash_map<std::string, TermPtr> subqueries_;  // By their SQL.
+  // The corrected columns by the ids of their definitions, once a call has been bound.
+  std::optional<absl::flat_hash_map<std::string, std::pair<const VirtualColumn*, const Scope::Source*>>> corrected_;
   Terms elements_;                           // Of the lambdas that we are in, innermost last.
   const Scope::Source* defining_ = nullptr;  // Whose virtual column we are in.
   std::size_t depth_ = 0;

@@ -4,7 +4,7 @@
 #include "plan/binder.h"
 #include "plan/plan.h"
 
-// What the planner does about similarity.
+// What the planner does about vector indexes.
 
 namespace viva {
 
@@ -13,7 +13,7 @@ absl::StatusOr<TermPtr> BindIndex(const IndexEntry& index, const Table& table,
                                   const Vocabulary& vocabulary);
 
 // Has an index choose the rows of each scan that is sorted by its vectors' similarity to a
-// constant, and limited. Puts a probe in the place of each similarity to a clip.
-absl::Status PlanSimilarity(const Vocabulary& vocabulary, QueryPlan& plan);
+// constant, and limited.
+void ChooseIndexes(const Vocabulary& vocabulary, QueryPlan& plan);
 
 }  // namespace viva

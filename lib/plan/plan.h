@@ -12,6 +12,7 @@
 
 #include "core/batch.h"
 #include "core/term.h"
+#include "core/tracking.h"
 #include "store/catalog.h"
 #include "viva/query.h"
 
@@ -61,6 +62,7 @@ struct Probe {
     kNearby,  // The greatest value within `seconds`. NULL is above FALSE and below any number.
     kStable,  // The value of two rows, at most `seconds` apart, that agree and lie either side.
     kClip,    // The mean of element i of the list that is on screen `offsets[i]` later.
+    kTrack,   // The detections, each with the id of its track.
   };
 
   Kind kind = Kind::kNearby;
@@ -68,6 +70,7 @@ struct Probe {
   std::shared_ptr<const Evaluate> question;  // Over the table's columns. It gives the value.
   double seconds = 0;
   std::vector<double> offsets;
+  TrackSettings tracking;
   bool named = false;  // Unless it is, it may say nothing where asking would not pay.
 
   std::size_t frame_slot = 0;
@@ -125,6 +128,7 @@ struct Evaluate {
 };
 
 inline Type Probe::type() const {
+  if (kind == Kind::kTrack) return Type::TrackedDetections();
   return kind == Kind::kClip ? Type::Double() : question->outputs[0]->type;
 }
 
@@ -271,6 +275,9 @@ struct Side {
 struct Budget {
   std::optional<std::int64_t> calls;
   std::optional<double> seconds;
+  // For services and the machine's time together.
+  std::optional<double> dollars;
+  double dollars_a_second = 0;
 };
 
 struct QueryPlan {

@@ -9,9 +9,11 @@
 #include "core/values.h"
 #include "plan/bound_select.h"
 #include "plan/columns.h"
+#include "plan/events.h"
 #include "plan/joins.h"
 #include "plan/nearest.h"
 #include "plan/optimizer.h"
+#include "plan/probes.h"
 #include "plan/sampling.h"
 #include "plan/select_steps.h"
 #include "plan/steps.h"
@@ -186,6 +188,10 @@ class Planner {
   absl::StatusOr<Plan> PlanSource(const SourceNode& node, Scope::Source& source) {
     using enum SourceNode::Kind;
     if (node.kind == kValues || node.kind == kUnnest) return PlanValues(node);
+    if (node.kind == kEvents) {
+      ASSIGN_OR_RETURN(const Query events, ExpandEvents(node, catalog_));
+      return PlanSelect(NodeOf(events), source.table);
+    }
     if (node.kind == kSubqueries)
       return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], source.table)
                                          : PlanUnion(node);
@@ -312,7 +318,8 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
                    Planner(catalog, vocabulary).PlanRoot(NodeOf(query), options.convert_to));
   PlanSearches(NodeOf(query).settings.accuracy, plan);
   RETURN_IF_ERROR(PlanSampling(NodeOf(query).settings.accuracy, plan));
-  RETURN_IF_ERROR(PlanSimilarity(vocabulary, plan));
+  RETURN_IF_ERROR(PlanProbes(NodeOf(query).settings.accuracy, plan));
+  ChooseIndexes(vocabulary, plan);
   RETURN_IF_ERROR(
       ApplyHints(NodeOf(query).settings, options.general_hints, catalog, vocabulary, plan));
   Optimize(plan);

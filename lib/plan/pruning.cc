@@ -15,7 +15,7 @@ void Raise(std::optional<Detail>& demand, std::optional<Detail> more) {
   demand = std::max(demand, more);
 }
 
-bool IsDetections(const Type& type) {
+bool MayBeHollow(const Type& type) {
   return type == Type::Detection() || type == Type::Detections();
 }
 
@@ -84,14 +84,14 @@ class Pruner {
     if (term->kind == Kind::kCall) details_[term->id] = std::max(details_[term->id], demand);
     if (term->is_lookup()) Use(term->slot);
     Demands args(term->args.size(),
-                 std::max(term->reads, IsDetections(term->type) ? demand : Detail::kLabel));
+                 std::max(term->reads, MayBeHollow(term->type) ? demand : Detail::kLabel));
     if (term->body) {
       std::ranges::fill(args, Detail::kLabel);
       Mark(term->body, demand, args);
     }
     for (std::size_t i = 0; i < args.size(); ++i) {
       Mark(term->args[i],
-           IsDetections(term->args[i]->type) ? args[i].value_or(Detail::kAll) : Detail::kAll,
+           MayBeHollow(term->args[i]->type) ? args[i].value_or(Detail::kAll) : Detail::kAll,
            inputs);
     }
   }

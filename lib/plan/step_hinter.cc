@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "core/corrections.h"
 #include "plan/columns.h"
 #include "plan/steps.h"
 
@@ -105,7 +106,10 @@ TermPtr StepHinter::Hinted(const TermPtr& term, const Path& path) {
     if (!rule->named) further.unknown.push_back(result);
     ++inferences_;
     if (const TermPtr premise = PremiseOf(*rule, further)) {
-      result = InferTerm(result, Said(*rule, premise),
+      TermPtr said = Said(*rule, premise);
+      if (const TermPtr is_corrected = IsCorrected(term))  // A person's word outranks a hint's.
+        said = OnlyIf(*vocabulary_.Apply({"NOT", {is_corrected}}), said);
+      result = InferTerm(result, said,
                          {rule->named ? Policy::kAlways : Policy::kIfWorth, rule->hints});
     }
   }

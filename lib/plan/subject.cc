@@ -61,7 +61,7 @@ Subject SubjectOf(const QueryNode& query, const Table& table, const Vocabulary& 
 bool FitsTheFrame(const TermPtr& detections) {
   return std::ranges::all_of(CallsIn({detections}), [](const TermPtr& call) {
     const std::optional<std::string_view> edits = FixedEdits(*call);
-    return edits && FitsTheFrame(*edits);
+    return IsForEachEdit(*call) || (edits && FitsTheFrame(*edits));
   });
 }
 

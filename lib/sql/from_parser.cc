@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "sql/query_parser.h"
 
@@ -78,10 +79,10 @@ SourceNode QueryParser::ParseSource() {
   } else if (tokens_.Accept("videos (")) {
     source.kind = SourceKind::kVideos;
     source.position = tokens_.Peek().position;
-    source.table = tokens_.Peek().kind == Token::Kind::kString
-                       ? tokens_.Take().text
-                       : tokens_.ExpectName("the name of a table").text;
+    source.table = ParseTableArgument();
     tokens_.Expect(")");
+  } else if (tokens_.Sees("crossings (") || tokens_.Sees("visits (")) {
+    source = ParseEvents();
   } else if (common != common_tables_.rend() && tokens_.SeesName()) {
     source = *common;
     source.position = tokens_.Take().position;
@@ -94,6 +95,29 @@ SourceNode QueryParser::ParseSource() {
     if (tokens_.Sees("(")) source.column_names = TextsOf(ParseColumnNames());
   }
   return source;
+}
+
+SourceNode QueryParser::ParseEvents() {
+  const Token& function = tokens_.Take();
+  SourceNode events{.kind = SourceKind::kEvents,
+                    .table = absl::AsciiStrToLower(function.text),
+                    .rows = {{}},
+                    .position = function.position};
+  tokens_.Expect("(");
+  if (tokens_.Accept("(")) {
+    events.subqueries = {SharedNodeOf(ParseQuery())};
+    tokens_.Expect(")");
+  } else {
+    events.subqueries = {SharedNodeOf(Query::Table(ParseTableArgument()))};
+  }
+  while (tokens_.Accept(",")) events.rows[0].push_back(ParseArgument());
+  tokens_.Expect(")");
+  return events;
+}
+
+std::string QueryParser::ParseTableArgument() {
+  return tokens_.Peek().kind == Token::Kind::kString ? tokens_.Take().text
+                                                     : tokens_.ExpectName("the name of a table").text;
 }
 
 SourceNode QueryParser::ParseValues() {

@@ -78,9 +78,14 @@ Statement ParseCreate(TokenStream& tokens, QueryParser& parser) {
   const Name name = tokens.ExpectName("a name");
   if (model) {
     tokens.Expect("FROM");
-    return statement::CreateModel{name,
-                                  ParseText(tokens, parser, "'hf://owner/name' or a folder").text,
-                                  or_replace, if_not_exists};
+    statement::CreateModel create{name, ParseText(tokens, parser, "'hf://owner/name', a folder or a file").text, or_replace, if_not_exists};
+    if (!tokens.Accept("WITH")) return create;
+    tokens.Expect("(");
+    do {
+      create.options.push_back(parser.ParseArgument());
+    } while (tokens.Accept(","));
+    tokens.Expect(")");
+    return create;
   }
   if (tokens.Accept("AS"))
     return statement::CreateTable{name, {}, parser.ParseQuery(), or_replace, if_not_exists};
@@ -137,6 +142,16 @@ Statement ParseMaterialize(TokenStream& tokens, QueryParser& parser) {
   return statement::Materialize{ParseRowsWithSettings(tokens, parser), std::move(columns)};
 }
 
+Statement ParseCorrect(TokenStream& tokens, QueryParser& parser) {
+  SourceNode table = parser.ParseSource();
+  tokens.Expect("SET");
+  const Name column = tokens.ExpectName("the name of a column");
+  tokens.Expect("=");
+  const Expr value = parser.ParseExpr();
+  const std::optional<Expr> of = tokens.Accept("FOR") ? std::optional(parser.ParseExpr()) : std::nullopt;
+  return statement::Correct{ParseRowsOf(std::move(table), tokens, parser), column, value, of};
+}
+
 Statement ParseDropCache(TokenStream& tokens, QueryParser& parser) {
   statement::DropCache drop;
   if (!tokens.Accept("FOR")) return drop;
@@ -155,7 +170,7 @@ Statement ParseDrop(TokenStream& tokens) {
   if (tokens.Accept("FUNCTION")) return rest(statement::DropFunction());
   if (tokens.Accept("HINT")) return rest(statement::DropHint());
   if (tokens.Accept("INDEX")) return rest(statement::DropIndex());
-  if (!tokens.Accept("TABLE")) tokens.FailExpecting("TABLE, MODEL, FUNCTION, HINT, INDEX or CACHE");
+  if (!tokens.Accept("TABLE")) tokens.FailExpecting("TABLE, MODEL, FUNCTION, HINT, INDEX, CORRECTION, FACE or CACHE");
   return rest(statement::DropTable());
 }
 
@@ -211,6 +226,12 @@ Statement ParseExplore(TokenStream& tokens, QueryParser& parser) {
   return statement::Explore{parser.ParseQuery(), frames};
 }
 
+Statement ParseAudit(TokenStream& tokens, QueryParser& parser) {
+  tokens.Expect("SAMPLE");
+  const std::int64_t frames = ParseSampleSize(parser);
+  return statement::Audit{parser.ParseQuery(), frames};
+}
+
 Statement ParseCheckHint(TokenStream& tokens, QueryParser& parser) {
   statement::CheckHint check{tokens.ExpectName("the name of a hint")};
   if (tokens.Accept("SAMPLE")) check.sample = ParseSampleSize(parser);
@@ -232,7 +253,16 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
     return ParseMaterialize(tokens, parser);
   if (tokens.Accept("PREFETCH")) return statement::Prefetch{ParseRowsWithSettings(tokens, parser)};
   if (tokens.Accept("DROP CACHE")) return ParseDropCache(tokens, parser);
+  if (tokens.Accept("DROP CORRECTION"))
+    return statement::DropCorrection{parser.ParseCount("DROP CORRECTION").value_or(0)};
+  if (tokens.Accept("DROP FACE")) return statement::DropFace{ParseText(tokens, parser, "a name").text};
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
+  if (tokens.Accept("CORRECT")) return ParseCorrect(tokens, parser);
+  if (tokens.Accept("AUDIT")) return ParseAudit(tokens, parser);
+  if (tokens.Accept("PURGE")) {
+    tokens.Expect("FROM");
+    return statement::Purge{ParseRowsOf(parser.ParseSource(), tokens, parser)};
+  }
   if (tokens.Accept("SET")) return ParseSet(tokens, parser);
   if (tokens.Accept("INSERT")) return ParseInsert(tokens, parser);
   if (tokens.Accept("UPDATE")) return ParseUpdate(tokens, parser);
@@ -247,11 +277,12 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("SHOW TABLES")) return statement::ShowTables{};
   if (tokens.Accept("SHOW HINTS")) return statement::ShowHints{};
   if (tokens.Accept("SHOW ACCURACY")) return statement::ShowAccuracy{};
+  if (tokens.Accept("SHOW CORRECTIONS")) return statement::ShowCorrections{};
   if (tokens.Accept("SHOW CACHE")) return statement::ShowCache{};
   if (tokens.Accept("SHOW INDEXES")) return statement::ShowIndexes{};
   tokens.FailExpecting(
       tokens.Accept("SHOW")
-          ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, ACCURACY, INDEXES or CACHE"
+          ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, ACCURACY, INDEXES, CORRECTIONS or CACHE"
           : "a statement");
   return {};
 }

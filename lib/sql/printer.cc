@@ -158,6 +158,14 @@ class Printer {
       case SourceNode::Kind::kTable: Write(Identifier(source.table)); break;
       case SourceNode::Kind::kVideos: Write("videos(", Identifier(source.table), ")"); break;
       case SourceNode::Kind::kUnnest: Write("unnest(", source.rows[0][0], ")"); break;
+      case SourceNode::Kind::kEvents:
+        Write(source.table, "((", *source.subqueries[0], ")");
+        for (const Expr& arg : source.rows[0]) {
+          const std::string& name = NodeOf(arg).argument_name;
+          Write(", ", name.empty() ? "" : Identifier(name) + " => ", arg);
+        }
+        Write(")");
+        break;
       case SourceNode::Kind::kValues:
         Write("(VALUES ");
         Join(source.rows, ", ", [&](const std::vector<Expr>& row) {

@@ -54,6 +54,9 @@ class QueryParser {
   // Parses the operators that bind more tightly than `floor`.
   Expr ParseExpr(Precedence floor = Precedence::kLowest);
 
+  // An expression, which may follow `name =>`.
+  Expr ParseArgument();
+
   std::size_t parameters_used() const { return parameters_used_; }
 
  private:
@@ -79,6 +82,8 @@ class QueryParser {
   // from_parser.cc
   std::vector<SourceNode> ParseFrom();
   std::optional<JoinKind> ParseJoinKind();
+  SourceNode ParseEvents();
+  std::string ParseTableArgument();
   SourceNode ParseValues();
 
   // expr_parser.cc
@@ -95,7 +100,6 @@ class QueryParser {
   Expr ParseCast(const Expr& operand, std::string_view name, int position);
   Expr ParseStruct();
   Expr ParseSubscript(const Expr& list);
-  Expr ParseArgument();
   Expr ParseChain(const std::string& word, Precedence precedence, const Expr& first);
   Expr ParseIs(const Expr& operand);
   Expr ParseMatch(const Expr& operand);

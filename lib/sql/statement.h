@@ -109,6 +109,7 @@ struct CreateModel {
   std::string source;
   bool or_replace = false;
   bool if_not_exists = false;
+  std::vector<Expr> options;  // Named constants.
 };
 struct DropModel {
   Name model;
@@ -179,6 +180,26 @@ struct DropCache {
   std::optional<Name> function;
   std::optional<std::string> version;
 };
+struct Correct {
+  Query rows;  // One table, with at most a WHERE.
+  Name column;
+  Expr value;
+  std::optional<Expr> of;  // A label, a detection or a box.
+};
+struct DropCorrection {
+  std::int64_t id = 0;
+};
+struct Audit {
+  Query query;
+  std::int64_t frames = 0;
+};
+struct Purge {
+  Query rows;  // One table, with at most a WHERE.
+};
+struct DropFace {
+  std::string name;
+};
+struct ShowCorrections {};
 struct ShowCache {};
 struct ShowIndexes {};
 struct ShowHints {};
@@ -200,7 +221,7 @@ using Statement = std::variant<
     statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice,
     statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
     statement::ShowCache, statement::ShowIndexes, statement::Explore, statement::ShowDefaultModels,
-    statement::ShowFunctions, statement::Prefetch>;
+    statement::ShowFunctions, statement::Prefetch, statement::Correct, statement::DropCorrection, statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/function.h"
@@ -69,6 +70,20 @@ struct RowChunk {
   std::string digest;  // Of its content, in hex.
 };
 
+// What a person says of a virtual column, in some stretches of one video.
+struct Correction {
+  std::int64_t id = 0;
+  std::string column;
+  std::int64_t segment = 0;
+  std::vector<std::pair<double, double>> times;  // From a start up to an end, in order.
+  Value value;
+  // The value is then a label, or NULL to remove: for the detections with this label, for the one
+  // at this box, or with neither for all.
+  bool relabels = false;
+  std::optional<std::string> of_label;
+  std::optional<Box> of_box;
+};
+
 // A video table, or an ordinary one.
 struct Table {
   bool holds_video() const { return fields.empty(); }
@@ -86,6 +101,7 @@ struct Table {
   std::vector<HintEntry> hints;
   std::vector<IndexEntry> indexes;
   IngestColumns ingest_columns;
+  std::vector<Correction> corrections;  // Oldest first.
 };
 
 // What is kept of a user's function: enough to answer from its cached results.
@@ -107,6 +123,7 @@ struct ModelEntry {
   std::optional<double> min_score;
   bool reads_text = false;
   bool needs_cpu = false;
+  std::string options;  // As in ModelSource.
 };
 
 // That a model, or a user's function, can serve a function, and how well.

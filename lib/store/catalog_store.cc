@@ -15,8 +15,8 @@ namespace {
 
 absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition) {
   std::vector<Entry> entries;
-  RETURN_IF_ERROR(db.Query(absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE ",
-                                        condition, " ORDER BY id"),
+  RETURN_IF_ERROR(db.Query(absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE body IS NOT NULL AND (",
+ condition, ") ORDER BY id"),
                            {}, [&](const Sqlite::Row& row) {
                              entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
                                                 std::string(row.Bytes(3)),
@@ -46,6 +46,16 @@ void CatalogEdit::Remove(std::int64_t id) {
   if (status_.ok())
     status_ = db_.Run("UPDATE entries SET removed = ? WHERE id = ?", {version_, id});
   changed_ = true;
+}
+
+absl::StatusOr<std::vector<Entry>> CatalogStore::Entries(Age age) {
+  constexpr std::string_view kIsPast =
+      "(removed IS NOT NULL OR owner IN (SELECT id FROM entries WHERE kind = 'table' AND removed IS NOT NULL))";
+  return ReadEntries(db_, absl::StrCat(age == Age::kPast ? "" : "NOT ", kIsPast));
+}
+
+absl::Status CatalogStore::Erase(const Entry& past) {
+  return db_.Run("UPDATE entries SET name = NULL, body = NULL, salt = NULL WHERE id = ?", {past.id});
 }
 
 absl::StatusOr<std::shared_ptr<const Catalog>> CatalogStore::Newest() {

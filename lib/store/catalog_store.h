@@ -43,6 +43,12 @@ class CatalogStore {
   // Those of every version, oldest first.
   absl::StatusOr<std::vector<ModelEntry>> EveryModel();
 
+  // Past entries are those that only older versions have. None that is erased is given.
+  enum class Age : std::uint8_t { kPresent, kPast };
+  absl::StatusOr<std::vector<Entry>> Entries(Age age);
+  // Leaves of a past entry only its digest, which without the salt tells nothing.
+  absl::Status Erase(const Entry& past);
+
   // Runs `editor` while no one else can write, and commits what it changed as one version.
   // `description` is never erased, so it must hold nothing that a user wrote.
   absl::Status Change(std::string_view description, Editor editor);

@@ -1,6 +1,8 @@
 #include "store/entry.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "core/status.h"
 #include "core/values.h"
@@ -41,12 +43,41 @@ Type ReadType(const Json& json) {
   return *type;
 }
 
+Json WriteBox(const Box& box) { return {box.x1, box.y1, box.x2, box.y2}; }
+Box ReadBox(const Json& json) { return std::make_from_tuple<Box>(json.get<std::array<double, 4>>()); }
+
 // A scalar goes as its type and its text, since JSON has no dates, NaN or infinity.
-Json WriteValue(const Value& value) { return {TypeOf(value)->ToString(), value.ToString()}; }
+Json WriteValue(const Value& value) {
+  if (const auto* found = std::get_if<Detection>(&value.variant()))
+    return {{"label", found->label}, {"score", found->score}, {"box", WriteBox(found->box)}};
+  if (!value.Is<Value::List>()) return {TypeOf(value)->ToString(), value.ToString()};
+  Json elements = Json::array();
+  for (const Value& element : value.As<Value::List>()) elements.push_back(WriteValue(element));
+  return {{"elements", elements}};
+}
 
 Value ReadValue(const Json& json) {
+  if (json.contains("label")) return Detection{json["label"], json.at("score"), ReadBox(json.at("box"))};
+  if (json.contains("elements")) {
+    Value::List elements;
+    for (const Json& element : json["elements"]) elements.push_back(ReadValue(element));
+    return elements;
+  }
   const Type type = ReadType(json.at(0));
   return type == Type() ? Value() : ParseValue(json.at(1).get<std::string>(), type).value();
+}
+
+Correction ReadCorrection(const Entry& entry, const Json& body) {
+  Correction correction{entry.id, entry.name, body.at("segment"), body.at("times"), ReadValue(body.at("value")), body.at("relabels")};
+  if (body.contains("of_label")) correction.of_label = body["of_label"].get<std::string>();
+  if (body.contains("of_box")) correction.of_box = ReadBox(body["of_box"]);
+  return correction;
+}
+
+void AddTextsIn(const Json& json, std::vector<std::string>& texts) {
+  if (json.is_string()) texts.push_back(json);
+  if (!json.is_structured()) return;
+  for (const Json& part : json) AddTextsIn(part, texts);
 }
 
 Signature ReadSignature(const std::string& name, const Json& body) {
@@ -79,6 +110,8 @@ void AddToTable(const Entry& entry, const Json& body,
     table.indexes.push_back({entry.id, entry.name, body.at("sql")});
   } else if (entry.kind == "ingest") {
     table.ingest_columns = {entry.id, body.at("sql")};
+  } else if (entry.kind == "correction") {
+    table.corrections.push_back(ReadCorrection(entry, body));
   } else if (entry.kind == "rows") {
     table.chunks.push_back({entry.id, body.at("place"), body.at("size"), entry.name});
   } else if (entry.kind == "video") {
@@ -142,6 +175,16 @@ Entry ToEntry(const IngestColumns& columns, std::int64_t table) {
   return {columns.id, "ingest", table, "", Json{{"sql", columns.sql}}.dump()};
 }
 
+Entry ToEntry(const Correction& correction, std::int64_t table) {
+  Json body = {{"segment", correction.segment},
+               {"times", correction.times},
+               {"value", WriteValue(correction.value)},
+               {"relabels", correction.relabels}};
+  if (correction.of_label) body["of_label"] = *correction.of_label;
+  if (correction.of_box) body["of_box"] = WriteBox(*correction.of_box);
+  return {correction.id, "correction", table, correction.column, body.dump()};
+}
+
 Entry ToEntry(const AccuracyEntry& declared) {
   const Json body = {{"model", declared.model}, {"accuracy", declared.accuracy}};
   return {declared.id, "accuracy", 0, declared.function, body.dump()};
@@ -175,8 +218,16 @@ Entry ToEntry(const ModelEntry& model) {
                      {"score_floor", model.score_floor},
                      {"min_score", OrNull(model.min_score)},
                      {"reads_text", model.reads_text},
-                     {"needs_cpu", model.needs_cpu}};
+                     {"needs_cpu", model.needs_cpu},
+{"options", model.options}};
   return {model.id, "model", 0, model.name, body.dump()};
+}
+
+EntryContent ContentOf(const Entry& entry) {
+  const Json body = Json::parse(entry.body);
+  EntryContent content{body.value("segment", std::int64_t{0}), body.value("transcript", ""), {entry.name}};
+  AddTextsIn(body, content.texts);
+  return content;
 }
 
 absl::StatusOr<Catalog> AssembleCatalog(
@@ -193,7 +244,7 @@ absl::StatusOr<Catalog> AssembleCatalog(
         catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
                                   body.at("version"), body.at("task"), body.at("batch_size"),
                                   body.at("score_floor"), ReadOptional(body.at("min_score")),
-                                  body.value("reads_text", false), body.value("needs_cpu", false)});
+                                  body.value("reads_text", false), body.value("needs_cpu", false), body.value("options", "")});
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

@@ -28,10 +28,19 @@ Entry ToEntry(const RowChunk& chunk, std::int64_t table);
 Entry ToEntry(const HintEntry& hint, std::int64_t table);
 Entry ToEntry(const IndexEntry& index, std::int64_t table);
 Entry ToEntry(const IngestColumns& columns, std::int64_t table);
+Entry ToEntry(const Correction& correction, std::int64_t table);
 Entry ToEntry(const AccuracyEntry& declared);
 Entry ToEntry(const FaceEntry& face);
 Entry ToEntry(const FunctionEntry& function);
 Entry ToEntry(const ModelEntry& model);
+
+// What erasure needs to know of an entry of any kind. It throws if the entry is damaged.
+struct EntryContent {
+  std::int64_t segment = 0;  // Of a video or a correction.
+  std::string transcript;    // Of a video.
+  std::vector<std::string> texts;
+};
+EntryContent ContentOf(const Entry& entry);
 
 // `entries` are in the order of their ids. Those of a table that is not among them are left out.
 absl::StatusOr<Catalog> AssembleCatalog(const std::vector<Entry>& entries,

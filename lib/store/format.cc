@@ -27,7 +27,7 @@ constexpr auto kSchema = std::to_array<std::string_view>({
     "CREATE TABLE transcripts (digest TEXT NOT NULL UNIQUE, cues BLOB NOT NULL)",
     R"(CREATE TABLE calls (
       id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB NOT NULL UNIQUE, function TEXT NOT NULL,
-      version TEXT NOT NULL, type TEXT NOT NULL))",
+      version TEXT NOT NULL, type TEXT NOT NULL, reads_stretches INTEGER NOT NULL))",
     R"(CREATE TABLE results (
       call INTEGER NOT NULL, segment INTEGER NOT NULL, chunk INTEGER NOT NULL, device TEXT NOT NULL,
          head BLOB NOT NULL, data BLOB NOT NULL, scores BLOB NOT NULL, boxes BLOB NOT NULL,

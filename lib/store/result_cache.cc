@@ -1,9 +1,11 @@
 #include "store/result_cache.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "core/digest.h"
+#include "core/images.h"
 #include "core/status.h"
 
 namespace viva {
@@ -13,22 +15,31 @@ using Blob = Sqlite::Blob;
 CallKey::CallKey(const Term& call)
     : function(call.function->signature().name),
       version(call.function->signature().version),
-      type(call.type),
+      type(IsForEachEdit(call) ? call.type.element() : call.type),
       // A commit rewrites the chunks that it adds to, and an index reads one for each row that it
       // chooses, so chunks of large values are short.
       frames_per_chunk(type == Type::Vector() ? 64 : kMostFramesAChunk),
-      on_gpu(call.function->signature().on_gpu) {
+      on_gpu(call.function->signature().on_gpu),
+      reads_stretches(ReadsStretches(call)) {
   Hasher hasher;
   hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
   for (const TermPtr& argument : call.args) {
     std::string constant;
-    if (argument->is_constant()) AppendKey(argument->constant, 0, constant);
-    hasher.Add(argument->type.ToString()).Add(constant);
+    if (argument->is_constant() && !Varies(*argument)) AppendKey(argument->constant, 0, constant);
+    const bool are_edits = IsForEachEdit(call) && &argument == &call.args.back();
+    hasher.Add((are_edits ? Type::Text() : argument->type).ToString()).Add(constant);
   }
   digest = hasher.Finish();
 }
 
+bool CallKey::ReadsStretches(const Term& call) {
+  const auto is_stretch = [](const Type& type) { return type == Type::Audio() || IsClip(type); };
+  return std::ranges::any_of(call.args, is_stretch, &Term::type);
+}
+
 bool CallKey::Varies(const Term& argument) {
+  // A clip names its video by an id that does not last.
+  if (IsClip(argument.type)) return true;
   return !argument.is_constant() && argument.type != Type::Image();
 }
 
@@ -125,9 +136,9 @@ absl::Status ResultCache::Write(const Address& address, const Uncommitted& resul
   ASSIGN_OR_RETURN(const Found merged, ReadWith(call, address, results.parts, {}));
   const PackedChunk packed = merged.chunk.Pack();
   RETURN_IF_ERROR(
-      db_.Run("INSERT INTO calls SELECT NULL, ?1, ?2, ?3, ?4 "
+      db_.Run("INSERT INTO calls SELECT NULL, ?1, ?2, ?3, ?4, ?5 "
               "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
-              {Blob{digest}, call.function, call.version, call.type.ToString()}));
+              {Blob{digest}, call.function, call.version, call.type.ToString(), std::int64_t{call.reads_stretches}}));
   return db_.Run(
       "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM calls WHERE "
       "key = ?1",

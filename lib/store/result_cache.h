@@ -23,6 +23,8 @@ struct CallKey {
 
   // Whether an argument is neither a constant nor the frame.
   static bool Varies(const Term& argument);
+  // Whether one is sound or a clip, so that a result is about more than the frame that it lies at.
+  static bool ReadsStretches(const Term& call);
 
   std::string digest;
   std::string function;
@@ -30,6 +32,7 @@ struct CallKey {
   Type type;
   std::uint32_t frames_per_chunk;
   bool on_gpu;  // It is recorded, and no part of the digest: any device answers for all.
+  bool reads_stretches;
 };
 
 // The results of calls, by source frame. They are readable once added, and reach the file with the

@@ -12,6 +12,7 @@
 #include "core/images.h"
 #include "core/names.h"
 #include "vision/image_frame.h"
+#include "vision/overlays.h"
 #include "vision/opencv.h"
 
 namespace viva {
@@ -98,9 +99,20 @@ cv::Mat Threshold(const cv::Mat& image, const Numbers& level) {
   return rgb;
 }
 
+absl::Status TidyGrid(Numbers& cells) {
+  return cells[0] >= 1 && cells[0] <= 100 ? absl::OkStatus() : QueryError("it has from 1 to 100 cells");
+}
+
+absl::Status TidyDrawing(Numbers& points) {
+  const auto is_near = [](double place) { return place >= -1 && place <= 2; };
+  if (points.size() >= 4 && points.size() % 2 == 0 && std::ranges::all_of(points, is_near))
+    return absl::OkStatus();
+  return QueryError("it takes points in fractions of the image");
+}
+
 struct Operation {
   std::string_view name;
-  std::size_t numbers;
+  std::optional<std::size_t> numbers;  // How many it takes, if that is fixed.
   absl::Status (*tidy)(Numbers& numbers);  // It leaves none if no pixel would be left.
   cv::Mat (*apply)(const cv::Mat& image, const Numbers& numbers);
 };
@@ -108,11 +120,13 @@ struct Operation {
 constexpr auto kOperations = std::to_array<Operation>({{"crop", 4, TidyCrop, Crop},
                                                        {"resize", 2, TidyResize, Resize},
                                                        {"rotate", 1, TidyRotate, Rotate},
-                                                       {"threshold", 1, TidyThreshold, Threshold}});
+                                                       {"threshold", 1, TidyThreshold, Threshold},
+{"grid", 1, TidyGrid, DrawGrid},
+{"draw", std::nullopt, TidyDrawing, DrawShape}});
 
 absl::StatusOr<const Operation*> Check(std::string_view name, Numbers& numbers) {
   const Operation* operation = FindNamed(kOperations, name);
-  if (!operation || numbers.size() != operation->numbers)
+  if (!operation || numbers.size() != operation->numbers.value_or(numbers.size()))
     return QueryError("there is no image operation \"", name, "\" of so many numbers");
   if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }))
     return QueryError(name, " takes finite numbers");

@@ -12,7 +12,7 @@
 
 namespace viva {
 
-// Checks the numbers of crop, resize, rotate or threshold, and writes that edit down. It is empty
+// Checks the numbers of crop, resize, rotate, threshold, grid or draw, and writes that edit down. It is empty
 // if it would leave no pixel.
 absl::StatusOr<std::string> WriteEdit(std::string_view name, std::span<const double> given);
 

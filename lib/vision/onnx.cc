@@ -17,6 +17,19 @@ Tensor Copy(const cv::Mat& output) {
   return {{shape.begin(), shape.end()}, {values, values + floats.total()}};
 }
 
+std::vector<Tensor> Forward(cv::dnn::Net& network, const cv::Mat& input, const std::string& name) {
+  network.setInput(input, name);
+  std::vector<cv::Mat> outputs;
+  network.forward(outputs, network.getUnconnectedOutLayersNames());
+  std::vector<Tensor> tensors;
+  for (const cv::Mat& output : outputs) tensors.push_back(Copy(output));
+  return tensors;
+}
+
+absl::StatusOr<std::unique_ptr<Networks>> LoadNetworks(const Graph& graph) {
+  return Networks::Load(graph.file, [](const std::vector<uchar>& bytes) { return cv::dnn::readNetFromONNX(bytes); });
+}
+
 class Onnx final : public ModelRunner {
  public:
   Onnx(std::unique_ptr<Networks> networks, std::string input)
@@ -29,12 +42,7 @@ class Onnx final : public ModelRunner {
       std::vector<cv::Mat> each;
       for (int i = 0; i < count; ++i)
         each.push_back(stacked.rowRange(i * height, (i + 1) * height));
-      network.setInput(cv::dnn::blobFromImages(each), input_);
-      std::vector<cv::Mat> outputs;
-      network.forward(outputs, network.getUnconnectedOutLayersNames());
-      std::vector<Tensor> tensors;
-      for (const cv::Mat& output : outputs) tensors.push_back(Copy(output));
-      return tensors;
+      return Forward(network, cv::dnn::blobFromImages(each), input_);
     });
   }
 
@@ -46,9 +54,19 @@ class Onnx final : public ModelRunner {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ModelRunner>> LoadOnnx(const Graph& graph) {
-  const auto make = [](const std::vector<uchar>& bytes) { return cv::dnn::readNetFromONNX(bytes); };
-  ASSIGN_OR_RETURN(auto networks, Networks::Load(graph.file, make));
+  ASSIGN_OR_RETURN(auto networks, LoadNetworks(graph));
   return std::make_unique<Onnx>(std::move(networks), graph.input);
+}
+
+absl::StatusOr<TensorGraph> LoadOnnxGraph(const Graph& graph) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Networks> networks, LoadNetworks(graph));
+  return [networks, name = graph.input](std::initializer_list<const Tensor*> inputs) {
+    const Tensor& input = **inputs.begin();
+    return networks->Use([&](cv::dnn::Net& network) -> absl::StatusOr<std::vector<Tensor>> {
+      const std::vector<int> shape(input.shape.begin(), input.shape.end());
+      return Forward(network, cv::Mat(shape, CV_32F, const_cast<float*>(input.values.data())), name);
+    });
+  };
 }
 
 }  // namespace viva

@@ -32,7 +32,9 @@ absl::StatusOr<std::vector<Value>> CallPython(const py::object& adapter,
       values.push_back(ToValue(value));
     return values;
   } catch (const py::error_already_set& error) {
-    return absl::Status(kFunctionError, ToText(py::str(error.value())));
+    const std::string words = ToText(py::str(error.value()));
+    const py::object wait = py::getattr(error.value(), "refused_for", py::none());
+    return wait.is_none() ? absl::Status(kFunctionError, words) : Refused(words, wait.cast<double>());
   }
 }
 
@@ -55,6 +57,12 @@ FunctionDefinition ToFunctionDefinition(const py::object& definition) {
                               .returns = definition.attr("returns").cast<Type>(),
                               .batch_size = definition.attr("batch_size").cast<int>(),
                               .cost = definition.attr("cost").cast<std::optional<double>>()};
+  if (const py::object service = definition.attr("service"); !service.is_none()) {
+    function.service = {service.attr("concurrency").cast<int>(),
+                        service.attr("calls_per_second").cast<std::optional<double>>(),
+                        service.attr("retries").cast<int>(), service.attr("null_on_error").cast<bool>(),
+                        service.attr("dollars").cast<double>()};
+  }
   for (const py::handle given : definition.attr("parameters")) {
     Parameter& parameter = function.parameters.emplace_back(
         Parameter{ToText(given.attr("name")), given.attr("type").cast<std::optional<Type>>()});

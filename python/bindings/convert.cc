@@ -13,6 +13,7 @@ struct Classes {
   py::module_ values = py::module_::import("viva._values");
   py::object box = values.attr("Box");
   py::object detection = values.attr("Detection");
+  py::object tracked = values.attr("TrackedDetection");
   py::object window = values.attr("Window");
   py::object date = py::module_::import("datetime").attr("date");
   py::object datetime = py::module_::import("datetime").attr("datetime");
@@ -63,8 +64,9 @@ struct Converter {
   }
   py::object operator()(const Detection& found) const {
     const Box& box = found.box;
-    return GetClasses().detection((*this)(found.label), found.score,
-                                  GetClasses().box(box.x1, box.y1, box.x2, box.y2));
+    const py::object corners = GetClasses().box(box.x1, box.y1, box.x2, box.y2);
+    return found.track_id ? GetClasses().tracked((*this)(found.label), found.score, corners, *found.track_id)
+                          : GetClasses().detection((*this)(found.label), found.score, corners);
   }
   py::object operator()(const Window& window) const {
     return GetClasses().window((*this)(window.video), window.start, window.end);
@@ -114,7 +116,8 @@ Value Convert(py::handle object, int depth) {
     const py::tuple box = classes.box(*object.attr("box"));
     return Detection{ToText(object.attr("label")),
                      ToNumber(object.attr("score")),
-                     {ToNumber(box[0]), ToNumber(box[1]), ToNumber(box[2]), ToNumber(box[3])}};
+                     {ToNumber(box[0]), ToNumber(box[1]), ToNumber(box[2]), ToNumber(box[3])},
+ object.attr("track_id").cast<std::optional<std::int64_t>>()};
   }
   if (py::isinstance(object, classes.window)) {
     return Window{ToText(object.attr("video")), ToNumber(object.attr("start")),
@@ -185,7 +188,7 @@ py::object ToPython(const Value& value, absl::TimeZone zone) {
 
 py::tuple ToTuple(const Stats& stats) {
   return py::make_tuple(stats.calls, stats.cached, stats.frames_decoded, stats.bytes_fetched,
-                        stats.bytes_loaded, stats.seconds);
+                        stats.bytes_loaded, stats.seconds, stats.failed, stats.dollars);
 }
 
 Value ToValue(py::handle object) { return Convert(object, 0); }

@@ -114,6 +114,12 @@ auto Quick(Outcome (Database::*method)(Args...)) {
   };
 }
 
+void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace, const py::dict& given) {
+  ModelOptions options;
+  for (const auto& [option, value] : given) options.emplace_back(ToText(option), ToValue(value));
+  RunEngine(py::none(), [&](const RunOptions&) { return db.CreateModel(name, source, replace, options); });
+}
+
 }  // namespace
 
 void BindDatabase(py::module_& module) {
@@ -142,13 +148,16 @@ void BindDatabase(py::module_& module) {
       .def("enroll_face", EnrollFace)
       .def("forget_face",
            [](Database& db, py::handle name) { Quick (&Database::ForgetFace)(db, ToText(name)); })
+      .def("drop_face", [](Database& db, py::handle name) { return Quick(&Database::DropFace)(db, ToText(name)); })
+      .def("show_corrections", Quick(&Database::ShowCorrections))
+      .def("drop_correction", Quick(&Database::DropCorrection))
       .def("show_faces", Quick(&Database::ShowFaces))
       .def("add_column", Quick(&Database::AddColumn))
       .def("add_metadata", Quick(&Database::AddMetadata))
       .def("create_table", Quick(&Database::CreateTable))
       .def("drop_column", Quick(&Database::DropColumn))
       .def("drop_table", Quick(&Database::DropTable))
-      .def("create_model", Quick(&Database::CreateModel))
+      .def("create_model", CreateModel)
       .def("drop_model", Quick(&Database::DropModel))
       .def("drop_function", Quick(&Database::DropFunction))
       .def("set_model", Quick(&Database::SetModel))

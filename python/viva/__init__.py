@@ -1,17 +1,20 @@
 """VIVA: an embeddable video database. Start with `viva.connect`."""
 
+from viva._audit import Audit, AuditReport
 from viva._database import Database, IngestReport, connect
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._progress import Estimate, Progress
 from viva._relation import Relation
 from viva._result import Guarantee, Result, Stats
-from viva._values import Box, Detection, Window
+from viva._values import Box, Detection, TrackedDetection, Window
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AUDIO_RATE",
+    "Audit",
+    "AuditReport",
     "Box",
     "Database",
     "Detection",
@@ -28,6 +31,7 @@ __all__ = [
     "Result",
     "Stats",
     "StorageError",
+    "TrackedDetection",
     "VivaWarning",
     "Window",
     "call",

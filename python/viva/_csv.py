@@ -20,7 +20,18 @@ _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
 
 def read_csv(path: str, options: CsvOptions) -> pa.Table:
     """Raises ValueError for a file that cannot be read, or can be read in two ways."""
-    text = _decode(Path(path).read_bytes(), options.encoding)
+    separator, header, rows = read_cells(path, options.encoding)
+    columns = [
+        Cells(name or f"column{i}", [row[i] if i < len(row) else "" for row in rows.values()])
+        for i, name in enumerate(header)
+    ]
+    arrays = typed(columns, list(rows), separator, options)
+    return pa.table(arrays, names=[column.name for column in columns])
+
+
+def read_cells(path: str, encoding: str | None) -> tuple[str, list[str], dict[int, list[str]]]:
+    """The separator, the header, and the rows by their lines, all as text."""
+    text = _decode(Path(path).read_bytes(), encoding)
     separator = _separator(text)
     rows = _filled_rows(text, separator)
     if not rows:
@@ -43,12 +54,7 @@ def read_csv(path: str, options: CsvOptions) -> pa.Table:
     if len(rows) > 1 and _is_totals(rows[max(rows)], len(header)):
         warn(f"line {max(rows)} of {path} is left out, as a row of totals")
         rows.popitem()
-    columns = [
-        Cells(name or f"column{i}", [row[i] if i < len(row) else "" for row in rows.values()])
-        for i, name in enumerate(header)
-    ]
-    arrays = typed(columns, list(rows), separator, options)
-    return pa.table(arrays, names=[column.name for column in columns])
+    return separator, header, rows
 
 
 def _is_totals(row: list[str], width: int) -> bool:

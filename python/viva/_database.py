@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from viva import _engine
+from viva._audit import Audit
+from viva._corrections import Choices, rows_at
 from viva._engine import Expr
 from viva._errors import Error, QueryError, warn
 from viva._fetch import fetch_model
@@ -20,12 +22,15 @@ from viva._hints import make_hint
 from viva._items import Item, Items, as_expression, flatten
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import OnProgress, Report, notify, progress_bar
-from viva._relation import Relation
+from viva._relation import Choice, Relation
 from viva._remote import RemoteOptions
 from viva._result import Result, Stats, to_stats
-from viva._values import Detection
+from viva._services import to_service
+from viva._values import Detection, Window
 
 if TYPE_CHECKING:
+    from ipywidgets import Widget
+
     from viva._cluster.driver import DaskCluster
 
 type Path = str | os.PathLike[str]
@@ -110,6 +115,14 @@ def _join(cluster: object, device: str, remote: RemoteOptions) -> "DaskCluster":
     except ImportError as error:
         raise QueryError(f"a cluster needs `pip install vivadb[cluster]`: {error}") from error
     return DaskCluster(cluster, Settings(device, remote))
+
+
+def _model_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Labels often come as a dict from each class's number."""
+    if not isinstance(labels := options.get("labels"), Mapping):
+        return options
+    by_number = {str(number): label for number, label in labels.items()}
+    return options | {"labels": [by_number.get(str(i), str(i)) for i in range(len(labels))]}
 
 
 def _close(*parts: "_engine.Database | DaskCluster | None") -> None:
@@ -268,6 +281,12 @@ class Database:
         version: str | int | None = None,
         batch: bool | int = False,
         cost: float | None = None,
+        concurrency: int | None = None,
+        rate: str | float | None = None,
+        retries: int = 0,
+        timeout: float | None = None,
+        on_error: str = "raise",
+        dollars: float = 0,
     ) -> None:
         """Make `fn` callable in queries as `name(...)`, with its results cached.
 
@@ -275,8 +294,14 @@ class Database:
         `version`, one is derived from the code and the values that it uses. With `batch` (True, or
         the most rows at once), `fn` takes lists and returns a list. `cost`, in seconds a row,
         overrides measurement. `fn` runs on worker threads, one call at a time.
+
+        The rest are for a function that waits for a server, and may be `async def`. It makes up to
+        `concurrency` calls at once, at a `rate` such as "500/min". One that fails, or takes over
+        `timeout` seconds, gets `retries` more tries, and then with `on_error="null"` gives NULL.
+        `dollars` is the price of a row.
         """
-        function = PythonFunction(name, fn, returns, version, batch, cost)
+        service = to_service(fn, concurrency, rate, retries, timeout, on_error, dollars)
+        function = PythonFunction(name, fn, returns, version, batch, cost, service)
         with self._functions_lock:
             function.refresh(self._register)
             self._functions[name.lower()] = function
@@ -322,6 +347,10 @@ class Database:
         """The person is 'unknown' from now on."""
         self._engine.forget_face(name)
 
+    def drop_face(self, name: str) -> Result:
+        """The same, and erase the person from the database's files. Says what it erased."""
+        return Result(self._engine.drop_face(name))
+
     def show_faces(self) -> Result:
         """Each enrolled `name`, and its number of `photos` under the recogniser now in use."""
         return Result(self._engine.show_faces())
@@ -345,12 +374,29 @@ class Database:
         """Its videos' files and cached results stay."""
         self._engine.drop_table(table)
 
-    def create_model(self, name: str, source: Path, *, replace: bool = False) -> None:
-        """Make `name(image)` a function, from "hf://owner/name" or a package's folder.
+    def create_model(
+        self, name: str, source: Path, *, replace: bool = False, **options: object
+    ) -> None:
+        """Make `name(image)` a function, from "hf://owner/name", a package's folder, or a file.
 
-        ":int8", ":bf16" or ":aoti" after the name asks for that variant, with results of its own.
+        ":int8", ":bf16" or ":aoti" after a name on the hub asks for that variant. A file is ONNX or
+        TorchScript: a YOLO, or a classifier. `options` say what it does not, such as `labels`,
+        `size`, `mean` and `std`; the error names those that it needs.
         """
-        self._engine.create_model(name, os.fsencode(source), replace)
+        self._engine.create_model(name, os.fsencode(source), replace, _model_options(options))
+
+    def add_model(
+        self, name: str, module: Any, *, processor: Any = None, replace: bool = False, **options: Any
+    ) -> None:
+        """The same for a `torch.nn.Module`, as it is now.
+
+        One of `timm` needs nothing more, one of `transformers` its image `processor`, and any other
+        the `options` of a file. Each takes `labels` in place of its own.
+        """
+        from viva.export._module import save_module
+
+        source, rest = save_module(module, processor, _model_options(options))
+        self.create_model(name, source, replace=replace, **rest)
 
     def drop_model(self, name: str) -> None:
         self._engine.drop_model(name)
@@ -379,6 +425,49 @@ class Database:
     def drop_cache(self, function: str | None = None, *, version: str | None = None) -> int:
         """Forget the results of a version, of a function, or of all. Gives the bytes freed."""
         return int(Result(self._engine.drop_cache(function, version)).rows()[0][0])
+
+    def correct(
+        self,
+        table: str,
+        column: str,
+        value: object,
+        *,
+        video: Path | None = None,
+        time: float | None = None,
+        window: Window | None = None,
+        of: Choice = None,
+    ) -> Result:
+        """Overrule a virtual column in a `window`, a whole `video`, or its frame at `time`.
+
+        For DETECTIONS, `value` is a list of them, a new label, or None to remove them. `of` limits
+        those two to the detections with some label, or to the one at a box. The result has the
+        `id` that `drop_correction` takes.
+        """
+        rows = self.table(table).where(rows_at(video, time, window))
+        return rows.correct(column, value, of=of)
+
+    def review(self, rows: Result, table: str, column: str, choices: Choices) -> "Widget":
+        """In Jupyter, a grid of the rows' frames, in which a click on a choice corrects `column`."""
+        from viva._display.review import correction_grid
+
+        return correction_grid(self, rows, table, column, choices)
+
+    def show_corrections(self) -> Result:
+        return Result(self._engine.show_corrections(), self._run)
+
+    def drop_correction(self, id: int) -> None:
+        self._engine.drop_correction(id)
+
+    def audit(
+        self, query: str | Relation, n: int, params: Iterable[object] | None = None
+    ) -> Audit:
+        """Draw `n` frames for a person to judge, which tells how right the query's WHERE is.
+
+        The same query draws the same frames, unless it has another SEED.
+        """
+        if isinstance(query, Relation):
+            return query.audit(n)
+        return Audit(self, self.sql(f"AUDIT SAMPLE {operator.index(n)} {query}", params))
 
     def create_hint(
         self,
@@ -451,7 +540,7 @@ class Database:
             return html.escape(str(error))
 
     def _register(self, name: str, definition: Definition) -> None:
-        if self._cluster:
+        if self._cluster and not definition.service:
             self._cluster.add_function(name, definition)
         self._engine.register_function(name, definition)
 

@@ -1,7 +1,7 @@
 """The pictures and clips behind a result's rows."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +9,7 @@ from viva import _engine
 from viva._errors import QueryError
 from viva._items import Items, flatten
 from viva._progress import OnProgress, Report, progress_bar
-from viva._values import Detection, Window
+from viva._values import Box, Detection, Window
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -91,3 +91,12 @@ def detections_in(values: Iterable[object]) -> list[Detection]:
     """Those that are among the values, or in lists among them."""
     flat = [x for value in values for x in (value if isinstance(value, list) else [value])]
     return [x for x in flat if isinstance(x, Detection)]
+
+
+def event_box(row: Mapping[str, object]) -> list[Detection]:
+    """The one that a row of `crossings` or `visits` has in pieces, if this is such a row."""
+    match row:
+        case {"label": str(label), "score": float(score), "box": dict(box)}:
+            corners = [box.get(name) for name in Box._fields]
+            return [] if None in corners else [Detection(label, score, Box._make(corners))]
+    return []

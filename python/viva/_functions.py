@@ -3,6 +3,7 @@
 import collections.abc
 import copyreg
 import datetime
+import functools
 import inspect
 import itertools
 import sys
@@ -15,8 +16,10 @@ from typing import Any
 
 import numpy as np
 
+from viva import _services
 from viva._engine import Type
 from viva._errors import FunctionError, QueryError
+from viva._services import Service
 from viva._values import Detection
 from viva._versioning import AutomaticVersion
 
@@ -63,6 +66,7 @@ class Definition:
     returns: Type
     batch_size: int
     cost: float | None
+    service: Service | None
     call: Callable[[list[list[Any]]], list[object]]
 
 
@@ -77,9 +81,11 @@ class PythonFunction:
         version: str | int | None,
         batch: bool | int,
         cost: float | None,
+        service: Service | None,
     ) -> None:
-        if not callable(fn) or inspect.iscoroutinefunction(fn):
-            raise QueryError(f"cannot register {name}: it must be a plain function, not {fn!r}")
+        if not callable(fn):
+            raise QueryError(f"cannot register {name}: it must be a function, not {fn!r}")
+        self._service = service
         self._name = name
         self.fn = fn
         self.batch_size = DEFAULT_BATCH_SIZE if batch is True else int(batch)
@@ -99,10 +105,10 @@ class PythonFunction:
                 f"cannot register {self._name}: name its parameters, in place of *args"
             )
         parameters = [self._describe(parameter) for parameter in declared]
-        call = _Adapter(self.fn, bool(self.batch_size), declared)
+        call = _Adapter(self.fn, bool(self.batch_size), declared, self._service)
         call.owner = self
         definition = Definition(
-            version, parameters, self._returns, self.batch_size or 1, self._cost, call
+            version, parameters, self._returns, self.batch_size or 1, self._cost, self._service, call
         )
         register(self._name, definition)
         self._registered = version
@@ -147,6 +153,10 @@ class PythonFunction:
         )
 
 
+class _Failure(FunctionError):
+    refused_for: float | None = None  # The engine reads it; see Refused in C++.
+
+
 class _Adapter:
     """Calls the function on the engine's rows, where None is an argument that was left out."""
 
@@ -154,9 +164,10 @@ class _Adapter:
     owner: PythonFunction | None = None
 
     def __init__(
-        self, fn: Callable[..., Any], is_batched: bool, parameters: list[inspect.Parameter]
+        self, fn: Callable[..., Any], is_batched: bool, parameters: list[inspect.Parameter], service: Service | None
     ) -> None:
         self._fn = fn
+        self._service = service
         self._is_batched = is_batched
         self._parameters = parameters
         self._tensors = [i for i, parameter in enumerate(parameters) if _takes_tensors(parameter)]
@@ -174,13 +185,13 @@ class _Adapter:
             raise
         except BaseException as error:  # noqa: BLE001 - nothing may unwind into a worker.
             frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__
+                f for f in traceback.extract_tb(error.__traceback__) if f.filename not in (__file__, _services.__file__)
             ]
             summary = "".join(traceback.format_exception_only(error))
             trace = "".join(traceback.format_list(frames))
-            raise FunctionError(
-                f"{summary}Traceback (most recent call last):\n{trace}{summary}".rstrip()
-            ) from None
+            failure = _Failure(f"{summary}Traceback (most recent call last):\n{trace}{summary}".rstrip())
+            failure.refused_for = _services.refused_for(error) if self._service else None
+            raise failure from None
 
     def _call(self, values: list[Any]) -> Any:
         args, named = [], {}
@@ -190,7 +201,10 @@ class _Adapter:
                 named[parameter.name] = given
             else:
                 args.append(given)
-        return self._fn(*args, **named)
+        call = functools.partial(self._fn, *args, **named)
+        if not self._service:
+            return call()
+        return _services.try_once(call, _services.is_async(self._fn), self._service.timeout)
 
     def _call_batch(self, rows: list[list[Any]]) -> list[object]:
         # A setting is a parameter with a default or a scalar annotation. It gets one value a call.

@@ -2,19 +2,24 @@
 
 import html
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from viva import _engine
+from viva._audit import Audit
 from viva._completion import column_names
 from viva._engine import Expr
 from viva._errors import Error, QueryError
 from viva._items import Item, Items, as_expression, flatten
 from viva._progress import OnProgress
 from viva._result import Result
+from viva._values import Detection
 
 if TYPE_CHECKING:
     from viva._database import Database
+
+type Points = Sequence[Sequence[float]] | Expr
+type Choice = str | Detection | Sequence[float] | None
 
 
 class Relation:
@@ -110,6 +115,26 @@ class Relation:
         """Repeat each row for each element of its list, which becomes the column `name`."""
         return self._then(self._relation.unnest(as_expression(elements), name))
 
+    def crossings(
+        self, detections: Item, line: Points, *, anchor: str = "bottom", margin: float = 0.25
+    ) -> "Relation":
+        """On a table with at most a `where`: a row for each time that a track crosses the line.
+
+        The line is two (x, y) in fractions of the frame. `anchor` is the point of a box that counts,
+        which must get `margin` sizes of the box past the line.
+        """
+        shape = _engine.lit(line)
+        events = self._relation.crossings(as_expression(detections), shape, anchor, margin)
+        return Relation(self._db, events)
+
+    def visits(
+        self, detections: Item, zone: Points, *, anchor: str = "bottom", margin: float = 0.25
+    ) -> "Relation":
+        """The same for each stay of a track in the zone, which is three points or more."""
+        shape = _engine.lit(zone)
+        events = self._relation.visits(as_expression(detections), shape, anchor, margin)
+        return Relation(self._db, events)
+
     def using_hint(self, name: str, *more: str) -> "Relation":
         """Apply these hints, whatever that costs. Like the next two, it holds for the whole query."""
         relation = self._relation
@@ -204,6 +229,21 @@ class Relation:
         """Likewise, set columns or metadata. A `str` is text."""
         pairs = [(name, _engine.lit(value)) for name, value in {**(values or {}), **named}.items()]
         return self._db._run(lambda progress: self._relation.update(pairs, progress))
+
+    def correct(self, column: str, value: object, *, of: Choice = None) -> Result:
+        """Likewise, overrule a virtual column in those rows; see `Database.correct`."""
+        new, chosen = _engine.lit(value), None if of is None else _engine.lit(of)
+        made = self._db._run(lambda progress: self._relation.correct(column, new, chosen, progress))
+        return Result(made, self._db._run)
+
+    def purge(self) -> Result:
+        """Likewise, erase all that the database knows of those rows, and say what that was."""
+        return Result(self._db._run(self._relation.purge))
+
+    def audit(self, n: int) -> Audit:
+        """Draw `n` frames for a person to judge; see `Database.audit`."""
+        sample = self._db._run(lambda progress: self._relation.audit(n, progress))
+        return Audit(self._db, Result(sample, self._db._run))
 
     def to_sql(self) -> str:
         return self._relation.to_sql()

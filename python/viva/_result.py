@@ -30,7 +30,10 @@ _LINES_SHOWN = 200
 
 @dataclass(frozen=True)
 class Stats:
-    """What a query cost. `calls` and `cached` count rows by function name."""
+    """What a query cost. `calls`, `cached` and `failed` count rows by function name.
+
+    `failed` are those that `on_error="null"` forgave, and `dollars` is what priced functions cost.
+    """
 
     calls: Counter[str]
     cached: Counter[str]
@@ -38,11 +41,15 @@ class Stats:
     bytes_fetched: int
     bytes_loaded: int
     seconds: float
+    failed: Counter[str]
+    dollars: float
 
 
 def to_stats(fields: tuple[Any, ...]) -> Stats:
-    calls, cached, *rest = fields
-    return Stats(Counter(calls), Counter(cached), *rest)
+    calls, cached, frames, fetched, loaded, seconds, failed, dollars = fields
+    return Stats(
+        Counter(calls), Counter(cached), frames, fetched, loaded, seconds, Counter(failed), dollars
+    )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numbers
 import os
 import sys
 import zoneinfo
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,44 @@ class Detection(NamedTuple):
     label: str
     score: float = 1.0
     box: Box | tuple[float, float, float, float] = Box(0.0, 0.0, 1.0, 1.0)
+
+    @property
+    def track_id(self) -> int | None:
+        """None unless it comes from `track`."""
+        return None
+
+
+class TrackedDetection(Detection):
+    """A Detection with a `track_id`. It unpacks as one does, into three."""
+
+    _track_id: int
+
+    def __new__(cls, label: str, score: float, box: Box, track_id: int) -> Self:
+        self = super().__new__(cls, label, score, box)
+        self._track_id = track_id
+        return self
+
+    @property
+    def track_id(self) -> int:
+        return self._track_id
+
+    def _asdict(self) -> dict[str, Any]:  # type: ignore[misc]
+        return super()._asdict() | {"track_id": self.track_id}
+
+    def __getnewargs__(self) -> tuple[object, ...]:
+        return (*self, self.track_id)
+
+    def __eq__(self, other: object) -> bool:
+        return self[:] == other and self.track_id == getattr(other, "track_id", None)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.__getnewargs__())
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, track_id={self.track_id})"
 
 
 class Window(NamedTuple):

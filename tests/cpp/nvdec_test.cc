@@ -93,7 +93,7 @@ class StandInGpu : public Gpu {
   std::vector<FramePtr> Read(const std::vector<std::uint32_t>& wanted, const Gpu* gpu) const {
     const auto file = OpenFile(driver().video).value();
     const PacketIndex packets = *PacketIndex::Unpack(IndexSegment(file).value().index.packets);
-    const auto reader = FrameSource::Open(file, packets).value().NewReader(gpu).value();
+    const auto reader = OpenSegment::Open(file, packets).value().NewReader(gpu).value();
     reader->Plan(wanted);
     std::vector<FramePtr> frames;
     while (frames.size() < wanted.size()) {

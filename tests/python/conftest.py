@@ -135,3 +135,18 @@ def s3(s3_server):
     s3_server.failure_rate = s3_server.delay = 0
     s3_server.reset()
     return s3_server
+
+
+def run_peer(name, *arguments, **options):
+    """Runs tests/peers/with_<name>.py in that peer's own environment, offline, and gives its output."""
+    python = ROOT / f"build/peers/{name}/bin/python"
+    if not python.exists():
+        pytest.skip(f"`make test-all` installs {name}, into an environment of its own")
+    offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "ORT_DISABLE_TELEMETRY": "1"}
+    settings = {"YOLO_CONFIG_DIR": str(python.parents[1])}
+    command = [python, ROOT / f"tests/peers/with_{name}.py", *arguments]
+    done = subprocess.run(
+        command, env=os.environ | offline | settings, capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

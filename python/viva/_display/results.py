@@ -9,7 +9,7 @@ from viva._display import media
 from viva._display.markup import FAINT, SMALL, Content, Html, bar, output, table, tag
 from viva._display.words import clock, counted, describe, is_listing, worth_and_cost
 from viva._errors import MediaError
-from viva._footage import PLACE_COLUMNS, Place, detections_in
+from viva._footage import PLACE_COLUMNS, Place, detections_in, event_box
 from viva._items import Items
 from viva._values import Window
 
@@ -183,7 +183,7 @@ class ResultView:
             video, start, end = place.window
             shown = Window(video, start, min(end, start + self._clip_seconds))
             return self._guarded(lambda: media.player(self._boxed, shown, place.frame))
-        own = detections_in(row)
+        own = detections_in(row) or event_box(dict(zip(self._result.columns, row, strict=True)))
         footage = self._plain if own else self._boxed
         return self._guarded(lambda: media.thumbnail(footage, place.frame, own, side))
 

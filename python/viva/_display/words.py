@@ -38,7 +38,7 @@ def describe(value: Any) -> str:
         case Window(video, start, end):
             return f"{Path(video).name} {clock(start)} – {clock(end)}"
         case Detection(label, score, _):
-            return f"{label} {score:.2f}"
+            return f"{label} {score:.2f}" + (f" #{value.track_id}" if value.track_id else "")
         case [Detection(), Detection(), *_]:
             labels = Counter(getattr(found, "label", "NULL") for found in value)
             return ", ".join(f"{x} × {n}" if n > 1 else x for x, n in labels.most_common())

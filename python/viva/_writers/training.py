@@ -16,7 +16,7 @@ from viva._writers.media import image_name, save_picture
 from viva._writers.names import Target, distinct, safe_name, to_folder
 
 _PARTS = ("train", "val")
-_BOXES = ("DETECTIONS", "DETECTION")
+_BOXES = ("DETECTIONS", "DETECTION", "TRACKED_DETECTIONS", "TRACKED_DETECTION")
 LABEL_TYPES = {"coco": _BOXES, "yolo": _BOXES, "folders": (*_BOXES, "TEXT", "BOOLEAN", "BIGINT")}
 
 

@@ -11,7 +11,7 @@ from viva.export._embedding import EmbeddingRecipe
 from viva.export._faces import FACE_MODELS
 from viva.export._ocr import OCR_MODELS, TEXT_READER, read_characters, with_characters
 from viva.export._package import Exportable, write_package
-from viva.export._recipes import detector_recipe, timm_recipe
+from viva.export._recipes import timm_recipe, transformers_recipe
 from viva.export._trace import Recipe
 from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
@@ -67,15 +67,15 @@ def _load(snapshot: Path) -> Exportable:
         import timm
 
         return timm_recipe(timm.create_model(f"local-dir:{snapshot}", pretrained=True))
-    if any(name.endswith("ForObjectDetection") for name in config.get("architectures") or []):
-        import transformers
+    for task in ("ForObjectDetection", "ForImageClassification"):
+        if any(task in name for name in config.get("architectures") or []):
+            import transformers
 
-        return detector_recipe(
-            transformers.AutoModelForObjectDetection.from_pretrained(
-                snapshot, use_safetensors=True
-            ),
-            transformers.AutoImageProcessor.from_pretrained(snapshot),
-        )
+            loader = getattr(transformers, f"AutoModel{task}")
+            return transformers_recipe(
+                loader.from_pretrained(snapshot, use_safetensors=True),
+                transformers.AutoImageProcessor.from_pretrained(snapshot),
+            )
     if config.get("model_type") == "whisper":
         import transformers
 
@@ -95,6 +95,6 @@ def _load(snapshot: Path) -> Exportable:
             transformers.AutoTokenizer.from_pretrained(snapshot) if reads_text else None,
         )
     raise FunctionError(
-        "it is neither a detector, a Whisper, a CLIP or a DINOv2 of `transformers`, nor a "
+        "it is neither a detector, a classifier, a Whisper, a CLIP or a DINOv2 of `transformers`, nor a "
         "classifier of `timm`"
     )

@@ -22,11 +22,25 @@ class _LogitsAndBoxes(torch.nn.Module):
         return output.logits, output.pred_boxes
 
 
+class _Logits(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.model(pixel_values=images).logits
+
+
 def describe_processor(processor: Any) -> dict[str, Any]:
     """A manifest's `preprocessing`, from an image processor of `transformers`."""
     size = processor.size
     crop = processor.crop_size if getattr(processor, "do_center_crop", False) else None
-    if not size.get("shortest_edge"):
+    if getattr(processor, "crop_pct", None) and (side := size.get("shortest_edge")):
+        # ConvNeXt's processor, which ResNets use too, crops small inputs and stretches large ones.
+        square = {"width": side, "height": side}
+        crop = square if side < 384 else None
+        resize = {"short_side": int(side / processor.crop_pct)} if crop else square
+    elif not size.get("shortest_edge"):
         resize = {"width": size["width"], "height": size["height"]}
     elif crop:
         resize = {"short_side": size["shortest_edge"]}
@@ -46,6 +60,24 @@ def describe_processor(processor: Any) -> dict[str, Any]:
         "mean": list(processor.image_mean) if processor.do_normalize else [0, 0, 0],
         "std": list(processor.image_std) if processor.do_normalize else [1, 1, 1],
     }
+
+
+def transformers_recipe(model: Any, processor: Any) -> Recipe:
+    """For a detector or a classifier of `transformers`, and its image processor."""
+    if type(model).__name__.endswith("ForObjectDetection"):
+        return detector_recipe(model, processor)
+    if "ForImageClassification" not in type(model).__name__:
+        raise FunctionError(f"a {type(model).__name__} neither detects objects nor classifies images")
+    config = model.config
+    return Recipe(
+        _Logits(model).eval(),
+        "classification",
+        describe_processor(processor),
+        [config.id2label.get(i, str(i)) for i in range(config.num_labels)],
+        "sigmoid" if config.problem_type == "multi_label_classification" else "softmax",
+        thresholds={"floor": 0.01},
+        batch_size=8,
+    )
 
 
 def detector_recipe(model: Any, processor: Any) -> Recipe:

@@ -1,0 +1,224 @@
+// The aggregates behind crossings and visits. Each reads one track's boxes, in order of time, and
+// gives a list of its events; see plan/events.h.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <optional>
+
+#include "functions/accumulators.h"
+#include "functions/builtins.h"
+#include "functions/coercion.h"
+#include "functions/geometry.h"
+
+namespace viva {
+namespace {
+
+enum EventArgument : std::uint8_t { kFrameArgument, kVideoArgument, kTimeArgument, kDurationArgument, kTimestampArgument, kSeenArgument };
+
+// One box of a track.
+struct Sighting {
+  Sighting(std::span<const Column> args, std::size_t row)
+      : frame(args[kFrameArgument].Get(row)),
+        time(args[kTimeArgument].data().doubles[row]),
+        end(time + args[kDurationArgument].data().doubles[row]),
+        timestamp(args[kTimestampArgument].Get(row)),
+        seen(args[kSeenArgument].Get(row).As<Detection>()) {}
+
+  // Its frame, box and score.
+  Value::List Picture() const {
+    const Box& box = seen.box;
+    return {frame, Value::Struct{.values = {box.x1, box.y1, box.x2, box.y2}}, seen.score};
+  }
+
+  void KeepBest(const Sighting& other) {
+    if (std::pair(other.seen.score, Area(other.seen.box)) > std::pair(seen.score, Area(seen.box))) *this = other;
+  }
+
+  Value frame;
+  double time;
+  double end;
+  Value timestamp;
+  Detection seen;
+};
+
+class LabelVotes {
+ public:
+  void Add(const Detection& seen) {
+    auto& [count, scores] = votes_[seen.label];
+    ++count;
+    scores += seen.score;
+  }
+
+  // Scores break a tie.
+  const std::string& winner() const {
+    return std::ranges::max_element(votes_, {}, [](const auto& vote) { return vote.second; })->first;
+  }
+
+ private:
+  std::map<std::string, std::pair<std::int64_t, double>> votes_;
+};
+
+struct Boundary {
+  Shape shape;
+  Point anchor;
+  double margin = 0;  // In sizes of the box. Within it, a box may only be jittering.
+};
+
+Value EventOf(Value::List fields, const Sighting& best) {
+  std::ranges::copy(best.Picture(), std::back_inserter(fields));
+  return Value::Struct{.values = std::move(fields)};
+}
+
+// A track has crossed once it is clear of the line on the other side, or ends there.
+class Crossings {
+ public:
+  static constexpr bool kTakesNulls = true;  // A timestamp may be one.
+
+  explicit Crossings(std::shared_ptr<const Boundary> line) : line_(std::move(line)) {}
+
+  void Add(std::span<const Column> args, std::size_t row) {
+    if (args[kSeenArgument].IsNull(row)) return;
+    const Sighting now(args, row);
+    labels_.Add(now.seen);
+    if (!best_) best_ = now;
+    best_->KeepBest(now);
+
+    const Box& box = now.seen.box;
+    const Point a = line_->shape[0];
+    const Point b = line_->shape[1];
+    const Point at = PointOf(box, line_->anchor);
+    if (last_ && IsRight(*last_) != IsRight(at) && PassesBetweenEnds(*last_, at)) {
+      net_ += IsRight(at) ? 1 : -1;
+      latest_ = {now.time, now.timestamp};
+    }
+    last_ = at;
+    const double thickness = (std::abs(b.y - a.y) * (box.x2 - box.x1) + std::abs(b.x - a.x) * (box.y2 - box.y1)) /
+                             std::hypot(b.x - a.x, b.y - a.y);
+    if (std::abs(SignedDistance(at, a, b)) < line_->margin * thickness) return;
+    was_clear_ = true;
+    if (net_ != 0) events_.push_back(Pending());
+    net_ = 0;
+  }
+
+  absl::StatusOr<Value> Finish() const {
+    std::vector<Event> all = events_;
+    if (was_clear_ && net_ != 0) all.push_back(Pending());
+    Value::List events;
+    for (const auto& [time, timestamp, to_right] : all)
+      events.push_back(EventOf({labels_.winner(), Direction(to_right), time, timestamp}, *best_));
+    return events;
+  }
+
+ private:
+  struct Event {
+    double time = 0;
+    Value timestamp;
+    bool to_right = false;
+  };
+
+  Event Pending() const { return {latest_.time, latest_.timestamp, net_ > 0}; }
+  bool IsRight(Point point) const { return SignedDistance(point, line_->shape[0], line_->shape[1]) > 0; }
+  bool PassesBetweenEnds(Point from, Point to) const {
+    return SignedDistance(line_->shape[0], from, to) * SignedDistance(line_->shape[1], from, to) <= 0;
+  }
+
+  // As seen on the screen, whichever end of the line comes first.
+  const char* Direction(bool to_right) const {
+    const double across = line_->shape[1].x - line_->shape[0].x;
+    const double down = line_->shape[1].y - line_->shape[0].y;
+    if (std::abs(across) >= std::abs(down)) return to_right == (across > 0) ? "down" : "up";
+    return to_right == (down > 0) ? "left" : "right";
+  }
+
+  std::shared_ptr<const Boundary> line_;
+  LabelVotes labels_;
+  std::optional<Sighting> best_;
+  std::optional<Point> last_;
+  bool was_clear_ = false;
+  int net_ = 0;  // Steps over the line to the right, less those back, since it was last clear.
+  Event latest_;
+  std::vector<Event> events_;
+};
+
+// A visit lasts until the track is clear of the zone, or ends.
+class Visits {
+ public:
+  static constexpr bool kTakesNulls = true;
+
+  explicit Visits(std::shared_ptr<const Boundary> zone) : zone_(std::move(zone)) {}
+
+  void Add(std::span<const Column> args, std::size_t row) {
+    if (args[kSeenArgument].IsNull(row)) return;
+    const Sighting now(args, row);
+    labels_.Add(now.seen);
+    const Point at = PointOf(now.seen.box, zone_->anchor);
+    if (!IsInside(at, zone_->shape)) {
+      is_visiting_ &= DistanceToOutline(at, zone_->shape) < zone_->margin * std::sqrt(Area(now.seen.box));
+      return;
+    }
+    if (!std::exchange(is_visiting_, true))
+      visits_.push_back({{std::string(args[kVideoArgument].Text(row)), now.time}, now.timestamp, now});
+    visits_.back().window.end = now.end;
+    visits_.back().best.KeepBest(now);
+  }
+
+  absl::StatusOr<Value> Finish() const {
+    Value::List events;
+    for (const auto& [window, timestamp, best] : visits_)
+      events.push_back(EventOf({labels_.winner(), window, window.start, window.end - window.start, timestamp}, best));
+    return events;
+  }
+
+ private:
+  struct Visit {
+    Window window;
+    Value timestamp;
+    Sighting best;
+  };
+
+  std::shared_ptr<const Boundary> zone_;
+  LabelVotes labels_;
+  bool is_visiting_ = false;
+  std::vector<Visit> visits_;
+};
+
+// The call's arguments are those of EventArgument, and then the shape and its options.
+template <typename State>
+Binding Events(ShapeKind kind, std::vector<Field> fields) {
+  fields.insert(fields.begin(), {"label", Type::Text()});
+  fields.insert(fields.end(), {{"timestamp", Type::Timestamp()}, {"frame", Type::Image()},
+                               Type::Detection().fields()[2], {"score", Type::Double()}});
+  const Type type = Type::List(Type::Struct(std::move(fields)));
+  return [=](CallSite site) -> absl::StatusOr<TermPtr> {
+    ASSIGN_OR_RETURN(const TermPtr anchor, TakeAnchor(site));
+    ASSIGN_OR_RETURN(const Value margin, TakeOption(site, "margin", Type::Double(), 0.25));
+    if (!site.named.empty())
+      return UnknownName("parameter", site.named.begin()->first, std::vector<std::string>{"anchor", "margin"});
+    RETURN_IF_ERROR(CheckArguments(site, kSeenArgument + 2, kSeenArgument + 2));
+    const std::array expected = {Type::Image(),  Type::Text(),      Type::Double(),
+                                 Type::Double(), Type::Timestamp(), Type::TrackedDetection()};
+    if (!std::ranges::equal(std::span(site.args).first(expected.size()), expected, {}, &Term::type))
+      return WrongTypes(site);
+    if (!(margin.As<double>() >= 0)) return QueryError("margin is 0 or more, in sizes of the box");
+    ASSIGN_OR_RETURN(const TermPtr given, ShapeOf(site.args.back(), kind));
+    if (!given->is_constant() || given->constant.IsNull(0))
+      return QueryError("a line or a zone must be a constant here");
+    ASSIGN_OR_RETURN(Shape shape, ShapeIn(given->constant, 0, kind));
+    const State empty(std::make_shared<Boundary>(
+        Boundary{std::move(shape), AnchorNamed(anchor->constant.Text(0)), margin.As<double>()}));
+    site.args.insert(site.args.end(), {anchor, ConstantTerm(Type::Double(), margin)});
+    return Aggregate(0, kAnyNumber, [&](const CallSite& checked) { return AggregateOf(type, checked.args, empty); })(site);
+  };
+}
+
+}  // namespace
+
+void AddEvents(Registry& registry) {
+  registry["crossings of"] = Events<Crossings>(ShapeKind::kLine, {{"direction", Type::Text()}, {"time", Type::Double()}});
+  registry["visits of"] = Events<Visits>(
+      ShapeKind::kPolygon, {{"time_window", Type::Window()}, {"time", Type::Double()}, {"duration", Type::Double()}});
+}
+
+}  // namespace viva

@@ -1,0 +1,156 @@
+#include "functions/geometry.h"
+
+#include <cmath>
+
+#include "core/status.h"
+#include "functions/builtins.h"
+#include "functions/coercion.h"
+
+namespace viva {
+namespace {
+
+struct Anchor {
+  std::string name;
+  Point place;
+};
+
+const std::vector<Anchor>& Anchors() {
+  static const std::vector<Anchor> kAnchors = {{"bottom", {0.5, 1}}, {"center", {0.5, 0.5}},
+                                               {"top", {0.5, 0}},    {"left", {0, 0.5}},
+                                               {"right", {1, 0.5}}};
+  return kAnchors;
+}
+
+const Type& BoxType() { return Type::Detection().fields()[2].type; }
+
+// `measure` is given the arguments and a row where none of them is NULL.
+template <typename Measure>
+Kernel OfBoxes(const Type& type, Measure measure) {
+  return [=](std::span<const Column> args, std::size_t size, Faults& faults) {
+    Output out(type, size, AllValid(args, size), faults);
+    for (std::size_t row = 0; row < size; ++row) {
+      if (!out.IsNull(row)) out.Set(row, measure(args, row));
+    }
+    return std::move(out).Finish();
+  };
+}
+
+absl::StatusOr<Terms> BoxArguments(const CallSite& site, std::size_t count) {
+  RETURN_IF_ERROR(CheckArguments(site, count, count));
+  Terms boxes;
+  for (const TermPtr& given : site.args) {
+    ASSIGN_OR_RETURN(boxes.emplace_back(), BoxOf(given, site.name));
+  }
+  return boxes;
+}
+
+absl::StatusOr<TermPtr> BindArea(const CallSite& site) {
+  ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 1));
+  const auto area = [](std::span<const Column> args, std::size_t row) { return Area(BoxIn(args[0], row)); };
+  return ScalarTerm("area", Type::Double(), std::move(boxes), OfBoxes(Type::Double(), area));
+}
+
+absl::StatusOr<TermPtr> BindIou(const CallSite& site) {
+  ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 2));
+  const auto iou = [](std::span<const Column> args, std::size_t row) {
+    return Iou(BoxIn(args[0], row), BoxIn(args[1], row));
+  };
+  return ScalarTerm("iou", Type::Double(), std::move(boxes), OfBoxes(Type::Double(), iou));
+}
+
+absl::StatusOr<TermPtr> BindCenter(const CallSite& site) {
+  ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 1));
+  const Type type = Type::Struct({{"x", Type::Double()}, {"y", Type::Double()}});
+  const auto centers = [type](std::span<const Column> args, std::size_t size, Faults&) {
+    ColumnBuilder points(type);
+    for (std::size_t row = 0; row < size; ++row) {
+      const auto [x, y] = PointOf(BoxIn(args[0], row), {0.5, 0.5});
+      points.Append(args[0].IsNull(RowIn(args[0], row)) ? Value() : Value::Struct{.values = {x, y}});
+    }
+    return std::move(points).Finish();
+  };
+  return ScalarTerm("center", type, std::move(boxes), centers);
+}
+
+absl::StatusOr<TermPtr> BindInside(CallSite site) {
+  ASSIGN_OR_RETURN(const TermPtr anchor, TakeAnchor(site));
+  RETURN_IF_ERROR(CheckArguments(site, 2, 2));
+  ASSIGN_OR_RETURN(const TermPtr box, BoxOf(site.args[0], site.name));
+  ASSIGN_OR_RETURN(const TermPtr polygon, ShapeOf(site.args[1], ShapeKind::kPolygon));
+  const auto inside = [place = AnchorNamed(anchor->constant.Text(0))](
+                          std::span<const Column> args, std::size_t row) -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const Shape zone, ShapeIn(args[1], row, ShapeKind::kPolygon));
+    return IsInside(PointOf(BoxIn(args[0], row), place), zone);
+  };
+  return ScalarTerm("inside", Type::Boolean(), {box, polygon, anchor}, OfBoxes(Type::Boolean(), inside));
+}
+
+}  // namespace
+
+absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function) {
+  if (given->type.kind() == Type::Kind::kDetection) return FieldTerm(given, 2);
+  if (given->is_constant() && given->type.is_list() && given->constant.child(0).size() == 4) {
+    const absl::StatusOr<Value> numbers = Conform(given->value(), Type::List(Type::Double()));
+    if (numbers.ok()) return ConstantTerm(BoxType(), Value::Struct{.values = numbers->As<Value::List>()});
+  }
+  if (absl::StatusOr<TermPtr> box = Coerce(given, BoxType()); box.ok()) return box;
+  return QueryError(function, " takes one detection, its box, or x1, y1, x2 and y2, and not ",
+                    given->type.ToString(), IsDetections(given->type) ? "; unnest those" : "");
+}
+
+Box BoxIn(const Column& boxes, std::size_t row) {
+  const auto corner = [&](std::size_t i) { return boxes.child(i).data().doubles[RowIn(boxes, row)]; };
+  return {corner(0), corner(1), corner(2), corner(3)};
+}
+
+absl::StatusOr<TermPtr> ShapeOf(const TermPtr& given, ShapeKind kind) {
+  const absl::StatusOr<TermPtr> shape = Coerce(given, Type::List(Type::List(Type::Double())));
+  if (!shape.ok()) {
+    return QueryError("a line or a zone is a list of points, such as [[0, 0.5], [1, 0.5]], and not ",
+                      given->type.ToString());
+  }
+  if ((*shape)->is_constant() && !(*shape)->constant.IsNull(0))
+    RETURN_IF_ERROR(ShapeIn((*shape)->constant, 0, kind).status());
+  return shape;
+}
+
+absl::StatusOr<Shape> ShapeIn(const Column& shapes, std::size_t row, ShapeKind kind) {
+  row = RowIn(shapes, row);
+  const Column& points = shapes.child(0);
+  const Column& numbers = points.child(0);
+  Shape shape;
+  for (auto i = shapes.data().offsets[row]; i < shapes.data().offsets[row + 1]; ++i) {
+    const std::uint32_t x = points.data().offsets[i];
+    if (points.data().offsets[i + 1] != x + 2 || numbers.IsNull(x) || numbers.IsNull(x + 1))
+      return QueryError("a point is [x, y], not ", points.Get(i).ToString());
+    shape.push_back({numbers.data().doubles[x], numbers.data().doubles[x + 1]});
+    // As with boxes, a point that lies a whole frame out is in pixels.
+    if (!(std::abs(shape.back().x - 0.5) <= 1.5 && std::abs(shape.back().y - 0.5) <= 1.5))
+      return QueryError("a point is in fractions of the frame, from 0 to 1, unlike ", points.Get(i).ToString());
+  }
+  if (kind == ShapeKind::kPolygon && shape.size() < 3)
+    return QueryError("a zone has three points or more, not ", shape.size());
+  if (shape.size() < 2 || (kind == ShapeKind::kLine && shape.size() > 2))
+    return QueryError("a line has two points, not ", shape.size());
+  if (shape.size() == 2 && shape[0].x == shape[1].x && shape[0].y == shape[1].y)
+    return QueryError("the two points of a line must differ");
+  return shape;
+}
+
+absl::StatusOr<TermPtr> TakeAnchor(CallSite& site) {
+  ASSIGN_OR_RETURN(const Value name, TakeOption(site, "anchor", Type::Text(), "bottom"));
+  if (const Anchor* anchor = FindNamed(Anchors(), name.ToString()))
+    return ConstantTerm(Type::Text(), anchor->name);
+  return UnknownNameAmong("anchor", name.ToString(), Anchors());
+}
+
+Point AnchorNamed(std::string_view name) { return FindNamed(Anchors(), name)->place; }
+
+void AddGeometry(Registry& registry) {
+  registry["area"] = BindArea;
+  registry["center"] = BindCenter;
+  registry["inside"] = BindInside;
+  registry["iou"] = BindIou;
+}
+
+}  // namespace viva

@@ -1,0 +1,43 @@
+#include "core/status.h"
+#include "core/tracking.h"
+#include "functions/builtins.h"
+#include "functions/coercion.h"
+
+namespace viva {
+namespace {
+
+constexpr double kLongestGap = 15;
+
+absl::StatusOr<TermPtr> TakeSetting(CallSite& site, const std::string& name, double otherwise, double most) {
+  ASSIGN_OR_RETURN(const Value given, TakeOption(site, name, Type::Double(), otherwise));
+  if (given.As<double>() >= 0 && given.As<double>() <= most) return ConstantTerm(Type::Double(), given);
+  return QueryError(name, " must lie between 0 and ", most, ", not at ", given.ToString());
+}
+
+absl::StatusOr<TermPtr> BindTrack(CallSite site) {
+  const bool has_settings = !site.named.empty();
+  const TrackSettings usual;
+  Terms args(4);
+  ASSIGN_OR_RETURN(args[1], TakeSetting(site, "confident", usual.confident, 1));
+  ASSIGN_OR_RETURN(args[2], TakeSetting(site, "max_gap", usual.max_gap, kLongestGap));
+  ASSIGN_OR_RETURN(args[3], TakeSetting(site, "min_iou", usual.min_iou, 1));
+  RETURN_IF_ERROR(CheckArguments(site, 1, 1));
+  args[0] = site.args[0];
+  if (args[0]->type == Type::TrackedDetections()) {
+    if (has_settings) return QueryError("these detections are already tracked");
+    return args[0];
+  }
+  if (args[0]->type != Type::Detections()) return WrongTypes(site);
+  const auto refuse = [](std::span<const Column>, std::size_t size, Faults& faults) {
+    for (std::size_t row = 0; row < size; ++row)
+      faults.Set(row, QueryError("track takes several rows, and cannot stand here"));
+    return Column::Repeat(Type::TrackedDetections(), {}, size);
+  };
+  return ScalarTerm(std::string(kTrack), Type::TrackedDetections(), std::move(args), refuse);
+}
+
+}  // namespace
+
+void AddTracks(Registry& registry) { registry[std::string(kTrack)] = BindTrack; }
+
+}  // namespace viva

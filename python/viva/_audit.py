@@ -1,0 +1,141 @@
+"""A person's verdicts on a sample, and the ways to give them. The engine draws it and does the sums."""
+
+import csv
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from viva._engine import call, col
+from viva._errors import QueryError
+from viva._items import Items
+from viva._result import Result
+from viva._writers.media import image_name
+from viva._writers.names import Target, to_folder
+
+if TYPE_CHECKING:
+    from ipywidgets import Widget
+
+    from viva._database import Database
+
+_FILE = "verdicts.csv"
+_VERDICTS = {
+    **dict.fromkeys(["yes", "y", "true", "1", "ja", "wahr", "oui", "vrai"], True),
+    **dict.fromkeys(["no", "n", "false", "0", "nein", "falsch", "non", "faux"], False),
+    **dict.fromkeys(["", "?"]),
+}
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    """Against the truth, in frames. The intervals hold together. None is what nothing tells yet."""
+
+    precision: float | None
+    precision_low: float
+    precision_high: float
+    recall: float | None
+    recall_low: float
+    recall_high: float
+    total: float | None  # The frames that truly match.
+    total_low: float
+    total_high: float
+    matches: int  # Those that the model says do.
+    judged: int
+    confidence: float
+
+    def __str__(self) -> str:
+        def figure(name: str, form: str) -> str:
+            value, low, high = (getattr(self, name + end) for end in ("", "_low", "_high"))
+            return f"{'unknown' if value is None else format(value, form)} ({low:{form}} to {high:{form}})"
+
+        return (
+            f"The model finds {self.matches:,} frames. By {self.judged:,} verdicts, and with "
+            f"{100 * self.confidence:g}% confidence, the true number is {figure('total', ',.0f')}, "
+            f"its precision {figure('precision', '.0%')} and its recall {figure('recall', '.0%')}."
+        )
+
+
+class Audit:
+    """`sample` has the frames. `verdicts` has for each whether it truly matches, or None."""
+
+    def __init__(self, db: "Database", sample: Result) -> None:
+        self._db = db
+        self.sample = sample
+        self.verdicts: list[bool | None] = [None] * len(sample)
+
+    def review(self) -> "Widget":
+        """In Jupyter, a grid in which a click gives a verdict."""
+        from viva._display.review import verdict_grid
+
+        return verdict_grid(self.sample, self.verdicts)
+
+    def save(self, folder: Target, *, redact: Items = ()) -> Path:
+        """Write the frames, and a CSV file to fill in, with any verdicts so far.
+
+        Neither shows what the model said.
+        """
+        file = to_folder(folder) / _FILE
+        if file.exists() and any(
+            verdict not in (None, own)
+            for verdict, own in zip(self._read(file), self.verdicts, strict=True)
+        ):
+            raise QueryError(f"{file} has other verdicts; load them first, or choose another folder")
+        self.sample.to_images(folder, redact=redact)
+        words = {True: "yes", False: "no", None: ""}
+        with file.open("w", encoding="utf-8-sig", newline="") as out:
+            rows = zip(self._names(), map(words.get, self.verdicts), strict=True)
+            csv.writer(out).writerows([("image", "verdict"), *rows])
+        return file
+
+    def load(self, path: Target) -> None:
+        """Take the verdicts, "yes" or "no", from the file that `save` wrote, or from its folder."""
+        file = Path(path).expanduser()
+        given = self._read(file / _FILE if file.is_dir() else file)
+        self.verdicts[:] = [old if new is None else new for old, new in zip(self.verdicts, given, strict=True)]
+
+    def report(self, confidence: float = 0.95) -> AuditReport:
+        """Frames after the last verdict are as if not drawn. One that was skipped may be either."""
+        judged = [i for i, verdict in enumerate(self.verdicts) if verdict is not None]
+        if not judged:
+            raise QueryError("there are no verdicts yet; use review(), or save() and load()")
+        matches, among = (self.sample._result.column(self.sample.columns.index(x)) for x in ("matches", "among"))
+        # Each side keeps a row, which tells its size.
+        rows = [
+            (matches[i], among[i], None if verdict is None else bool(verdict))
+            for i, verdict in enumerate(self.verdicts)
+            if i <= judged[-1] or i == matches.index(matches[i])
+        ]
+        names = ["matches", "among", "verdict"]
+        figures = call("audit", *map(col, names), confidence=confidence)
+        [(fields,)] = self._db.values(rows, names).select(figures).run().rows()
+        return AuditReport(**fields, confidence=confidence)
+
+    def __repr__(self) -> str:
+        judged = sum(verdict is not None for verdict in self.verdicts)
+        return f"<Audit: {judged} of {len(self.verdicts)} frames judged>"
+
+    def _names(self) -> list[str]:
+        return [image_name(x, len(self.sample), "jpg") for x in self.sample._footage().places()]
+
+    def _read(self, file: Path) -> list[bool | None]:
+        from viva._csv import read_cells
+
+        try:
+            header, rows = read_cells(os.fspath(file), None)[1:]
+        except (OSError, ValueError) as error:
+            raise QueryError(f"cannot read {file}: {error}") from error
+        names = [name.lower() for name in header]
+        if not {"image", "verdict"} <= set(names):
+            raise QueryError(f"{file} needs the columns image and verdict")
+        verdicts: dict[str, bool | None] = dict.fromkeys(map(str.lower, self._names()))
+        for line, cells in rows.items():
+            row = dict(zip(names, map(str.lower, cells), strict=False))
+            image, word = row.get("image", ""), row.get("verdict", "")
+            if image not in verdicts:
+                raise QueryError(f"line {line} of {file} names {image!r}, which is no frame of this audit")
+            if word not in _VERDICTS:
+                raise QueryError(f"line {line} of {file} has the verdict {word!r}; write yes or no")
+            if verdicts[image] not in (None, _VERDICTS[word]):
+                raise QueryError(f"line {line} of {file} has a second, different verdict on {image}")
+            verdicts[image] = _VERDICTS[word]
+        return list(verdicts.values())
