@@ -54,7 +54,6 @@ dependencies:
   - matplotlib-base  # for its portrait, a second face
   - mypy=1.20
   - nbclient  # runs the example notebook
-  - onnx  # for PyTorch to write the tests' ONNX files
   - polars
   - pytest
   - pytest-xdist

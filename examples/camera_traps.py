@@ -4,15 +4,31 @@ import argparse
 
 import viva
 
-ANIMALS = ["animal", "bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe"]
+ANIMALS = [
+    "animal",
+    "bird",
+    "cat",
+    "dog",
+    "horse",
+    "sheep",
+    "cow",
+    "elephant",
+    "bear",
+    "zebra",
+    "giraffe",
+]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", help="a folder or a glob")
-    parser.add_argument("--detector", default="hf://facebook/detr-resnet-50", help="or MegaDetector as ONNX")
+    parser.add_argument(
+        "--detector", default="hf://facebook/detr-resnet-50", help="or MegaDetector as ONNX"
+    )
     parser.add_argument("--classifier", default="hf://timm/resnet18.a1_in1k")
-    parser.add_argument("--keep", nargs="+", default=ANIMALS, help="the detector's labels that count")
+    parser.add_argument(
+        "--keep", nargs="+", default=ANIMALS, help="the detector's labels that count"
+    )
     parser.add_argument("--corrections", help="a CSV file with the columns video and species")
     args = parser.parse_args()
     with viva.connect("survey.viva") as db:
@@ -27,7 +43,9 @@ def main() -> None:
             [args.keep],
         )
         # One animal settles a clip, so this looks at every row of only the empty ones.
-        db.sql("CREATE OR REPLACE TABLE occupied AS SELECT DISTINCT video FROM traps WHERE len(animals) > 0")
+        db.sql(
+            "CREATE OR REPLACE TABLE occupied AS SELECT DISTINCT video FROM traps WHERE len(animals) > 0"
+        )
         [(kept,)], clips = db.sql("SELECT count(*) FROM occupied"), len(db.videos("traps").run())
         print(f"{clips - kept} of {clips} clips are empty")
 

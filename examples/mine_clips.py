@@ -41,7 +41,10 @@ def main() -> None:
         request = urllib.request.Request(
             f"{args.server}/chat/completions",
             json.dumps({"model": args.model, "messages": [message]}).encode(),
-            {"Content-Type": "application/json", "Authorization": f"Bearer {os.environ.get('API_KEY')}"},
+            {
+                "Content-Type": "application/json",
+                "Authorization": f"Bearer {os.environ.get('API_KEY')}",
+            },
         )
         with urllib.request.urlopen(request) as answer:
             return str(json.load(answer)["choices"][0]["message"]["content"])

@@ -15,11 +15,18 @@ def main() -> None:
     parser.add_argument("--line", type=json.loads, default=[[0, 0.5], [1, 0.5]])
     parser.add_argument("--zone", type=json.loads, default=[[0, 0.3], [1, 0.3], [1, 0.7], [0, 0.7]])
     parser.add_argument("--fps", type=float, default=6)
-    parser.add_argument("--start", type=datetime.datetime.fromisoformat, help="for a file that lacks its time")
+    parser.add_argument(
+        "--start", type=datetime.datetime.fromisoformat, help="for a file that lacks its time"
+    )
     parser.add_argument("--model", help="a detector of your own, such as best.onnx")
     args = parser.parse_args()
     with viva.connect("traffic.viva") as db:
-        db.ingest("road", args.videos, fps=args.fps, metadata={"recorded_at": args.start} if args.start else None)
+        db.ingest(
+            "road",
+            args.videos,
+            fps=args.fps,
+            metadata={"recorded_at": args.start} if args.start else None,
+        )
         if args.model:
             db.create_model("object_detection", args.model, replace=True)
         db.sql(f"""ALTER TABLE road ADD IF NOT EXISTS vehicles AS

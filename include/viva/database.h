@@ -57,7 +57,8 @@ class Database {
   // another call of this. A cluster's workers cannot read them.
   absl::StatusOr<IngestReport> Ingest(std::string_view table, std::string_view name,
                                       const std::shared_ptr<const FrameSource>& frames,
-                                      const IngestOptions& ingest = {}, const RunOptions& options = {});
+                                      const IngestOptions& ingest = {},
+                                      const RunOptions& options = {});
 
   // Makes an ordinary table of the stream's rows, and releases the stream whatever happens.
   // docs/cpp.md lists the Arrow types that it takes.

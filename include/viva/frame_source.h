@@ -21,8 +21,9 @@ class FrameSource {
   // rise, by a microsecond or more.
   virtual std::vector<double> Timestamps() const = 0;
 
-  // Frames count from 0, and are asked for in any order, by several threads at once. The pixels must
-  // not change while a copy of the Image lives. It may fail or throw, and must not use the database.
+  // Frames count from 0, and are asked for in any order, by several threads at once. The pixels
+  // must not change while a copy of the Image lives. It may fail or throw, and must not use the
+  // database.
   virtual absl::StatusOr<Image> Read(std::int64_t frame) const = 0;
 };
 

@@ -45,7 +45,8 @@ struct Service {
 // nothing, and no call starts for so many seconds.
 inline absl::Status Refused(std::string_view why, double wait_seconds = 0) {
   absl::Status status = absl::ResourceExhaustedError(why);
-  status.SetPayload("viva/wait", absl::Cord(std::to_string(static_cast<std::int64_t>(1000 * std::clamp(wait_seconds, 0.0, 3600.0)))));
+  status.SetPayload("viva/wait", absl::Cord(std::to_string(static_cast<std::int64_t>(
+                                     1000 * std::clamp(wait_seconds, 0.0, 3600.0)))));
   return status;
 }
 

@@ -56,7 +56,8 @@ struct NearestOptions {
 struct EventOptions {
   // The point of a box that counts: "bottom", "center", "top", "left" or "right".
   std::string anchor = "bottom";
-  // How far past the line, or out of the zone, a box must be to count as there, in sizes of the box.
+  // How far past the line, or out of the zone, a box must be to count as there, in sizes of the
+  // box.
   double margin = 0.25;
 };
 
@@ -125,7 +126,8 @@ struct QueryNode {
   bool HasTail() const { return !order_by.empty() || limit || offset != 0; }
   // With at most a WHERE.
   bool IsOneTable() const {
-    return from.size() == 1 && from[0].kind == SourceNode::Kind::kTable && from[0].column_names.empty() && !Reshapes() && !HasTail();
+    return from.size() == 1 && from[0].kind == SourceNode::Kind::kTable &&
+           from[0].column_names.empty() && !Reshapes() && !HasTail();
   }
   bool IsBareSource() const { return from.size() == 1 && !where && !Reshapes() && !HasTail(); }
 };
@@ -234,7 +236,8 @@ class Query {
 
   // On a video table with at most a Where: a row for each time that a track of the detections
   // crosses the line, or stays in the zone.
-  Query Crossings(const Item& detections, const Expr& line, const EventOptions& options = {}) const {
+  Query Crossings(const Item& detections, const Expr& line,
+                  const EventOptions& options = {}) const {
     return Events("crossings", detections, line, options);
   }
   Query Visits(const Item& detections, const Expr& zone, const EventOptions& options = {}) const {
@@ -287,11 +290,13 @@ class Query {
 
   static Query Of(Source source) { return Query({.from = {std::move(source)}}); }
 
-  Query Events(std::string function, const Item& detections, const Expr& shape, const EventOptions& options) const {
+  Query Events(std::string function, const Item& detections, const Expr& shape,
+               const EventOptions& options) const {
     return Of({.kind = Source::Kind::kEvents,
                .table = std::move(function),
                .subqueries = {node_},
-               .rows = {{detections.expr, shape, Lit(options.anchor).Named("anchor"), Lit(options.margin).Named("margin")}}});
+               .rows = {{detections.expr, shape, Lit(options.anchor).Named("anchor"),
+                         Lit(options.margin).Named("margin")}}});
   }
 
   Source AsSource() const {

@@ -43,10 +43,12 @@ class Relation {
     return Then(query_.Unnest(list, std::move(name)));
   }
 
-  Relation Crossings(const Item& detections, const Expr& line, const EventOptions& options = {}) const {
+  Relation Crossings(const Item& detections, const Expr& line,
+                     const EventOptions& options = {}) const {
     return Then(query_.Crossings(detections, line, options));
   }
-  Relation Visits(const Item& detections, const Expr& zone, const EventOptions& options = {}) const {
+  Relation Visits(const Item& detections, const Expr& zone,
+                  const EventOptions& options = {}) const {
     return Then(query_.Visits(detections, zone, options));
   }
 
@@ -81,8 +83,8 @@ class Relation {
   // `PREFETCH`, on such a relation too. It fetches what decoding its rows takes of remote videos,
   // and gives the `count` of rows.
   absl::StatusOr<Result> Prefetch(const RunOptions& options = {}) const;
-  // `AUDIT SAMPLE frames`, of a query on one video table: so many frames for a person to judge, half
-  // of which pass its Where. The aggregate `audit` takes the verdicts; see docs/audit.md.
+  // `AUDIT SAMPLE frames`, of a query on one video table: so many frames for a person to judge,
+  // half of which pass its Where. The aggregate `audit` takes the verdicts; see docs/audit.md.
   absl::StatusOr<Result> Audit(std::int64_t frames, const RunOptions& options = {}) const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
@@ -103,9 +105,10 @@ class Relation {
 
   // These two are on a table with no verb but As and Where.
   // `CORRECT`: the virtual column has this value in these rows, whatever any model says. For
-  // DETECTIONS it may be a label, or NULL to remove, `of` all or of those with some label or box. It
-  // gives the new rows of ShowCorrections.
-  absl::StatusOr<Result> Correct(std::string_view column, const Expr& value, const std::optional<Expr>& of = {},
+  // DETECTIONS it may be a label, or NULL to remove, `of` all or of those with some label or box.
+  // It gives the new rows of ShowCorrections.
+  absl::StatusOr<Result> Correct(std::string_view column, const Expr& value,
+                                 const std::optional<Expr>& of = {},
                                  const RunOptions& options = {}) const;
   // `PURGE`: erases what the database knows of these rows, and reports as Database::DropFace does.
   absl::StatusOr<Result> Purge(const RunOptions& options = {}) const;

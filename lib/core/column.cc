@@ -165,9 +165,10 @@ Value Column::Get(std::size_t row) const {
     case Kind::kDetection: {
       const Column& box = child(2);
       Detection found{std::string(child(0).Text(row)),
-                       number(*this, 1),
-                       {number(box, 0), number(box, 1), number(box, 2), number(box, 3)}};
-      if (data.children.size() > 3 && !child(3).IsNull(row)) found.track_id = child(3).data().ints[row];
+                      number(*this, 1),
+                      {number(box, 0), number(box, 1), number(box, 2), number(box, 3)}};
+      if (data.children.size() > 3 && !child(3).IsNull(row))
+        found.track_id = child(3).data().ints[row];
       return found;
     }
     case Kind::kVector: {

@@ -54,7 +54,8 @@ void ColumnBuilder::Append(const Value& value) {
           [&](const Detection& found) {
             const Box& box = found.box;
             AppendFields({found.label, found.score,
-                          Value::Struct{.values = {box.x1, box.y1, box.x2, box.y2}}, found.track_id ? *found.track_id : Value()});
+                          Value::Struct{.values = {box.x1, box.y1, box.x2, box.y2}},
+                          found.track_id ? *found.track_id : Value()});
           },
       },
       value.variant());

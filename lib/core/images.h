@@ -30,7 +30,9 @@ TermPtr WithEdits(Term call, const TermPtr& edits);
 
 // Whether the call is made once for each of a list of edits, and gives the list of their results.
 // Each is cached just as a call with those edits alone is.
-inline bool IsForEachEdit(const Term& call) { return call.is_edited && call.args.back()->type.is_list(); }
+inline bool IsForEachEdit(const Term& call) {
+  return call.is_edited && call.args.back()->type.is_list();
+}
 
 // The edits that a call with an IMAGE applies to every row. None if they vary.
 std::optional<std::string_view> FixedEdits(const Term& call);

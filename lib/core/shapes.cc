@@ -24,7 +24,8 @@ double DistanceToOutline(Point point, std::span<const Point> polygon) {
     const double squared = edge.x * edge.x + edge.y * edge.y;
     const double along = (point.x - a.x) * edge.x + (point.y - a.y) * edge.y;
     const double share = squared > 0 ? std::clamp(along / squared, 0.0, 1.0) : 0;
-    least = std::min(least, std::hypot(a.x + share * edge.x - point.x, a.y + share * edge.y - point.y));
+    least =
+        std::min(least, std::hypot(a.x + share * edge.x - point.x, a.y + share * edge.y - point.y));
     a = b;
   }
   return least;

@@ -90,7 +90,8 @@ std::string Value::ToString(absl::TimeZone zone) const {
           [](const Detection& found) {
             const Box& box = found.box;
             return absl::StrCat(found.label, " ", found.score, " (", box.x1, ", ", box.y1, ", ",
-                                box.x2, ", ", box.y2, ")", found.track_id ? absl::StrCat(" #", *found.track_id) : "");
+                                box.x2, ", ", box.y2, ")",
+                                found.track_id ? absl::StrCat(" #", *found.track_id) : "");
           },
           [](const Window& window) {
             return absl::StrCat(window.video, " [", window.start, ", ", window.end, ")");
@@ -139,10 +140,10 @@ std::optional<Type> ParseType(std::string_view name) {
       {"STRING", Type::Text()},          {"DATETIME", Type::Timestamp()},
       {"TIMESTAMPTZ", Type::Timestamp()}};
   if (const auto alias = kAliases.find(name); alias != kAliases.end()) return alias->second;
-  for (const Type& type :
-       {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(), Type::Date(),
-        Type::Timestamp(), Type::Interval(), Type::Image(), Type::Audio(), Type::Vector(),
-        Type::Detection(), Type::Detections(), Type::TrackedDetection(), Type::TrackedDetections(), Type::Window()}) {
+  for (const Type& type : {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(),
+                           Type::Date(), Type::Timestamp(), Type::Interval(), Type::Image(),
+                           Type::Audio(), Type::Vector(), Type::Detection(), Type::Detections(),
+                           Type::TrackedDetection(), Type::TrackedDetections(), Type::Window()}) {
     if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
   }
   return std::nullopt;
@@ -191,7 +192,9 @@ absl::StatusOr<Type> TypeOf(const Value& value) {
                         [](LocalTime) -> Found { return Type::Timestamp(); },
                         [](Interval) -> Found { return Type::Interval(); },
                         [](const Value::Vector&) -> Found { return Type::Vector(); },
-                        [](const Detection& found) -> Found { return found.track_id ? Type::TrackedDetection() : Type::Detection(); },
+                        [](const Detection& found) -> Found {
+                          return found.track_id ? Type::TrackedDetection() : Type::Detection();
+                        },
                         [](const Window&) -> Found { return Type::Window(); },
                         [](const FrameRef&) -> Found { return Type::Image(); },
                         [](const Image&) -> Found { return Type::Image(); },

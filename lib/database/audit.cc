@@ -46,37 +46,49 @@ absl::StatusOr<Result> Audit(Session& session, const statement::Audit& audit) {
   const QueryNode& query = NodeOf(audit.query);
   QueryNode rows{.from = query.from, .settings = query.settings};
   const Accuracy& accuracy = query.settings.accuracy;
-  if (!rows.IsOneTable() || accuracy != Accuracy{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy})
+  if (!rows.IsOneTable() ||
+      accuracy != Accuracy{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy})
     return QueryError("an audit is of an exact query on one video table");
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckQuery(session, *catalog, audit.query).status());
-  ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, {rows.from[0].table, rows.from[0].position}));
+  ASSIGN_OR_RETURN(const Table* table,
+                   FindVideoTable(*catalog, {rows.from[0].table, rows.from[0].position}));
   std::optional<Expr> judged;
   if (query.where)
-    SplitCondition(*query.where, *table, session.VocabularyFor(*catalog, FunctionCatalog::Use::kCheckTypes), judged, rows.where);
-  if (!judged) return QueryError("an audit judges a WHERE that calls a model or a function, and this query has none");
+    SplitCondition(*query.where, *table,
+                   session.VocabularyFor(*catalog, FunctionCatalog::Use::kCheckTypes), judged,
+                   rows.where);
+  if (!judged)
+    return QueryError(
+        "an audit judges a WHERE that calls a model or a function, and this query has none");
 
-  const Query all = MakeQuery(std::move(rows)).Select({"video", "frame_number", "time", "frame", Case({{*judged, true}}, false).As("matches")});
+  const Query all = MakeQuery(std::move(rows))
+                        .Select({"video", "frame_number", "time", "frame",
+                                 Case({{*judged, true}}, false).As("matches")});
   const auto wanted = static_cast<std::size_t>(audit.frames);
   std::array<Drawing, 2> sides;
   // A row's lot depends on the seed and the row alone, so a larger sample holds a smaller one.
   const auto lot_of = [&](const FrameRef& frame) {
     Hasher hasher;
-    hasher.Add(accuracy.seed.value_or(0)).Add(catalog->FindVideo(frame.video_id)->segment.fingerprint).Add(frame.frame_number);
+    hasher.Add(accuracy.seed.value_or(0))
+        .Add(catalog->FindVideo(frame.video_id)->segment.fingerprint)
+        .Add(frame.frame_number);
     return ByteReader(hasher.Finish()).Get<std::uint64_t>();
   };
   ASSIGN_OR_RETURN(QueryReport report, RunQuery(session, catalog, all, [&](const Batch& batch) {
-    for (std::size_t row = 0; row < batch.size; ++row) {
-      Drawing& side = sides.at(batch.columns[4].IsTrue(row));
-      ++side.rows;
-      const std::uint64_t lot = lot_of(batch.columns[3].Get(row).As<FrameRef>());
-      if (side.drawn.size() == wanted && lot >= side.drawn.rbegin()->first) continue;
-      std::vector<Value>& values = side.drawn.emplace(lot, std::vector<Value>())->second;
-      for (const Column& column : batch.columns) values.push_back(column.Get(row));
-      side.KeepAtMost(wanted);
-    }
-    return absl::OkStatus();
-  }));
+                     for (std::size_t row = 0; row < batch.size; ++row) {
+                       Drawing& side = sides.at(batch.columns[4].IsTrue(row));
+                       ++side.rows;
+                       const std::uint64_t lot = lot_of(batch.columns[3].Get(row).As<FrameRef>());
+                       if (side.drawn.size() == wanted && lot >= side.drawn.rbegin()->first)
+                         continue;
+                       std::vector<Value>& values =
+                           side.drawn.emplace(lot, std::vector<Value>())->second;
+                       for (const Column& column : batch.columns) values.push_back(column.Get(row));
+                       side.KeepAtMost(wanted);
+                     }
+                     return absl::OkStatus();
+                   }));
   sides[1].KeepAtMost(std::max(wanted / 2, wanted - sides[0].drawn.size()));
   sides[0].KeepAtMost(wanted - sides[1].drawn.size());
 

@@ -62,8 +62,11 @@ absl::StatusOr<IngestReport> Database::Ingest(std::string_view table,
 
 absl::StatusOr<IngestReport> Database::Ingest(std::string_view table, std::string_view name,
                                               const std::shared_ptr<const FrameSource>& frames,
-                                              const IngestOptions& ingest, const RunOptions& options) {
-  return engine_->Run(options, [&](Session& session) { return viva::Ingest(session, table, name, frames, ingest); });
+                                              const IngestOptions& ingest,
+                                              const RunOptions& options) {
+  return engine_->Run(options, [&](Session& session) {
+    return viva::Ingest(session, table, name, frames, ingest);
+  });
 }
 
 absl::Status Database::ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace,
@@ -106,9 +109,13 @@ absl::StatusOr<Result> Database::DropFace(std::string_view name) {
   return Submit(*engine_, statement::DropFace{std::string(name)});
 }
 
-absl::StatusOr<Result> Database::ShowCorrections() { return Submit(*engine_, statement::ShowCorrections{}); }
+absl::StatusOr<Result> Database::ShowCorrections() {
+  return Submit(*engine_, statement::ShowCorrections{});
+}
 
-absl::Status Database::DropCorrection(std::int64_t id) { return Submit(*engine_, statement::DropCorrection{id}).status(); }
+absl::Status Database::DropCorrection(std::int64_t id) {
+  return Submit(*engine_, statement::DropCorrection{id}).status();
+}
 
 absl::StatusOr<Result> Database::ShowFaces() { return engine_->Run({}, viva::ShowFaces); }
 
@@ -142,7 +149,8 @@ absl::Status Database::DropTable(std::string_view table) {
   return Submit(*engine_, statement::DropTable{Named(table)}).status();
 }
 
-absl::Status Database::CreateModel(std::string_view name, std::string_view source, bool replace, const ModelOptions& options) {
+absl::Status Database::CreateModel(std::string_view name, std::string_view source, bool replace,
+                                   const ModelOptions& options) {
   statement::CreateModel create{Named(name), std::string(source), replace};
   for (const auto& [option, value] : options) create.options.push_back(Lit(value).Named(option));
   return Submit(*engine_, create).status();
@@ -274,7 +282,8 @@ absl::StatusOr<Result> Relation::Audit(std::int64_t frames, const RunOptions& op
   return Submit(*engine_, statement::Audit{query_, frames}, options);
 }
 
-absl::StatusOr<Result> Relation::Correct(std::string_view column, const Expr& value, const std::optional<Expr>& of,
+absl::StatusOr<Result> Relation::Correct(std::string_view column, const Expr& value,
+                                         const std::optional<Expr>& of,
                                          const RunOptions& options) const {
   return Submit(*engine_, statement::Correct{query_, Named(column), value, of}, options);
 }

@@ -75,16 +75,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   auto Run(const RunOptions& options, const auto& statement)
       -> decltype(statement(std::declval<Session&>())) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Parts> parts, Enter());
-    Session session{parts->options,
-                    parts->gpus,
-                    parts->store,
-                    parts->functions,
-                    parts->indexes,
-                    parts->pool,
- parts->waiting_pool,
-                    {options, closing_.get_token()},
-                    settings_,
-                    weak_from_this()};
+    Session session{
+        parts->options, parts->gpus,     parts->store,        parts->functions,
+        parts->indexes, parts->pool,     parts->waiting_pool, {options, closing_.get_token()},
+        settings_,      weak_from_this()};
     const absl::Cleanup end = [&] { End(session, *parts); };
     return Catching(kQueryError, [&] {
       Begin(session, *parts);

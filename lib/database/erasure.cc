@@ -10,7 +10,8 @@ using Age = CatalogStore::Age;
 absl::StatusOr<Result> Erasure::Run(absl::FunctionRef<absl::Status()> body, QueryReport report) {
   Store& store = *session_.store;
   RETURN_IF_ERROR(store.results.Commit());
-  RETURN_IF_ERROR(store.file->Transact(Sqlite::Access::kDurableWrite, [&] { return Catching(kStorageError, body); }));
+  RETURN_IF_ERROR(store.file->Transact(Sqlite::Access::kDurableWrite,
+                                       [&] { return Catching(kStorageError, body); }));
   if (counts.results > 0) {
     // An index is a copy of cached vectors, and is built again from those that are left.
     ASSIGN_OR_RETURN(const auto catalog, store.catalog.Newest());
@@ -21,11 +22,16 @@ absl::StatusOr<Result> Erasure::Run(absl::FunctionRef<absl::Status()> body, Quer
     session_.indexes.KeepOnly({}, *store.side_files);
   }
   const absl::StatusOr<bool> is_scrubbed = eraser.Scrub();
-  RETURN_IF_ERROR(Prefixed(is_scrubbed.status(), "it is deleted, but the file's free pages still hold it until a PURGE succeeds: "));
+  RETURN_IF_ERROR(
+      Prefixed(is_scrubbed.status(),
+               "it is deleted, but the file's free pages still hold it until a PURGE succeeds: "));
   if (!*is_scrubbed)
-    Warn("another process is reading the database, so what was erased stays in its files until the last one closes it, or a later PURGE");
+    Warn(
+        "another process is reading the database, so what was erased stays in its files until the "
+        "last one closes it, or a later PURGE");
 
-  for (const std::string& warning : warnings_) session_.Log(LogLevel::kWarning, report.warnings.emplace_back(warning));
+  for (const std::string& warning : warnings_)
+    session_.Log(LogLevel::kWarning, report.warnings.emplace_back(warning));
   std::vector<std::vector<Value>> rows = {{"videos", counts.videos},
                                           {"rows", counts.rows},
                                           {"enrolled faces", counts.faces},
@@ -60,7 +66,8 @@ absl::Status Erasure::ErasePast(absl::FunctionRef<bool(const Entry&, const Entry
 absl::Status Erasure::EraseTranscripts(const std::set<std::string>& digests) {
   ASSIGN_OR_RETURN(const std::set<std::string> named, Named());
   for (const std::string& digest : digests) {
-    ASSIGN_OR_RETURN(const std::int64_t erased, named.contains(digest) ? 0 : eraser.EraseTranscript(digest));
+    ASSIGN_OR_RETURN(const std::int64_t erased,
+                     named.contains(digest) ? 0 : eraser.EraseTranscript(digest));
     counts.transcripts += erased;
   }
   return absl::OkStatus();
@@ -70,7 +77,8 @@ absl::StatusOr<std::set<std::string>> Erasure::Named() {
   std::set<std::string> digests;
   for (const Age age : {Age::kPresent, Age::kPast}) {
     ASSIGN_OR_RETURN(const std::vector<Entry> entries, session_.store->catalog.Entries(age));
-    for (const Entry& entry : entries) digests.insert(entry.kind == "rows" ? entry.name : ContentOf(entry).transcript);
+    for (const Entry& entry : entries)
+      digests.insert(entry.kind == "rows" ? entry.name : ContentOf(entry).transcript);
   }
   return digests;
 }
@@ -81,7 +89,8 @@ absl::Status Erasure::EraseStoredImages(const std::set<std::int64_t>& segments) 
   ASSIGN_OR_RETURN(const auto all, store.segments.All());
   std::set<std::string> endings;
   for (const std::int64_t segment : segments) {
-    if (all.contains(segment)) endings.insert(StoredImageFile("", all.at(segment)).substr(StoredImagePrefix("").size()));
+    if (all.contains(segment))
+      endings.insert(StoredImageFile("", all.at(segment)).substr(StoredImagePrefix("").size()));
   }
   store.side_files->Remove([&](std::string_view file) {
     const bool goes = endings.contains(std::string(file.substr(file.rfind('-') + 1)));

@@ -61,17 +61,21 @@ class Report {
     const auto calls = [&](const Figures& of) {
       return of.calls ? count(of.calls->count) : Value();
     };
-    const auto seconds = [](const Figures& of) { return of.seconds ? RoundForecast(*of.seconds) : Value(); };
+    const auto seconds = [](const Figures& of) {
+      return of.seconds ? RoundForecast(*of.seconds) : Value();
+    };
     const Value dollars =
-        expected.seconds ? RoundForecast(*expected.seconds * hourly_price_ / 3600 + expected.charged) : Value();
+        expected.seconds
+            ? RoundForecast(*expected.seconds * hourly_price_ / 3600 + expected.charged)
+            : Value();
     const PlanCost::Work work = expected.calls.value_or(PlanCost::Work());
     const Value cached = work.count + work.cached > 0
                              ? RoundForecast(work.cached / (work.count + work.cached))
                              : Value();
-    rows_.push_back({text, count(expected.rows), calls(expected), cached, seconds(expected), dollars});
+    rows_.push_back(
+        {text, count(expected.rows), calls(expected), cached, seconds(expected), dollars});
     if (actual_)
-      rows_.back().insert(rows_.back().end(),
-                          {count(actual.rows), calls(actual), seconds(actual)});
+      rows_.back().insert(rows_.back().end(), {count(actual.rows), calls(actual), seconds(actual)});
   }
 
   absl::StatusOr<Result> Finish(QueryReport report) const {

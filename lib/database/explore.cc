@@ -112,10 +112,10 @@ class Explorer {
     std::vector<std::vector<Value>> rows;
     ASSIGN_OR_RETURN(const auto exact, Judge(candidates_[0].plan, sample));
     for (const auto& [hints, plan, cost] : candidates_) {
-      std::vector<Value>& row = rows.emplace_back(
-          std::vector<Value>{hints.empty() ? "no hint" : absl::StrJoin(hints, ", "),
-                             std::llround(cost.Calls().count), RoundForecast(cost.seconds),
-                             RoundForecast(cost.seconds * session_.HourlyPrice() / 3600 + cost.Calls().dollars)});
+      std::vector<Value>& row = rows.emplace_back(std::vector<Value>{
+          hints.empty() ? "no hint" : absl::StrJoin(hints, ", "), std::llround(cost.Calls().count),
+          RoundForecast(cost.seconds),
+          RoundForecast(cost.seconds * session_.HourlyPrice() / 3600 + cost.Calls().dollars)});
       if (!ConditionsShowAllHints(plan)) {
         row.resize(ExplorationColumns().size());
         continue;

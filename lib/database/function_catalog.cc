@@ -198,7 +198,8 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
   RETURN_IF_ERROR(At(check_name(*before), create.model.position));
   ASSIGN_OR_RETURN(ModelSource source, ParseModelSource(create.source));
   ASSIGN_OR_RETURN(source.options, BindModelOptions(create.options, {Builtins()}));
-  if (!source.options.empty() && IsUrl(source.source)) return QueryError("a model from the hub takes no options");
+  if (!source.options.empty() && IsUrl(source.source))
+    return QueryError("a model from the hub takes no options");
   ASSIGN_OR_RETURN(ModelEntry model, library_.Choose(std::span(&source, 1)));
   model.name = name;
   if (std::error_code error; std::filesystem::is_regular_file(source.source, error)) {

@@ -208,7 +208,8 @@ absl::Status RecordIngestColumns(Session& session, const Catalog& catalog, const
 
 absl::Status CheckNotPurged(const File& file, const SegmentStore& segments) {
   if (!file.video.ok()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::optional<Segment> known, segments.Find(file.video->segment.fingerprint));
+  ASSIGN_OR_RETURN(const std::optional<Segment> known,
+                   segments.Find(file.video->segment.fingerprint));
   if (known && known->id == file.video->segment.id) return absl::OkStatus();
   return MediaError(file.path, " was purged while it was being ingested");
 }
@@ -228,7 +229,8 @@ absl::Status NothingReadable(const IngestReport& report) {
 
 // `list` is called once the request is known to be sound.
 absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view table_name,
-                                    absl::FunctionRef<std::vector<File>()> list, const IngestOptions& options) {
+                                          absl::FunctionRef<std::vector<File>()> list,
+                                          const IngestOptions& options) {
   RETURN_IF_ERROR(CheckName("table", table_name));
   if (const std::string& encoding = options.subtitle_encoding;
       !encoding.empty() && !IsEncoding(encoding))
@@ -275,7 +277,8 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
       session.store->catalog.Change("ingest", [&](const Catalog& catalog, CatalogEdit& edit) {
         const Table* table = FindNamed(catalog.tables, table_name);
         RETURN_IF_ERROR(CheckTable(table, options.fps));
-        for (const File& file : files) RETURN_IF_ERROR(CheckNotPurged(file, session.store->segments));
+        for (const File& file : files)
+          RETURN_IF_ERROR(CheckNotPurged(file, session.store->segments));
         Table created{.name = std::string(table_name), .fps = options.fps};
         if (!table) created.id = edit.Put(ToEntry(created));
         if (!table) table = &created;
@@ -300,8 +303,10 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
   return report;
 }
 
-absl::StatusOr<Video> Attach(Session& session, const std::string& source, std::shared_ptr<const FrameSource> frames) {
-  ASSIGN_OR_RETURN(IndexedSegment indexed, Catching(kMediaError, [&] { return IndexOwnFrames(*frames); }));
+absl::StatusOr<Video> Attach(Session& session, const std::string& source,
+                             std::shared_ptr<const FrameSource> frames) {
+  ASSIGN_OR_RETURN(IndexedSegment indexed,
+                   Catching(kMediaError, [&] { return IndexOwnFrames(*frames); }));
   RETURN_IF_ERROR(session.store->segments.Put(indexed.segment, indexed.index));
   session.archive.files->manager().Attach(indexed.segment.fingerprint, std::move(frames));
   return Video{.source = source, .segment = indexed.segment};
@@ -310,17 +315,23 @@ absl::StatusOr<Video> Attach(Session& session, const std::string& source, std::s
 }  // namespace
 
 absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,
-                                    const std::vector<std::string>& sources, const IngestOptions& options) {
-  return IngestListed(session, table_name, [&] { return ListAll(sources, *session.archive.files); }, options);
+                                    const std::vector<std::string>& sources,
+                                    const IngestOptions& options) {
+  return IngestListed(
+      session, table_name, [&] { return ListAll(sources, *session.archive.files); }, options);
 }
 
-absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name, std::string_view name,
-                                    const std::shared_ptr<const FrameSource>& frames, const IngestOptions& options) {
+absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,
+                                    std::string_view name,
+                                    const std::shared_ptr<const FrameSource>& frames,
+                                    const IngestOptions& options) {
   RETURN_IF_ERROR(CheckName("video", name));
   if (!frames) return QueryError("the FrameSource is null");
   const std::string source = absl::StrCat("frames:", name);
   if (IsUrl(source)) return QueryError("the name of a FrameSource cannot begin with //");
-  return IngestListed(session, table_name, [&] { return std::vector<File>{{source, Attach(session, source, frames)}}; }, options);
+  return IngestListed(
+      session, table_name,
+      [&] { return std::vector<File>{{source, Attach(session, source, frames)}}; }, options);
 }
 
 }  // namespace viva

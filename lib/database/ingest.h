@@ -16,6 +16,7 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table,
                                     const IngestOptions& options);
 
 absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table, std::string_view name,
-                                    const std::shared_ptr<const FrameSource>& frames, const IngestOptions& options);
+                                    const std::shared_ptr<const FrameSource>& frames,
+                                    const IngestOptions& options);
 
 }  // namespace viva

@@ -19,14 +19,16 @@ absl::StatusOr<Value> ReadLabelFile(const std::string& path) {
   RETURN_IF_ERROR(file->Read(0, bytes).status());
   ASSIGN_OR_RETURN(const std::string text, DecodeText(bytes, DetectEncoding(bytes)));
   Value::List labels;
-  for (const std::string_view line : absl::StrSplit(absl::StripPrefix(text, "\ufeff"), absl::ByAnyChar("\r\n"), absl::SkipWhitespace()))
+  for (const std::string_view line : absl::StrSplit(
+           absl::StripPrefix(text, "\ufeff"), absl::ByAnyChar("\r\n"), absl::SkipWhitespace()))
     labels.emplace_back(absl::StripAsciiWhitespace(line));
   return labels;
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options, const Vocabulary& vocabulary) {
+absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options,
+                                             const Vocabulary& vocabulary) {
   ModelOptions values;
   for (const Expr& option : options) {
     const std::string& name = NodeOf(option).argument_name;
@@ -36,7 +38,9 @@ absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options, cons
     Value& value = values.emplace_back(name, term->value()).second;
     if (!absl::EqualsIgnoreCase(name, "labels") || !value.Is<std::string>()) continue;
     const absl::StatusOr<Value> labels = ReadLabelFile(value.ToString());
-    if (!labels.ok()) return QueryError("cannot read the labels in ", value.ToString(), ": ", labels.status().message());
+    if (!labels.ok())
+      return QueryError("cannot read the labels in ", value.ToString(), ": ",
+                        labels.status().message());
     value = *labels;
   }
   return WriteModelOptions(values);

@@ -48,7 +48,8 @@ std::vector<const Table*> TablesScanned(const QueryPlan& plan) {
 }
 
 std::optional<Budget> BudgetOf(const Accuracy& accuracy, double hourly_price) {
-  Budget budget{accuracy.budget_calls, accuracy.budget_seconds, accuracy.budget_dollars, hourly_price / 3600};
+  Budget budget{accuracy.budget_calls, accuracy.budget_seconds, accuracy.budget_dollars,
+                hourly_price / 3600};
   if (accuracy.budget_dollars && hourly_price > 0) {
     const double seconds = *accuracy.budget_dollars / hourly_price * 3600;
     budget.seconds = std::min(seconds, budget.seconds.value_or(seconds));

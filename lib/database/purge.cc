@@ -10,7 +10,8 @@ namespace viva {
 namespace {
 
 bool Touches(const Stretches& stretches, double start, double end) {
-  const auto next = std::ranges::upper_bound(stretches, start + kTimeSlack, {}, &Stretches::value_type::second);
+  const auto next =
+      std::ranges::upper_bound(stretches, start + kTimeSlack, {}, &Stretches::value_type::second);
   return next != stretches.end() && next->first < end - kTimeSlack;
 }
 
@@ -30,11 +31,13 @@ Stretches Outside(const Stretches& times, const Stretches& cuts) {
 // Erases what is known of some stretches of video. A video of which nothing is left goes too.
 class VideoPurge {
  public:
-  VideoPurge(Session& session, Erasure& erasure, const Table& table) : session_(session), store_(*session.store), erasure_(erasure), table_(table.id) {}
+  VideoPurge(Session& session, Erasure& erasure, const Table& table)
+      : session_(session), store_(*session.store), erasure_(erasure), table_(table.id) {}
 
   // Before the transaction, since it may read the video.
   absl::Status Add(const Video& video, const Stretches& times) {
-    const bool is_whole = times.size() == 1 && times[0].first <= kTimeSlack && times[0].second >= video.segment.duration - kTimeSlack;
+    const bool is_whole = times.size() == 1 && times[0].first <= kTimeSlack &&
+                          times[0].second >= video.segment.duration - kTimeSlack;
     // Copies of a video share a segment, and so their stretches add up.
     const Stretches everything = {{0, video.segment.duration}};
     Stretches& all = times_[video.segment.id];
@@ -55,9 +58,11 @@ class VideoPurge {
   }
 
   absl::Status Run() {
-    ASSIGN_OR_RETURN(const std::vector<Entry> past, store_.catalog.Entries(CatalogStore::Age::kPast));
+    ASSIGN_OR_RETURN(const std::vector<Entry> past,
+                     store_.catalog.Entries(CatalogStore::Age::kPast));
     for (const Entry& entry : past) {
-      if (entry.kind == "video" && whole_.contains(entry.name)) earlier_.insert(ContentOf(entry).segment);
+      if (entry.kind == "video" && whole_.contains(entry.name))
+        earlier_.insert(ContentOf(entry).segment);
     }
     RETURN_IF_ERROR(store_.catalog.Change("purge", [&](const Catalog& catalog, CatalogEdit& edit) {
       for (const Table& table : catalog.tables) RETURN_IF_ERROR(Edit(table, edit));
@@ -65,7 +70,9 @@ class VideoPurge {
     }));
     std::set<std::int64_t> segments = earlier_;
     for (const auto& [segment, times] : times_) segments.insert(segment);
-    RETURN_IF_ERROR(erasure_.ErasePast([&](const Entry&, const EntryContent& content) { return segments.contains(content.segment); }));
+    RETURN_IF_ERROR(erasure_.ErasePast([&](const Entry&, const EntryContent& content) {
+      return segments.contains(content.segment);
+    }));
     RETURN_IF_ERROR(erasure_.EraseStoredImages(segments));
 
     ASSIGN_OR_RETURN(const auto known, store_.segments.All());
@@ -77,7 +84,9 @@ class VideoPurge {
         ASSIGN_OR_RETURN(const std::int64_t results, erasure_.eraser.EraseSegment(segment));
         erasure_.counts.results += results;
       } else if (times_.contains(segment)) {
-        ASSIGN_OR_RETURN(const std::string rest, RestOfTranscript({.segment = known.at(segment), .transcript = known.at(segment).transcript}));
+        ASSIGN_OR_RETURN(const std::string rest,
+                         RestOfTranscript({.segment = known.at(segment),
+                                           .transcript = known.at(segment).transcript}));
         RETURN_IF_ERROR(erasure_.eraser.SetTranscript(segment, rest));
       }
     }
@@ -97,14 +106,17 @@ class VideoPurge {
       in_use_.insert(video.segment.id);
       kept.insert(video.segment.id);
       if (!times_.contains(video.segment.id)) continue;
-      erasure_.Warn(absl::StrCat(table.name, " still lists ", video.source, ", so a query may compute its rows again; to prevent that, purge the whole video there"));
+      erasure_.Warn(absl::StrCat(
+          table.name, " still lists ", video.source,
+          ", so a query may compute its rows again; to prevent that, purge the whole video there"));
       ASSIGN_OR_RETURN(std::string rest, RestOfTranscript(video));
       if (std::exchange(video.transcript, rest) != rest) edit.Put(ToEntry(video, table.id));
     }
     // All of a video's are written anew, which keeps their order.
     for (Correction correction : table.corrections) {
       const auto cuts = times_.find(correction.segment);
-      const bool is_orphan = table.id == table_ && earlier_.contains(correction.segment) && !kept.contains(correction.segment);
+      const bool is_orphan = table.id == table_ && earlier_.contains(correction.segment) &&
+                             !kept.contains(correction.segment);
       if (cuts == times_.end() && !is_orphan) continue;
       const Stretches rest = is_orphan ? Stretches() : Outside(correction.times, cuts->second);
       erasure_.counts.corrections += std::exchange(correction.times, rest) != rest;
@@ -117,7 +129,8 @@ class VideoPurge {
     if (video.transcript.empty()) return "";
     ASSIGN_OR_RETURN(Cues cues, store_.transcripts.Read(video));
     std::erase_if(cues, [&](const Cue& cue) {
-      return Touches(times_.at(video.segment.id), static_cast<double>(cue.start) / 1000, static_cast<double>(cue.end) / 1000);
+      return Touches(times_.at(video.segment.id), static_cast<double>(cue.start) / 1000,
+                     static_cast<double>(cue.end) / 1000);
     });
     return store_.transcripts.Put(cues);
   }
@@ -126,11 +139,16 @@ class VideoPurge {
   absl::Status EraseResults() {
     const auto is_within = [&](const Eraser::Origin& origin, std::uint32_t frame, const Value&) {
       const auto timeline = timelines_.find(origin.segment);
-      return origin.reads_stretches || timeline == timelines_.end() || frame >= timeline->second.frames() ||
-             Touches(times_.at(origin.segment), timeline->second.Time(frame), timeline->second.Time(frame + 1));
+      return origin.reads_stretches || timeline == timelines_.end() ||
+             frame >= timeline->second.frames() ||
+             Touches(times_.at(origin.segment), timeline->second.Time(frame),
+                     timeline->second.Time(frame + 1));
     };
-    ASSIGN_OR_RETURN(const std::int64_t results,
-                     erasure_.eraser.EraseResults([&](const Eraser::Origin& origin) { return times_.contains(origin.segment); }, is_within));
+    ASSIGN_OR_RETURN(const std::int64_t results, erasure_.eraser.EraseResults(
+                                                     [&](const Eraser::Origin& origin) {
+                                                       return times_.contains(origin.segment);
+                                                     },
+                                                     is_within));
     erasure_.counts.results += results;
     return absl::OkStatus();
   }
@@ -142,19 +160,24 @@ class VideoPurge {
   std::map<std::int64_t, Stretches> times_;     // By segment.
   std::map<std::int64_t, Timeline> timelines_;  // Of those that go in part.
   std::set<std::string> whole_;                 // The sources of those that go whole.
-  std::set<std::int64_t> earlier_;  // The segments that those had in older versions.
+  std::set<std::int64_t> earlier_;              // The segments that those had in older versions.
   std::set<std::int64_t> in_use_;               // The segments that some table keeps.
 };
 
 // The videos that only older versions of the table have, if the condition can tell of them.
-absl::StatusOr<std::vector<Video>> FindDeleted(Session& session, const Catalog& catalog, const Table& table, const QueryNode& rows) {
+absl::StatusOr<std::vector<Video>> FindDeleted(Session& session, const Catalog& catalog,
+                                               const Table& table, const QueryNode& rows) {
   const Expr condition = rows.where.value_or(true);
-  const auto term = BindOn(table, condition, session.VocabularyFor(catalog, FunctionCatalog::Use::kCheckTypes));
+  const auto term =
+      BindOn(table, condition, session.VocabularyFor(catalog, FunctionCatalog::Use::kCheckTypes));
   if (!term.ok() || !IsSameForAVideo(*term)) return std::vector<Video>();
   std::set<std::string> present;
   for (const Video& video : table.videos) present.insert(video.source);
-  ASSIGN_OR_RETURN(std::vector<Entry> entries, session.store->catalog.Entries(CatalogStore::Age::kPast));
-  std::erase_if(entries, [&](const Entry& entry) { return entry.kind != "video" || entry.owner != table.id || present.contains(entry.name); });
+  ASSIGN_OR_RETURN(std::vector<Entry> entries,
+                   session.store->catalog.Entries(CatalogStore::Age::kPast));
+  std::erase_if(entries, [&](const Entry& entry) {
+    return entry.kind != "video" || entry.owner != table.id || present.contains(entry.name);
+  });
   entries.insert(entries.begin(), ToEntry(table));
   ASSIGN_OR_RETURN(const auto segments, session.store->segments.All());
   ASSIGN_OR_RETURN(const Catalog past, AssembleCatalog(entries, segments));
@@ -165,9 +188,10 @@ absl::StatusOr<std::vector<Video>> FindDeleted(Session& session, const Catalog& 
   const Query query = Query::Videos(table.name).Where(condition).Select({"video"});
   if (videos.empty() || !CheckQuery(session, *then, query).ok()) return std::vector<Video>();
   RETURN_IF_ERROR(RunQuery(session, then, query, [&](const Batch& batch) {
-    for (std::size_t row = 0; row < batch.size; ++row) sources.emplace(batch.columns[0].Text(row));
-    return absl::OkStatus();
-  }).status());
+                    for (std::size_t row = 0; row < batch.size; ++row)
+                      sources.emplace(batch.columns[0].Text(row));
+                    return absl::OkStatus();
+                  }).status());
   std::erase_if(videos, [&](const Video& video) { return !sources.contains(video.source); });
   return videos;
 }
@@ -180,11 +204,15 @@ absl::StatusOr<Result> PurgeRows(Session& session, const Table& table, const Que
       [&]() -> absl::Status {
         // CREATE OR REPLACE leaves earlier tables of the same name.
         std::set<std::int64_t> tables = {table.id};
-        ASSIGN_OR_RETURN(const std::vector<Entry> past, session.store->catalog.Entries(CatalogStore::Age::kPast));
+        ASSIGN_OR_RETURN(const std::vector<Entry> past,
+                         session.store->catalog.Entries(CatalogStore::Age::kPast));
         for (const Entry& entry : past) {
-          if (entry.kind == "table" && absl::EqualsIgnoreCase(entry.name, table.name)) tables.insert(entry.id);
+          if (entry.kind == "table" && absl::EqualsIgnoreCase(entry.name, table.name))
+            tables.insert(entry.id);
         }
-        return erasure.ErasePast([&](const Entry& entry, const EntryContent&) { return entry.kind == "rows" && tables.contains(entry.owner); });
+        return erasure.ErasePast([&](const Entry& entry, const EntryContent&) {
+          return entry.kind == "rows" && tables.contains(entry.owner);
+        });
       },
       {.stats = deleted.stats()});
 }
@@ -193,10 +221,13 @@ absl::StatusOr<Result> PurgeRows(Session& session, const Table& table, const Que
 
 absl::StatusOr<Result> Purge(Session& session, const statement::Purge& purge) {
   const QueryNode& rows = NodeOf(purge.rows);
-  if (!rows.IsOneTable()) return QueryError("to purge rows, name one table, and at most a condition on it");
-  if (session.options.read_only) return StorageError(session.store->file->name(), " was opened read-only");
+  if (!rows.IsOneTable())
+    return QueryError("to purge rows, name one table, and at most a condition on it");
+  if (session.options.read_only)
+    return StorageError(session.store->file->name(), " was opened read-only");
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, {rows.from[0].table, rows.from[0].position}));
+  ASSIGN_OR_RETURN(const Table* table,
+                   FindTable(*catalog, {rows.from[0].table, rows.from[0].position}));
   if (!table->holds_video()) return PurgeRows(session, *table, purge.rows);
 
   std::map<const Video*, Stretches> found;

@@ -16,7 +16,8 @@ Guarantee GuaranteeFor(const Tally& tally, const HintNames& hints,
   std::optional<Guarantee> promise = tally.promise();
   if (!tally.stats().failed.empty()) {
     if (!promise) promise = {"best-effort", {}, "Best effort: rows may be missing, or hold NULL."};
-    promise->sentence.insert(promise->sentence.size() - 1, ", with failed calls counted as unknown");
+    promise->sentence.insert(promise->sentence.size() - 1,
+                             ", with failed calls counted as unknown");
   }
   Guarantee guarantee = promise.value_or(QueryReport().guarantee);
   if (!hints.empty()) {
@@ -83,19 +84,23 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
   return report;
 }
 
-absl::StatusOr<QueryReport> FindStretches(Session& session, const std::shared_ptr<const Catalog>& catalog,
-                                          const Table& table, QueryNode rows, std::map<const Video*, Stretches>& found) {
-  if (rows.settings.accuracy != Accuracy()) return QueryError("a change to a table cannot be approximate");
+absl::StatusOr<QueryReport> FindStretches(Session& session,
+                                          const std::shared_ptr<const Catalog>& catalog,
+                                          const Table& table, QueryNode rows,
+                                          std::map<const Video*, Stretches>& found) {
+  if (rows.settings.accuracy != Accuracy())
+    return QueryError("a change to a table cannot be approximate");
   rows.settings.no_hints |= rows.settings.hints.empty();
   absl::flat_hash_map<std::string, const Video*> videos;
   for (const Video& video : table.videos) videos[video.source] = &video;
-  return RunQuery(session, catalog, MakeQuery(std::move(rows)).Select({"time_window"}), [&](const Batch& batch) {
-    for (std::size_t row = 0; row < batch.size; ++row) {
-      const Window window = batch.columns[0].Get(row).As<Window>();
-      found[videos.at(window.video)].emplace_back(window.start, window.end);
-    }
-    return absl::OkStatus();
-  });
+  return RunQuery(session, catalog, MakeQuery(std::move(rows)).Select({"time_window"}),
+                  [&](const Batch& batch) {
+                    for (std::size_t row = 0; row < batch.size; ++row) {
+                      const Window window = batch.columns[0].Get(row).As<Window>();
+                      found[videos.at(window.video)].emplace_back(window.start, window.end);
+                    }
+                    return absl::OkStatus();
+                  });
 }
 
 QueryReport ReportOn(const Session& session, const QueryContext& context, const Stopwatch& watch) {

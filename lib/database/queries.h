@@ -45,8 +45,10 @@ using Stretches = std::vector<std::pair<double, double>>;
 
 // The stretches of each video whose rows pass. `rows` must be `table` with at most a WHERE. It is
 // exact, and uses no hint that is not named.
-absl::StatusOr<QueryReport> FindStretches(Session& session, const std::shared_ptr<const Catalog>& catalog,
-                                          const Table& table, QueryNode rows, std::map<const Video*, Stretches>& found);
+absl::StatusOr<QueryReport> FindStretches(Session& session,
+                                          const std::shared_ptr<const Catalog>& catalog,
+                                          const Table& table, QueryNode rows,
+                                          std::map<const Video*, Stretches>& found);
 
 // What has run in the context, but for its columns. It also logs the warnings.
 QueryReport ReportOn(const Session& session, const QueryContext& context, const Stopwatch& watch);

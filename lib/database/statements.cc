@@ -81,7 +81,9 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::DropIndex& drop) { return Done(DropIndex(session, drop)); },
           [&](const statement::ShowIndexes&) { return ShowIndexes(session); },
           [&](const statement::Correct& correct) { return Correct(session, correct); },
-          [&](const statement::DropCorrection& drop) { return Done(DropCorrection(session, drop)); },
+          [&](const statement::DropCorrection& drop) {
+            return Done(DropCorrection(session, drop));
+          },
           [&](const statement::ShowCorrections&) { return ShowCorrections(session); },
           [&](const statement::Audit& audit) { return Audit(session, audit); },
           [&](const statement::Purge& purge) { return Purge(session, purge); },

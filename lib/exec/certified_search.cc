@@ -51,24 +51,31 @@ class CertifiedSearch final : public Search {
     if (!context_.rehearsal) RateClues(population, 0);
     Rows selected = selection->Selected();
     const auto with_failures = static_cast<double>(selected.size());
-    const bool has_failures = !asked.precision && std::erase_if(selected, [&](std::uint32_t row) { return HasFailed(row); }) > 0;
+    const bool has_failures = !asked.precision && std::erase_if(selected, [&](std::uint32_t row) {
+                                                    return HasFailed(row);
+                                                  }) > 0;
     // Recall was reckoned as if each row that failed were a hit, and given.
-    const double bound = selection->Bound() * (has_failures ? static_cast<double>(selected.size()) / with_failures : 1);
+    const double bound = selection->Bound() *
+                         (has_failures ? static_cast<double>(selected.size()) / with_failures : 1);
     Ending ending = selection->IsDone() ? Ending::kMet : Ending::kSpent;
     if (has_failures && bound < asked.recall.value_or(1)) ending = Ending::kFailures;
-    if (unknown > 0 || has_failures) context_.tally->Promise(SelectionPromise(asked, ending, bound));
+    if (unknown > 0 || has_failures)
+      context_.tally->Promise(SelectionPromise(asked, ending, bound));
     Give(selected);
     return false;
   }
 
-  bool HasFailed(std::uint32_t row) const { return context_.tally->IsUnknown(survey_.frames()[row]); }
+  bool HasFailed(std::uint32_t row) const {
+    return context_.tally->IsUnknown(survey_.frames()[row]);
+  }
 
   // Up to the first that is unknown, since draws count only in the order drawn.
   std::vector<std::uint8_t> Outcomes(const Rows& rows) const {
     std::vector<std::uint8_t> outcomes;
     for (const std::uint32_t row : rows) {
       if (verdicts_[row] == Verdict::kUnknown) break;
-      outcomes.push_back(HasFailed(row) ? !step_.accuracy.precision : verdicts_[row] == Verdict::kHit);
+      outcomes.push_back(HasFailed(row) ? !step_.accuracy.precision
+                                        : verdicts_[row] == Verdict::kHit);
     }
     return outcomes;
   }

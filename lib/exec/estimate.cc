@@ -85,7 +85,8 @@ class Estimate final : public Operator {
       ASSIGN_OR_RETURN(Round round, Run(drawn, context_.allowance, context_));
       has_failed |= !round.failed.empty();
       // Draws count only in the order drawn, so none does after one whose outcome is unknown.
-      if (twinned_.empty()) round.skipped.insert(round.skipped.end(), round.failed.begin(), round.failed.end());
+      if (twinned_.empty())
+        round.skipped.insert(round.skipped.end(), round.failed.begin(), round.failed.end());
       const auto cut = std::ranges::find_first_of(drawn, round.skipped);
       const bool is_cut = cut != drawn.end();
       round.skipped.assign(cut, drawn.end());
@@ -104,11 +105,12 @@ class Estimate final : public Operator {
     }
     RateClues(population, known, cached);
     if (unknown > 0 || has_failed) {
-      const Ending ending = has_failed ? Ending::kFailures : estimation.IsDone() ? Ending::kMet : Ending::kSpent;
+      const Ending ending = has_failed            ? Ending::kFailures
+                            : estimation.IsDone() ? Ending::kMet
+                                                  : Ending::kSpent;
       const bool has_ranges = std::ranges::all_of(
           options.measures, [](const auto& measure) { return measure.range.has_value(); });
-      context_.tally->Promise(
-          EstimatePromise(step_.accuracy, ending, has_ranges, step_.keys > 0));
+      context_.tally->Promise(EstimatePromise(step_.accuracy, ending, has_ranges, step_.keys > 0));
     }
     return Finish(estimation);
   }
@@ -179,8 +181,11 @@ class Estimate final : public Operator {
     Rows firsts;
     if (!known_keys.empty())
       options.strata = strata_ = Grouper().Assign(known_keys, survey_.size(), firsts);
-    const auto has_range = [](const Estimation::Measure& measure) { return measure.range.has_value(); };
-    if (std::ranges::any_of(calls_, ForgivesFailures) && !discovers_groups_ && std::ranges::all_of(options.measures, has_range)) {
+    const auto has_range = [](const Estimation::Measure& measure) {
+      return measure.range.has_value();
+    };
+    if (std::ranges::any_of(calls_, ForgivesFailures) && !discovers_groups_ &&
+        std::ranges::all_of(options.measures, has_range)) {
       twinned_ = options.measures;
       options.measures.insert(options.measures.end(), twinned_.begin(), twinned_.end());
     }
@@ -198,7 +203,8 @@ class Estimate final : public Operator {
       per_row += context_.measurements.SecondsPerCall(*call->function).value_or(0);
       price += call->function->signature().service.value_or(Service()).dollars;
     }
-    if (!calls && dollars && price > 0) return std::llround(std::min<double>(*dollars / price, survey_.size()));
+    if (!calls && dollars && price > 0)
+      return std::llround(std::min<double>(*dollars / price, survey_.size()));
     if (calls || !seconds || per_row == 0) return calls;
     return std::llround(std::min<double>(*seconds / per_row, survey_.size()));
   }
@@ -246,7 +252,9 @@ class Estimate final : public Operator {
       Rows kept;
       for (std::uint32_t i = 0; i < whole.size; ++i) {
         const std::uint32_t row = survey_.RowOf(whole.columns[step_.frame_slot].data().ints[i]);
-        if (std::ranges::binary_search(round.skipped, row) || std::ranges::binary_search(round.failed, row)) continue;
+        if (std::ranges::binary_search(round.skipped, row) ||
+            std::ranges::binary_search(round.failed, row))
+          continue;
         rows.push_back(row);
         kept.push_back(i);
       }

@@ -84,7 +84,8 @@ absl::StatusOr<std::vector<FramePtr>> Evaluation::ReadClip(const Column& clips, 
   std::map<std::int64_t, Rows> numbers;  // By video.
   const Value::List wanted = clips.Get(row).As<Value::List>();
   for (const Value& frame : wanted) {
-    if (!frame.is_null()) numbers[frame.As<FrameRef>().video_id].push_back(frame.As<FrameRef>().frame_number);
+    if (!frame.is_null())
+      numbers[frame.As<FrameRef>().video_id].push_back(frame.As<FrameRef>().frame_number);
   }
   std::map<FrameRef, FramePtr> decoded;
   for (auto& [id, plan] : numbers) {
@@ -106,7 +107,8 @@ absl::StatusOr<std::vector<FramePtr>> Evaluation::ReadClip(const Column& clips, 
   }
   std::vector<FramePtr> frames;
   for (const Value& frame : wanted) {
-    if (!frame.is_null() && decoded[frame.As<FrameRef>()]) frames.push_back(decoded[frame.As<FrameRef>()]);
+    if (!frame.is_null() && decoded[frame.As<FrameRef>()])
+      frames.push_back(decoded[frame.As<FrameRef>()]);
   }
   return frames;
 }
@@ -121,7 +123,8 @@ void Evaluation::NoteCall(const Term& call, std::size_t rows, double seconds,
   if (is_rehearsal) seconds = function.cost() * static_cast<double>(rows);
   tally->Account([&](Tally::Work& work) {
     Tally::Time& time = work.functions[call.name];
-    time = {time.seconds + seconds, !function.signature().thread_safe, function.signature().service};
+    time = {time.seconds + seconds, !function.signature().thread_safe,
+            function.signature().service};
   });
   tally->Count([&](Stats& stats) { stats.calls[call.name] += static_cast<std::int64_t>(rows); });
   if (!is_rehearsal && results.ok()) measurements_.NoteCall(function, *results);

@@ -29,7 +29,8 @@ constexpr std::int64_t kPlacesByValue = 1 << 16;
 constexpr std::size_t kFewRows = 128;
 
 bool IsStoredByArguments(const Term& call) {
-  return call.function->signature().by_value || (!call.reads_pixels() && CallKey::ReadsStretches(call));
+  return call.function->signature().by_value ||
+         (!call.reads_pixels() && CallKey::ReadsStretches(call));
 }
 
 }  // namespace
@@ -71,7 +72,8 @@ Outcome KnownColumn::GetForEachEdit(const Request& request, Effort effort) {
     const std::scoped_lock lock(mutex_);
     for (const std::uint32_t i : elements) {
       const std::uint32_t parent = request.rows[parents[i]];
-      const auto [entry, is_new] = row_of_edit_.try_emplace({parent, std::string(edits.Text(i))}, size_ + parents_.size());
+      const auto [entry, is_new] =
+          row_of_edit_.try_emplace({parent, std::string(edits.Text(i))}, size_ + parents_.size());
       if (is_new) parents_.push_back(parent);
       rows.push_back(entry->second);
     }
@@ -193,7 +195,8 @@ void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& ha
   for (std::size_t i = 0; i < request.args.size(); ++i) {
     if (!CallKey::Varies(*request.call.args[i])) continue;
     if (IsClip(request.args[i].type())) {
-      const Value::List clip = request.args[i].Get(request.call.args[i]->is_constant() ? 0 : place).As<Value::List>();
+      const Value::List clip =
+          request.args[i].Get(request.call.args[i]->is_constant() ? 0 : place).As<Value::List>();
       Put(key, std::ssize(clip));
       for (const Value& each : std::views::reverse(clip)) {
         if (each.is_null()) continue;
@@ -414,7 +417,8 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
   absl::StatusOr<Column> values =
       input.ok() ? call.function->Call(*input, seconds) : input.status();
   if (waits) evaluation_.on_wait(false);
-  if (values.status().code() == kStopped || IsUnaffordable(values.status())) return Learn(request, places, values);
+  if (values.status().code() == kStopped || IsUnaffordable(values.status()))
+    return Learn(request, places, values);
   if (input.ok()) evaluation_.NoteCall(call, places.size(), seconds, values);
   if (values.ok()) return Learn(request, places, values);
 
@@ -427,9 +431,10 @@ void KnownColumn::Invoke(const Request& request, Rows places) {
 
 absl::StatusOr<CallInput> KnownColumn::InputOf(const Request& request, const Rows& places) {
   const Signature& signature = request.call.function->signature();
-  ASSIGN_OR_RETURN(CallInput input,
-                   InputFor(signature, RowsFor(request, places), request.frames,
-                            evaluation_.is_rehearsal ? nullptr : &evaluation_.sounds, evaluation_.cancelled));
+  ASSIGN_OR_RETURN(
+      CallInput input,
+      InputFor(signature, RowsFor(request, places), request.frames,
+               evaluation_.is_rehearsal ? nullptr : &evaluation_.sounds, evaluation_.cancelled));
   for (std::size_t row = 0; row < input.size; ++row) {
     for (const Column& argument : input.arguments) {
       if (!IsClip(argument.type())) continue;

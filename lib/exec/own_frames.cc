@@ -18,8 +18,10 @@ constexpr int kLargestSide = 16384;
 absl::StatusOr<Image> ReadOwnFrame(const FrameSource& source, std::int64_t frame) {
   absl::StatusOr<Image> image = Catching(kMediaError, [&] { return source.Read(frame); });
   if (!image.ok()) return MediaError("frame ", frame, ": ", image.status().message());
-  if (!image->rgb || image->gpu || std::min(image->width, image->height) < 1 || std::max(image->width, image->height) > kLargestSide)
-    return MediaError("frame ", frame, " must have pixels in the host's memory, and at most ", kLargestSide, " a side");
+  if (!image->rgb || image->gpu || std::min(image->width, image->height) < 1 ||
+      std::max(image->width, image->height) > kLargestSide)
+    return MediaError("frame ", frame, " must have pixels in the host's memory, and at most ",
+                      kLargestSide, " a side");
   return image;
 }
 
@@ -27,7 +29,9 @@ class OwnFrameReader final : public FrameReader {
  public:
   explicit OwnFrameReader(std::shared_ptr<const FrameSource> source) : source_(std::move(source)) {}
 
-  void Plan(std::vector<std::uint32_t> frames) override { planned_.assign(frames.begin(), frames.end()); }
+  void Plan(std::vector<std::uint32_t> frames) override {
+    planned_.assign(frames.begin(), frames.end());
+  }
 
   absl::StatusOr<Decoded> Next() override {
     const std::uint32_t frame = planned_.front();
@@ -58,7 +62,8 @@ absl::StatusOr<IndexedSegment> IndexOwnFrames(const FrameSource& source) {
   identity.Add("FrameSource").Add(fingerprint);
   for (std::int64_t frame = 0; frame < std::ssize(times); ++frame) {
     const double seconds = times[frame] - times[0];
-    const std::int64_t ticks = std::abs(seconds) < kLongestSeconds ? std::llround(seconds * kTicksASecond) : -1;
+    const std::int64_t ticks =
+        std::abs(seconds) < kLongestSeconds ? std::llround(seconds * kTicksASecond) : -1;
     if (ticks < 0 || (frame > 0 && ticks <= timeline.ticks.back()))
       return MediaError("its times must rise, but number ", frame, " is ", times[frame]);
     identity.Add(timeline.ticks.emplace_back(ticks));
@@ -80,7 +85,8 @@ absl::StatusOr<IndexedSegment> IndexOwnFrames(const FrameSource& source) {
 }
 
 OpenSegment OpenOwnFrames(std::shared_ptr<const FrameSource> source) {
-  return OpenSegment([source = std::move(source)] { return std::make_unique<OwnFrameReader>(source); });
+  return OpenSegment(
+      [source = std::move(source)] { return std::make_unique<OwnFrameReader>(source); });
 }
 
 }  // namespace viva

@@ -116,7 +116,8 @@ struct Reader {
                               Type::Audio(), Type::Vector(), Type::Detection(), Type::Window()}) {
       if (fixed.kind() == kind) type = fixed;
     }
-    if (std::ranges::equal(fields, Type::TrackedDetection().fields()) && kind == Type::Kind::kDetection)
+    if (std::ranges::equal(fields, Type::TrackedDetection().fields()) &&
+        kind == Type::Kind::kDetection)
       type = Type::TrackedDetection();
     if (kind == Type::Kind::kList && in.Require(fields.size() == 1))
       type = Type::List(fields[0].type);

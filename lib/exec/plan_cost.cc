@@ -61,8 +61,9 @@ class Accountant {
       function.seconds = scale * time.seconds;
       if (const std::optional<Service>& service = time.service) {
         function.dollars = function.count * service->dollars;
-        unshared = std::max({unshared, function.seconds / service->concurrency,
-                             service->calls_per_second ? function.count / *service->calls_per_second : 0});
+        unshared =
+            std::max({unshared, function.seconds / service->concurrency,
+                      service->calls_per_second ? function.count / *service->calls_per_second : 0});
       } else {
         all += function.seconds;
       }

@@ -16,7 +16,8 @@ std::string WithConfidence(const Accuracy& accuracy) {
 }
 
 std::string BestEffort(Ending ending) {
-  return absl::StrCat("Best effort: ", ending == Ending::kSpent ? "the budget ran out" : "calls failed", ", and ");
+  return absl::StrCat(
+      "Best effort: ", ending == Ending::kSpent ? "the budget ran out" : "calls failed", ", and ");
 }
 
 }  // namespace
@@ -39,11 +40,11 @@ Guarantee SelectionPromise(const Accuracy& accuracy, Ending ending, double bound
             absl::StrCat("Certified ", WithConfidence(accuracy), ": ", claim, ".")};
   return {"best-effort",
           {},
-          absl::StrCat(BestEffort(ending), WithConfidence(accuracy), " ",
-                       claim, ".")};
+          absl::StrCat(BestEffort(ending), WithConfidence(accuracy), " ", claim, ".")};
 }
 
-Guarantee EstimatePromise(const Accuracy& accuracy, Ending ending, bool has_ranges, bool has_groups) {
+Guarantee EstimatePromise(const Accuracy& accuracy, Ending ending, bool has_ranges,
+                          bool has_groups) {
   const std::string claim = absl::StrCat(
       WithConfidence(accuracy), has_groups && accuracy.per_group ? " for each group" : "",
       ", the true values lie between _low and _high",

@@ -25,7 +25,8 @@ enum class Ending : std::uint8_t { kMet, kSpent, kFailures };
 // `bound` is the recall or precision that it did reach.
 Guarantee SelectionPromise(const Accuracy& accuracy, Ending ending, double bound);
 
-Guarantee EstimatePromise(const Accuracy& accuracy, Ending ending, bool has_ranges, bool has_groups);
+Guarantee EstimatePromise(const Accuracy& accuracy, Ending ending, bool has_ranges,
+                          bool has_groups);
 
 // For a query that a budget cut short, and that can say no more.
 Guarantee PartialPromise();

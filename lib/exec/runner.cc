@@ -3,8 +3,8 @@
 // runs the functions on its own core. So where decoding is the cost, workers spread over GOPs;
 // where a model is, they share a GOP, and one decodes while the others infer.
 //
-// With a cluster the steps are the same, but a thread sends each call away and waits for it. A step that
-// waits for a service leaves its core to another, on a thread that is there for that.
+// With a cluster the steps are the same, but a thread sends each call away and waits for it. A step
+// that waits for a service leaves its core to another, on a thread that is there for that.
 
 #include "exec/runner.h"
 
@@ -37,7 +37,8 @@ constexpr std::size_t kMostJobsFetchedFor = 32;
 class PoolRunner final : public Runner, public std::enable_shared_from_this<PoolRunner> {
  public:
   // With `cores`, the pool has further threads for steps that wait.
-  PoolRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool, std::optional<std::size_t> cores)
+  PoolRunner(std::shared_ptr<Evaluation> evaluation, ThreadPool& pool,
+             std::optional<std::size_t> cores)
       : evaluation_(std::move(evaluation)), pool_(pool), cores_(cores) {
     // Only a step calls it, and a step keeps the runner alive.
     evaluation_->on_wait = [this](bool waits) {
@@ -118,8 +119,12 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     return lookahead && lookahead->IsHungry() && !evaluation_->step.may_stop_early;
   }
 
-  std::size_t Threads() const { return cores_ ? *cores_ + evaluation_->most_waiting : pool_.size(); }
-  bool HasFreeThread() const { return running_ < Threads() && (!cores_ || running_ - waiting_ < *cores_); }
+  std::size_t Threads() const {
+    return cores_ ? *cores_ + evaluation_->most_waiting : pool_.size();
+  }
+  bool HasFreeThread() const {
+    return running_ < Threads() && (!cores_ || running_ - waiting_ < *cores_);
+  }
 
   // Hands out work while a thread is free for it.
   void Schedule() {
@@ -293,7 +298,8 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
 
 }  // namespace
 
-std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation, const QueryContext& context) {
+std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation,
+                                   const QueryContext& context) {
   ThreadPool& pool = evaluation->courier ? evaluation->courier->workforce().pool() : context.pool;
   if (evaluation->most_waiting == 0 || !context.waiting_pool)
     return std::make_shared<PoolRunner>(evaluation, pool, std::nullopt);

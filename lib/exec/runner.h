@@ -28,6 +28,7 @@ class Runner {
 class ThreadPool;
 
 // Runs tasks on the threads of `pool` or, if calls go to a cluster, on those that wait for it.
-std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation, const QueryContext& context);
+std::shared_ptr<Runner> MakeRunner(const std::shared_ptr<Evaluation>& evaluation,
+                                   const QueryContext& context);
 
 }  // namespace viva

@@ -105,7 +105,8 @@ class Tally {
     const std::scoped_lock lock(mutex_);
     std::vector<std::string> all(warnings_.begin(), warnings_.end());
     for (const auto& [function, cause] : causes_) {
-      all.push_back(absl::StrCat(function, " is NULL where its calls failed (", stats_.failed.at(function),
+      all.push_back(absl::StrCat(function, " is NULL where its calls failed (",
+                                 stats_.failed.at(function),
                                  "), which the next query tries again. The first: ", cause));
     }
     return all;

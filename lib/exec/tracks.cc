@@ -23,7 +23,8 @@ constexpr std::int64_t kIdsAVideo = kIdsAFrame * 100'000'000;
 // The rows of the block that holds this one, up to the second.
 std::pair<std::size_t, std::size_t> BlockAround(const VideoClock& clock, std::size_t row) {
   const auto number = [&](std::size_t of) { return std::floor(clock.Time(of) / kBlockSeconds); };
-  const auto rows = std::ranges::equal_range(std::views::iota(std::size_t{0}, clock.size()), number(row), {}, number);
+  const auto rows = std::ranges::equal_range(std::views::iota(std::size_t{0}, clock.size()),
+                                             number(row), {}, number);
   return {rows.front(), rows.back() + 1};
 }
 
@@ -95,7 +96,9 @@ absl::Status TrackReader::Load(std::span<const std::pair<const VideoClock*, std:
   }
   ASSIGN_OR_RETURN(const Column found, asker_.Ask(std::move(frames)));
   for (const auto& [clock, block, first, size] : missing) {
-    *block = {.lead_in = block->lead_in, .begin = block->begin, .detections = found.Slice(first, first + size)};
+    *block = {.lead_in = block->lead_in,
+              .begin = block->begin,
+              .detections = found.Slice(first, first + size)};
     RETURN_IF_ERROR(Follow(*clock, *block));
   }
   return absl::OkStatus();
@@ -106,9 +109,12 @@ absl::Status TrackReader::Follow(const VideoClock& clock, Block& block) const {
   for (std::size_t place = 0; place < block.detections->size(); ++place) {
     const std::size_t row = block.lead_in + place;
     const std::vector<Detection> found = DetectionsAt(*block.detections, place);
-    if (std::ssize(found) > kIdsAFrame) return QueryError("track takes up to ", kIdsAFrame, " detections a frame");
-    std::int64_t id = clock.video() * kIdsAVideo + FromHandle(clock.FrameOf(row)).frame_number * kIdsAFrame;
-    for (const std::size_t track : block.tracks.emplace_back(tracker.Advance(clock.Time(row), found))) {
+    if (std::ssize(found) > kIdsAFrame)
+      return QueryError("track takes up to ", kIdsAFrame, " detections a frame");
+    std::int64_t id =
+        clock.video() * kIdsAVideo + FromHandle(clock.FrameOf(row)).frame_number * kIdsAFrame;
+    for (const std::size_t track :
+         block.tracks.emplace_back(tracker.Advance(clock.Time(row), found))) {
       block.ids.resize(std::max(block.ids.size(), track + 1));
       if (row < block.begin) block.unsettled.insert(track);
       if (row >= block.begin && block.ids[track] == 0) block.ids[track] = id;
@@ -118,7 +124,8 @@ absl::Status TrackReader::Follow(const VideoClock& clock, Block& block) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::int64_t> TrackReader::IdOf(const VideoClock& clock, Block& block, std::size_t track) {
+absl::StatusOr<std::int64_t> TrackReader::IdOf(const VideoClock& clock, Block& block,
+                                               std::size_t track) {
   std::vector<std::int64_t*> later_ids;
   Block* at = &block;
   while (at->unsettled.erase(track) > 0) {

@@ -10,7 +10,8 @@ namespace {
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video, const Archive& archive) {
   if (IsOwnFrames(video.segment))
-    return MediaError("the frames of ", video.source, " come from a FrameSource; ingest that again, in this process");
+    return MediaError("the frames of ", video.source,
+                      " come from a FrameSource; ingest that again, in this process");
   auto source = archive.files->Open(video.source, video.stamp);
   if (source.status().code() == kStopped) return source;
   if (!source.ok()) {
@@ -96,7 +97,8 @@ absl::StatusOr<MappedVideo> MapVideo(const Video& video, const Archive& archive)
 }
 
 absl::StatusOr<OpenSegment> OpenFrames(const Video& video, const Archive& archive, Tally* tally) {
-  if (auto own = archive.files->manager().Attached(video.segment.fingerprint)) return OpenOwnFrames(std::move(own));
+  if (auto own = archive.files->manager().Attached(video.segment.fingerprint))
+    return OpenOwnFrames(std::move(own));
   ASSIGN_OR_RETURN(auto source, Open(video, archive));
   ASSIGN_OR_RETURN(auto packets, LoadPackets(video, archive, tally));
   if (source->is_remote()) source->WillRead(RangesOfHeader(packets, source->stamp().size));

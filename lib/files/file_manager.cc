@@ -33,7 +33,8 @@ std::string FileManager::WithCredentials(const std::string& name) const {
   return url == urls_.end() ? name : url->second;
 }
 
-void FileManager::Attach(const std::string& fingerprint, std::shared_ptr<const FrameSource> frames) {
+void FileManager::Attach(const std::string& fingerprint,
+                         std::shared_ptr<const FrameSource> frames) {
   const std::scoped_lock lock(mutex_);
   attached_[fingerprint].swap(frames);
 }

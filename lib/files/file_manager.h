@@ -12,8 +12,8 @@
 
 namespace viva {
 
-// What a database knows of remote files, and of an application's frames, between statements. It has no threads and no connections,
-// so a result may keep it, in a forked process too. Thread-safe.
+// What a database knows of remote files, and of an application's frames, between statements. It has
+// no threads and no connections, so a result may keep it, in a forked process too. Thread-safe.
 class FileManager {
  public:
   explicit FileManager(RemoteOptions options);

@@ -16,15 +16,19 @@ namespace {
 // The sample from the rows that match, or from those that do not.
 struct AuditedSide {
   // How many of all its rows are truly hits: NaN if none was judged.
-  double Hits() const { return rows == 0 ? 0 : static_cast<double>(rows * yes) / static_cast<double>(yes + no); }
+  double Hits() const {
+    return rows == 0 ? 0 : static_cast<double>(rows * yes) / static_cast<double>(yes + no);
+  }
 
   // A row without a verdict may be either.
   Bounds BoundsOfHits(double confidence) const {
     const std::int64_t drawn = yes + no + unjudged;
     const auto all = static_cast<double>(rows);
     if (drawn == 0) return {0, all};
-    return {std::max<double>(yes, std::floor(all * BinomialBounds(yes, drawn, confidence).low)),
-            std::min<double>(rows - no, std::ceil(all * BinomialBounds(yes + unjudged, drawn, confidence).high))};
+    return {
+        std::max<double>(yes, std::floor(all * BinomialBounds(yes, drawn, confidence).low)),
+        std::min<double>(rows - no,
+                         std::ceil(all * BinomialBounds(yes + unjudged, drawn, confidence).high))};
   }
 
   std::int64_t rows = 0;
@@ -55,13 +59,16 @@ struct AuditTally {
     const Bounds missed = others.BoundsOfHits(each);
     const auto claimed = static_cast<double>(matches.rows);
     const auto known = [](double number) { return std::isnan(number) ? Value() : Value(number); };
-    const auto share = [](double part, double whole, double otherwise) { return whole > 0 ? part / whole : otherwise; };
+    const auto share = [](double part, double whole, double otherwise) {
+      return whole > 0 ? part / whole : otherwise;
+    };
     const double total = matches.Hits() + others.Hits();
-    return Value::Struct{.values = {
-        known(matches.Hits() / claimed), share(found.low, claimed, 0), share(found.high, claimed, 1),
-        known(matches.Hits() / total), share(found.low, found.low + missed.high, 0), share(found.high, found.high + missed.low, 1),
-        known(total), found.low + missed.low, found.high + missed.high,
-        matches.rows, matches.yes + matches.no + others.yes + others.no}};
+    return Value::Struct{.values = {known(matches.Hits() / claimed), share(found.low, claimed, 0),
+                                    share(found.high, claimed, 1), known(matches.Hits() / total),
+                                    share(found.low, found.low + missed.high, 0),
+                                    share(found.high, found.high + missed.low, 1), known(total),
+                                    found.low + missed.low, found.high + missed.high, matches.rows,
+                                    matches.yes + matches.no + others.yes + others.no}};
   }
 
   static constexpr std::int64_t kMostRows = std::int64_t{1} << 40;
@@ -74,9 +81,11 @@ struct AuditTally {
 
 void AddAudit(Registry& registry) {
   registry["audit"] = [](CallSite site) -> absl::StatusOr<TermPtr> {
-    ASSIGN_OR_RETURN(const Value given, TakeOption(site, "confidence", Type::Double(), kDefaultConfidence));
+    ASSIGN_OR_RETURN(const Value given,
+                     TakeOption(site, "confidence", Type::Double(), kDefaultConfidence));
     const double confidence = given.As<double>();
-    if (!(confidence > 0 && confidence < 1)) return QueryError("a confidence lies between 0 and 1, not at ", confidence);
+    if (!(confidence > 0 && confidence < 1))
+      return QueryError("a confidence lies between 0 and 1, not at ", confidence);
     return Aggregate(3, 3, [&](const CallSite& checked) -> absl::StatusOr<Term> {
       Terms args;
       for (const Type& type : {Type::Boolean(), Type::BigInt(), Type::Boolean()}) {
@@ -87,7 +96,8 @@ void AddAudit(Registry& registry) {
       args.push_back(ConstantTerm(Type::Double(), confidence));
       std::vector<Field> fields;
       for (const char* name : {"precision", "recall", "total"}) {
-        for (const char* suffix : {"", "_low", "_high"}) fields.push_back({absl::StrCat(name, suffix), Type::Double()});
+        for (const char* suffix : {"", "_low", "_high"})
+          fields.push_back({absl::StrCat(name, suffix), Type::Double()});
       }
       fields.insert(fields.end(), {{"matches", Type::BigInt()}, {"judged", Type::BigInt()}});
       return AggregateOf(Type::Struct(std::move(fields)), args, AuditTally{confidence});

@@ -5,9 +5,10 @@ namespace viva {
 const Registry& Builtins() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add : {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons,
-                           AddDateArithmetic, AddDates, AddEvents, AddGeometry, AddImageOperations, AddListOperations,
-                           AddLists, AddLogic, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
+    for (const auto add :
+         {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
+          AddDates, AddEvents, AddGeometry, AddImageOperations, AddListOperations, AddLists,
+          AddLogic, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
       add(registry);
     }
     return registry;

@@ -15,9 +15,7 @@ constexpr int kMaxBatchSize = 4096;
 class UserFunction final : public Function {
  public:
   UserFunction(Signature signature, FunctionDefinition definition, Gpus gpus)
-      : Function(std::move(signature)),
-        definition_(std::move(definition)),
-        gpus_(std::move(gpus)) {
+      : Function(std::move(signature)), definition_(std::move(definition)), gpus_(std::move(gpus)) {
     if (definition_.service) service_.emplace(*definition_.service);
   }
 
@@ -131,7 +129,9 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
     if (type == Type()) return given;
   }
   if (!IsMedia(given->type) && !IsClip(given->type) && HoldsMedia(given->type))
-    return QueryError("audio and images cannot be passed inside a list or a struct, unless that is a list of whole frames");
+    return QueryError(
+        "audio and images cannot be passed inside a list or a struct, unless that is a list of "
+        "whole frames");
   return parameter.type ? Coerce(given, *parameter.type, zone) : given;
 }
 

@@ -30,21 +30,26 @@ absl::StatusOr<Value> WithNewLabels(std::span<const Value> args) {
   return relabelled;
 }
 
-// `verdict` is what the model makes of the whole image. This gives the list of the same for each crop.
-absl::StatusOr<TermPtr> ForEachCrop(const TermPtr& verdict, const TermPtr& image, const TermPtr& detections) {
+// `verdict` is what the model makes of the whole image. This gives the list of the same for each
+// crop.
+absl::StatusOr<TermPtr> ForEachCrop(const TermPtr& verdict, const TermPtr& image,
+                                    const TermPtr& detections) {
   const Terms calls = CallsIn({verdict});
-  if (calls.size() != CallsIn({image}).size() + 1 || !calls[0]->reads_pixels() || calls[0]->function->signature().looks_back)
+  if (calls.size() != CallsIn({image}).size() + 1 || !calls[0]->reads_pixels() ||
+      calls[0]->function->signature().looks_back)
     return QueryError("classify takes a model or a function that is one call on an image");
-  ASSIGN_OR_RETURN(const TermPtr crops, EachTerm(detections, "box", [&](const TermPtr& box) -> absl::StatusOr<TermPtr> {
-    ASSIGN_OR_RETURN(const TermPtr crop, Apply("crop", {image, box}));
-    return EditsOf(crop);
-  }));
+  ASSIGN_OR_RETURN(const TermPtr crops,
+                   EachTerm(detections, "box", [&](const TermPtr& box) -> absl::StatusOr<TermPtr> {
+                     ASSIGN_OR_RETURN(const TermPtr crop, Apply("crop", {image, box}));
+                     return EditsOf(crop);
+                   }));
   Term each = *calls[0];
   if (std::exchange(each.is_edited, true)) each.args.pop_back();
   each.args.push_back(crops);
   each.type = Type::List(each.type);
   return EachTerm(MakeTerm(std::move(each)), "result", [&](const TermPtr& result) {
-    return Rewrite(verdict, [&](const TermPtr& part) { return part->id == calls[0]->id ? result : nullptr; });
+    return Rewrite(
+        verdict, [&](const TermPtr& part) { return part->id == calls[0]->id ? result : nullptr; });
   });
 }
 
@@ -54,23 +59,29 @@ absl::StatusOr<TermPtr> BindClassify(CallSite site, const Registry& models) {
   const TermPtr& image = site.args[0];
   const TermPtr& detections = site.args[1];
   if (!IsImage(image->type) || !IsDetections(detections->type))
-    return QueryError("write classify(frame, detections, model), with DETECTIONS and the name of a model");
+    return QueryError(
+        "write classify(frame, detections, model), with DETECTIONS and the name of a model");
   ASSIGN_OR_RETURN(const Value name, ConstantOf(site.args[2], "the name of a model", Type::Text()));
   const auto model = models.find(name.ToString());
-  if (model == models.end()) return QueryError("there is no model or function \"", name.ToString(), "\"");
-  ASSIGN_OR_RETURN(const TermPtr verdict, model->second({model->first, {image}, site.zone, std::move(options)}));
+  if (model == models.end())
+    return QueryError("there is no model or function \"", name.ToString(), "\"");
+  ASSIGN_OR_RETURN(const TermPtr verdict,
+                   model->second({model->first, {image}, site.zone, std::move(options)}));
   if (verdict->type != Type::Text() && verdict->type != Type::Detections())
-    return QueryError("classify takes labels from TEXT or DETECTIONS, but ", model->first, " gives ", verdict->type.ToString());
+    return QueryError("classify takes labels from TEXT or DETECTIONS, but ", model->first,
+                      " gives ", verdict->type.ToString());
   ASSIGN_OR_RETURN(const TermPtr verdicts, ForEachCrop(verdict, image, detections));
-  return ScalarTerm("classify", detections->type, {detections, verdicts}, ByValue(detections->type, WithNewLabels));
+  return ScalarTerm("classify", detections->type, {detections, verdicts},
+                    ByValue(detections->type, WithNewLabels));
 }
 
 }  // namespace
 
 void AddClassify(Registry& registry) {
-  registry.try_emplace("classify", [models = std::make_shared<const Registry>(registry)](const CallSite& site) {
-    return BindClassify(site, *models);
-  });
+  registry.try_emplace("classify",
+                       [models = std::make_shared<const Registry>(registry)](const CallSite& site) {
+                         return BindClassify(site, *models);
+                       });
 }
 
 }  // namespace viva

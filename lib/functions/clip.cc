@@ -12,13 +12,18 @@ namespace {
 
 constexpr std::int64_t kMostClipFrames = 256;
 
-Value FramesWithin(const Window& window, std::int64_t count, const Video& video, const Timeline& timeline) {
+Value FramesWithin(const Window& window, std::int64_t count, const Video& video,
+                   const Timeline& timeline) {
   const auto numbers = std::views::iota(std::size_t{1}, timeline.frames());
   Value::List frames;
   for (std::int64_t i = 0; i < count; ++i) {
-    const double time = std::lerp(window.start, window.end, (static_cast<double>(i) + 0.5) / static_cast<double>(count));
-    const auto has_begun = [&](std::size_t frame) { return timeline.Time(frame) <= time + kTimeSlack; };
-    frames.emplace_back(FrameRef{video.id, std::ranges::partition_point(numbers, has_begun) - numbers.begin()});
+    const double time = std::lerp(window.start, window.end,
+                                  (static_cast<double>(i) + 0.5) / static_cast<double>(count));
+    const auto has_begun = [&](std::size_t frame) {
+      return timeline.Time(frame) <= time + kTimeSlack;
+    };
+    frames.emplace_back(
+        FrameRef{video.id, std::ranges::partition_point(numbers, has_begun) - numbers.begin()});
   }
   return frames;
 }
@@ -26,14 +31,17 @@ Value FramesWithin(const Window& window, std::int64_t count, const Video& video,
 }  // namespace
 
 void AddClip(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry& registry) {
-  registry["clip"] = [&catalog, clock = std::move(clock)](CallSite site) -> absl::StatusOr<TermPtr> {
-    if (site.args.size() == 2 && site.named.emplace("frames", site.args[1]).second) site.args.pop_back();
+  registry["clip"] = [&catalog,
+                      clock = std::move(clock)](CallSite site) -> absl::StatusOr<TermPtr> {
+    if (site.args.size() == 2 && site.named.emplace("frames", site.args[1]).second)
+      site.args.pop_back();
     ASSIGN_OR_RETURN(const Value count, TakeOption(site, "frames", Type::BigInt(), 8));
     RETURN_IF_ERROR(CheckArguments(site, 1, 1));
     const absl::StatusOr<TermPtr> window = Coerce(site.args[0], Type::Window());
     if (!window.ok()) return WrongTypes(site);
     if (count.As<std::int64_t>() < 1 || count.As<std::int64_t>() > kMostClipFrames)
-      return QueryError("a clip has from 1 to ", kMostClipFrames, " frames, not ", count.ToString());
+      return QueryError("a clip has from 1 to ", kMostClipFrames, " frames, not ",
+                        count.ToString());
 
     const auto videos = std::make_shared<absl::flat_hash_map<std::string, const Video*>>();
     for (const Table& table : catalog.tables) {
@@ -48,7 +56,8 @@ void AddClip(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry
       return FramesWithin(within, args[1].As<std::int64_t>(), *video->second, *timeline);
     };
     const Type type = Type::List(Type::Image());
-    return ScalarTerm("clip", type, {*window, ConstantTerm(Type::BigInt(), count)}, ByValue(type, frames));
+    return ScalarTerm("clip", type, {*window, ConstantTerm(Type::BigInt(), count)},
+                      ByValue(type, frames));
   };
 }
 

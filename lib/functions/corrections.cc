@@ -19,7 +19,8 @@ Value Relabel(const Correction& correction, const Value& detections) {
   if (!detections.Is<Value::List>()) return detections;
   Value::List all = detections.As<Value::List>();
   const auto overlap = [&](const Value& found) {
-    return found.Is<Detection>() ? Iou(found.As<Detection>().box, correction.of_box.value_or(Box())) : 0;
+    return found.Is<Detection>() ? Iou(found.As<Detection>().box, correction.of_box.value_or(Box()))
+                                 : 0;
   };
   const auto nearest = std::ranges::max_element(all, {}, overlap);
   Value::List kept;
@@ -27,11 +28,13 @@ Value Relabel(const Correction& correction, const Value& detections) {
     const bool is_meant =
         found.Is<Detection>() &&
         (correction.of_box ? &found == &*nearest && overlap(found) >= kSameThing
-                           : correction.of_label.value_or(found.As<Detection>().label) == found.As<Detection>().label);
+                           : correction.of_label.value_or(found.As<Detection>().label) ==
+                                 found.As<Detection>().label);
     if (!is_meant) {
       kept.push_back(std::move(found));
     } else if (!correction.value.is_null()) {
-      kept.emplace_back(Detection{correction.value.ToString(), 1, found.As<Detection>().box, found.As<Detection>().track_id});
+      kept.emplace_back(Detection{correction.value.ToString(), 1, found.As<Detection>().box,
+                                  found.As<Detection>().track_id});
     }
   }
   return kept;
@@ -40,7 +43,8 @@ Value Relabel(const Correction& correction, const Value& detections) {
 // The corrections of one column.
 class Amendments {
  public:
-  Amendments(const Table& table, std::string_view column, std::shared_ptr<FrameClock> clock) : clock_(std::move(clock)) {
+  Amendments(const Table& table, std::string_view column, std::shared_ptr<FrameClock> clock)
+      : clock_(std::move(clock)) {
     Hasher hasher;
     for (const Correction& correction : table.corrections) {
       if (!absl::EqualsIgnoreCase(correction.column, column)) continue;
@@ -65,9 +69,12 @@ class Amendments {
     std::vector<Value> values;
     for (std::size_t row = 0; row < computed.size(); ++row) values.push_back(computed.Get(row));
     ForEach(frames, faults, [&](std::uint32_t row, const Correction& correction) {
-      const absl::StatusOr<Value> value =
-          correction.relabels ? Relabel(correction, values[row]) : Conform(correction.value, computed.type());
-      if (!value.ok()) faults.Set(row, Prefixed(value.status(), "correction ", correction.id, " no longer suits ", correction.column, ": "));
+      const absl::StatusOr<Value> value = correction.relabels
+                                              ? Relabel(correction, values[row])
+                                              : Conform(correction.value, computed.type());
+      if (!value.ok())
+        faults.Set(row, Prefixed(value.status(), "correction ", correction.id, " no longer suits ",
+                                 correction.column, ": "));
       values[row] = value.value_or(Value());
     });
     return Column::Of(computed.type(), values);
@@ -75,15 +82,18 @@ class Amendments {
 
  private:
   // Visits each row's corrections, oldest first.
-  void ForEach(const Column& frames, Faults& faults, absl::FunctionRef<void(std::uint32_t, const Correction&)> visit) const {
+  void ForEach(const Column& frames, Faults& faults,
+               absl::FunctionRef<void(std::uint32_t, const Correction&)> visit) const {
     clock_->ForEachVideo(
         frames, [&](const Video& video) { return by_segment_.contains(video.segment.id); }, faults,
         [&](const Video& video, const Rows& rows, std::span<const double> times) {
           for (const Correction* correction : by_segment_.at(video.segment.id)) {
             for (std::size_t i = 0; i < rows.size(); ++i) {
               const double time = times[i] + kTimeSlack;
-              const auto next = std::ranges::upper_bound(correction->times, time, {}, &std::pair<double, double>::second);
-              if (next != correction->times.end() && next->first <= time) visit(rows[i], *correction);
+              const auto next = std::ranges::upper_bound(correction->times, time, {},
+                                                         &std::pair<double, double>::second);
+              if (next != correction->times.end() && next->first <= time)
+                visit(rows[i], *correction);
             }
           }
           return absl::OkStatus();
@@ -95,7 +105,8 @@ class Amendments {
   std::string digest_;
 };
 
-absl::StatusOr<TermPtr> Amended(const TermPtr& computed, const TermPtr& frame, const std::shared_ptr<const Amendments>& amendments) {
+absl::StatusOr<TermPtr> Amended(const TermPtr& computed, const TermPtr& frame,
+                                const std::shared_ptr<const Amendments>& amendments) {
   // It is an argument only so that a term's id follows the corrections.
   const TermPtr digest = ConstantTerm(Type::Text(), amendments->digest());
   const auto cover = [&](std::string_view name, bool only_whole) {
@@ -104,24 +115,29 @@ absl::StatusOr<TermPtr> Amended(const TermPtr& computed, const TermPtr& frame, c
                         return amendments->Cover(args[0].Broadcast(size), only_whole, faults);
                       });
   };
-  ASSIGN_OR_RETURN(const TermPtr if_needed, Apply("CASE", {cover("is replaced", true), ConstantTerm(computed->type, {}), computed}));
-  const TermPtr amended = ScalarTerm("amended", computed->type, {frame, if_needed, digest},
-                                     [=](std::span<const Column> args, std::size_t size, Faults& faults) {
-                                       return amendments->Amend(args[0].Broadcast(size), args[1].Broadcast(size), faults);
-                                     });
+  ASSIGN_OR_RETURN(
+      const TermPtr if_needed,
+      Apply("CASE", {cover("is replaced", true), ConstantTerm(computed->type, {}), computed}));
+  const TermPtr amended = ScalarTerm(
+      "amended", computed->type, {frame, if_needed, digest},
+      [=](std::span<const Column> args, std::size_t size, Faults& faults) {
+        return amendments->Amend(args[0].Broadcast(size), args[1].Broadcast(size), faults);
+      });
   return Apply("CASE", {cover(kIsCorrected, false), amended, computed});
 }
 
 }  // namespace
 
 void AddCorrections(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry& registry) {
-  registry[std::string(kWithCorrections)] = [&catalog, clock = std::move(clock)](const CallSite& site) -> absl::StatusOr<TermPtr> {
+  registry[std::string(kWithCorrections)] =
+      [&catalog, clock = std::move(clock)](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 4, 4));
     ASSIGN_OR_RETURN(const Value name, ConstantOf(site.args[2], "a table", Type::Text()));
     ASSIGN_OR_RETURN(const Value column, ConstantOf(site.args[3], "a column", Type::Text()));
     const Table* table = FindNamed(catalog.tables, name.ToString());
     if (!table || site.args[1]->type != Type::Image()) return WrongTypes(site);
-    return Amended(site.args[0], site.args[1], std::make_shared<Amendments>(*table, column.ToString(), clock));
+    return Amended(site.args[0], site.args[1],
+                   std::make_shared<Amendments>(*table, column.ToString(), clock));
   };
   registry["corrected"] = [](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 1, 1));

@@ -15,7 +15,14 @@
 namespace viva {
 namespace {
 
-enum EventArgument : std::uint8_t { kFrameArgument, kVideoArgument, kTimeArgument, kDurationArgument, kTimestampArgument, kSeenArgument };
+enum EventArgument : std::uint8_t {
+  kFrameArgument,
+  kVideoArgument,
+  kTimeArgument,
+  kDurationArgument,
+  kTimestampArgument,
+  kSeenArgument
+};
 
 // One box of a track.
 struct Sighting {
@@ -33,7 +40,8 @@ struct Sighting {
   }
 
   void KeepBest(const Sighting& other) {
-    if (std::pair(other.seen.score, Area(other.seen.box)) > std::pair(seen.score, Area(seen.box))) *this = other;
+    if (std::pair(other.seen.score, Area(other.seen.box)) > std::pair(seen.score, Area(seen.box)))
+      *this = other;
   }
 
   Value frame;
@@ -53,7 +61,8 @@ class LabelVotes {
 
   // Scores break a tie.
   const std::string& winner() const {
-    return std::ranges::max_element(votes_, {}, [](const auto& vote) { return vote.second; })->first;
+    return std::ranges::max_element(votes_, {}, [](const auto& vote) { return vote.second; })
+        ->first;
   }
 
  private:
@@ -94,8 +103,9 @@ class Crossings {
       latest_ = {now.time, now.timestamp};
     }
     last_ = at;
-    const double thickness = (std::abs(b.y - a.y) * (box.x2 - box.x1) + std::abs(b.x - a.x) * (box.y2 - box.y1)) /
-                             std::hypot(b.x - a.x, b.y - a.y);
+    const double thickness =
+        (std::abs(b.y - a.y) * (box.x2 - box.x1) + std::abs(b.x - a.x) * (box.y2 - box.y1)) /
+        std::hypot(b.x - a.x, b.y - a.y);
     if (std::abs(SignedDistance(at, a, b)) < line_->margin * thickness) return;
     was_clear_ = true;
     if (net_ != 0) events_.push_back(Pending());
@@ -119,9 +129,12 @@ class Crossings {
   };
 
   Event Pending() const { return {latest_.time, latest_.timestamp, net_ > 0}; }
-  bool IsRight(Point point) const { return SignedDistance(point, line_->shape[0], line_->shape[1]) > 0; }
+  bool IsRight(Point point) const {
+    return SignedDistance(point, line_->shape[0], line_->shape[1]) > 0;
+  }
   bool PassesBetweenEnds(Point from, Point to) const {
-    return SignedDistance(line_->shape[0], from, to) * SignedDistance(line_->shape[1], from, to) <= 0;
+    return SignedDistance(line_->shape[0], from, to) * SignedDistance(line_->shape[1], from, to) <=
+           0;
   }
 
   // As seen on the screen, whichever end of the line comes first.
@@ -155,11 +168,13 @@ class Visits {
     labels_.Add(now.seen);
     const Point at = PointOf(now.seen.box, zone_->anchor);
     if (!IsInside(at, zone_->shape)) {
-      is_visiting_ &= DistanceToOutline(at, zone_->shape) < zone_->margin * std::sqrt(Area(now.seen.box));
+      is_visiting_ &=
+          DistanceToOutline(at, zone_->shape) < zone_->margin * std::sqrt(Area(now.seen.box));
       return;
     }
     if (!std::exchange(is_visiting_, true))
-      visits_.push_back({{std::string(args[kVideoArgument].Text(row)), now.time}, now.timestamp, now});
+      visits_.push_back(
+          {{std::string(args[kVideoArgument].Text(row)), now.time}, now.timestamp, now});
     visits_.back().window.end = now.end;
     visits_.back().best.KeepBest(now);
   }
@@ -167,7 +182,8 @@ class Visits {
   absl::StatusOr<Value> Finish() const {
     Value::List events;
     for (const auto& [window, timestamp, best] : visits_)
-      events.push_back(EventOf({labels_.winner(), window, window.start, window.end - window.start, timestamp}, best));
+      events.push_back(EventOf(
+          {labels_.winner(), window, window.start, window.end - window.start, timestamp}, best));
     return events;
   }
 
@@ -188,14 +204,17 @@ class Visits {
 template <typename State>
 Binding Events(ShapeKind kind, std::vector<Field> fields) {
   fields.insert(fields.begin(), {"label", Type::Text()});
-  fields.insert(fields.end(), {{"timestamp", Type::Timestamp()}, {"frame", Type::Image()},
-                               Type::Detection().fields()[2], {"score", Type::Double()}});
+  fields.insert(fields.end(), {{"timestamp", Type::Timestamp()},
+                               {"frame", Type::Image()},
+                               Type::Detection().fields()[2],
+                               {"score", Type::Double()}});
   const Type type = Type::List(Type::Struct(std::move(fields)));
   return [=](CallSite site) -> absl::StatusOr<TermPtr> {
     ASSIGN_OR_RETURN(const TermPtr anchor, TakeAnchor(site));
     ASSIGN_OR_RETURN(const Value margin, TakeOption(site, "margin", Type::Double(), 0.25));
     if (!site.named.empty())
-      return UnknownName("parameter", site.named.begin()->first, std::vector<std::string>{"anchor", "margin"});
+      return UnknownName("parameter", site.named.begin()->first,
+                         std::vector<std::string>{"anchor", "margin"});
     RETURN_IF_ERROR(CheckArguments(site, kSeenArgument + 2, kSeenArgument + 2));
     const std::array expected = {Type::Image(),  Type::Text(),      Type::Double(),
                                  Type::Double(), Type::Timestamp(), Type::TrackedDetection()};
@@ -209,16 +228,20 @@ Binding Events(ShapeKind kind, std::vector<Field> fields) {
     const State empty(std::make_shared<Boundary>(
         Boundary{std::move(shape), AnchorNamed(anchor->constant.Text(0)), margin.As<double>()}));
     site.args.insert(site.args.end(), {anchor, ConstantTerm(Type::Double(), margin)});
-    return Aggregate(0, kAnyNumber, [&](const CallSite& checked) { return AggregateOf(type, checked.args, empty); })(site);
+    return Aggregate(0, kAnyNumber, [&](const CallSite& checked) {
+      return AggregateOf(type, checked.args, empty);
+    })(site);
   };
 }
 
 }  // namespace
 
 void AddEvents(Registry& registry) {
-  registry["crossings of"] = Events<Crossings>(ShapeKind::kLine, {{"direction", Type::Text()}, {"time", Type::Double()}});
+  registry["crossings of"] =
+      Events<Crossings>(ShapeKind::kLine, {{"direction", Type::Text()}, {"time", Type::Double()}});
   registry["visits of"] = Events<Visits>(
-      ShapeKind::kPolygon, {{"time_window", Type::Window()}, {"time", Type::Double()}, {"duration", Type::Double()}});
+      ShapeKind::kPolygon,
+      {{"time_window", Type::Window()}, {"time", Type::Double()}, {"duration", Type::Double()}});
 }
 
 }  // namespace viva

@@ -48,8 +48,7 @@ Column FrameClock::RowsBefore(const Column& frames, Faults& faults) {
   ForEachVideo(
       frames, [](const Video&) { return true; }, faults,
       [&](const Video& video, const Rows& rows, std::span<const double>) -> absl::Status {
-        ASSIGN_OR_RETURN(const auto timeline,
-                         TimelineOf(video));
+        ASSIGN_OR_RETURN(const auto timeline, TimelineOf(video));
         const std::optional<double> fps = catalog_.TableOf(video).fps;
         for (const std::uint32_t row : rows)
           before.ints[row] =

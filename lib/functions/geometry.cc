@@ -15,8 +15,10 @@ struct Anchor {
 };
 
 const std::vector<Anchor>& Anchors() {
-  static const std::vector<Anchor> kAnchors = {{"bottom", {0.5, 1}}, {"center", {0.5, 0.5}},
-                                               {"top", {0.5, 0}},    {"left", {0, 0.5}},
+  static const std::vector<Anchor> kAnchors = {{"bottom", {0.5, 1}},
+                                               {"center", {0.5, 0.5}},
+                                               {"top", {0.5, 0}},
+                                               {"left", {0, 0.5}},
                                                {"right", {1, 0.5}}};
   return kAnchors;
 }
@@ -46,7 +48,9 @@ absl::StatusOr<Terms> BoxArguments(const CallSite& site, std::size_t count) {
 
 absl::StatusOr<TermPtr> BindArea(const CallSite& site) {
   ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 1));
-  const auto area = [](std::span<const Column> args, std::size_t row) { return Area(BoxIn(args[0], row)); };
+  const auto area = [](std::span<const Column> args, std::size_t row) {
+    return Area(BoxIn(args[0], row));
+  };
   return ScalarTerm("area", Type::Double(), std::move(boxes), OfBoxes(Type::Double(), area));
 }
 
@@ -65,7 +69,8 @@ absl::StatusOr<TermPtr> BindCenter(const CallSite& site) {
     ColumnBuilder points(type);
     for (std::size_t row = 0; row < size; ++row) {
       const auto [x, y] = PointOf(BoxIn(args[0], row), {0.5, 0.5});
-      points.Append(args[0].IsNull(RowIn(args[0], row)) ? Value() : Value::Struct{.values = {x, y}});
+      points.Append(args[0].IsNull(RowIn(args[0], row)) ? Value()
+                                                        : Value::Struct{.values = {x, y}});
     }
     return std::move(points).Finish();
   };
@@ -82,7 +87,8 @@ absl::StatusOr<TermPtr> BindInside(CallSite site) {
     ASSIGN_OR_RETURN(const Shape zone, ShapeIn(args[1], row, ShapeKind::kPolygon));
     return IsInside(PointOf(BoxIn(args[0], row), place), zone);
   };
-  return ScalarTerm("inside", Type::Boolean(), {box, polygon, anchor}, OfBoxes(Type::Boolean(), inside));
+  return ScalarTerm("inside", Type::Boolean(), {box, polygon, anchor},
+                    OfBoxes(Type::Boolean(), inside));
 }
 
 }  // namespace
@@ -91,7 +97,8 @@ absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function) {
   if (given->type.kind() == Type::Kind::kDetection) return FieldTerm(given, 2);
   if (given->is_constant() && given->type.is_list() && given->constant.child(0).size() == 4) {
     const absl::StatusOr<Value> numbers = Conform(given->value(), Type::List(Type::Double()));
-    if (numbers.ok()) return ConstantTerm(BoxType(), Value::Struct{.values = numbers->As<Value::List>()});
+    if (numbers.ok())
+      return ConstantTerm(BoxType(), Value::Struct{.values = numbers->As<Value::List>()});
   }
   if (absl::StatusOr<TermPtr> box = Coerce(given, BoxType()); box.ok()) return box;
   return QueryError(function, " takes one detection, its box, or x1, y1, x2 and y2, and not ",
@@ -99,15 +106,18 @@ absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function) {
 }
 
 Box BoxIn(const Column& boxes, std::size_t row) {
-  const auto corner = [&](std::size_t i) { return boxes.child(i).data().doubles[RowIn(boxes, row)]; };
+  const auto corner = [&](std::size_t i) {
+    return boxes.child(i).data().doubles[RowIn(boxes, row)];
+  };
   return {corner(0), corner(1), corner(2), corner(3)};
 }
 
 absl::StatusOr<TermPtr> ShapeOf(const TermPtr& given, ShapeKind kind) {
   const absl::StatusOr<TermPtr> shape = Coerce(given, Type::List(Type::List(Type::Double())));
   if (!shape.ok()) {
-    return QueryError("a line or a zone is a list of points, such as [[0, 0.5], [1, 0.5]], and not ",
-                      given->type.ToString());
+    return QueryError(
+        "a line or a zone is a list of points, such as [[0, 0.5], [1, 0.5]], and not ",
+        given->type.ToString());
   }
   if ((*shape)->is_constant() && !(*shape)->constant.IsNull(0))
     RETURN_IF_ERROR(ShapeIn((*shape)->constant, 0, kind).status());
@@ -126,7 +136,8 @@ absl::StatusOr<Shape> ShapeIn(const Column& shapes, std::size_t row, ShapeKind k
     shape.push_back({numbers.data().doubles[x], numbers.data().doubles[x + 1]});
     // As with boxes, a point that lies a whole frame out is in pixels.
     if (!(std::abs(shape.back().x - 0.5) <= 1.5 && std::abs(shape.back().y - 0.5) <= 1.5))
-      return QueryError("a point is in fractions of the frame, from 0 to 1, unlike ", points.Get(i).ToString());
+      return QueryError("a point is in fractions of the frame, from 0 to 1, unlike ",
+                        points.Get(i).ToString());
   }
   if (kind == ShapeKind::kPolygon && shape.size() < 3)
     return QueryError("a zone has three points or more, not ", shape.size());

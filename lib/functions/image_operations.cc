@@ -66,7 +66,8 @@ Column AddDrawing(std::span<const Column> args, std::size_t size, Faults& faults
 absl::StatusOr<TermPtr> BindPreview(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
   if (!IsImage(site.args[0]->type)) return WrongTypes(site);
-  ASSIGN_OR_RETURN(const TermPtr image, BindEdit({"grid", {site.args[0], ConstantTerm(Type::Double(), kGridCells)}}, 1));
+  ASSIGN_OR_RETURN(const TermPtr image,
+                   BindEdit({"grid", {site.args[0], ConstantTerm(Type::Double(), kGridCells)}}, 1));
   TermPtr edits = EditsOf(image);
   for (const TermPtr& given : std::span(site.args).subspan(1)) {
     ASSIGN_OR_RETURN(const TermPtr shape, ShapeOf(given, ShapeKind::kEither));
@@ -82,7 +83,8 @@ void AddImageOperations(Registry& registry) {
     if (site.args.size() == 2) {
       ASSIGN_OR_RETURN(const TermPtr box, BoxOf(site.args[1], site.name));
       site.args.pop_back();
-      for (std::size_t corner = 0; corner < 4; ++corner) site.args.push_back(FieldTerm(box, corner));
+      for (std::size_t corner = 0; corner < 4; ++corner)
+        site.args.push_back(FieldTerm(box, corner));
     }
     return BindEdit(site, 4);
   };

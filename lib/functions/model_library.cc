@@ -42,7 +42,7 @@ absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& fo
                     .min_score = package.min_score,
                     .reads_text = package.graphs.contains("text"),
                     .needs_cpu = package.needs_cpu,
-.options = model.options};
+                    .options = model.options};
 }
 
 // A package's batch size is chosen for one core, and would leave most of a GPU idle.
@@ -119,8 +119,8 @@ fs::path PackageFolder(std::string_view source) {
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
     if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
-      return QueryError("a model comes from 'hf://owner/name', a file or a folder, not from '", text,
-                        "'");
+      return QueryError("a model comes from 'hf://owner/name', a file or a folder, not from '",
+                        text, "'");
     }
     std::error_code error;
     return ModelSource{fs::absolute(text, error).lexically_normal().string()};

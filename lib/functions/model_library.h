@@ -24,8 +24,8 @@ struct ModelPackage;
 // Where a model comes from: "hf://owner/name", or the absolute path of a package or a file.
 struct ModelSource {
   std::string source;
-  std::string revision;  // Empty for the newest.
-  std::string options{};   // Of a file; see WriteModelOptions.
+  std::string revision;   // Empty for the newest.
+  std::string options{};  // Of a file; see WriteModelOptions.
 };
 
 // A model in memory: one value for each row. Thread-safe.

@@ -20,7 +20,9 @@ constexpr std::size_t kMostClassesKept = 10;
 class OwnModel {
  public:
   OwnModel(const ModelPackage& package, TensorGraph graph)
-      : settings_(std::get<ModelFileSettings>(package.settings)), floor_(package.score_floor), graph_(std::move(graph)) {}
+      : settings_(std::get<ModelFileSettings>(package.settings)),
+        floor_(package.score_floor),
+        graph_(std::move(graph)) {}
 
   absl::StatusOr<std::vector<Detection>> Detect(const Frame& frame) const {
     if (settings_.detects) {
@@ -44,25 +46,34 @@ class OwnModel {
       const std::size_t plane = input.values.size() / 3;
       std::vector<float> planar(input.values.size());
       for (std::size_t i = 0; i < plane; ++i) {
-        for (std::size_t colour = 0; colour < 3; ++colour) planar[colour * plane + i] = input.values[3 * i + colour];
+        for (std::size_t colour = 0; colour < 3; ++colour)
+          planar[colour * plane + i] = input.values[3 * i + colour];
       }
       input = {{1, 3, height, width}, std::move(planar)};
     }
     ASSIGN_OR_RETURN(std::vector<Tensor> outputs, graph_({&input}));
     // The others of a YOLO are masks, or its grids before they were joined.
-    const auto wanted = std::ranges::find_if(outputs, [&](const Tensor& output) { return !settings_.detects || output.shape.size() == 3; });
-    if (wanted == outputs.end()) return FunctionError("it has no output that a YOLO has; for a classifier, give task => 'classification'");
+    const auto wanted = std::ranges::find_if(outputs, [&](const Tensor& output) {
+      return !settings_.detects || output.shape.size() == 3;
+    });
+    if (wanted == outputs.end())
+      return FunctionError(
+          "it has no output that a YOLO has; for a classifier, give task => 'classification'");
     RETURN_IF_ERROR(CheckOutput({&*wanted, 1}, 0, wanted->shape));
     return std::move(*wanted);
   }
 
   absl::StatusOr<std::vector<Detection>> BestClasses(const std::vector<float>& output) const {
     if (output.size() != settings_.labels.size())
-      return FunctionError("it gives ", output.size(), " numbers, but has ", settings_.labels.size(), " labels");
-    const bool add_up = std::ranges::min(output) >= 0 && std::abs(std::reduce(output.begin(), output.end()) - 1) < 1e-3;
-    const std::vector<float> scores = settings_.gives_scores.value_or(add_up) ? output : Scores(output, settings_.scoring);
+      return FunctionError("it gives ", output.size(), " numbers, but has ",
+                           settings_.labels.size(), " labels");
+    const bool add_up = std::ranges::min(output) >= 0 &&
+                        std::abs(std::reduce(output.begin(), output.end()) - 1) < 1e-3;
+    const std::vector<float> scores =
+        settings_.gives_scores.value_or(add_up) ? output : Scores(output, settings_.scoring);
     Rows order = RowRange(0, scores.size());
-    std::ranges::stable_sort(order, std::greater(), [&](std::uint32_t label) { return scores[label]; });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::uint32_t label) { return scores[label]; });
     std::vector<Detection> best;
     for (const std::uint32_t label : order) {
       if (best.size() == kMostClassesKept || (!best.empty() && scores[label] < floor_)) break;
@@ -80,12 +91,15 @@ class OwnModel {
 
 absl::StatusOr<LoadedModel> LoadModelFile(const ModelPackage& package) {
   const Graph& file = package.main_graph();
-  ASSIGN_OR_RETURN(TensorGraph graph, file.format == Graph::Format::kOnnx ? LoadOnnxGraph(file) : LoadTensorGraph(file.file));
+  ASSIGN_OR_RETURN(TensorGraph graph, file.format == Graph::Format::kOnnx
+                                          ? LoadOnnxGraph(file)
+                                          : LoadTensorGraph(file.file));
   const auto model = std::make_shared<const OwnModel>(package, std::move(graph));
   constexpr int kSide = 8;
   const Image grey = BlankImage({kSide, kSide});
   std::fill_n(grey.rgb.get(), 3 * kSide * kSide, 128);
-  RETURN_IF_ERROR(Prefixed(model->Detect(*FrameOf(grey)).status(), "cannot use the model ", file.file.string(), ": "));
+  RETURN_IF_ERROR(Prefixed(model->Detect(*FrameOf(grey)).status(), "cannot use the model ",
+                           file.file.string(), ": "));
   return RowByRow([model](const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
     ASSIGN_OR_RETURN(const std::vector<Detection> found, model->Detect(*input.frames[row]));
     return found;

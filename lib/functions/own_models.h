@@ -5,8 +5,8 @@
 
 namespace viva {
 
-// (image) -> DETECTIONS, for a package with ModelFileSettings. It tries the model on one picture, so
-// that a graph that does not fit its settings fails here.
+// (image) -> DETECTIONS, for a package with ModelFileSettings. It tries the model on one picture,
+// so that a graph that does not fit its settings fails here.
 absl::StatusOr<LoadedModel> LoadModelFile(const ModelPackage& package);
 
 }  // namespace viva

@@ -40,7 +40,8 @@ absl::Status CheckService(const Service& service) {
   return absl::OkStatus();
 }
 
-ServiceCaller::Values ServiceCaller::Call(const CallInput& input, absl::FunctionRef<Values()> attempt) {
+ServiceCaller::Values ServiceCaller::Call(const CallInput& input,
+                                          absl::FunctionRef<Values()> attempt) {
   const double price = service_.dollars * static_cast<double>(input.size);
   Clock::time_point earliest;
   for (int failures = 0;; earliest = Clock::now() + PauseAfter(++failures)) {
@@ -54,7 +55,8 @@ ServiceCaller::Values ServiceCaller::Call(const CallInput& input, absl::Function
     if (values.ok()) return values;
     if (absl::IsResourceExhausted(values.status())) input.pay(-price).IgnoreError();
     if (failures == service_.retries)
-      return FunctionError(failures > 0 ? absl::StrCat("after ", failures + 1, " tries, ") : "", values.status().message());
+      return FunctionError(failures > 0 ? absl::StrCat("after ", failures + 1, " tries, ") : "",
+                           values.status().message());
   }
 }
 
@@ -64,10 +66,12 @@ bool ServiceCaller::Enter(Clock::time_point earliest, const std::atomic<bool>& c
     const Clock::time_point start = std::max(earliest, next_start_);
     if (now >= start && under_way_ < service_.concurrency) {
       ++under_way_;
-      if (service_.calls_per_second) next_start_ = now + Nanoseconds(1 / *service_.calls_per_second);
+      if (service_.calls_per_second)
+        next_start_ = now + Nanoseconds(1 / *service_.calls_per_second);
       return true;
     }
-    left_.wait_until(lock, now < start ? std::min(start, now + kBetweenLooksAtStop) : now + kBetweenLooksAtStop);
+    left_.wait_until(
+        lock, now < start ? std::min(start, now + kBetweenLooksAtStop) : now + kBetweenLooksAtStop);
   }
   return false;
 }
@@ -75,7 +79,8 @@ bool ServiceCaller::Enter(Clock::time_point earliest, const std::atomic<bool>& c
 void ServiceCaller::Leave(const absl::Status& outcome) {
   const std::scoped_lock lock(mutex_);
   --under_way_;
-  if (int wait = 0; absl::SimpleAtoi(std::string(outcome.GetPayload("viva/wait").value_or(absl::Cord())), &wait))
+  if (int wait = 0;
+      absl::SimpleAtoi(std::string(outcome.GetPayload("viva/wait").value_or(absl::Cord())), &wait))
     next_start_ = std::max(next_start_, Clock::now() + std::chrono::milliseconds(wait));
   left_.notify_all();
 }

@@ -8,9 +8,11 @@ namespace {
 
 constexpr double kLongestGap = 15;
 
-absl::StatusOr<TermPtr> TakeSetting(CallSite& site, const std::string& name, double otherwise, double most) {
+absl::StatusOr<TermPtr> TakeSetting(CallSite& site, const std::string& name, double otherwise,
+                                    double most) {
   ASSIGN_OR_RETURN(const Value given, TakeOption(site, name, Type::Double(), otherwise));
-  if (given.As<double>() >= 0 && given.As<double>() <= most) return ConstantTerm(Type::Double(), given);
+  if (given.As<double>() >= 0 && given.As<double>() <= most)
+    return ConstantTerm(Type::Double(), given);
   return QueryError(name, " must lie between 0 and ", most, ", not at ", given.ToString());
 }
 

@@ -28,13 +28,21 @@ class ProtoMessage {
     }
   }
 
-  static void Require(bool condition) { manifest::Require(condition, "it is no whole ONNX or TorchScript file"); }
+  static void Require(bool condition) {
+    manifest::Require(condition, "it is no whole ONNX or TorchScript file");
+  }
 
   // A field that is missing is empty, or 0.
-  std::vector<std::string_view> All(std::uint64_t field) const { return parts_.contains(field) ? parts_.at(field) : std::vector<std::string_view>(); }
-  std::string_view Text(std::uint64_t field) const { return parts_.contains(field) ? parts_.at(field)[0] : ""; }
+  std::vector<std::string_view> All(std::uint64_t field) const {
+    return parts_.contains(field) ? parts_.at(field) : std::vector<std::string_view>();
+  }
+  std::string_view Text(std::uint64_t field) const {
+    return parts_.contains(field) ? parts_.at(field)[0] : "";
+  }
   ProtoMessage Part(std::uint64_t field) const { return ProtoMessage(Text(field)); }
-  std::int64_t Number(std::uint64_t field) const { return numbers_.contains(field) ? numbers_.at(field) : 0; }
+  std::int64_t Number(std::uint64_t field) const {
+    return numbers_.contains(field) ? numbers_.at(field) : 0;
+  }
 
  private:
   static std::uint64_t TakeVarint(std::string_view& bytes) {
@@ -52,7 +60,14 @@ class ProtoMessage {
   std::map<std::uint64_t, std::int64_t> numbers_;
 };
 
-enum OnnxField : std::uint8_t { kModelGraph = 7, kModelMetadata = 14, kGraphWeights = 5, kGraphInputs = 11, kGraphOutputs = 12, kWeightsName = 8 };
+enum OnnxField : std::uint8_t {
+  kModelGraph = 7,
+  kModelMetadata = 14,
+  kGraphWeights = 5,
+  kGraphInputs = 11,
+  kGraphOutputs = 12,
+  kWeightsName = 8
+};
 
 // A ValueInfo's type has a tensor type, which has a shape.
 std::vector<std::int64_t> ShapeOfValue(const ProtoMessage& value) {
@@ -79,7 +94,9 @@ GraphHeader ReadOnnxHeader(const std::filesystem::path& file) {
   for (const std::string_view tensor : graph.All(kGraphWeights)) {
     constexpr int kDataLocation = 14;
     const ProtoMessage stored(tensor);
-    manifest::Require(stored.Number(kDataLocation) == 0, "its weights lie in another file; export it as one, with external_data=False");
+    manifest::Require(
+        stored.Number(kDataLocation) == 0,
+        "its weights lie in another file; export it as one, with external_data=False");
     weights.insert(stored.Text(kWeightsName));
   }
   for (const std::string_view input : graph.All(kGraphInputs)) {
@@ -94,13 +111,15 @@ GraphHeader ReadOnnxHeader(const std::filesystem::path& file) {
 
 GraphHeader ReadTorchScriptHeader(const std::filesystem::path& file) {
   caffe2::serialize::PyTorchStreamReader archive(file.string());
-  manifest::Require(archive.hasRecord("constants.pkl"),
-                    "it is a checkpoint, which only its own Python code can load. Export it as ONNX or ",
-                    "TorchScript (`yolo export model=... format=onnx`), or load it and call add_model");
+  manifest::Require(
+      archive.hasRecord("constants.pkl"),
+      "it is a checkpoint, which only its own Python code can load. Export it as ONNX or ",
+      "TorchScript (`yolo export model=... format=onnx`), or load it and call add_model");
   GraphHeader header;
   if (!archive.hasRecord("extra/config.txt")) return header;
   const auto [data, size] = archive.getRecord("extra/config.txt");
-  const auto config = nlohmann::ordered_json::parse(std::string_view(static_cast<const char*>(data.get()), size), nullptr, false);
+  const auto config = nlohmann::ordered_json::parse(
+      std::string_view(static_cast<const char*>(data.get()), size), nullptr, false);
   if (!config.is_object()) return header;
   for (const auto& [key, value] : config.items())
     header.metadata[key] = value.is_string() ? value.get<std::string>() : value.dump();

@@ -11,7 +11,8 @@
 namespace viva {
 
 struct GraphHeader {
-  // As Ultralytics writes them: "names", "imgsz", "task". A value that is no text is in its notation.
+  // As Ultralytics writes them: "names", "imgsz", "task". A value that is no text is in its
+  // notation.
   std::map<std::string, std::string> metadata;
   // These are empty for TorchScript. A side that may vary is 0.
   std::string input;

@@ -50,31 +50,40 @@ std::vector<std::string> LabelsIn(std::string_view names) {
 class ModelFacts {
  public:
   ModelFacts(GraphHeader header, const std::string& options)
-      : header_(std::move(header)), options_(nlohmann::json::parse(options.empty() ? "{}" : options)) {}
+      : header_(std::move(header)),
+        options_(nlohmann::json::parse(options.empty() ? "{}" : options)) {}
 
   ModelFileSettings Read() {
     const bool is_ultralytics = !Metadata("names").empty();
     const std::string task = Metadata("task");
-    manifest::Require(task != "obb" && !absl::StrContainsIgnoreCase(Metadata("description"), "detr"),
-                      "of Ultralytics' models, rotated boxes and RT-DETR are not supported");
+    manifest::Require(
+        task != "obb" && !absl::StrContainsIgnoreCase(Metadata("description"), "detr"),
+        "of Ultralytics' models, rotated boxes and RT-DETR are not supported");
     const std::size_t rank = header_.output_shape.size();
     const bool seems_to_detect = rank == 3 || (is_ultralytics && rank != 2 && task != "classify");
     ModelFileSettings settings;
-    settings.detects = Choice("task", {"detection", "classification"}, seems_to_detect ? "detection" : "classification") == "detection";
-    settings.labels = Option<std::vector<std::string>>("labels", "a list of texts").value_or(LabelsIn(Metadata("names")));
-    if (settings.labels.empty()) missing_.emplace_back("labels (a list, or a file with one a line)");
+    settings.detects = Choice("task", {"detection", "classification"},
+                              seems_to_detect ? "detection" : "classification") == "detection";
+    settings.labels = Option<std::vector<std::string>>("labels", "a list of texts")
+                          .value_or(LabelsIn(Metadata("names")));
+    if (settings.labels.empty())
+      missing_.emplace_back("labels (a list, or a file with one a line)");
     settings.size = InputSize(settings);
 
     if (settings.detects) {
       for (const char* name : {"mean", "std", "resize", "scoring"})
-        manifest::Require(!options_.contains(name), name, " is for classifiers, and this is taken for a YOLO");
+        manifest::Require(!options_.contains(name), name,
+                          " is for classifiers, and this is taken for a YOLO");
       settings.has_extras = task == "segment" || task == "pose";
-      settings.max_overlap = Option<double>("max_overlap", "a number").value_or(task.empty() ? kYoloV5MaxOverlap : kYoloMaxOverlap);
-      manifest::Require(settings.max_overlap >= 0 && settings.max_overlap <= 1, "max_overlap must lie between 0 and 1");
+      settings.max_overlap = Option<double>("max_overlap", "a number")
+                                 .value_or(task.empty() ? kYoloV5MaxOverlap : kYoloMaxOverlap);
+      manifest::Require(settings.max_overlap >= 0 && settings.max_overlap <= 1,
+                        "max_overlap must lie between 0 and 1");
     } else {
       ReadClassifier(task == "classify", settings);
     }
-    manifest::Require(missing_.empty(), "the file does not say, so please give: ", absl::StrJoin(missing_, "; "),
+    manifest::Require(missing_.empty(),
+                      "the file does not say, so please give: ", absl::StrJoin(missing_, "; "),
                       ". In SQL, add WITH (name => value, ...)");
     return settings;
   }
@@ -82,17 +91,21 @@ class ModelFacts {
   const std::string& input() const { return header_.input; }
 
  private:
-  std::string Metadata(const std::string& key) const { return header_.metadata.contains(key) ? header_.metadata.at(key) : ""; }
+  std::string Metadata(const std::string& key) const {
+    return header_.metadata.contains(key) ? header_.metadata.at(key) : "";
+  }
 
   template <typename T>
   std::optional<T> Option(const char* name, std::string_view kind) const {
     if (!options_.contains(name)) return std::nullopt;
-    const auto value = Catching(kQueryError, [&]() -> absl::StatusOr<T> { return options_.at(name).get<T>(); });
+    const auto value =
+        Catching(kQueryError, [&]() -> absl::StatusOr<T> { return options_.at(name).get<T>(); });
     manifest::Require(value.ok(), name, " must be ", kind, ", not ", options_.at(name).dump());
     return *value;
   }
 
-  std::string Choice(const char* name, std::initializer_list<std::string_view> choices, std::string otherwise) const {
+  std::string Choice(const char* name, std::initializer_list<std::string_view> choices,
+                     std::string otherwise) const {
     if (!Option<std::string>(name, "text")) return otherwise;
     return manifest::OneOf(options_, name, choices);
   }
@@ -101,16 +114,21 @@ class ModelFacts {
     std::vector<std::int64_t> sides;  // The height and the width.
     if (const std::vector<std::int64_t>& shape = header_.input_shape; !shape.empty()) {
       settings.channels_last = shape.size() == 4 && shape[3] == 3 && shape[1] != 3;
-      manifest::Require(shape.size() == 4 && shape[0] <= 1 && (settings.channels_last || shape[1] == 3 || shape[1] == 0),
-                        "it must take one RGB image at a time, but its input is [", absl::StrJoin(shape, ", "), "]");
+      manifest::Require(shape.size() == 4 && shape[0] <= 1 &&
+                            (settings.channels_last || shape[1] == 3 || shape[1] == 0),
+                        "it must take one RGB image at a time, but its input is [",
+                        absl::StrJoin(shape, ", "), "]");
       sides = {shape[settings.channels_last ? 1 : 2], shape[settings.channels_last ? 2 : 3]};
     }
     const bool is_fixed = !sides.empty() && std::ranges::min(sides) > 0;
     if (options_.contains("size")) {
       const nlohmann::json& size = options_["size"];
       if (size.is_number()) options_["size"] = {size, size};
-      const auto [width, height] = Option<std::array<std::int64_t, 2>>("size", "pixels, or [width, height]").value_or(std::array<std::int64_t, 2>());
-      manifest::Require(!is_fixed || sides == std::vector{height, width}, "its input has another size, which is fixed");
+      const auto [width, height] =
+          Option<std::array<std::int64_t, 2>>("size", "pixels, or [width, height]")
+              .value_or(std::array<std::int64_t, 2>());
+      manifest::Require(!is_fixed || sides == std::vector{height, width},
+                        "its input has another size, which is fixed");
       sides = {height, width};
     } else if (!is_fixed) {
       sides.resize(2);
@@ -130,8 +148,9 @@ class ModelFacts {
     const auto mean = Option<std::array<float, 3>>("mean", "three numbers");
     const auto deviation = Option<std::array<float, 3>>("std", "three numbers");
     if (!is_ultralytics && (!mean || !deviation)) {
-      missing_.emplace_back("mean and std (of RGB from 0 to 1, as in training: often [0.485, 0.456, 0.406] and "
-                            "[0.229, 0.224, 0.225], and [0, 0, 0] and [1, 1, 1] for none)");
+      missing_.emplace_back(
+          "mean and std (of RGB from 0 to 1, as in training: often [0.485, 0.456, 0.406] and "
+          "[0.229, 0.224, 0.225], and [0, 0, 0] and [1, 1, 1] for none)");
     }
     how.mean = mean.value_or(how.mean);
     how.deviation = deviation.value_or(how.deviation);
@@ -155,7 +174,8 @@ class ModelFacts {
 }  // namespace
 
 absl::StatusOr<std::string> WriteModelOptions(const ModelOptions& options) {
-  const std::vector<std::string> known = {"labels", "size", "mean", "std", "resize", "scoring", "task", "max_overlap"};
+  const std::vector<std::string> known = {"labels", "size",    "mean", "std",
+                                          "resize", "scoring", "task", "max_overlap"};
   nlohmann::json json;
   for (const auto& [given, value] : options) {
     const std::string name = absl::AsciiStrToLower(given);
@@ -171,7 +191,9 @@ ModelPackage ReadModelFile(const std::filesystem::path& file, const std::string&
   const bool is_zip = magic == "PK";
   ModelFacts facts(is_zip ? ReadTorchScriptHeader(file) : ReadOnnxHeader(file), options);
   const ModelFileSettings settings = facts.Read();
-  return {.graphs = {{std::string(kMainGraph), {file, is_zip ? Graph::Format::kTorchScript : Graph::Format::kOnnx, facts.input()}}},
+  return {.graphs = {{std::string(kMainGraph),
+                      {file, is_zip ? Graph::Format::kTorchScript : Graph::Format::kOnnx,
+                       facts.input()}}},
           .task = std::string(settings.detects ? kDetectionTask : kClassificationTask),
           .settings = settings,
           .needs_cpu = true,

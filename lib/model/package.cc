@@ -128,9 +128,15 @@ ModelPackage Read(const fs::path& folder) {
 absl::StatusOr<ModelPackage> OpenModelFile(const fs::path& file, const std::string& options) {
   ModelPackage package;
   RETURN_IF_ERROR(Prefixed(WithTorch([&] {
-    package = ReadModelFile(file, options);
-    package.version = Hasher().Add(HashFile(file)).Add(options).Add(kPipelineVersion).FinishHex().substr(0, 32);
-  }), "cannot use the model ", file.string(), ": "));
+                             package = ReadModelFile(file, options);
+                             package.version = Hasher()
+                                                   .Add(HashFile(file))
+                                                   .Add(options)
+                                                   .Add(kPipelineVersion)
+                                                   .FinishHex()
+                                                   .substr(0, 32);
+                           }),
+                           "cannot use the model ", file.string(), ": "));
   return package;
 }
 
@@ -141,9 +147,12 @@ bool ModelPackage::ExistsAt(const fs::path& folder) {
   return fs::is_regular_file(folder / kManifest, error);
 }
 
-absl::StatusOr<ModelPackage> ModelPackage::Open(const fs::path& folder, const std::string& options) {
-  if (std::error_code error; fs::is_regular_file(folder, error)) return OpenModelFile(folder, options);
-  if (!options.empty() && ExistsAt(folder)) return QueryError("a package has a manifest, and takes no options");
+absl::StatusOr<ModelPackage> ModelPackage::Open(const fs::path& folder,
+                                                const std::string& options) {
+  if (std::error_code error; fs::is_regular_file(folder, error))
+    return OpenModelFile(folder, options);
+  if (!options.empty() && ExistsAt(folder))
+    return QueryError("a package has a manifest, and takes no options");
   if (!ExistsAt(folder))
     return FunctionError(folder.string(), " is no model package: it has no ", kManifest);
   auto package =

@@ -29,7 +29,8 @@ struct ModelPackage {
   static bool ExistsAt(const std::filesystem::path& folder);
   // Reads and checks the manifest, and hashes the files. The path may also be that of a model in
   // one file, with the options that WriteModelOptions gave.
-  static absl::StatusOr<ModelPackage> Open(const std::filesystem::path& folder, const std::string& options = "");
+  static absl::StatusOr<ModelPackage> Open(const std::filesystem::path& folder,
+                                           const std::string& options = "");
 
   const Graph& main_graph() const { return graphs.at(std::string(kMainGraph)); }
 

@@ -68,7 +68,8 @@ absl::StatusOr<TermPtr> Binder::Bind(const Expr& expr) {
   const ExprNode& node = NodeOf(expr);
   if (++nodes_ > kMaxTermNodes) return TooLarge();
   absl::StatusOr<TermPtr> term = ++depth_ > kMaxTermDepth ? TooDeep() : BindNode(node);
-  if (term.ok() && (*term)->has_call && node.kind != ExprKind::kColumn) term = AsCorrectedColumn(*term);
+  if (term.ok() && (*term)->has_call && node.kind != ExprKind::kColumn)
+    term = AsCorrectedColumn(*term);
   --depth_;
   if (term.ok() && (*term)->node_count > kMaxTermNodes) term = TooLarge();
   if (term.ok() && (*term)->depth > kMaxTermDepth) term = TooDeep();
@@ -187,7 +188,8 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
   if (term.ok() && HasCorrections(*source.table, column)) {
     term = vocabulary_.Apply({std::string(kWithCorrections),
                               {*term, scope_.columns[source.begin + kFrameSlot],
-                               ConstantTerm(Type::Text(), source.table->name), ConstantTerm(Type::Text(), column.name)}});
+                               ConstantTerm(Type::Text(), source.table->name),
+                               ConstantTerm(Type::Text(), column.name)}});
   }
   defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
@@ -206,7 +208,8 @@ absl::StatusOr<TermPtr> Binder::AsCorrectedColumn(const TermPtr& term) {
       for (const VirtualColumn& column : source.table->columns) {
         if (!HasCorrections(*source.table, column)) continue;
         const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
-        const absl::StatusOr<TermPtr> meaning = definition.ok() ? literal.Bind(*definition) : definition.status();
+        const absl::StatusOr<TermPtr> meaning =
+            definition.ok() ? literal.Bind(*definition) : definition.status();
         if (meaning.ok()) corrected_->try_emplace((*meaning)->id, &column, &source);
       }
     }
@@ -307,10 +310,12 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
   for (const Expr& arg : counts_rows ? std::span<const Expr>() : node.args) {
     const bool is_lambda = IsOperator(NodeOf(arg), "LAMBDA") && site.args.size() == 1;
     site.has_lambda |= is_lambda;
-    const bool names_model = absl::EqualsIgnoreCase(node.name, "classify") && site.args.size() == 2 &&
-                             NodeOf(arg).kind == ExprKind::kColumn && vocabulary_.registry.contains(NodeOf(arg).name);
-    ASSIGN_OR_RETURN(const TermPtr term,
-                     is_lambda ? BindLambda(NodeOf(arg), site.args[0]) : Bind(names_model ? Lit(NodeOf(arg).name) : arg));
+    const bool names_model = absl::EqualsIgnoreCase(node.name, "classify") &&
+                             site.args.size() == 2 && NodeOf(arg).kind == ExprKind::kColumn &&
+                             vocabulary_.registry.contains(NodeOf(arg).name);
+    ASSIGN_OR_RETURN(const TermPtr term, is_lambda
+                                             ? BindLambda(NodeOf(arg), site.args[0])
+                                             : Bind(names_model ? Lit(NodeOf(arg).name) : arg));
     const std::string& name = NodeOf(arg).argument_name;
     if (name.empty() || node.kind == ExprKind::kOperator) {
       if (!site.named.empty()) return QueryError("arguments without a name must come first");

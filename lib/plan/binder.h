@@ -83,7 +83,9 @@ class Binder {
   absl::flat_hash_map<std::pair<const void*, const void*>, TermPtr> expanded_;
   absl::flat_hash_map<std::string, TermPtr> subqueries_;  // By their SQL.
   // The corrected columns by the ids of their definitions, once a call has been bound.
-  std::optional<absl::flat_hash_map<std::string, std::pair<const VirtualColumn*, const Scope::Source*>>> corrected_;
+  std::optional<
+      absl::flat_hash_map<std::string, std::pair<const VirtualColumn*, const Scope::Source*>>>
+      corrected_;
   Terms elements_;                           // Of the lambdas that we are in, innermost last.
   const Scope::Source* defining_ = nullptr;  // Whose virtual column we are in.
   std::size_t depth_ = 0;

@@ -10,7 +10,8 @@ absl::StatusOr<Query> ExpandEvents(const SourceNode& events, const Catalog& cata
   const bool crosses = function == "crossings";
   const std::vector<Expr>& args = events.rows[0];
   QueryNode rows = *events.subqueries[0];
-  if (rows.select.size() == 1 && NodeOf(rows.select[0]).kind == ExprNode::Kind::kStar) rows.select.clear();
+  if (rows.select.size() == 1 && NodeOf(rows.select[0]).kind == ExprNode::Kind::kStar)
+    rows.select.clear();
   const auto is_named = [](const Expr& arg) { return !NodeOf(arg).argument_name.empty(); };
   if (!rows.IsOneTable() || std::ranges::find_if(args, is_named) - args.begin() != 2) {
     return QueryError(function, " takes a video table with at most a WHERE, detections, and a ",
@@ -26,12 +27,15 @@ absl::StatusOr<Query> ExpandEvents(const SourceNode& events, const Catalog& cata
   fields.insert(fields.end(), {"timestamp", "frame", "box", "score"});
   for (const std::string& field : fields) own.emplace_back(Col("an event").Field(field).As(field));
   for (const MetadataColumn& column : table->metadata) {
-    const auto is_it = [&](const Item& item) { return absl::EqualsIgnoreCase(NodeOf(item.expr).alias, column.name); };
+    const auto is_it = [&](const Item& item) {
+      return absl::EqualsIgnoreCase(NodeOf(item.expr).alias, column.name);
+    };
     if (std::ranges::none_of(own, is_it)) keys.emplace_back(Col(column.name));
   }
 
   const Expr seen = Col("a sighting");
-  std::vector<Expr> inputs = {Col("frame"), Col("video"), Col("time"), Col("duration"), Col("timestamp"), seen};
+  std::vector<Expr> inputs = {Col("frame"),    Col("video"),     Col("time"),
+                              Col("duration"), Col("timestamp"), seen};
   inputs.insert(inputs.end(), args.begin() + 1, args.end());
   std::vector<Item> groups = keys;
   groups.emplace_back(seen.Field("track_id").As("track id"));

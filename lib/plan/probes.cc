@@ -21,7 +21,8 @@ Origin OriginOf(const Plan& plan, std::size_t slot, const QueryPlan& whole) {
   if (const auto* scan = std::get_if<step::Scan>(&plan.step)) return {scan, slot};
   if (const auto* evaluate = std::get_if<step::Evaluate>(&plan.step)) {
     const Term& output = *evaluate->outputs[slot];
-    const bool passes_on = output.kind == Term::Kind::kInput && output.slot < plan.inputs[0].columns.size();
+    const bool passes_on =
+        output.kind == Term::Kind::kInput && output.slot < plan.inputs[0].columns.size();
     return passes_on ? OriginOf(plan.inputs[0], output.slot, whole) : Origin();
   }
   if (plan.inputs.size() != 1 || std::holds_alternative<step::Aggregate>(plan.step) ||
@@ -32,10 +33,14 @@ Origin OriginOf(const Plan& plan, std::size_t slot, const QueryPlan& whole) {
   const std::size_t passed_on = plan.inputs[0].columns.size();
   if (slot < passed_on) return OriginOf(plan.inputs[0], slot, whole);
   const auto* join = std::get_if<step::Join>(&plan.step);
-  return join ? OriginOf(whole.sides[whole.lookups[join->lookup].side].rows, slot - passed_on, whole) : Origin();
+  return join
+             ? OriginOf(whole.sides[whole.lookups[join->lookup].side].rows, slot - passed_on, whole)
+             : Origin();
 }
 
-bool TakesSeveralRows(const Term& term) { return term.IsScalar(kClipSimilarity) || term.IsScalar(kTrack); }
+bool TakesSeveralRows(const Term& term) {
+  return term.IsScalar(kClipSimilarity) || term.IsScalar(kTrack);
+}
 
 // Asks for the term's first argument on any row. None unless that reads just one scanned row, whose
 // frame the input has.
@@ -54,13 +59,13 @@ std::optional<step::Probe> ProbeFor(const Term& term, const Plan& input, const Q
     const Origin origin = OriginOf(input, slot, whole);
     if (!origin.scan || (scan && origin.scan != scan) || origin.slot != kFrameSlot) continue;
     const bool tracks = term.IsScalar(kTrack);
-    return step::Probe{
-        .kind = tracks ? step::Probe::Kind::kTrack : step::Probe::Kind::kClip,
-        .table = origin.scan->table,
-        .question = std::make_shared<step::Evaluate>(Standalone({.outputs = {question}}, kFrameSlot)),
-        .offsets = tracks ? std::vector<double>() : OffsetsOf(term),
-        .tracking = tracks ? TrackSettings::Of(term) : TrackSettings(),
-        .frame_slot = slot};
+    return step::Probe{.kind = tracks ? step::Probe::Kind::kTrack : step::Probe::Kind::kClip,
+                       .table = origin.scan->table,
+                       .question = std::make_shared<step::Evaluate>(
+                           Standalone({.outputs = {question}}, kFrameSlot)),
+                       .offsets = tracks ? std::vector<double>() : OffsetsOf(term),
+                       .tracking = tracks ? TrackSettings::Of(term) : TrackSettings(),
+                       .frame_slot = slot};
   }
   return std::nullopt;
 }
@@ -102,7 +107,8 @@ absl::Status AddProbesIn(Plan& plan, const QueryPlan& whole) {
     RETURN_IF_ERROR(AddProbes(*evaluate, plan.inputs[0], whole));
     // A row costs its whole block, so rows out of order would cost them all.
     auto* scan = std::get_if<step::Scan>(&plan.inputs[0].step);
-    if (scan && std::ranges::count(evaluate->probes, step::Probe::Kind::kTrack, &step::Probe::kind) > 0)
+    if (scan &&
+        std::ranges::count(evaluate->probes, step::Probe::Kind::kTrack, &step::Probe::kind) > 0)
       scan->search.reset();
   }
   for (Plan& input : plan.inputs) RETURN_IF_ERROR(AddProbesIn(input, whole));
@@ -111,7 +117,8 @@ absl::Status AddProbesIn(Plan& plan, const QueryPlan& whole) {
 
 bool HasTracks(const Plan& plan) {
   const auto* evaluate = std::get_if<step::Evaluate>(&plan.step);
-  return (evaluate && std::ranges::count(evaluate->probes, step::Probe::Kind::kTrack, &step::Probe::kind) > 0) ||
+  return (evaluate && std::ranges::count(evaluate->probes, step::Probe::Kind::kTrack,
+                                         &step::Probe::kind) > 0) ||
          std::ranges::any_of(plan.inputs, HasTracks);
 }
 
@@ -120,8 +127,10 @@ bool HasTracks(const Plan& plan) {
 absl::Status PlanProbes(const Accuracy& accuracy, QueryPlan& plan) {
   for (Side& side : plan.sides) RETURN_IF_ERROR(AddProbesIn(side.rows, plan));
   RETURN_IF_ERROR(AddProbesIn(plan.root, plan));
-  const bool is_exact = accuracy == Accuracy{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy};
-  if (is_exact || (!HasTracks(plan.root) && std::ranges::none_of(plan.sides, HasTracks, &Side::rows)))
+  const bool is_exact =
+      accuracy == Accuracy{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy};
+  if (is_exact ||
+      (!HasTracks(plan.root) && std::ranges::none_of(plan.sides, HasTracks, &Side::rows)))
     return absl::OkStatus();
   return QueryError("tracking needs every row in turn, so it takes no ERROR, RECALL, PRECISION or ",
                     "BUDGET; for fewer calls, use a table with a lower fps");

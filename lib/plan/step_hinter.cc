@@ -109,8 +109,8 @@ TermPtr StepHinter::Hinted(const TermPtr& term, const Path& path) {
       TermPtr said = Said(*rule, premise);
       if (const TermPtr is_corrected = IsCorrected(term))  // A person's word outranks a hint's.
         said = OnlyIf(*vocabulary_.Apply({"NOT", {is_corrected}}), said);
-      result = InferTerm(result, said,
-                         {rule->named ? Policy::kAlways : Policy::kIfWorth, rule->hints});
+      result =
+          InferTerm(result, said, {rule->named ? Policy::kAlways : Policy::kIfWorth, rule->hints});
     }
   }
   return hinted_[key] = result;

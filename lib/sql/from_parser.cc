@@ -116,8 +116,9 @@ SourceNode QueryParser::ParseEvents() {
 }
 
 std::string QueryParser::ParseTableArgument() {
-  return tokens_.Peek().kind == Token::Kind::kString ? tokens_.Take().text
-                                                     : tokens_.ExpectName("the name of a table").text;
+  return tokens_.Peek().kind == Token::Kind::kString
+             ? tokens_.Take().text
+             : tokens_.ExpectName("the name of a table").text;
 }
 
 SourceNode QueryParser::ParseValues() {

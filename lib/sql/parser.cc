@@ -78,7 +78,9 @@ Statement ParseCreate(TokenStream& tokens, QueryParser& parser) {
   const Name name = tokens.ExpectName("a name");
   if (model) {
     tokens.Expect("FROM");
-    statement::CreateModel create{name, ParseText(tokens, parser, "'hf://owner/name', a folder or a file").text, or_replace, if_not_exists};
+    statement::CreateModel create{
+        name, ParseText(tokens, parser, "'hf://owner/name', a folder or a file").text, or_replace,
+        if_not_exists};
     if (!tokens.Accept("WITH")) return create;
     tokens.Expect("(");
     do {
@@ -148,7 +150,8 @@ Statement ParseCorrect(TokenStream& tokens, QueryParser& parser) {
   const Name column = tokens.ExpectName("the name of a column");
   tokens.Expect("=");
   const Expr value = parser.ParseExpr();
-  const std::optional<Expr> of = tokens.Accept("FOR") ? std::optional(parser.ParseExpr()) : std::nullopt;
+  const std::optional<Expr> of =
+      tokens.Accept("FOR") ? std::optional(parser.ParseExpr()) : std::nullopt;
   return statement::Correct{ParseRowsOf(std::move(table), tokens, parser), column, value, of};
 }
 
@@ -170,7 +173,8 @@ Statement ParseDrop(TokenStream& tokens) {
   if (tokens.Accept("FUNCTION")) return rest(statement::DropFunction());
   if (tokens.Accept("HINT")) return rest(statement::DropHint());
   if (tokens.Accept("INDEX")) return rest(statement::DropIndex());
-  if (!tokens.Accept("TABLE")) tokens.FailExpecting("TABLE, MODEL, FUNCTION, HINT, INDEX, CORRECTION, FACE or CACHE");
+  if (!tokens.Accept("TABLE"))
+    tokens.FailExpecting("TABLE, MODEL, FUNCTION, HINT, INDEX, CORRECTION, FACE or CACHE");
   return rest(statement::DropTable());
 }
 
@@ -255,7 +259,8 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("DROP CACHE")) return ParseDropCache(tokens, parser);
   if (tokens.Accept("DROP CORRECTION"))
     return statement::DropCorrection{parser.ParseCount("DROP CORRECTION").value_or(0)};
-  if (tokens.Accept("DROP FACE")) return statement::DropFace{ParseText(tokens, parser, "a name").text};
+  if (tokens.Accept("DROP FACE"))
+    return statement::DropFace{ParseText(tokens, parser, "a name").text};
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
   if (tokens.Accept("CORRECT")) return ParseCorrect(tokens, parser);
   if (tokens.Accept("AUDIT")) return ParseAudit(tokens, parser);
@@ -280,10 +285,9 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("SHOW CORRECTIONS")) return statement::ShowCorrections{};
   if (tokens.Accept("SHOW CACHE")) return statement::ShowCache{};
   if (tokens.Accept("SHOW INDEXES")) return statement::ShowIndexes{};
-  tokens.FailExpecting(
-      tokens.Accept("SHOW")
-          ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, ACCURACY, INDEXES, CORRECTIONS or CACHE"
-          : "a statement");
+  tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, "
+                                               "ACCURACY, INDEXES, CORRECTIONS or CACHE"
+                                             : "a statement");
   return {};
 }
 

@@ -221,7 +221,8 @@ using Statement = std::variant<
     statement::SetAccuracy, statement::ShowAccuracy, statement::SetHourlyPrice,
     statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
     statement::ShowCache, statement::ShowIndexes, statement::Explore, statement::ShowDefaultModels,
-    statement::ShowFunctions, statement::Prefetch, statement::Correct, statement::DropCorrection, statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace>;
+    statement::ShowFunctions, statement::Prefetch, statement::Correct, statement::DropCorrection,
+    statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

@@ -15,13 +15,13 @@ namespace {
 
 absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition) {
   std::vector<Entry> entries;
-  RETURN_IF_ERROR(db.Query(absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE body IS NOT NULL AND (",
- condition, ") ORDER BY id"),
-                           {}, [&](const Sqlite::Row& row) {
-                             entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
-                                                std::string(row.Bytes(3)),
-                                                std::string(row.Bytes(4))});
-                           }));
+  RETURN_IF_ERROR(db.Query(
+      absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE body IS NOT NULL AND (",
+                   condition, ") ORDER BY id"),
+      {}, [&](const Sqlite::Row& row) {
+        entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
+                           std::string(row.Bytes(3)), std::string(row.Bytes(4))});
+      }));
   return entries;
 }
 
@@ -50,12 +50,14 @@ void CatalogEdit::Remove(std::int64_t id) {
 
 absl::StatusOr<std::vector<Entry>> CatalogStore::Entries(Age age) {
   constexpr std::string_view kIsPast =
-      "(removed IS NOT NULL OR owner IN (SELECT id FROM entries WHERE kind = 'table' AND removed IS NOT NULL))";
+      "(removed IS NOT NULL OR owner IN (SELECT id FROM entries WHERE kind = 'table' AND removed "
+      "IS NOT NULL))";
   return ReadEntries(db_, absl::StrCat(age == Age::kPast ? "" : "NOT ", kIsPast));
 }
 
 absl::Status CatalogStore::Erase(const Entry& past) {
-  return db_.Run("UPDATE entries SET name = NULL, body = NULL, salt = NULL WHERE id = ?", {past.id});
+  return db_.Run("UPDATE entries SET name = NULL, body = NULL, salt = NULL WHERE id = ?",
+                 {past.id});
 }
 
 absl::StatusOr<std::shared_ptr<const Catalog>> CatalogStore::Newest() {

@@ -44,7 +44,9 @@ Type ReadType(const Json& json) {
 }
 
 Json WriteBox(const Box& box) { return {box.x1, box.y1, box.x2, box.y2}; }
-Box ReadBox(const Json& json) { return std::make_from_tuple<Box>(json.get<std::array<double, 4>>()); }
+Box ReadBox(const Json& json) {
+  return std::make_from_tuple<Box>(json.get<std::array<double, 4>>());
+}
 
 // A scalar goes as its type and its text, since JSON has no dates, NaN or infinity.
 Json WriteValue(const Value& value) {
@@ -57,7 +59,8 @@ Json WriteValue(const Value& value) {
 }
 
 Value ReadValue(const Json& json) {
-  if (json.contains("label")) return Detection{json["label"], json.at("score"), ReadBox(json.at("box"))};
+  if (json.contains("label"))
+    return Detection{json["label"], json.at("score"), ReadBox(json.at("box"))};
   if (json.contains("elements")) {
     Value::List elements;
     for (const Json& element : json["elements"]) elements.push_back(ReadValue(element));
@@ -68,7 +71,12 @@ Value ReadValue(const Json& json) {
 }
 
 Correction ReadCorrection(const Entry& entry, const Json& body) {
-  Correction correction{entry.id, entry.name, body.at("segment"), body.at("times"), ReadValue(body.at("value")), body.at("relabels")};
+  Correction correction{entry.id,
+                        entry.name,
+                        body.at("segment"),
+                        body.at("times"),
+                        ReadValue(body.at("value")),
+                        body.at("relabels")};
   if (body.contains("of_label")) correction.of_label = body["of_label"].get<std::string>();
   if (body.contains("of_box")) correction.of_box = ReadBox(body["of_box"]);
   return correction;
@@ -219,13 +227,14 @@ Entry ToEntry(const ModelEntry& model) {
                      {"min_score", OrNull(model.min_score)},
                      {"reads_text", model.reads_text},
                      {"needs_cpu", model.needs_cpu},
-{"options", model.options}};
+                     {"options", model.options}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
 
 EntryContent ContentOf(const Entry& entry) {
   const Json body = Json::parse(entry.body);
-  EntryContent content{body.value("segment", std::int64_t{0}), body.value("transcript", ""), {entry.name}};
+  EntryContent content{
+      body.value("segment", std::int64_t{0}), body.value("transcript", ""), {entry.name}};
   AddTextsIn(body, content.texts);
   return content;
 }
@@ -244,7 +253,8 @@ absl::StatusOr<Catalog> AssembleCatalog(
         catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
                                   body.at("version"), body.at("task"), body.at("batch_size"),
                                   body.at("score_floor"), ReadOptional(body.at("min_score")),
-                                  body.value("reads_text", false), body.value("needs_cpu", false), body.value("options", "")});
+                                  body.value("reads_text", false), body.value("needs_cpu", false),
+                                  body.value("options", "")});
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

@@ -25,13 +25,15 @@ class Eraser {
     bool reads_stretches = false;
     std::int64_t segment = 0;
   };
-  using ResultTest = absl::FunctionRef<bool(const Origin& origin, std::uint32_t frame, const Value& value)>;
+  using ResultTest =
+      absl::FunctionRef<bool(const Origin& origin, std::uint32_t frame, const Value& value)>;
 
   explicit Eraser(Sqlite& db) : db_(db) {}
 
   // Deletes the results that pass `test`, in the chunks that `may_hold` any. One of those that
   // cannot be read goes whole.
-  absl::StatusOr<std::int64_t> EraseResults(absl::FunctionRef<bool(const Origin&)> may_hold, ResultTest test);
+  absl::StatusOr<std::int64_t> EraseResults(absl::FunctionRef<bool(const Origin&)> may_hold,
+                                            ResultTest test);
   // With all its results and its index.
   absl::StatusOr<std::int64_t> EraseSegment(std::int64_t segment);
   absl::Status SetTranscript(std::int64_t segment, std::string_view digest);
@@ -48,7 +50,8 @@ class Eraser {
   absl::StatusOr<bool> Scrub();
 
  private:
-  absl::StatusOr<std::vector<std::string>> DigestsWith(std::string_view query, std::string_view text);
+  absl::StatusOr<std::vector<std::string>> DigestsWith(std::string_view query,
+                                                       std::string_view text);
 
   Sqlite& db_;
 };

@@ -138,7 +138,8 @@ absl::Status ResultCache::Write(const Address& address, const Uncommitted& resul
   RETURN_IF_ERROR(
       db_.Run("INSERT INTO calls SELECT NULL, ?1, ?2, ?3, ?4, ?5 "
               "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
-              {Blob{digest}, call.function, call.version, call.type.ToString(), std::int64_t{call.reads_stretches}}));
+              {Blob{digest}, call.function, call.version, call.type.ToString(),
+               std::int64_t{call.reads_stretches}}));
   return db_.Run(
       "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM calls WHERE "
       "key = ?1",

@@ -5,7 +5,8 @@
 
 namespace viva {
 
-std::vector<std::pair<std::size_t, std::size_t>> BestPairs(const std::vector<std::vector<double>>& gains) {
+std::vector<std::pair<std::size_t, std::size_t>> BestPairs(
+    const std::vector<std::vector<double>>& gains) {
   if (gains.empty()) return {};
   constexpr double kFar = std::numeric_limits<double>::infinity();
   // Columns that gain nothing are added until every row can have one. One more starts each path.
@@ -53,7 +54,8 @@ std::vector<std::pair<std::size_t, std::size_t>> BestPairs(const std::vector<std
 
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   for (std::size_t column = 0; column < start; ++column) {
-    if (owner[column] != nobody && cost(owner[column], column) < 0) pairs.emplace_back(owner[column], column);
+    if (owner[column] != nobody && cost(owner[column], column) < 0)
+      pairs.emplace_back(owner[column], column);
   }
   return pairs;
 }

@@ -12,8 +12,8 @@
 #include "core/images.h"
 #include "core/names.h"
 #include "vision/image_frame.h"
-#include "vision/overlays.h"
 #include "vision/opencv.h"
+#include "vision/overlays.h"
 
 namespace viva {
 namespace {
@@ -100,7 +100,8 @@ cv::Mat Threshold(const cv::Mat& image, const Numbers& level) {
 }
 
 absl::Status TidyGrid(Numbers& cells) {
-  return cells[0] >= 1 && cells[0] <= 100 ? absl::OkStatus() : QueryError("it has from 1 to 100 cells");
+  return cells[0] >= 1 && cells[0] <= 100 ? absl::OkStatus()
+                                          : QueryError("it has from 1 to 100 cells");
 }
 
 absl::Status TidyDrawing(Numbers& points) {
@@ -112,17 +113,18 @@ absl::Status TidyDrawing(Numbers& points) {
 
 struct Operation {
   std::string_view name;
-  std::optional<std::size_t> numbers;  // How many it takes, if that is fixed.
+  std::optional<std::size_t> numbers;      // How many it takes, if that is fixed.
   absl::Status (*tidy)(Numbers& numbers);  // It leaves none if no pixel would be left.
   cv::Mat (*apply)(const cv::Mat& image, const Numbers& numbers);
 };
 
-constexpr auto kOperations = std::to_array<Operation>({{"crop", 4, TidyCrop, Crop},
-                                                       {"resize", 2, TidyResize, Resize},
-                                                       {"rotate", 1, TidyRotate, Rotate},
-                                                       {"threshold", 1, TidyThreshold, Threshold},
-{"grid", 1, TidyGrid, DrawGrid},
-{"draw", std::nullopt, TidyDrawing, DrawShape}});
+constexpr auto kOperations =
+    std::to_array<Operation>({{"crop", 4, TidyCrop, Crop},
+                              {"resize", 2, TidyResize, Resize},
+                              {"rotate", 1, TidyRotate, Rotate},
+                              {"threshold", 1, TidyThreshold, Threshold},
+                              {"grid", 1, TidyGrid, DrawGrid},
+                              {"draw", std::nullopt, TidyDrawing, DrawShape}});
 
 absl::StatusOr<const Operation*> Check(std::string_view name, Numbers& numbers) {
   const Operation* operation = FindNamed(kOperations, name);

@@ -12,8 +12,8 @@
 
 namespace viva {
 
-// Checks the numbers of crop, resize, rotate, threshold, grid or draw, and writes that edit down. It is empty
-// if it would leave no pixel.
+// Checks the numbers of crop, resize, rotate, threshold, grid or draw, and writes that edit down.
+// It is empty if it would leave no pixel.
 absl::StatusOr<std::string> WriteEdit(std::string_view name, std::span<const double> given);
 
 // Does those of the edits that the frame has not had. They must begin with those that it has.

@@ -27,7 +27,8 @@ std::vector<Tensor> Forward(cv::dnn::Net& network, const cv::Mat& input, const s
 }
 
 absl::StatusOr<std::unique_ptr<Networks>> LoadNetworks(const Graph& graph) {
-  return Networks::Load(graph.file, [](const std::vector<uchar>& bytes) { return cv::dnn::readNetFromONNX(bytes); });
+  return Networks::Load(
+      graph.file, [](const std::vector<uchar>& bytes) { return cv::dnn::readNetFromONNX(bytes); });
 }
 
 class Onnx final : public ModelRunner {
@@ -64,7 +65,8 @@ absl::StatusOr<TensorGraph> LoadOnnxGraph(const Graph& graph) {
     const Tensor& input = **inputs.begin();
     return networks->Use([&](cv::dnn::Net& network) -> absl::StatusOr<std::vector<Tensor>> {
       const std::vector<int> shape(input.shape.begin(), input.shape.end());
-      return Forward(network, cv::Mat(shape, CV_32F, const_cast<float*>(input.values.data())), name);
+      return Forward(network, cv::Mat(shape, CV_32F, const_cast<float*>(input.values.data())),
+                     name);
     });
   };
 }

@@ -19,7 +19,8 @@ cv::Mat DrawGrid(const cv::Mat& image, const std::vector<double>& cells) {
     cv::line(lines, {at.x, 0}, {at.x, image.rows}, white);
     cv::line(lines, {0, at.y}, {image.cols, at.y}, white);
     for (const cv::Point corner : {cv::Point(at.x + 2, margin), cv::Point(2, at.y - 2)})
-      cv::putText(lines, absl::StrFormat("%g", share), corner, cv::FONT_HERSHEY_SIMPLEX, scale, white, 1, cv::LINE_AA);
+      cv::putText(lines, absl::StrFormat("%g", share), corner, cv::FONT_HERSHEY_SIMPLEX, scale,
+                  white, 1, cv::LINE_AA);
   }
   cv::addWeighted(lines, 0.7, image, 0.3, 0, lines);
   return lines;
@@ -28,7 +29,8 @@ cv::Mat DrawGrid(const cv::Mat& image, const std::vector<double>& cells) {
 cv::Mat DrawShape(const cv::Mat& image, const std::vector<double>& points) {
   std::vector<cv::Point> corners;
   for (std::size_t i = 0; i < points.size(); i += 2)
-    corners.emplace_back(std::lround(points[i] * image.cols), std::lround(points[i + 1] * image.rows));
+    corners.emplace_back(std::lround(points[i] * image.cols),
+                         std::lround(points[i + 1] * image.rows));
   const bool is_zone = corners.size() > 2;
   const cv::Scalar colour = is_zone ? cv::Scalar(0, 200, 255) : cv::Scalar(255, 220, 0);
   cv::Mat drawn = image.clone();
@@ -36,7 +38,8 @@ cv::Mat DrawShape(const cv::Mat& image, const std::vector<double>& points) {
     cv::fillPoly(drawn, std::vector<std::vector<cv::Point>>{corners}, colour);
     cv::addWeighted(drawn, 0.25, image, 0.75, 0, drawn);
   }
-  cv::polylines(drawn, corners, is_zone, colour, std::max(2, std::max(image.cols, image.rows) / 200), cv::LINE_AA);
+  cv::polylines(drawn, corners, is_zone, colour,
+                std::max(2, std::max(image.cols, image.rows) / 200), cv::LINE_AA);
   return drawn;
 }
 

@@ -33,11 +33,14 @@ std::array<double, 4> CentreAndSize(const Box& box) {
 }  // namespace
 
 Tracker::Axis::Axis(double seen, double size)
-    : place(seen), place_variance(Squared(2 * kBoxNoise * size)), speed_variance(Squared(kFirstSpeed * size)) {}
+    : place(seen),
+      place_variance(Squared(2 * kBoxNoise * size)),
+      speed_variance(Squared(kFirstSpeed * size)) {}
 
 void Tracker::Axis::Predict(double seconds, double size) {
   place += seconds * speed;
-  place_variance += seconds * (2 * covariance + seconds * speed_variance + Squared(kPlaceDrift * size));
+  place_variance +=
+      seconds * (2 * covariance + seconds * speed_variance + Squared(kPlaceDrift * size));
   covariance += seconds * speed_variance;
   speed_variance += seconds * Squared(kSpeedDrift * size);
 }
@@ -56,7 +59,8 @@ Tracker::Track::Track(std::size_t id, const Box& box, double time)
     : number(id),
       axes([&] {
         const auto [x, y, width, height] = CentreAndSize(box);
-        return std::array{Axis(x, width), Axis(y, height), Axis(width, width), Axis(height, height)};
+        return std::array{Axis(x, width), Axis(y, height), Axis(width, width),
+                          Axis(height, height)};
       }()),
       last_seen(time) {}
 
@@ -100,7 +104,8 @@ std::vector<std::size_t> Tracker::Advance(double time, std::span<const Detection
       if (is_matched[t] || !is_eligible(tracks_[t])) continue;
       const Box expected = tracks_[t].expected();
       for (std::size_t i = 0; i < row.size(); ++i) {
-        if (!numbers[i] && is_confident(i) == confident) row[i] = Iou(expected, found[i].box) - least_iou;
+        if (!numbers[i] && is_confident(i) == confident)
+          row[i] = Iou(expected, found[i].box) - least_iou;
       }
     }
     for (const auto& [t, i] : BestPairs(gains)) {
@@ -111,7 +116,8 @@ std::vector<std::size_t> Tracker::Advance(double time, std::span<const Detection
   };
   match(true, settings_.min_iou, [](const Track& track) { return track.is_confirmed; });
   match(true, settings_.min_iou, [](const Track&) { return true; });
-  match(false, std::max(kWeakIou, settings_.min_iou), [&](const Track& track) { return track.last_seen == before; });
+  match(false, std::max(kWeakIou, settings_.min_iou),
+        [&](const Track& track) { return track.last_seen == before; });
 
   std::vector<std::size_t> all;
   for (std::size_t i = 0; i < found.size(); ++i) {

@@ -10,9 +10,9 @@
 
 namespace viva {
 
-// Follows boxes from frame to frame by the method of ByteTrack (Zhang and others, 2022): it predicts
-// where each track has moved, matches the confident boxes, and then gives the weak ones to the
-// tracks that are left. It never reads a label.
+// Follows boxes from frame to frame by the method of ByteTrack (Zhang and others, 2022): it
+// predicts where each track has moved, matches the confident boxes, and then gives the weak ones to
+// the tracks that are left. It never reads a label.
 class Tracker {
  public:
   explicit Tracker(const TrackSettings& settings) : settings_(settings) {}

@@ -20,6 +20,8 @@ struct Letterbox {
 };
 
 // The detections that score at least `floor`, best first. The output's shape tells its layout.
-absl::StatusOr<std::vector<Detection>> ReadYolo(const Tensor& output, const ModelFileSettings& settings, const Box& frame, double floor);
+absl::StatusOr<std::vector<Detection>> ReadYolo(const Tensor& output,
+                                                const ModelFileSettings& settings, const Box& frame,
+                                                double floor);
 
 }  // namespace viva

@@ -34,7 +34,8 @@ absl::StatusOr<std::vector<Value>> CallPython(const py::object& adapter,
   } catch (const py::error_already_set& error) {
     const std::string words = ToText(py::str(error.value()));
     const py::object wait = py::getattr(error.value(), "refused_for", py::none());
-    return wait.is_none() ? absl::Status(kFunctionError, words) : Refused(words, wait.cast<double>());
+    return wait.is_none() ? absl::Status(kFunctionError, words)
+                          : Refused(words, wait.cast<double>());
   }
 }
 
@@ -60,7 +61,8 @@ FunctionDefinition ToFunctionDefinition(const py::object& definition) {
   if (const py::object service = definition.attr("service"); !service.is_none()) {
     function.service = {service.attr("concurrency").cast<int>(),
                         service.attr("calls_per_second").cast<std::optional<double>>(),
-                        service.attr("retries").cast<int>(), service.attr("null_on_error").cast<bool>(),
+                        service.attr("retries").cast<int>(),
+                        service.attr("null_on_error").cast<bool>(),
                         service.attr("dollars").cast<double>()};
   }
   for (const py::handle given : definition.attr("parameters")) {

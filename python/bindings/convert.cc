@@ -65,8 +65,9 @@ struct Converter {
   py::object operator()(const Detection& found) const {
     const Box& box = found.box;
     const py::object corners = GetClasses().box(box.x1, box.y1, box.x2, box.y2);
-    return found.track_id ? GetClasses().tracked((*this)(found.label), found.score, corners, *found.track_id)
-                          : GetClasses().detection((*this)(found.label), found.score, corners);
+    return found.track_id
+               ? GetClasses().tracked((*this)(found.label), found.score, corners, *found.track_id)
+               : GetClasses().detection((*this)(found.label), found.score, corners);
   }
   py::object operator()(const Window& window) const {
     return GetClasses().window((*this)(window.video), window.start, window.end);
@@ -117,7 +118,7 @@ Value Convert(py::handle object, int depth) {
     return Detection{ToText(object.attr("label")),
                      ToNumber(object.attr("score")),
                      {ToNumber(box[0]), ToNumber(box[1]), ToNumber(box[2]), ToNumber(box[3])},
- object.attr("track_id").cast<std::optional<std::int64_t>>()};
+                     object.attr("track_id").cast<std::optional<std::int64_t>>()};
   }
   if (py::isinstance(object, classes.window)) {
     return Window{ToText(object.attr("video")), ToNumber(object.attr("start")),

@@ -114,10 +114,12 @@ auto Quick(Outcome (Database::*method)(Args...)) {
   };
 }
 
-void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace, const py::dict& given) {
+void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace,
+                 const py::dict& given) {
   ModelOptions options;
   for (const auto& [option, value] : given) options.emplace_back(ToText(option), ToValue(value));
-  RunEngine(py::none(), [&](const RunOptions&) { return db.CreateModel(name, source, replace, options); });
+  RunEngine(py::none(),
+            [&](const RunOptions&) { return db.CreateModel(name, source, replace, options); });
 }
 
 }  // namespace
@@ -148,7 +150,10 @@ void BindDatabase(py::module_& module) {
       .def("enroll_face", EnrollFace)
       .def("forget_face",
            [](Database& db, py::handle name) { Quick (&Database::ForgetFace)(db, ToText(name)); })
-      .def("drop_face", [](Database& db, py::handle name) { return Quick(&Database::DropFace)(db, ToText(name)); })
+      .def("drop_face",
+           [](Database& db, py::handle name) {
+             return Quick(&Database::DropFace)(db, ToText(name));
+           })
       .def("show_corrections", Quick(&Database::ShowCorrections))
       .def("drop_correction", Quick(&Database::DropCorrection))
       .def("show_faces", Quick(&Database::ShowFaces))

@@ -53,20 +53,29 @@ void BindRelation(py::module_& module) {
       .def("join", &Relation::Join)
       .def("join_using", &Relation::JoinUsing)
       .def("unnest", &Relation::Unnest)
-      .def("crossings", [](const Relation& self, const Expr& detections, const Expr& line, const std::string& anchor, double margin) {
-             return self.Crossings(detections, line, {anchor, margin});
+      .def("crossings",
+           [](const Relation& self, const Expr& detections, const Expr& line,
+              const std::string& anchor,
+              double margin) { return self.Crossings(detections, line, {anchor, margin}); })
+      .def("visits", [](const Relation& self, const Expr& detections, const Expr& zone,
+                        const std::string& anchor,
+                        double margin) { return self.Visits(detections, zone, {anchor, margin}); })
+      .def("audit",
+           [](const Relation& self, std::int64_t frames, const py::object& progress) {
+             return RunEngine(
+                 progress, [&](const RunOptions& options) { return self.Audit(frames, options); });
            })
-      .def("visits", [](const Relation& self, const Expr& detections, const Expr& zone, const std::string& anchor, double margin) {
-             return self.Visits(detections, zone, {anchor, margin});
+      .def("correct",
+           [](const Relation& self, const std::string& column, const Expr& value,
+              const std::optional<Expr>& of, const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return self.Correct(column, value, of, options);
+             });
            })
-      .def("audit", [](const Relation& self, std::int64_t frames, const py::object& progress) {
-             return RunEngine(progress, [&](const RunOptions& options) { return self.Audit(frames, options); });
-           })
-      .def("correct", [](const Relation& self, const std::string& column, const Expr& value, const std::optional<Expr>& of, const py::object& progress) {
-             return RunEngine(progress, [&](const RunOptions& options) { return self.Correct(column, value, of, options); });
-           })
-      .def("purge", [](const Relation& self, const py::object& progress) {
-             return RunEngine(progress, [&](const RunOptions& options) { return self.Purge(options); });
+      .def("purge",
+           [](const Relation& self, const py::object& progress) {
+             return RunEngine(progress,
+                              [&](const RunOptions& options) { return self.Purge(options); });
            })
       .def("exists", [](const Relation& self) { return Exists(self.query()); })
       .def("scalar", [](const Relation& self) { return Scalar(self.query()); })

@@ -79,7 +79,9 @@ class Audit:
             verdict not in (None, own)
             for verdict, own in zip(self._read(file), self.verdicts, strict=True)
         ):
-            raise QueryError(f"{file} has other verdicts; load them first, or choose another folder")
+            raise QueryError(
+                f"{file} has other verdicts; load them first, or choose another folder"
+            )
         self.sample.to_images(folder, redact=redact)
         words = {True: "yes", False: "no", None: ""}
         with file.open("w", encoding="utf-8-sig", newline="") as out:
@@ -91,14 +93,18 @@ class Audit:
         """Take the verdicts, "yes" or "no", from the file that `save` wrote, or from its folder."""
         file = Path(path).expanduser()
         given = self._read(file / _FILE if file.is_dir() else file)
-        self.verdicts[:] = [old if new is None else new for old, new in zip(self.verdicts, given, strict=True)]
+        self.verdicts[:] = [
+            old if new is None else new for old, new in zip(self.verdicts, given, strict=True)
+        ]
 
     def report(self, confidence: float = 0.95) -> AuditReport:
         """Frames after the last verdict are as if not drawn. One that was skipped may be either."""
         judged = [i for i, verdict in enumerate(self.verdicts) if verdict is not None]
         if not judged:
             raise QueryError("there are no verdicts yet; use review(), or save() and load()")
-        matches, among = (self.sample._result.column(self.sample.columns.index(x)) for x in ("matches", "among"))
+        matches, among = (
+            self.sample._result.column(self.sample.columns.index(x)) for x in ("matches", "among")
+        )
         # Each side keeps a row, which tells its size.
         rows = [
             (matches[i], among[i], None if verdict is None else bool(verdict))
@@ -132,10 +138,14 @@ class Audit:
             row = dict(zip(names, map(str.lower, cells), strict=False))
             image, word = row.get("image", ""), row.get("verdict", "")
             if image not in verdicts:
-                raise QueryError(f"line {line} of {file} names {image!r}, which is no frame of this audit")
+                raise QueryError(
+                    f"line {line} of {file} names {image!r}, which is no frame of this audit"
+                )
             if word not in _VERDICTS:
                 raise QueryError(f"line {line} of {file} has the verdict {word!r}; write yes or no")
             if verdicts[image] not in (None, _VERDICTS[word]):
-                raise QueryError(f"line {line} of {file} has a second, different verdict on {image}")
+                raise QueryError(
+                    f"line {line} of {file} has a second, different verdict on {image}"
+                )
             verdicts[image] = _VERDICTS[word]
         return list(verdicts.values())

@@ -13,7 +13,9 @@ type Choices = Iterable[object] | Mapping[str, object]
 _ROUNDING = 1e-6  # Seconds
 
 
-def rows_at(video: str | os.PathLike[str] | None, time: float | None, window: Window | None) -> Expr:
+def rows_at(
+    video: str | os.PathLike[str] | None, time: float | None, window: Window | None
+) -> Expr:
     """The condition for the rows that are on screen then."""
     if window is not None and (video, time) == (None, None):
         video, start, end = window

@@ -386,7 +386,13 @@ class Database:
         self._engine.create_model(name, os.fsencode(source), replace, _model_options(options))
 
     def add_model(
-        self, name: str, module: Any, *, processor: Any = None, replace: bool = False, **options: Any
+        self,
+        name: str,
+        module: Any,
+        *,
+        processor: Any = None,
+        replace: bool = False,
+        **options: Any,
     ) -> None:
         """The same for a `torch.nn.Module`, as it is now.
 
@@ -458,9 +464,7 @@ class Database:
     def drop_correction(self, id: int) -> None:
         self._engine.drop_correction(id)
 
-    def audit(
-        self, query: str | Relation, n: int, params: Iterable[object] | None = None
-    ) -> Audit:
+    def audit(self, query: str | Relation, n: int, params: Iterable[object] | None = None) -> Audit:
         """Draw `n` frames for a person to judge, which tells how right the query's WHERE is.
 
         The same query draws the same frames, unless it has another SEED.

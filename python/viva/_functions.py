@@ -108,7 +108,13 @@ class PythonFunction:
         call = _Adapter(self.fn, bool(self.batch_size), declared, self._service)
         call.owner = self
         definition = Definition(
-            version, parameters, self._returns, self.batch_size or 1, self._cost, self._service, call
+            version,
+            parameters,
+            self._returns,
+            self.batch_size or 1,
+            self._cost,
+            self._service,
+            call,
         )
         register(self._name, definition)
         self._registered = version
@@ -164,7 +170,11 @@ class _Adapter:
     owner: PythonFunction | None = None
 
     def __init__(
-        self, fn: Callable[..., Any], is_batched: bool, parameters: list[inspect.Parameter], service: Service | None
+        self,
+        fn: Callable[..., Any],
+        is_batched: bool,
+        parameters: list[inspect.Parameter],
+        service: Service | None,
     ) -> None:
         self._fn = fn
         self._service = service
@@ -185,11 +195,15 @@ class _Adapter:
             raise
         except BaseException as error:  # noqa: BLE001 - nothing may unwind into a worker.
             frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if f.filename not in (__file__, _services.__file__)
+                f
+                for f in traceback.extract_tb(error.__traceback__)
+                if f.filename not in (__file__, _services.__file__)
             ]
             summary = "".join(traceback.format_exception_only(error))
             trace = "".join(traceback.format_list(frames))
-            failure = _Failure(f"{summary}Traceback (most recent call last):\n{trace}{summary}".rstrip())
+            failure = _Failure(
+                f"{summary}Traceback (most recent call last):\n{trace}{summary}".rstrip()
+            )
             failure.refused_for = _services.refused_for(error) if self._service else None
             raise failure from None
 

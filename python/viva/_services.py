@@ -15,7 +15,16 @@ from typing import Any
 
 from viva._errors import QueryError
 
-_UNITS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "day": 86400}
+_UNITS = {
+    "s": 1,
+    "sec": 1,
+    "second": 1,
+    "min": 60,
+    "minute": 60,
+    "h": 3600,
+    "hour": 3600,
+    "day": 86400,
+}
 _ASYNC_CONCURRENCY = 8
 
 
@@ -51,7 +60,14 @@ def to_service(
         raise QueryError(f"a timeout is some seconds above 0, not {timeout}")
     if concurrency is None and is_async(fn):
         concurrency = _ASYNC_CONCURRENCY
-    if (concurrency, rate, retries, timeout, on_error, dollars) == (None, None, 0, None, "raise", 0):
+    if (concurrency, rate, retries, timeout, on_error, dollars) == (
+        None,
+        None,
+        0,
+        None,
+        "raise",
+        0,
+    ):
         return None
     if not isinstance(concurrency, int | None) or not isinstance(retries, int):
         raise QueryError("concurrency and retries are whole numbers")

@@ -17,7 +17,8 @@ namespace {
 // Frame n is all of the grey n, and times are uneven.
 class Greys final : public FrameSource {
  public:
-  explicit Greys(std::vector<double> times = {10, 10.5, 11, 11.25, 13, 14}) : times_(std::move(times)) {}
+  explicit Greys(std::vector<double> times = {10, 10.5, 11, 11.25, 13, 14})
+      : times_(std::move(times)) {}
 
   std::string Fingerprint() const override { return "greys"; }
   std::vector<double> Timestamps() const override { return times_; }
@@ -49,14 +50,16 @@ std::string OnlyValueOf(const absl::StatusOr<Result>& result) {
 
 TEST_CASE("an application's frames are queried like a file's, and read once") {
   using Catch::Matchers::ContainsSubstring;
-  const auto folder = std::filesystem::temp_directory_path() / ("viva-" + std::to_string(std::random_device()()));
+  const auto folder =
+      std::filesystem::temp_directory_path() / ("viva-" + std::to_string(std::random_device()()));
   std::filesystem::create_directory(folder);
   const auto frames = std::make_shared<Greys>();
   const std::string greys = "SELECT list(grey(frame)) FROM t WHERE time ";
   {
     Database db = Database::Open(folder / "v.viva").value();
     REQUIRE(db.RegisterFunction("grey", GreyOfFrame()).ok());
-    CHECK(db.Ingest("t", "camera", frames).value().added == std::vector<std::string>{"frames:camera"});
+    CHECK(db.Ingest("t", "camera", frames).value().added ==
+          std::vector<std::string>{"frames:camera"});
     CHECK(OnlyValueOf(db.Sql("SELECT list(duration) FROM t")) == "[0.5, 0.5, 0.25, 1.75, 1.0]");
     frames->reads = 0;
     CHECK(OnlyValueOf(db.Sql(greys + "> 1")) == "[3, 4]");
@@ -95,7 +98,9 @@ TEST_CASE("the builder counts crossings, corrects, audits and purges") {
   };
   REQUIRE(db.RegisterFunction("car", car).ok());
   REQUIRE(db.AddColumn("t", "cars", Call("car", {Col("frame")})).ok());
-  const Relation events = db.Table("t").Crossings("cars", Points({{0.4, 0}, {0.4, 1}})).Select({Call("concat", {Col("label"), " ", Col("direction")})});
+  const Relation events = db.Table("t")
+                              .Crossings("cars", Points({{0.4, 0}, {0.4, 1}}))
+                              .Select({Call("concat", {Col("label"), " ", Col("direction")})});
   const absl::StatusOr<Result> first = events.Run();
   REQUIRE(OnlyValueOf(first) == "car right");
   CHECK(first->stats().dollars == 5);
@@ -111,13 +116,15 @@ TEST_CASE("the best pairs are those that brute force finds") {
   for (int trial = 0; trial < 300; ++trial) {
     constexpr std::size_t kMost = 5;
     std::vector gains(1 + random() % kMost, std::vector<double>(random() % (kMost + 1)));
-    for (std::vector<double>& row : gains) std::ranges::generate(row, [&] { return static_cast<double>(random() % 9) - 3; });
+    for (std::vector<double>& row : gains)
+      std::ranges::generate(row, [&] { return static_cast<double>(random() % 9) - 3; });
     std::vector<std::size_t> order(kMost);
     std::iota(order.begin(), order.end(), 0);
     double best = 0;
     do {
       double sum = 0;
-      for (std::size_t i = 0; i < gains.size(); ++i) sum += order[i] < gains[i].size() ? std::max(0.0, gains[i][order[i]]) : 0;
+      for (std::size_t i = 0; i < gains.size(); ++i)
+        sum += order[i] < gains[i].size() ? std::max(0.0, gains[i][order[i]]) : 0;
       best = std::max(best, sum);
     } while (std::ranges::next_permutation(order).found);
     double found = 0;

@@ -27,8 +27,15 @@ predictions = []
 for image in images:
     [result] = YOLO(file, task=model.task).predict(image, verbose=False)
     if result.probs is not None:
-        predictions.append([(result.names[result.probs.top1], float(result.probs.top1conf), [0, 0, 1, 1])])
+        predictions.append(
+            [(result.names[result.probs.top1], float(result.probs.top1conf), [0, 0, 1, 1])]
+        )
         continue
-    boxes = zip(result.boxes.cls.tolist(), result.boxes.conf.tolist(), result.boxes.xyxyn.tolist(), strict=True)
+    boxes = zip(
+        result.boxes.cls.tolist(),
+        result.boxes.conf.tolist(),
+        result.boxes.xyxyn.tolist(),
+        strict=True,
+    )
     predictions.append([(result.names[int(label)], score, box) for label, score, box in boxes])
 Path("predicted.json").write_text(json.dumps({"file": str(file), "predictions": predictions}))

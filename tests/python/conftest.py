@@ -146,7 +146,12 @@ def run_peer(name, *arguments, **options):
     settings = {"YOLO_CONFIG_DIR": str(python.parents[1])}
     command = [python, ROOT / f"tests/peers/with_{name}.py", *arguments]
     done = subprocess.run(
-        command, env=os.environ | offline | settings, capture_output=True, text=True, check=False, **options
+        command,
+        env=os.environ | offline | settings,
+        capture_output=True,
+        text=True,
+        check=False,
+        **options,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -35,16 +35,25 @@ def holds(report):
 
 
 def test_the_intervals_hold_and_the_total_is_unbiased(doubtful):
-    reports = [judge(doubtful.audit(f"{QUERY} WITH SEED {seed}", 200)).report() for seed in range(60)]
+    reports = [
+        judge(doubtful.audit(f"{QUERY} WITH SEED {seed}", 200)).report() for seed in range(60)
+    ]
     assert sum(map(holds, reports)) >= 57
     assert sum(report.total for report in reports) / 60 == pytest.approx(480, abs=20)
-    assert all(report.total_high - report.total_low < 450 and report.matches == 600 for report in reports)
+    assert all(
+        report.total_high - report.total_low < 450 and report.matches == 600 for report in reports
+    )
 
 
 def test_judging_every_frame_gives_the_truth(doubtful):
     rows = doubtful.table("t").where(call("says", col("frame_number")) & (col("time") < 80))
     report = judge(doubtful.audit(rows, 5000)).report()
-    assert (report.total_low, report.total, report.total_high, report.judged) == (480, 480, 480, 2400)
+    assert (report.total_low, report.total, report.total_high, report.judged) == (
+        480,
+        480,
+        480,
+        2400,
+    )
     assert "the true number is 480 (480 to 480), its precision 60% (60% to 60%)" in str(report)
 
 
@@ -59,9 +68,16 @@ def test_skipping_the_hard_frames_widens_the_intervals(doubtful):
 
 @pytest.mark.parametrize(
     ("separator", "encoding", "words"),
-    [(",", "utf-8", ("no", "yes")), (";", "cp1252", ("FALSCH", "WAHR")), ("\t", "utf-16", (" N", "Yes ")), (",", "utf-8-sig", ("0", "1"))],
+    [
+        (",", "utf-8", ("no", "yes")),
+        (";", "cp1252", ("FALSCH", "WAHR")),
+        ("\t", "utf-16", (" N", "Yes ")),
+        (",", "utf-8-sig", ("0", "1")),
+    ],
 )
-def test_verdicts_come_back_from_a_file_however_it_was_saved(doubtful, tmp_path, separator, encoding, words):
+def test_verdicts_come_back_from_a_file_however_it_was_saved(
+    doubtful, tmp_path, separator, encoding, words
+):
     file = doubtful.audit(QUERY, 12).save(tmp_path)
     images = [line.rstrip(",") for line in file.read_text(encoding="utf-8-sig").split()[1:]]
     assert sorted(images) == sorted(x.name for x in tmp_path.glob("*.jpg")) and len(images) == 12

@@ -33,7 +33,9 @@ def test_each_box_gets_its_crops_label_in_one_decode(boxed):
 
 def test_a_crop_is_classified_once_whatever_asks(boxed):
     sure = "list_filter(found, lambda d: d.score > 0.5)"
-    assert boxed.sql(f"SELECT classify(frame, {sure}, 'colour') FROM t").stats.calls["colour"] == 150
+    assert (
+        boxed.sql(f"SELECT classify(frame, {sure}, 'colour') FROM t").stats.calls["colour"] == 150
+    )
     rest = boxed.sql("SELECT count(*) FROM t WHERE classify(frame, found, colour) = 'grey 19'")
     assert rest.rows() == [(30,)] and rest.stats.calls == {"colour": 30}
     unnested = boxed.sql("SELECT colour(crop(frame, d)) FROM t, unnest(found) AS u(d)")
@@ -63,11 +65,19 @@ def test_a_real_classifier_gives_what_it_gives_on_the_crop(db, bikes, packages):
     db.drop_cache()
     crops = ", ".join(f"m(crop(frame, {list(box)}))[1]" for box in BOXES)
     for (found,), expected in zip(named, db.sql(f"SELECT {crops} FROM t"), strict=True):
-        assert found == [(x.label, pytest.approx(x.score, abs=2e-4), box) for x, box in zip(expected, BOXES, strict=True)]
+        assert found == [
+            (x.label, pytest.approx(x.score, abs=2e-4), box)
+            for x, box in zip(expected, BOXES, strict=True)
+        ]
 
 
 @pytest.mark.parametrize(
-    ("model", "words"), [("'nothing'", "no model or function"), ("number", "TEXT or DETECTIONS"), ("video", "constant")]
+    ("model", "words"),
+    [
+        ("'nothing'", "no model or function"),
+        ("number", "TEXT or DETECTIONS"),
+        ("video", "constant"),
+    ],
 )
 def test_mistakes_are_named(boxed, model, words):
     with pytest.raises(viva.QueryError, match=words):

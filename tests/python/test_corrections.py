@@ -79,10 +79,18 @@ def test_they_win_in_every_query(trap):
     trap.sql("CREATE EXPLICIT HINT never FOR t AS time < 0 SUPERSET is_fox")
     trap.sql("CORRECT t SET species = 'fox' WHERE frame_number IN (7, 90)")
     trap.sql("CORRECT t SET animals = 'fox' FOR 'dog' WHERE frame_number IN (7, 90)")
-    for condition in ["is_fox", "GUESS(t.frame) = 'fox'", "is_fox USING HINT never", "track(animals) = 'fox'", "is_fox LIMIT 5"]:
+    for condition in [
+        "is_fox",
+        "GUESS(t.frame) = 'fox'",
+        "is_fox USING HINT never",
+        "track(animals) = 'fox'",
+        "is_fox LIMIT 5",
+    ]:
         assert sorted(frames_where(trap, condition)) == [7, 90], condition
     assert trap.sql("SELECT count(*) FROM t WHERE is_fox WITH ERROR 1").rows()[0][0] == 2
-    joined = "SELECT count(*) FROM (VALUES ('fox')) AS v(s) JOIN (SELECT * FROM t) AS x ON species = s"
+    joined = (
+        "SELECT count(*) FROM (VALUES ('fox')) AS v(s) JOIN (SELECT * FROM t) AS x ON species = s"
+    )
     assert trap.sql(joined).rows() == [(2,)]
 
 

@@ -23,7 +23,12 @@ def pictures(bikes, tmp_path_factory):
     """A wide one, a tall one and a square one."""
     folder = tmp_path_factory.mktemp("pictures")
     for i, crop in enumerate(["640:272", "200:272", "272:272"]):
-        ffmpeg(f"-ss {1 + 3 * i} -i", bikes, f"-frames:v 1 -vf crop={crop},setsar=1", folder / f"{i}.png")
+        ffmpeg(
+            f"-ss {1 + 3 * i} -i",
+            bikes,
+            f"-frames:v 1 -vf crop={crop},setsar=1",
+            folder / f"{i}.png",
+        )
     return sorted(folder.iterdir())
 
 
@@ -66,7 +71,9 @@ def classified(module, pictures):
     images = [np.array(Image.open(x).resize((48, 32), Image.Resampling.BILINEAR)) for x in pictures]
     inputs = (np.stack(images) / 255 - IMAGENET["mean"]) / IMAGENET["std"]
     with torch.no_grad():
-        scores = module.eval()(torch.tensor(inputs).float().permute(0, 3, 1, 2).contiguous()).softmax(1)
+        scores = module.eval()(
+            torch.tensor(inputs).float().permute(0, 3, 1, 2).contiguous()
+        ).softmax(1)
     return [(LABELS[row.argmax()], pytest.approx(float(row.max()), abs=0.01)) for row in scores]
 
 
@@ -101,7 +108,9 @@ def test_a_classifier_agrees_with_pytorch(shown, pictures, tmp_path, form):
 
 def test_results_follow_a_modules_weights_and_options(shown):
     def calls(module, **options):
-        shown.add_model("m", module, replace=True, size=(48, 32), **{"labels": LABELS, **IMAGENET} | options)
+        shown.add_model(
+            "m", module, replace=True, size=(48, 32), **{"labels": LABELS, **IMAGENET} | options
+        )
         return shown.sql("SELECT m(frame) FROM t").stats.calls["m"]
 
     trained = Classifier()
@@ -112,7 +121,8 @@ def test_results_follow_a_modules_weights_and_options(shown):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", " \r")]
+    ("encoding", "ending"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", " \r")],
 )
 def test_a_file_of_labels_reads_however_it_was_saved(shown, tmp_path, encoding, ending):
     (labels := tmp_path / "labels.txt").write_bytes(ending.join([*LABELS, "", ""]).encode(encoding))
@@ -121,7 +131,9 @@ def test_a_file_of_labels_reads_however_it_was_saved(shown, tmp_path, encoding, 
     shown.create_model("m", file, labels=labels, **IMAGENET)
     labels.unlink()
     expected = found_by(shown, "listed(frame)")
-    assert shown.sql("SELECT m(frame) FROM t").stats.cached["m"] == 3 and found_by(shown) == expected
+    assert (
+        shown.sql("SELECT m(frame) FROM t").stats.cached["m"] == 3 and found_by(shown) == expected
+    )
 
 
 def test_what_cannot_be_inferred_is_asked_for_by_name(shown, tmp_path):
@@ -152,10 +164,14 @@ class YoloV5(torch.nn.Module):
     def __init__(self):
         super().__init__()
         torch.manual_seed(2)
-        self.grids = torch.nn.ModuleList(torch.nn.Conv2d(3, 3 * 8, s, stride=s) for s in (8, 16, 32))
+        self.grids = torch.nn.ModuleList(
+            torch.nn.Conv2d(3, 3 * 8, s, stride=s) for s in (8, 16, 32)
+        )
 
     def forward(self, images):
-        rows = [grid(images - 0.45).flatten(2).transpose(1, 2).reshape(1, -1, 8) for grid in self.grids]
+        rows = [
+            grid(images - 0.45).flatten(2).transpose(1, 2).reshape(1, -1, 8) for grid in self.grids
+        ]
         scale = torch.tensor([128, 96, 40, 40, 1, 1, 1, 1])
         return ((8 * torch.cat(rows, 1)).sigmoid() * scale,)
 
@@ -164,7 +180,11 @@ def test_a_yolov5_agrees_with_torchvisions_suppression(db, pictures, tmp_path):
     Image.open(pictures[0]).resize((128, 64)).save(picture := tmp_path / "fits.png")
     boxed = torch.full((1, 3, 96, 128), 114.0)
     boxed[0, :, 16:80] = torch.tensor(np.array(Image.open(picture))).permute(2, 0, 1)
-    config = {"shape": [1, 3, 96, 128], "stride": 32, "names": {0: "animal", 1: "person", 2: "vehicle"}}
+    config = {
+        "shape": [1, 3, 96, 128],
+        "stride": 32,
+        "names": {0: "animal", 1: "person", 2: "vehicle"},
+    }
     traced = torch.jit.trace(YoloV5(), boxed)
     torch.jit.save(traced, tmp_path / "md.torchscript", {"config.txt": json.dumps(config)})
 
@@ -173,7 +193,9 @@ def test_a_yolov5_agrees_with_torchvisions_suppression(db, pictures, tmp_path):
     boxes = torchvision.ops.box_convert(rows[:, :4], "cxcywh", "xyxy")
     kept = torchvision.ops.batched_nms(boxes, scores, labels, 0.45)[:300]
     boxes = ((boxes - torch.tensor([0, 16, 0, 16])) / torch.tensor([128, 64, 128, 64])).clamp(0, 1)
-    theirs = [(config["names"][int(labels[i])], scores[i], boxes[i]) for i in kept if scores[i] > 0.25]
+    theirs = [
+        (config["names"][int(labels[i])], scores[i], boxes[i]) for i in kept if scores[i] > 0.25
+    ]
     db.ingest("t", picture)
     db.create_model("m", tmp_path / "md.torchscript")
     db.set_model("object_detection", "m")
@@ -228,4 +250,6 @@ def test_classifiers_of_transformers_and_timm_agree_with_their_libraries(shown, 
         scores = tuned(torch.stack([prepare(Image.open(x)) for x in pictures])).softmax(1)
     shown.add_model("tuned", tuned, labels=LABELS)
     for found, row in zip(found_by(shown, "tuned(frame, min_score => 0.01)"), scores, strict=True):
-        assert {x.label: x.score for x in found} == pytest.approx(dict(zip(LABELS, row.tolist(), strict=True)), abs=0.01)
+        assert {x.label: x.score for x in found} == pytest.approx(
+            dict(zip(LABELS, row.tolist(), strict=True)), abs=0.01
+        )

@@ -115,7 +115,9 @@ def test_a_call_that_hangs_runs_out_of_time(counted, is_async):
 
     hang = forever if is_async else lambda number: over.wait()
     counted.register_function("hang", hang, returns=int, version=1, timeout=0.05, retries=1)
-    with pytest.raises(viva.FunctionError, match="after 2 tries, TimeoutError.*within 0.05 seconds"):
+    with pytest.raises(
+        viva.FunctionError, match="after 2 tries, TimeoutError.*within 0.05 seconds"
+    ):
         counted.sql("SELECT hang(frame_number) FROM t WHERE frame_number = 3")
     over.set()
 
@@ -134,7 +136,11 @@ def test_failures_are_null_reported_and_tried_again(counted):
     assert first.guarantee.kind == "best-effort"
     down.clear()
     second = counted.sql("SELECT sum(ask(frame)) FROM t")
-    assert (second.rows(), second.stats.calls, second.guarantee.kind) == ([(120,)], {"ask": 2}, "exact")
+    assert (second.rows(), second.stats.calls, second.guarantee.kind) == (
+        [(120,)],
+        {"ask": 2},
+        "exact",
+    )
 
 
 @pytest.mark.filterwarnings("ignore::viva.VivaWarning")
@@ -149,7 +155,10 @@ def test_a_guarantee_counts_failures_as_unknown(db, blanks, hidden):
     db.ingest("t", blanks(90))
     db.register_function("is_hit", is_hit, version=1, on_error="null", concurrency=4)
     share = 0.4 if hidden else 0.2
-    for measure, truth, error in [("count(*) FILTER (WHERE is_hit(frame_number))", 2700 * share, 150), ("avg(is_hit(frame_number)::INT)", share, 0.06)]:
+    for measure, truth, error in [
+        ("count(*) FILTER (WHERE is_hit(frame_number))", 2700 * share, 150),
+        ("avg(is_hit(frame_number)::INT)", share, 0.06),
+    ]:
         db.drop_cache()
         result = db.sql(f"SELECT {measure} AS n FROM t WITH ERROR {error}, SEED {int(hidden)}")
         [(_, low, high)] = result.rows()
@@ -172,7 +181,16 @@ def test_a_stop_ends_the_wait_for_a_turn(counted):
 
 
 @pytest.mark.parametrize(
-    "options", [{"rate": "fast"}, {"rate": 0}, {"concurrency": 0}, {"retries": -1}, {"on_error": "skip"}, {"dollars": -1}, {"timeout": 0}]
+    "options",
+    [
+        {"rate": "fast"},
+        {"rate": 0},
+        {"concurrency": 0},
+        {"retries": -1},
+        {"on_error": "skip"},
+        {"dollars": -1},
+        {"timeout": 0},
+    ],
 )
 def test_wrong_options_are_named(db, options):
     with pytest.raises(viva.QueryError, match=next(iter(options))):
@@ -188,9 +206,15 @@ def test_a_clip_is_a_windows_frames_and_its_answer_is_cached(counted, clip, tmp_
     assert counted.sql(query.format("t")).rows() == [([1, 3, 5, 7],), ([61, 63, 65, 67],)]
     counted.ingest("copy", shutil.copy(clip, tmp_path))
     again = counted.sql(query.format("copy"))
-    assert (again.stats.calls, again.stats.cached, again.stats.frames_decoded) == ({}, {"numbers": 2}, 0)
+    assert (again.stats.calls, again.stats.cached, again.stats.frames_decoded) == (
+        {},
+        {"numbers": 2},
+        0,
+    )
 
-    constant = counted.sql("SELECT numbers(clip(?), 'what?'), clip(?, 1)", [viva.Window(str(clip), 0, 0.08)] * 2)
+    constant = counted.sql(
+        "SELECT numbers(clip(?), 'what?'), clip(?, 1)", [viva.Window(str(clip), 0, 0.08)] * 2
+    )
     [(seen, [frame])] = constant.rows()
     assert seen == [0] * 4 + [1] * 4 and number_in(frame) == 1
     with pytest.raises(viva.QueryError, match="from 1 to 256"):

@@ -36,7 +36,9 @@ def traffic(time):
         is_hidden = lane % 2 and 0.4 < share < 0.42
         if 0 <= share < 1 and not is_hidden:
             label = chance.choice(["truck", "truck", "car"] if lane == 3 else ["car", "car", "bus"])
-            score = 0.3 if share > 0.1 and chance.random() < 0.2 and not 0.38 < share < 0.45 else 0.9
+            score = (
+                0.3 if share > 0.1 and chance.random() < 0.2 and not 0.38 < share < 0.45 else 0.9
+            )
             down = share if lane % 3 else 1 - share
             x, y = 0.08 + 0.12 * lane, 0.15 + 0.8 * down + chance.uniform(-0.006, 0.006)
             found.append(standing_at(x, y, label, 0.9 if time == 0 else score))
@@ -140,7 +142,9 @@ def test_visits_give_the_time_in_a_zone(db, blanks):
         return [standing_at(x + 0.004 * (-1) ** round(time * FPS), 0.5, score=0.6 + time / 100)]
 
     with_scene(db, blanks(8), scene)
-    rows = db.table("t").visits("seen", ZONE).select("time_window", "duration", "score").run().rows()
+    rows = (
+        db.table("t").visits("seen", ZONE).select("time_window", "duration", "score").run().rows()
+    )
     assert [x for window, _, _ in rows for x in window[1:]] == pytest.approx([1, 3, 5, 7], abs=0.07)
     assert [row[1] for row in rows] == pytest.approx([2, 2], abs=0.1)
     assert [row[2] for row in rows] == pytest.approx([0.63, 0.67], abs=0.002)
@@ -150,7 +154,9 @@ def test_visits_give_the_time_in_a_zone(db, blanks):
 
 def test_geometry_agrees_with_matplotlib_and_arithmetic(db):
     chance = random.Random(5)
-    boxes = [standing_at(chance.uniform(0.1, 0.9), chance.uniform(0.2, 1), size=0.2) for _ in range(200)]
+    boxes = [
+        standing_at(chance.uniform(0.1, 0.9), chance.uniform(0.2, 1), size=0.2) for _ in range(200)
+    ]
     db.import_table("b", {"d": boxes})
     for _ in range(5):
         zone = [[chance.random(), chance.random()] for _ in range(6)]
@@ -163,14 +169,16 @@ def test_geometry_agrees_with_matplotlib_and_arithmetic(db):
             assert middle == Outline(zone).contains_point((center["x"], center["y"]))
             assert (center["y"], area) == pytest.approx(((y1 + y2) / 2, (x2 - x1) * (y2 - y1)))
     edge = "inside([0.4, 0.8, 0.6, 1], [[0, 0.5], [1, 0.5], [1, 1], [0, 1]])"
-    assert db.sql(f"SELECT iou([0, 0, 0.5, 0.5], [0.25, 0, 0.75, 0.5]), area(NULL), {edge}").rows() == [
-        (pytest.approx(1 / 3), None, True)
-    ]
+    assert db.sql(
+        f"SELECT iou([0, 0, 0.5, 0.5], [0.25, 0, 0.75, 0.5]), area(NULL), {edge}"
+    ).rows() == [(pytest.approx(1 / 3), None, True)]
 
 
 def test_a_preview_draws_lines_and_zones(db, bikes):
     db.ingest("t", bikes)
-    shown = db.table("t").select("frame", call("preview", col("frame"), [(0, 0.85), (1, 0.85)], ZONE))
+    shown = db.table("t").select(
+        "frame", call("preview", col("frame"), [(0, 0.85), (1, 0.85)], ZONE)
+    )
     [(plain, drawn)] = shown.limit(1).run().rows()
     height, width, _ = plain.shape
     assert list(drawn[round(0.85 * height), width // 2 + 9]) == [255, 220, 0]

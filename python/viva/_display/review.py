@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 _CARDS_A_PAGE = 12
 
 
-def correction_grid(db: "Database", rows: Result, table: str, column: str, choices: Choices) -> widgets.Widget:
+def correction_grid(
+    db: "Database", rows: Result, table: str, column: str, choices: Choices
+) -> widgets.Widget:
     """A row with a single detection corrects that one. A second click on a choice undoes it."""
     values = dict(choices) if isinstance(choices, Mapping) else {describe(x): x for x in choices}
     corrections: dict[int, list[int]] = {}
@@ -104,7 +106,11 @@ class _Grid:
         for button in buttons:
             button.on_click(lambda clicked: self._click(place, clicked.description, buttons))
         self._mark(place, buttons)
-        parts = [shown, widgets.Label(" · ".join(words)), widgets.Box(buttons, layout={"flex_flow": "row wrap"})]
+        parts = [
+            shown,
+            widgets.Label(" · ".join(words)),
+            widgets.Box(buttons, layout={"flex_flow": "row wrap"}),
+        ]
         return widgets.VBox(parts, layout={"width": f"{SIDE + 8}px", "margin": "4px"})
 
     def _click(self, place: Place, choice: str, buttons: list[widgets.Button]) -> None:

@@ -31,7 +31,9 @@ def save_module(module: Any, processor: Any, options: Options) -> tuple[Path, Op
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "viva/models")
     try:
         module = copy.deepcopy(module).cpu().float().eval()
-        if not is_transformer and not (hasattr(module, "pretrained_cfg") and set(options) <= {"labels"}):
+        if not is_transformer and not (
+            hasattr(module, "pretrained_cfg") and set(options) <= {"labels"}
+        ):
             return _save_file(module, options, folder), options
         recipe = transformers_recipe(module, processor) if is_transformer else timm_recipe(module)
         return _save_package(recipe, options, folder), {}
@@ -43,7 +45,11 @@ def save_module(module: Any, processor: Any, options: Options) -> tuple[Path, Op
 
 def _save_package(recipe: Recipe, options: Options, folder: Path) -> Path:
     labels = options.get("labels", recipe.labels)
-    if set(options) - {"labels"} or isinstance(labels, str | os.PathLike) or len(labels) != len(recipe.labels):
+    if (
+        set(options) - {"labels"}
+        or isinstance(labels, str | os.PathLike)
+        or len(labels) != len(recipe.labels)
+    ):
         raise QueryError(f"this model's only option is labels, as a list of {len(recipe.labels)}")
     recipe.labels = list(map(str, labels))
     package = folder / _name(recipe.module, repr(recipe.module) + json.dumps(recipe.fields()))

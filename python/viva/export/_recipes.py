@@ -67,7 +67,9 @@ def transformers_recipe(model: Any, processor: Any) -> Recipe:
     if type(model).__name__.endswith("ForObjectDetection"):
         return detector_recipe(model, processor)
     if "ForImageClassification" not in type(model).__name__:
-        raise FunctionError(f"a {type(model).__name__} neither detects objects nor classifies images")
+        raise FunctionError(
+            f"a {type(model).__name__} neither detects objects nor classifies images"
+        )
     config = model.config
     return Recipe(
         _Logits(model).eval(),
