@@ -36,7 +36,7 @@ absl::StatusOr<Result> ShowModels(Session& session) {
 absl::StatusOr<Result> ShowDefaultModels() {
   RowList rows;
   for (const ModelBuiltin& builtin : ModelBuiltins()) {
-    for (const auto& [source, revision] : builtin.defaults) {
+    for (const auto& [source, revision, options] : builtin.defaults) {
       const std::filesystem::path folder = PackageFolder(source);
       rows.push_back({builtin.name, source, revision.empty() ? Value() : revision, folder.string(),
                       ModelPackage::ExistsAt(folder)});

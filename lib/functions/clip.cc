@@ -22,8 +22,8 @@ Value FramesWithin(const Window& window, std::int64_t count, const Video& video,
     const auto has_begun = [&](std::size_t frame) {
       return timeline.Time(frame) <= time + kTimeSlack;
     };
-    frames.emplace_back(
-        FrameRef{video.id, std::ranges::partition_point(numbers, has_begun) - numbers.begin()});
+    const auto shown = std::ranges::partition_point(numbers, has_begun) - numbers.begin();
+    frames.emplace_back(FrameRef{video.id, static_cast<std::int64_t>(shown)});
   }
   return frames;
 }

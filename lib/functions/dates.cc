@@ -57,7 +57,7 @@ absl::StatusOr<TermPtr> BindDatePart(const CallSite& site) {
   return UnknownName("part of a date called", part, known);
 }
 
-absl::StatusOr<Interval> Unit(Text name) {
+absl::StatusOr<Interval> UnitOrError(Text name) {
   if (const std::optional<Interval> unit = UnitNamed(name)) return *unit;
   return QueryError("there is no unit '", name,
                     "'; choose from year, quarter, month, week, day, hour, minute, second, "
@@ -66,7 +66,7 @@ absl::StatusOr<Interval> Unit(Text name) {
 
 // How many times a new unit begins between the two. Weeks are whole weeks.
 absl::StatusOr<Int> DateDiff(Text name, Time from, Time to, Zone zone) {
-  ASSIGN_OR_RETURN(const Interval unit, Unit(name));
+  ASSIGN_OR_RETURN(const Interval unit, UnitOrError(name));
   if (unit.days != 0)
     return (absl::ToCivilDay(to, zone) - absl::ToCivilDay(from, zone)) / unit.days;
   ASSIGN_OR_RETURN(from, Bucket(unit, from, std::nullopt, zone));
@@ -139,7 +139,7 @@ void AddDates(Registry& registry) {
   registry["date_part"] = BindDatePart;
   registry["date_trunc"] = OverloadsInZone([](Zone zone) -> Forms {
     return {[=](Text name, Time time) -> absl::StatusOr<Time> {
-      ASSIGN_OR_RETURN(const Interval unit, Unit(name));
+      ASSIGN_OR_RETURN(const Interval unit, UnitOrError(name));
       return Bucket(unit, time, std::nullopt, zone);
     }};
   });

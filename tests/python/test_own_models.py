@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from unittest import mock
 import pytest
 import torch
 import torchvision
@@ -83,7 +84,10 @@ class Keras(Classifier):
 
 
 def to_onnx(module, file, shape=(1, 3, 32, 48)):
-    torch.onnx.export(module.eval(), torch.zeros(shape), file, dynamo=False)
+    # Only this last step, which adds nothing here, would need the onnx package.
+    step = "torch.onnx._internal.torchscript_exporter.onnx_proto_utils._add_onnxscript_fn"
+    with mock.patch(step, lambda graph, _: graph):
+        torch.onnx.export(module.eval(), torch.zeros(shape), file, dynamo=False)
     return file
 
 
