@@ -39,7 +39,7 @@ def list_files(pattern: str, is_stopped: IsStopped) -> list[str]:
             return [pattern]
         if not glob.has_magic(path) and not files.isdir(path):
             files.info(path)  # The two tests hide why it is neither.
-        found = []
+        found: list[str] = []
         for name, info in files.glob(path, detail=True).items():
             found += files.find(name) if info["type"] == "directory" else [name]
         # A name leaves out the scheme, and may leave out a host and the links of a chain.

@@ -50,7 +50,7 @@ class TrackedDetection(Detection):
     def track_id(self) -> int:
         return self._track_id
 
-    def _asdict(self) -> dict[str, Any]:  # type: ignore[misc]
+    def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | {"track_id": self.track_id}
 
     def __getnewargs__(self) -> tuple[object, ...]:

@@ -255,7 +255,8 @@ def test_a_file_in_two_tables_is_the_first_one_s(db, clip, tmp_path):
     db.ingest("t", clip, fps=5)
     db.ingest("u", clip, fps=1)
     rows = db.sql("SELECT video, time FROM t JOIN u USING (video, time) WHERE time = 1")
-    assert numbers_of(rows.to_reel(reel := tmp_path / "reel.mp4")) == [*range(25, 30)]
+    reel = tmp_path / "reel.mp4"
+    assert numbers_of(rows.to_reel(reel)) == [*range(25, 30)]
     db.ingest("later", reel)
     with pytest.raises(viva.QueryError, match="is a video of later"):
         rows.to_reel(reel)

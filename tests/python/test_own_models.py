@@ -1,9 +1,9 @@
 """Models as people have them: a file, or a module."""
 
 import json
+from unittest import mock
 
 import numpy as np
-from unittest import mock
 import pytest
 import torch
 import torchvision

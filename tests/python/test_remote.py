@@ -126,8 +126,8 @@ def test_ranges_are_merged_and_fetched_side_by_side(connect, web):
 def test_an_mp4_is_indexed_from_its_tables(connect, web, folder, long, name, before, after):
     (words := folder / "words.srt").write_text(srt([(1, 2, "one"), (60, 61.5, "two")]))
     ffmpeg(before.format(words=words), "-i", long, "-t 100 -c copy", after, folder / name)
-    remote = connect()
-    assert facts(remote, f"{web.url}/{name}") == facts(local := connect(), folder / name)
+    remote, local = connect(), connect()
+    assert facts(remote, f"{web.url}/{name}") == facts(local, folder / name)
     assert web.bytes_sent < (folder / name).stat().st_size / 5
     query = "SELECT number(frame), audio(frame, 0.1) FROM t WHERE frame_number % 601 = 0"
     for ours, theirs in zip(remote.sql(query), local.sql(query), strict=True):
@@ -136,7 +136,8 @@ def test_an_mp4_is_indexed_from_its_tables(connect, web, folder, long, name, bef
 
 def test_hevc_with_open_gops_is_indexed_from_its_tables(connect, web, folder):
     path = make_long(folder / "hevc.mp4", 20, HEVC)
-    assert facts(db := connect(), f"{web.url}/hevc.mp4") == facts(connect(), path)
+    db = connect()
+    assert facts(db, f"{web.url}/hevc.mp4") == facts(connect(), path)
     assert web.bytes_sent < path.stat().st_size / 5
     check_numbers(db, "frame_number % 1000 BETWEEN 498 AND 502", 20)
 
@@ -147,7 +148,8 @@ def test_hevc_with_open_gops_is_indexed_from_its_tables(connect, web, folder):
 )
 def test_other_containers_are_fetched_once(connect, web, folder, long, name, options):
     ffmpeg("-i", long, "-t 64 -c copy", options, folder / name)
-    assert facts(db := connect(), f"{web.url}/{name}") == facts(connect(), folder / name)
+    db = connect()
+    assert facts(db, f"{web.url}/{name}") == facts(connect(), folder / name)
     check_numbers(db, "frame_number % 400 = 333", 4)
     assert web.bytes_sent < 1.01 * (folder / name).stat().st_size
     assert web.requests < 150

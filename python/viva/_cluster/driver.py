@@ -30,7 +30,7 @@ class _Function:
 class DaskCluster:
     def __init__(self, cluster: object, settings: Settings) -> None:
         self._is_ours = not isinstance(cluster, distributed.Client)
-        self._client = _connect(cluster) if self._is_ours else cluster
+        self._client: distributed.Client = _connect(cluster) if self._is_ours else cluster
         self._settings = settings
         self._placement = Placement()
         self._lock = threading.Lock()
