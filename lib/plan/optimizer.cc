@@ -36,6 +36,8 @@ void ShowFiltersToScans(Plan& plan, std::vector<Lookup>& lookups) {
   if (!scan) return;
   Terms per_video;
   for (TermPtr conjunct : Conjuncts(evaluate->filter)) {
+    // The columns after the scan's own are those of probes.
+    if (ReadsSlotsFrom(conjunct, plan.inputs[0].columns.size())) continue;
     if (!IsSameForAVideo(conjunct))
       conjunct =
           conjunct->kind == Term::Kind::kExists ? PerVideoLookup(*conjunct, lookups) : nullptr;

@@ -127,6 +127,8 @@ def test_a_clip_matches_clips_in_order(db, tmp_path):
         actual = [score for name, score in scores if name == str(video)]
         assert actual[:111] == pytest.approx(expected, abs=1e-6)
         assert actual[111:] == [None] * 9
+    close = db.sql("SELECT count(*) FROM t WHERE similarity(v, ?) > 0.9", [tmp_path / "cut.mp4"])
+    assert close.rows() == [(sum((score or 0) > 0.9 for _, score in scores),)] != [(0,)]
 
     clip = viva.Window(str(forwards), 1.6, 2.0)
     [(best,), (second,)] = db.table("t").nearest(clip, 2, of="v").select("time_window").run().rows()
