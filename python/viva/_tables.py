@@ -12,6 +12,7 @@ import pyarrow.parquet
 from viva._csv import read_csv
 from viva._csv_columns import CsvOptions
 from viva._errors import QueryError
+from viva._values import Box, Detection
 
 
 def read_table(source: Any, options: CsvOptions) -> pa.RecordBatchReader:
@@ -55,6 +56,9 @@ def _read_object(source: Any) -> pa.RecordBatchReader:
 
 def _plain_value(value: Any) -> Any:
     """Arrow would take a window or a detection for a list."""
+    if isinstance(value, Detection):
+        numbers = {"score": float(value.score), "box": Box(*map(float, value.box))._asdict()}
+        return value._asdict() | numbers
     if hasattr(value, "_asdict"):
         return {name: _plain_value(member) for name, member in value._asdict().items()}
     if not isinstance(value, list):

@@ -57,7 +57,9 @@ class TrackedDetection(Detection):
         return (*self, self.track_id)
 
     def __eq__(self, other: object) -> bool:
-        return self[:] == other and self.track_id == getattr(other, "track_id", None)
+        return isinstance(other, TrackedDetection) and (
+            self.__getnewargs__() == other.__getnewargs__()
+        )
 
     def __ne__(self, other: object) -> bool:
         return not self == other
