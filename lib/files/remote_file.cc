@@ -216,7 +216,8 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
     while (!bytes.empty() && download.next < download.end) {
       const std::string_view fitting = bytes.substr(0, SizeOf(download.next) - part.size());
       bytes.remove_prefix(fitting.size());
-      if (std::ssize(part += fitting) < SizeOf(download.next)) return;
+      part += fitting;
+      if (std::ssize(part) < SizeOf(download.next)) return;
       cache_.Put(key_, download.next, part);
       const auto block = std::make_shared<const std::string>(std::exchange(part, {}));
       network_.Announce([&] {

@@ -113,7 +113,7 @@ Box BoxIn(const Column& boxes, std::size_t row) {
 }
 
 absl::StatusOr<TermPtr> ShapeOf(const TermPtr& given, ShapeKind kind) {
-  const absl::StatusOr<TermPtr> shape = Coerce(given, Type::List(Type::List(Type::Double())));
+  absl::StatusOr<TermPtr> shape = Coerce(given, Type::List(Type::List(Type::Double())));
   if (!shape.ok()) {
     return QueryError(
         "a line or a zone is a list of points, such as [[0, 0.5], [1, 0.5]], and not ",

@@ -101,7 +101,7 @@ absl::StatusOr<LoadedModel> LoadModelFile(const ModelPackage& package) {
   RETURN_IF_ERROR(Prefixed(model->Detect(*FrameOf(grey)).status(), "cannot use the model ",
                            file.file.string(), ": "));
   return RowByRow([model](const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
-    ASSIGN_OR_RETURN(const std::vector<Detection> found, model->Detect(*input.frames[row]));
+    ASSIGN_OR_RETURN(std::vector<Detection> found, model->Detect(*input.frames[row]));
     return found;
   });
 }
