@@ -59,6 +59,11 @@ class ModelFacts {
     manifest::Require(
         task != "obb" && !absl::StrContainsIgnoreCase(Metadata("description"), "detr"),
         "of Ultralytics' models, rotated boxes and RT-DETR are not supported");
+    // Its tensors change their sizes with the picture. OpenCV then loses boxes from the second
+    // picture on, without a word, and TorchScript needs torchvision's operators.
+    manifest::Require(!RE2::PartialMatch(Metadata("args"), R"(['"]nms['"]:\s*[Tt]rue)"),
+                      "it suppresses boxes itself, which VIVA does for it; export it again ",
+                      "without nms=True");
     const std::size_t rank = header_.output_shape.size();
     const bool seems_to_detect = rank == 3 || (is_ultralytics && rank != 2 && task != "classify");
     ModelFileSettings settings;

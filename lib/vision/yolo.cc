@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<Candidate>> CandidatesIn(const Tensor& output,
       (shape[2] == 5 + classes || shape[2] == 5 + classes + 32))
     return Suppress(BestClassOfEach(rows, classes, true, floor), settings.max_overlap);
 
-  // One that needs no suppression, or has it inside, gives corners, a score and a class.
+  // One that needs no suppression gives corners, a score and a class.
   if (!fits(shape[2], 6)) return misfit();
   std::vector<Candidate> found;
   for (int i = 0; i < rows.rows; ++i) {

@@ -206,21 +206,39 @@ def test_a_yolov5_agrees_with_torchvisions_suppression(db, pictures, tmp_path):
     assert_agree(found_by(db, "object_detection(frame)"), [theirs], least=40)
 
 
+def exported(folder, pictures, name, export_format, nms):
+    """With `nms` the graph suppresses boxes itself; with False it has a head that needs none."""
+    options = {"format": export_format, "nms": nms}
+    if export_format == "onnx":
+        options["simplify"] = False
+    run_peer("ultralytics", name, json.dumps(options), *pictures, cwd=folder)
+    return json.loads((folder / "predicted.json").read_text())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("export_format", ["onnx", "torchscript"])
+def test_an_export_that_suppresses_boxes_itself_is_refused(db, pictures, tmp_path, export_format):
+    file = exported(tmp_path, pictures, "yolov8n", export_format, nms=True)["file"]
+    with pytest.raises(viva.Error, match="without nms=True"):
+        db.create_model("m", tmp_path / file)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "export_format"),
+    ("name", "export_format", "nms"),
     [
-        ("yolov8n", "onnx"),
-        ("yolo11n", "torchscript"),
-        ("yolo11n-seg", "onnx"),
-        ("yolo26n", "onnx"),
-        ("yolo26n", "torchscript"),
-        ("yolo11n-cls", "onnx"),
+        ("yolov8n", "onnx", None),
+        ("yolo11n", "torchscript", None),
+        ("yolo11n-seg", "onnx", None),
+        ("yolo11n-pose", "onnx", None),
+        ("yolo26n", "onnx", None),
+        ("yolo26n", "onnx", False),
+        ("yolo26n", "torchscript", False),
+        ("yolo11n-cls", "onnx", None),
     ],
 )
-def test_an_export_agrees_with_ultralytics(shown, pictures, tmp_path, name, export_format):
-    run_peer("ultralytics", name, export_format, *pictures, cwd=tmp_path)
-    predicted = json.loads((tmp_path / "predicted.json").read_text())
+def test_an_export_agrees_with_ultralytics(shown, pictures, tmp_path, name, export_format, nms):
+    predicted = exported(tmp_path, pictures, name, export_format, nms)
     shown.create_model("m", tmp_path / predicted["file"])
     if "cls" in name:
         expected = [(x[0][0], pytest.approx(x[0][1], abs=0.02)) for x in predicted["predictions"]]
