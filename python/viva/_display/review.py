@@ -70,7 +70,7 @@ class _Grid:
     ) -> None:
         self._rows, self._choices, self._chosen = rows, choices, chosen
         self._choose, self._is_blind = choose, is_blind
-        self._footage = rows._footage(max_side=2 * SIDE)
+        self._footage = rows._footage(max_side=SIDE)
         self._places = self._footage.places()
         self._first = 0
         self._cards = widgets.Box(layout={"flex_flow": "row wrap"})
