@@ -25,7 +25,7 @@ class Greys final : public FrameSource {
   absl::StatusOr<Image> Read(std::int64_t frame) const override {
     if (frame == broken) throw std::runtime_error("the sensor is off");
     ++reads;
-    const Image image = BlankImage({32, 16});
+    Image image = BlankImage({32, 16});
     std::fill_n(image.rgb.get(), 3 * 32 * 16, frame);
     return image;
   }
