@@ -1,7 +1,7 @@
 find_package(absl REQUIRED)
 
 # Debian builds Abseil with a string_view of its own, which knows nothing of the standard one. There
-# we compile against copies of two headers that convert between them. Only inline functions are
+# we compile against copies of a few headers that convert between them. Only inline functions are
 # added, so the library's binary interface is untouched.
 include(CheckCXXSourceCompiles)
 set(CMAKE_REQUIRED_LIBRARIES absl::strings)
@@ -37,4 +37,15 @@ mend_abseil(string_view.h "  constexpr const_iterator begin() const" [[
 ]])
 mend_abseil(str_cat.h "  absl::string_view Piece() const" [[
   AlphaNum(std::same_as<std::string_view> auto text) : piece_(text) {}
+]])
+mend_abseil(internal/str_split_internal.h "  absl::string_view value() const" [[
+  ConvertibleToStringView(std::same_as<std::string_view> auto text) : value_(text) {}
+]])
+mend_abseil(strip.h "ABSL_NAMESPACE_END" [[
+inline bool ConsumePrefix(std::string_view* text, absl::string_view prefix) {
+  return text->starts_with(prefix) && (text->remove_prefix(prefix.size()), true);
+}
+inline bool ConsumeSuffix(std::string_view* text, absl::string_view suffix) {
+  return text->ends_with(suffix) && (text->remove_suffix(suffix.size()), true);
+}
 ]])
