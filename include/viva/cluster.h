@@ -30,6 +30,8 @@ class Cluster {
     std::string video;
     // If set, the worker that holds its frames decoded.
     std::string worker;
+    // That worker receives the stream that the task is about, so no other will do while it lives.
+    bool is_pinned = false;
   };
 
   struct Reply {

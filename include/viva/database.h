@@ -19,6 +19,7 @@
 #include "viva/query.h"
 #include "viva/relation.h"
 #include "viva/result.h"
+#include "viva/stream.h"
 #include "viva/value.h"
 
 namespace viva {
@@ -39,7 +40,7 @@ class Database {
   Database& operator=(Database&& other) noexcept;
   ~Database();
 
-  // Stops running statements, waits for the function calls under way, and closes the file. The
+  // Stops streams and running statements, waits for the function calls under way, and closes the file. The
   // destructor does the same. Must not be called from a function or a callback.
   void Close();
 
@@ -69,6 +70,39 @@ class Database {
   // at the first that fails. `parameters` fill `?` in order, or `$1`, `$2`, ...
   absl::StatusOr<Result> Sql(std::string_view text, const std::vector<Value>& parameters = {},
                              const RunOptions& options = {});
+
+  // One SELECT, to be run later.
+  absl::StatusOr<Relation> Prepare(std::string_view text,
+                                   const std::vector<Value>& parameters = {}) const;
+
+  // Runs the queries on one version of the catalog. Those that scan a table share its fetching and
+  // decoding, and all share their calls; their stats count such work once. It fails if any does.
+  absl::StatusOr<std::vector<Result>> RunMany(const std::vector<Relation>& queries,
+                                              const RunOptions& options = {});
+
+  // Starts recording into `table`, which it creates if there is none. The source is an rtsp://,
+  // http(s):// or udp:// URL, a named pipe or "pipe:N", or else a folder to watch. It does not wait
+  // for the sender.
+  absl::StatusOr<Stream> CreateStream(std::string_view table, const std::string& source,
+                                      const StreamOptions& options = {});
+  // Forgets how far the subscription of this name has got.
+  absl::Status DropSubscription(std::string_view name);
+  // The table's recordings are erased once they are older than `seconds`, except where the
+  // condition holds. With no seconds they stay. It erases at once, and reports as DropFace does.
+  absl::StatusOr<Result> SetRetention(std::string_view table, std::optional<double> seconds,
+                                      const std::optional<Expr>& except = {},
+                                      const RunOptions& options = {});
+  absl::StatusOr<Result> ShowRetention();
+
+  // The catalog's history; see docs/history.md.
+  absl::StatusOr<Result> ShowVersions();
+  absl::Status UndropTable(std::string_view table);
+
+  // Checks what Result::Receipt gave against this database and the videos, and runs each function
+  // again on `sample` frames at random. It writes nothing. Only a receipt that cannot be read is an
+  // error.
+  absl::StatusOr<Verification> Verify(std::string_view receipt, std::int64_t sample = 20,
+                                      const RunOptions& options = {});
 
   // Where a built query starts: a table's frames, its videos, or a Query made earlier.
   Relation Table(std::string name) const { return From(Query::Table(std::move(name))); }

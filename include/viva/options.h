@@ -22,6 +22,7 @@ enum class LogLevel : std::uint8_t {
   kInfo,
   kAdvice,   // A query is about to take long. There is still time to stop it.
   kWarning,  // Also among the warnings of the result.
+  kStream,   // A stream has a problem. It comes on that stream's thread.
 };
 
 // A model to take from the hub and export as a model package.

@@ -61,6 +61,17 @@ struct EventOptions {
   double margin = 0.25;
 };
 
+// The latest rows of a video table: `[RANGE seconds SLIDE slide]` or `[PARTITION BY ... ROWS rows]`.
+// See docs/streams.md.
+struct StreamWindow {
+  std::optional<double> seconds;
+  std::optional<double> slide;
+  std::optional<std::int64_t> rows;
+  std::vector<std::string> partition_by;  // `video`, or metadata.
+
+  friend bool operator==(const StreamWindow&, const StreamWindow&) = default;
+};
+
 // A line or a zone as a constant, from its points' x and y in fractions of the frame.
 inline Expr Points(const std::vector<std::pair<double, double>>& points) {
   Value::List list;
@@ -71,6 +82,14 @@ inline Expr Points(const std::vector<std::pair<double, double>>& points) {
 namespace internal {
 
 // Not part of the API.
+struct Moment {
+  enum class Kind : std::uint8_t { kVersion, kTimestamp };
+
+  Kind kind = Kind::kVersion;
+  Expr value;
+  std::optional<std::size_t> past;  // Its place in Catalog::past, once it has been looked up.
+};
+
 struct SourceNode {
   enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest, kEvents };
 
@@ -86,6 +105,11 @@ struct SourceNode {
   JoinKind join = JoinKind::kInner;
   std::optional<Expr> on;
   std::vector<std::string> using_columns;
+
+  // Which of a table's rows it has.
+  std::optional<Moment> at;
+  std::optional<StreamWindow> window;
+  std::optional<double> sample;  // In percent.
 
   const std::string& name() const { return alias.empty() ? table : alias; }
 };
@@ -156,6 +180,19 @@ class Query {
                .rows = std::move(rows),
                .column_names = std::move(columns)});
   }
+
+  // These four are about the table that the query starts from.
+  //
+  // `AT (VERSION => ...)` and `AT (TIMESTAMP => ...)`; see docs/history.md.
+  Query AtVersion(std::int64_t version) const {
+    return Narrow(&Source::at, {internal::Moment::Kind::kVersion, Lit(version)});
+  }
+  Query AtTime(const Expr& timestamp) const {
+    return Narrow(&Source::at, {internal::Moment::Kind::kTimestamp, timestamp});
+  }
+  Query Last(StreamWindow window) const { return Narrow(&Source::window, std::move(window)); }
+  // `SAMPLE percent PERCENT`: each frame is in by chance, but the same ones are each time.
+  Query Sample(double percent) const { return Narrow(&Source::sample, percent); }
 
   Query Where(const Expr& condition) const {
     return node_->is_nearest ? Unlimited().Where(condition).LimitedAs(*this)
@@ -297,6 +334,13 @@ class Query {
                .subqueries = {node_},
                .rows = {{detections.expr, shape, Lit(options.anchor).Named("anchor"),
                          Lit(options.margin).Named("margin")}}});
+  }
+
+  template <typename T>
+  Query Narrow(std::optional<T> Source::* clause, T value) const {
+    Node node = *node_;
+    if (!node.from.empty()) node.from[0].*clause = std::move(value);
+    return Query(std::move(node));
   }
 
   Source AsSource() const {

@@ -13,6 +13,7 @@
 #include "viva/options.h"
 #include "viva/query.h"
 #include "viva/result.h"
+#include "viva/stream.h"
 
 namespace viva {
 
@@ -23,6 +24,11 @@ class Engine;
 // Database has closed is an error.
 class Relation {
  public:
+  Relation AtVersion(std::int64_t version) const { return Then(query_.AtVersion(version)); }
+  Relation AtTime(const Expr& timestamp) const { return Then(query_.AtTime(timestamp)); }
+  Relation Last(StreamWindow window) const { return Then(query_.Last(std::move(window))); }
+  Relation Sample(double percent) const { return Then(query_.Sample(percent)); }
+
   Relation Where(const Expr& condition) const { return Then(query_.Where(condition)); }
   Relation Select(const std::vector<Item>& items) const { return Then(query_.Select(items)); }
   Relation GroupBy(const std::vector<Item>& keys) const { return Then(query_.GroupBy(keys)); }
@@ -66,6 +72,8 @@ class Relation {
   }
 
   absl::StatusOr<Result> Run(const RunOptions& options = {}) const;
+  // Follows the query's video table as it grows. It fetches any model that it lacks.
+  absl::StatusOr<Subscription> Subscribe(const SubscribeOptions& options = {}) const;
   // The plan and what it should cost, a row for each step; see docs/planner.md. Runs no function.
   absl::StatusOr<Result> Explain(const RunOptions& options = {}) const;
   // Also runs the query, and puts what it did cost beside that.
@@ -93,6 +101,9 @@ class Relation {
   // `CREATE [OR REPLACE] TABLE name AS ...`
   absl::StatusOr<std::int64_t> CreateTable(std::string_view name, bool replace = false,
                                            const RunOptions& options = {}) const;
+  // `CREATE TABLE name CLONE ...`, on a relation that is a table with no verb but AtVersion or
+  // AtTime.
+  absl::Status Clone(std::string_view name) const;
   // `INSERT INTO table [(columns)] ...`
   absl::StatusOr<std::int64_t> InsertInto(std::string_view table,
                                           const std::vector<std::string>& columns = {},

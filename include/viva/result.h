@@ -85,10 +85,24 @@ class Result {
   // Such as damaged frames met on the way. They also go to the log.
   const std::vector<std::string>& warnings() const;
 
+  // A JSON document of where a SELECT's answer came from, for Database::Verify; see
+  // docs/receipts.md. It reads the query's videos whole, and writes to the database, which must
+  // still be open.
+  absl::StatusOr<std::string> Receipt(const RunOptions& options = {}) const;
+
  private:
   friend class Footage;
 
   std::shared_ptr<const internal::ResultData> data_;
+};
+
+// What Database::Verify found, in sentences.
+struct Verification {
+  bool agrees() const { return differences.empty(); }
+
+  std::vector<std::string> differences;
+  std::vector<std::string> checked;
+  std::vector<std::string> unchecked;  // Each with the reason.
 };
 
 // What became of each source, by absolute path or URL. A source is in one list.

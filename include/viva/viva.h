@@ -15,6 +15,7 @@
 #include "viva/relation.h"
 #include "viva/remote.h"
 #include "viva/result.h"
+#include "viva/stream.h"
 #include "viva/type.h"
 #include "viva/value.h"
 // IWYU pragma: end_exports

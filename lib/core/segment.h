@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/time/time.h"
 
@@ -16,7 +17,8 @@ struct FileStamp {
   friend bool operator==(const FileStamp&, const FileStamp&) = default;
 };
 
-// An immutable run of frames, known by its content wherever it lies. A file is one segment.
+// An immutable run of frames, known by its content wherever it lies. A file is one segment. So is
+// a recording, though it grows, by fragments.
 struct Segment {
   std::int64_t id = 0;  // Given by the store.
   std::string fingerprint;
@@ -39,5 +41,26 @@ struct PackedIndex {
   std::string packets;
   std::string sound;  // Empty if the segment has none.
 };
+
+// What a recording grows by: whole GOPs, as MPEG-TS. Its index is that of these bytes alone.
+struct Fragment {
+  static constexpr std::int32_t kTicksASecond = 90'000;
+
+  double StartSeconds() const { return static_cast<double>(start) / kTicksASecond; }
+  double EndSeconds() const { return static_cast<double>(end) / kTicksASecond; }
+
+  // Where it lies in the recording: by frames, ticks and bytes.
+  std::int64_t first_frame = 0;
+  std::int64_t end_frame = 0;
+  std::int64_t start = 0;
+  std::int64_t end = 0;
+  std::int64_t offset = 0;
+  std::int64_t size = 0;
+  bool is_last = false;
+  PackedIndex index;
+};
+
+// In order. Those that were erased leave gaps.
+using Fragments = std::vector<Fragment>;
 
 }  // namespace viva

@@ -86,7 +86,7 @@ absl::StatusOr<IndexedSegment> IndexOwnFrames(const FrameSource& source) {
 
 OpenSegment OpenOwnFrames(std::shared_ptr<const FrameSource> source) {
   return OpenSegment(
-      [source = std::move(source)] { return std::make_unique<OwnFrameReader>(source); });
+      [source = std::move(source)](const Gpu*) { return std::make_unique<OwnFrameReader>(source); });
 }
 
 }  // namespace viva

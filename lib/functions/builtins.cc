@@ -8,7 +8,7 @@ const Registry& Builtins() {
     for (const auto add :
          {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
           AddDates, AddEvents, AddGeometry, AddImageOperations, AddListOperations, AddLists,
-          AddLogic, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
+          AddLogic, AddLottery, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
       add(registry);
     }
     return registry;

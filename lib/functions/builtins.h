@@ -29,6 +29,7 @@ void AddImageOperations(Registry& registry);
 void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
 void AddLogic(Registry& registry);
+void AddLottery(Registry& registry);
 void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
 void AddStatistics(Registry& registry);

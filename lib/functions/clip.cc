@@ -44,8 +44,12 @@ void AddClip(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry
                         count.ToString());
 
     const auto videos = std::make_shared<absl::flat_hash_map<std::string, const Video*>>();
-    for (const Table& table : catalog.tables) {
-      for (const Video& video : table.videos) (*videos)[video.source] = &video;
+    for (const Table* table : catalog.AllTables()) {
+      for (const Video& video : table->videos) {
+        const Video*& known = (*videos)[video.source];
+        // A clone has less of a recording.
+        if (!known || !video.recording || video.segment.frames >= known->segment.frames) known = &video;
+      }
     }
     const auto frames = [clock, videos](std::span<const Value> args) -> absl::StatusOr<Value> {
       if (args[0].is_null()) return Value();

@@ -33,8 +33,12 @@ Binding MakesWindow(const Catalog& catalog, std::size_t least, const std::vector
   return [=, &catalog](const CallSite& site) -> absl::StatusOr<TermPtr> {
     ASSIGN_OR_RETURN(Terms args, Converted(site, least, types));
     const auto durations = std::make_shared<Durations>();
-    for (const Table& table : catalog.tables) {
-      for (const Video& video : table.videos) (*durations)[video.source] = video.segment.duration;
+    for (const Table* table : catalog.AllTables()) {
+      for (const Video& video : table->videos) {
+        double& duration = (*durations)[video.source];
+        // A clone has less of a recording.
+        duration = std::max(video.recording ? duration : 0, video.segment.duration);
+      }
     }
     const auto make = [durations, shape](Values values) -> absl::StatusOr<Value> {
       if (std::ranges::any_of(values, &Value::is_null)) return Value();

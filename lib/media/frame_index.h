@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "files/byte_source.h"
@@ -24,6 +25,9 @@ struct Timeline {
   std::vector<std::int64_t> ticks;
   // The frames that decoding can start at, in order. The first is 0.
   std::vector<std::int64_t> keyframes;
+  // Of a recording, the frames that have been erased: from one up to another, in order. They keep
+  // their numbers. It is not packed.
+  std::vector<std::pair<std::int64_t, std::int64_t>> missing;
 
   std::size_t frames() const { return ticks.size() - 1; }
   // `frame` may be frames(), for the end.

@@ -195,7 +195,7 @@ void OpenSegment::WillRead(std::span<const std::uint32_t> frames) const {
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenSegment::NewReader(const Gpu* gpu) const {
-  if (!packets_) return make_reader_();
+  if (!packets_) return make_reader_(gpu);
   auto reader = std::make_unique<Reader>(packets_);
   RETURN_IF_ERROR(reader->OpenDecoder(gpu));
   return reader;

@@ -49,8 +49,8 @@ class OpenSegment {
   static absl::StatusOr<OpenSegment> Open(std::shared_ptr<const ByteSource> source,
                                           PacketIndex index);
 
-  using MakeReader = std::function<std::unique_ptr<FrameReader>()>;
-  // For frames that come from no file.
+  using MakeReader = std::function<absl::StatusOr<std::unique_ptr<FrameReader>>(const Gpu*)>;
+  // For frames that come by other ways.
   explicit OpenSegment(MakeReader make) : make_reader_(std::move(make)) {}
 
   // Starts fetching what these frames take, if the source is remote.

@@ -189,7 +189,7 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
     term = vocabulary_.Apply({std::string(kWithCorrections),
                               {*term, scope_.columns[source.begin + kFrameSlot],
                                ConstantTerm(Type::Text(), source.table->name),
-                               ConstantTerm(Type::Text(), column.name)}});
+                               ConstantTerm(Type::Text(), column.name)}}, source.table);
   }
   defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
@@ -325,14 +325,27 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
     }
   }
   if (is_time_window) return BindTimeWindow(site);
-  ASSIGN_OR_RETURN(TermPtr term, vocabulary_.Apply(site));
+  ASSIGN_OR_RETURN(TermPtr term, vocabulary_.Apply(site, TableReadBy(site.args)));
   if (std::ranges::count(site.args, term) != 0) return term;
   return ShownAs(term, [&] { return ToSql(MakeExpr(node)).value_or(""); });
 }
 
-absl::StatusOr<TermPtr> Vocabulary::Apply(CallSite site) const {
-  const auto binding = registry.find(site.name);
-  if (binding == registry.end()) {
+const Table* Binder::TableReadBy(const Terms& terms) const {
+  if (vocabulary_.past.empty()) return nullptr;
+  for (const TermPtr& term : terms) {
+    for (const Scope::Source& source : scope_.sources) {
+      const auto is_its = [&](const Term& part) { return part.kind == Term::Kind::kInput && source.begin <= part.slot && part.slot < source.end; };
+      if (Contains(term, is_its)) return source.table;
+    }
+  }
+  return nullptr;
+}
+
+absl::StatusOr<TermPtr> Vocabulary::Apply(CallSite site, const Table* table) const {
+  const auto then = past.find(table);
+  const bool was_known = then != past.end() && then->second->contains(site.name);
+  const auto binding = (was_known ? *then->second : registry).find(site.name);
+  if (!was_known && binding == registry.end()) {
     std::vector<std::string> known = {std::string(kTimeWindow)};
     for (const auto& [name, unused] : registry) {
       if (!IsReserved(name) && !absl::StrContains(name, ' ')) known.push_back(name);

@@ -19,11 +19,13 @@ inline constexpr std::size_t kMaxTermNodes = 100'000;
 
 // What binding needs beside the names of columns.
 struct Vocabulary {
-  // A function or an operator, on arguments that are bound.
-  absl::StatusOr<TermPtr> Apply(CallSite site) const;
+  // A function or an operator, on arguments that are bound. `table` is the one that they are from.
+  absl::StatusOr<TermPtr> Apply(CallSite site, const Table* table = nullptr) const;
 
   Registry registry;
   absl::TimeZone zone;
+  // For the tables of other versions: what the names meant then.
+  absl::flat_hash_map<const Table*, std::shared_ptr<const Registry>> past;
 };
 
 // Turns expressions into terms over the slots of a scope.
@@ -65,6 +67,8 @@ class Binder {
   absl::StatusOr<TermPtr> BindField(const ExprNode& node);
   // `site` holds what FILTER and OVER have said of the call.
   absl::StatusOr<TermPtr> BindCall(const ExprNode& node, CallSite site);
+  // That of the first column that the terms read, if any does.
+  const Table* TableReadBy(const Terms& terms) const;
   absl::StatusOr<TermPtr> BindSubquery(const ExprNode& node);
   absl::StatusOr<TermPtr> BindOver(const ExprNode& node);
   absl::StatusOr<TermPtr> BindLambda(const ExprNode& lambda, const TermPtr& list);

@@ -17,7 +17,9 @@ absl::StatusOr<Query> ExpandEvents(const SourceNode& events, const Catalog& cata
     return QueryError(function, " takes a video table with at most a WHERE, detections, and a ",
                       crosses ? "line" : "zone", ": ", function, "(t, objects, [[x, y], ...])");
   }
-  ASSIGN_OR_RETURN(const Table* table, FindVideoTable(catalog, {rows.from[0].table}));
+  SourceNode videos = rows.from[0];
+  videos.kind = SourceNode::Kind::kVideos;
+  ASSIGN_OR_RETURN(const Table* table, TableIn(catalog, videos));
   rows.settings = {};
 
   std::vector<Item> keys = {"video"};

@@ -161,9 +161,9 @@ class Implications {
 
 absl::StatusOr<FoundHint> FindHint(const Catalog& catalog, const Name& name) {
   std::vector<std::string> known;
-  for (const Table& table : catalog.tables) {
-    if (const HintEntry* hint = FindNamed(table.hints, name.text)) return FoundHint{&table, hint};
-    for (const HintEntry& hint : table.hints) known.push_back(hint.name);
+  for (const Table* table : catalog.AllTables()) {
+    if (const HintEntry* hint = FindNamed(table->hints, name.text)) return FoundHint{table, hint};
+    for (const HintEntry& hint : table->hints) known.push_back(hint.name);
   }
   return At(UnknownName("hint", name.text, known), name.position);
 }

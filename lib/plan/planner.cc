@@ -187,6 +187,8 @@ class Planner {
 
   absl::StatusOr<Plan> PlanSource(const SourceNode& node, Scope::Source& source) {
     using enum SourceNode::Kind;
+    if (node.window || node.sample || (node.at && !node.at->past))
+      return QueryError("AT, a window and SAMPLE belong in a query, and not in this statement");
     if (node.kind == kValues || node.kind == kUnnest) return PlanValues(node);
     if (node.kind == kEvents) {
       ASSIGN_OR_RETURN(const Query events, ExpandEvents(node, catalog_));
@@ -195,8 +197,7 @@ class Planner {
     if (node.kind == kSubqueries)
       return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], source.table)
                                          : PlanUnion(node);
-    ASSIGN_OR_RETURN(const Table* table, (node.kind == kVideos ? FindVideoTable : FindTable)(
-                                             catalog_, {node.table, node.position}));
+    ASSIGN_OR_RETURN(const Table* table, TableIn(catalog_, node));
     if (node.kind == kVideos) return Plan{step::Values{VideoRows(*table)}, VideoColumns(*table)};
     source.table = table;
     source.in_scan_order = table->holds_video();
@@ -329,6 +330,15 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
 absl::StatusOr<const Table*> FindTable(const Catalog& catalog, const Name& name) {
   if (const Table* table = FindNamed(catalog.tables, name.text)) return table;
   return At(UnknownNameAmong("table", name.text, catalog.tables), name.position);
+}
+
+absl::StatusOr<const Table*> TableIn(const Catalog& catalog, const SourceNode& source) {
+  const auto find = source.kind == SourceNode::Kind::kVideos ? FindVideoTable : FindTable;
+  const Name name{source.table, source.position};
+  if (!source.at || !source.at->past) return find(catalog, name);
+  const Catalog& then = *catalog.past.at(*source.at->past);
+  const absl::StatusOr<const Table*> table = find(then, name);
+  return table.ok() ? table : At(Prefixed(table.status(), "in version ", then.version, ": "), name.position);
 }
 
 absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& name) {

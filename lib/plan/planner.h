@@ -24,5 +24,7 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
 // The table, or an error that suggests a near name.
 absl::StatusOr<const Table*> FindTable(const Catalog& catalog, const Name& name);
 absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& name);
+// That of a source which is a table or its videos, in the version that any AT names.
+absl::StatusOr<const Table*> TableIn(const Catalog& catalog, const SourceNode& source);
 
 }  // namespace viva

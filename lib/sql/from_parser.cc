@@ -89,12 +89,48 @@ SourceNode QueryParser::ParseSource() {
   } else {
     source.table = tokens_.ExpectName("the name of a table").text;
   }
+  ParseNarrowing(source);
   // SET is not reserved, but follows the table in an UPDATE.
   if (std::string alias = tokens_.Sees("SET") ? "" : ParseAlias(); !alias.empty()) {
     source.alias = std::move(alias);
     if (tokens_.Sees("(")) source.column_names = TextsOf(ParseColumnNames());
   }
+  ParseNarrowing(source);
   return source;
+}
+
+void QueryParser::ParseNarrowing(SourceNode& source) {
+  if (!source.at && tokens_.Accept("AT (")) {
+    const bool is_version = tokens_.Accept("VERSION");
+    if (!is_version && !tokens_.Accept("TIMESTAMP")) tokens_.FailExpecting("VERSION or TIMESTAMP");
+    tokens_.Expect("=>");
+    source.at = {is_version ? Moment::Kind::kVersion : Moment::Kind::kTimestamp, ParseExpr()};
+    tokens_.Expect(")");
+  }
+  if (!source.window && tokens_.Accept("[")) source.window = ParseStreamWindow();
+  // It is not reserved, and so may be an alias.
+  if (!source.sample && (tokens_.Sees("PERCENT", 2) || tokens_.Sees("%", 2)) && tokens_.Accept("SAMPLE")) {
+    source.sample = ParseQuantity("a percentage");
+    tokens_.Take();
+  }
+}
+
+StreamWindow QueryParser::ParseStreamWindow() {
+  StreamWindow window;
+  if (tokens_.Accept("RANGE")) {
+    window.seconds = ParseSeconds();
+    if (tokens_.Accept("SLIDE")) window.slide = ParseSeconds();
+  } else {
+    if (tokens_.Accept("PARTITION BY")) {
+      do {
+        window.partition_by.push_back(tokens_.ExpectName("the name of a column").text);
+      } while (tokens_.Accept(","));
+    }
+    if (!tokens_.Accept("ROWS")) tokens_.FailExpecting(window.partition_by.empty() ? "RANGE, ROWS or PARTITION BY" : "ROWS");
+    window.rows = ParseCount("ROWS");
+  }
+  tokens_.Expect("]");
+  return window;
 }
 
 SourceNode QueryParser::ParseEvents() {

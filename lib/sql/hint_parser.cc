@@ -18,6 +18,8 @@ double QueryParser::ParseQuantity(std::string_view what) {
 
 double QueryParser::ParseSeconds(std::string_view units) {
   const double number = ParseQuantity("a duration");
+  if (tokens_.Accept("DAYS") || tokens_.Accept("DAY")) return 86'400 * number;
+  if (tokens_.Accept("HOURS") || tokens_.Accept("HOUR")) return 3600 * number;
   if (tokens_.Accept("MINUTES") || tokens_.Accept("MINUTE")) return 60 * number;
   if (!tokens_.Accept("SECOND") && !tokens_.Accept("SECONDS")) tokens_.FailExpecting(units);
   return number;

@@ -30,7 +30,13 @@ Statement ParseAlterTable(TokenStream& tokens, QueryParser& parser) {
     const bool if_exists = tokens.Accept("IF EXISTS");
     return statement::DropColumn{table, tokens.ExpectName("the name of a column"), if_exists};
   }
-  if (!tokens.Accept("ADD")) tokens.FailExpecting("ADD or DROP");
+  if (tokens.Accept("SET RETENTION")) {
+    if (tokens.Accept("FOREVER")) return statement::SetRetention{table};
+    statement::SetRetention set{table, parser.ParseSeconds("DAYS, HOURS, MINUTES or SECONDS")};
+    if (tokens.Accept("EXCEPT WHERE")) set.except = parser.ParseExpr();
+    return set;
+  }
+  if (!tokens.Accept("ADD")) tokens.FailExpecting("ADD, DROP or SET RETENTION");
   tokens.Accept("COLUMN");
   const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
   const Name column = tokens.ExpectName("the name of a column");
@@ -89,6 +95,8 @@ Statement ParseCreate(TokenStream& tokens, QueryParser& parser) {
     tokens.Expect(")");
     return create;
   }
+  if (!or_replace && !if_not_exists && tokens.Accept("CLONE"))
+    return statement::Clone{name, MakeQuery({.from = {parser.ParseSource()}})};
   if (tokens.Accept("AS"))
     return statement::CreateTable{name, {}, parser.ParseQuery(), or_replace, if_not_exists};
   std::vector<Field> columns;
@@ -262,6 +270,10 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("DROP FACE"))
     return statement::DropFace{ParseText(tokens, parser, "a name").text};
   if (tokens.Accept("DROP")) return ParseDrop(tokens);
+  if (tokens.Accept("UNDROP")) {
+    tokens.Expect("TABLE");
+    return statement::UndropTable{tokens.ExpectName("the name of a table")};
+  }
   if (tokens.Accept("CORRECT")) return ParseCorrect(tokens, parser);
   if (tokens.Accept("AUDIT")) return ParseAudit(tokens, parser);
   if (tokens.Accept("PURGE")) {
@@ -283,10 +295,12 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("SHOW HINTS")) return statement::ShowHints{};
   if (tokens.Accept("SHOW ACCURACY")) return statement::ShowAccuracy{};
   if (tokens.Accept("SHOW CORRECTIONS")) return statement::ShowCorrections{};
+  if (tokens.Accept("SHOW VERSIONS")) return statement::ShowVersions{};
+  if (tokens.Accept("SHOW RETENTION")) return statement::ShowRetention{};
   if (tokens.Accept("SHOW CACHE")) return statement::ShowCache{};
   if (tokens.Accept("SHOW INDEXES")) return statement::ShowIndexes{};
   tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, "
-                                               "ACCURACY, INDEXES, CORRECTIONS or CACHE"
+                                               "ACCURACY, INDEXES, CORRECTIONS, VERSIONS, " "RETENTION or CACHE"
                                              : "a statement");
   return {};
 }

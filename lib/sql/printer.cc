@@ -182,6 +182,22 @@ class Printer {
         if (source.subqueries.size() > 1) Write(")");
         break;
     }
+    WriteAlias(source);
+    if (source.at) Write(source.at->kind == Moment::Kind::kVersion ? " AT (VERSION => " : " AT (TIMESTAMP => ", source.at->value, ")");
+    if (source.window) WriteWindow(*source.window);
+    if (source.sample) Write(" SAMPLE ", Lit(*source.sample), " PERCENT");
+  }
+
+  void WriteWindow(const StreamWindow& window) {
+    Write(window.partition_by.empty() ? " [" : " [PARTITION BY ");
+    Join(window.partition_by, ", ", [&](const std::string& name) { Write(Identifier(name)); });
+    if (window.seconds) Write("RANGE ", Lit(*window.seconds), " SECONDS");
+    if (window.slide) Write(" SLIDE ", Lit(*window.slide), " SECONDS");
+    if (window.rows) Write(sql_.ends_with('[') ? "ROWS " : " ROWS ", Lit(*window.rows));
+    Write("]");
+  }
+
+  void WriteAlias(const SourceNode& source) {
     if (source.alias.empty() && source.column_names.empty()) return;
     Write(" AS ", source.alias.empty() ? "unnamed" : Identifier(source.alias));
     if (!source.column_names.empty()) return WriteNames(source.column_names);

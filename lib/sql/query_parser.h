@@ -48,7 +48,9 @@ class QueryParser {
 
   // A constant, which may be a parameter.
   double ParseQuantity(std::string_view what);
-  // The same, if it is whole and not negative. None for ALL or NULL.
+  // The same with a unit of time. `units` is what an error asks for.
+  double ParseSeconds(std::string_view units = "SECONDS");
+  // A constant that is whole and not negative. None for ALL or NULL.
   std::optional<std::int64_t> ParseCount(std::string_view clause);
 
   // Parses the operators that bind more tightly than `floor`.
@@ -73,7 +75,6 @@ class QueryParser {
   bool Descend();
 
   // hint_parser.cc
-  double ParseSeconds(std::string_view units = "SECONDS");
   void ParseAccuracyItem(Accuracy& accuracy);
   void ParseBudget(Accuracy& accuracy);
   // A number, or a percentage as a share.
@@ -82,6 +83,9 @@ class QueryParser {
   // from_parser.cc
   std::vector<SourceNode> ParseFrom();
   std::optional<JoinKind> ParseJoinKind();
+  // AT, a window and SAMPLE.
+  void ParseNarrowing(SourceNode& source);
+  StreamWindow ParseStreamWindow();
   SourceNode ParseEvents();
   std::string ParseTableArgument();
   SourceNode ParseValues();

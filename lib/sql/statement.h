@@ -19,6 +19,7 @@ namespace viva {
 using internal::ExprNode;
 using internal::MakeExpr;
 using internal::MakeQuery;
+using internal::Moment;
 using internal::NodeOf;
 using internal::QueryNode;
 using internal::Settings;
@@ -199,6 +200,20 @@ struct Purge {
 struct DropFace {
   std::string name;
 };
+struct Clone {
+  Name table;
+  Query rows;  // One table, with at most an AT.
+};
+struct UndropTable {
+  Name table;
+};
+struct SetRetention {
+  Name table;
+  std::optional<double> seconds;
+  std::optional<Expr> except;
+};
+struct ShowRetention {};
+struct ShowVersions {};
 struct ShowCorrections {};
 struct ShowCache {};
 struct ShowIndexes {};
@@ -222,7 +237,7 @@ using Statement = std::variant<
     statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
     statement::ShowCache, statement::ShowIndexes, statement::Explore, statement::ShowDefaultModels,
     statement::ShowFunctions, statement::Prefetch, statement::Correct, statement::DropCorrection,
-    statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace>;
+    statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace, statement::Clone, statement::UndropTable, statement::SetRetention, statement::ShowRetention, statement::ShowVersions>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

@@ -2,7 +2,27 @@
 
 #include <algorithm>
 
+#include "absl/time/clock.h"
+
 namespace viva {
+namespace {
+
+// The present comes before the past, since a recording is then at its longest.
+std::pair<const Table*, const Video*> LocateVideo(const Catalog& catalog, std::int64_t id) {
+  for (const Table& table : catalog.tables) {
+    const auto video = std::ranges::lower_bound(table.videos, id, {}, &Video::id);
+    if (video != table.videos.end() && video->id == id) return {&table, &*video};
+  }
+  std::pair<const Table*, const Video*> longest;
+  for (const auto& then : catalog.past) {
+    const auto found = LocateVideo(*then, id);
+    if (found.second && (!longest.second || found.second->segment.frames > longest.second->segment.frames))
+      longest = found;
+  }
+  return longest;
+}
+
+}  // namespace
 
 std::optional<absl::Time> Video::Start() const {
   const auto given = metadata.find(kRecordedAt);
@@ -11,18 +31,19 @@ std::optional<absl::Time> Video::Start() const {
   return segment.created;
 }
 
-const Video* Catalog::FindVideo(std::int64_t id) const {
-  for (const Table& table : tables) {
-    const auto video = std::ranges::lower_bound(table.videos, id, {}, &Video::id);
-    if (video != table.videos.end() && video->id == id) return &*video;
+bool Video::MayGrow() const { return recording && recording->open_until > absl::Now(); }
+
+std::vector<const Table*> Catalog::AllTables() const {
+  std::vector<const Table*> all;
+  for (const auto& then : past) {
+    for (const Table& table : then->tables) all.push_back(&table);
   }
-  return nullptr;
+  for (const Table& table : tables) all.push_back(&table);
+  return all;
 }
 
-const Table& Catalog::TableOf(const Video& video) const {
-  return *std::ranges::find_if(tables, [&](const Table& table) {
-    return std::ranges::binary_search(table.videos, video.id, {}, &Video::id);
-  });
-}
+const Video* Catalog::FindVideo(std::int64_t id) const { return LocateVideo(*this, id).second; }
+
+const Table& Catalog::TableOf(const Video& video) const { return *LocateVideo(*this, video.id).first; }
 
 }  // namespace viva

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,6 +15,24 @@
 
 namespace viva {
 
+// What a video has if a stream made it.
+struct Recording {
+  std::string host;                       // The worker that has its file, if one does.
+  std::optional<std::int64_t> frozen_at;  // In a clone, the frames that it had then.
+
+  // The rest are not of its entry.
+  std::optional<absl::Time> open_until;  // With no news by then, its recorder must have died.
+  double last_seconds = 0;               // Of its latest fragment.
+  std::optional<Fragments> sent;         // On a worker, which has no store of them.
+};
+
+// Of the rows in these frames, only every so many count.
+struct Thinning {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  std::int64_t stride = 1;
+};
+
 struct Video {
   std::int64_t id = 0;
   std::string source;
@@ -21,9 +40,13 @@ struct Video {
   Segment segment;
   NameMap<Value> metadata;  // Without NULLs.
   std::string transcript;   // The digest of its subtitles, in hex; empty if it has none.
+  std::int64_t arrival = 0;  // The id of its first entry, which outlasts a change of metadata.
+  std::optional<Recording> recording;
+  std::vector<Thinning> thinned;  // In order. Only a subscription that sheds load sees any.
 
   // The wall-clock time of the first frame.
   std::optional<absl::Time> Start() const;
+  bool MayGrow() const;
 };
 
 struct MetadataColumn {
@@ -84,6 +107,13 @@ struct Correction {
   std::optional<Box> of_box;
 };
 
+// How long a table keeps its recordings.
+struct Retention {
+  std::int64_t id = 0;
+  double seconds = 0;
+  std::string except;  // SQL, or empty.
+};
+
 // A video table, or an ordinary one.
 struct Table {
   bool holds_video() const { return fields.empty(); }
@@ -102,6 +132,7 @@ struct Table {
   std::vector<IndexEntry> indexes;
   IngestColumns ingest_columns;
   std::vector<Correction> corrections;  // Oldest first.
+  std::optional<Retention> retention;
 };
 
 // What is kept of a user's function: enough to answer from its cached results.
@@ -149,7 +180,14 @@ struct Catalog {
   std::vector<ModelEntry> models;
   std::vector<FaceEntry> faces;
   std::vector<AccuracyEntry> accuracies;
+  std::int64_t last_fragment = 0;  // Recordings grow between versions, and have grown up to this.
+  // The other versions that a statement reads, with AT.
+  std::vector<std::shared_ptr<const Catalog>> past;
+  // Whether `functions` hold even against other versions that are registered now.
+  bool pins_functions = false;
 
+  // These three cover the past too. Its tables come first.
+  std::vector<const Table*> AllTables() const;
   // Null if no table has it.
   const Video* FindVideo(std::int64_t id) const;
   // Requires one of its own videos.

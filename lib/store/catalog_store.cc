@@ -2,9 +2,8 @@
 
 #include <vector>
 
-#include "absl/time/clock.h"
-#include "core/digest.h"
 #include "core/status.h"
+#include "store/chain.h"
 #include "store/segment_store.h"
 
 namespace viva {
@@ -13,12 +12,12 @@ using Blob = Sqlite::Blob;
 
 namespace {
 
-absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition) {
+absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition, Sqlite::Arguments arguments = {}) {
   std::vector<Entry> entries;
   RETURN_IF_ERROR(db.Query(
       absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE body IS NOT NULL AND (",
                    condition, ") ORDER BY id"),
-      {}, [&](const Sqlite::Row& row) {
+      arguments, [&](const Sqlite::Row& row) {
         entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
                            std::string(row.Bytes(3)), std::string(row.Bytes(4))});
       }));
@@ -32,8 +31,7 @@ std::int64_t CatalogEdit::Put(const Entry& entry) {
   const absl::StatusOr<std::string> salt = db_.Bytes("SELECT randomblob(16)");
   status_.Update(salt.status());
   if (!status_.ok()) return 0;
-  const std::string digest =
-      Hasher().Add(*salt).Add(entry.kind).Add(entry.owner).Add(entry.name).Add(entry.body).Finish();
+  const std::string digest = Chain::DigestOf(entry, *salt);
   const absl::StatusOr<std::int64_t> id = db_.Int(
       "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL) RETURNING id",
       {entry.kind, entry.owner, entry.name, entry.body, Blob{*salt}, Blob{digest}, version_});
@@ -76,15 +74,43 @@ absl::StatusOr<std::vector<ModelEntry>> CatalogStore::EveryModel() {
   return std::move(all.models);
 }
 
+absl::StatusOr<Catalog> CatalogStore::At(std::int64_t version, std::int64_t last_fragment) {
+  absl::StatusOr<Catalog> catalog;
+  RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kRead, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadEntries(db_, "+added <= ?1 AND (removed IS NULL OR removed > ?1)", {version}));
+    ASSIGN_OR_RETURN(const auto segments, SegmentStore(db_).All());
+    catalog = AssembleCatalog(entries, segments);
+    RETURN_IF_ERROR(Prefixed(catalog.status(), "the catalog of ", db_.name(), " is damaged: "));
+    catalog->version = version;
+    return ExtendRecordings(*catalog, last_fragment, [](const Recording&) { return true; });
+  }));
+  return catalog;
+}
+
+absl::StatusOr<std::int64_t> CatalogStore::LastVersionWith(std::string_view table) {
+  return db_.Int("SELECT max(removed) - 1 FROM entries WHERE kind = 'table' AND name = ? COLLATE NOCASE", {table});
+}
+
+absl::Status CatalogStore::ExtendRecordings(Catalog& catalog, std::int64_t last_fragment, bool (*may_have_grown)(const Recording&)) {
+  catalog.last_fragment = last_fragment;
+  for (Table& table : catalog.tables) {
+    for (Video& video : table.videos) {
+      if (video.recording && may_have_grown(*video.recording)) RETURN_IF_ERROR(FragmentStore(db_).Extend(video, last_fragment));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CatalogStore::Refresh() {
   ASSIGN_OR_RETURN(const std::int64_t version, db_.Int("SELECT max(number) FROM versions"));
-  if (newest_ && newest_->version == version) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadEntries(db_, "removed IS NULL"));
-  ASSIGN_OR_RETURN(const auto segments, SegmentStore(db_).All());
-  absl::StatusOr<Catalog> catalog = AssembleCatalog(entries, segments);
-  RETURN_IF_ERROR(Prefixed(catalog.status(), "the catalog of ", db_.name(), " is damaged: "));
-  catalog->version = version;
-  newest_ = std::make_shared<const Catalog>(*std::move(catalog));
+  ASSIGN_OR_RETURN(const std::int64_t last_fragment, FragmentStore(db_).LastBy());
+  const bool is_same_version = newest_ && newest_->version == version;
+  if (is_same_version && newest_->last_fragment == last_fragment) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Catalog catalog, is_same_version ? *newest_ : At(version, last_fragment));
+  if (is_same_version) {
+    RETURN_IF_ERROR(ExtendRecordings(catalog, last_fragment, [](const Recording& recording) { return recording.open_until.has_value(); }));
+  }
+  newest_ = std::make_shared<const Catalog>(std::move(catalog));
   return absl::OkStatus();
 }
 
@@ -96,20 +122,7 @@ absl::Status CatalogStore::Change(std::string_view description, Editor editor) {
     // The one thing that throws here is JSON, on text that is not UTF-8.
     RETURN_IF_ERROR(Catching(kQueryError, [&] { return editor(*newest, edit); }));
     RETURN_IF_ERROR(edit.status_);
-    if (!edit.changed_) return absl::OkStatus();
-
-    const std::int64_t time = absl::ToUnixMicros(absl::Now());
-    ASSIGN_OR_RETURN(const std::string previous,
-                     db_.Bytes("SELECT chain FROM versions WHERE number = ?", {newest->version}));
-    Hasher chain;
-    chain.Add(previous).Add(version).Add(time).Add(description);
-    RETURN_IF_ERROR(db_.Query(
-        "SELECT id, digest, removed IS ?1 FROM entries WHERE added = ?1 OR removed = ?1 ORDER BY "
-        "id",
-        {version},
-        [&](const Sqlite::Row& row) { chain.Add(row.Int(0)).Add(row.Bytes(1)).Add(row.Int(2)); }));
-    return db_.Run("INSERT INTO versions VALUES (?, ?, ?, ?)",
-                   {version, time, description, Blob{chain.Finish()}});
+    return edit.changed_ ? Chain(db_).Append(version, description) : absl::OkStatus();
   });
 }
 

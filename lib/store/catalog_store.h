@@ -40,6 +40,10 @@ class CatalogStore {
   explicit CatalogStore(Sqlite& db) : db_(db) {}
 
   absl::StatusOr<std::shared_ptr<const Catalog>> Newest();
+  // As it stood at that version and fragment, but for what has been erased since.
+  absl::StatusOr<Catalog> At(std::int64_t version, std::int64_t last_fragment);
+  // The last version that had a table of this name which is gone now, or 0.
+  absl::StatusOr<std::int64_t> LastVersionWith(std::string_view table);
   // Those of every version, oldest first.
   absl::StatusOr<std::vector<ModelEntry>> EveryModel();
 
@@ -55,6 +59,7 @@ class CatalogStore {
 
  private:
   absl::Status Refresh();
+  absl::Status ExtendRecordings(Catalog& catalog, std::int64_t last_fragment, bool (*may_have_grown)(const Recording&));
 
   Sqlite& db_;
   std::shared_ptr<const Catalog> newest_;  // Touched only within transactions, which take turns.

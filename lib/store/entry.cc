@@ -120,6 +120,8 @@ void AddToTable(const Entry& entry, const Json& body,
     table.ingest_columns = {entry.id, body.at("sql")};
   } else if (entry.kind == "correction") {
     table.corrections.push_back(ReadCorrection(entry, body));
+  } else if (entry.kind == "retention") {
+    table.retention = {entry.id, body.at("seconds"), body.at("except")};
   } else if (entry.kind == "rows") {
     table.chunks.push_back({entry.id, body.at("place"), body.at("size"), entry.name});
   } else if (entry.kind == "video") {
@@ -130,6 +132,9 @@ void AddToTable(const Entry& entry, const Json& body,
     for (const auto& [name, value] : body.at("metadata").items())
       video.metadata[name] = ReadValue(value);
     video.transcript = body.value("transcript", "");
+    video.arrival = body.value("arrival", entry.id);
+    if (body.contains("host")) video.recording = {.host = body["host"]};
+    if (body.contains("frozen_at")) video.recording.value().frozen_at = body["frozen_at"].get<std::int64_t>();
     table.videos.push_back(std::move(video));
   }
 }
@@ -158,11 +163,14 @@ Entry ToEntry(const VirtualColumn& column, std::int64_t table) {
 Entry ToEntry(const Video& video, std::int64_t table) {
   Json metadata = Json::object();
   for (const auto& [name, value] : video.metadata) metadata[name] = WriteValue(value);
-  const Json body = {{"segment", video.segment.id},
+  Json body = {{"segment", video.segment.id},
                      {"size", video.stamp.size},
                      {"modified", video.stamp.modified},
                      {"metadata", metadata},
                      {"transcript", video.transcript}};
+  if (video.arrival != 0) body["arrival"] = video.arrival;
+  if (video.recording) body["host"] = video.recording->host;
+  if (video.recording && video.recording->frozen_at) body["frozen_at"] = *video.recording->frozen_at;
   return {video.id, "video", table, video.source, body.dump()};
 }
 
@@ -191,6 +199,11 @@ Entry ToEntry(const Correction& correction, std::int64_t table) {
   if (correction.of_label) body["of_label"] = *correction.of_label;
   if (correction.of_box) body["of_box"] = WriteBox(*correction.of_box);
   return {correction.id, "correction", table, correction.column, body.dump()};
+}
+
+Entry ToEntry(const Retention& retention, std::int64_t table) {
+  const Json body = {{"seconds", retention.seconds}, {"except", retention.except}};
+  return {retention.id, "retention", table, "", body.dump()};
 }
 
 Entry ToEntry(const AccuracyEntry& declared) {

@@ -29,6 +29,7 @@ Entry ToEntry(const HintEntry& hint, std::int64_t table);
 Entry ToEntry(const IndexEntry& index, std::int64_t table);
 Entry ToEntry(const IngestColumns& columns, std::int64_t table);
 Entry ToEntry(const Correction& correction, std::int64_t table);
+Entry ToEntry(const Retention& retention, std::int64_t table);
 Entry ToEntry(const AccuracyEntry& declared);
 Entry ToEntry(const FaceEntry& face);
 Entry ToEntry(const FunctionEntry& function);

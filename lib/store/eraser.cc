@@ -71,6 +71,7 @@ absl::StatusOr<std::int64_t> Eraser::EraseSegment(std::int64_t segment) {
       "DELETE FROM results WHERE call IN (SELECT id FROM calls) AND segment = ? RETURNING head",
       {segment}, [&](const Sqlite::Row& row) { erased += ResultsIn(row.Bytes(0)); }));
   RETURN_IF_ERROR(db_.Run("DELETE FROM frame_indexes WHERE segment = ?", {segment}));
+  RETURN_IF_ERROR(db_.Run("DELETE FROM fragments WHERE segment = ?", {segment}));
   RETURN_IF_ERROR(db_.Run("DELETE FROM segments WHERE id = ?", {segment}));
   return erased;
 }

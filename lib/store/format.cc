@@ -37,6 +37,15 @@ constexpr auto kSchema = std::to_array<std::string_view>({
          head BLOB NOT NULL, data BLOB NOT NULL, scores BLOB NOT NULL, boxes BLOB NOT NULL,
          UNIQUE (digest, field)))",
     "CREATE TABLE statistics (key BLOB PRIMARY KEY, count REAL NOT NULL, sum REAL NOT NULL)",
+    R"(CREATE TABLE fragments (
+      id INTEGER PRIMARY KEY AUTOINCREMENT, segment INTEGER NOT NULL, arrived INTEGER NOT NULL,
+      kept_by INTEGER NOT NULL, first_frame INTEGER NOT NULL, end_frame INTEGER NOT NULL,
+      start_tick INTEGER NOT NULL, end_tick INTEGER NOT NULL, first_byte INTEGER NOT NULL,
+      size INTEGER NOT NULL, is_last INTEGER NOT NULL, version INTEGER NOT NULL,
+      timeline BLOB NOT NULL, packets BLOB NOT NULL, sound BLOB NOT NULL,
+      UNIQUE (segment, first_frame)))",
+    R"(CREATE TABLE subscriptions (
+      name TEXT PRIMARY KEY COLLATE NOCASE, query BLOB NOT NULL, cursor BLOB NOT NULL))",
     "CREATE INDEX entries_added ON entries (added)",
     "CREATE INDEX entries_removed ON entries (removed)",
 });

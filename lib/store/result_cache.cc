@@ -12,15 +12,19 @@ namespace viva {
 
 using Blob = Sqlite::Blob;
 
-CallKey::CallKey(const Term& call)
-    : function(call.function->signature().name),
-      version(call.function->signature().version),
-      type(IsForEachEdit(call) ? call.type.element() : call.type),
+CallKey::CallKey(std::string digest, std::string function, std::string version, Type type)
+    : digest(std::move(digest)),
+      function(std::move(function)),
+      version(std::move(version)),
+      type(std::move(type)),
       // A commit rewrites the chunks that it adds to, and an index reads one for each row that it
       // chooses, so chunks of large values are short.
-      frames_per_chunk(type == Type::Vector() ? 64 : kMostFramesAChunk),
-      on_gpu(call.function->signature().on_gpu),
-      reads_stretches(ReadsStretches(call)) {
+      frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {}
+
+CallKey::CallKey(const Term& call)
+    : CallKey("", call.function->signature().name, call.function->signature().version, IsForEachEdit(call) ? call.type.element() : call.type) {
+  on_gpu = call.function->signature().on_gpu;
+  reads_stretches = ReadsStretches(call);
   Hasher hasher;
   hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
   for (const TermPtr& argument : call.args) {
@@ -86,7 +90,7 @@ absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
   const auto& [digest, segment, chunk] = address;
   ASSIGN_OR_RETURN(
       const PackedChunk packed,
-      PackedChunk::Read(
+      mode_ == Mode::kBlank ? PackedChunk() : PackedChunk::Read(
           db_,
           "results WHERE call = (SELECT id FROM calls WHERE key = ?) AND segment = ? AND chunk = ?",
           {Blob{digest}, segment, chunk}, call.type, wanted));
@@ -110,7 +114,7 @@ void ResultCache::Add(const CallKey& call, std::int64_t segment, std::uint32_t c
 }
 
 absl::Status ResultCache::Commit() {
-  if (mode_ == Mode::kScratch) return absl::OkStatus();
+  if (mode_ != Mode::kKept) return absl::OkStatus();
   const std::scoped_lock turn(commit_turn_);
   std::unique_lock lock(mutex_);
   const std::map<Address, Uncommitted> taken = uncommitted_;

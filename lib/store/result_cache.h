@@ -20,6 +20,8 @@ namespace viva {
 struct CallKey {
   // Requires a term of kind kCall.
   explicit CallKey(const Term& call);
+  // For reading results whose call is not at hand.
+  CallKey(std::string digest, std::string function, std::string version, Type type);
 
   // Whether an argument is neither a constant nor the frame.
   static bool Varies(const Term& argument);
@@ -31,8 +33,8 @@ struct CallKey {
   std::string version;
   Type type;
   std::uint32_t frames_per_chunk;
-  bool on_gpu;  // It is recorded, and no part of the digest: any device answers for all.
-  bool reads_stretches;
+  bool on_gpu = false;  // It is recorded, and no part of the digest: any device answers for all.
+  bool reads_stretches = false;
 };
 
 // The results of calls, by source frame. They are readable once added, and reach the file with the
@@ -60,6 +62,7 @@ class ResultCache {
   enum class Mode : std::uint8_t {
     kKept,
     kScratch,  // What is added stays in memory, whatever is committed.
+    kBlank,    // The same, and Read finds nothing else.
   };
 
   ResultCache(Sqlite& db, Mode mode) : db_(db), mode_(mode) {}
@@ -84,6 +87,8 @@ class ResultCache {
 
   // The rest are about the file alone, so commit first. They are in result_upkeep.cc.
   absl::StatusOr<std::vector<Version>> Versions();
+  // The chunks that it has of the call on the segment, in order.
+  absl::StatusOr<Rows> ChunksOf(const CallKey& call, std::int64_t segment);
   // What cannot be read counts as none.
   std::vector<std::string> VersionsOf(std::string_view function);
   absl::StatusOr<Inventory> TakeInventory(const Version& key);

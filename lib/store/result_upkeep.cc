@@ -22,6 +22,14 @@ absl::StatusOr<std::vector<ResultCache::Version>> ResultCache::Versions() {
   return versions;
 }
 
+absl::StatusOr<Rows> ResultCache::ChunksOf(const CallKey& call, std::int64_t segment) {
+  Rows chunks;
+  RETURN_IF_ERROR(db_.Query(
+      "SELECT chunk FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) AND segment = ? ORDER BY chunk",
+      {Sqlite::Blob{call.digest}, segment}, [&](const Sqlite::Row& row) { chunks.push_back(row.Int(0)); }));
+  return chunks;
+}
+
 std::vector<std::string> ResultCache::VersionsOf(std::string_view function) {
   std::vector<std::string> versions;
   for (const Version& key : Versions().value_or(std::vector<Version>())) {

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/segment.h"
+#include "store/fragment_store.h"
 #include "store/sqlite.h"
 
 namespace viva {
@@ -27,6 +28,9 @@ class SegmentStore {
   absl::StatusOr<std::string> Timeline(std::int64_t segment, int version) const;
   absl::StatusOr<std::string> Packets(std::int64_t segment, int version) const;
   absl::StatusOr<std::string> Sound(std::int64_t segment, int version) const;
+
+  // A recording has these in place of an index.
+  FragmentStore fragments() const { return FragmentStore(db_); }
 
  private:
   Sqlite& db_;

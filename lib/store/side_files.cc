@@ -41,7 +41,15 @@ absl::StatusOr<std::int64_t> AppendTo(const fs::path& file, std::string_view byt
 }  // namespace
 
 SideFiles::SideFiles(const fs::path& database) : is_temporary_(database.empty()) {
-  if (!is_temporary_) folder_ = fs::absolute(database) += "-files";
+  if (is_temporary_) return;
+  folder_ = fs::absolute(database) += "-files";
+  recordings_ = RecordingsBeside(fs::absolute(database).lexically_normal());
+}
+
+absl::StatusOr<fs::path> SideFiles::RecordingsFolder() {
+  if (!is_temporary_) return recordings_;
+  RETURN_IF_ERROR(MakeFolder());
+  return PathOf("recordings");
 }
 
 SideFiles::~SideFiles() {

@@ -12,6 +12,9 @@
 
 namespace viva {
 
+// Recordings cannot be made again, and so have a folder of their own.
+inline std::filesystem::path RecordingsBeside(std::filesystem::path database) { return database += "-recordings"; }
+
 // The folder beside a database, for what is too large for it and can be made again: vector indexes
 // and stored images. It does not exist until something is written. Thread-safe.
 class SideFiles {
@@ -21,6 +24,9 @@ class SideFiles {
   SideFiles(const SideFiles&) = delete;
   SideFiles& operator=(const SideFiles&) = delete;
   ~SideFiles();
+
+  // That of RecordingsBeside or, for a temporary database, one that goes with it. It may not exist.
+  absl::StatusOr<std::filesystem::path> RecordingsFolder();
 
   // Empty while a temporary folder has not been made.
   std::filesystem::path PathOf(std::string_view name) const;
@@ -44,6 +50,7 @@ class SideFiles {
   const bool is_temporary_;
   mutable std::mutex mutex_;
   std::filesystem::path folder_;
+  std::filesystem::path recordings_;
 };
 
 }  // namespace viva

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/segment.h"
+#include "core/stopwatch.h"
+
+namespace viva {
+
+// Whether it is a URL that Recorder takes, "pipe:N", or the path of a named pipe.
+absl::Status CheckLiveSource(const std::string& source);
+
+// Writes a live source to files, on a thread of its own, and connects again when the sender drops.
+// It knows of no database, so it can run on a worker. Thread-safe.
+class Recorder {
+ public:
+  struct Options {
+    std::string source;
+    std::string stem;  // The files' path, but for the time and the extension.
+    double seconds_a_file = 0;
+    double timeout_seconds = 0;
+  };
+
+  struct Written {
+    std::string file;
+    Segment description;  // Of the recording's first fragment, with the time at which it began.
+    Fragment fragment;
+  };
+
+  struct News {
+    std::vector<Written> written;
+    std::vector<std::string> warnings;
+    bool is_connected = false;
+    std::string problem;              // Why it is not.
+    std::optional<absl::Status> end;  // Once it has ended, and all that it wrote has been told.
+  };
+
+  explicit Recorder(Options options);
+
+  // What has happened since the last call. It waits so long for a fragment or the end.
+  News Take(double seconds);
+  // The file under way ends at the next keyframe.
+  void StartAnew();
+  // It writes what it has, and ends.
+  void Stop() { thread_.request_stop(); }
+
+ private:
+  class Connection;
+
+  absl::Status Run(const std::stop_token& stop);
+  void Tell(const auto& change);
+
+  const Options options_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  News news_;
+  bool starts_anew_ = false;
+  Stopwatch since_taken_;
+  absl::Time recorded_until_ = absl::InfinitePast();  // The thread's own.
+  std::jthread thread_;
+};
+
+}  // namespace viva

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/segment.h"
+#include "media/frame_index.h"
+#include "media/frame_reader.h"
+
+// Reads the fragments that a recording has left as one video. Errors give the cause alone.
+
+namespace viva {
+
+// It has the segment's length. The frames that no fragment holds are evenly spaced.
+absl::StatusOr<Timeline> JoinTimelines(const Fragments& fragments, const Segment& segment);
+
+// The fragments' bytes with no gaps between them, which the next two are about.
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::string& file, const Fragments& fragments);
+// A frame that no fragment holds is null, and not damaged.
+absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source, const Fragments& fragments);
+// It is empty if none has sound.
+absl::StatusOr<PacketIndex> JoinSound(const Fragments& fragments);
+
+}  // namespace viva

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/status.h"
+#include "store/sqlite.h"
+
+namespace viva {
+
+// How far each named subscription has got. Of its query only a hash is kept, as that may name a
+// person.
+class SubscriptionStore {
+ public:
+  struct Saved {
+    std::string query;
+    std::string cursor;
+  };
+
+  explicit SubscriptionStore(Sqlite& db) : db_(db) {}
+
+  absl::StatusOr<std::optional<Saved>> Find(std::string_view name) const {
+    std::optional<Saved> found;
+    RETURN_IF_ERROR(db_.Query("SELECT query, cursor FROM subscriptions WHERE name = ?", {name}, [&](const Sqlite::Row& row) {
+      found = {std::string(row.Bytes(0)), std::string(row.Bytes(1))};
+    }));
+    return found;
+  }
+
+  absl::Status Put(std::string_view name, const Saved& saved) {
+    return Write("INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?)", {name, Sqlite::Blob{saved.query}, Sqlite::Blob{saved.cursor}});
+  }
+
+  absl::Status Remove(std::string_view name) { return Write("DELETE FROM subscriptions WHERE name = ?", {name}); }
+
+ private:
+  absl::Status Write(std::string_view sql, Sqlite::Arguments arguments) {
+    return db_.Transact(Sqlite::Access::kWrite, [&] { return db_.Run(sql, arguments); });
+  }
+
+  Sqlite& db_;
+};
+
+}  // namespace viva
