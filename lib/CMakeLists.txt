@@ -63,7 +63,8 @@ viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core stats store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
 viva_layer(plan USES core sql stats store)
 viva_layer(exec USES core stats store files media vision vector plan)
-viva_layer(database USES core sql stats store files media model vision functions plan exec)
+viva_layer(database USES core sql stats store files media model vision functions plan exec
+           OWNS nlohmann_json::nlohmann_json)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(

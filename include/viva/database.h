@@ -99,7 +99,7 @@ class Database {
   absl::Status UndropTable(std::string_view table);
 
   // Checks what Result::Receipt gave against this database and the videos, and runs each function
-  // again on `sample` frames at random. It writes nothing. Only a receipt that cannot be read is an
+  // again on `sample` frames at random. It stores no result. Only a receipt that cannot be read is an
   // error.
   absl::StatusOr<Verification> Verify(std::string_view receipt, std::int64_t sample = 20,
                                       const RunOptions& options = {});

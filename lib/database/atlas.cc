@@ -5,6 +5,7 @@
 
 #include "core/status.h"
 #include "exec/video_access.h"
+#include "plan/planner.h"
 
 namespace viva {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 void AddTablesRead(const QueryNode& query, const Catalog& catalog,
                    std::vector<const Table*>& tables) {
   for (const SourceNode& source : query.from) {
-    if (const Table* table = FindNamed(catalog.tables, source.table)) tables.push_back(table);
+    if (const auto table = TableIn(catalog, source); table.ok()) tables.push_back(*table);
     for (const auto& inner : source.subqueries) AddTablesRead(*inner, catalog, tables);
   }
 }
@@ -32,7 +33,7 @@ const Video* Atlas::Find(std::string_view source) {
   if (by_source_.empty() && data_.catalog) {
     std::vector<const Table*> tables;
     if (data_.query) AddTablesRead(NodeOf(*data_.query), *data_.catalog, tables);
-    for (const Table& table : data_.catalog->tables) tables.push_back(&table);
+    std::ranges::reverse_copy(data_.catalog->AllTables(), std::back_inserter(tables));
     for (const Table* table : tables) {
       for (const Video& video : table->videos) by_source_.emplace(video.source, &video);
     }

@@ -7,6 +7,7 @@
 #include "core/bytes.h"
 #include "core/digest.h"
 #include "database/result_data.h"
+#include "database/snapshot.h"
 #include "plan/planner.h"
 #include "stats/random.h"
 
@@ -43,16 +44,18 @@ struct Drawing {
 absl::StatusOr<Result> Audit(Session& session, const statement::Audit& audit) {
   if (audit.frames < 2 || audit.frames > kMostAudited)
     return QueryError("an audit takes from 2 to ", kMostAudited, " frames, not ", audit.frames);
-  const QueryNode& query = NodeOf(audit.query);
+  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, audit.query));
+  const std::shared_ptr<const Catalog>& catalog = snapshot.catalog;
+  const QueryNode& query = NodeOf(snapshot.query);
   QueryNode rows{.from = query.from, .settings = query.settings};
   const Accuracy& accuracy = query.settings.accuracy;
   if (!rows.IsOneTable() ||
       accuracy != Accuracy{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy})
     return QueryError("an audit is of an exact query on one video table");
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  RETURN_IF_ERROR(CheckQuery(session, *catalog, audit.query).status());
-  ASSIGN_OR_RETURN(const Table* table,
-                   FindVideoTable(*catalog, {rows.from[0].table, rows.from[0].position}));
+  RETURN_IF_ERROR(CheckQuery(session, *catalog, snapshot.query).status());
+  SourceNode videos = rows.from[0];
+  videos.kind = SourceNode::Kind::kVideos;
+  ASSIGN_OR_RETURN(const Table* table, TableIn(*catalog, videos));
   std::optional<Expr> judged;
   if (query.where)
     SplitCondition(*query.where, *table,

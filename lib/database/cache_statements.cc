@@ -6,7 +6,7 @@
 #include "database/result_data.h"
 #include "exec/stored_images.h"
 #include "exec/table_index.h"
-#include "exec/video_access.h"
+#include "exec/timing.h"
 #include "model/settings.h"
 #include "plan/nearest.h"
 #include "sql/location.h"
@@ -62,9 +62,8 @@ absl::StatusOr<std::vector<Holding>> ListHoldings(Store& store, const Catalog& c
 }
 
 absl::StatusOr<Rows> RowsOf(const Video& video, std::optional<double> fps, const Archive& archive) {
-  if (!fps) return RowRange(0, video.segment.frames);
-  ASSIGN_OR_RETURN(const Timeline timeline, LoadTimeline(video, archive));
-  return timeline.Sample(*fps);
+  ASSIGN_OR_RETURN(const Timing timing, Timing::HasEveryFrame(video, fps) ? Timing() : Timing::Of(video, fps, archive));
+  return timing.listed ? *timing.listed : RowRange(0, video.segment.frames);
 }
 
 // The share of rows that have a result, in the tables where any has. NULL if there is no such

@@ -1,6 +1,8 @@
 #include "database/engine.h"
 
+#include "database/audience.h"
 #include "database/materialize.h"
+#include "database/streams.h"
 #include "exec/join_table.h"
 #include "model/gpus.h"
 #include "store/format.h"
@@ -23,11 +25,20 @@ Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use u
                                   const ExampleEmbedder& examples) const {
   Registry registry = functions.RegistryFor(catalog, use, scanned, examples);
   AddMaterialized(catalog, store->side_files, registry);
-  return {std::move(registry), zone};
+  Vocabulary vocabulary{std::move(registry), zone};
+  for (const auto& then : catalog.past) {
+    const auto names = std::make_shared<const Registry>(VocabularyFor(*then, use, scanned, examples).registry);
+    for (const Table& table : then->tables) vocabulary.past[&table] = names;
+  }
+  return vocabulary;
 }
 
-QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog) {
-  QueryContext context{std::move(catalog), *store, pool, monitor, archive};
+absl::Status Session::CheckWritable() const {
+  return options.read_only ? StorageError(store->file->name(), " was opened read-only") : absl::OkStatus();
+}
+
+QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog, Store& other) {
+  QueryContext context{std::move(catalog), other, pool, monitor, archive};
   context.courier = courier;
   context.tables = std::make_shared<JoinTables>();
   context.indexes = &indexes;
@@ -71,7 +82,10 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
 }
 
 Engine::Engine(std::shared_ptr<Store> store, DatabaseOptions options, Gpus gpus)
-    : parts_(std::make_unique<Parts>(std::move(store), std::move(options), std::move(gpus))) {}
+    : parts_(std::make_unique<Parts>(std::move(store), std::move(options), std::move(gpus))),
+ audience_(std::make_unique<Audience>()), streams_(std::make_unique<Streams>(*this)) {}
+
+Engine::~Engine() = default;
 
 void Engine::Begin(Session& session, Parts& parts) {
   const auto poll = [&session] { return session.monitor.Poll(); };
@@ -111,8 +125,11 @@ void Engine::Close() {
   // A forked process has none of the workers to wait for, and must leave the parent's file alone.
   if (getpid() != process_) {
     std::ignore = parts_.release();
+    std::ignore = streams_.release();
     return;
   }
+  // They write what they have first.
+  if (!ThreadPool::OnWorker()) streams_->StopAll();
   std::unique_lock lock(mutex_);
   closing_.request_stop();
   if (ThreadPool::OnWorker()) return;  // It cannot wait for itself; the destructor does the rest.

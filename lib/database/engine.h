@@ -33,7 +33,9 @@ struct ConnectionSettings {
   std::atomic<double> hourly_price = -1;  // Negative until it is set.
 };
 
+class Audience;
 class Engine;
+class Streams;
 
 // What a statement runs with.
 struct Session {
@@ -42,7 +44,9 @@ struct Session {
   Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
                            const FunctionCatalog::Scanned& scanned = {},
                            const ExampleEmbedder& examples = {}) const;
-  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog);
+  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog) { return ContextFor(std::move(catalog), *store); }
+  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog, Store& other);
+  absl::Status CheckWritable() const;
   // In dollars, of this machine and any cluster.
   double HourlyPrice() const;
 
@@ -56,7 +60,7 @@ struct Session {
   Monitor monitor;
   ConnectionSettings& settings;
   std::weak_ptr<Engine> engine;
-  const absl::TimeZone zone = settings.zone;  // As the statement found it.
+  absl::TimeZone zone = settings.zone;  // As the statement found it.
   Archive archive{};
   std::shared_ptr<Courier> courier{};  // Null without a cluster.
   bool fetches_on = false;             // What it has started fetching is not stopped at its end.
@@ -69,6 +73,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
                                                       DatabaseOptions options);
 
   Engine(std::shared_ptr<Store> store, DatabaseOptions options, Gpus gpus);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  Streams& streams() const { return *streams_; }
+  Audience& audience() const { return *audience_; }
 
   // Runs `statement(Session&)`, which returns a Status or a StatusOr, and keeps the parts open for
   // it.
@@ -117,6 +127,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::condition_variable left_;
   int statements_ = 0;
   std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Audience> audience_;
+  std::unique_ptr<Streams> streams_;  // Last, since its threads run statements.
 };
 
 }  // namespace viva

@@ -115,8 +115,7 @@ absl::Status EnrollFace(Session& session, std::string_view name, std::span<const
   RETURN_IF_ERROR(CheckName("person", name));
   if (name == kUnknownPerson)
     return QueryError("no one can be called '", name, "': that is the label of everyone else");
-  if (session.options.read_only)
-    return StorageError(session.store->file->name(), " was opened read-only");
+  RETURN_IF_ERROR(session.CheckWritable());
   if (photos.empty()) return QueryError("cannot enroll ", name, ": no photo was given");
   ASSIGN_OR_RETURN(const std::vector<NamedPhoto> listed, ListPhotos(photos));
   const auto refusal = [&](std::size_t photo, const absl::Status& cause) {

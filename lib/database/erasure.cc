@@ -29,7 +29,10 @@ absl::StatusOr<Result> Erasure::Run(absl::FunctionRef<absl::Status()> body, Quer
     Warn(
         "another process is reading the database, so what was erased stays in its files until the "
         "last one closes it, or a later PURGE");
+  return Report(std::move(report));
+}
 
+absl::StatusOr<Result> Erasure::Report(QueryReport report) const {
   for (const std::string& warning : warnings_)
     session_.Log(LogLevel::kWarning, report.warnings.emplace_back(warning));
   std::vector<std::vector<Value>> rows = {{"videos", counts.videos},
@@ -40,7 +43,8 @@ absl::StatusOr<Result> Erasure::Run(absl::FunctionRef<absl::Status()> body, Quer
                                           {"cached results", counts.results},
                                           {"transcripts", counts.transcripts},
                                           {"files of stored images", counts.stored_image_files},
-                                          {"files of indexes", counts.index_files}};
+                                          {"files of indexes", counts.index_files},
+ {"bytes of recordings", counts.recorded_bytes}};
   return MakeResult({{"what", Type::Text()}, {"erased", Type::BigInt()}}, rows, std::move(report));
 }
 

@@ -16,6 +16,10 @@ namespace viva {
 // Each is in the file of its name.
 absl::StatusOr<Result> Purge(Session& session, const statement::Purge& purge);
 absl::StatusOr<Result> DropFace(Session& session, const statement::DropFace& drop);
+// The second half of Purge, once the stretches are found. `deleted` are videos of older versions.
+absl::StatusOr<Result> PurgeStretches(Session& session, const Catalog& catalog, const Table& table, const std::map<const Video*, Stretches>& found, std::span<const Video> deleted, QueryReport report);
+// Whether any of the stretches has some of that time.
+bool Touches(const Stretches& stretches, double start, double end);
 
 // What those two share: one transaction, the counts of what it erased, and the cleaning up after.
 class Erasure {
@@ -30,12 +34,15 @@ class Erasure {
     std::int64_t transcripts = 0;
     std::int64_t stored_image_files = 0;
     std::int64_t index_files = 0;
+    std::int64_t recorded_bytes = 0;
   };
 
   explicit Erasure(Session& session) : eraser(*session.store->file), session_(session) {}
 
   // Runs `body`, and then rids the files of what it deleted. Gives a row for each count.
   absl::StatusOr<Result> Run(absl::FunctionRef<absl::Status()> body, QueryReport report = {});
+  // Just those rows.
+  absl::StatusOr<Result> Report(QueryReport report) const;
 
   // The rest are for the body.
 

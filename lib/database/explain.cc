@@ -8,6 +8,7 @@
 #include "database/plan_choice.h"
 #include "database/result_data.h"
 #include "database/samples.h"
+#include "database/snapshot.h"
 #include "plan/hinting.h"
 #include "plan/hints.h"
 #include "plan/outline.h"
@@ -132,8 +133,10 @@ class Report {
 void AddHints(const QueryPlan& plan, const Settings& settings, const QueryContext& context,
               Report& report) {
   const auto [deciding, ordering] = HintsIn(plan);
-  for (const Table& table : context.catalog->tables) {
-    for (const HintEntry& hint : table.hints) {
+  HintNames seen;
+  for (const Table* table : context.catalog->AllTables()) {
+    for (const HintEntry& hint : table->hints) {
+      if (!seen.insert(hint.name).second) continue;
       std::string use;
       if (deciding.contains(hint.name)) {
         const Mean error = context.measurements.ErrorOf(hint);
@@ -158,11 +161,11 @@ double RoundForecast(double number) {
 }
 
 absl::StatusOr<Result> Explain(Session& session, const statement::Explain& explain) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  QueryContext context = session.ContextFor(catalog);
+  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, explain.query));
+  QueryContext context = session.ContextFor(snapshot.catalog);
   ASSIGN_OR_RETURN(
       const ChosenPlan chosen,
-      ChoosePlan(session, context, explain.query, explain.analyze ? Use::kRun : Use::kCheckTypes));
+      ChoosePlan(session, context, snapshot.query, explain.analyze ? Use::kRun : Use::kCheckTypes));
   context.is_explained = true;
   ASSIGN_OR_RETURN(const PlanCost forecast, Forecast(chosen.plan, context, kForecast));
 
@@ -194,12 +197,12 @@ absl::StatusOr<Result> Explain(Session& session, const statement::Explain& expla
 absl::StatusOr<Result> Explain(Session& session, const statement::ExplainSample& explain) {
   if (explain.frames < 1) return QueryError("a sample takes 1 frame or more, not ", explain.frames);
   const Stopwatch watch;
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  QueryContext context = session.ContextFor(catalog);
-  ASSIGN_OR_RETURN(const ChosenPlan chosen, ChoosePlan(session, context, explain.query, Use::kRun));
+  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, explain.query));
+  QueryContext context = session.ContextFor(snapshot.catalog);
+  ASSIGN_OR_RETURN(const ChosenPlan chosen, ChoosePlan(session, context, snapshot.query, Use::kRun));
   ASSIGN_OR_RETURN(Trial trial, TryOnSample(chosen.plan, explain.frames, context));
 
-  const auto data = NewResultData(session, catalog, explain.query);
+  const auto data = NewResultData(session, snapshot.catalog, snapshot.query);
   for (Batch& rows : trial.rows) RETURN_IF_ERROR(data->rows.Add(std::move(rows)));
   data->report = ReportOn(session, context, watch);
   data->report.columns = std::move(trial.columns);

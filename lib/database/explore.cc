@@ -10,6 +10,7 @@
 #include "database/plan_choice.h"
 #include "database/result_data.h"
 #include "database/samples.h"
+#include "database/snapshot.h"
 #include "plan/hinting.h"
 #include "stats/binomial.h"
 
@@ -197,12 +198,12 @@ absl::StatusOr<Result> Explore(Session& session, const statement::Explore& explo
   const std::int64_t frames = explore.frames.value_or(kDefaultComparedRows);
   if (frames < 1) return QueryError("a sample takes 1 frame or more, not ", frames);
   const Stopwatch watch;
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  QueryContext context = session.ContextFor(catalog);
-  Explorer explorer(session, context, explore.query);
+  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, explore.query));
+  QueryContext context = session.ContextFor(snapshot.catalog);
+  Explorer explorer(session, context, snapshot.query);
   ASSIGN_OR_RETURN(const auto rows, std::move(explorer).Run(frames));
 
-  const auto data = NewResultData(session, catalog, explore.query);
+  const auto data = NewResultData(session, snapshot.catalog, snapshot.query);
   data->report = ReportOn(session, context, watch);
   data->report.columns = ExplorationColumns();
   data->report.guarantee = {"best-effort",

@@ -87,7 +87,11 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
   for (const auto& [name, entry] : catalog.functions)
     add(name, MakeAbsentFunction(entry.signature));
   const std::scoped_lock lock(mutex_);
-  for (const auto& [name, function] : registered_) add(function->signature().name, function);
+  for (const auto& [name, function] : registered_) {
+    const auto then = catalog.functions.find(name);
+    if (!catalog.pins_functions || (then != catalog.functions.end() && then->second.signature.version == function->signature().version))
+      add(function->signature().name, function);
+  }
   AddClassify(registry);
   AddSimilarity(std::move(models), registry);
   return registry;

@@ -57,6 +57,7 @@ absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before, Se
                                 const std::stop_token& stop) {
   Files& files = *session.archive.files;
   Store& store = *session.store;
+  if (before && before->recording) return *before;
   if (before && files.StampOf(path) == before->stamp)
     return Video{0, path, before->stamp, before->segment};
   const auto examine = [&](Order::Kind kind) {
@@ -179,6 +180,7 @@ absl::Status Record(const Table& table, const std::vector<File>& files,
 
     Video video = *file.video;
     if (old) std::tie(video.id, video.metadata) = std::tie(old->id, old->metadata);
+    if (old && old->segment.id == video.segment.id) video.arrival = old->arrival;
     RETURN_IF_ERROR(schema.Apply(file.metadata, video));
     const Entry entry = ToEntry(video, table.id);
     if (!old || old->source != video.source || ToEntry(*old, table.id).body != entry.body)
@@ -230,15 +232,14 @@ absl::Status NothingReadable(const IngestReport& report) {
 // `list` is called once the request is known to be sound.
 absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view table_name,
                                           absl::FunctionRef<std::vector<File>()> list,
-                                          const IngestOptions& options) {
+                                          const IngestOptions& options, bool were_just_recorded = false) {
   RETURN_IF_ERROR(CheckName("table", table_name));
   if (const std::string& encoding = options.subtitle_encoding;
       !encoding.empty() && !IsEncoding(encoding))
     return QueryError(
         "subtitle_encoding must be one that iconv knows, such as \"windows-1252\", not \"",
         encoding, "\"");
-  if (session.options.read_only)
-    return StorageError(session.store->file->name(), " was opened read-only");
+  RETURN_IF_ERROR(session.CheckWritable());
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckTable(FindNamed(before->tables, table_name), options.fps));
   std::vector<File> files = list();
@@ -260,6 +261,9 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
     }
     report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
     file.metadata = options.metadata;
+    if (were_just_recorded && !file.video->Start()) {
+      file.metadata.emplace(file.metadata.begin(), kRecordedAt, absl::FromUnixNanos(file.video->stamp.modified) - absl::Seconds(file.video->segment.duration));
+    }
     if (options.metadata_for) {
       ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.path));
       file.metadata.insert(file.metadata.end(), own.begin(), own.end());
@@ -319,6 +323,25 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
                                     const IngestOptions& options) {
   return IngestListed(
       session, table_name, [&] { return ListAll(sources, *session.archive.files); }, options);
+}
+
+absl::StatusOr<IngestReport> IngestArrivals(Session& session, std::string_view table_name, const std::vector<std::string>& files, const IngestOptions& options) {
+  return IngestListed(session, table_name, [&] { return ListAll(files, *session.archive.files); }, options, true);
+}
+
+absl::Status PrepareTable(Session& session, std::string_view table_name, const IngestOptions& options) {
+  RETURN_IF_ERROR(CheckName("table", table_name));
+  return session.store->catalog.Change("create stream", [&](const Catalog& catalog, CatalogEdit& edit) {
+    const Table* table = FindNamed(catalog.tables, table_name);
+    RETURN_IF_ERROR(CheckTable(table, options.fps));
+    Table created{.name = std::string(table_name), .fps = options.fps};
+    if (!table) created.id = edit.Put(ToEntry(created));
+    MetadataSchema schema(table ? *table : created, session.zone);
+    Video any{.source = "the stream"};
+    RETURN_IF_ERROR(schema.Apply(options.metadata, any));
+    schema.Save(edit);
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,

@@ -62,8 +62,7 @@ absl::StatusOr<Result> Materialize(Session& session, const statement::Materializ
   const Accuracy& accuracy = query.settings.accuracy;
   if (accuracy.error || accuracy.relative_error || accuracy.recall || accuracy.precision)
     return QueryError("MATERIALIZE takes a budget, but no ERROR, RECALL or PRECISION");
-  if (session.options.read_only)
-    return StorageError(session.store->file->name(), " was opened read-only");
+  RETURN_IF_ERROR(session.CheckWritable());
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table,
                    FindTable(*catalog, {query.from[0].table, query.from[0].position}));

@@ -1,19 +1,15 @@
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "database/edits.h"
 #include "database/erasure.h"
+#include "media/recording.h"
 #include "plan/planner.h"
 #include "plan/steps.h"
 
 namespace viva {
 namespace {
-
-bool Touches(const Stretches& stretches, double start, double end) {
-  const auto next =
-      std::ranges::upper_bound(stretches, start + kTimeSlack, {}, &Stretches::value_type::second);
-  return next != stretches.end() && next->first < end - kTimeSlack;
-}
 
 Stretches Outside(const Stretches& times, const Stretches& cuts) {
   Stretches rest;
@@ -51,13 +47,38 @@ class VideoPurge {
     return absl::OkStatus();
   }
 
+  // A recording loses each fragment that the stretches touch. Its bytes go first, so that a crash
+  // leaves none that nothing names.
+  absl::Status AddRecording(const Video& video, const Stretches& times) {
+    ASSIGN_OR_RETURN(const Fragments all, AllFragmentsOf(video));
+    Fragments& gone = fragments_[video.segment.id];
+    Stretches widened;
+    bool keeps_some = false;
+    for (const Fragment& fragment : all) {
+      if (Touches(times, fragment.StartSeconds(), fragment.EndSeconds())) {
+        gone.push_back(fragment);
+        widened.emplace_back(fragment.StartSeconds(), fragment.EndSeconds());
+      } else {
+        keeps_some |= fragment.first_frame < video.segment.frames;
+      }
+    }
+    if (gone.empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(Add(video, keeps_some ? widened : Stretches{{0, video.segment.duration}}));
+    return EraseBytes(video, gone, gone.size() == all.size());
+  }
+
   // Its results stay if some table has the same content under another name.
-  void AddDeleted(const Video& video) {
+  absl::Status AddDeleted(const Video& video, const Catalog& catalog) {
     whole_.insert(video.source);
     session_.archive.files->Forget(video.source, video.stamp);
+    const auto has_it = [&](const Table& table) { return std::ranges::count(table.videos, video.source, &Video::source) > 0; };
+    if (!video.recording || std::ranges::any_of(catalog.tables, has_it)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Fragments all, AllFragmentsOf(video));
+    return EraseBytes(video, all, true);
   }
 
   absl::Status Run() {
+    for (const auto& [segment, gone] : fragments_) RETURN_IF_ERROR(store_.segments.fragments().Erase(segment, gone));
     ASSIGN_OR_RETURN(const std::vector<Entry> past,
                      store_.catalog.Entries(CatalogStore::Age::kPast));
     for (const Entry& entry : past) {
@@ -95,6 +116,21 @@ class VideoPurge {
   }
 
  private:
+  // With any that have come since, or that a clone lacks.
+  absl::StatusOr<Fragments> AllFragmentsOf(Video video) const {
+    video.segment.frames = std::numeric_limits<std::int64_t>::max();
+    return store_.segments.fragments().Of(video);
+  }
+
+  absl::Status EraseBytes(const Video& video, const Fragments& fragments, bool is_all) {
+    for (const Fragment& fragment : fragments) erasure_.counts.recorded_bytes += fragment.size;
+    const std::string& host = video.recording.value().host;
+    const std::string file = store_.segments.fragments().FileOf(video);
+    if (!host.empty() && session_.courier) return session_.courier->Erase(video, is_all ? Fragments() : fragments);
+    if (!host.empty() && !StampOf(file)) erasure_.Warn(absl::StrCat(file, " is on the worker ", host, "; delete it there"));
+    return EraseFromFile(file, is_all ? Fragments() : fragments);
+  }
+
   absl::Status Edit(const Table& table, CatalogEdit& edit) {
     std::set<std::int64_t> kept;
     for (Video video : table.videos) {
@@ -105,7 +141,7 @@ class VideoPurge {
       }
       in_use_.insert(video.segment.id);
       kept.insert(video.segment.id);
-      if (!times_.contains(video.segment.id)) continue;
+      if (!times_.contains(video.segment.id) || video.recording) continue;
       erasure_.Warn(absl::StrCat(
           table.name, " still lists ", video.source,
           ", so a query may compute its rows again; to prevent that, purge the whole video there"));
@@ -159,6 +195,7 @@ class VideoPurge {
   std::int64_t table_;
   std::map<std::int64_t, Stretches> times_;     // By segment.
   std::map<std::int64_t, Timeline> timelines_;  // Of those that go in part.
+  std::map<std::int64_t, Fragments> fragments_;  // That recordings lose.
   std::set<std::string> whole_;                 // The sources of those that go whole.
   std::set<std::int64_t> earlier_;              // The segments that those had in older versions.
   std::set<std::int64_t> in_use_;               // The segments that some table keeps.
@@ -219,12 +256,25 @@ absl::StatusOr<Result> PurgeRows(Session& session, const Table& table, const Que
 
 }  // namespace
 
+bool Touches(const Stretches& stretches, double start, double end) {
+  const auto next =
+      std::ranges::upper_bound(stretches, start + kTimeSlack, {}, &Stretches::value_type::second);
+  return next != stretches.end() && next->first < end - kTimeSlack;
+}
+
+absl::StatusOr<Result> PurgeStretches(Session& session, const Catalog& catalog, const Table& table, const std::map<const Video*, Stretches>& found, std::span<const Video> deleted, QueryReport report) {
+  Erasure erasure(session);
+  VideoPurge videos(session, erasure, table);
+  for (const auto& [video, times] : found) RETURN_IF_ERROR(video->recording ? videos.AddRecording(*video, times) : videos.Add(*video, times));
+  for (const Video& video : deleted) RETURN_IF_ERROR(videos.AddDeleted(video, catalog));
+  return erasure.Run([&] { return videos.Run(); }, std::move(report));
+}
+
 absl::StatusOr<Result> Purge(Session& session, const statement::Purge& purge) {
   const QueryNode& rows = NodeOf(purge.rows);
   if (!rows.IsOneTable())
     return QueryError("to purge rows, name one table, and at most a condition on it");
-  if (session.options.read_only)
-    return StorageError(session.store->file->name(), " was opened read-only");
+  RETURN_IF_ERROR(session.CheckWritable());
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table,
                    FindTable(*catalog, {rows.from[0].table, rows.from[0].position}));
@@ -232,12 +282,8 @@ absl::StatusOr<Result> Purge(Session& session, const statement::Purge& purge) {
 
   std::map<const Video*, Stretches> found;
   ASSIGN_OR_RETURN(QueryReport report, FindStretches(session, catalog, *table, rows, found));
-  Erasure erasure(session);
-  VideoPurge videos(session, erasure, *table);
-  for (const auto& [video, times] : found) RETURN_IF_ERROR(videos.Add(*video, times));
   ASSIGN_OR_RETURN(const std::vector<Video> deleted, FindDeleted(session, *catalog, *table, rows));
-  for (const Video& video : deleted) videos.AddDeleted(video);
-  return erasure.Run([&] { return videos.Run(); }, std::move(report));
+  return PurgeStretches(session, *catalog, *table, found, deleted, std::move(report));
 }
 
 }  // namespace viva

@@ -5,6 +5,7 @@
 #include "database/advice.h"
 #include "database/plan_choice.h"
 #include "plan/planner.h"
+#include "plan/steps.h"
 
 namespace viva {
 namespace {
@@ -68,6 +69,7 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
   const Stopwatch watch;
   session.monitor.progress = {};
   AdviseIfLong(chosen.plan, context, session);
+  if (settings.accuracy != Accuracy{.model_accuracy = settings.accuracy.model_accuracy}) context.whole_tally->KeepSampled();
   const absl::Status status = Execute(chosen.plan, context, sink);
   QueryReport report = ReportOn(session, context, watch);
   RETURN_IF_ERROR(status);
@@ -81,7 +83,20 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
     if (IsImage(column.type)) column.type = Type::Image();
   }
   report.guarantee = GuaranteeFor(*context.tally, hints, chosen.models);
+  report.provenance = {CallsOf(chosen.plan), context.whole_tally->trail()};
   return report;
+}
+
+std::vector<Provenance::Call> CallsOf(const QueryPlan& plan) {
+  std::vector<Provenance::Call> calls;
+  std::set<std::string> digests;
+  ForEachStep(plan, [&](const Plan& part) {
+    const auto* evaluate = std::get_if<step::Evaluate>(&part.step);
+    for (const TermPtr& call : evaluate ? AllCallsIn(*evaluate) : Terms()) {
+      if (CallKey key(*call); digests.insert(key.digest).second) calls.push_back({call->name, std::move(key)});
+    }
+  });
+  return calls;
 }
 
 absl::StatusOr<QueryReport> FindStretches(Session& session,

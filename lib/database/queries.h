@@ -15,6 +15,17 @@
 
 namespace viva {
 
+// What a query's answer came from.
+struct Provenance {
+  struct Call {
+    std::string name;
+    CallKey key;
+  };
+
+  std::vector<Call> calls;
+  Tally::Trail trail;
+};
+
 // All about a query that has run, but its rows.
 struct QueryReport {
   std::vector<Field> columns;
@@ -22,6 +33,7 @@ struct QueryReport {
   std::vector<std::string> warnings;
   Guarantee guarantee{
       "exact", {}, "Exact: the answer that running every function on every row gives."};
+  std::optional<Provenance> provenance{};
 };
 
 struct ChosenPlan;
@@ -39,6 +51,9 @@ absl::StatusOr<QueryReport> RunQuery(Session& session,
 // The second half of that, in the context that the plan was chosen in.
 absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
                                     const ChosenPlan& chosen, const Settings& settings, Sink sink);
+
+// The distinct calls of all its steps.
+std::vector<Provenance::Call> CallsOf(const QueryPlan& plan);
 
 // From a start up to an end, in order.
 using Stretches = std::vector<std::pair<double, double>>;

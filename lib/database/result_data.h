@@ -33,6 +33,8 @@ struct internal::ResultData {
   RowSpool rows;
   absl::TimeZone zone;
 
+  std::optional<Query> asked;  // Of a SELECT, which can have a receipt; see Snapshot::dated.
+
   // For the footage.
   std::optional<Query> query;
   std::weak_ptr<Engine> engine;
@@ -51,7 +53,7 @@ std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
 // For a statement that only describes. Each row needs a conforming value for each column.
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,
                                   const std::vector<std::vector<Value>>& rows,
-                                  QueryReport report = {});
+                                  QueryReport report = {}, absl::TimeZone zone = absl::UTCTimeZone());
 // For one that changes rows.
 absl::StatusOr<Result> CountResult(std::int64_t rows, QueryReport report);
 

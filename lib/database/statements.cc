@@ -12,29 +12,21 @@
 #include "database/erasure.h"
 #include "database/explain.h"
 #include "database/hint_catalog.h"
+#include "database/history.h"
 #include "database/index_catalog.h"
 #include "database/listings.h"
 #include "database/materialize.h"
 #include "database/prefetch.h"
 #include "database/queries.h"
 #include "database/result_data.h"
+#include "database/retention.h"
 #include "database/schema.h"
+#include "database/select.h"
 #include "database/tables.h"
 #include "sql/location.h"
 
 namespace viva {
 namespace {
-
-absl::StatusOr<Result> Select(Session& session, const Query& query) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
-  const auto data = NewResultData(session, catalog, query);
-  ASSIGN_OR_RETURN(data->report, RunQuery(session, catalog, query, [&](Batch rows) {
-                     return data->rows.Add(std::move(rows));
-                   }));
-  Result result(data);
-  PrefetchNeighbours(session, query, *catalog, result);
-  return result;
-}
 
 absl::Status SetTimeZone(Session& session, const Name& name) {
   const absl::StatusOr<absl::TimeZone> zone = FindTimeZone(name.text);
@@ -88,6 +80,11 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::Audit& audit) { return Audit(session, audit); },
           [&](const statement::Purge& purge) { return Purge(session, purge); },
           [&](const statement::DropFace& drop) { return DropFace(session, drop); },
+          [&](const statement::Clone& clone) { return Done(Clone(session, clone)); },
+          [&](const statement::UndropTable& undrop) { return Done(UndropTable(session, undrop)); },
+          [&](const statement::ShowVersions&) { return ShowVersions(session); },
+          [&](const statement::SetRetention& set) { return SetRetention(session, set); },
+          [&](const statement::ShowRetention&) { return ShowRetention(session); },
           [&](const statement::ShowCache&) { return ShowCache(session); },
           [&](const statement::DropCache& drop) { return DropCache(session, drop); },
           [&](const statement::ShowTables&) { return ShowTables(session); },

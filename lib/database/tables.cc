@@ -6,6 +6,7 @@
 #include "core/values.h"
 #include "database/queries.h"
 #include "database/result_data.h"
+#include "database/snapshot.h"
 #include "plan/planner.h"
 #include "sql/location.h"
 
@@ -86,8 +87,7 @@ absl::Status CheckColumns(const std::vector<Field>& columns) {
 // Whether there is nothing to do, as the table exists and may.
 absl::StatusOr<bool> CheckNewTable(Session& session, const Catalog& catalog,
                                    const statement::CreateTable& create) {
-  if (session.options.read_only)
-    return StorageError(session.store->file->name(), " was opened read-only");
+  RETURN_IF_ERROR(session.CheckWritable());
   RETURN_IF_ERROR(At(CheckName("table", create.table.text), create.table.position));
   const Table* old = FindNamed(catalog.tables, create.table.text);
   if (!old || create.if_not_exists) return old != nullptr;
@@ -142,12 +142,13 @@ Query WithValuesCast(const Query& rows, std::span<const Field> columns) {
 }  // namespace
 
 absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, create.rows.value_or(MakeQuery({}))));
+  const std::shared_ptr<const Catalog>& catalog = snapshot.catalog;
   ASSIGN_OR_RETURN(const bool exists, CheckNewTable(session, *catalog, create));
   QueryReport report{create.columns};
   if (exists) return CountResult(0, report);
   if (create.rows) {
-    ASSIGN_OR_RETURN(report.columns, CheckQuery(session, *catalog, *create.rows));
+    ASSIGN_OR_RETURN(report.columns, CheckQuery(session, *catalog, snapshot.query));
   }
   std::vector<Field> columns = report.columns;
   for (Field& column : columns) column.type = Storable(column.type);
@@ -155,7 +156,7 @@ absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTabl
   NewRows rows;
   if (create.rows) {
     ASSIGN_OR_RETURN(report, RunQuery(
-                                 session, catalog, *create.rows,
+                                 session, catalog, snapshot.query,
                                  [&](Batch batch) { return rows.Add(std::move(batch)); }, columns));
   }
   const std::int64_t count = rows.count();
@@ -180,7 +181,8 @@ absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, 
 }
 
 absl::StatusOr<Result> Insert(Session& session, const statement::Insert& insert) {
-  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, insert.rows));
+  const std::shared_ptr<const Catalog>& catalog = snapshot.catalog;
   ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, insert.table));
   if (table->holds_video())
     return At(QueryError(table->name, " is a video table, which grows by ingest"),
@@ -200,7 +202,7 @@ absl::StatusOr<Result> Insert(Session& session, const statement::Insert& insert)
     return rows.Add(std::move(whole));
   };
   ASSIGN_OR_RETURN(const QueryReport report,
-                   RunQuery(session, catalog, WithValuesCast(insert.rows, given), add, given));
+                   RunQuery(session, catalog, WithValuesCast(snapshot.query, given), add, given));
   const std::int64_t count = rows.count();
   RETURN_IF_ERROR(session.store->catalog.Change(
       "insert", [&](const Catalog& newest, CatalogEdit& edit) -> absl::Status {

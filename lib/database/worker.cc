@@ -2,6 +2,8 @@
 // so it reads video as any database does.
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "core/bytes.h"
 #include "core/recent.h"
@@ -12,6 +14,7 @@
 #include "functions/calls.h"
 #include "functions/models.h"
 #include "functions/signals.h"
+#include "media/recording.h"
 #include "model/gpus.h"
 #include "store/entry.h"
 #include "store/format.h"
@@ -38,6 +41,10 @@ class Worker::Parts {
   const Gpus& gpus() const { return gpus_; }
 
   absl::Status Run(Order order, const std::shared_ptr<Function>& users, Delivery& delivery) {
+    if (order.kind == Order::Kind::kRecord) {
+      delivery.news = Record(order);
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(const auto held, shifts_.Get(order.statement, [&] { return NewShift(); }));
     Shift& shift = **held;
     Catalog catalog{.tables = {Table()}};
@@ -61,9 +68,22 @@ class Worker::Parts {
                                    frames_);
   }
 
+  // It does not wait for news, since that would hold up the stream's own tasks.
+  Recorder::News Record(const Order& order) {
+    const std::scoped_lock lock(mutex_);
+    const auto recorder = recorders_.try_emplace(order.statement, order.recorder).first;
+    Recorder::News news = recorder->second.Take(order.request, 0);
+    if (news.end) recorders_.erase(recorder);
+    return news;
+  }
+
   // Gives the segment its id here.
   absl::StatusOr<bool> FindIndex(Order::Source& source) {
     Segment& segment = source.video.segment;
+    if (source.video.recording) {
+      segment.id = ByteReader(segment.fingerprint).Get<std::int64_t>();
+      return true;
+    }
     ASSIGN_OR_RETURN(const std::optional<Segment> known, segments_.Find(segment.fingerprint));
     if (known) segment.id = known->id;
     if (!known && source.index) RETURN_IF_ERROR(segments_.Put(segment, *source.index));
@@ -77,6 +97,7 @@ class Worker::Parts {
       return shift.Call(*function, order, catalog, gpus_, delivery);
     }
     const Video& video = catalog.tables[0].videos.at(0);
+    if (order.kind == Order::Kind::kErase) return EraseFromFile(video.source, video.recording.value().sent.value());
     if (order.kind == Order::Kind::kFetch) {
       Rows frames;
       for (const std::int64_t handle : order.rows.frames)
@@ -109,6 +130,8 @@ class Worker::Parts {
   SegmentStore segments_;
   KeptFrames frames_{threads_};
   Recent<std::uint64_t, std::unique_ptr<Shift>> shifts_{kStatementsAtOnce};
+  std::mutex mutex_;
+  std::map<std::uint64_t, Recorder> recorders_;  // By statement.
 };
 
 absl::StatusOr<Worker> Worker::Open(const DatabaseOptions& options) {

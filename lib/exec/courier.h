@@ -50,6 +50,11 @@ class Courier {
   absl::Status Fetch(const Video& video, const Rows& frames);
   // `kind` is kFingerprint or kIndex. An error gives the cause alone.
   absl::StatusOr<Delivery> Examine(Order::Kind kind, const std::string& source);
+  // Asks the statement's recorder, which `worker` has. If that is gone, another starts one, and is
+  // then named.
+  absl::StatusOr<Recorder::News> Record(const Recorder::Options& options, Recorder::Request request, std::string& worker);
+  // EraseFromFile, on the worker that has the recording.
+  absl::Status Erase(Video video, Fragments fragments);
 
  private:
   // A worker has decoded the frames with the handles from `first` to `last`.
@@ -60,7 +65,7 @@ class Courier {
   };
 
   absl::StatusOr<Delivery> Send(Order order, const std::vector<const Video*>& videos,
-                                Cluster::Task task);
+                                Cluster::Task task, bool looks_back = false);
   absl::StatusOr<Delivery> SendOnce(const Order& order, Cluster::Task& task);
 
   Workforce& workforce_;

@@ -203,14 +203,22 @@ absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink) {
 }
 
 absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink) {
-  context.tables = std::make_shared<JoinTables>();
   if (plan.budget) context.allowance = std::make_shared<Allowance>(*plan.budget);
-  absl::Status status = Catching(kQueryError, [&] {
-    context.tables->by_lookup.resize(plan.lookups.size());
-    for (const std::size_t side : plan.order)
-      RETURN_IF_ERROR(Hold(plan.sides[side], plan, context));
+  return Executing(context, [&] {
+    RETURN_IF_ERROR(HoldSides(plan, context));
     return Drain(plan.root, context, sink);
   });
+}
+
+absl::Status HoldSides(const QueryPlan& plan, QueryContext& context) {
+  context.tables = std::make_shared<JoinTables>();
+  context.tables->by_lookup.resize(plan.lookups.size());
+  for (const std::size_t side : plan.order) RETURN_IF_ERROR(Hold(plan.sides[side], plan, context));
+  return absl::OkStatus();
+}
+
+absl::Status Executing(QueryContext& context, absl::FunctionRef<absl::Status()> body) {
+  absl::Status status = Catching(kQueryError, body);
   context.tables->abandoned = true;
   if (context.allowance && context.allowance->has_skipped() && !context.tally->promise())
     context.tally->Promise(PartialPromise());

@@ -13,7 +13,10 @@ using Sink = absl::FunctionRef<absl::Status(Batch rows)>;
 // Runs the plan to its end. Whether it succeeds or not, the results that it computed are committed.
 absl::Status Execute(const QueryPlan& plan, QueryContext& context, Sink sink);
 
-// Runs some steps of a plan that is being executed.
+// The parts of that. The first runs `body`, and ends as Execute does.
+absl::Status Executing(QueryContext& context, absl::FunctionRef<absl::Status()> body);
+// Gives the context new tables.
+absl::Status HoldSides(const QueryPlan& plan, QueryContext& context);
 absl::Status Drain(const Plan& plan, QueryContext& context, Sink sink);
 
 }  // namespace viva

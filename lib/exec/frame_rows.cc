@@ -25,13 +25,6 @@ Column FrameNumbers(const Column& frames) {
   return Column::Of(Type::BigInt(), std::move(numbers));
 }
 
-// The frame of the row after that of `frame`, or the end of the video.
-std::size_t NextRow(const FrameRows::Timing& timing, std::size_t frame) {
-  if (timing.sampled.empty()) return frame + 1;
-  const auto next = std::ranges::upper_bound(timing.sampled, frame);
-  return next == timing.sampled.end() ? timing.timeline.frames() : *next;
-}
-
 }  // namespace
 
 FrameRows::FrameRows(const Table& table, const QueryContext& context)
@@ -43,16 +36,14 @@ FrameRows::FrameRows(const Table& table, const QueryContext& context)
       per_video_(PerVideoValues(table)),
       tracks_(kFewestVideosHeld + context.pool.size()) {}
 
-absl::StatusOr<std::shared_ptr<const FrameRows::Timing>> FrameRows::TimingOf(const Video& video) {
+absl::StatusOr<std::shared_ptr<const Timing>> FrameRows::TimingOf(const Video& video) {
   const std::scoped_lock lock(mutex_);
   if (const auto held = timings_.find(video.id); held != timings_.end()) return held->second;
   while (frames_held_ > kMostFramesHeld && oldest_first_.size() >= kFewestVideosHeld) {
     frames_held_ -= timings_.extract(oldest_first_.front()).mapped()->timeline.frames();
     oldest_first_.pop_front();
   }
-  Timing timing;
-  ASSIGN_OR_RETURN(timing.timeline, LoadTimeline(video, archive_, tally_.get()));
-  if (table_.fps) timing.sampled = timing.timeline.Sample(*table_.fps);
+  ASSIGN_OR_RETURN(Timing timing, Timing::Of(video, table_.fps, archive_, tally_.get()));
   frames_held_ += timing.timeline.frames();
   oldest_first_.push_back(video.id);
   return timings_[video.id] = std::make_shared<const Timing>(std::move(timing));
@@ -142,7 +133,7 @@ Column FrameRows::Times(std::size_t slot, const Column& frames, Faults& faults) 
       fill(out.doubles, [&](std::size_t frame) { return timeline.Time(frame); });
     } else if (slot == kDurationSlot) {
       fill(out.doubles, [&](std::size_t frame) {
-        return timeline.Time(NextRow(**timing, frame)) - timeline.Time(frame);
+        return timeline.Time((*timing)->EndOf(frame)) - timeline.Time(frame);
       });
     } else {
       const std::int64_t micros = absl::ToUnixMicros(start.value_or(absl::UnixEpoch()));

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "core/recent.h"
 #include "exec/operator.h"
-#include "media/frame_index.h"
+#include "exec/timing.h"
 
 namespace viva {
 
@@ -20,12 +20,6 @@ namespace viva {
 // is computed by the workers, for just the rows that come to need it. Thread-safe.
 class FrameRows : public std::enable_shared_from_this<FrameRows> {
  public:
-  // When a video's frames are shown, and which of them are rows.
-  struct Timing {
-    Timeline timeline;
-    Rows sampled;  // If the table has a rate.
-  };
-
   FrameRows(const Table& table, const QueryContext& context);
 
   // A batch whose one column is the frame, as a chooser gives it.

@@ -212,9 +212,12 @@ void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& ha
       continue;
     }
     const AudioRef sound = request.args[i].AudioAt(place);
-    key += evaluation_.catalog->FindVideo(sound.video_id)->segment.fingerprint;
+    const Video& video = *evaluation_.catalog->FindVideo(sound.video_id);
+    key += video.segment.fingerprint;
     Put(key, sound.start);
     Put(key, sound.length);
+    // What is silence now may yet be recorded.
+    if (video.recording && SecondsAt(sound.start + sound.length) > video.segment.duration) Put(key, video.segment.frames);
     if (!own_places_.empty()) {
       own_places_[row] = {sound.video_id,
                           std::clamp<std::int64_t>(sound.start / kSamplesAPlace, 0,
@@ -485,12 +488,15 @@ void KnownColumn::Learn(const Request& request, const Rows& places, absl::Status
   const std::scoped_lock lock(mutex_);
   Place next = Keep(std::move(values));
   Rows rows;
+  std::vector<std::int64_t> answered;
   for (const std::uint32_t place : places) {
     const std::uint32_t row = rows.emplace_back(request.rows[place]);
+    if (next.piece != Place::kFailed) answered.push_back(HandleOf(row));
     places_[row] = computed_[IdentityOf(request.call, row)] = next;
     next.index += next.piece != Place::kFailed;
   }
   Save(rows);
+  evaluation_.tally->NoteSampled(answered);
 }
 
 }  // namespace viva

@@ -105,6 +105,15 @@ class MergeWindows final : public Operator {
         .first->second;
   }
 
+  bool IsNews(std::string_view video, double start, double end) const {
+    if (!step_.edges) return true;
+    step::LiveEdge& edge = step_.edges->find(video)->second;
+    const double reach = end + step_.gap + kTimeSlack;
+    if (!edge.now || reach < *edge.now) return reach >= edge.before;
+    edge.held_from = std::min(start, edge.held_from.value_or(start));
+    return false;
+  }
+
   NextBatch Emit(std::size_t count) {
     given_ += count;
     Batch windows = firsts_.Slice(0, count);
@@ -112,7 +121,8 @@ class MergeWindows final : public Operator {
     const Column& own = windows.columns[0];
     Rows long_enough;
     for (std::uint32_t i = 0; i < count; ++i) {
-      if (ends_[i] - own.child(1).data().doubles[i] >= step_.min_duration - kTimeSlack)
+      const double start = own.child(1).data().doubles[i];
+      if (IsNews(own.child(0).Text(i), start, ends_[i]) && ends_[i] - start >= step_.min_duration - kTimeSlack)
         long_enough.push_back(i);
     }
     const auto rest = ends_.begin() + static_cast<std::ptrdiff_t>(count);

@@ -29,7 +29,12 @@ auto FieldsOf(Is<Segment> auto& x) {
                   x.damage, x.has_sound);
 }
 auto FieldsOf(Is<IndexedSegment> auto& x) { return std::tie(x.segment, x.index, x.subtitles); }
-auto FieldsOf(Is<Video> auto& x) { return std::tie(x.id, x.source, x.stamp, x.segment); }
+auto FieldsOf(Is<Fragment> auto& x) { return std::tie(x.first_frame, x.end_frame, x.start, x.end, x.offset, x.size, x.is_last, x.index); }
+auto FieldsOf(Is<Recording> auto& x) { return std::tie(x.sent); }
+auto FieldsOf(Is<Video> auto& x) { return std::tie(x.id, x.source, x.stamp, x.segment, x.recording); }
+auto FieldsOf(Is<Recorder::Options> auto& x) { return std::tie(x.source, x.stem, x.seconds_a_file, x.timeout_seconds); }
+auto FieldsOf(Is<Recorder::Written> auto& x) { return std::tie(x.file, x.description, x.fragment); }
+auto FieldsOf(Is<Recorder::News> auto& x) { return std::tie(x.written, x.warnings, x.is_connected, x.problem, x.end); }
 auto FieldsOf(Is<Field> auto& x) { return std::tie(x.name, x.type); }
 auto FieldsOf(Is<CallRows> auto& x) { return std::tie(x.size, x.arguments, x.edits, x.frames); }
 auto FieldsOf(Is<Order::Source> auto& x) { return std::tie(x.video, x.index); }
@@ -38,12 +43,12 @@ auto FieldsOf(Is<std::pair<std::uint32_t, absl::Status>> auto& x) {
 }
 auto FieldsOf(Is<Order> auto& x) {
   return std::tie(x.kind, x.statement, x.sources, x.rows, x.function, x.version, x.recipe,
-                  x.keeps_frames);
+                  x.keeps_frames, x.recorder, x.request);
 }
 auto FieldsOf(Is<Delivery> auto& x) {
   return std::tie(x.status, x.lacks_index, x.bytes_fetched, x.warnings, x.values, x.faults, x.calls,
                   x.frames_decoded, x.load_seconds, x.call_seconds, x.decoding_seconds, x.stamp,
-                  x.indexed);
+                  x.indexed, x.news);
 }
 
 struct Writer {

@@ -9,6 +9,7 @@
 
 #include "exec/call_rows.h"
 #include "media/indexer.h"
+#include "media/recorder.h"
 #include "store/catalog.h"
 
 // What a driver and its workers send each other. Both must be the same release.
@@ -16,7 +17,14 @@
 namespace viva {
 
 struct Order {
-  enum class Kind : std::uint8_t { kCall, kFetch, kFingerprint, kIndex };
+  enum class Kind : std::uint8_t {
+    kCall,
+    kFetch,
+    kFingerprint,
+    kIndex,
+    kRecord,  // Starts the statement's recorder unless it runs, and takes its news.
+    kErase,   // The fragments that are sent of a recording or, if none are, its file.
+  };
 
   struct Source {
     Video video;  // Its source has its credentials. Metadata and transcript stay behind.
@@ -33,6 +41,9 @@ struct Order {
   std::string version;
   std::string recipe;         // See Function::Recipe.
   bool keeps_frames = false;  // Another call on them may follow.
+
+  Recorder::Options recorder;
+  Recorder::Request request = Recorder::Request::kGoOn;
 };
 
 struct Delivery {
@@ -53,6 +64,8 @@ struct Delivery {
   // kFingerprint gives the segment just that, and kIndex all else.
   FileStamp stamp;
   IndexedSegment indexed;
+
+  Recorder::News news;
 };
 
 std::string Pack(const Order& order);

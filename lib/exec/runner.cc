@@ -192,6 +192,10 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     return task.video ? std::size_t{1} * task.video->segment.width * task.video->segment.height : 1;
   }
 
+  static std::string_view HostOf(const Task& task) {
+    return task.video && task.video->recording ? task.video->recording->host : std::string_view();
+  }
+
   // Whole batches, unless the task's frames are huge.
   std::size_t RowsAStep(const Task& task) const {
     if (evaluation_->courier) return RowsATrip(task);
@@ -240,7 +244,8 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
       step.end = claim.next = job.job.EndOfFrame(next, end);
       claim.decoding = true;
     } while (step.end - step.begin < room && step.end_task < tasks.size() &&
-             job.claims[step.end_task].next == step.end && !tasks[step.end_task].block);
+             job.claims[step.end_task].next == step.end && !tasks[step.end_task].block &&
+ HostOf(tasks[step.end_task]) == HostOf(tasks[task]));
     job.unclaimed -= step.end - step.begin;
     return step;
   }

@@ -103,17 +103,17 @@ class Scan final : public Operator {
                   GuessRows(video) > static_cast<std::int64_t>(kBatchRows) &&
                   (context_.tally->stats().frames_decoded > 0 ||
                    std::ranges::none_of(decoding_calls_, is_warm));
-    if (table_.fps || whole_gops_) {
-      ASSIGN_OR_RETURN(timing_, frame_rows_->TimingOf(video));
-    }
-    rows_ = table_.fps ? timing_->sampled.size() : video.segment.frames;
+    const bool needs_timing = whole_gops_ || !Timing::HasEveryFrame(video, table_.fps);
+    ASSIGN_OR_RETURN(timing_, needs_timing ? frame_rows_->TimingOf(video) : nullptr);
+    rows_ = timing_ ? timing_->rows() : video.segment.frames;
+    context_.whole_tally->NoteVideo(video.id);
     next_row_ = 0;
     context_.monitor.progress.total += static_cast<std::int64_t>(rows_) - GuessRows(video);
     return absl::OkStatus();
   }
 
   std::int64_t FrameOf(std::size_t row) const {
-    return table_.fps ? timing_->sampled[row] : static_cast<std::int64_t>(row);
+    return timing_ ? timing_->FrameOf(row) : static_cast<std::int64_t>(row);
   }
 
   std::size_t EndOfBatch() const {
@@ -138,7 +138,7 @@ class Scan final : public Operator {
       handles.resize(before + (end - begin));
       std::ranges::copy(added, handles.data() + before);
     };
-    table_.fps ? add(std::span(timing_->sampled).subspan(begin, end - begin))
+    timing_ && timing_->listed ? add(std::span(*timing_->listed).subspan(begin, end - begin))
                : add(std::views::iota(begin, end));
   }
 
@@ -153,7 +153,7 @@ class Scan final : public Operator {
 
   const Video* video_ = nullptr;
   bool whole_gops_ = false;
-  std::shared_ptr<const FrameRows::Timing> timing_;
+  std::shared_ptr<const Timing> timing_;
   std::size_t rows_ = 0;
   std::size_t next_row_ = 0;
 };
@@ -162,6 +162,10 @@ class Scan final : public Operator {
 class Listed final : public Operator {
  public:
   Listed(Column frames, QueryContext& context) : frames_(std::move(frames)) {
+    std::int64_t noted = 0;
+    for (const std::int64_t frame : frames_.data().ints) {
+      if (const std::int64_t video = FromHandle(frame).video_id; video != std::exchange(noted, video)) context.whole_tally->NoteVideo(video);
+    }
     if (!context.is_round)
       context.monitor.progress.total += static_cast<std::int64_t>(frames_.size());
   }

@@ -115,7 +115,9 @@ class Shift::Run {
       if (const FrameRef frame = FromHandle(handle); frame.video_id == video.id)
         numbers.push_back(frame.frame_number);
     }
-    ASSIGN_OR_RETURN(const auto source, shift_.open_.Get(video.id, [&] {
+    // Each order brings other fragments of a recording.
+    Recent<std::int64_t, OpenSegment> own(1);
+    ASSIGN_OR_RETURN(const auto source, (video.recording ? own : shift_.open_).Get(video.id, [&] {
       return OpenFrames(video, shift_.archive_);
     }));
     source->WillRead(numbers);

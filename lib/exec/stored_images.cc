@@ -23,8 +23,8 @@ class ImageStorer final : public Function {
                   .thread_safe = true}),
         files_(std::move(files)) {
     // A call may outlast a stopped query, and its catalog.
-    for (const Table& table : catalog ? std::span(catalog->tables) : std::span<const Table>()) {
-      for (const Video& video : table.videos)
+    for (const Table* table : catalog ? catalog->AllTables() : std::vector<const Table*>()) {
+      for (const Video& video : table->videos)
         file_of_[video.id] = StoredImageFile(edits, video.segment);
     }
   }

@@ -36,6 +36,12 @@ class Tally {
     std::map<std::string, double> proxies;  // As RateClues gives them.
   };
 
+  // What a receipt tells of the rows.
+  struct Trail {
+    std::set<std::int64_t> videos;
+    std::optional<std::set<std::int64_t>> sampled;  // The frames that functions were run on.
+  };
+
   // A step's tally passes all but its Work on to the query's.
   explicit Tally(std::shared_ptr<Tally> whole = nullptr) : whole_(std::move(whole)) {}
 
@@ -82,6 +88,22 @@ class Tally {
     return unknown_frames_.contains(frame);
   }
 
+  void NoteVideo(std::int64_t id) {
+    const std::scoped_lock lock(mutex_);
+    trail_.videos.insert(id);
+  }
+
+  // Without the first, the second does nothing.
+  void KeepSampled() {
+    const std::scoped_lock lock(mutex_);
+    trail_.sampled.emplace();
+  }
+  void NoteSampled(const std::vector<std::int64_t>& frames) {
+    if (whole_) return whole_->NoteSampled(frames);
+    const std::scoped_lock lock(mutex_);
+    if (trail_.sampled) trail_.sampled->insert(frames.begin(), frames.end());
+  }
+
   // The hints have decided a row.
   void Rely(const std::vector<std::string>& hints) {
     if (whole_) return whole_->Rely(hints);
@@ -98,6 +120,7 @@ class Tally {
 
   std::optional<Guarantee> promise() const { return Read(promise_); }
   Stats stats() const { return Read(stats_); }
+  Trail trail() const { return Read(trail_); }
   Work work() const { return Read(work_); }
   std::set<std::string> hints() const { return Read(hints_); }
 
@@ -123,6 +146,7 @@ class Tally {
   mutable std::mutex mutex_;
   Stats stats_;
   Work work_;
+  Trail trail_;
   std::set<std::string> warnings_;
   std::map<std::string, std::string> causes_;
   std::set<std::int64_t> unknown_frames_;

@@ -4,9 +4,33 @@
 #include "exec/own_frames.h"
 #include "media/byte_ranges.h"
 #include "media/indexer.h"
+#include "media/recording.h"
 
 namespace viva {
 namespace {
+
+template <typename T>
+absl::StatusOr<T> Naming(const Video& video, absl::StatusOr<T> read) {
+  RETURN_IF_ERROR(Unreadable(video, read.status()));
+  return read;
+}
+
+absl::StatusOr<Fragments> FragmentsOf(const Video& video, const Archive& archive) {
+  if (archive.segments) return archive.segments->fragments().Of(video);
+  return MediaError(video.source, " is a recording, which is read only while its database is open");
+}
+
+// Its fragments and their bytes, as they were at one moment.
+struct OpenRecording {
+  static absl::StatusOr<OpenRecording> Of(const Video& video, const Archive& archive) {
+    ASSIGN_OR_RETURN(Fragments fragments, FragmentsOf(video, archive));
+    ASSIGN_OR_RETURN(auto bytes, Naming(video, OpenFragments(archive.segments->fragments().FileOf(video), fragments)));
+    return OpenRecording{std::move(fragments), std::move(bytes)};
+  }
+
+  Fragments fragments;
+  std::shared_ptr<const ByteSource> bytes;
+};
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video, const Archive& archive) {
   if (IsOwnFrames(video.segment))
@@ -54,19 +78,41 @@ absl::StatusOr<Half> Load(const Video& video, const Archive& archive, Tally* tal
   return MediaError(video.source, " is too long to index");
 }
 
+absl::StatusOr<std::pair<std::shared_ptr<const ByteSource>, PacketIndex>> OpenSound(const Video& video, const Archive& archive, Tally* tally) {
+  if (video.recording) {
+    ASSIGN_OR_RETURN(const OpenRecording open, OpenRecording::Of(video, archive));
+    ASSIGN_OR_RETURN(PacketIndex packets, Naming(video, JoinSound(open.fragments)));
+    return std::pair(open.bytes, std::move(packets));
+  }
+  ASSIGN_OR_RETURN(auto source, Open(video, archive));
+  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, archive, tally, &SegmentStore::Sound, &PackedIndex::sound));
+  return std::pair(std::move(source), std::move(packets));
+}
+
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video, const Archive& archive) {
+  if (!video.recording) return Open(video, archive);
+  ASSIGN_OR_RETURN(const OpenRecording open, OpenRecording::Of(video, archive));
+  return open.bytes;
+}
+
 absl::Status CheckUnchanged(const Video& video, const Archive& archive) {
-  return archive.files->StampOf(video.source).value_or(video.stamp) == video.stamp
+  return video.recording || archive.files->StampOf(video.source).value_or(video.stamp) == video.stamp
              ? absl::OkStatus()
              : Open(video, archive).status();
 }
 
 absl::StatusOr<Timeline> LoadTimeline(const Video& video, const Archive& archive, Tally* tally) {
+  if (video.recording) {
+    ASSIGN_OR_RETURN(const Fragments fragments, FragmentsOf(video, archive));
+    return Naming(video, JoinTimelines(fragments, video.segment));
+  }
   return Load<Timeline>(video, archive, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
 }
 
 absl::StatusOr<PacketIndex> LoadPackets(const Video& video, const Archive& archive, Tally* tally) {
+  if (video.recording) return MediaError(video.source, " has an index for each fragment");
   return Load<PacketIndex>(video, archive, tally, &SegmentStore::Packets, &PackedIndex::packets);
 }
 
@@ -99,19 +145,19 @@ absl::StatusOr<MappedVideo> MapVideo(const Video& video, const Archive& archive)
 absl::StatusOr<OpenSegment> OpenFrames(const Video& video, const Archive& archive, Tally* tally) {
   if (auto own = archive.files->manager().Attached(video.segment.fingerprint))
     return OpenOwnFrames(std::move(own));
+  if (video.recording) {
+    ASSIGN_OR_RETURN(const OpenRecording open, OpenRecording::Of(video, archive));
+    return Naming(video, JoinFrames(open.bytes, open.fragments));
+  }
   ASSIGN_OR_RETURN(auto source, Open(video, archive));
   ASSIGN_OR_RETURN(auto packets, LoadPackets(video, archive, tally));
   if (source->is_remote()) source->WillRead(RangesOfHeader(packets, source->stamp().size));
-  auto frames = OpenSegment::Open(std::move(source), std::move(packets));
-  RETURN_IF_ERROR(Unreadable(video, frames.status()));
-  return frames;
+  return Naming(video, OpenSegment::Open(std::move(source), std::move(packets)));
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> NewReader(const Video& video,
                                                        const OpenSegment& frames, const Gpu* gpu) {
-  auto reader = frames.NewReader(gpu);
-  RETURN_IF_ERROR(Unreadable(video, reader.status()));
-  return reader;
+  return Naming(video, frames.NewReader(gpu));
 }
 
 absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
@@ -123,9 +169,9 @@ absl::StatusOr<std::unique_ptr<FrameReader>> OpenFrameReader(const Video& video,
 absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t first_second,
                                              int seconds, const Archive& archive, Tally* tally,
                                              SoundFormat format) {
-  ASSIGN_OR_RETURN(auto source, Open(video, archive));
-  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, archive, tally, &SegmentStore::Sound,
-                                                   &PackedIndex::sound));
+  ASSIGN_OR_RETURN(auto open, OpenSound(video, archive, tally));
+  auto& [source, packets] = open;
+  if (packets.keys.empty()) return std::vector<float>(std::size_t{1} * seconds * format.rate * format.channels);
   absl::StatusOr<DecodedSound> sound =
       DecodeSound(std::move(source), std::move(packets), first_second, seconds, format);
   RETURN_IF_ERROR(Unreadable(video, sound.status()));

@@ -26,6 +26,9 @@ struct Archive {
   SegmentStore* segments = nullptr;
 };
 
+// All of a file or, of a recording, the fragments that it has.
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video, const Archive& archive);
+
 // Fails if the file is there but is not what was ingested. A missing file may still be answered
 // for.
 absl::Status CheckUnchanged(const Video& video, const Archive& archive);
@@ -33,6 +36,7 @@ absl::Status CheckUnchanged(const Video& video, const Archive& archive);
 absl::StatusOr<Timeline> LoadTimeline(const Video& video, const Archive& archive,
                                       Tally* tally = nullptr);
 
+// It fails for a recording, as the next two do.
 absl::StatusOr<PacketIndex> LoadPackets(const Video& video, const Archive& archive,
                                         Tally* tally = nullptr);
 

@@ -26,13 +26,11 @@ class VideoClock {
   }
 
   std::int64_t video() const { return video_; }
-  std::size_t size() const {
-    return sampled().empty() ? timing_->timeline.frames() : sampled().size();
-  }
+  std::size_t size() const { return timing_->rows(); }
 
   // `row` may be size(), for the end.
   double Time(std::size_t row) const {
-    return timing_->timeline.Time(row == size() ? timing_->timeline.frames() : NumberOf(row));
+    return timing_->timeline.Time(row == size() ? timing_->timeline.frames() : timing_->FrameOf(row));
   }
 
   // The first row that is shown after `time`, or size().
@@ -42,7 +40,7 @@ class VideoClock {
            rows.begin();
   }
 
-  std::int64_t FrameOf(std::size_t row) const { return ToHandle({video_, NumberOf(row)}); }
+  std::int64_t FrameOf(std::size_t row) const { return ToHandle({video_, timing_->FrameOf(row)}); }
 
   std::vector<std::int64_t> FramesOf(std::size_t begin, std::size_t end) const {
     std::vector<std::int64_t> frames;
@@ -50,23 +48,14 @@ class VideoClock {
     return frames;
   }
 
-  std::size_t RowOf(std::int64_t frame) const {
-    const std::int64_t number = FromHandle(frame).frame_number;
-    return sampled().empty() ? number
-                             : std::ranges::lower_bound(sampled(), number) - sampled().begin();
-  }
+  std::size_t RowOf(std::int64_t frame) const { return timing_->RowOf(FromHandle(frame).frame_number); }
 
  private:
-  VideoClock(std::int64_t video, std::shared_ptr<const FrameRows::Timing> timing)
+  VideoClock(std::int64_t video, std::shared_ptr<const Timing> timing)
       : video_(video), timing_(std::move(timing)) {}
 
-  const Rows& sampled() const { return timing_->sampled; }
-  std::int64_t NumberOf(std::size_t row) const {
-    return sampled().empty() ? static_cast<std::int64_t>(row) : sampled()[row];
-  }
-
   std::int64_t video_;
-  std::shared_ptr<const FrameRows::Timing> timing_;
+  std::shared_ptr<const Timing> timing_;
 };
 
 }  // namespace viva

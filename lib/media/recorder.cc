@@ -173,15 +173,13 @@ absl::Status Recorder::Run(const std::stop_token& stop) {
   return absl::OkStatus();
 }
 
-Recorder::News Recorder::Take(double seconds) {
+Recorder::News Recorder::Take(Request request, double seconds) {
+  if (request == Request::kStop) thread_.request_stop();
   std::unique_lock lock(mutex_);
+  starts_anew_ |= request == Request::kStartAnew;
   changed_.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return !news_.written.empty() || news_.end; });
   since_taken_ = {};
   return {std::exchange(news_.written, {}), std::exchange(news_.warnings, {}), news_.is_connected, news_.problem, news_.end};
-}
-
-void Recorder::StartAnew() {
-  Tell([&] { starts_anew_ = true; });
 }
 
 }  // namespace viva

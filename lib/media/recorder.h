@@ -42,14 +42,16 @@ class Recorder {
     std::optional<absl::Status> end;  // Once it has ended, and all that it wrote has been told.
   };
 
+  enum class Request : std::uint8_t {
+    kGoOn,
+    kStartAnew,  // The file under way ends at the next keyframe.
+    kStop,       // It writes what it has, and ends.
+  };
+
   explicit Recorder(Options options);
 
   // What has happened since the last call. It waits so long for a fragment or the end.
-  News Take(double seconds);
-  // The file under way ends at the next keyframe.
-  void StartAnew();
-  // It writes what it has, and ends.
-  void Stop() { thread_.request_stop(); }
+  News Take(Request request, double seconds);
 
  private:
   class Connection;

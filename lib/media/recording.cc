@@ -3,14 +3,25 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <filesystem>
 
 #include "core/status.h"
+#include "files/growing_file.h"
 
 namespace viva {
 namespace {
 
 absl::Status DamagedFragment(const Fragment& fragment) {
   return MediaError("its index is damaged from ", fragment.StartSeconds(), " s on");
+}
+
+std::vector<ByteRange> BytesOf(const Fragments& fragments) {
+  std::vector<ByteRange> ranges;
+  for (const Fragment& fragment : fragments) {
+    if (ranges.empty() || ranges.back().end != fragment.offset) ranges.push_back({fragment.offset});
+    ranges.back().end = fragment.offset + fragment.size;
+  }
+  return ranges;
 }
 
 // `frame_shift` is added to what `part` says of its frames.
@@ -86,13 +97,18 @@ absl::StatusOr<Timeline> JoinTimelines(const Fragments& fragments, const Segment
 }
 
 absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::string& file, const Fragments& fragments) {
-  std::vector<ByteRange> ranges;
-  for (const Fragment& fragment : fragments) {
-    if (ranges.empty() || ranges.back().end != fragment.offset) ranges.push_back({fragment.offset});
-    ranges.back().end = fragment.offset + fragment.size;
+  if (fragments.empty()) return MediaError("it has been erased");
+  return OpenRanges(file, BytesOf(fragments));
+}
+
+absl::Status EraseFromFile(const std::string& file, const Fragments& fragments) {
+  std::error_code error;
+  if (fragments.empty()) {
+    std::filesystem::remove(file, error);
+  } else if (std::filesystem::exists(file, error)) {
+    return BlankRanges(file, BytesOf(fragments));
   }
-  if (ranges.empty()) return MediaError("it has been erased");
-  return OpenRanges(file, std::move(ranges));
+  return error ? StorageError("cannot erase ", file, ": ", error.message()) : absl::OkStatus();
 }
 
 absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source, const Fragments& fragments) {

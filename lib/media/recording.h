@@ -23,4 +23,8 @@ absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source,
 // It is empty if none has sound.
 absl::StatusOr<PacketIndex> JoinSound(const Fragments& fragments);
 
+// Blanks the bytes of these fragments or, if there are none, deletes the file. One that is gone is
+// no error.
+absl::Status EraseFromFile(const std::string& file, const Fragments& fragments);
+
 }  // namespace viva

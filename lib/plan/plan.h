@@ -159,6 +159,13 @@ struct Estimate {
       lineage;  // Each column of the input over those of the scan. Null where it is more than that.
 };
 
+// How far a subscription has got in a video, and how far it gets now, in seconds.
+struct LiveEdge {
+  double before = 0;
+  std::optional<double> now;      // None if no more rows will come.
+  std::optional<double> held_from;  // The step sets it: the start of the first window that it holds back.
+};
+
 // Merges the rows' own windows, which are column 0, into whole ones. Columns 1 up to `split_keys`
 // split a window where they change; up to `keys` they show its first row. Gives those, and then
 // the aggregates.
@@ -170,6 +177,8 @@ struct MergeWindows {
   double min_duration = 0;
   // A join may give several rows for a frame. Then a window is open for each value that splits.
   bool repeats_frames = false;
+  // If set, it gives just the windows that have become whole between a video's two edges.
+  std::map<std::string, LiveEdge, std::less<>>* edges = nullptr;
 };
 
 // Keeps the first row with each value of the first `keys` columns.

@@ -15,7 +15,7 @@ Database Open(const std::string& path, int threads, const std::string& device, b
                        LogLevel level, std::string_view message) {
     if (level == LogLevel::kWarning) return;
     CallBack([&] {
-      (level == LogLevel::kInfo ? *notify : *warn)(ToPython(message));
+      (level == LogLevel::kAdvice ? *warn : *notify)(ToPython(message));
     }).IgnoreError();
   };
   const DatabaseOptions options{threads,
@@ -58,11 +58,30 @@ py::tuple Ingest(Database& db, const std::string& table, const std::vector<std::
                         ToTuple(report.stats));
 }
 
+std::vector<Value> ToParameters(const py::iterable& given) {
+  std::vector<Value> values;
+  for (const py::handle parameter : given) values.push_back(ToValue(parameter));
+  return values;
+}
+
+Stream CreateStream(Database& db, const std::string& table, const std::string& source, std::optional<double> fps, const py::dict& metadata,
+                    const std::string& folder, double seconds_a_video, double timeout, const std::string& worker) {
+  StreamOptions options{fps, {}, folder, seconds_a_video, timeout, worker};
+  for (const auto& [name, value] : metadata) options.metadata.emplace_back(ToText(name), ToValue(value));
+  return RunEngine(py::none(), [&](const RunOptions&) { return db.CreateStream(table, source, options); });
+}
+
+py::object Verify(Database& db, const std::string& receipt, std::int64_t sample, const py::object& progress) {
+  const Verification found = RunEngine(progress, [&](const RunOptions& options) { return db.Verify(receipt, sample, options); });
+  Value::List lists;
+  for (const auto* list : {&found.differences, &found.checked, &found.unchecked}) lists.emplace_back(Value::List(list->begin(), list->end()));
+  return ToPython(lists);
+}
+
 Result Sql(Database& db, py::handle text, const py::iterable& parameters,
            const py::object& progress) {
   const std::string sql = ToText(text);
-  std::vector<Value> values;
-  for (const py::handle parameter : parameters) values.push_back(ToValue(parameter));
+  const std::vector<Value> values = ToParameters(parameters);
   return RunEngine(progress,
                    [&](const RunOptions& options) { return db.Sql(sql, values, options); });
 }
@@ -138,6 +157,19 @@ void BindDatabase(py::module_& module) {
       .def("close", &Database::Close, py::call_guard<py::gil_scoped_release>())
       .def("ingest", Ingest)
       .def("sql", Sql)
+      .def("prepare", [](const Database& db, py::handle text, const py::iterable& parameters) { return Check(db.Prepare(ToText(text), ToParameters(parameters))); })
+      .def("run_many", [](Database& db, const std::vector<Relation>& queries, const py::object& progress) {
+        return RunEngine(progress, [&](const RunOptions& options) { return db.RunMany(queries, options); });
+      })
+      .def("create_stream", CreateStream)
+      .def("drop_subscription", Quick(&Database::DropSubscription))
+      .def("set_retention", [](Database& db, const std::string& table, std::optional<double> seconds, const std::optional<Expr>& except, const py::object& progress) {
+        return RunEngine(progress, [&](const RunOptions& options) { return db.SetRetention(table, seconds, except, options); });
+      })
+      .def("show_retention", Quick(&Database::ShowRetention))
+      .def("show_versions", Quick(&Database::ShowVersions))
+      .def("undrop_table", Quick(&Database::UndropTable))
+      .def("verify", Verify)
       .def("import_table", ImportTable)
       .def("values", Values)
       .def("set_time_zone", Quick(&Database::SetTimeZone))

@@ -20,6 +20,7 @@ PYBIND11_MODULE(_engine, module) {
   viva::python::BindResult(module);
   viva::python::BindExpr(module);
   viva::python::BindFootage(module);
+  viva::python::BindStream(module);
   viva::python::BindRelation(module);
   viva::python::BindRemote(module);
   viva::python::BindDatabase(module);

@@ -14,6 +14,7 @@ void BindDatabase(py::module_& module);
 void BindResult(py::module_& module);
 void BindFootage(py::module_& module);
 void BindRemote(py::module_& module);
+void BindStream(py::module_& module);
 
 // From a viva._remote.RemoteOptions, and a viva._cluster.driver.DaskCluster or None.
 RemoteOptions ToRemoteOptions(const py::object& given);

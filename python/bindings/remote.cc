@@ -127,6 +127,7 @@ void BindRemote(py::module_& module) {
       .def_readonly("rows", &Task::rows)
       .def_readonly("is_model", &Task::is_model)
       .def_readonly("is_users", &Task::is_users)
+      .def_readonly("is_pinned", &Task::is_pinned)
       .def_readonly("worker", &Task::worker);
   const py::class_<Worker::UsersFunction> users_function(module, "UsersFunction");
   py::class_<Worker>(module, "Worker", py::release_gil_before_calling_cpp_dtor())

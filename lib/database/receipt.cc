@@ -1,0 +1,86 @@
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/escaping.h"
+#include "core/values.h"
+#include "database/evidence.h"
+#include "sql/printer.h"
+#include "store/chain.h"
+
+namespace viva {
+namespace {
+
+using Document = nlohmann::ordered_json;
+
+// The frames of one video, as "3,10-12".
+std::string SampledIn(const Video& video, const std::set<std::int64_t>& handles) {
+  std::string text;
+  for (auto frame = handles.lower_bound(ToHandle({video.id, 0})); frame != handles.end() && FromHandle(*frame).video_id == video.id;) {
+    const std::int64_t first = *frame;
+    std::int64_t last = first;
+    while (++frame != handles.end() && *frame == last + 1) ++last;
+    absl::StrAppend(&text, text.empty() ? "" : ",", FromHandle(first).frame_number);
+    if (last > first) absl::StrAppend(&text, "-", FromHandle(last).frame_number);
+  }
+  return text;
+}
+
+absl::StatusOr<Document> DescribeRows(const internal::ResultData& data) {
+  RowsHash hash;
+  for (std::size_t row = 0; row < data.rows.size();) {
+    ASSIGN_OR_RETURN(const RowSpool::Found found, data.rows.Find(row));
+    hash.Add(*found.batch);
+    row += found.batch->size;
+  }
+  Document names = Document::array();
+  for (const Field& column : data.report.columns) names.push_back(column.name);
+  return Document{{"columns", names}, {"rows", data.rows.size()}, {"sha256", hash.Finish()}};
+}
+
+absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::ResultData& data) {
+  const Catalog& catalog = *data.catalog;
+  const auto& [calls, trail] = data.report.provenance.value();
+  ASSIGN_OR_RETURN(const std::string sql, ToSql(data.asked.value()));
+  ASSIGN_OR_RETURN(const std::optional<Chain::Version> version, Chain(*session.store->file).Find(catalog.version));
+
+  Document videos = Document::array();
+  std::set<std::int64_t> segments = {0};  // Results that go by value lie there.
+  session.monitor.progress.total = std::ssize(trail.videos);
+  for (const std::int64_t id : trail.videos) {
+    const Video& video = *catalog.FindVideo(id);
+    segments.insert(video.segment.id);
+    ASSIGN_OR_RETURN(const std::string hash, HashVideo(video, session));
+    videos.push_back({{"id", id}, {"source", video.source}, {"sha256", hash}});
+    if (trail.sampled) videos.back()["sampled"] = SampledIn(video, *trail.sampled);
+    ++session.monitor.progress.done;
+  }
+  Document functions = Document::array();
+  for (const auto& [name, key] : calls) {
+    ASSIGN_OR_RETURN(const StoredResults::Findings stored, StoredResults(session, key, segments).Witness());
+    functions.push_back({{"name", name}, {"version", key.version}, {"call", absl::BytesToHexString(key.digest)},
+                         {"results", stored.count}, {"sha256", stored.hash}});
+  }
+  ASSIGN_OR_RETURN(const Document rows, DescribeRows(data));
+  const Guarantee& guarantee = data.report.guarantee;
+  const Document receipt = {
+      {"viva_receipt", kReceiptFormat},
+      {"query", sql},
+      {"time_zone", data.zone.name()},
+      {"catalog", {{"version", catalog.version}, {"chain", absl::BytesToHexString(version ? version->hash : "")}, {"fragment", catalog.last_fragment}}},
+      {"videos", videos},
+      {"functions", functions},
+      {"hints", guarantee.hints},
+      {"guarantee", {{"kind", guarantee.kind}, {"sentence", guarantee.sentence}}},
+      {"result", rows}};
+  return receipt.dump(2, ' ', false, Document::error_handler_t::replace);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Result::Receipt(const RunOptions& options) const {
+  if (!data_->asked) return QueryError("only the result of a SELECT has a receipt");
+  const std::shared_ptr<Engine> engine = data_->engine.lock();
+  if (!engine) return StorageError("the database is closed");
+  return engine->Run(options, [&](Session& session) { return WriteReceipt(session, *data_); });
+}
+
+}  // namespace viva

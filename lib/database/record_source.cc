@@ -1,0 +1,131 @@
+#include <deque>
+#include <thread>
+
+#include "core/digest.h"
+#include "database/metadata.h"
+#include "database/streams.h"
+#include "files/url.h"
+#include "media/recorder.h"
+#include "plan/planner.h"
+
+namespace viva {
+namespace {
+
+using Request = Recorder::Request;
+
+// A recorder, here or on a worker.
+class Receiver {
+ public:
+  Receiver(Session& session, Recorder::Options options, std::string worker) : options_(std::move(options)) {
+    if (session.courier && IsUrl(options_.source)) {
+      courier_ = session.courier.get();
+      host_ = std::move(worker);
+    } else {
+      own_.emplace(options_);
+    }
+  }
+
+  const std::string& host() const { return host_; }
+
+  // It waits a little for news.
+  absl::StatusOr<Recorder::News> Take(Request request) {
+    constexpr double kWaitSeconds = 0.1;
+    if (own_) return own_->Take(request, kWaitSeconds);
+    std::this_thread::sleep_for(std::chrono::duration<double>(kWaitSeconds));
+    return courier_->Record(options_, request, host_);
+  }
+
+ private:
+  const Recorder::Options options_;
+  std::optional<Recorder> own_;
+  Courier* courier_ = nullptr;
+  std::string host_;
+};
+
+// Enters what a recorder has written into the database.
+class Registrar {
+ public:
+  Registrar(Session& session, std::string table, const Metadata& metadata) : session_(session), store_(*session.store), table_(std::move(table)), metadata_(metadata) {}
+
+  // Returns whether the table has the fragment. It has not if its video was deleted meanwhile.
+  absl::StatusOr<bool> Enter(const Recorder::Written& written, const std::string& host) {
+    Video video{.source = written.file, .segment = written.description, .recording = Recording{.host = host}};
+    const std::string fingerprint = video.segment.fingerprint = Hasher().Add("recording").Add(written.file).Add(absl::ToUnixMicros(video.segment.created.value())).Finish();
+    bool is_in_table = true;
+    RETURN_IF_ERROR(store_.file->Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const auto catalog, store_.catalog.Newest());
+      ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, {table_}));
+      if (fingerprint != under_way_) return Begin(std::move(video), *table, written.fragment);
+      is_in_table = std::ranges::count(table->videos, written.file, &Video::source) > 0;
+      ASSIGN_OR_RETURN(const std::optional<Segment> known, store_.segments.Find(under_way_));
+      return known ? store_.segments.fragments().Add(known->id, written.fragment) : absl::OkStatus();
+    }));
+    under_way_ = fingerprint;
+    return is_in_table;
+  }
+
+ private:
+  absl::Status Begin(Video video, const Table& table, const Fragment& first) {
+    RETURN_IF_ERROR(store_.segments.Put(video.segment, {}));
+    RETURN_IF_ERROR(store_.segments.fragments().Add(video.segment.id, first));
+    return store_.catalog.Change("record", [&](const Catalog&, CatalogEdit& edit) {
+      MetadataSchema schema(table, session_.zone);
+      RETURN_IF_ERROR(schema.Apply(metadata_, video));
+      schema.Save(edit);
+      edit.Put(ToEntry(video, table.id));
+      return absl::OkStatus();
+    });
+  }
+
+  Session& session_;
+  Store& store_;
+  const std::string table_;
+  const Metadata& metadata_;
+  std::string under_way_;  // The fingerprint of the last recording.
+};
+
+// A table's name may hold anything.
+std::string FileStemFor(std::string table) {
+  constexpr std::size_t kLongest = 64;
+  std::ranges::replace_if(table, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  return table.substr(0, kLongest) + "-";
+}
+
+}  // namespace
+
+absl::Status RecordSource(Session& session, LiveStream& stream, const std::string& source, const StreamOptions& options) {
+  // A stop must not cut off the last word with a worker.
+  session.archive.files->network().EndPolling();
+  Receiver receiver(session, {source, options.folder / FileStemFor(stream.table()), options.seconds_a_video, options.timeout_seconds}, options.worker);
+  Registrar registrar(session, stream.table(), options.metadata);
+  const std::string name = Clean(source).name;
+  std::deque<std::pair<Recorder::Written, std::string>> waiting;  // With its host.
+  absl::Status failure;
+  for (Request request = Request::kGoOn;;) {
+    if (!failure.ok() || !session.monitor.Poll().ok()) request = Request::kStop;
+    const std::string host = receiver.host();
+    ASSIGN_OR_RETURN(Recorder::News news, receiver.Take(std::exchange(request, Request::kGoOn)));
+    if (!host.empty() && host != receiver.host()) news.warnings.push_back(absl::StrCat("there is no worker ", host, ", so ", receiver.host(), " receives it"));
+    for (const std::string& warning : news.warnings) session.Log(LogLevel::kStream, absl::StrCat("stream ", stream.table(), ": ", warning));
+    for (Recorder::Written& written : news.written) waiting.emplace_back(std::move(written), receiver.host());
+
+    // A database that is busy or full is tried again with the next news.
+    absl::Status entered;
+    std::int64_t frames = 0;
+    for (; !waiting.empty(); waiting.pop_front()) {
+      const auto& [written, its_host] = waiting.front();
+      const absl::StatusOr<bool> is_in_table = registrar.Enter(written, its_host);
+      if (!is_in_table.ok()) {
+        entered = is_in_table.status();
+        break;
+      }
+      frames += written.fragment.end_frame - written.fragment.first_frame;
+      if (!*is_in_table && !written.fragment.is_last) request = Request::kStartAnew;
+    }
+    if (entered.code() != kStorageError || news.end) failure.Update(entered);
+    stream.Report(session, news.is_connected, !entered.ok() ? std::string(entered.message()) : news.problem.empty() ? "" : absl::StrCat("cannot read ", name, ": ", news.problem), frames);
+    if (news.end) return failure.ok() ? Prefixed(*news.end, "cannot record ", name, ": ") : failure;
+  }
+}
+
+}  // namespace viva

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "database/plan_choice.h"
+#include "database/result_data.h"
+#include "database/snapshot.h"
+#include "exec/shared_pass.h"
+
+namespace viva {
+
+// A SELECT that has its plan.
+class PlannedSelect {
+ public:
+  // The session must outlive it.
+  static absl::StatusOr<std::unique_ptr<PlannedSelect>> Of(Session& session, Snapshot snapshot);
+
+  const std::shared_ptr<const Catalog>& catalog() const { return snapshot_.catalog; }
+  QueryPlan& plan() { return chosen_.plan; }
+  // Call it once. `share` is what a shared pass has done for it.
+  absl::StatusOr<std::shared_ptr<internal::ResultData>> Run(const Share& share = {});
+
+ private:
+  PlannedSelect(Session& session, Snapshot snapshot) : session_(session), snapshot_(std::move(snapshot)), context_(session.ContextFor(snapshot_.catalog)) {}
+
+  Session& session_;
+  Snapshot snapshot_;
+  QueryContext context_;
+  ChosenPlan chosen_;
+  double planning_seconds_ = 0;
+};
+
+absl::StatusOr<Result> Select(Session& session, const Query& query);
+// See Database::RunMany.
+absl::StatusOr<std::vector<Result>> SelectMany(Session& session, std::span<const Query> queries);
+
+}  // namespace viva
