@@ -50,14 +50,16 @@ class TrackedDetection(Detection):
     def track_id(self) -> int:
         return self._track_id
 
-    def _asdict(self) -> dict[str, Any]:  # type: ignore[misc]
+    def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | {"track_id": self.track_id}
 
     def __getnewargs__(self) -> tuple[object, ...]:
         return (*self, self.track_id)
 
     def __eq__(self, other: object) -> bool:
-        return self[:] == other and self.track_id == getattr(other, "track_id", None)
+        return isinstance(other, TrackedDetection) and (
+            self.__getnewargs__() == other.__getnewargs__()
+        )
 
     def __ne__(self, other: object) -> bool:
         return not self == other
