@@ -117,6 +117,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/scale.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/remote.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/cluster.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/live.py
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py

@@ -52,6 +52,7 @@ dependencies:
   - h5py  # reads the weights of the emotion model that the tests use
   - ipykernel
   - matplotlib-base  # for its portrait, a second face
+  - mediamtx  # an RTSP server
   - mypy=1.20
   - nbclient  # runs the example notebook
   - polars

@@ -40,8 +40,8 @@ class Database {
   Database& operator=(Database&& other) noexcept;
   ~Database();
 
-  // Stops streams and running statements, waits for the function calls under way, and closes the file. The
-  // destructor does the same. Must not be called from a function or a callback.
+  // Stops streams and running statements, waits for the function calls under way, and closes the
+  // file. The destructor does the same. Must not be called from a function or a callback.
   void Close();
 
   // Creates `table` or adds to it. A source is a file, a folder or a glob, here or at a URL. Files
@@ -99,8 +99,8 @@ class Database {
   absl::Status UndropTable(std::string_view table);
 
   // Checks what Result::Receipt gave against this database and the videos, and runs each function
-  // again on `sample` frames at random. It stores no result. Only a receipt that cannot be read is an
-  // error.
+  // again on `sample` frames at random. It stores no result. Only a receipt that cannot be read is
+  // an error.
   absl::StatusOr<Verification> Verify(std::string_view receipt, std::int64_t sample = 20,
                                       const RunOptions& options = {});
 

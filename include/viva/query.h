@@ -61,8 +61,8 @@ struct EventOptions {
   double margin = 0.25;
 };
 
-// The latest rows of a video table: `[RANGE seconds SLIDE slide]` or `[PARTITION BY ... ROWS rows]`.
-// See docs/streams.md.
+// The latest rows of a video table: `[RANGE seconds SLIDE slide]` or `[PARTITION BY ... ROWS
+// rows]`. See docs/streams.md.
 struct StreamWindow {
   std::optional<double> seconds;
   std::optional<double> slide;

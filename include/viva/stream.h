@@ -90,6 +90,8 @@ class Subscription {
   // be asked again.
   absl::StatusOr<std::optional<Update>> Next(std::optional<double> timeout_seconds = {},
                                              const RunOptions& options = {}) const;
+  // Takes the last update as dealt with, without waiting for another.
+  absl::Status Acknowledge() const;
   // Hands each update to `callback`, on the calling thread, until it is over or either fails.
   absl::Status ForEach(const std::function<absl::Status(const Update&)>& callback,
                        const RunOptions& options = {}) const;

@@ -28,11 +28,14 @@ double Blend(double seconds_a_row, double seconds, double rows) {
   return seconds_a_row == 0 ? now : std::min((seconds_a_row + now) / 2, 1.25 * now);
 }
 
-std::shared_ptr<const Catalog> Thinned(std::shared_ptr<const Catalog> catalog, const std::string& table, const Audience::Thinnings& thinnings) {
+std::shared_ptr<const Catalog> Thinned(std::shared_ptr<const Catalog> catalog,
+                                       const std::string& table,
+                                       const Audience::Thinnings& thinnings) {
   if (thinnings.empty()) return catalog;
   auto copy = std::make_shared<Catalog>(*catalog);
   for (Video& video : FindNamed(copy->tables, table)->videos) {
-    if (const auto own = thinnings.find(video.arrival); own != thinnings.end()) video.thinned = own->second;
+    if (const auto own = thinnings.find(video.arrival); own != thinnings.end())
+      video.thinned = own->second;
   }
   return copy;
 }
@@ -43,8 +46,13 @@ std::shared_ptr<const Catalog> Thinned(std::shared_ptr<const Catalog> catalog, c
 class Audience::Pass {
  public:
   Pass(Member& leader, std::shared_ptr<const Catalog> catalog, const Table& table)
-      : leader_(leader), catalog_(std::move(catalog)), table_(table), end_(Cursor::AtEndOf(table)),
-        target_(leader.query.kind() == StandingQuery::Kind::kLatest ? end_ : leader.ready.reach.Advanced(table, kLongestPortion)) {}
+      : leader_(leader),
+        catalog_(std::move(catalog)),
+        table_(table),
+        end_(Cursor::AtEndOf(table)),
+        target_(leader.query.kind() == StandingQuery::Kind::kLatest
+                    ? end_
+                    : leader.ready.reach.Advanced(table, kLongestPortion)) {}
 
   // This and the next two require the mutex. It returns false if a member that is near is busy.
   bool Gather(const std::list<Member*>& all) {
@@ -52,12 +60,16 @@ class Audience::Pass {
     for (Member* member : all) {
       const bool goes_along =
           member == &leader_ ||
-          (leader_.query.is_shareable() && member->query.is_shareable() && member->query.table() == table_.name &&
-           member->max_delay.has_value() == leader_.max_delay.has_value() && member->since_asked && member->since_asked->seconds() < kIdleSeconds &&
-           std::abs(BacklogOf(*member) - backlog) <= kNearSeconds && target_.Until(member->ready.reach, table_).empty());
+          (leader_.query.is_shareable() && member->query.is_shareable() &&
+           member->query.table() == table_.name &&
+           member->max_delay.has_value() == leader_.max_delay.has_value() && member->since_asked &&
+           member->since_asked->seconds() < kIdleSeconds &&
+           std::abs(BacklogOf(*member) - backlog) <= kNearSeconds &&
+           target_.Until(member->ready.reach, table_).empty());
       if (!goes_along) continue;
       if (member->is_claimed) return false;
-      if (std::vector<FrameSpan> spans = member->ready.reach.Until(target_, table_); !spans.empty()) parties_.push_back({member, std::move(spans)});
+      if (std::vector<FrameSpan> spans = member->ready.reach.Until(target_, table_); !spans.empty())
+        parties_.push_back({member, std::move(spans)});
     }
     return true;
   }
@@ -75,7 +87,8 @@ class Audience::Pass {
     }
     for (const auto& [video, span] : widest) spans_.push_back(span);
     stride_ = ChooseStride();
-    for (const FrameSpan& span : spans_) rows_ += RowsIn(span, table_) / static_cast<double>(span.video->recording ? stride_ : 1);
+    for (const FrameSpan& span : spans_)
+      rows_ += RowsIn(span, table_) / static_cast<double>(span.video->recording ? stride_ : 1);
     Thinnings thinnings = leader_.thinnings;
     Thin(spans_, thinnings);
     seen_ = Thinned(catalog_, table_.name, thinnings);
@@ -118,7 +131,9 @@ class Audience::Pass {
     std::vector<FrameSpan> spans;
   };
 
-  double BacklogOf(const Member& member) const { return SecondsIn(member.ready.reach.Until(end_, table_)); }
+  double BacklogOf(const Member& member) const {
+    return SecondsIn(member.ready.reach.Until(end_, table_));
+  }
 
   // A row waits for one pass and takes part in the next, so each may take half the delay. One that
   // has a backlog need only halve it.
@@ -141,7 +156,8 @@ class Audience::Pass {
       if (stride_ == 1 || !video->recording) continue;
       skips = true;
       std::vector<Thinning>& own = thinnings[video->arrival];
-      if (own.empty() || own.back().end != begin || own.back().stride != stride_) own.push_back({begin, end, stride_});
+      if (own.empty() || own.back().end != begin || own.back().stride != stride_)
+        own.push_back({begin, end, stride_});
       own.back().end = end;
     }
     return skips;
@@ -152,7 +168,10 @@ class Audience::Pass {
     const absl::Time horizon = absl::Now() - member.query.range() - absl::Hours(1);
     std::erase_if(member.thinnings, [&](const auto& entry) {
       const auto video = std::ranges::find(table_.videos, entry.first, &Video::arrival);
-      return video == table_.videos.end() || (EndOf(*video) < horizon && member.ready.reach.In(*video).frame == video->segment.frames && !member.ready.catalog);
+      return video == table_.videos.end() ||
+             (EndOf(*video) < horizon &&
+              member.ready.reach.In(*video).frame == video->segment.frames &&
+              !member.ready.catalog);
     });
   }
 
@@ -173,8 +192,11 @@ class Audience::Pass {
 
 absl::Status Audience::Join(Member& member) {
   const std::scoped_lock lock(mutex_);
-  const auto has_name = [&](const Member* other) { return absl::EqualsIgnoreCase(other->name, member.name); };
-  if (!member.name.empty() && std::ranges::any_of(members_, has_name)) return QueryError("the subscription ", member.name, " is open already; close it first");
+  const auto has_name = [&](const Member* other) {
+    return absl::EqualsIgnoreCase(other->name, member.name);
+  };
+  if (!member.name.empty() && std::ranges::any_of(members_, has_name))
+    return QueryError("the subscription ", member.name, " is open already; close it first");
   members_.push_back(&member);
   return absl::OkStatus();
 }
@@ -188,7 +210,9 @@ void Audience::Leave(Member& member) {
 bool Audience::HasNews(Member& member, const Table& table) {
   const std::scoped_lock lock(mutex_);
   member.since_asked.emplace();
-  const auto has_more = [&](const Video& video) { return member.ready.reach.In(video).frame < video.segment.frames; };
+  const auto has_more = [&](const Video& video) {
+    return member.ready.reach.In(video).frame < video.segment.frames;
+  };
   return member.ready.catalog || std::ranges::any_of(table.videos, has_more);
 }
 
@@ -218,7 +242,8 @@ absl::StatusOr<Audience::Portion> Audience::Take(Session& session, Member& membe
     break;
   }
   Portion portion = std::exchange(member.ready, {member.ready.reach});
-  portion.catalog = Thinned(portion.catalog ? portion.catalog : catalog, member.query.table(), member.thinnings);
+  portion.catalog =
+      Thinned(portion.catalog ? portion.catalog : catalog, member.query.table(), member.thinnings);
   return portion;
 }
 

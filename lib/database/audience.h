@@ -19,7 +19,8 @@ class Audience {
   // The rows that a member may now answer for.
   struct Portion {
     Cursor reach;
-    std::shared_ptr<const Catalog> catalog;  // In which skipped rows are none. Null if nothing is new.
+    std::shared_ptr<const Catalog>
+        catalog;  // In which skipped rows are none. Null if nothing is new.
     Share share;
     bool is_shed = false;
     double rows = 0;  // About so many are new.
@@ -33,8 +34,8 @@ class Audience {
     // The mutex guards the rest.
     Portion ready;
     Thinnings thinnings;
-    double seconds_a_row = 0;  // On the clock.
-    bool is_claimed = false;   // By a pass that is under way.
+    double seconds_a_row = 0;                            // On the clock.
+    bool is_claimed = false;                             // By a pass that is under way.
     std::optional<Stopwatch> since_asked = Stopwatch();  // None after a failure.
   };
 

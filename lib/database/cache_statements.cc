@@ -62,7 +62,8 @@ absl::StatusOr<std::vector<Holding>> ListHoldings(Store& store, const Catalog& c
 }
 
 absl::StatusOr<Rows> RowsOf(const Video& video, std::optional<double> fps, const Archive& archive) {
-  ASSIGN_OR_RETURN(const Timing timing, Timing::HasEveryFrame(video, fps) ? Timing() : Timing::Of(video, fps, archive));
+  ASSIGN_OR_RETURN(const Timing timing,
+                   Timing::HasEveryFrame(video, fps) ? Timing() : Timing::Of(video, fps, archive));
   return timing.listed ? *timing.listed : RowRange(0, video.segment.frames);
 }
 

@@ -8,14 +8,18 @@
 
 namespace viva {
 
-Cursor Cursor::AtEndOf(const Table& table) { return Cursor().Advanced(table, std::numeric_limits<double>::infinity()); }
+Cursor Cursor::AtEndOf(const Table& table) {
+  return Cursor().Advanced(table, std::numeric_limits<double>::infinity());
+}
 
 Cursor::Mark Cursor::In(const Video& video) const {
   if (video.arrival > newest_) return {};
   const std::int64_t all = video.segment.frames;
   const auto mark = marks_.find(video.arrival);
   // A recording whose end is erased gets shorter.
-  return mark == marks_.end() ? Mark{all, all} : Mark{std::min(all, mark->second.frame), std::min(all, mark->second.held)};
+  return mark == marks_.end()
+             ? Mark{all, all}
+             : Mark{std::min(all, mark->second.frame), std::min(all, mark->second.held)};
 }
 
 Cursor Cursor::Advanced(const Table& table, double most_seconds) const {
@@ -31,10 +35,12 @@ Cursor Cursor::Advanced(const Table& table, double most_seconds) const {
     FrameSpan span{video, In(*video).frame, video->segment.frames};
     const double seconds = SecondsIn(span);
     if (seconds > std::max(0.0, most_seconds))
-      span.end = span.begin + std::llround(std::ceil(static_cast<double>(span.end - span.begin) * std::max(0.0, most_seconds) / seconds));
+      span.end = span.begin + std::llround(std::ceil(static_cast<double>(span.end - span.begin) *
+                                                     std::max(0.0, most_seconds) / seconds));
     most_seconds -= seconds;
     later.newest_ = std::max(later.newest_, video->arrival);
-    if (span.end < video->segment.frames || (video->recording && video->recording->open_until)) later.marks_[video->arrival] = {span.end, span.end};
+    if (span.end < video->segment.frames || (video->recording && video->recording->open_until))
+      later.marks_[video->arrival] = {span.end, span.end};
   }
   return later;
 }
@@ -42,7 +48,8 @@ Cursor Cursor::Advanced(const Table& table, double most_seconds) const {
 std::vector<FrameSpan> Cursor::Until(const Cursor& later, const Table& table, bool and_held) const {
   std::vector<FrameSpan> spans;
   for (const Video& video : table.videos) {
-    const FrameSpan span{&video, and_held ? In(video).held : In(video).frame, later.In(video).frame};
+    const FrameSpan span{&video, and_held ? In(video).held : In(video).frame,
+                         later.In(video).frame};
     if (span.begin < span.end) spans.push_back(span);
   }
   return spans;
@@ -71,7 +78,8 @@ std::optional<Cursor> Cursor::Unpack(std::string_view sealed) {
 }
 
 double SecondsIn(const FrameSpan& span) {
-  return span.video->segment.duration * static_cast<double>(span.end - span.begin) / static_cast<double>(span.video->segment.frames);
+  return span.video->segment.duration * static_cast<double>(span.end - span.begin) /
+         static_cast<double>(span.video->segment.frames);
 }
 
 double SecondsIn(const std::vector<FrameSpan>& spans) {

@@ -22,18 +22,21 @@ class Cursor {
   static Cursor AtEndOf(const Table& table);
 
   Mark In(const Video& video) const;
-  void Hold(const Video& video, std::int64_t frame) { marks_[video.arrival] = {In(video).frame, frame}; }
+  void Hold(const Video& video, std::int64_t frame) {
+    marks_[video.arrival] = {In(video).frame, frame};
+  }
 
   // Further on by about so many seconds of video at most, and holding nothing.
   Cursor Advanced(const Table& table, double most_seconds) const;
   // The frames that it has not seen, and `later` has. With `and_held`, those that it holds too.
-  std::vector<FrameSpan> Until(const Cursor& later, const Table& table, bool and_held = false) const;
+  std::vector<FrameSpan> Until(const Cursor& later, const Table& table,
+                               bool and_held = false) const;
 
   std::string Pack() const;
   static std::optional<Cursor> Unpack(std::string_view sealed);
 
  private:
-  std::int64_t newest_ = 0;  // It has not begun those that arrived later.
+  std::int64_t newest_ = 0;             // It has not begun those that arrived later.
   std::map<std::int64_t, Mark> marks_;  // By arrival.
 };
 

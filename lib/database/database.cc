@@ -94,23 +94,29 @@ absl::StatusOr<Result> Database::Sql(std::string_view text, const std::vector<Va
   return result;
 }
 
-absl::StatusOr<Relation> Database::Prepare(std::string_view text, const std::vector<Value>& parameters) const {
+absl::StatusOr<Relation> Database::Prepare(std::string_view text,
+                                           const std::vector<Value>& parameters) const {
   const absl::StatusOr<std::vector<Statement>> script = ParseScript(text, parameters);
   RETURN_IF_ERROR(ShowPlace(script.status(), text));
   const auto* select = std::get_if<statement::Select>(script->data());
-  if (!select || script->size() > 1) return QueryError("expected one SELECT, and no other statement");
+  if (!select || script->size() > 1)
+    return QueryError("expected one SELECT, and no other statement");
   return From(select->query);
 }
 
-absl::StatusOr<std::vector<Result>> Database::RunMany(const std::vector<Relation>& queries, const RunOptions& options) {
+absl::StatusOr<std::vector<Result>> Database::RunMany(const std::vector<Relation>& queries,
+                                                      const RunOptions& options) {
   std::vector<Query> all;
   all.reserve(queries.size());
   for (const Relation& relation : queries) all.push_back(relation.query());
   return engine_->Run(options, [&](Session& session) { return SelectMany(session, all); });
 }
 
-absl::StatusOr<Stream> Database::CreateStream(std::string_view table, const std::string& source, const StreamOptions& options) {
-  return engine_->Run({}, [&](Session& session) { return engine_->streams().Start(session, table, source, options); });
+absl::StatusOr<Stream> Database::CreateStream(std::string_view table, const std::string& source,
+                                              const StreamOptions& options) {
+  return engine_->Run({}, [&](Session& session) {
+    return engine_->streams().Start(session, table, source, options);
+  });
 }
 
 absl::Status Database::DropSubscription(std::string_view name) {
@@ -121,18 +127,28 @@ absl::Status Database::DropSubscription(std::string_view name) {
   });
 }
 
-absl::StatusOr<Result> Database::SetRetention(std::string_view table, std::optional<double> seconds, const std::optional<Expr>& except, const RunOptions& options) {
+absl::StatusOr<Result> Database::SetRetention(std::string_view table, std::optional<double> seconds,
+                                              const std::optional<Expr>& except,
+                                              const RunOptions& options) {
   return Submit(*engine_, statement::SetRetention{Named(table), seconds, except}, options);
 }
 
-absl::StatusOr<Result> Database::ShowRetention() { return Submit(*engine_, statement::ShowRetention{}); }
+absl::StatusOr<Result> Database::ShowRetention() {
+  return Submit(*engine_, statement::ShowRetention{});
+}
 
-absl::StatusOr<Result> Database::ShowVersions() { return Submit(*engine_, statement::ShowVersions{}); }
+absl::StatusOr<Result> Database::ShowVersions() {
+  return Submit(*engine_, statement::ShowVersions{});
+}
 
-absl::Status Database::UndropTable(std::string_view table) { return Submit(*engine_, statement::UndropTable{Named(table)}).status(); }
+absl::Status Database::UndropTable(std::string_view table) {
+  return Submit(*engine_, statement::UndropTable{Named(table)}).status();
+}
 
-absl::StatusOr<Verification> Database::Verify(std::string_view receipt, std::int64_t sample, const RunOptions& options) {
-  return engine_->Run(options, [&](Session& session) { return viva::Verify(session, receipt, sample); });
+absl::StatusOr<Verification> Database::Verify(std::string_view receipt, std::int64_t sample,
+                                              const RunOptions& options) {
+  return engine_->Run(options,
+                      [&](Session& session) { return viva::Verify(session, receipt, sample); });
 }
 
 absl::Status Database::RegisterFunction(std::string_view name, FunctionDefinition definition) {
@@ -296,10 +312,13 @@ absl::StatusOr<Result> Relation::Run(const RunOptions& options) const {
 }
 
 absl::StatusOr<Subscription> Relation::Subscribe(const SubscribeOptions& options) const {
-  return engine_->Run({}, [&](Session& session) { return Subscriber::Start(session, query_, options); });
+  return engine_->Run(
+      {}, [&](Session& session) { return Subscriber::Start(session, query_, options); });
 }
 
-absl::Status Relation::Clone(std::string_view name) const { return Submit(*engine_, statement::Clone{Named(name), query_}).status(); }
+absl::Status Relation::Clone(std::string_view name) const {
+  return Submit(*engine_, statement::Clone{Named(name), query_}).status();
+}
 
 absl::StatusOr<Result> Relation::Explain(const RunOptions& options) const {
   return Submit(*engine_, statement::Explain{query_}, options);

@@ -27,14 +27,16 @@ Vocabulary Session::VocabularyFor(const Catalog& catalog, FunctionCatalog::Use u
   AddMaterialized(catalog, store->side_files, registry);
   Vocabulary vocabulary{std::move(registry), zone};
   for (const auto& then : catalog.past) {
-    const auto names = std::make_shared<const Registry>(VocabularyFor(*then, use, scanned, examples).registry);
+    const auto names =
+        std::make_shared<const Registry>(VocabularyFor(*then, use, scanned, examples).registry);
     for (const Table& table : then->tables) vocabulary.past[&table] = names;
   }
   return vocabulary;
 }
 
 absl::Status Session::CheckWritable() const {
-  return options.read_only ? StorageError(store->file->name(), " was opened read-only") : absl::OkStatus();
+  return options.read_only ? StorageError(store->file->name(), " was opened read-only")
+                           : absl::OkStatus();
 }
 
 QueryContext Session::ContextFor(std::shared_ptr<const Catalog> catalog, Store& other) {
@@ -83,7 +85,8 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
 
 Engine::Engine(std::shared_ptr<Store> store, DatabaseOptions options, Gpus gpus)
     : parts_(std::make_unique<Parts>(std::move(store), std::move(options), std::move(gpus))),
- audience_(std::make_unique<Audience>()), streams_(std::make_unique<Streams>(*this)) {}
+      audience_(std::make_unique<Audience>()),
+      streams_(std::make_unique<Streams>(*this)) {}
 
 Engine::~Engine() = default;
 

@@ -44,7 +44,9 @@ struct Session {
   Vocabulary VocabularyFor(const Catalog& catalog, FunctionCatalog::Use use,
                            const FunctionCatalog::Scanned& scanned = {},
                            const ExampleEmbedder& examples = {}) const;
-  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog) { return ContextFor(std::move(catalog), *store); }
+  QueryContext ContextFor(std::shared_ptr<const Catalog> catalog) {
+    return ContextFor(std::move(catalog), *store);
+  }
   QueryContext ContextFor(std::shared_ptr<const Catalog> catalog, Store& other);
   absl::Status CheckWritable() const;
   // In dollars, of this machine and any cluster.

@@ -44,7 +44,7 @@ absl::StatusOr<Result> Erasure::Report(QueryReport report) const {
                                           {"transcripts", counts.transcripts},
                                           {"files of stored images", counts.stored_image_files},
                                           {"files of indexes", counts.index_files},
- {"bytes of recordings", counts.recorded_bytes}};
+                                          {"bytes of recordings", counts.recorded_bytes}};
   return MakeResult({{"what", Type::Text()}, {"erased", Type::BigInt()}}, rows, std::move(report));
 }
 

@@ -17,7 +17,9 @@ namespace viva {
 absl::StatusOr<Result> Purge(Session& session, const statement::Purge& purge);
 absl::StatusOr<Result> DropFace(Session& session, const statement::DropFace& drop);
 // The second half of Purge, once the stretches are found. `deleted` are videos of older versions.
-absl::StatusOr<Result> PurgeStretches(Session& session, const Catalog& catalog, const Table& table, const std::map<const Video*, Stretches>& found, std::span<const Video> deleted, QueryReport report);
+absl::StatusOr<Result> PurgeStretches(Session& session, const Catalog& catalog, const Table& table,
+                                      const std::map<const Video*, Stretches>& found,
+                                      std::span<const Video> deleted, QueryReport report);
 // Whether any of the stretches has some of that time.
 bool Touches(const Stretches& stretches, double start, double end);
 

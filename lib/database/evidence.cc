@@ -10,7 +10,8 @@ namespace viva {
 namespace {
 
 // Adds the result to the hash, and returns its tag.
-std::int64_t AddResult(std::int64_t segment, const Chunk& chunk, std::size_t i, Hasher& all, Hasher& one) {
+std::int64_t AddResult(std::int64_t segment, const Chunk& chunk, std::size_t i, Hasher& all,
+                       Hasher& one) {
   std::string value;
   AppendKey(chunk.values, i, value);
   all.Add(segment).Add(chunk.frames[i]).Add(chunk.hashes.empty() ? 0 : chunk.hashes[i]).Add(value);
@@ -43,10 +44,13 @@ void RowsHash::Add(const Batch& rows) {
 }
 
 CallKey StoredResults::WitnessOf(const std::string& hash) const {
-  return {Hasher().Add("witness").Add(call_.digest).Add(hash).Finish(), "WITNESS OF receipts", "1", Type::BigInt()};
+  return {Hasher().Add("witness").Add(call_.digest).Add(hash).Finish(), "WITNESS OF receipts", "1",
+          Type::BigInt()};
 }
 
-absl::Status StoredResults::ForEachChunk(const CallKey& call, absl::FunctionRef<absl::Status(std::int64_t, std::uint32_t, const Chunk&)> visit) {
+absl::Status StoredResults::ForEachChunk(
+    const CallKey& call,
+    absl::FunctionRef<absl::Status(std::int64_t, std::uint32_t, const Chunk&)> visit) {
   ResultCache& results = session_.store->results;
   for (const std::int64_t segment : segments_) {
     ASSIGN_OR_RETURN(const Rows chunks, results.ChunksOf(call, segment));
@@ -66,20 +70,26 @@ absl::StatusOr<StoredResults::Findings> StoredResults::Witness() {
   Hasher one;
   Findings findings;
   std::map<std::pair<std::int64_t, std::uint32_t>, Chunk> witness;
-  RETURN_IF_ERROR(ForEachChunk(call_, [&](std::int64_t segment, std::uint32_t number, const Chunk& chunk) {
-    std::vector<std::int64_t> tags;
-    for (std::size_t i = 0; i < chunk.frames.size(); ++i) tags.push_back(AddResult(segment, chunk, i, all, one));
-    findings.count += std::ssize(tags);
-    if (!tags.empty()) witness[{segment, number}] = {chunk.frames, chunk.hashes, Column::Of(Type::BigInt(), std::move(tags))};
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      ForEachChunk(call_, [&](std::int64_t segment, std::uint32_t number, const Chunk& chunk) {
+        std::vector<std::int64_t> tags;
+        for (std::size_t i = 0; i < chunk.frames.size(); ++i)
+          tags.push_back(AddResult(segment, chunk, i, all, one));
+        findings.count += std::ssize(tags);
+        if (!tags.empty())
+          witness[{segment, number}] = {chunk.frames, chunk.hashes,
+                                        Column::Of(Type::BigInt(), std::move(tags))};
+        return absl::OkStatus();
+      }));
   findings.hash = all.FinishHex();
-  for (auto& [address, tags] : witness) results.Add(WitnessOf(findings.hash), address.first, address.second, std::move(tags));
+  for (auto& [address, tags] : witness)
+    results.Add(WitnessOf(findings.hash), address.first, address.second, std::move(tags));
   RETURN_IF_ERROR(results.Commit());
   return findings;
 }
 
-absl::StatusOr<StoredResults::Findings> StoredResults::Check(const std::string& hash, std::size_t sample) {
+absl::StatusOr<StoredResults::Findings> StoredResults::Check(const std::string& hash,
+                                                             std::size_t sample) {
   ResultCache& results = session_.store->results;
   const CallKey witness = WitnessOf(hash);
   const bool has_witness = results.Knows(witness);
@@ -87,25 +97,32 @@ absl::StatusOr<StoredResults::Findings> StoredResults::Check(const std::string& 
   Hasher one;
   Findings findings;
   std::mt19937_64 random{std::random_device()()};
-  RETURN_IF_ERROR(ForEachChunk(has_witness ? witness : call_, [&](std::int64_t segment, std::uint32_t number, const Chunk& covered) -> absl::Status {
-    ASSIGN_OR_RETURN(const ResultCache::Found now, results.Read(call_, segment, number, {}));
-    if (now.damaged) findings.changed.push_back({segment, covered.frames.empty() ? number * call_.frames_per_chunk : covered.frames[0]});
-    for (std::size_t i = 0; i < covered.frames.size(); ++i) {
-      const Place place{segment, covered.frames[i]};
-      const std::optional<std::size_t> found = now.chunk.Find(place.frame, covered.hashes.empty() ? 0 : covered.hashes[i], i);
-      findings.missing += !found;
-      if (!found) continue;
-      const std::int64_t tag = AddResult(segment, now.chunk, *found, all, one);
-      if (has_witness && tag != covered.values.data().ints[i]) findings.changed.push_back(place);
-      const std::size_t lot = random() % ++findings.count;
-      if (findings.some.size() < sample) {
-        findings.some.push_back(place);
-      } else if (lot < sample) {
-        findings.some[lot] = place;
-      }
-    }
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(ForEachChunk(
+      has_witness ? witness : call_,
+      [&](std::int64_t segment, std::uint32_t number, const Chunk& covered) -> absl::Status {
+        ASSIGN_OR_RETURN(const ResultCache::Found now, results.Read(call_, segment, number, {}));
+        if (now.damaged)
+          findings.changed.push_back({segment, covered.frames.empty()
+                                                   ? number * call_.frames_per_chunk
+                                                   : covered.frames[0]});
+        for (std::size_t i = 0; i < covered.frames.size(); ++i) {
+          const Place place{segment, covered.frames[i]};
+          const std::optional<std::size_t> found =
+              now.chunk.Find(place.frame, covered.hashes.empty() ? 0 : covered.hashes[i], i);
+          findings.missing += !found;
+          if (!found) continue;
+          const std::int64_t tag = AddResult(segment, now.chunk, *found, all, one);
+          if (has_witness && tag != covered.values.data().ints[i])
+            findings.changed.push_back(place);
+          const std::size_t lot = random() % ++findings.count;
+          if (findings.some.size() < sample) {
+            findings.some.push_back(place);
+          } else if (lot < sample) {
+            findings.some[lot] = place;
+          }
+        }
+        return absl::OkStatus();
+      }));
   findings.hash = all.FinishHex();
   return findings;
 }

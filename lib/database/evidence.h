@@ -47,7 +47,8 @@ class StoredResults {
     std::vector<Place> some;  // Of those that are there, at random.
   };
 
-  StoredResults(Session& session, CallKey call, std::set<std::int64_t> segments) : session_(session), call_(std::move(call)), segments_(std::move(segments)) {}
+  StoredResults(Session& session, CallKey call, std::set<std::int64_t> segments)
+      : session_(session), call_(std::move(call)), segments_(std::move(segments)) {}
 
   // Hashes all that there are, and leaves the witness.
   absl::StatusOr<Findings> Witness();
@@ -55,7 +56,9 @@ class StoredResults {
   absl::StatusOr<Findings> Check(const std::string& hash, std::size_t sample);
 
   // Calls `visit(segment, chunk's number, its results)` for each chunk of `call`.
-  absl::Status ForEachChunk(const CallKey& call, absl::FunctionRef<absl::Status(std::int64_t, std::uint32_t, const Chunk&)> visit);
+  absl::Status ForEachChunk(
+      const CallKey& call,
+      absl::FunctionRef<absl::Status(std::int64_t, std::uint32_t, const Chunk&)> visit);
 
  private:
   CallKey WitnessOf(const std::string& hash) const;

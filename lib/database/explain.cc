@@ -199,7 +199,8 @@ absl::StatusOr<Result> Explain(Session& session, const statement::ExplainSample&
   const Stopwatch watch;
   ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, explain.query));
   QueryContext context = session.ContextFor(snapshot.catalog);
-  ASSIGN_OR_RETURN(const ChosenPlan chosen, ChoosePlan(session, context, snapshot.query, Use::kRun));
+  ASSIGN_OR_RETURN(const ChosenPlan chosen,
+                   ChoosePlan(session, context, snapshot.query, Use::kRun));
   ASSIGN_OR_RETURN(Trial trial, TryOnSample(chosen.plan, explain.frames, context));
 
   const auto data = NewResultData(session, snapshot.catalog, snapshot.query);

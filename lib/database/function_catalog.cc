@@ -89,7 +89,9 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, function] : registered_) {
     const auto then = catalog.functions.find(name);
-    if (!catalog.pins_functions || (then != catalog.functions.end() && then->second.signature.version == function->signature().version))
+    if (!catalog.pins_functions ||
+        (then != catalog.functions.end() &&
+         then->second.signature.version == function->signature().version))
       add(function->signature().name, function);
   }
   AddClassify(registry);

@@ -232,7 +232,8 @@ absl::Status NothingReadable(const IngestReport& report) {
 // `list` is called once the request is known to be sound.
 absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view table_name,
                                           absl::FunctionRef<std::vector<File>()> list,
-                                          const IngestOptions& options, bool were_just_recorded = false) {
+                                          const IngestOptions& options,
+                                          bool were_just_recorded = false) {
   RETURN_IF_ERROR(CheckName("table", table_name));
   if (const std::string& encoding = options.subtitle_encoding;
       !encoding.empty() && !IsEncoding(encoding))
@@ -262,7 +263,9 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
     report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
     file.metadata = options.metadata;
     if (were_just_recorded && !file.video->Start()) {
-      file.metadata.emplace(file.metadata.begin(), kRecordedAt, absl::FromUnixNanos(file.video->stamp.modified) - absl::Seconds(file.video->segment.duration));
+      file.metadata.emplace(file.metadata.begin(), kRecordedAt,
+                            absl::FromUnixNanos(file.video->stamp.modified) -
+                                absl::Seconds(file.video->segment.duration));
     }
     if (options.metadata_for) {
       ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.path));
@@ -325,23 +328,28 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_nam
       session, table_name, [&] { return ListAll(sources, *session.archive.files); }, options);
 }
 
-absl::StatusOr<IngestReport> IngestArrivals(Session& session, std::string_view table_name, const std::vector<std::string>& files, const IngestOptions& options) {
-  return IngestListed(session, table_name, [&] { return ListAll(files, *session.archive.files); }, options, true);
+absl::StatusOr<IngestReport> IngestArrivals(Session& session, std::string_view table_name,
+                                            const std::vector<std::string>& files,
+                                            const IngestOptions& options) {
+  return IngestListed(
+      session, table_name, [&] { return ListAll(files, *session.archive.files); }, options, true);
 }
 
-absl::Status PrepareTable(Session& session, std::string_view table_name, const IngestOptions& options) {
+absl::Status PrepareTable(Session& session, std::string_view table_name,
+                          const IngestOptions& options) {
   RETURN_IF_ERROR(CheckName("table", table_name));
-  return session.store->catalog.Change("create stream", [&](const Catalog& catalog, CatalogEdit& edit) {
-    const Table* table = FindNamed(catalog.tables, table_name);
-    RETURN_IF_ERROR(CheckTable(table, options.fps));
-    Table created{.name = std::string(table_name), .fps = options.fps};
-    if (!table) created.id = edit.Put(ToEntry(created));
-    MetadataSchema schema(table ? *table : created, session.zone);
-    Video any{.source = "the stream"};
-    RETURN_IF_ERROR(schema.Apply(options.metadata, any));
-    schema.Save(edit);
-    return absl::OkStatus();
-  });
+  return session.store->catalog.Change(
+      "create stream", [&](const Catalog& catalog, CatalogEdit& edit) {
+        const Table* table = FindNamed(catalog.tables, table_name);
+        RETURN_IF_ERROR(CheckTable(table, options.fps));
+        Table created{.name = std::string(table_name), .fps = options.fps};
+        if (!table) created.id = edit.Put(ToEntry(created));
+        MetadataSchema schema(table ? *table : created, session.zone);
+        Video any{.source = "the stream"};
+        RETURN_IF_ERROR(schema.Apply(options.metadata, any));
+        schema.Save(edit);
+        return absl::OkStatus();
+      });
 }
 
 absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table_name,

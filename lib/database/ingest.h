@@ -20,7 +20,9 @@ absl::StatusOr<IngestReport> Ingest(Session& session, std::string_view table, st
                                     const IngestOptions& options);
 
 // For a stream. A file that does not say when it was recorded is taken to end when it was written.
-absl::StatusOr<IngestReport> IngestArrivals(Session& session, std::string_view table, const std::vector<std::string>& files, const IngestOptions& options);
+absl::StatusOr<IngestReport> IngestArrivals(Session& session, std::string_view table,
+                                            const std::vector<std::string>& files,
+                                            const IngestOptions& options);
 // Makes sure of the table and the metadata columns that an ingest would.
 absl::Status PrepareTable(Session& session, std::string_view table, const IngestOptions& options);
 

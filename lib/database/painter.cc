@@ -125,7 +125,8 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, Atlas& at
   if (frames.empty() || (!has_items && !has_query_boxes)) return painter;
 
   const auto find = [&](Session& session) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto catalog, data.catalog->past.empty() ? session.store->catalog.Newest() : data.catalog);
+    ASSIGN_OR_RETURN(const auto catalog,
+                     data.catalog->past.empty() ? session.store->catalog.Newest() : data.catalog);
     ASSIGN_OR_RETURN(const auto tables, ByTable(*catalog, atlas, frames));
     QueryContext context = session.ContextFor(catalog);
     const Detection everything;  // Where it is not known what to hide.

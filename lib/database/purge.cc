@@ -71,14 +71,17 @@ class VideoPurge {
   absl::Status AddDeleted(const Video& video, const Catalog& catalog) {
     whole_.insert(video.source);
     session_.archive.files->Forget(video.source, video.stamp);
-    const auto has_it = [&](const Table& table) { return std::ranges::count(table.videos, video.source, &Video::source) > 0; };
+    const auto has_it = [&](const Table& table) {
+      return std::ranges::count(table.videos, video.source, &Video::source) > 0;
+    };
     if (!video.recording || std::ranges::any_of(catalog.tables, has_it)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Fragments all, AllFragmentsOf(video));
     return EraseBytes(video, all, true);
   }
 
   absl::Status Run() {
-    for (const auto& [segment, gone] : fragments_) RETURN_IF_ERROR(store_.segments.fragments().Erase(segment, gone));
+    for (const auto& [segment, gone] : fragments_)
+      RETURN_IF_ERROR(store_.segments.fragments().Erase(segment, gone));
     ASSIGN_OR_RETURN(const std::vector<Entry> past,
                      store_.catalog.Entries(CatalogStore::Age::kPast));
     for (const Entry& entry : past) {
@@ -126,8 +129,10 @@ class VideoPurge {
     for (const Fragment& fragment : fragments) erasure_.counts.recorded_bytes += fragment.size;
     const std::string& host = video.recording.value().host;
     const std::string file = store_.segments.fragments().FileOf(video);
-    if (!host.empty() && session_.courier) return session_.courier->Erase(video, is_all ? Fragments() : fragments);
-    if (!host.empty() && !StampOf(file)) erasure_.Warn(absl::StrCat(file, " is on the worker ", host, "; delete it there"));
+    if (!host.empty() && session_.courier)
+      return session_.courier->Erase(video, is_all ? Fragments() : fragments);
+    if (!host.empty() && !StampOf(file))
+      erasure_.Warn(absl::StrCat(file, " is on the worker ", host, "; delete it there"));
     return EraseFromFile(file, is_all ? Fragments() : fragments);
   }
 
@@ -193,12 +198,12 @@ class VideoPurge {
   Store& store_;
   Erasure& erasure_;
   std::int64_t table_;
-  std::map<std::int64_t, Stretches> times_;     // By segment.
-  std::map<std::int64_t, Timeline> timelines_;  // Of those that go in part.
+  std::map<std::int64_t, Stretches> times_;      // By segment.
+  std::map<std::int64_t, Timeline> timelines_;   // Of those that go in part.
   std::map<std::int64_t, Fragments> fragments_;  // That recordings lose.
-  std::set<std::string> whole_;                 // The sources of those that go whole.
-  std::set<std::int64_t> earlier_;              // The segments that those had in older versions.
-  std::set<std::int64_t> in_use_;               // The segments that some table keeps.
+  std::set<std::string> whole_;                  // The sources of those that go whole.
+  std::set<std::int64_t> earlier_;               // The segments that those had in older versions.
+  std::set<std::int64_t> in_use_;                // The segments that some table keeps.
 };
 
 // The videos that only older versions of the table have, if the condition can tell of them.
@@ -262,10 +267,14 @@ bool Touches(const Stretches& stretches, double start, double end) {
   return next != stretches.end() && next->first < end - kTimeSlack;
 }
 
-absl::StatusOr<Result> PurgeStretches(Session& session, const Catalog& catalog, const Table& table, const std::map<const Video*, Stretches>& found, std::span<const Video> deleted, QueryReport report) {
+absl::StatusOr<Result> PurgeStretches(Session& session, const Catalog& catalog, const Table& table,
+                                      const std::map<const Video*, Stretches>& found,
+                                      std::span<const Video> deleted, QueryReport report) {
   Erasure erasure(session);
   VideoPurge videos(session, erasure, table);
-  for (const auto& [video, times] : found) RETURN_IF_ERROR(video->recording ? videos.AddRecording(*video, times) : videos.Add(*video, times));
+  for (const auto& [video, times] : found)
+    RETURN_IF_ERROR(video->recording ? videos.AddRecording(*video, times)
+                                     : videos.Add(*video, times));
   for (const Video& video : deleted) RETURN_IF_ERROR(videos.AddDeleted(video, catalog));
   return erasure.Run([&] { return videos.Run(); }, std::move(report));
 }

@@ -69,7 +69,8 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
   const Stopwatch watch;
   session.monitor.progress = {};
   AdviseIfLong(chosen.plan, context, session);
-  if (settings.accuracy != Accuracy{.model_accuracy = settings.accuracy.model_accuracy}) context.whole_tally->KeepSampled();
+  if (settings.accuracy != Accuracy{.model_accuracy = settings.accuracy.model_accuracy})
+    context.whole_tally->KeepSampled();
   const absl::Status status = Execute(chosen.plan, context, sink);
   QueryReport report = ReportOn(session, context, watch);
   RETURN_IF_ERROR(status);
@@ -93,7 +94,8 @@ std::vector<Provenance::Call> CallsOf(const QueryPlan& plan) {
   ForEachStep(plan, [&](const Plan& part) {
     const auto* evaluate = std::get_if<step::Evaluate>(&part.step);
     for (const TermPtr& call : evaluate ? AllCallsIn(*evaluate) : Terms()) {
-      if (CallKey key(*call); digests.insert(key.digest).second) calls.push_back({call->name, std::move(key)});
+      if (CallKey key(*call); digests.insert(key.digest).second)
+        calls.push_back({call->name, std::move(key)});
     }
   });
   return calls;

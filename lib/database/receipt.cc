@@ -14,7 +14,8 @@ using Document = nlohmann::ordered_json;
 // The frames of one video, as "3,10-12".
 std::string SampledIn(const Video& video, const std::set<std::int64_t>& handles) {
   std::string text;
-  for (auto frame = handles.lower_bound(ToHandle({video.id, 0})); frame != handles.end() && FromHandle(*frame).video_id == video.id;) {
+  for (auto frame = handles.lower_bound(ToHandle({video.id, 0}));
+       frame != handles.end() && FromHandle(*frame).video_id == video.id;) {
     const std::int64_t first = *frame;
     std::int64_t last = first;
     while (++frame != handles.end() && *frame == last + 1) ++last;
@@ -40,7 +41,8 @@ absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::Resul
   const Catalog& catalog = *data.catalog;
   const auto& [calls, trail] = data.report.provenance.value();
   ASSIGN_OR_RETURN(const std::string sql, ToSql(data.asked.value()));
-  ASSIGN_OR_RETURN(const std::optional<Chain::Version> version, Chain(*session.store->file).Find(catalog.version));
+  ASSIGN_OR_RETURN(const std::optional<Chain::Version> version,
+                   Chain(*session.store->file).Find(catalog.version));
 
   Document videos = Document::array();
   std::set<std::int64_t> segments = {0};  // Results that go by value lie there.
@@ -55,9 +57,13 @@ absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::Resul
   }
   Document functions = Document::array();
   for (const auto& [name, key] : calls) {
-    ASSIGN_OR_RETURN(const StoredResults::Findings stored, StoredResults(session, key, segments).Witness());
-    functions.push_back({{"name", name}, {"version", key.version}, {"call", absl::BytesToHexString(key.digest)},
-                         {"results", stored.count}, {"sha256", stored.hash}});
+    ASSIGN_OR_RETURN(const StoredResults::Findings stored,
+                     StoredResults(session, key, segments).Witness());
+    functions.push_back({{"name", name},
+                         {"version", key.version},
+                         {"call", absl::BytesToHexString(key.digest)},
+                         {"results", stored.count},
+                         {"sha256", stored.hash}});
   }
   ASSIGN_OR_RETURN(const Document rows, DescribeRows(data));
   const Guarantee& guarantee = data.report.guarantee;
@@ -65,7 +71,10 @@ absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::Resul
       {"viva_receipt", kReceiptFormat},
       {"query", sql},
       {"time_zone", data.zone.name()},
-      {"catalog", {{"version", catalog.version}, {"chain", absl::BytesToHexString(version ? version->hash : "")}, {"fragment", catalog.last_fragment}}},
+      {"catalog",
+       {{"version", catalog.version},
+        {"chain", absl::BytesToHexString(version ? version->hash : "")},
+        {"fragment", catalog.last_fragment}}},
       {"videos", videos},
       {"functions", functions},
       {"hints", guarantee.hints},

@@ -16,7 +16,8 @@ using Request = Recorder::Request;
 // A recorder, here or on a worker.
 class Receiver {
  public:
-  Receiver(Session& session, Recorder::Options options, std::string worker) : options_(std::move(options)) {
+  Receiver(Session& session, Recorder::Options options, std::string worker)
+      : options_(std::move(options)) {
     if (session.courier && IsUrl(options_.source)) {
       courier_ = session.courier.get();
       host_ = std::move(worker);
@@ -45,12 +46,20 @@ class Receiver {
 // Enters what a recorder has written into the database.
 class Registrar {
  public:
-  Registrar(Session& session, std::string table, const Metadata& metadata) : session_(session), store_(*session.store), table_(std::move(table)), metadata_(metadata) {}
+  Registrar(Session& session, std::string table, const Metadata& metadata)
+      : session_(session), store_(*session.store), table_(std::move(table)), metadata_(metadata) {}
 
   // Returns whether the table has the fragment. It has not if its video was deleted meanwhile.
   absl::StatusOr<bool> Enter(const Recorder::Written& written, const std::string& host) {
-    Video video{.source = written.file, .segment = written.description, .recording = Recording{.host = host}};
-    const std::string fingerprint = video.segment.fingerprint = Hasher().Add("recording").Add(written.file).Add(absl::ToUnixMicros(video.segment.created.value())).Finish();
+    Video video{.source = written.file,
+                .segment = written.description,
+                .recording = Recording{.host = host}};
+    const std::string fingerprint = video.segment.fingerprint =
+        Hasher()
+            .Add("recording")
+            .Add(written.file)
+            .Add(absl::ToUnixMicros(video.segment.created.value()))
+            .Finish();
     bool is_in_table = true;
     RETURN_IF_ERROR(store_.file->Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
       ASSIGN_OR_RETURN(const auto catalog, store_.catalog.Newest());
@@ -58,7 +67,8 @@ class Registrar {
       if (fingerprint != under_way_) return Begin(std::move(video), *table, written.fragment);
       is_in_table = std::ranges::count(table->videos, written.file, &Video::source) > 0;
       ASSIGN_OR_RETURN(const std::optional<Segment> known, store_.segments.Find(under_way_));
-      return known ? store_.segments.fragments().Add(known->id, written.fragment) : absl::OkStatus();
+      return known ? store_.segments.fragments().Add(known->id, written.fragment)
+                   : absl::OkStatus();
     }));
     under_way_ = fingerprint;
     return is_in_table;
@@ -93,10 +103,14 @@ std::string FileStemFor(std::string table) {
 
 }  // namespace
 
-absl::Status RecordSource(Session& session, LiveStream& stream, const std::string& source, const StreamOptions& options) {
+absl::Status RecordSource(Session& session, LiveStream& stream, const std::string& source,
+                          const StreamOptions& options) {
   // A stop must not cut off the last word with a worker.
   session.archive.files->network().EndPolling();
-  Receiver receiver(session, {source, options.folder / FileStemFor(stream.table()), options.seconds_a_video, options.timeout_seconds}, options.worker);
+  Receiver receiver(session,
+                    {source, options.folder / FileStemFor(stream.table()), options.seconds_a_video,
+                     options.timeout_seconds},
+                    options.worker);
   Registrar registrar(session, stream.table(), options.metadata);
   const std::string name = Clean(source).name;
   std::deque<std::pair<Recorder::Written, std::string>> waiting;  // With its host.
@@ -105,9 +119,13 @@ absl::Status RecordSource(Session& session, LiveStream& stream, const std::strin
     if (!failure.ok() || !session.monitor.Poll().ok()) request = Request::kStop;
     const std::string host = receiver.host();
     ASSIGN_OR_RETURN(Recorder::News news, receiver.Take(std::exchange(request, Request::kGoOn)));
-    if (!host.empty() && host != receiver.host()) news.warnings.push_back(absl::StrCat("there is no worker ", host, ", so ", receiver.host(), " receives it"));
-    for (const std::string& warning : news.warnings) session.Log(LogLevel::kStream, absl::StrCat("stream ", stream.table(), ": ", warning));
-    for (Recorder::Written& written : news.written) waiting.emplace_back(std::move(written), receiver.host());
+    if (!host.empty() && host != receiver.host())
+      news.warnings.push_back(
+          absl::StrCat("there is no worker ", host, ", so ", receiver.host(), " receives it"));
+    for (const std::string& warning : news.warnings)
+      session.Log(LogLevel::kStream, absl::StrCat("stream ", stream.table(), ": ", warning));
+    for (Recorder::Written& written : news.written)
+      waiting.emplace_back(std::move(written), receiver.host());
 
     // A database that is busy or full is tried again with the next news.
     absl::Status entered;
@@ -123,7 +141,11 @@ absl::Status RecordSource(Session& session, LiveStream& stream, const std::strin
       if (!*is_in_table && !written.fragment.is_last) request = Request::kStartAnew;
     }
     if (entered.code() != kStorageError || news.end) failure.Update(entered);
-    stream.Report(session, news.is_connected, !entered.ok() ? std::string(entered.message()) : news.problem.empty() ? "" : absl::StrCat("cannot read ", name, ": ", news.problem), frames);
+    stream.Report(session, news.is_connected,
+                  !entered.ok()          ? std::string(entered.message())
+                  : news.problem.empty() ? ""
+                                         : absl::StrCat("cannot read ", name, ": ", news.problem),
+                  frames);
     if (news.end) return failure.ok() ? Prefixed(*news.end, "cannot record ", name, ": ") : failure;
   }
 }

@@ -14,9 +14,11 @@ struct Rerun {
   std::vector<StoredResults::Place> differing;
 };
 
-// Runs the plan's call with this key on frames near those places, past the cache. Numbers may differ
-// by what another device or batch makes of them. An error says why it cannot be done.
-absl::StatusOr<Rerun> RunAgain(Session& session, const std::shared_ptr<const Catalog>& catalog, const QueryPlan& plan, const CallKey& call,
-                               const std::vector<const Video*>& videos, const std::vector<StoredResults::Place>& places);
+// Runs the plan's call with this key on frames near those places, past the cache. Numbers may
+// differ by what another device or batch makes of them. An error says why it cannot be done.
+absl::StatusOr<Rerun> RunAgain(Session& session, const std::shared_ptr<const Catalog>& catalog,
+                               const QueryPlan& plan, const CallKey& call,
+                               const std::vector<const Video*>& videos,
+                               const std::vector<StoredResults::Place>& places);
 
 }  // namespace viva

@@ -25,7 +25,8 @@ std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
 }
 
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,
-                                  const std::vector<std::vector<Value>>& rows, QueryReport report, absl::TimeZone zone) {
+                                  const std::vector<std::vector<Value>>& rows, QueryReport report,
+                                  absl::TimeZone zone) {
   const auto data = std::make_shared<internal::ResultData>();
   data->zone = zone;
   if (!rows.empty()) RETURN_IF_ERROR(data->rows.Add(Batch::Of(columns, rows)));

@@ -53,7 +53,8 @@ std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
 // For a statement that only describes. Each row needs a conforming value for each column.
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,
                                   const std::vector<std::vector<Value>>& rows,
-                                  QueryReport report = {}, absl::TimeZone zone = absl::UTCTimeZone());
+                                  QueryReport report = {},
+                                  absl::TimeZone zone = absl::UTCTimeZone());
 // For one that changes rows.
 absl::StatusOr<Result> CountResult(std::int64_t rows, QueryReport report);
 

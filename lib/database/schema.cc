@@ -55,7 +55,8 @@ absl::Status CheckStillDefined(const Table& before, const Table& after,
   for (const IndexEntry& index : before.indexes) {
     if (breaks(index.sql)) return QueryError("index ", index.name, " reads it; drop that first");
   }
-  if (before.retention && breaks(before.retention->except)) return QueryError("the table's retention reads it; set another first");
+  if (before.retention && breaks(before.retention->except))
+    return QueryError("the table's retention reads it; set another first");
   if (std::ranges::any_of(before.ingest_columns.sql, breaks))
     return QueryError("the table materialises it at ingest; ingest with another materialize first");
   return absl::OkStatus();

@@ -6,10 +6,12 @@
 
 namespace viva {
 
-absl::StatusOr<std::unique_ptr<PlannedSelect>> PlannedSelect::Of(Session& session, Snapshot snapshot) {
+absl::StatusOr<std::unique_ptr<PlannedSelect>> PlannedSelect::Of(Session& session,
+                                                                 Snapshot snapshot) {
   const Stopwatch watch;
   std::unique_ptr<PlannedSelect> select(new PlannedSelect(session, std::move(snapshot)));
-  ASSIGN_OR_RETURN(select->chosen_, ChoosePlan(session, select->context_, select->snapshot_.query, FunctionCatalog::Use::kRun));
+  ASSIGN_OR_RETURN(select->chosen_, ChoosePlan(session, select->context_, select->snapshot_.query,
+                                               FunctionCatalog::Use::kRun));
   select->planning_seconds_ = watch.seconds();
   return select;
 }
@@ -17,13 +19,15 @@ absl::StatusOr<std::unique_ptr<PlannedSelect>> PlannedSelect::Of(Session& sessio
 absl::StatusOr<std::shared_ptr<internal::ResultData>> PlannedSelect::Run(const Share& share) {
   auto data = NewResultData(session_, snapshot_.catalog, snapshot_.query);
   data->asked = snapshot_.dated;
-  ASSIGN_OR_RETURN(data->report, RunPlan(session_, context_, chosen_, NodeOf(snapshot_.query).settings,
-                                         [&](Batch rows) { return data->rows.Add(std::move(rows)); }));
+  ASSIGN_OR_RETURN(data->report,
+                   RunPlan(session_, context_, chosen_, NodeOf(snapshot_.query).settings,
+                           [&](Batch rows) { return data->rows.Add(std::move(rows)); }));
   data->report.stats.seconds += planning_seconds_;
   AddShare(share.stats, data->report.stats);
   std::vector<std::string>& warnings = data->report.warnings;
   for (const std::string& warning : share.warnings) {
-    if (std::ranges::count(warnings, warning) == 0) session_.Log(LogLevel::kWarning, warnings.emplace_back(warning));
+    if (std::ranges::count(warnings, warning) == 0)
+      session_.Log(LogLevel::kWarning, warnings.emplace_back(warning));
   }
   return data;
 }
@@ -51,7 +55,9 @@ absl::StatusOr<std::vector<Result>> SelectMany(Session& session, std::span<const
     RETURN_IF_ERROR(in_query(selects.size(), select.status()));
     selects.push_back(*std::move(select));
     // The pass has one catalog, and needs a cache that keeps what it is given.
-    plans.push_back(snapshot->catalog == catalog && !session.options.read_only ? &selects.back()->plan() : &alone);
+    plans.push_back(snapshot->catalog == catalog && !session.options.read_only
+                        ? &selects.back()->plan()
+                        : &alone);
   }
   QueryContext context = session.ContextFor(catalog);
   ASSIGN_OR_RETURN(const std::vector<Share> shares, RunSharedPass(plans, 2, context));

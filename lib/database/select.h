@@ -22,7 +22,10 @@ class PlannedSelect {
   absl::StatusOr<std::shared_ptr<internal::ResultData>> Run(const Share& share = {});
 
  private:
-  PlannedSelect(Session& session, Snapshot snapshot) : session_(session), snapshot_(std::move(snapshot)), context_(session.ContextFor(snapshot_.catalog)) {}
+  PlannedSelect(Session& session, Snapshot snapshot)
+      : session_(session),
+        snapshot_(std::move(snapshot)),
+        context_(session.ContextFor(snapshot_.catalog)) {}
 
   Session& session_;
   Snapshot snapshot_;

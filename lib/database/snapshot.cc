@@ -19,7 +19,8 @@ namespace {
 // Looks up what each AT names.
 class Chronicle {
  public:
-  Chronicle(Session& session, std::shared_ptr<const Catalog> present) : session_(session), present_(std::move(present)) {}
+  Chronicle(Session& session, std::shared_ptr<const Catalog> present)
+      : session_(session), present_(std::move(present)) {}
 
   absl::StatusOr<bool> Date(QueryNode& query) {
     bool changed = false;
@@ -42,29 +43,46 @@ class Chronicle {
 
  private:
   absl::StatusOr<Value> ConstantIn(const Expr& expr, const Type& type) const {
-    ASSIGN_OR_RETURN(const TermPtr term, BindOn({}, expr, session_.VocabularyFor(*present_, FunctionCatalog::Use::kCheckTypes)));
-    if (!term->is_constant() || term->value().is_null()) return QueryError("AT takes a constant ", type.ToString());
+    ASSIGN_OR_RETURN(
+        const TermPtr term,
+        BindOn({}, expr, session_.VocabularyFor(*present_, FunctionCatalog::Use::kCheckTypes)));
+    if (!term->is_constant() || term->value().is_null())
+      return QueryError("AT takes a constant ", type.ToString());
     const Value value = term->value();
-    absl::StatusOr<Value> typed = value.Is<std::string>() ? ParseValue(value.As<std::string>(), type, session_.zone) : Conform(value, type, session_.zone);
+    absl::StatusOr<Value> typed = value.Is<std::string>()
+                                      ? ParseValue(value.As<std::string>(), type, session_.zone)
+                                      : Conform(value, type, session_.zone);
     return typed.ok() ? typed : Prefixed(typed.status(), "in AT: ");
   }
 
   absl::Status Date(Moment& moment) {
     const bool is_version = moment.kind == Moment::Kind::kVersion;
-    ASSIGN_OR_RETURN(const Value value, ConstantIn(moment.value, is_version ? Type::BigInt() : Type::Timestamp()));
+    ASSIGN_OR_RETURN(const Value value,
+                     ConstantIn(moment.value, is_version ? Type::BigInt() : Type::Timestamp()));
     const Chain chain(*session_.store->file);
-    if (!is_version && value.As<absl::Time>() > absl::Now()) return QueryError(value.ToString(), " is in the future");
-    ASSIGN_OR_RETURN(const std::int64_t number, is_version ? value.As<std::int64_t>() : chain.LastBy(value.As<absl::Time>()));
-    ASSIGN_OR_RETURN(const std::optional<Chain::Version> version, chain.Find(is_version ? number : std::min(number, present_->version)));
+    if (!is_version && value.As<absl::Time>() > absl::Now())
+      return QueryError(value.ToString(), " is in the future");
+    ASSIGN_OR_RETURN(const std::int64_t number,
+                     is_version ? value.As<std::int64_t>() : chain.LastBy(value.As<absl::Time>()));
+    ASSIGN_OR_RETURN(const std::optional<Chain::Version> version,
+                     chain.Find(is_version ? number : std::min(number, present_->version)));
     if (!version || version->number > present_->version) {
-      return is_version ? QueryError("there is no version ", number, "; the newest is ", present_->version, ", and SHOW VERSIONS lists them")
+      return is_version ? QueryError("there is no version ", number, "; the newest is ",
+                                     present_->version, ", and SHOW VERSIONS lists them")
                         : QueryError("the database had no table yet at ", value.ToString());
     }
-    ASSIGN_OR_RETURN(std::int64_t fragment, session_.store->segments.fragments().LastBy(is_version ? version->time : value.As<absl::Time>()));
+    ASSIGN_OR_RETURN(std::int64_t fragment,
+                     session_.store->segments.fragments().LastBy(
+                         is_version ? version->time : value.As<absl::Time>()));
     fragment = std::min(fragment, present_->last_fragment);
 
     moment.value = Lit(value);
-    moment.past = std::ranges::find_if(past_, [&](const auto& then) { return then->version == version->number && then->last_fragment == fragment; }) - past_.begin();
+    moment.past = std::ranges::find_if(past_,
+                                       [&](const auto& then) {
+                                         return then->version == version->number &&
+                                                then->last_fragment == fragment;
+                                       }) -
+                  past_.begin();
     if (moment.past < past_.size()) return absl::OkStatus();
     ASSIGN_OR_RETURN(Catalog then, session_.store->catalog.At(version->number, fragment));
     then.pins_functions = true;
@@ -79,17 +97,25 @@ class Chronicle {
 };
 
 // The last so many rows of these videos, by the wall clock and then by arrival.
-absl::Status AddLastRows(std::vector<const Video*> videos, const Table& table, std::size_t count, const Archive& archive, std::vector<FrameSpan>& spans) {
+absl::Status AddLastRows(std::vector<const Video*> videos, const Table& table, std::size_t count,
+                         const Archive& archive, std::vector<FrameSpan>& spans) {
   using Row = std::tuple<absl::Time, std::int64_t, std::int64_t, const Video*>;
-  const auto latest = [](const Video* video) { return std::pair(EndOf(*video).value_or(absl::InfinitePast()), video->arrival); };
+  const auto latest = [](const Video* video) {
+    return std::pair(EndOf(*video).value_or(absl::InfinitePast()), video->arrival);
+  };
   std::ranges::sort(videos, std::greater(), latest);
   std::vector<Row> rows;  // The latest is first.
   for (const Video* video : videos) {
-    if (rows.size() == count && (count == 0 || latest(video) < std::pair(std::get<0>(rows.back()), std::get<1>(rows.back())))) break;
+    if (rows.size() == count && (count == 0 || latest(video) < std::pair(std::get<0>(rows.back()),
+                                                                         std::get<1>(rows.back()))))
+      break;
     ASSIGN_OR_RETURN(const Timing timing, Timing::Of(*video, table.fps, archive));
-    for (std::size_t row = timing.rows() - std::min(count, timing.rows()); row < timing.rows(); ++row) {
+    for (std::size_t row = timing.rows() - std::min(count, timing.rows()); row < timing.rows();
+         ++row) {
       const std::int64_t frame = timing.FrameOf(row);
-      rows.emplace_back(video->Start().value_or(absl::InfinitePast()) + absl::Seconds(timing.timeline.Time(frame)), video->arrival, frame, video);
+      rows.emplace_back(video->Start().value_or(absl::InfinitePast()) +
+                            absl::Seconds(timing.timeline.Time(frame)),
+                        video->arrival, frame, video);
     }
     std::ranges::sort(rows, std::greater());
     rows.resize(std::min(count, rows.size()));
@@ -100,40 +126,52 @@ absl::Status AddLastRows(std::vector<const Video*> videos, const Table& table, s
   return absl::OkStatus();
 }
 
-absl::StatusOr<Expr> IsInWindow(const std::string& name, const Table& table, const StreamWindow& window, const Archive& archive) {
+absl::StatusOr<Expr> IsInWindow(const std::string& name, const Table& table,
+                                const StreamWindow& window, const Archive& archive) {
   RETURN_IF_ERROR(CheckWindow(window, table));
-  if (window.slide) return QueryError("SLIDE is for a subscription; without it, RANGE gives the latest window");
+  if (window.slide)
+    return QueryError("SLIDE is for a subscription; without it, RANGE gives the latest window");
   if (window.seconds) {
     absl::Time end = absl::UnixEpoch();
     for (const Video& video : table.videos) end = std::max(end, EndOf(video).value_or(end));
-    return Col(name, "timestamp") >= Lit(std::max(absl::UnixEpoch(), end - absl::Seconds(*window.seconds)));
+    return Col(name, "timestamp") >=
+           Lit(std::max(absl::UnixEpoch(), end - absl::Seconds(*window.seconds)));
   }
   std::map<std::vector<std::string>, std::vector<const Video*>> partitions;
   for (const Video& video : table.videos) {
     std::vector<std::string> key;
     for (const std::string& column : window.partition_by) {
       const auto value = video.metadata.find(column);
-      key.push_back(absl::EqualsIgnoreCase(column, "video") ? video.source : value == video.metadata.end() ? "" : "=" + value->second.ToString());
+      key.push_back(absl::EqualsIgnoreCase(column, "video") ? video.source
+                    : value == video.metadata.end()         ? ""
+                                                            : "=" + value->second.ToString());
     }
     partitions[key].push_back(&video);
   }
   std::vector<FrameSpan> spans;
-  for (auto& [key, videos] : partitions) RETURN_IF_ERROR(AddLastRows(std::move(videos), table, window.rows.value_or(0), archive, spans));
+  for (auto& [key, videos] : partitions)
+    RETURN_IF_ERROR(AddLastRows(std::move(videos), table, window.rows.value_or(0), archive, spans));
   return IsInSpans(name, spans);
 }
 
-absl::Status Narrow(QueryNode& query, std::size_t place, const Catalog& catalog, const Archive& archive) {
+absl::Status Narrow(QueryNode& query, std::size_t place, const Catalog& catalog,
+                    const Archive& archive) {
   SourceNode& source = query.from[place];
-  if (source.kind != SourceNode::Kind::kTable) return QueryError("a window or SAMPLE follows the name of a video table");
+  if (source.kind != SourceNode::Kind::kTable)
+    return QueryError("a window or SAMPLE follows the name of a video table");
   ASSIGN_OR_RETURN(const Table* table, TableIn(catalog, source));
-  if (!table->holds_video()) return QueryError("a window or SAMPLE is on a video table, and ", table->name, " is an ordinary one");
+  if (!table->holds_video())
+    return QueryError("a window or SAMPLE is on a video table, and ", table->name,
+                      " is an ordinary one");
   Expr passes = true;
   if (const std::optional<StreamWindow> window = std::exchange(source.window, {})) {
     ASSIGN_OR_RETURN(passes, IsInWindow(source.name(), *table, *window, archive));
   }
   if (const std::optional<double> percent = std::exchange(source.sample, {})) {
-    if (!(*percent >= 0 && *percent <= 100)) return QueryError("SAMPLE takes from 0 to 100 PERCENT, not ", *percent);
-    passes = passes && Call("IS SAMPLED", {Col(source.name(), "video"), Col(source.name(), "frame_number"), *percent});
+    if (!(*percent >= 0 && *percent <= 100))
+      return QueryError("SAMPLE takes from 0 to 100 PERCENT, not ", *percent);
+    passes = passes && Call("IS SAMPLED", {Col(source.name(), "video"),
+                                           Col(source.name(), "frame_number"), *percent});
   }
   Restrict(query, place, passes);
   return absl::OkStatus();
@@ -152,15 +190,20 @@ absl::Status CheckWindow(const StreamWindow& window, const Table& table) {
   if (window.seconds ? window.rows || !window.partition_by.empty() : !window.rows || window.slide)
     return QueryError("a window is either a RANGE, with any SLIDE, or ROWS, with any PARTITION BY");
   for (const std::optional<double> seconds : {window.seconds, window.slide}) {
-    if (seconds && !(*seconds >= kShortest && *seconds <= kLongest)) return QueryError("RANGE and SLIDE take from a millisecond to 95 years, not ", *seconds, " seconds");
+    if (seconds && !(*seconds >= kShortest && *seconds <= kLongest))
+      return QueryError("RANGE and SLIDE take from a millisecond to 95 years, not ", *seconds,
+                        " seconds");
   }
   if (window.rows.value_or(0) < 0) return QueryError("ROWS cannot be negative");
   for (const std::string& column : window.partition_by) {
     if (!absl::EqualsIgnoreCase(column, "video") && !FindNamed(table.metadata, column))
-      return Prefixed(UnknownNameAmong("metadata column", column, table.metadata), "PARTITION BY takes video or metadata: ");
+      return Prefixed(UnknownNameAmong("metadata column", column, table.metadata),
+                      "PARTITION BY takes video or metadata: ");
   }
   for (const Video& video : table.videos) {
-    if (window.seconds && !video.Start()) return QueryError("RANGE goes by timestamp, and ", video.source, " has none; give it a recorded_at");
+    if (window.seconds && !video.Start())
+      return QueryError("RANGE goes by timestamp, and ", video.source,
+                        " has none; give it a recorded_at");
   }
   return absl::OkStatus();
 }
@@ -171,7 +214,8 @@ Expr IsInSpans(const std::string& table, std::span<const FrameSpan> spans) {
   std::map<std::pair<std::int64_t, std::optional<std::int64_t>>, std::vector<Expr>> alike;
   for (const auto& [video, begin, end] : spans) {
     videos.emplace_back(video->source);
-    alike[{begin, end < video->segment.frames ? std::optional(end) : std::nullopt}].emplace_back(video->source);
+    alike[{begin, end < video->segment.frames ? std::optional(end) : std::nullopt}].emplace_back(
+        video->source);
   }
   const Expr frame = Col(table, "frame_number");
   std::vector<Expr> branches;
@@ -180,7 +224,9 @@ Expr IsInSpans(const std::string& table, std::span<const FrameSpan> spans) {
     branches.push_back(frames.second ? is_in && frame < *frames.second : is_in);
   }
   // The first half spares a scan the other videos.
-  return branches.size() == 1 ? branches[0] : Col(table, "video").In(std::move(videos)) && internal::MakeOperator("OR", std::move(branches));
+  return branches.size() == 1 ? branches[0]
+                              : Col(table, "video").In(std::move(videos)) &&
+                                    internal::MakeOperator("OR", std::move(branches));
 }
 
 void Restrict(QueryNode& query, std::size_t source, const Expr& condition) {
@@ -190,20 +236,27 @@ void Restrict(QueryNode& query, std::size_t source, const Expr& condition) {
     query.where = query.where ? condition && *query.where : condition;
     return;
   }
-  const SourceNode inner{.table = table.table, .alias = table.alias, .position = table.position, .at = std::exchange(table.at, {}),
-                         .window = std::exchange(table.window, {}), .sample = std::exchange(table.sample, {})};
+  const SourceNode inner{.table = table.table,
+                         .alias = table.alias,
+                         .position = table.position,
+                         .at = std::exchange(table.at, {}),
+                         .window = std::exchange(table.window, {}),
+                         .sample = std::exchange(table.sample, {})};
   table.alias = inner.name();
   table.table.clear();
   table.kind = SourceNode::Kind::kSubqueries;
   table.subqueries = {SharedNodeOf(MakeQuery({.from = {inner}, .where = condition}))};
 }
 
-absl::StatusOr<Snapshot> TakeSnapshot(Session& session, const Query& query, std::shared_ptr<const Catalog> present) {
+absl::StatusOr<Snapshot> TakeSnapshot(Session& session, const Query& query,
+                                      std::shared_ptr<const Catalog> present) {
   if (!present) {
     ASSIGN_OR_RETURN(present, session.store->catalog.Newest());
   }
   Chronicle chronicle(session, std::move(present));
-  ASSIGN_OR_RETURN(const Query dated, Rewrite(query, {.query = [&](QueryNode& node) { return chronicle.Date(node); }}));
+  ASSIGN_OR_RETURN(
+      const Query dated,
+      Rewrite(query, {.query = [&](QueryNode& node) { return chronicle.Date(node); }}));
   const std::shared_ptr<const Catalog> catalog = std::move(chronicle).Finish();
   const auto narrow = [&](QueryNode& node) -> absl::StatusOr<bool> {
     bool changed = false;

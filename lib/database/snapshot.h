@@ -20,7 +20,8 @@ struct Snapshot {
 };
 
 // The present is the newest version, unless one is given.
-absl::StatusOr<Snapshot> TakeSnapshot(Session& session, const Query& query, std::shared_ptr<const Catalog> present = nullptr);
+absl::StatusOr<Snapshot> TakeSnapshot(Session& session, const Query& query,
+                                      std::shared_ptr<const Catalog> present = nullptr);
 
 // The frames of a video from `begin` up to `end`.
 struct FrameSpan {

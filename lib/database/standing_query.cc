@@ -9,10 +9,14 @@
 namespace viva {
 namespace {
 
-bool ReadsThePresent(const SourceNode& source) { return source.kind == SourceNode::Kind::kTable && !source.at; }
+bool ReadsThePresent(const SourceNode& source) {
+  return source.kind == SourceNode::Kind::kTable && !source.at;
+}
 
 absl::Status NeedsWindow(std::string_view what) {
-  return QueryError(what, " would never be final on a table that grows; give the table a window, such as [RANGE 60 SECONDS SLIDE 10 SECONDS] or [ROWS 100]");
+  return QueryError(what,
+                    " would never be final on a table that grows; give the table a window, such as "
+                    "[RANGE 60 SECONDS SLIDE 10 SECONDS] or [ROWS 100]");
 }
 
 void DropSearches(Plan& plan) {
@@ -22,20 +26,27 @@ void DropSearches(Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<StandingQuery> StandingQuery::Of(Session& session, const Query& query, const std::shared_ptr<const Catalog>& catalog) {
+absl::StatusOr<StandingQuery> StandingQuery::Of(Session& session, const Query& query,
+                                                const std::shared_ptr<const Catalog>& catalog) {
   StandingQuery standing(query);
   RETURN_IF_ERROR(standing.FindTableIn(*catalog));
   const Accuracy& accuracy = NodeOf(query).settings.accuracy;
-  if (standing.kind_ == Kind::kRows && accuracy != Accuracy{.model_accuracy = accuracy.model_accuracy}) return NeedsWindow("ERROR, RECALL, PRECISION or a BUDGET");
-  ASSIGN_OR_RETURN(const auto select, standing.On(session, catalog, [](const std::string& name) { return Col(name, "frame_number") < 0; }));
+  if (standing.kind_ == Kind::kRows &&
+      accuracy != Accuracy{.model_accuracy = accuracy.model_accuracy})
+    return NeedsWindow("ERROR, RECALL, PRECISION or a BUDGET");
+  ASSIGN_OR_RETURN(const auto select, standing.On(session, catalog, [](const std::string& name) {
+    return Col(name, "frame_number") < 0;
+  }));
   const QueryPlan& plan = select->plan();
   if (standing.kind_ == Kind::kRows) RETURN_IF_ERROR(standing.CheckGoesRowByRow(plan));
   // Rows between two windows are in no answer, and the pass has no catalog of the past.
-  standing.is_shareable_ = IsAllShareable(plan) && standing.range() >= standing.slide() && select->catalog()->past.empty() && !session.options.read_only;
+  standing.is_shareable_ = IsAllShareable(plan) && standing.range() >= standing.slide() &&
+                           select->catalog()->past.empty() && !session.options.read_only;
 
   Terms calls;
   ForEachStep(plan, [&](const Plan& part) {
-    if (const auto* evaluate = std::get_if<step::Evaluate>(&part.step)) std::ranges::copy(AllCallsIn(*evaluate), std::back_inserter(calls));
+    if (const auto* evaluate = std::get_if<step::Evaluate>(&part.step))
+      std::ranges::copy(AllCallsIn(*evaluate), std::back_inserter(calls));
   });
   for (const TermPtr& call : CallsIn(calls)) {
     if (!session.courier || !call->function->recipe()) RETURN_IF_ERROR(call->function->Prepare());
@@ -61,7 +72,9 @@ absl::Status StandingQuery::FindTableIn(const Catalog& catalog) {
   };
   RETURN_IF_ERROR(Rewrite(query_, {.query = find}).status());
   if (count == 1) return absl::OkStatus();
-  return QueryError("a subscription follows one video table, and this query reads ", count == 0 ? "none" : "several; keep what it needs of the others in ordinary tables");
+  return QueryError(
+      "a subscription follows one video table, and this query reads ",
+      count == 0 ? "none" : "several; keep what it needs of the others in ordinary tables");
 }
 
 absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
@@ -70,7 +83,10 @@ absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
   for (; !part->inputs.empty(); above = std::exchange(part, part->inputs.data())) {
     const std::string_view obstacle = std::visit(
         Overloaded{
-            [&](const step::MergeWindows&) { return std::exchange(kind_, Kind::kEvents) == Kind::kEvents ? "a second time_window" : ""; },
+            [&](const step::MergeWindows&) {
+              return std::exchange(kind_, Kind::kEvents) == Kind::kEvents ? "a second time_window"
+                                                                          : "";
+            },
             [](const step::Aggregate&) { return "an aggregate, crossings or visits"; },
             [](const step::Distinct&) { return "DISTINCT"; },
             [](const step::Over&) { return "OVER"; },
@@ -82,13 +98,18 @@ absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
     if (!obstacle.empty()) return NeedsWindow(obstacle);
   }
   const auto* scan = std::get_if<step::Scan>(&part->step);
-  if (!scan || scan->table->name != table_) return QueryError("a subscription with no window gives rows of ", table_, ", so put that first in FROM");
+  if (!scan || scan->table->name != table_)
+    return QueryError("a subscription with no window gives rows of ", table_,
+                      ", so put that first in FROM");
   for (const TermPtr& term : TermsOf(std::get<step::Evaluate>(above->step)))
-    reads_durations_ |= Contains(term, [](const Term& leaf) { return leaf.kind == Term::Kind::kInput && leaf.slot == kDurationSlot; });
+    reads_durations_ |= Contains(term, [](const Term& leaf) {
+      return leaf.kind == Term::Kind::kInput && leaf.slot == kDurationSlot;
+    });
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<PlannedSelect>> StandingQuery::On(Session& session, std::shared_ptr<const Catalog> catalog, Condition condition) const {
+absl::StatusOr<std::unique_ptr<PlannedSelect>> StandingQuery::On(
+    Session& session, std::shared_ptr<const Catalog> catalog, Condition condition) const {
   const auto restrict = [&](QueryNode& node) -> absl::StatusOr<bool> {
     for (std::size_t i = 0; i < node.from.size(); ++i) {
       SourceNode& source = node.from[i];

@@ -21,13 +21,18 @@ class StandingQuery {
   };
 
   // It fails, and says why, if the query cannot be answered bit by bit. It loads the models.
-  static absl::StatusOr<StandingQuery> Of(Session& session, const Query& query, const std::shared_ptr<const Catalog>& catalog);
+  static absl::StatusOr<StandingQuery> Of(Session& session, const Query& query,
+                                          const std::shared_ptr<const Catalog>& catalog);
 
   Kind kind() const { return kind_; }
   const std::string& table() const { return table_; }
   // Requires kSliding.
-  absl::Duration range() const { return absl::Microseconds(std::llround(window_.seconds.value_or(0) * 1e6)); }
-  absl::Duration slide() const { return absl::Microseconds(std::llround(window_.slide.value_or(0) * 1e6)); }
+  absl::Duration range() const {
+    return absl::Microseconds(std::llround(window_.seconds.value_or(0) * 1e6));
+  }
+  absl::Duration slide() const {
+    return absl::Microseconds(std::llround(window_.slide.value_or(0) * 1e6));
+  }
   // Whether a shared pass over new rows makes just the calls that their answers need.
   bool is_shareable() const { return is_shareable_; }
   bool reads_durations() const { return reads_durations_; }
@@ -37,9 +42,14 @@ class StandingQuery {
   // The query on the rows of its table that pass `condition(the table's name)`. It searches for
   // none, since more may come. Of the windows, only kLatest's stays.
   using Condition = absl::FunctionRef<Expr(const std::string& name)>;
-  absl::StatusOr<std::unique_ptr<PlannedSelect>> On(Session& session, std::shared_ptr<const Catalog> catalog, Condition condition) const;
-  absl::StatusOr<std::unique_ptr<PlannedSelect>> On(Session& session, std::shared_ptr<const Catalog> catalog, std::span<const FrameSpan> spans) const {
-    return On(session, std::move(catalog), [&](const std::string& name) { return IsInSpans(name, spans); });
+  absl::StatusOr<std::unique_ptr<PlannedSelect>> On(Session& session,
+                                                    std::shared_ptr<const Catalog> catalog,
+                                                    Condition condition) const;
+  absl::StatusOr<std::unique_ptr<PlannedSelect>> On(Session& session,
+                                                    std::shared_ptr<const Catalog> catalog,
+                                                    std::span<const FrameSpan> spans) const {
+    return On(session, std::move(catalog),
+              [&](const std::string& name) { return IsInSpans(name, spans); });
   }
 
   // The step that merges the events of a kEvents.

@@ -13,11 +13,16 @@ absl::Status CheckStreamOptions(const StreamOptions& options) {
   // A recording's clock has 33 bits, at 90 kHz.
   constexpr double kDay = 86'400;
   if (!(options.seconds_a_video > 0 && options.seconds_a_video <= kDay))
-    return QueryError("a recording lasts above 0 seconds and at most a day, not ", options.seconds_a_video, " seconds");
+    return QueryError("a recording lasts above 0 seconds and at most a day, not ",
+                      options.seconds_a_video, " seconds");
   if (!(options.timeout_seconds > 0 && options.timeout_seconds <= kDay))
-    return QueryError("a timeout lies above 0 seconds and within a day, unlike ", options.timeout_seconds);
-  if (absl::StrContains(options.folder.native(), '\0')) return QueryError("a path cannot hold a NUL character");
-  if (std::ranges::any_of(options.metadata, [](const auto& pair) { return absl::EqualsIgnoreCase(pair.first, kRecordedAt); }))
+    return QueryError("a timeout lies above 0 seconds and within a day, unlike ",
+                      options.timeout_seconds);
+  if (absl::StrContains(options.folder.native(), '\0'))
+    return QueryError("a path cannot hold a NUL character");
+  if (std::ranges::any_of(options.metadata, [](const auto& pair) {
+        return absl::EqualsIgnoreCase(pair.first, kRecordedAt);
+      }))
     return QueryError("a stream sets recorded_at itself, for each video");
   return absl::OkStatus();
 }
@@ -54,13 +59,15 @@ absl::Status LiveStream::Wait(const RunOptions& options) const {
   }
 }
 
-void LiveStream::Report(const Session& session, bool is_connected, const std::string& problem, std::int64_t more_frames) {
+void LiveStream::Report(const Session& session, bool is_connected, const std::string& problem,
+                        std::int64_t more_frames) {
   std::unique_lock lock(mutex_);
   state_.is_connected = is_connected;
   state_.frames += more_frames;
   const bool is_new = std::exchange(state_.problem, problem) != problem;
   lock.unlock();
-  if (is_new && !problem.empty()) session.Log(LogLevel::kStream, absl::StrCat("stream ", table_, ": ", problem));
+  if (is_new && !problem.empty())
+    session.Log(LogLevel::kStream, absl::StrCat("stream ", table_, ": ", problem));
 }
 
 Stream::State Stream::state() const { return live_->state(); }
@@ -72,25 +79,35 @@ void Stream::Stop() const {
   live_->Wait({}).IgnoreError();
 }
 
-absl::StatusOr<Stream> Streams::Start(Session& session, std::string_view table, const std::string& source, const StreamOptions& options) {
+absl::StatusOr<Stream> Streams::Start(Session& session, std::string_view table,
+                                      const std::string& source, const StreamOptions& options) {
   RETURN_IF_ERROR(session.CheckWritable());
   RETURN_IF_ERROR(CheckStreamOptions(options));
-  if (!options.worker.empty() && !session.courier) return QueryError("a worker is one of a cluster, and this database has none");
+  if (!options.worker.empty() && !session.courier)
+    return QueryError("a worker is one of a cluster, and this database has none");
   std::error_code error;
-  const bool is_folder = !absl::StrContains(source, '\0') && std::filesystem::is_directory(source, error);
+  const bool is_folder =
+      !absl::StrContains(source, '\0') && std::filesystem::is_directory(source, error);
   if (!is_folder) RETURN_IF_ERROR(CheckLiveSource(source));
   RETURN_IF_ERROR(PrepareTable(session, table, {.fps = options.fps, .metadata = options.metadata}));
 
   // The program may change its working directory.
   StreamOptions settled = options;
-  ASSIGN_OR_RETURN(settled.folder, options.folder.empty() ? session.store->side_files->RecordingsFolder() : std::filesystem::absolute(options.folder).lexically_normal());
-  const std::string whole = std::filesystem::exists(source, error) ? std::filesystem::absolute(source).string() : source;
+  ASSIGN_OR_RETURN(settled.folder,
+                   options.folder.empty()
+                       ? session.store->side_files->RecordingsFolder()
+                       : std::filesystem::absolute(options.folder).lexically_normal());
+  const std::string whole =
+      std::filesystem::exists(source, error) ? std::filesystem::absolute(source).string() : source;
   const std::scoped_lock lock(mutex_);
   if (is_closed_) return StorageError("the database is closed");
-  if (streams_.empty()) streams_.push_back(std::make_shared<LiveStream>(engine_, "", [](Session& own, LiveStream&) { return KeepRetention(own); }));
-  return Stream(streams_.emplace_back(std::make_shared<LiveStream>(engine_, std::string(table), [=](Session& own, LiveStream& stream) {
-    return (is_folder ? WatchFolder : RecordSource)(own, stream, whole, settled);
-  })));
+  if (streams_.empty())
+    streams_.push_back(std::make_shared<LiveStream>(
+        engine_, "", [](Session& own, LiveStream&) { return KeepRetention(own); }));
+  return Stream(streams_.emplace_back(std::make_shared<LiveStream>(
+      engine_, std::string(table), [=](Session& own, LiveStream& stream) {
+        return (is_folder ? WatchFolder : RecordSource)(own, stream, whole, settled);
+      })));
 }
 
 bool Streams::HaveEnded(std::string_view table) const {

@@ -26,7 +26,8 @@ class LiveStream {
   void RequestStop() { thread_.request_stop(); }
 
   // For the work. A problem is logged when it is new.
-  void Report(const Session& session, bool is_connected, const std::string& problem, std::int64_t more_frames = 0);
+  void Report(const Session& session, bool is_connected, const std::string& problem,
+              std::int64_t more_frames = 0);
 
  private:
   const std::string table_;
@@ -37,13 +38,15 @@ class LiveStream {
   std::jthread thread_;
 };
 
-// The streams of one Engine, and the thread that applies retention while there are any. Thread-safe.
+// The streams of one Engine, and the thread that applies retention while there are any.
+// Thread-safe.
 class Streams {
  public:
   explicit Streams(Engine& engine) : engine_(engine) {}
 
   // See Database::CreateStream.
-  absl::StatusOr<Stream> Start(Session& session, std::string_view table, const std::string& source, const StreamOptions& options);
+  absl::StatusOr<Stream> Start(Session& session, std::string_view table, const std::string& source,
+                               const StreamOptions& options);
   // Whether the table has had streams, and all have ended.
   bool HaveEnded(std::string_view table) const;
   // Waits for them. None starts afterwards.
@@ -57,7 +60,9 @@ class Streams {
 };
 
 // The two kinds of work, each in the file of its name. They run until the source ends or a stop.
-absl::Status RecordSource(Session& session, LiveStream& stream, const std::string& source, const StreamOptions& options);
-absl::Status WatchFolder(Session& session, LiveStream& stream, const std::string& folder, const StreamOptions& options);
+absl::Status RecordSource(Session& session, LiveStream& stream, const std::string& source,
+                          const StreamOptions& options);
+absl::Status WatchFolder(Session& session, LiveStream& stream, const std::string& folder,
+                         const StreamOptions& options);
 
 }  // namespace viva

@@ -22,7 +22,9 @@ constexpr std::chrono::milliseconds kBetweenPolls{20};
 
 std::int64_t FrameAt(const Timeline& timeline, double time) {
   const auto frames = std::views::iota(std::size_t{0}, timeline.frames());
-  return std::ranges::partition_point(frames, [&](std::size_t i) { return timeline.Time(i) < time; }) - frames.begin();
+  return std::ranges::partition_point(frames,
+                                      [&](std::size_t i) { return timeline.Time(i) < time; }) -
+         frames.begin();
 }
 
 // Whether the next frame to come is sure to be a row, which ends the last one.
@@ -39,17 +41,25 @@ absl::StatusOr<double> SecondOf(const Video& video, std::int64_t frame, const Ar
 }
 
 // The first multiple of `step` after `time`.
-absl::Time NextMultiple(absl::Time time, absl::Duration step) { return absl::UnixEpoch() + absl::Floor(time - absl::UnixEpoch(), step) + step; }
+absl::Time NextMultiple(absl::Time time, absl::Duration step) {
+  return absl::UnixEpoch() + absl::Floor(time - absl::UnixEpoch(), step) + step;
+}
 
 bool SkipsRowsIn(const Table& table, absl::Time start, absl::Time end) {
   return std::ranges::any_of(table.videos, [&](const Video& video) {
-    const auto time_of = [&](std::int64_t frame) { return video.Start().value() + absl::Seconds(SecondsIn(FrameSpan{&video, 0, frame})); };
-    return std::ranges::any_of(video.thinned, [&](const Thinning& part) { return time_of(part.begin) < end && time_of(part.end) > start; });
+    const auto time_of = [&](std::int64_t frame) {
+      return video.Start().value() + absl::Seconds(SecondsIn(FrameSpan{&video, 0, frame}));
+    };
+    return std::ranges::any_of(video.thinned, [&](const Thinning& part) {
+      return time_of(part.begin) < end && time_of(part.end) > start;
+    });
   });
 }
 
 bool SkipsRowsIn(const std::vector<FrameSpan>& spans) {
-  return std::ranges::any_of(spans, [](const FrameSpan& span) { return !span.video->thinned.empty() && span.video->thinned.back().end > span.begin; });
+  return std::ranges::any_of(spans, [](const FrameSpan& span) {
+    return !span.video->thinned.empty() && span.video->thinned.back().end > span.begin;
+  });
 }
 
 }  // namespace
@@ -67,26 +77,35 @@ std::optional<Subscriber::Place> Subscriber::Place::Unpack(std::string_view byte
   return cursor ? std::optional(Place{*std::move(cursor), time}) : std::nullopt;
 }
 
-Subscriber::Subscriber(std::shared_ptr<Engine> engine, StandingQuery query, const SubscribeOptions& options)
-    : engine_(std::move(engine)), query_(std::move(query)), member_{query_, options.name, options.max_delay} {}
+Subscriber::Subscriber(std::shared_ptr<Engine> engine, StandingQuery query,
+                       const SubscribeOptions& options)
+    : engine_(std::move(engine)),
+      query_(std::move(query)),
+      member_{query_, options.name, options.max_delay} {}
 
 Subscriber::~Subscriber() { engine_->audience().Leave(member_); }
 
-absl::StatusOr<Subscription> Subscriber::Start(Session& session, const Query& query, const SubscribeOptions& options) {
-  if (options.max_delay && !(*options.max_delay > 0)) return QueryError("max_delay lies above 0 seconds, unlike ", *options.max_delay);
+absl::StatusOr<Subscription> Subscriber::Start(Session& session, const Query& query,
+                                               const SubscribeOptions& options) {
+  if (options.max_delay && !(*options.max_delay > 0))
+    return QueryError("max_delay lies above 0 seconds, unlike ", *options.max_delay);
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(StandingQuery standing, StandingQuery::Of(session, query, catalog));
-  const std::shared_ptr<Subscriber> self(new Subscriber(session.engine.lock(), std::move(standing), options));
+  const std::shared_ptr<Subscriber> self(
+      new Subscriber(session.engine.lock(), std::move(standing), options));
   const Table& table = *FindNamed(catalog->tables, self->query_.table());
   if (!options.from_start) {
     self->place_.cursor = Cursor::AtEndOf(table);
-    for (const Video& video : table.videos) self->place_.answered_until = std::max(self->place_.answered_until, EndOf(video).value_or(absl::InfinitePast()));
+    for (const Video& video : table.videos)
+      self->place_.answered_until =
+          std::max(self->place_.answered_until, EndOf(video).value_or(absl::InfinitePast()));
   }
   if (!options.name.empty()) RETURN_IF_ERROR(self->Resume(session, query));
   self->member_.ready.reach = self->place_.cursor;
-  self->member_.seconds_a_row = self->query_.cost_of_a_row() / static_cast<double>(session.ContextFor(catalog).cores());
+  self->member_.seconds_a_row =
+      self->query_.cost_of_a_row() / static_cast<double>(session.ContextFor(catalog).cores());
   RETURN_IF_ERROR(self->engine_->audience().Join(self->member_));
-  RETURN_IF_ERROR(self->Acknowledge(session));
+  RETURN_IF_ERROR(self->Save(session));
   return Subscription(self);
 }
 
@@ -99,20 +118,27 @@ absl::Status Subscriber::Resume(Session& session, const Query& query) {
   ASSIGN_OR_RETURN(const auto saved, SubscriptionStore(*session.store->file).Find(name));
   is_saved_ = saved.has_value();
   if (!saved) return absl::OkStatus();
-  if (saved->query != digest_) return QueryError("the subscription ", name, " was made with another query; drop it, or take another name");
+  if (saved->query != digest_)
+    return QueryError("the subscription ", name,
+                      " was made with another query; drop it, or take another name");
   const std::optional<Place> place = Place::Unpack(saved->cursor);
-  if (!place) return StorageError("the place of the subscription ", name, " is damaged; drop it to start anew");
+  if (!place)
+    return StorageError("the place of the subscription ", name,
+                        " is damaged; drop it to start anew");
   place_ = *place;
   return absl::OkStatus();
 }
 
-absl::Status Subscriber::Acknowledge(Session& session) {
-  if (!is_saved_ && !digest_.empty()) RETURN_IF_ERROR(SubscriptionStore(*session.store->file).Put(member_.name, {digest_, place_.Pack()}));
+absl::Status Subscriber::Save(Session& session) {
+  if (!is_saved_ && !digest_.empty())
+    RETURN_IF_ERROR(
+        SubscriptionStore(*session.store->file).Put(member_.name, {digest_, place_.Pack()}));
   is_saved_ = true;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Update>> Subscriber::Next(std::optional<double> timeout_seconds, const RunOptions& options) {
+absl::StatusOr<std::optional<Update>> Subscriber::Next(std::optional<double> timeout_seconds,
+                                                       const RunOptions& options) {
   const std::scoped_lock turn(turn_);
   if (is_over_) return std::nullopt;
   std::stop_source stop;
@@ -120,15 +146,18 @@ absl::StatusOr<std::optional<Update>> Subscriber::Next(std::optional<double> tim
   const std::stop_callback on_stop(options.stop_token, request);
   const std::stop_callback on_close(closing_.get_token(), request);
   const RunOptions own{stop.get_token(), options.on_progress};
-  auto update = engine_->Run(own, [&](Session& session) { return Wait(session, timeout_seconds, own); });
+  auto update =
+      engine_->Run(own, [&](Session& session) { return Wait(session, timeout_seconds, own); });
   if (update.ok()) return update;
   engine_->audience().NoteFailure(member_);
   return closing_.stop_requested() ? std::nullopt : update;
 }
 
-absl::StatusOr<std::optional<Update>> Subscriber::Wait(Session& session, std::optional<double> timeout_seconds, const RunOptions& options) {
+absl::StatusOr<std::optional<Update>> Subscriber::Wait(Session& session,
+                                                       std::optional<double> timeout_seconds,
+                                                       const RunOptions& options) {
   for (const Stopwatch watch;;) {
-    RETURN_IF_ERROR(Acknowledge(session));
+    RETURN_IF_ERROR(Save(session));
     RETURN_IF_ERROR(session.monitor.Poll());
     // Before the catalog, so that it has all that they wrote.
     const bool has_ended = engine_->streams().HaveEnded(query_.table());
@@ -139,7 +168,8 @@ absl::StatusOr<std::optional<Update>> Subscriber::Wait(Session& session, std::op
     if (!portion_) has_ended_ = has_ended && !has_news;
     if (portion_ || has_news || (has_ended_ && !has_flushed_) || CanRelease(*table)) {
       // Each round looks at files and workers afresh.
-      ASSIGN_OR_RETURN(std::optional<Update> update, engine_->Run(options, [&](Session& own) { return Round(own); }));
+      ASSIGN_OR_RETURN(std::optional<Update> update,
+                       engine_->Run(options, [&](Session& own) { return Round(own); }));
       if (update) return update;
     } else if (has_ended_) {
       is_over_ = true;
@@ -182,9 +212,10 @@ absl::StatusOr<std::optional<Update>> Subscriber::Round(Session& session) {
     ASSIGN_OR_RETURN(end, NextWindowEnd(session, table));
     if (end) {
       const absl::Time start = *end - query_.range();
-      ASSIGN_OR_RETURN(const auto select, query_.On(session, portion.catalog, [&](const std::string& name) {
-        return Col(name, "timestamp") >= Lit(start) && Col(name, "timestamp") < Lit(*end);
-      }));
+      ASSIGN_OR_RETURN(
+          const auto select, query_.On(session, portion.catalog, [&](const std::string& name) {
+            return Col(name, "timestamp") >= Lit(start) && Col(name, "timestamp") < Lit(*end);
+          }));
       ASSIGN_OR_RETURN(data, select->Run());
       is_shed_ |= SkipsRowsIn(table, start, *end);
       place = {place_.cursor, *end};
@@ -192,11 +223,15 @@ absl::StatusOr<std::optional<Update>> Subscriber::Round(Session& session) {
   } else if (query_.kind() != Kind::kLatest) {
     ASSIGN_OR_RETURN(data, AnswerNewRows(session, table, place));
   } else if (!place_.cursor.Until(portion.reach, table).empty()) {
-    ASSIGN_OR_RETURN(const auto select, query_.On(session, portion.catalog, [](const std::string&) { return Lit(true); }));
+    ASSIGN_OR_RETURN(const auto select, query_.On(session, portion.catalog,
+                                                  [](const std::string&) { return Lit(true); }));
     ASSIGN_OR_RETURN(data, select->Run());
-    is_shed_ |= std::ranges::any_of(data->report.provenance.value().trail.videos, [&](std::int64_t id) { return !portion.catalog->FindVideo(id)->thinned.empty(); });
+    is_shed_ |= std::ranges::any_of(
+        data->report.provenance.value().trail.videos,
+        [&](std::int64_t id) { return !portion.catalog->FindVideo(id)->thinned.empty(); });
   }
-  if (data && !query_.is_shareable()) engine_->audience().Measure(member_, portion, watch.seconds());
+  if (data && !query_.is_shareable())
+    engine_->audience().Measure(member_, portion, watch.seconds());
 
   Stats work = data ? data->report.stats : Stats();
   const Share share = std::exchange(portion.share, {});
@@ -211,14 +246,16 @@ absl::StatusOr<std::optional<Update>> Subscriber::Round(Session& session) {
   is_saved_ = false;
   if (!end) portion_.reset();
   const bool is_windowed = query_.kind() == Kind::kSliding || query_.kind() == Kind::kLatest;
-  if (!data || (data->rows.size() == 0 && !is_windowed && data->report.warnings.empty())) return std::nullopt;
+  if (!data || (data->rows.size() == 0 && !is_windowed && data->report.warnings.empty()))
+    return std::nullopt;
   Update update = Deliver(data);
   if (end) std::tie(update.start, update.end) = std::pair(*end - query_.range(), *end);
   return update;
 }
 
 // `place` is at the portion's reach, and comes to hold what may yet change.
-absl::StatusOr<Subscriber::Data> Subscriber::AnswerNewRows(Session& session, const Table& table, Place& place) {
+absl::StatusOr<Subscriber::Data> Subscriber::AnswerNewRows(Session& session, const Table& table,
+                                                           Place& place) {
   std::vector<FrameSpan> spans = place_.cursor.Until(place.cursor, table, true);
   if (spans.empty()) return nullptr;
   std::map<std::string, step::LiveEdge, std::less<>> edges;
@@ -227,12 +264,16 @@ absl::StatusOr<Subscriber::Data> Subscriber::AnswerNewRows(Session& session, con
     const bool is_at_end = span.end == video.segment.frames;
     if (query_.kind() == StandingQuery::Kind::kEvents) {
       step::LiveEdge& edge = edges[video.source];
-      ASSIGN_OR_RETURN(edge.before, SecondOf(video, place_.cursor.In(video).frame, session.archive));
+      ASSIGN_OR_RETURN(edge.before,
+                       SecondOf(video, place_.cursor.In(video).frame, session.archive));
       if (is_at_end && IsFinal(video)) continue;
       ASSIGN_OR_RETURN(edge.now, SecondOf(video, span.end, session.archive));
-    } else if (query_.reads_durations() && is_at_end && !IsFinal(video) && !EndsBetweenRows(video, table.fps)) {
+    } else if (query_.reads_durations() && is_at_end && !IsFinal(video) &&
+               !EndsBetweenRows(video, table.fps)) {
       ASSIGN_OR_RETURN(const Timing timing, Timing::Of(video, table.fps, session.archive));
-      if (timing.rows() > 0) place.cursor.Hold(video, span.end = std::max(span.begin, timing.FrameOf(timing.rows() - 1)));
+      if (timing.rows() > 0)
+        place.cursor.Hold(video,
+                          span.end = std::max(span.begin, timing.FrameOf(timing.rows() - 1)));
     }
   }
   ASSIGN_OR_RETURN(const auto select, query_.On(session, portion_.value().catalog, spans));
@@ -249,7 +290,8 @@ absl::StatusOr<Subscriber::Data> Subscriber::AnswerNewRows(Session& session, con
 }
 
 // That of the first unanswered window that has footage, if no more can come into it.
-absl::StatusOr<std::optional<absl::Time>> Subscriber::NextWindowEnd(Session& session, const Table& table) const {
+absl::StatusOr<std::optional<absl::Time>> Subscriber::NextWindowEnd(Session& session,
+                                                                    const Table& table) const {
   absl::Time next = absl::InfiniteFuture();
   absl::Time known_until = absl::InfiniteFuture();
   absl::Time latest = absl::InfinitePast();
@@ -274,18 +316,25 @@ Update Subscriber::Deliver(const Data& data) {
   data->report.stats = std::exchange(untold_, {});
   if (is_shed_) {
     data->report.guarantee.kind = "best-effort";
-    data->report.guarantee.sentence = "Best effort: rows were skipped to keep up with the stream. They stay recorded.";
+    data->report.guarantee.sentence =
+        "Best effort: rows were skipped to keep up with the stream. They stay recorded.";
   }
   return {.rows = Result(data), .is_shed = std::exchange(is_shed_, false)};
 }
 
+absl::Status Subscriber::Acknowledge() {
+  const std::scoped_lock turn(turn_);
+  if (is_saved_ || digest_.empty() || is_over_) return absl::OkStatus();
+  return engine_->Run({}, [&](Session& session) { return Save(session); });
+}
+
 absl::Status Subscriber::Close(bool is_dealt_with) {
   closing_.request_stop();
+  absl::Status saved = is_dealt_with ? Acknowledge() : absl::OkStatus();
   const std::scoped_lock turn(turn_);
   is_over_ = true;
   engine_->audience().Leave(member_);
-  if (!is_dealt_with || digest_.empty()) is_saved_ = true;
-  return is_saved_ ? absl::OkStatus() : engine_->Run({}, [&](Session& session) { return Acknowledge(session); });
+  return saved;
 }
 
 Stats Subscriber::stats() const {
@@ -293,11 +342,13 @@ Stats Subscriber::stats() const {
   return stats_;
 }
 
-absl::StatusOr<std::optional<Update>> Subscription::Next(std::optional<double> timeout_seconds, const RunOptions& options) const {
+absl::StatusOr<std::optional<Update>> Subscription::Next(std::optional<double> timeout_seconds,
+                                                         const RunOptions& options) const {
   return subscriber_->Next(timeout_seconds, options);
 }
 
-absl::Status Subscription::ForEach(const std::function<absl::Status(const Update&)>& callback, const RunOptions& options) const {
+absl::Status Subscription::ForEach(const std::function<absl::Status(const Update&)>& callback,
+                                   const RunOptions& options) const {
   while (true) {
     ASSIGN_OR_RETURN(const std::optional<Update> update, Next({}, options));
     if (!update) return absl::OkStatus();
@@ -305,10 +356,14 @@ absl::Status Subscription::ForEach(const std::function<absl::Status(const Update
   }
 }
 
+absl::Status Subscription::Acknowledge() const { return subscriber_->Acknowledge(); }
+
 bool Subscription::is_over() const { return subscriber_->is_over(); }
 
 Stats Subscription::stats() const { return subscriber_->stats(); }
 
-absl::Status Subscription::Close(bool is_dealt_with) const { return subscriber_->Close(is_dealt_with); }
+absl::Status Subscription::Close(bool is_dealt_with) const {
+  return subscriber_->Close(is_dealt_with);
+}
 
 }  // namespace viva

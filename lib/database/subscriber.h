@@ -13,13 +13,16 @@ namespace viva {
 // What is behind a Subscription: it turns portions of new rows into updates, and keeps its place.
 class Subscriber {
  public:
-  static absl::StatusOr<Subscription> Start(Session& session, const Query& query, const SubscribeOptions& options);
+  static absl::StatusOr<Subscription> Start(Session& session, const Query& query,
+                                            const SubscribeOptions& options);
 
   Subscriber(const Subscriber&) = delete;
   Subscriber& operator=(const Subscriber&) = delete;
   ~Subscriber();
 
-  absl::StatusOr<std::optional<Update>> Next(std::optional<double> timeout_seconds, const RunOptions& options);
+  absl::StatusOr<std::optional<Update>> Next(std::optional<double> timeout_seconds,
+                                             const RunOptions& options);
+  absl::Status Acknowledge();
   absl::Status Close(bool is_dealt_with);
   bool is_over() const { return is_over_; }
   Stats stats() const;
@@ -38,15 +41,18 @@ class Subscriber {
   Subscriber(std::shared_ptr<Engine> engine, StandingQuery query, const SubscribeOptions& options);
 
   absl::Status Resume(Session& session, const Query& query);
-  absl::Status Acknowledge(Session& session);
-  absl::StatusOr<std::optional<Update>> Wait(Session& session, std::optional<double> timeout_seconds, const RunOptions& options);
+  absl::Status Save(Session& session);
+  absl::StatusOr<std::optional<Update>> Wait(Session& session,
+                                             std::optional<double> timeout_seconds,
+                                             const RunOptions& options);
   bool IsFinal(const Video& video) const { return has_ended_ || !video.MayGrow(); }
   // Whether rows that it holds back can go out now.
   bool CanRelease(const Table& table) const;
 
   absl::StatusOr<std::optional<Update>> Round(Session& session);
   absl::StatusOr<Data> AnswerNewRows(Session& session, const Table& table, Place& place);
-  absl::StatusOr<std::optional<absl::Time>> NextWindowEnd(Session& session, const Table& table) const;
+  absl::StatusOr<std::optional<absl::Time>> NextWindowEnd(Session& session,
+                                                          const Table& table) const;
   Update Deliver(const Data& data);
 
   const std::shared_ptr<Engine> engine_;

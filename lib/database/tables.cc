@@ -142,7 +142,8 @@ Query WithValuesCast(const Query& rows, std::span<const Field> columns) {
 }  // namespace
 
 absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create) {
-  ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, create.rows.value_or(MakeQuery({}))));
+  ASSIGN_OR_RETURN(const Snapshot snapshot,
+                   TakeSnapshot(session, create.rows.value_or(MakeQuery({}))));
   const std::shared_ptr<const Catalog>& catalog = snapshot.catalog;
   ASSIGN_OR_RETURN(const bool exists, CheckNewTable(session, *catalog, create));
   QueryReport report{create.columns};

@@ -46,17 +46,32 @@ struct Attestation {
 
 absl::StatusOr<Attestation> ReadClaim(std::string_view text) {
   const nlohmann::json json = nlohmann::json::parse(text);
-  if (json.at("viva_receipt") != kReceiptFormat) return QueryError("it has format ", json["viva_receipt"].dump(), ", and this release reads ", kReceiptFormat);
-  ASSIGN_OR_RETURN(const std::vector<Statement> script, ParseScript(json.at("query").get<std::string>()));
+  if (json.at("viva_receipt") != kReceiptFormat)
+    return QueryError("it has format ", json["viva_receipt"].dump(), ", and this release reads ",
+                      kReceiptFormat);
+  ASSIGN_OR_RETURN(const std::vector<Statement> script,
+                   ParseScript(json.at("query").get<std::string>()));
   const auto* select = std::get_if<statement::Select>(script.data());
   if (!select || script.size() > 1) return QueryError("its query is not one SELECT");
-  ASSIGN_OR_RETURN(const absl::TimeZone zone, FindTimeZone(json.at("time_zone").get<std::string>()));
+  ASSIGN_OR_RETURN(const absl::TimeZone zone,
+                   FindTimeZone(json.at("time_zone").get<std::string>()));
   const nlohmann::json& catalog = json.at("catalog");
-  Attestation claim{select->query, zone, catalog.at("version"), catalog.at("chain"), catalog.at("fragment"), json.at("hints"), json.at("guarantee").at("kind"), json.at("result").at("sha256")};
-  for (const nlohmann::json& video : json.at("videos")) claim.videos.push_back({video.at("id"), video.at("source"), video.at("sha256")});
+  Attestation claim{select->query,
+                    zone,
+                    catalog.at("version"),
+                    catalog.at("chain"),
+                    catalog.at("fragment"),
+                    json.at("hints"),
+                    json.at("guarantee").at("kind"),
+                    json.at("result").at("sha256")};
+  for (const nlohmann::json& video : json.at("videos"))
+    claim.videos.push_back({video.at("id"), video.at("source"), video.at("sha256")});
   for (const nlohmann::json& function : json.at("functions")) {
-    claim.functions.push_back({function.at("name"), function.at("version"), "", function.at("results"), function.at("sha256")});
-    if (!absl::HexStringToBytes(function.at("call").get<std::string>(), &claim.functions.back().call)) return QueryError("a call is not in hex");
+    claim.functions.push_back({function.at("name"), function.at("version"), "",
+                               function.at("results"), function.at("sha256")});
+    if (!absl::HexStringToBytes(function.at("call").get<std::string>(),
+                                &claim.functions.back().call))
+      return QueryError("a call is not in hex");
   }
   return claim;
 }
@@ -64,38 +79,52 @@ absl::StatusOr<Attestation> ReadClaim(std::string_view text) {
 // Why running the query again may give another answer with nothing amiss, or "".
 std::string_view WhyItMayVary(const Query& query, const QueryPlan& plan, bool has_hints) {
   std::string_view reason = has_hints ? "a hint yields to results that have been cached since" : "";
-  Rewrite(query, {.expr = [&](const ExprNode& expr) {
-    if (expr.kind == ExprNode::Kind::kCall && absl::EqualsIgnoreCase(expr.name, "now")) reason = "it reads the clock";
-    return false;
-  }}).IgnoreError();
+  Rewrite(query,
+          {.expr =
+               [&](const ExprNode& expr) {
+                 if (expr.kind == ExprNode::Kind::kCall && absl::EqualsIgnoreCase(expr.name, "now"))
+                   reason = "it reads the clock";
+                 return false;
+               }})
+      .IgnoreError();
   ForEachStep(plan, [&](const Plan& part) {
     const auto* scan = std::get_if<step::Scan>(&part.step);
-    if (scan && scan->search && scan->search->kind == step::Search::Kind::kLimit) reason = "a LIMIT with no ORDER BY takes any rows";
+    if (scan && scan->search && scan->search->kind == step::Search::Kind::kLimit)
+      reason = "a LIMIT with no ORDER BY takes any rows";
   });
   return reason;
 }
 
 class Verifier {
  public:
-  Verifier(Session& session, const Attestation& claim, std::size_t sample) : session_(session), claim_(claim), sample_(sample) {}
+  Verifier(Session& session, const Attestation& claim, std::size_t sample)
+      : session_(session), claim_(claim), sample_(sample) {}
 
   absl::StatusOr<Verification> Run() && {
     RETURN_IF_ERROR(session_.store->results.Commit());
     RETURN_IF_ERROR(CheckChain());
     const absl::Status planned = Replan();
     if (!planned.ok()) {
-      RETURN_IF_ERROR(Note(report_.differences, "the query cannot be asked of its version: ", planned));
+      RETURN_IF_ERROR(
+          Note(report_.differences, "the query cannot be asked of its version: ", planned));
       return std::move(report_);
     }
     RETURN_IF_ERROR(CheckVideos());
-    for (const Attestation::Function& function : claim_.functions) RETURN_IF_ERROR(CheckFunction(function));
+    for (const Attestation::Function& function : claim_.functions)
+      RETURN_IF_ERROR(CheckFunction(function));
+    for (const auto& [name, key] : CallsOf(plan_)) {
+      if (std::ranges::count(claim_.functions, key.digest, &Attestation::Function::call) == 0)
+        report_.differences.push_back(
+            absl::StrCat("the query calls ", name, ", which the receipt leaves out"));
+    }
     RETURN_IF_ERROR(CheckRows());
     return std::move(report_);
   }
 
  private:
   // An error is a finding, unless it is a stop.
-  static absl::Status Note(std::vector<std::string>& list, std::string_view what, const absl::Status& error) {
+  static absl::Status Note(std::vector<std::string>& list, std::string_view what,
+                           const absl::Status& error) {
     if (error.code() == kStopped) return error;
     list.push_back(absl::StrCat(what, error.message()));
     return absl::OkStatus();
@@ -106,8 +135,12 @@ class Verifier {
     ASSIGN_OR_RETURN(report_.differences, chain.FindBreaks(claim_.version));
     ASSIGN_OR_RETURN(const std::optional<Chain::Version> version, chain.Find(claim_.version));
     if (absl::BytesToHexString(version ? version->hash : "") != claim_.chain)
-      report_.differences.push_back(absl::StrCat("catalog version ", claim_.version, version ? " has another hash" : " is not there", ", so this is another database, or its history has been rewritten"));
-    if (report_.agrees()) report_.checked.push_back(absl::StrCat("the catalog's chain, up to version ", claim_.version));
+      report_.differences.push_back(absl::StrCat(
+          "catalog version ", claim_.version, version ? " has another hash" : " is not there",
+          ", so this is another database, or its history has been rewritten"));
+    if (report_.agrees())
+      report_.checked.push_back(
+          absl::StrCat("the catalog's chain, up to version ", claim_.version));
     return absl::OkStatus();
   }
 
@@ -116,17 +149,22 @@ class Verifier {
     then.pins_functions = true;
     for (Table& table : then.tables) table.indexes.clear();
     // A built-in gets its model with its first query, and so in a later version.
-    ASSIGN_OR_RETURN(const std::vector<ModelEntry> every_model, session_.store->catalog.EveryModel());
+    ASSIGN_OR_RETURN(const std::vector<ModelEntry> every_model,
+                     session_.store->catalog.EveryModel());
     for (const ModelEntry& model : every_model) {
-      if (FindNamed(ModelBuiltins(), model.name) && !FindNamed(then.models, model.name) && std::ranges::count(claim_.functions, model.version, &Attestation::Function::version) > 0)
+      if (FindNamed(ModelBuiltins(), model.name) && !FindNamed(then.models, model.name) &&
+          std::ranges::count(claim_.functions, model.version, &Attestation::Function::version) > 0)
         then.models.push_back(model);
     }
     QueryNode exact = NodeOf(claim_.query);
     exact.settings.Adopt({.hints = claim_.hints});
-    ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session_, MakeQuery(std::move(exact)), std::make_shared<const Catalog>(std::move(then))));
+    ASSIGN_OR_RETURN(const Snapshot snapshot,
+                     TakeSnapshot(session_, MakeQuery(std::move(exact)),
+                                  std::make_shared<const Catalog>(std::move(then))));
     catalog_ = snapshot.catalog;
     QueryContext context = session_.ContextFor(catalog_, scratch_);
-    ASSIGN_OR_RETURN(plan_, PlanWithNamedHints(session_, context, snapshot.query, FunctionCatalog::Use::kRun));
+    ASSIGN_OR_RETURN(
+        plan_, PlanWithNamedHints(session_, context, snapshot.query, FunctionCatalog::Use::kRun));
     return absl::OkStatus();
   }
 
@@ -142,45 +180,65 @@ class Verifier {
       segments_.insert(video->segment.id);
       const absl::StatusOr<std::string> now = HashVideo(*video, session_);
       if (!now.ok()) RETURN_IF_ERROR(Note(report_.differences, "", now.status()));
-      if (now.ok() && *now != hash) report_.differences.push_back(absl::StrCat("the bytes of ", source, " have changed"));
+      if (now.ok() && *now != hash)
+        report_.differences.push_back(absl::StrCat("the bytes of ", source, " have changed"));
     }
-    if (report_.differences.size() == before) report_.checked.push_back(absl::StrCat("every byte of ", videos_.size(), videos_.size() == 1 ? " video" : " videos"));
+    if (report_.differences.size() == before)
+      report_.checked.push_back(absl::StrCat("every byte of ", videos_.size(),
+                                             videos_.size() == 1 ? " video" : " videos"));
     return absl::OkStatus();
   }
 
   std::string Describe(const std::vector<StoredResults::Place>& places) const {
-    const auto video = std::ranges::find(videos_, places[0].segment, [](const Video* one) { return one->segment.id; });
-    return absl::StrCat(video == videos_.end() ? "for a value" : absl::StrCat("at frame ", places[0].frame, " of ", (*video)->source),
-                        places.size() > 1 ? absl::StrCat(", and at ", places.size() - 1, " more") : "");
+    const auto video = std::ranges::find(videos_, places[0].segment,
+                                         [](const Video* one) { return one->segment.id; });
+    return absl::StrCat(
+        video == videos_.end()
+            ? "for a value"
+            : absl::StrCat("at frame ", places[0].frame, " of ", (*video)->source),
+        places.size() > 1 ? absl::StrCat(", and at ", places.size() - 1, " more") : "");
   }
 
   absl::Status CheckFunction(const Attestation::Function& function) {
     const std::string& name = function.name;
     const std::vector<Provenance::Call> calls = CallsOf(plan_);
-    const auto call = std::ranges::find(calls, function.call, [](const Provenance::Call& one) { return one.key.digest; });
+    const auto call = std::ranges::find(calls, function.call,
+                                        [](const Provenance::Call& one) { return one.key.digest; });
     if (call == calls.end() || call->key.version != function.version) {
       // A general hint that came to decide no row is not among those of the answer.
-      const bool is_replaced = std::ranges::any_of(calls, [&](const Provenance::Call& one) { return one.name == name && one.key.version != function.version; });
-      (is_replaced ? report_.differences : report_.unchecked).push_back(absl::StrCat("version ", function.version, " of ", name, is_replaced ? " is not the one that the catalog has" : ": the answer does not depend on it"));
+      const bool is_replaced = std::ranges::any_of(calls, [&](const Provenance::Call& one) {
+        return one.name == name && one.key.version != function.version;
+      });
+      (is_replaced ? report_.differences : report_.unchecked)
+          .push_back(absl::StrCat("version ", function.version, " of ", name,
+                                  is_replaced ? " is not the one that the catalog has"
+                                              : ": the answer does not depend on it"));
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(const StoredResults::Findings stored, StoredResults(session_, call->key, segments_).Check(function.hash, sample_));
+    ASSIGN_OR_RETURN(const StoredResults::Findings stored,
+                     StoredResults(session_, call->key, segments_).Check(function.hash, sample_));
     if (!stored.changed.empty()) {
-      report_.differences.push_back(absl::StrCat("the stored result of ", name, " has changed ", Describe(stored.changed)));
+      report_.differences.push_back(
+          absl::StrCat("the stored result of ", name, " has changed ", Describe(stored.changed)));
     } else if (stored.missing > 0 || stored.count != function.results) {
-      report_.unchecked.push_back(absl::StrCat("the stored results of ", name, ": the cache no longer has just those ", function.results));
+      report_.unchecked.push_back(absl::StrCat("the stored results of ", name,
+                                               ": the cache no longer has just those ",
+                                               function.results));
     } else if (stored.hash != function.hash) {
-      report_.differences.push_back(absl::StrCat("the stored results of ", name, " do not have the receipt's hash"));
+      report_.differences.push_back(
+          absl::StrCat("the stored results of ", name, " do not have the receipt's hash"));
     } else {
       report_.checked.push_back(absl::StrCat(stored.count, " stored results of ", name));
     }
     if (sample_ == 0) return absl::OkStatus();
 
-    const absl::StatusOr<Rerun> rerun = RunAgain(session_, catalog_, plan_, call->key, videos_, stored.some);
+    const absl::StatusOr<Rerun> rerun =
+        RunAgain(session_, catalog_, plan_, call->key, videos_, stored.some);
     const std::string what = absl::StrCat("running ", name, " again");
     if (!rerun.ok()) return Note(report_.unchecked, what + ": ", rerun.status());
     if (!rerun->differing.empty()) {
-      report_.differences.push_back(absl::StrCat(what, " gives another result ", Describe(rerun->differing)));
+      report_.differences.push_back(
+          absl::StrCat(what, " gives another result ", Describe(rerun->differing)));
     } else if (rerun->compared == 0) {
       report_.unchecked.push_back(what + ": it met no stored result to compare with");
     } else {
@@ -191,7 +249,8 @@ class Verifier {
 
   absl::Status CheckRows() {
     if (claim_.kind != "exact" && claim_.kind != "hinted") {
-      report_.unchecked.push_back(absl::StrCat("the result's hash: a ", claim_.kind, " answer depends on what was cached at the time"));
+      report_.unchecked.push_back(absl::StrCat("the result's hash: a ", claim_.kind,
+                                               " answer depends on what was cached at the time"));
       return absl::OkStatus();
     }
     QueryContext context = session_.ContextFor(catalog_, scratch_);
@@ -202,8 +261,11 @@ class Verifier {
     });
     if (!status.ok()) return Note(report_.unchecked, "the result's hash: ", status);
     for (const std::int64_t id : context.tally->trail().videos) {
-      if (claim_.hints.empty() && std::ranges::count(claim_.videos, id, &Attestation::Video::id) == 0 && WhyItMayVary(claim_.query, plan_, false).empty() && !StopsEarly())
-        report_.differences.push_back(absl::StrCat("the query reads ", catalog_->FindVideo(id)->source, ", which the receipt leaves out"));
+      if (claim_.hints.empty() &&
+          std::ranges::count(claim_.videos, id, &Attestation::Video::id) == 0 &&
+          WhyItMayVary(claim_.query, plan_, false).empty() && !StopsEarly())
+        report_.differences.push_back(absl::StrCat(
+            "the query reads ", catalog_->FindVideo(id)->source, ", which the receipt leaves out"));
     }
     const std::string_view excuse = WhyItMayVary(claim_.query, plan_, !claim_.hints.empty());
     if (hash.Finish() == claim_.rows_hash) {
@@ -211,7 +273,8 @@ class Verifier {
     } else if (excuse.empty()) {
       report_.differences.emplace_back("running the query again gives another result");
     } else {
-      report_.unchecked.push_back(absl::StrCat("the result's hash: it comes out otherwise now, but ", excuse));
+      report_.unchecked.push_back(
+          absl::StrCat("the result's hash: it comes out otherwise now, but ", excuse));
     }
     return absl::OkStatus();
   }
@@ -219,7 +282,8 @@ class Verifier {
   // How far it reads ahead then depends on timing.
   bool StopsEarly() const {
     bool stops = false;
-    ForEachStep(plan_, [&](const Plan& part) { stops |= std::holds_alternative<step::Limit>(part.step); });
+    ForEachStep(plan_,
+                [&](const Plan& part) { stops |= std::holds_alternative<step::Limit>(part.step); });
     return stops;
   }
 
@@ -236,9 +300,11 @@ class Verifier {
 
 }  // namespace
 
-absl::StatusOr<Verification> Verify(Session& session, std::string_view receipt, std::int64_t sample) {
+absl::StatusOr<Verification> Verify(Session& session, std::string_view receipt,
+                                    std::int64_t sample) {
   if (sample < 0) return QueryError("a sample takes 0 frames or more, not ", sample);
-  const absl::StatusOr<Attestation> claim = Catching(kQueryError, [&] { return ReadClaim(receipt); });
+  const absl::StatusOr<Attestation> claim =
+      Catching(kQueryError, [&] { return ReadClaim(receipt); });
   RETURN_IF_ERROR(Prefixed(claim.status(), "cannot read the receipt: "));
   session.zone = claim->zone;
   return Verifier(session, *claim, sample).Run();

@@ -9,6 +9,7 @@
 namespace viva {
 
 // See Database::Verify.
-absl::StatusOr<Verification> Verify(Session& session, std::string_view receipt, std::int64_t sample);
+absl::StatusOr<Verification> Verify(Session& session, std::string_view receipt,
+                                    std::int64_t sample);
 
 }  // namespace viva

@@ -97,7 +97,8 @@ class Worker::Parts {
       return shift.Call(*function, order, catalog, gpus_, delivery);
     }
     const Video& video = catalog.tables[0].videos.at(0);
-    if (order.kind == Order::Kind::kErase) return EraseFromFile(video.source, video.recording.value().sent.value());
+    if (order.kind == Order::Kind::kErase)
+      return EraseFromFile(video.source, video.recording.value().sent.value());
     if (order.kind == Order::Kind::kFetch) {
       Rows frames;
       for (const std::int64_t handle : order.rows.frames)

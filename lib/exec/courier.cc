@@ -36,12 +36,16 @@ std::vector<const Video*> VideosOf(const CallRows& rows, const Catalog& catalog)
 }
 
 // Those that decoding the frames takes. Sound, or an earlier row, may lie anywhere.
-absl::StatusOr<Fragments> FragmentsFor(const Video& video, const CallRows& rows, bool looks_back, const Archive& archive) {
+absl::StatusOr<Fragments> FragmentsFor(const Video& video, const CallRows& rows, bool looks_back,
+                                       const Archive& archive) {
   ASSIGN_OR_RETURN(Fragments fragments, archive.segments->fragments().Of(video));
-  if (looks_back || rows.frames.empty() || std::ranges::count(rows.arguments, Type::Audio(), &Column::type) > 0) return fragments;
+  if (looks_back || rows.frames.empty() ||
+      std::ranges::count(rows.arguments, Type::Audio(), &Column::type) > 0)
+    return fragments;
   const auto [first, last] = std::ranges::minmax(rows.frames);
   std::erase_if(fragments, [&](const Fragment& fragment) {
-    return ToHandle({video.id, fragment.end_frame}) <= first || ToHandle({video.id, fragment.first_frame}) > last;
+    return ToHandle({video.id, fragment.end_frame}) <= first ||
+           ToHandle({video.id, fragment.first_frame}) > last;
   });
   return fragments;
 }
@@ -98,9 +102,14 @@ absl::StatusOr<Delivery> Courier::Examine(Order::Kind kind, const std::string& s
   return SendOnce({.kind = kind, .statement = statement_, .sources = {{video}}}, task);
 }
 
-absl::StatusOr<Recorder::News> Courier::Record(const Recorder::Options& options, Recorder::Request request, std::string& worker) {
+absl::StatusOr<Recorder::News> Courier::Record(const Recorder::Options& options,
+                                               Recorder::Request request, std::string& worker) {
   Cluster::Task task{.worker = worker, .is_pinned = !worker.empty()};
-  ASSIGN_OR_RETURN(Delivery delivery, SendOnce({.kind = Order::Kind::kRecord, .statement = statement_, .recorder = options, .request = request}, task));
+  ASSIGN_OR_RETURN(Delivery delivery, SendOnce({.kind = Order::Kind::kRecord,
+                                                .statement = statement_,
+                                                .recorder = options,
+                                                .request = request},
+                                               task));
   worker = task.worker;
   return std::move(delivery.news);
 }
@@ -109,7 +118,9 @@ absl::Status Courier::Erase(Video video, Fragments fragments) {
   Recording& recording = video.recording.value();
   recording.sent = std::move(fragments);
   Cluster::Task task{.worker = recording.host, .is_pinned = true};
-  return SendOnce({.kind = Order::Kind::kErase, .statement = statement_, .sources = {{video}}}, task).status();
+  return SendOnce({.kind = Order::Kind::kErase, .statement = statement_, .sources = {{video}}},
+                  task)
+      .status();
 }
 
 absl::StatusOr<Delivery> Courier::Send(Order order, const std::vector<const Video*>& videos,
@@ -120,12 +131,15 @@ absl::StatusOr<Delivery> Courier::Send(Order order, const std::vector<const Vide
                               video->stamp, video->segment}});
     if (task.video.empty() && IsUrl(video->source)) task.video = video->source;
     if (!video->recording) continue;
-    ASSIGN_OR_RETURN(order.sources.back().video.recording.emplace().sent, FragmentsFor(*video, order.rows, looks_back, archive_));
-    if (!video->recording->host.empty()) std::tie(task.worker, task.is_pinned) = std::pair(video->recording->host, true);
+    ASSIGN_OR_RETURN(order.sources.back().video.recording.emplace().sent,
+                     FragmentsFor(*video, order.rows, looks_back, archive_));
+    if (!video->recording->host.empty())
+      std::tie(task.worker, task.is_pinned) = std::pair(video->recording->host, true);
   }
   const auto send = [&](bool with_all_indexes) -> absl::StatusOr<Delivery> {
     for (std::size_t i = 0; i < videos.size(); ++i) {
-      if (videos[i]->recording || (!with_all_indexes && videos[i]->segment.frames > kFewFrames)) continue;
+      if (videos[i]->recording || (!with_all_indexes && videos[i]->segment.frames > kFewFrames))
+        continue;
       ASSIGN_OR_RETURN(order.sources[i].index, LoadForReading(*videos[i], archive_));
     }
     return SendOnce(order, task);

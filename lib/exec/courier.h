@@ -52,7 +52,8 @@ class Courier {
   absl::StatusOr<Delivery> Examine(Order::Kind kind, const std::string& source);
   // Asks the statement's recorder, which `worker` has. If that is gone, another starts one, and is
   // then named.
-  absl::StatusOr<Recorder::News> Record(const Recorder::Options& options, Recorder::Request request, std::string& worker);
+  absl::StatusOr<Recorder::News> Record(const Recorder::Options& options, Recorder::Request request,
+                                        std::string& worker);
   // EraseFromFile, on the worker that has the recording.
   absl::Status Erase(Video video, Fragments fragments);
 

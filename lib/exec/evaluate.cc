@@ -40,7 +40,9 @@ class Evaluate final : public Operator {
   ~Evaluate() override {
     std::optional<Stopwatch> since_stop;
     while (!runner_->Cancel() && !(since_stop && since_stop->seconds() > kGraceSeconds)) {
-      if (!since_stop && !context_.monitor.Poll().ok()) since_stop.emplace();
+      // A scratch cache goes with its statement, so no call may outlast that.
+      if (!since_stop && !context_.monitor.Poll().ok() && context_.store.results.is_kept())
+        since_stop.emplace();
     }
     if (!evaluation_->is_rehearsal) evaluation_->tactics.Keep();
   }

@@ -217,7 +217,8 @@ void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& ha
     Put(key, sound.start);
     Put(key, sound.length);
     // What is silence now may yet be recorded.
-    if (video.recording && SecondsAt(sound.start + sound.length) > video.segment.duration) Put(key, video.segment.frames);
+    if (video.recording && SecondsAt(sound.start + sound.length) > video.segment.duration)
+      Put(key, video.segment.frames);
     if (!own_places_.empty()) {
       own_places_[row] = {sound.video_id,
                           std::clamp<std::int64_t>(sound.start / kSamplesAPlace, 0,

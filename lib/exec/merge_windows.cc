@@ -122,7 +122,8 @@ class MergeWindows final : public Operator {
     Rows long_enough;
     for (std::uint32_t i = 0; i < count; ++i) {
       const double start = own.child(1).data().doubles[i];
-      if (IsNews(own.child(0).Text(i), start, ends_[i]) && ends_[i] - start >= step_.min_duration - kTimeSlack)
+      if (IsNews(own.child(0).Text(i), start, ends_[i]) &&
+          ends_[i] - start >= step_.min_duration - kTimeSlack)
         long_enough.push_back(i);
     }
     const auto rest = ends_.begin() + static_cast<std::ptrdiff_t>(count);

@@ -85,8 +85,9 @@ absl::StatusOr<IndexedSegment> IndexOwnFrames(const FrameSource& source) {
 }
 
 OpenSegment OpenOwnFrames(std::shared_ptr<const FrameSource> source) {
-  return OpenSegment(
-      [source = std::move(source)](const Gpu*) { return std::make_unique<OwnFrameReader>(source); });
+  return OpenSegment([source = std::move(source)](const Gpu*) {
+    return std::make_unique<OwnFrameReader>(source);
+  });
 }
 
 }  // namespace viva

@@ -29,12 +29,20 @@ auto FieldsOf(Is<Segment> auto& x) {
                   x.damage, x.has_sound);
 }
 auto FieldsOf(Is<IndexedSegment> auto& x) { return std::tie(x.segment, x.index, x.subtitles); }
-auto FieldsOf(Is<Fragment> auto& x) { return std::tie(x.first_frame, x.end_frame, x.start, x.end, x.offset, x.size, x.is_last, x.index); }
+auto FieldsOf(Is<Fragment> auto& x) {
+  return std::tie(x.first_frame, x.end_frame, x.start, x.end, x.offset, x.size, x.is_last, x.index);
+}
 auto FieldsOf(Is<Recording> auto& x) { return std::tie(x.sent); }
-auto FieldsOf(Is<Video> auto& x) { return std::tie(x.id, x.source, x.stamp, x.segment, x.recording); }
-auto FieldsOf(Is<Recorder::Options> auto& x) { return std::tie(x.source, x.stem, x.seconds_a_file, x.timeout_seconds); }
+auto FieldsOf(Is<Video> auto& x) {
+  return std::tie(x.id, x.source, x.stamp, x.segment, x.recording);
+}
+auto FieldsOf(Is<Recorder::Options> auto& x) {
+  return std::tie(x.source, x.stem, x.seconds_a_file, x.timeout_seconds);
+}
 auto FieldsOf(Is<Recorder::Written> auto& x) { return std::tie(x.file, x.description, x.fragment); }
-auto FieldsOf(Is<Recorder::News> auto& x) { return std::tie(x.written, x.warnings, x.is_connected, x.problem, x.end); }
+auto FieldsOf(Is<Recorder::News> auto& x) {
+  return std::tie(x.written, x.warnings, x.is_connected, x.problem, x.end);
+}
 auto FieldsOf(Is<Field> auto& x) { return std::tie(x.name, x.type); }
 auto FieldsOf(Is<CallRows> auto& x) { return std::tie(x.size, x.arguments, x.edits, x.frames); }
 auto FieldsOf(Is<Order::Source> auto& x) { return std::tie(x.video, x.index); }

@@ -245,7 +245,7 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
       claim.decoding = true;
     } while (step.end - step.begin < room && step.end_task < tasks.size() &&
              job.claims[step.end_task].next == step.end && !tasks[step.end_task].block &&
- HostOf(tasks[step.end_task]) == HostOf(tasks[task]));
+             HostOf(tasks[step.end_task]) == HostOf(tasks[task]));
     job.unclaimed -= step.end - step.begin;
     return step;
   }

@@ -139,7 +139,7 @@ class Scan final : public Operator {
       std::ranges::copy(added, handles.data() + before);
     };
     timing_ && timing_->listed ? add(std::span(*timing_->listed).subspan(begin, end - begin))
-               : add(std::views::iota(begin, end));
+                               : add(std::views::iota(begin, end));
   }
 
   const Table& table_;
@@ -164,7 +164,9 @@ class Listed final : public Operator {
   Listed(Column frames, QueryContext& context) : frames_(std::move(frames)) {
     std::int64_t noted = 0;
     for (const std::int64_t frame : frames_.data().ints) {
-      if (const std::int64_t video = FromHandle(frame).video_id; video != std::exchange(noted, video)) context.whole_tally->NoteVideo(video);
+      if (const std::int64_t video = FromHandle(frame).video_id;
+          video != std::exchange(noted, video))
+        context.whole_tally->NoteVideo(video);
     }
     if (!context.is_round)
       context.monitor.progress.total += static_cast<std::int64_t>(frames_.size());

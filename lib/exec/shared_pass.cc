@@ -19,14 +19,21 @@ struct FirstStep {
   std::size_t plan = 0;
 };
 
-bool LooksUp(const step::Evaluate& evaluate) { return std::ranges::any_of(TermsOf(evaluate), HasLookup); }
+bool LooksUp(const step::Evaluate& evaluate) {
+  return std::ranges::any_of(TermsOf(evaluate), HasLookup);
+}
 
 // Whether its lookups can be given other numbers, and their sides be had for free.
 bool CanMoveLookups(const step::Evaluate& evaluate, const QueryPlan& plan) {
-  const auto in_lambda = [](const TermPtr& term) { return Contains(term, [](const Term& part) { return part.body && HasLookup(part.body); }); };
+  const auto in_lambda = [](const TermPtr& term) {
+    return Contains(term, [](const Term& part) { return part.body && HasLookup(part.body); });
+  };
   return std::ranges::none_of(TermsOf(evaluate), in_lambda) &&
-         std::ranges::none_of(plan.lookups, [](const Lookup& lookup) { return lookup.rest && HasLookup(lookup.rest); }) &&
-         std::ranges::none_of(plan.order, [&](std::size_t side) { return HasCalls(plan.sides[side].rows); });
+         std::ranges::none_of(
+             plan.lookups,
+             [](const Lookup& lookup) { return lookup.rest && HasLookup(lookup.rest); }) &&
+         std::ranges::none_of(plan.order,
+                              [&](std::size_t side) { return HasCalls(plan.sides[side].rows); });
 }
 
 // Those that examine all their rows. A service's failures are not cached, and would be paid twice.
@@ -35,13 +42,17 @@ std::vector<FirstStep> ShareableSteps(const QueryPlan& plan) {
   bool samples = plan.budget.has_value();
   ForEachStep(plan, [&](const Plan& part) {
     samples |= std::holds_alternative<step::Estimate>(part.step);
-    const auto* scan = part.inputs.empty() ? nullptr : std::get_if<step::Scan>(&part.inputs[0].step);
+    const auto* scan =
+        part.inputs.empty() ? nullptr : std::get_if<step::Scan>(&part.inputs[0].step);
     if (!scan || scan->search || scan->nearest) return;
     const auto& evaluate = std::get<step::Evaluate>(part.step);
     const Terms calls = AllCallsIn(evaluate);
     if (calls.empty() || evaluate.may_stop_early ||
-        std::ranges::any_of(calls, [](const TermPtr& call) { return call->function->signature().service.has_value(); }) ||
-        std::ranges::any_of(evaluate.probes, [](const step::Probe& probe) { return LooksUp(*probe.question); }) ||
+        std::ranges::any_of(
+            calls,
+            [](const TermPtr& call) { return call->function->signature().service.has_value(); }) ||
+        std::ranges::any_of(evaluate.probes,
+                            [](const step::Probe& probe) { return LooksUp(*probe.question); }) ||
         (LooksUp(evaluate) && !CanMoveLookups(evaluate, plan)))
       return;
     steps.push_back({scan, &evaluate});
@@ -64,7 +75,8 @@ class Merger {
       probe.wanted = Moved(probe.wanted);
       merged_.probes.push_back(std::move(probe));
     }
-    const TermPtr passes = IsTrue(own.filter ? Moved(own.filter) : ConstantTerm(Type::Boolean(), true));
+    const TermPtr passes =
+        IsTrue(own.filter ? Moved(own.filter) : ConstantTerm(Type::Boolean(), true));
     Intern(merged_.outputs, passes);
     for (const TermPtr& output : own.outputs) {
       if (output && output->has_call) Intern(merged_.outputs, OnlyIf(passes, Moved(output)));
@@ -72,7 +84,9 @@ class Merger {
 
     const Terms conjuncts = Conjuncts(Moved(first.scan->filter));
     if (video_filters_.empty()) common_ = conjuncts;
-    std::erase_if(common_, [&](const TermPtr& term) { return std::ranges::count(conjuncts, term->id, &Term::id) == 0; });
+    std::erase_if(common_, [&](const TermPtr& term) {
+      return std::ranges::count(conjuncts, term->id, &Term::id) == 0;
+    });
     video_filters_.push_back(Moved(first.scan->video_filter));
   }
 
@@ -80,7 +94,10 @@ class Merger {
     scan_.filter = Conjunction(common_);
     if (std::ranges::count(video_filters_, nullptr) == 0) {
       scan_.video_filter = video_filters_.size() == 1 ? video_filters_[0]
-          : MakeTerm({.kind = Term::Kind::kOr, .type = Type::Boolean(), .name = "OR", .args = video_filters_});
+                                                      : MakeTerm({.kind = Term::Kind::kOr,
+                                                                  .type = Type::Boolean(),
+                                                                  .name = "OR",
+                                                                  .args = video_filters_});
     }
     return Then({std::move(scan_), columns_}, Standalone(std::move(merged_), kFrameSlot));
   }
@@ -107,7 +124,8 @@ class Merger {
   std::size_t first_probe_ = 0;
 };
 
-absl::Status RunTogether(const std::vector<FirstStep>& steps, std::span<const QueryPlan* const> plans, QueryContext& context) {
+absl::Status RunTogether(const std::vector<FirstStep>& steps,
+                         std::span<const QueryPlan* const> plans, QueryContext& context) {
   const auto tables = std::make_shared<JoinTables>();
   Merger merger(*steps[0].scan->table);
   for (const FirstStep& first : steps) {
@@ -120,11 +138,13 @@ absl::Status RunTogether(const std::vector<FirstStep>& steps, std::span<const Qu
   return Drain(std::move(merger).Finish(), context, [](const Batch&) { return absl::OkStatus(); });
 }
 
-void Apportion(Stats work, const std::vector<std::string>& warnings, const std::vector<FirstStep>& steps, std::vector<Share>& shares) {
+void Apportion(Stats work, const std::vector<std::string>& warnings,
+               const std::vector<FirstStep>& steps, std::vector<Share>& shares) {
   for (const FirstStep& first : steps) {
     std::ranges::copy(warnings, std::back_inserter(shares[first.plan].warnings));
     for (const TermPtr& call : AllCallsIn(*first.evaluate)) {
-      if (const auto made = work.calls.extract(call->name)) shares[first.plan].stats.calls[call->name] += made.mapped();
+      if (const auto made = work.calls.extract(call->name))
+        shares[first.plan].stats.calls[call->name] += made.mapped();
     }
   }
   work.cached.clear();  // The queries count those themselves.
@@ -141,15 +161,18 @@ bool IsAllShareable(const QueryPlan& plan) {
   bool all = !shared.empty();
   ForEachStep(plan, [&](const Plan& part) {
     const auto* evaluate = std::get_if<step::Evaluate>(&part.step);
-    for (const TermPtr& call : evaluate ? AllCallsIn(*evaluate) : Terms()) all &= shared.contains(CallKey(*call).digest);
+    for (const TermPtr& call : evaluate ? AllCallsIn(*evaluate) : Terms())
+      all &= shared.contains(CallKey(*call).digest);
   });
   return all;
 }
 
-absl::StatusOr<std::vector<Share>> RunSharedPass(std::span<const QueryPlan* const> plans, std::size_t least, QueryContext& context) {
+absl::StatusOr<std::vector<Share>> RunSharedPass(std::span<const QueryPlan* const> plans,
+                                                 std::size_t least, QueryContext& context) {
   std::map<const Table*, std::vector<FirstStep>> by_table;
   for (std::size_t i = 0; i < plans.size(); ++i) {
-    for (const FirstStep& first : ShareableSteps(*plans[i])) by_table[first.scan->table].push_back({first.scan, first.evaluate, i});
+    for (const FirstStep& first : ShareableSteps(*plans[i]))
+      by_table[first.scan->table].push_back({first.scan, first.evaluate, i});
   }
   std::vector<Share> shares(plans.size());
   for (const auto& [table, steps] : by_table) {

@@ -21,7 +21,8 @@ struct Share {
 
 // It leaves out the steps of a table that has fewer than `least`. Gives each plan's share of the
 // work: a function's calls go to the first that has it, and all else to the first that took part.
-absl::StatusOr<std::vector<Share>> RunSharedPass(std::span<const QueryPlan* const> plans, std::size_t least, QueryContext& context);
+absl::StatusOr<std::vector<Share>> RunSharedPass(std::span<const QueryPlan* const> plans,
+                                                 std::size_t least, QueryContext& context);
 
 // Adds further work to `total`.
 void AddStats(const Stats& more, Stats& total);

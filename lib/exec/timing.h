@@ -9,12 +9,17 @@ namespace viva {
 
 // When a video's frames are shown, and which of them are rows.
 struct Timing {
-  static absl::StatusOr<Timing> Of(const Video& video, std::optional<double> fps, const Archive& archive, Tally* tally = nullptr);
+  static absl::StatusOr<Timing> Of(const Video& video, std::optional<double> fps,
+                                   const Archive& archive, Tally* tally = nullptr);
   // Whether it is known without one that every frame is a row.
-  static bool HasEveryFrame(const Video& video, std::optional<double> fps) { return !fps && !video.recording; }
+  static bool HasEveryFrame(const Video& video, std::optional<double> fps) {
+    return !fps && !video.recording;
+  }
 
   std::size_t rows() const { return listed ? listed->size() : timeline.frames(); }
-  std::int64_t FrameOf(std::size_t row) const { return listed ? (*listed)[row] : static_cast<std::int64_t>(row); }
+  std::int64_t FrameOf(std::size_t row) const {
+    return listed ? (*listed)[row] : static_cast<std::int64_t>(row);
+  }
   // The number of rows before the frame.
   std::size_t RowOf(std::int64_t frame) const;
   // Where the row of this frame ends: at the next row, at a gap, or with the video.

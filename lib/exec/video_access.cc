@@ -24,7 +24,9 @@ absl::StatusOr<Fragments> FragmentsOf(const Video& video, const Archive& archive
 struct OpenRecording {
   static absl::StatusOr<OpenRecording> Of(const Video& video, const Archive& archive) {
     ASSIGN_OR_RETURN(Fragments fragments, FragmentsOf(video, archive));
-    ASSIGN_OR_RETURN(auto bytes, Naming(video, OpenFragments(archive.segments->fragments().FileOf(video), fragments)));
+    ASSIGN_OR_RETURN(
+        auto bytes,
+        Naming(video, OpenFragments(archive.segments->fragments().FileOf(video), fragments)));
     return OpenRecording{std::move(fragments), std::move(bytes)};
   }
 
@@ -78,27 +80,31 @@ absl::StatusOr<Half> Load(const Video& video, const Archive& archive, Tally* tal
   return MediaError(video.source, " is too long to index");
 }
 
-absl::StatusOr<std::pair<std::shared_ptr<const ByteSource>, PacketIndex>> OpenSound(const Video& video, const Archive& archive, Tally* tally) {
+absl::StatusOr<std::pair<std::shared_ptr<const ByteSource>, PacketIndex>> OpenSound(
+    const Video& video, const Archive& archive, Tally* tally) {
   if (video.recording) {
     ASSIGN_OR_RETURN(const OpenRecording open, OpenRecording::Of(video, archive));
     ASSIGN_OR_RETURN(PacketIndex packets, Naming(video, JoinSound(open.fragments)));
     return std::pair(open.bytes, std::move(packets));
   }
   ASSIGN_OR_RETURN(auto source, Open(video, archive));
-  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, archive, tally, &SegmentStore::Sound, &PackedIndex::sound));
+  ASSIGN_OR_RETURN(auto packets, Load<PacketIndex>(video, archive, tally, &SegmentStore::Sound,
+                                                   &PackedIndex::sound));
   return std::pair(std::move(source), std::move(packets));
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video, const Archive& archive) {
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video,
+                                                            const Archive& archive) {
   if (!video.recording) return Open(video, archive);
   ASSIGN_OR_RETURN(const OpenRecording open, OpenRecording::Of(video, archive));
   return open.bytes;
 }
 
 absl::Status CheckUnchanged(const Video& video, const Archive& archive) {
-  return video.recording || archive.files->StampOf(video.source).value_or(video.stamp) == video.stamp
+  return video.recording ||
+                 archive.files->StampOf(video.source).value_or(video.stamp) == video.stamp
              ? absl::OkStatus()
              : Open(video, archive).status();
 }
@@ -171,7 +177,8 @@ absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t fi
                                              SoundFormat format) {
   ASSIGN_OR_RETURN(auto open, OpenSound(video, archive, tally));
   auto& [source, packets] = open;
-  if (packets.keys.empty()) return std::vector<float>(std::size_t{1} * seconds * format.rate * format.channels);
+  if (packets.keys.empty())
+    return std::vector<float>(std::size_t{1} * seconds * format.rate * format.channels);
   absl::StatusOr<DecodedSound> sound =
       DecodeSound(std::move(source), std::move(packets), first_second, seconds, format);
   RETURN_IF_ERROR(Unreadable(video, sound.status()));

@@ -27,7 +27,8 @@ struct Archive {
 };
 
 // All of a file or, of a recording, the fragments that it has.
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video, const Archive& archive);
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video,
+                                                            const Archive& archive);
 
 // Fails if the file is there but is not what was ingested. A missing file may still be answered
 // for.

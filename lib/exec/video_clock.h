@@ -30,7 +30,8 @@ class VideoClock {
 
   // `row` may be size(), for the end.
   double Time(std::size_t row) const {
-    return timing_->timeline.Time(row == size() ? timing_->timeline.frames() : timing_->FrameOf(row));
+    return timing_->timeline.Time(row == size() ? timing_->timeline.frames()
+                                                : timing_->FrameOf(row));
   }
 
   // The first row that is shown after `time`, or size().
@@ -48,7 +49,9 @@ class VideoClock {
     return frames;
   }
 
-  std::size_t RowOf(std::int64_t frame) const { return timing_->RowOf(FromHandle(frame).frame_number); }
+  std::size_t RowOf(std::int64_t frame) const {
+    return timing_->RowOf(FromHandle(frame).frame_number);
+  }
 
  private:
   VideoClock(std::int64_t video, std::shared_ptr<const Timing> timing)

@@ -70,7 +70,8 @@ class File final : public ByteSource {
 
 class RangesOfFile final : public ByteSource {
  public:
-  RangesOfFile(std::shared_ptr<const File> file, std::vector<ByteRange> ranges) : file_(std::move(file)), ranges_(std::move(ranges)) {
+  RangesOfFile(std::shared_ptr<const File> file, std::vector<ByteRange> ranges)
+      : file_(std::move(file)), ranges_(std::move(ranges)) {
     for (const auto& [begin, end] : ranges_) ends_.push_back(size_ += end - begin);
   }
 
@@ -78,10 +79,13 @@ class RangesOfFile final : public ByteSource {
 
   absl::StatusOr<std::size_t> Read(std::int64_t offset, std::span<char> buffer) const override {
     std::size_t done = 0;
-    for (auto end = std::ranges::upper_bound(ends_, offset); end != ends_.end() && done < buffer.size(); ++end) {
+    for (auto end = std::ranges::upper_bound(ends_, offset);
+         end != ends_.end() && done < buffer.size(); ++end) {
       const std::int64_t left = *end - offset - static_cast<std::int64_t>(done);
-      const std::span<char> part = buffer.subspan(done, std::min<std::size_t>(left, buffer.size() - done));
-      ASSIGN_OR_RETURN(const std::size_t count, file_->ReadAsItIs(ranges_[end - ends_.begin()].end - left, part));
+      const std::span<char> part =
+          buffer.subspan(done, std::min<std::size_t>(left, buffer.size() - done));
+      ASSIGN_OR_RETURN(const std::size_t count,
+                       file_->ReadAsItIs(ranges_[end - ends_.begin()].end - left, part));
       done += count;
       if (count < part.size()) break;
     }
@@ -97,9 +101,12 @@ class RangesOfFile final : public ByteSource {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFile(const std::string& path) { return File::Open(path); }
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFile(const std::string& path) {
+  return File::Open(path);
+}
 
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& path, std::vector<ByteRange> ranges) {
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& path,
+                                                             std::vector<ByteRange> ranges) {
   ASSIGN_OR_RETURN(std::shared_ptr<const File> file, File::Open(path));
   return std::make_shared<const RangesOfFile>(std::move(file), std::move(ranges));
 }

@@ -42,7 +42,8 @@ class ByteSource {
 absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFile(const std::string& path);
 
 // The same for a file that is being added to: these ranges of it, one after another.
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& path, std::vector<ByteRange> ranges);
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& path,
+                                                             std::vector<ByteRange> ranges);
 
 // None if there is no file to be reached at `path`.
 std::optional<FileStamp> StampOf(const std::string& path);

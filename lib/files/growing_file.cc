@@ -13,7 +13,8 @@
 namespace viva {
 namespace {
 
-absl::Status Unwritable(const std::string& path, std::error_code error = {errno, std::generic_category()}) {
+absl::Status Unwritable(const std::string& path,
+                        std::error_code error = {errno, std::generic_category()}) {
   return StorageError("cannot write ", path, ": ", error.message());
 }
 
@@ -29,7 +30,8 @@ bool WriteAt(int descriptor, std::int64_t offset, std::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrowingFile>> GrowingFile::Create(const std::filesystem::path& path) {
+absl::StatusOr<std::unique_ptr<GrowingFile>> GrowingFile::Create(
+    const std::filesystem::path& path) {
   std::error_code error;
   std::filesystem::create_directories(path.parent_path(), error);
   if (error) return Unwritable(path.parent_path(), error);
@@ -38,7 +40,8 @@ absl::StatusOr<std::unique_ptr<GrowingFile>> GrowingFile::Create(const std::file
     const int descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor >= 0) return std::unique_ptr<GrowingFile>(new GrowingFile(name, descriptor));
     if (errno != EEXIST) return Unwritable(name);
-    name = path.parent_path() / absl::StrCat(path.stem().string(), "_", number, path.extension().string());
+    name = path.parent_path() /
+           absl::StrCat(path.stem().string(), "_", number, path.extension().string());
   }
 }
 
@@ -55,10 +58,12 @@ absl::Status BlankRanges(const std::string& path, std::span<const ByteRange> ran
   if (descriptor < 0) return Unwritable(path);
   const absl::Cleanup tidy = [&] { close(descriptor); };
   for (const auto& [begin, end] : ranges) {
-    if (fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, begin, end - begin) == 0) continue;
+    if (fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, begin, end - begin) == 0)
+      continue;
     const std::string zeros(1 << 20, '\0');
     for (std::int64_t at = begin; at < end; at += std::ssize(zeros)) {
-      if (!WriteAt(descriptor, at, std::string_view(zeros).substr(0, end - at))) return Unwritable(path);
+      if (!WriteAt(descriptor, at, std::string_view(zeros).substr(0, end - at)))
+        return Unwritable(path);
     }
   }
   return fdatasync(descriptor) == 0 ? absl::OkStatus() : Unwritable(path);

@@ -48,7 +48,8 @@ void AddClip(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry
       for (const Video& video : table->videos) {
         const Video*& known = (*videos)[video.source];
         // A clone has less of a recording.
-        if (!known || !video.recording || video.segment.frames >= known->segment.frames) known = &video;
+        if (!known || !video.recording || video.segment.frames >= known->segment.frames)
+          known = &video;
       }
     }
     const auto frames = [clock, videos](std::span<const Value> args) -> absl::StatusOr<Value> {

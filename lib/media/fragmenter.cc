@@ -31,7 +31,8 @@ std::int64_t ToTicks(std::int64_t time, const AVStream& stream) {
 void PadToBeRecognised(std::string& bytes) {
   constexpr std::size_t kPacketBytes = 188;
   constexpr std::size_t kFewestPackets = 24;
-  while (bytes.size() < kFewestPackets * kPacketBytes) bytes.append("\x47\x1f\xff\x10").append(kPacketBytes - 4, '\xff');
+  while (bytes.size() < kFewestPackets * kPacketBytes)
+    bytes.append("\x47\x1f\xff\x10").append(kPacketBytes - 4, '\xff');
 }
 
 class BytesInMemory final : public ByteSource {
@@ -63,7 +64,8 @@ bool Fragmenter::CanHold(const AVStream& stream) {
   }
 }
 
-absl::StatusOr<std::unique_ptr<Fragmenter>> Fragmenter::Create(const AVStream& picture, const AVStream* sound) {
+absl::StatusOr<std::unique_ptr<Fragmenter>> Fragmenter::Create(const AVStream& picture,
+                                                               const AVStream* sound) {
   const av::QuietLog log;
   std::unique_ptr<Fragmenter> made(new Fragmenter(picture, sound));
   const auto write = [](void* bytes, auto* data, int size) {
@@ -71,7 +73,8 @@ absl::StatusOr<std::unique_ptr<Fragmenter>> Fragmenter::Create(const AVStream& p
     return size;
   };
   auto* buffer = static_cast<std::uint8_t*>(av_malloc(kMuxerBufferBytes));
-  made->io_ = av::Own(avio_alloc_context(buffer, kMuxerBufferBytes, 1, &made->bytes_, nullptr, write, nullptr));
+  made->io_ = av::Own(
+      avio_alloc_context(buffer, kMuxerBufferBytes, 1, &made->bytes_, nullptr, write, nullptr));
   int code = avformat_alloc_output_context2(&made->muxer_, nullptr, "mpegts", nullptr);
   for (const AVStream* given : {&picture, sound}) {
     if (!given || code < 0) continue;
@@ -89,10 +92,12 @@ Fragmenter::~Fragmenter() { avformat_free_context(muxer_); }
 
 std::pair<std::int64_t, std::int64_t> Fragmenter::TicksOf(const AVPacket& packet) const {
   const auto on_own_clock = [&](std::int64_t time, std::int64_t otherwise) {
-    return time == AV_NOPTS_VALUE ? otherwise : ToTicks(time, picture_) - origin_.value_or(0) + kFirstTick;
+    return time == AV_NOPTS_VALUE ? otherwise
+                                  : ToTicks(time, picture_) - origin_.value_or(0) + kFirstTick;
   };
   const std::int64_t shown = on_own_clock(packet.pts, on_own_clock(packet.dts, next_shown_));
-  return {shown, std::max(last_decoded_ + 1, std::min(shown, on_own_clock(packet.dts, shown)) - kDecodeEarly)};
+  return {shown, std::max(last_decoded_ + 1,
+                          std::min(shown, on_own_clock(packet.dts, shown)) - kDecodeEarly)};
 }
 
 bool Fragmenter::Continues(const AVPacket& packet) const {
@@ -123,9 +128,11 @@ absl::Status Fragmenter::Add(AVPacket& packet) {
     next_shown_ = packet.pts + packet.duration;
     if (!fragment_start_) fragment_start_ = packet.pts;
   } else {
-    if (!sound_ || packet.stream_index != sound_->index || packet.pts == AV_NOPTS_VALUE) return absl::OkStatus();
+    if (!sound_ || packet.stream_index != sound_->index || packet.pts == AV_NOPTS_VALUE)
+      return absl::OkStatus();
     const std::int64_t heard = ToTicks(packet.pts, *sound_) - origin_.value_or(0) + kFirstTick;
-    if (heard <= last_sound_ || std::abs(heard - next_shown_) > kLongestJump) return absl::OkStatus();
+    if (heard <= last_sound_ || std::abs(heard - next_shown_) > kLongestJump)
+      return absl::OkStatus();
     last_sound_ = packet.pts = packet.dts = heard;
     packet.duration = ToTicks(packet.duration, *sound_);
     packet.stream_index = 1;
@@ -145,10 +152,17 @@ absl::StatusOr<std::optional<Fragmenter::Cut>> Fragmenter::Finish(const AVPacket
   const std::optional<std::int64_t> start = std::exchange(fragment_start_, std::nullopt);
   if (!start) return std::nullopt;
   PadToBeRecognised(cut.bytes);
-  ASSIGN_OR_RETURN(IndexedSegment indexed, IndexSegment(std::make_shared<BytesInMemory>(cut.bytes)));
+  ASSIGN_OR_RETURN(IndexedSegment indexed,
+                   IndexSegment(std::make_shared<BytesInMemory>(cut.bytes)));
   const std::vector<std::int64_t> ticks = Timeline::Unpack(indexed.index.timeline).value().ticks;
-  const std::int64_t length = next ? std::max(TicksOf(*next).first - *start, ticks[ticks.size() - 2] + 1) : ticks.back();
-  last_ = {last_.end_frame, last_.end_frame + indexed.segment.frames, last_.end, last_.end + length, 0, std::ssize(cut.bytes)};
+  const std::int64_t length =
+      next ? std::max(TicksOf(*next).first - *start, ticks[ticks.size() - 2] + 1) : ticks.back();
+  last_ = {last_.end_frame,
+           last_.end_frame + indexed.segment.frames,
+           last_.end,
+           last_.end + length,
+           0,
+           std::ssize(cut.bytes)};
   cut.fragment = last_;
   cut.fragment.index = std::move(indexed.index);
   cut.description = std::move(indexed.segment);

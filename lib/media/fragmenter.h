@@ -25,7 +25,8 @@ class Fragmenter {
   static bool CanHold(const AVStream& stream);
 
   // `sound` may be null. Both must outlive it.
-  static absl::StatusOr<std::unique_ptr<Fragmenter>> Create(const AVStream& picture, const AVStream* sound);
+  static absl::StatusOr<std::unique_ptr<Fragmenter>> Create(const AVStream& picture,
+                                                            const AVStream* sound);
   Fragmenter(const Fragmenter&) = delete;
   Fragmenter& operator=(const Fragmenter&) = delete;
   ~Fragmenter();
@@ -38,7 +39,8 @@ class Fragmenter {
 
   // The first must be a keyframe. It takes the packet's content.
   absl::Status Add(AVPacket& packet);
-  // Ends the fragment under way, before the keyframe `next` if one follows. None if it has no frame.
+  // Ends the fragment under way, before the keyframe `next` if one follows. None if it has no
+  // frame.
   absl::StatusOr<std::optional<Cut>> Finish(const AVPacket* next);
 
  private:

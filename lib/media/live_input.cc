@@ -28,17 +28,22 @@ std::string WithLocalAddress(const std::string& url) {
   av_url_split(nullptr, 0, nullptr, 0, host.data(), host.size(), nullptr, nullptr, 0, url.c_str());
   const std::string_view name = host.data();
   int first = 0;
-  const bool is_group = absl::StartsWithIgnoreCase(name, "ff") || (absl::SimpleAtoi(name.substr(0, name.find('.')), &first) && first >= 224);
+  const bool is_group = absl::StartsWithIgnoreCase(name, "ff") ||
+                        (absl::SimpleAtoi(name.substr(0, name.find('.')), &first) && first >= 224);
   if (name.empty() || is_group || absl::StrContains(url, "localaddr=")) return url;
   return absl::StrCat(url, absl::StrContains(url, '?') ? "&" : "?", "localaddr=", name);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LiveInput>> LiveInput::Open(const std::string& source, double timeout_seconds, std::stop_token stop) {
+absl::StatusOr<std::unique_ptr<LiveInput>> LiveInput::Open(const std::string& source,
+                                                           double timeout_seconds,
+                                                           std::stop_token stop) {
   std::unique_ptr<LiveInput> input(new LiveInput(timeout_seconds, std::move(stop)));
   if (!IsUrl(source)) RETURN_IF_ERROR(input->OpenPipe(source));
-  RETURN_IF_ERROR(input->Connect(!IsUrl(source) ? "" : source.starts_with("udp:") ? WithLocalAddress(source) : source));
+  RETURN_IF_ERROR(input->Connect(!IsUrl(source)               ? ""
+                                 : source.starts_with("udp:") ? WithLocalAddress(source)
+                                                              : source));
   return input;
 }
 
@@ -62,8 +67,11 @@ absl::Status LiveInput::OpenPipe(const std::string& source) {
 absl::Status LiveInput::Connect(const std::string& url) {
   const av::QuietLog log;
   AVDictionary* options = nullptr;
-  av_dict_set(&options, "protocol_whitelist", url.empty() ? "none" : "http,https,tcp,tls,crypto,rtp,udp", 0);
-  av_dict_set(&options, "format_whitelist", "rtsp,hls,mpegts,mov,flv,matroska,nut,mpeg,h264,hevc,aac,mp3,ac3,eac3,webvtt,mpjpeg", 0);
+  av_dict_set(&options, "protocol_whitelist",
+              url.empty() ? "none" : "http,https,tcp,tls,crypto,rtp,udp", 0);
+  av_dict_set(&options, "format_whitelist",
+              "rtsp,hls,mpegts,mov,flv,matroska,nut,mpeg,h264,hevc,aac,mp3,ac3,eac3,webvtt,mpjpeg",
+              0);
   av_dict_set(&options, "rtsp_transport", "tcp", 0);
   av_dict_set(&options, "overrun_nonfatal", "1", 0);
   av_dict_set(&options, "buffer_size", "4194304", 0);
@@ -86,7 +94,8 @@ absl::Status LiveInput::Connect(const std::string& url) {
   for (AVDictionary*& limit : limits) av_dict_free(&limit);
 
   const int picture = av_find_best_stream(format, AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
-  if (picture < 0) return ShouldGiveUp(this) ? Failure(AVERROR_EXIT) : MediaError("it has no video");
+  if (picture < 0)
+    return ShouldGiveUp(this) ? Failure(AVERROR_EXIT) : MediaError("it has no video");
   const int sound = av_find_best_stream(format, AVMEDIA_TYPE_AUDIO, -1, picture, nullptr, 0);
   picture_ = format->streams[picture];
   sound_ = sound < 0 ? nullptr : format->streams[sound];
@@ -103,14 +112,16 @@ absl::StatusOr<bool> LiveInput::Read(AVPacket& packet) {
   silence_ = {};
   int code = AVERROR(EAGAIN);
   av_packet_unref(&packet);
-  while (code == AVERROR(EAGAIN) && !ShouldGiveUp(this)) code = av_read_frame(format_.get(), &packet);
+  while (code == AVERROR(EAGAIN) && !ShouldGiveUp(this))
+    code = av_read_frame(format_.get(), &packet);
   if (code >= 0 || (code == AVERROR_EOF && !ShouldGiveUp(this))) return code >= 0;
   return Failure(code);
 }
 
 absl::Status LiveInput::Failure(int code) const {
   if (stop_.stop_requested()) return Stopped();
-  if (pipe_ < 0 && silence_.seconds() > timeout_seconds_) return MediaError("nothing came for ", timeout_seconds_, " seconds");
+  if (pipe_ < 0 && silence_.seconds() > timeout_seconds_)
+    return MediaError("nothing came for ", timeout_seconds_, " seconds");
   return MediaError(av::ErrorText(code));
 }
 
@@ -129,7 +140,8 @@ int LiveInput::OnRead(void* self, std::uint8_t* buffer, int size) {
 
 int LiveInput::ShouldGiveUp(void* self) {
   const LiveInput& input = *static_cast<LiveInput*>(self);
-  return input.stop_.stop_requested() || (input.pipe_ < 0 && input.silence_.seconds() > input.timeout_seconds_);
+  return input.stop_.stop_requested() ||
+         (input.pipe_ < 0 && input.silence_.seconds() > input.timeout_seconds_);
 }
 
 }  // namespace viva

@@ -16,7 +16,9 @@ namespace viva {
 class LiveInput {
  public:
   // Requires a source that CheckLiveSource passes. It waits for the first packets.
-  static absl::StatusOr<std::unique_ptr<LiveInput>> Open(const std::string& source, double timeout_seconds, std::stop_token stop);
+  static absl::StatusOr<std::unique_ptr<LiveInput>> Open(const std::string& source,
+                                                         double timeout_seconds,
+                                                         std::stop_token stop);
   LiveInput(const LiveInput&) = delete;
   LiveInput& operator=(const LiveInput&) = delete;
   ~LiveInput();
@@ -31,7 +33,8 @@ class LiveInput {
   absl::StatusOr<bool> Read(AVPacket& packet);
 
  private:
-  LiveInput(double timeout_seconds, std::stop_token stop) : timeout_seconds_(timeout_seconds), stop_(std::move(stop)) {}
+  LiveInput(double timeout_seconds, std::stop_token stop)
+      : timeout_seconds_(timeout_seconds), stop_(std::move(stop)) {}
 
   absl::Status OpenPipe(const std::string& source);
   absl::Status Connect(const std::string& url);

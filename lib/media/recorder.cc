@@ -32,11 +32,15 @@ absl::Status CheckLiveSource(const std::string& source) {
   unsigned descriptor = 0;
   if (!absl::StrContains(source, '\0') &&
       (std::ranges::any_of(kStarts, [&](const char* start) { return source.starts_with(start); }) ||
-       (source.starts_with("pipe:") && absl::SimpleAtoi(source.substr(5), &descriptor)) || std::filesystem::is_fifo(source, error)))
+       (source.starts_with("pipe:") && absl::SimpleAtoi(source.substr(5), &descriptor)) ||
+       std::filesystem::is_fifo(source, error)))
     return absl::OkStatus();
   return MediaError(Clean(source).name,
-                    std::filesystem::is_regular_file(source, error) ? " is a file, which ingest takes. " : " is no live source. ",
-                    "A stream takes an rtsp://, http(s):// or udp:// URL, a named pipe, pipe:0 for standard input, or a folder");
+                    std::filesystem::is_regular_file(source, error)
+                        ? " is a file, which ingest takes. "
+                        : " is no live source. ",
+                    "A stream takes an rtsp://, http(s):// or udp:// URL, a named pipe, pipe:0 for "
+                    "standard input, or a folder");
 }
 
 void Recorder::Tell(const auto& change) {
@@ -45,7 +49,8 @@ void Recorder::Tell(const auto& change) {
   changed_.notify_all();
 }
 
-// Records what comes over one connection. That makes several files if it is long, or its clock jumps.
+// Records what comes over one connection. That makes several files if it is long, or its clock
+// jumps.
 class Recorder::Connection {
  public:
   Connection(Recorder& recorder, LiveInput& input) : recorder_(recorder), input_(input) {
@@ -57,9 +62,11 @@ class Recorder::Connection {
   // An error but a MediaError is one that connecting again will not mend.
   absl::Status Run() {
     if (!Fragmenter::CanHold(input_.picture()))
-      return QueryError("it is ", avcodec_get_name(input_.picture().codecpar->codec_id), ", and only H.264, HEVC and MPEG-2 are recorded");
+      return QueryError("it is ", avcodec_get_name(input_.picture().codecpar->codec_id),
+                        ", and only H.264, HEVC and MPEG-2 are recorded");
     if (input_.sound() && !sound_)
-      Warn(absl::StrCat("its sound is ", avcodec_get_name(input_.sound()->codecpar->codec_id), ", which is not recorded; AAC, MP3 and AC-3 are"));
+      Warn(absl::StrCat("its sound is ", avcodec_get_name(input_.sound()->codecpar->codec_id),
+                        ", which is not recorded; AAC, MP3 and AC-3 are"));
     absl::Status status = ReadAll();
     if (absl::Status ended = EndFragment(nullptr, true); !ended.ok()) return ended;
     return status;
@@ -86,8 +93,10 @@ class Recorder::Connection {
     if (!(packet.flags & AV_PKT_FLAG_KEY)) return absl::OkStatus();
     if (fragmenter_ && fragmenter_->SecondsOfFragmentUntil(packet) >= kShortestFragmentSeconds) {
       std::unique_lock lock(recorder_.mutex_);
-      if (recorder_.since_taken_.seconds() > kAbandonedSeconds) return StorageError("its database has stopped asking for it");
-      const bool is_last = std::exchange(recorder_.starts_anew_, false) || fragmenter_->SecondsUntil(packet) >= recorder_.options_.seconds_a_file;
+      if (recorder_.since_taken_.seconds() > kAbandonedSeconds)
+        return StorageError("its database has stopped asking for it");
+      const bool is_last = std::exchange(recorder_.starts_anew_, false) ||
+                           fragmenter_->SecondsUntil(packet) >= recorder_.options_.seconds_a_file;
       lock.unlock();
       RETURN_IF_ERROR(EndFragment(&packet, is_last));
     }
@@ -112,17 +121,23 @@ class Recorder::Connection {
     Fragment& fragment = cut.fragment;
     if (!file_) {
       // A sender may run ahead of the clock, and two of its recordings must not overlap.
-      start_ = std::max(recorder_.recorded_until_, absl::FromUnixMillis(absl::ToUnixMillis(absl::Now() - absl::Seconds(fragment.EndSeconds()))));
+      start_ = std::max(recorder_.recorded_until_,
+                        absl::FromUnixMillis(absl::ToUnixMillis(
+                            absl::Now() - absl::Seconds(fragment.EndSeconds()))));
       description_ = std::move(cut.description);
       description_.created = start_;
-      ASSIGN_OR_RETURN(file_, GrowingFile::Create(recorder_.options_.stem + absl::FormatTime("%Y%m%dT%H%M%E3SZ.ts", start_, absl::UTCTimeZone())));
+      ASSIGN_OR_RETURN(file_, GrowingFile::Create(recorder_.options_.stem +
+                                                  absl::FormatTime("%Y%m%dT%H%M%E3SZ.ts", start_,
+                                                                   absl::UTCTimeZone())));
     }
     fragment.offset = file_->size();
     fragment.is_last = is_last;
     RETURN_IF_ERROR(file_->Append(cut.bytes));
     has_written_ = true;
     recorder_.recorded_until_ = start_ + absl::Seconds(fragment.EndSeconds());
-    recorder_.Tell([&] { recorder_.news_.written.push_back({file_->path(), description_, std::move(fragment)}); });
+    recorder_.Tell([&] {
+      recorder_.news_.written.push_back({file_->path(), description_, std::move(fragment)});
+    });
     return absl::OkStatus();
   }
 
@@ -151,7 +166,8 @@ Recorder::Recorder(Options options) : options_(std::move(options)) {
 }
 
 absl::Status Recorder::Run(const std::stop_token& stop) {
-  for (double wait = kFirstRetrySeconds; !stop.stop_requested(); wait = std::min(2 * wait, kLastRetrySeconds)) {
+  for (double wait = kFirstRetrySeconds; !stop.stop_requested();
+       wait = std::min(2 * wait, kLastRetrySeconds)) {
     const auto input = LiveInput::Open(options_.source, options_.timeout_seconds, stop);
     absl::Status status = input.status();
     if (input.ok()) {
@@ -164,11 +180,13 @@ absl::Status Recorder::Run(const std::stop_token& stop) {
       if (status.ok() && (*input)->is_finite()) return status;
       if (connection.has_written()) wait = kFirstRetrySeconds;
     }
-    if (options_.source.starts_with("pipe:") || (!status.ok() && status.code() != kMediaError)) return status;
+    if (options_.source.starts_with("pipe:") || (!status.ok() && status.code() != kMediaError))
+      return status;
     std::unique_lock lock(mutex_);
     news_.is_connected = false;
     news_.problem = status.ok() ? "the sender has closed it" : status.message();
-    std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait), [] { return false; });
+    std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(wait),
+                                           [] { return false; });
   }
   return absl::OkStatus();
 }
@@ -177,9 +195,11 @@ Recorder::News Recorder::Take(Request request, double seconds) {
   if (request == Request::kStop) thread_.request_stop();
   std::unique_lock lock(mutex_);
   starts_anew_ |= request == Request::kStartAnew;
-  changed_.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return !news_.written.empty() || news_.end; });
+  changed_.wait_for(lock, std::chrono::duration<double>(seconds),
+                    [&] { return !news_.written.empty() || news_.end; });
   since_taken_ = {};
-  return {std::exchange(news_.written, {}), std::exchange(news_.warnings, {}), news_.is_connected, news_.problem, news_.end};
+  return {std::exchange(news_.written, {}), std::exchange(news_.warnings, {}), news_.is_connected,
+          news_.problem, news_.end};
 }
 
 }  // namespace viva

@@ -25,10 +25,13 @@ std::vector<ByteRange> BytesOf(const Fragments& fragments) {
 }
 
 // `frame_shift` is added to what `part` says of its frames.
-void AppendPackets(const PacketIndex& part, std::int64_t first_byte, std::int64_t frame_shift, bool hides, PacketIndex& whole) {
+void AppendPackets(const PacketIndex& part, std::int64_t first_byte, std::int64_t frame_shift,
+                   bool hides, PacketIndex& whole) {
   for (const std::int64_t key : part.keys) whole.keys.push_back(std::ssize(whole.sizes) + key);
-  for (const std::int64_t offset : part.offsets) whole.offsets.push_back(offset < 0 ? offset : first_byte + offset);
-  for (const std::int64_t frame : part.frames) whole.frames.push_back(hides && frame == PacketIndex::kHidden ? frame : frame + frame_shift);
+  for (const std::int64_t offset : part.offsets)
+    whole.offsets.push_back(offset < 0 ? offset : first_byte + offset);
+  for (const std::int64_t frame : part.frames)
+    whole.frames.push_back(hides && frame == PacketIndex::kHidden ? frame : frame + frame_shift);
   whole.sizes.insert(whole.sizes.end(), part.sizes.begin(), part.sizes.end());
   whole.timestamps.insert(whole.timestamps.end(), part.timestamps.begin(), part.timestamps.end());
 }
@@ -42,14 +45,16 @@ struct SurvivingRun {
 
 class ReaderWithGaps final : public FrameReader {
  public:
-  ReaderWithGaps(std::unique_ptr<FrameReader> reader, std::vector<SurvivingRun> runs) : reader_(std::move(reader)), runs_(std::move(runs)) {}
+  ReaderWithGaps(std::unique_ptr<FrameReader> reader, std::vector<SurvivingRun> runs)
+      : reader_(std::move(reader)), runs_(std::move(runs)) {}
 
   void Plan(std::vector<std::uint32_t> frames) override {
     std::vector<std::uint32_t> renumbered;
     survives_.clear();
     for (const std::int64_t frame : frames) {
       const auto run = std::ranges::upper_bound(runs_, frame, {}, &SurvivingRun::end);
-      if (survives_.emplace_back(run != runs_.end() && run->begin <= frame)) renumbered.push_back(run->renumbered + frame - run->begin);
+      if (survives_.emplace_back(run != runs_.end() && run->begin <= frame))
+        renumbered.push_back(run->renumbered + frame - run->begin);
     }
     reader_->Plan(std::move(renumbered));
   }
@@ -79,15 +84,19 @@ absl::StatusOr<Timeline> JoinTimelines(const Fragments& fragments, const Segment
     if (frame <= first) return;
     whole.missing.emplace_back(first, frame);
     whole.keyframes.push_back(first);
-    for (std::int64_t i = 0; i < frame - first; ++i) whole.ticks.push_back(tick + (then - tick) * i / (frame - first));
+    for (std::int64_t i = 0; i < frame - first; ++i)
+      whole.ticks.push_back(tick + (then - tick) * i / (frame - first));
   };
   for (const Fragment& fragment : fragments) {
     skip_to(fragment.first_frame, fragment.start);
     const std::optional<Timeline> part = Timeline::Unpack(fragment.index.timeline);
-    if (!part || std::ssize(whole.ticks) + std::ssize(part->ticks) != fragment.end_frame + 1 || fragment.end_frame > segment.frames)
+    if (!part || std::ssize(whole.ticks) + std::ssize(part->ticks) != fragment.end_frame + 1 ||
+        fragment.end_frame > segment.frames)
       return DamagedFragment(fragment);
-    for (const std::int64_t keyframe : part->keyframes) whole.keyframes.push_back(fragment.first_frame + keyframe);
-    for (std::size_t frame = 0; frame < part->frames(); ++frame) whole.ticks.push_back(fragment.start + part->ticks[frame]);
+    for (const std::int64_t keyframe : part->keyframes)
+      whole.keyframes.push_back(fragment.first_frame + keyframe);
+    for (std::size_t frame = 0; frame < part->frames(); ++frame)
+      whole.ticks.push_back(fragment.start + part->ticks[frame]);
     tick = fragment.end;
   }
   const std::int64_t end = std::llround(segment.duration * Fragment::kTicksASecond);
@@ -96,7 +105,8 @@ absl::StatusOr<Timeline> JoinTimelines(const Fragments& fragments, const Segment
   return whole;
 }
 
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::string& file, const Fragments& fragments) {
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::string& file,
+                                                                const Fragments& fragments) {
   if (fragments.empty()) return MediaError("it has been erased");
   return OpenRanges(file, BytesOf(fragments));
 }
@@ -111,7 +121,8 @@ absl::Status EraseFromFile(const std::string& file, const Fragments& fragments) 
   return error ? StorageError("cannot erase ", file, ": ", error.message()) : absl::OkStatus();
 }
 
-absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source, const Fragments& fragments) {
+absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source,
+                                       const Fragments& fragments) {
   PacketIndex whole;
   std::vector<SurvivingRun> runs;
   std::int64_t bytes = 0;
@@ -120,16 +131,18 @@ absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source,
     const std::optional<PacketIndex> part = PacketIndex::Unpack(fragment.index.packets);
     if (!part) return DamagedFragment(fragment);
     AppendPackets(*part, bytes, frames, true, whole);
-    if (runs.empty() || runs.back().end != fragment.first_frame) runs.push_back({fragment.first_frame, 0, frames});
+    if (runs.empty() || runs.back().end != fragment.first_frame)
+      runs.push_back({fragment.first_frame, 0, frames});
     runs.back().end = fragment.end_frame;
     bytes += fragment.size;
     frames += fragment.end_frame - fragment.first_frame;
   }
   ASSIGN_OR_RETURN(OpenSegment joined, OpenSegment::Open(std::move(source), std::move(whole)));
-  return OpenSegment([joined, runs](const Gpu* gpu) -> absl::StatusOr<std::unique_ptr<FrameReader>> {
-    ASSIGN_OR_RETURN(std::unique_ptr<FrameReader> reader, joined.NewReader(gpu));
-    return std::make_unique<ReaderWithGaps>(std::move(reader), runs);
-  });
+  return OpenSegment(
+      [joined, runs](const Gpu* gpu) -> absl::StatusOr<std::unique_ptr<FrameReader>> {
+        ASSIGN_OR_RETURN(std::unique_ptr<FrameReader> reader, joined.NewReader(gpu));
+        return std::make_unique<ReaderWithGaps>(std::move(reader), runs);
+      });
 }
 
 absl::StatusOr<PacketIndex> JoinSound(const Fragments& fragments) {

@@ -17,9 +17,11 @@ namespace viva {
 absl::StatusOr<Timeline> JoinTimelines(const Fragments& fragments, const Segment& segment);
 
 // The fragments' bytes with no gaps between them, which the next two are about.
-absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::string& file, const Fragments& fragments);
+absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::string& file,
+                                                                const Fragments& fragments);
 // A frame that no fragment holds is null, and not damaged.
-absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source, const Fragments& fragments);
+absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source,
+                                       const Fragments& fragments);
 // It is empty if none has sound.
 absl::StatusOr<PacketIndex> JoinSound(const Fragments& fragments);
 

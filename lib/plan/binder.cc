@@ -186,10 +186,11 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
   absl::StatusOr<TermPtr> term =
       definition.ok() ? BindApart(*definition) : QueryError(definition.status().message());
   if (term.ok() && HasCorrections(*source.table, column)) {
-    term = vocabulary_.Apply({std::string(kWithCorrections),
-                              {*term, scope_.columns[source.begin + kFrameSlot],
-                               ConstantTerm(Type::Text(), source.table->name),
-                               ConstantTerm(Type::Text(), column.name)}}, source.table);
+    term = vocabulary_.Apply(
+        {std::string(kWithCorrections),
+         {*term, scope_.columns[source.begin + kFrameSlot],
+          ConstantTerm(Type::Text(), source.table->name), ConstantTerm(Type::Text(), column.name)}},
+        source.table);
   }
   defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
@@ -334,7 +335,10 @@ const Table* Binder::TableReadBy(const Terms& terms) const {
   if (vocabulary_.past.empty()) return nullptr;
   for (const TermPtr& term : terms) {
     for (const Scope::Source& source : scope_.sources) {
-      const auto is_its = [&](const Term& part) { return part.kind == Term::Kind::kInput && source.begin <= part.slot && part.slot < source.end; };
+      const auto is_its = [&](const Term& part) {
+        return part.kind == Term::Kind::kInput && source.begin <= part.slot &&
+               part.slot < source.end;
+      };
       if (Contains(term, is_its)) return source.table;
     }
   }

@@ -162,8 +162,9 @@ struct Estimate {
 // How far a subscription has got in a video, and how far it gets now, in seconds.
 struct LiveEdge {
   double before = 0;
-  std::optional<double> now;      // None if no more rows will come.
-  std::optional<double> held_from;  // The step sets it: the start of the first window that it holds back.
+  std::optional<double> now;  // None if no more rows will come.
+  std::optional<double>
+      held_from;  // The step sets it: the start of the first window that it holds back.
 };
 
 // Merges the rows' own windows, which are column 0, into whole ones. Columns 1 up to `split_keys`

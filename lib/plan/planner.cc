@@ -338,7 +338,9 @@ absl::StatusOr<const Table*> TableIn(const Catalog& catalog, const SourceNode& s
   if (!source.at || !source.at->past) return find(catalog, name);
   const Catalog& then = *catalog.past.at(*source.at->past);
   const absl::StatusOr<const Table*> table = find(then, name);
-  return table.ok() ? table : At(Prefixed(table.status(), "in version ", then.version, ": "), name.position);
+  return table.ok()
+             ? table
+             : At(Prefixed(table.status(), "in version ", then.version, ": "), name.position);
 }
 
 absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& name) {

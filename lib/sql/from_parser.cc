@@ -109,7 +109,8 @@ void QueryParser::ParseNarrowing(SourceNode& source) {
   }
   if (!source.window && tokens_.Accept("[")) source.window = ParseStreamWindow();
   // It is not reserved, and so may be an alias.
-  if (!source.sample && (tokens_.Sees("PERCENT", 2) || tokens_.Sees("%", 2)) && tokens_.Accept("SAMPLE")) {
+  if (!source.sample && (tokens_.Sees("PERCENT", 2) || tokens_.Sees("%", 2)) &&
+      tokens_.Accept("SAMPLE")) {
     source.sample = ParseQuantity("a percentage");
     tokens_.Take();
   }
@@ -126,7 +127,8 @@ StreamWindow QueryParser::ParseStreamWindow() {
         window.partition_by.push_back(tokens_.ExpectName("the name of a column").text);
       } while (tokens_.Accept(","));
     }
-    if (!tokens_.Accept("ROWS")) tokens_.FailExpecting(window.partition_by.empty() ? "RANGE, ROWS or PARTITION BY" : "ROWS");
+    if (!tokens_.Accept("ROWS"))
+      tokens_.FailExpecting(window.partition_by.empty() ? "RANGE, ROWS or PARTITION BY" : "ROWS");
     window.rows = ParseCount("ROWS");
   }
   tokens_.Expect("]");

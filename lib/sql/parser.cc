@@ -300,7 +300,8 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
   if (tokens.Accept("SHOW CACHE")) return statement::ShowCache{};
   if (tokens.Accept("SHOW INDEXES")) return statement::ShowIndexes{};
   tokens.FailExpecting(tokens.Accept("SHOW") ? "TABLES, MODELS, DEFAULT MODELS, FUNCTIONS, HINTS, "
-                                               "ACCURACY, INDEXES, CORRECTIONS, VERSIONS, " "RETENTION or CACHE"
+                                               "ACCURACY, INDEXES, CORRECTIONS, VERSIONS, "
+                                               "RETENTION or CACHE"
                                              : "a statement");
   return {};
 }

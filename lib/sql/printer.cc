@@ -183,7 +183,9 @@ class Printer {
         break;
     }
     WriteAlias(source);
-    if (source.at) Write(source.at->kind == Moment::Kind::kVersion ? " AT (VERSION => " : " AT (TIMESTAMP => ", source.at->value, ")");
+    if (source.at)
+      Write(source.at->kind == Moment::Kind::kVersion ? " AT (VERSION => " : " AT (TIMESTAMP => ",
+            source.at->value, ")");
     if (source.window) WriteWindow(*source.window);
     if (source.sample) Write(" SAMPLE ", Lit(*source.sample), " PERCENT");
   }

@@ -15,11 +15,16 @@ class Rewriting {
   bool Visit(std::shared_ptr<const QueryNode>& query) {
     if (!queries_.contains(query)) {
       QueryNode node = *query;
-      bool changed = Visit(node.select) + Visit(node.where) + Visit(node.group_by) + Visit(node.having) + Visit(node.order_by) > 0;
-      for (SourceNode& source : node.from) changed |= Visit(source.subqueries) + Visit(source.rows) + Visit(source.on) > 0;
-      const absl::StatusOr<bool> own = rewriter_.query && status_.ok() ? rewriter_.query(node) : false;
+      bool changed = Visit(node.select) + Visit(node.where) + Visit(node.group_by) +
+                         Visit(node.having) + Visit(node.order_by) >
+                     0;
+      for (SourceNode& source : node.from)
+        changed |= Visit(source.subqueries) + Visit(source.rows) + Visit(source.on) > 0;
+      const absl::StatusOr<bool> own =
+          rewriter_.query && status_.ok() ? rewriter_.query(node) : false;
       status_.Update(own.status());
-      queries_[query] = changed || own.value_or(false) ? SharedNodeOf(MakeQuery(std::move(node))) : query;
+      queries_[query] =
+          changed || own.value_or(false) ? SharedNodeOf(MakeQuery(std::move(node))) : query;
     }
     const QueryNode* given = query.get();
     query = queries_.at(query);

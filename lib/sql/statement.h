@@ -237,7 +237,9 @@ using Statement = std::variant<
     statement::Materialize, statement::CreateIndex, statement::DropIndex, statement::DropCache,
     statement::ShowCache, statement::ShowIndexes, statement::Explore, statement::ShowDefaultModels,
     statement::ShowFunctions, statement::Prefetch, statement::Correct, statement::DropCorrection,
-    statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace, statement::Clone, statement::UndropTable, statement::SetRetention, statement::ShowRetention, statement::ShowVersions>;
+    statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace,
+    statement::Clone, statement::UndropTable, statement::SetRetention, statement::ShowRetention,
+    statement::ShowVersions>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

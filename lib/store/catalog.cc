@@ -16,7 +16,8 @@ std::pair<const Table*, const Video*> LocateVideo(const Catalog& catalog, std::i
   std::pair<const Table*, const Video*> longest;
   for (const auto& then : catalog.past) {
     const auto found = LocateVideo(*then, id);
-    if (found.second && (!longest.second || found.second->segment.frames > longest.second->segment.frames))
+    if (found.second &&
+        (!longest.second || found.second->segment.frames > longest.second->segment.frames))
       longest = found;
   }
   return longest;
@@ -44,6 +45,8 @@ std::vector<const Table*> Catalog::AllTables() const {
 
 const Video* Catalog::FindVideo(std::int64_t id) const { return LocateVideo(*this, id).second; }
 
-const Table& Catalog::TableOf(const Video& video) const { return *LocateVideo(*this, video.id).first; }
+const Table& Catalog::TableOf(const Video& video) const {
+  return *LocateVideo(*this, video.id).first;
+}
 
 }  // namespace viva

@@ -38,8 +38,8 @@ struct Video {
   std::string source;
   FileStamp stamp;
   Segment segment;
-  NameMap<Value> metadata;  // Without NULLs.
-  std::string transcript;   // The digest of its subtitles, in hex; empty if it has none.
+  NameMap<Value> metadata;   // Without NULLs.
+  std::string transcript;    // The digest of its subtitles, in hex; empty if it has none.
   std::int64_t arrival = 0;  // The id of its first entry, which outlasts a change of metadata.
   std::optional<Recording> recording;
   std::vector<Thinning> thinned;  // In order. Only a subscription that sheds load sees any.

@@ -12,7 +12,8 @@ using Blob = Sqlite::Blob;
 
 namespace {
 
-absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition, Sqlite::Arguments arguments = {}) {
+absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition,
+                                               Sqlite::Arguments arguments = {}) {
   std::vector<Entry> entries;
   RETURN_IF_ERROR(db.Query(
       absl::StrCat("SELECT id, kind, owner, name, body FROM entries WHERE body IS NOT NULL AND (",
@@ -77,7 +78,9 @@ absl::StatusOr<std::vector<ModelEntry>> CatalogStore::EveryModel() {
 absl::StatusOr<Catalog> CatalogStore::At(std::int64_t version, std::int64_t last_fragment) {
   absl::StatusOr<Catalog> catalog;
   RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kRead, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadEntries(db_, "+added <= ?1 AND (removed IS NULL OR removed > ?1)", {version}));
+    ASSIGN_OR_RETURN(
+        const std::vector<Entry> entries,
+        ReadEntries(db_, "+added <= ?1 AND (removed IS NULL OR removed > ?1)", {version}));
     ASSIGN_OR_RETURN(const auto segments, SegmentStore(db_).All());
     catalog = AssembleCatalog(entries, segments);
     RETURN_IF_ERROR(Prefixed(catalog.status(), "the catalog of ", db_.name(), " is damaged: "));
@@ -88,14 +91,18 @@ absl::StatusOr<Catalog> CatalogStore::At(std::int64_t version, std::int64_t last
 }
 
 absl::StatusOr<std::int64_t> CatalogStore::LastVersionWith(std::string_view table) {
-  return db_.Int("SELECT max(removed) - 1 FROM entries WHERE kind = 'table' AND name = ? COLLATE NOCASE", {table});
+  return db_.Int(
+      "SELECT max(removed) - 1 FROM entries WHERE kind = 'table' AND name = ? COLLATE NOCASE",
+      {table});
 }
 
-absl::Status CatalogStore::ExtendRecordings(Catalog& catalog, std::int64_t last_fragment, bool (*may_have_grown)(const Recording&)) {
+absl::Status CatalogStore::ExtendRecordings(Catalog& catalog, std::int64_t last_fragment,
+                                            bool (*may_have_grown)(const Recording&)) {
   catalog.last_fragment = last_fragment;
   for (Table& table : catalog.tables) {
     for (Video& video : table.videos) {
-      if (video.recording && may_have_grown(*video.recording)) RETURN_IF_ERROR(FragmentStore(db_).Extend(video, last_fragment));
+      if (video.recording && may_have_grown(*video.recording))
+        RETURN_IF_ERROR(FragmentStore(db_).Extend(video, last_fragment));
     }
   }
   return absl::OkStatus();
@@ -108,7 +115,9 @@ absl::Status CatalogStore::Refresh() {
   if (is_same_version && newest_->last_fragment == last_fragment) return absl::OkStatus();
   ASSIGN_OR_RETURN(Catalog catalog, is_same_version ? *newest_ : At(version, last_fragment));
   if (is_same_version) {
-    RETURN_IF_ERROR(ExtendRecordings(catalog, last_fragment, [](const Recording& recording) { return recording.open_until.has_value(); }));
+    RETURN_IF_ERROR(ExtendRecordings(catalog, last_fragment, [](const Recording& recording) {
+      return recording.open_until.has_value();
+    }));
   }
   newest_ = std::make_shared<const Catalog>(std::move(catalog));
   return absl::OkStatus();

@@ -59,7 +59,8 @@ class CatalogStore {
 
  private:
   absl::Status Refresh();
-  absl::Status ExtendRecordings(Catalog& catalog, std::int64_t last_fragment, bool (*may_have_grown)(const Recording&));
+  absl::Status ExtendRecordings(Catalog& catalog, std::int64_t last_fragment,
+                                bool (*may_have_grown)(const Recording&));
 
   Sqlite& db_;
   std::shared_ptr<const Catalog> newest_;  // Touched only within transactions, which take turns.

@@ -134,7 +134,8 @@ void AddToTable(const Entry& entry, const Json& body,
     video.transcript = body.value("transcript", "");
     video.arrival = body.value("arrival", entry.id);
     if (body.contains("host")) video.recording = {.host = body["host"]};
-    if (body.contains("frozen_at")) video.recording.value().frozen_at = body["frozen_at"].get<std::int64_t>();
+    if (body.contains("frozen_at"))
+      video.recording.value().frozen_at = body["frozen_at"].get<std::int64_t>();
     table.videos.push_back(std::move(video));
   }
 }
@@ -164,13 +165,14 @@ Entry ToEntry(const Video& video, std::int64_t table) {
   Json metadata = Json::object();
   for (const auto& [name, value] : video.metadata) metadata[name] = WriteValue(value);
   Json body = {{"segment", video.segment.id},
-                     {"size", video.stamp.size},
-                     {"modified", video.stamp.modified},
-                     {"metadata", metadata},
-                     {"transcript", video.transcript}};
+               {"size", video.stamp.size},
+               {"modified", video.stamp.modified},
+               {"metadata", metadata},
+               {"transcript", video.transcript}};
   if (video.arrival != 0) body["arrival"] = video.arrival;
   if (video.recording) body["host"] = video.recording->host;
-  if (video.recording && video.recording->frozen_at) body["frozen_at"] = *video.recording->frozen_at;
+  if (video.recording && video.recording->frozen_at)
+    body["frozen_at"] = *video.recording->frozen_at;
   return {video.id, "video", table, video.source, body.dump()};
 }
 

@@ -17,13 +17,22 @@ constexpr std::string_view kSelectFragments =
     "timeline, packets, sound, arrived FROM fragments WHERE segment = ? AND ";
 
 Fragment ReadFragment(const Sqlite::Row& row) {
-  return {row.Int(0), row.Int(1), row.Int(2), row.Int(3), row.Int(4), row.Int(5), row.Int(6) != 0,
-          {static_cast<int>(row.Int(7)), std::string(row.Bytes(8)), std::string(row.Bytes(9)), std::string(row.Bytes(10))}};
+  return {row.Int(0),
+          row.Int(1),
+          row.Int(2),
+          row.Int(3),
+          row.Int(4),
+          row.Int(5),
+          row.Int(6) != 0,
+          {static_cast<int>(row.Int(7)), std::string(row.Bytes(8)), std::string(row.Bytes(9)),
+           std::string(row.Bytes(10))}};
 }
 
-absl::StatusOr<Fragments> FragmentsWhere(Sqlite& db, std::string_view condition, Sqlite::Arguments arguments) {
+absl::StatusOr<Fragments> FragmentsWhere(Sqlite& db, std::string_view condition,
+                                         Sqlite::Arguments arguments) {
   Fragments found;
-  RETURN_IF_ERROR(db.Query(absl::StrCat(kSelectFragments, condition, " ORDER BY first_frame"), arguments,
+  RETURN_IF_ERROR(db.Query(absl::StrCat(kSelectFragments, condition, " ORDER BY first_frame"),
+                           arguments,
                            [&](const Sqlite::Row& row) { found.push_back(ReadFragment(row)); }));
   return found;
 }
@@ -33,31 +42,34 @@ absl::StatusOr<Fragments> FragmentsWhere(Sqlite& db, std::string_view condition,
 absl::Status FragmentStore::Add(std::int64_t segment, const Fragment& fragment) {
   using Blob = Sqlite::Blob;
   const PackedIndex& index = fragment.index;
-  return db_.Run("INSERT INTO fragments VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                 {segment, absl::ToUnixMicros(absl::Now()), fragment.first_frame, fragment.end_frame, fragment.start, fragment.end,
-                  fragment.offset, fragment.size, std::int64_t{fragment.is_last}, index.version,
-                  Blob{index.timeline}, Blob{index.packets}, Blob{index.sound}});
+  return db_.Run(
+      "INSERT INTO fragments VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {segment, absl::ToUnixMicros(absl::Now()), fragment.first_frame, fragment.end_frame,
+       fragment.start, fragment.end, fragment.offset, fragment.size, std::int64_t{fragment.is_last},
+       index.version, Blob{index.timeline}, Blob{index.packets}, Blob{index.sound}});
 }
 
 absl::StatusOr<std::int64_t> FragmentStore::LastBy(absl::Time time) const {
-  return db_.Int("SELECT id FROM fragments WHERE arrived <= ? ORDER BY id DESC LIMIT 1", {absl::ToUnixMicros(time)});
+  return db_.Int("SELECT id FROM fragments WHERE arrived <= ? ORDER BY id DESC LIMIT 1",
+                 {absl::ToUnixMicros(time)});
 }
 
 absl::Status FragmentStore::Extend(Video& video, std::int64_t last) const {
   Recording& recording = video.recording.value();
   const std::int64_t most = recording.frozen_at.value_or(std::numeric_limits<std::int64_t>::max());
-  return db_.Query(
-      absl::StrCat(kSelectFragments, "first_frame < ? AND +id <= ? ORDER BY first_frame DESC LIMIT 1"),
-      {video.segment.id, most, last}, [&](const Sqlite::Row& row) {
-        const Fragment fragment = ReadFragment(row);
-        video.segment.frames = fragment.end_frame;
-        video.segment.duration = fragment.EndSeconds();
-        video.stamp.size = fragment.offset + fragment.size;
-        recording.last_seconds = fragment.EndSeconds() - fragment.StartSeconds();
-        recording.open_until.reset();
-        if (fragment.is_last || recording.frozen_at) return;
-        recording.open_until = absl::FromUnixMicros(row.Int(11)) + kLongestSilence + absl::Seconds(2 * recording.last_seconds);
-      });
+  return db_.Query(absl::StrCat(kSelectFragments,
+                                "first_frame < ? AND +id <= ? ORDER BY first_frame DESC LIMIT 1"),
+                   {video.segment.id, most, last}, [&](const Sqlite::Row& row) {
+                     const Fragment fragment = ReadFragment(row);
+                     video.segment.frames = fragment.end_frame;
+                     video.segment.duration = fragment.EndSeconds();
+                     video.stamp.size = fragment.offset + fragment.size;
+                     recording.last_seconds = fragment.EndSeconds() - fragment.StartSeconds();
+                     recording.open_until.reset();
+                     if (fragment.is_last || recording.frozen_at) return;
+                     recording.open_until = absl::FromUnixMicros(row.Int(11)) + kLongestSilence +
+                                            absl::Seconds(2 * recording.last_seconds);
+                   });
 }
 
 absl::StatusOr<Fragments> FragmentStore::Of(const Video& video) const {
@@ -69,20 +81,25 @@ std::string FragmentStore::FileOf(const Video& video) const {
   namespace fs = std::filesystem;
   std::error_code error;
   const fs::path moved = RecordingsBeside(db_.name()) / fs::path(video.source).filename();
-  return !fs::exists(video.source, error) && fs::exists(moved, error) ? moved.string() : video.source;
+  return !fs::exists(video.source, error) && fs::exists(moved, error) ? moved.string()
+                                                                      : video.source;
 }
 
-absl::StatusOr<Fragments> FragmentStore::Expired(const Video& video, double second, const Retention& retention) const {
-  return FragmentsWhere(db_, "first_frame < ? AND end_tick <= ? AND kept_by != ?",
-              {video.segment.id, video.segment.frames, second * Fragment::kTicksASecond, retention.id});
+absl::StatusOr<Fragments> FragmentStore::Expired(const Video& video, double second,
+                                                 const Retention& retention) const {
+  return FragmentsWhere(
+      db_, "first_frame < ? AND end_tick <= ? AND kept_by != ?",
+      {video.segment.id, video.segment.frames, second * Fragment::kTicksASecond, retention.id});
 }
 
-absl::Status FragmentStore::Spare(const Video& video, const Fragments& fragments, const Retention& retention) {
+absl::Status FragmentStore::Spare(const Video& video, const Fragments& fragments,
+                                  const Retention& retention) {
   return db_.Transact(Sqlite::Access::kWrite, [&] {
     absl::Status status;
     for (const Fragment& fragment : fragments) {
-      status.Update(db_.Run("UPDATE fragments SET kept_by = ? WHERE segment = ? AND first_frame = ?",
-                            {retention.id, video.segment.id, fragment.first_frame}));
+      status.Update(
+          db_.Run("UPDATE fragments SET kept_by = ? WHERE segment = ? AND first_frame = ?",
+                  {retention.id, video.segment.id, fragment.first_frame}));
     }
     return status;
   });
@@ -90,7 +107,8 @@ absl::Status FragmentStore::Spare(const Video& video, const Fragments& fragments
 
 absl::Status FragmentStore::Erase(std::int64_t segment, const Fragments& fragments) {
   for (const Fragment& fragment : fragments)
-    RETURN_IF_ERROR(db_.Run("DELETE FROM fragments WHERE segment = ? AND first_frame = ?", {segment, fragment.first_frame}));
+    RETURN_IF_ERROR(db_.Run("DELETE FROM fragments WHERE segment = ? AND first_frame = ?",
+                            {segment, fragment.first_frame}));
   return absl::OkStatus();
 }
 

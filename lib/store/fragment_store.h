@@ -27,7 +27,8 @@ class FragmentStore {
   std::string FileOf(const Video& video) const;
 
   // Those that have ended by that second, unless this retention has already spared them.
-  absl::StatusOr<Fragments> Expired(const Video& video, double second, const Retention& retention) const;
+  absl::StatusOr<Fragments> Expired(const Video& video, double second,
+                                    const Retention& retention) const;
   absl::Status Spare(const Video& video, const Fragments& fragments, const Retention& retention);
   absl::Status Erase(std::int64_t segment, const Fragments& fragments);
 

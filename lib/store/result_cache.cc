@@ -22,7 +22,8 @@ CallKey::CallKey(std::string digest, std::string function, std::string version, 
       frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {}
 
 CallKey::CallKey(const Term& call)
-    : CallKey("", call.function->signature().name, call.function->signature().version, IsForEachEdit(call) ? call.type.element() : call.type) {
+    : CallKey("", call.function->signature().name, call.function->signature().version,
+              IsForEachEdit(call) ? call.type.element() : call.type) {
   on_gpu = call.function->signature().on_gpu;
   reads_stretches = ReadsStretches(call);
   Hasher hasher;
@@ -88,12 +89,13 @@ absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
                                                          std::vector<Chunk> parts,
                                                          const Wanted& wanted, const Rows& only) {
   const auto& [digest, segment, chunk] = address;
-  ASSIGN_OR_RETURN(
-      const PackedChunk packed,
-      mode_ == Mode::kBlank ? PackedChunk() : PackedChunk::Read(
-          db_,
-          "results WHERE call = (SELECT id FROM calls WHERE key = ?) AND segment = ? AND chunk = ?",
-          {Blob{digest}, segment, chunk}, call.type, wanted));
+  ASSIGN_OR_RETURN(const PackedChunk packed,
+                   mode_ == Mode::kBlank
+                       ? PackedChunk()
+                       : PackedChunk::Read(db_,
+                                           "results WHERE call = (SELECT id FROM calls WHERE key = "
+                                           "?) AND segment = ? AND chunk = ?",
+                                           {Blob{digest}, segment, chunk}, call.type, wanted));
   std::optional<Chunk> stored = Chunk::Unpack(packed, call.type, packed.detail, only);
   Found found{.damaged = !packed.head.empty() && !stored, .bytes = packed.bytes_read};
   found.chunk = stored ? *std::move(stored)

@@ -67,6 +67,8 @@ class ResultCache {
 
   ResultCache(Sqlite& db, Mode mode) : db_(db), mode_(mode) {}
 
+  bool is_kept() const { return mode_ == Mode::kKept; }
+
   // `chunk` is a frame number divided by the call's frames_per_chunk. If the reader has no use for
   // what its zone map shows, its values are left unread, and given as NULL. See Chunk::Unpack for
   // `only`.

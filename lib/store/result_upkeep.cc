@@ -24,9 +24,11 @@ absl::StatusOr<std::vector<ResultCache::Version>> ResultCache::Versions() {
 
 absl::StatusOr<Rows> ResultCache::ChunksOf(const CallKey& call, std::int64_t segment) {
   Rows chunks;
-  RETURN_IF_ERROR(db_.Query(
-      "SELECT chunk FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) AND segment = ? ORDER BY chunk",
-      {Sqlite::Blob{call.digest}, segment}, [&](const Sqlite::Row& row) { chunks.push_back(row.Int(0)); }));
+  RETURN_IF_ERROR(
+      db_.Query("SELECT chunk FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) AND "
+                "segment = ? ORDER BY chunk",
+                {Sqlite::Blob{call.digest}, segment},
+                [&](const Sqlite::Row& row) { chunks.push_back(row.Int(0)); }));
   return chunks;
 }
 

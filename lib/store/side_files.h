@@ -13,7 +13,9 @@
 namespace viva {
 
 // Recordings cannot be made again, and so have a folder of their own.
-inline std::filesystem::path RecordingsBeside(std::filesystem::path database) { return database += "-recordings"; }
+inline std::filesystem::path RecordingsBeside(std::filesystem::path database) {
+  return database += "-recordings";
+}
 
 // The folder beside a database, for what is too large for it and can be made again: vector indexes
 // and stored images. It does not exist until something is written. Thread-safe.

@@ -22,17 +22,21 @@ class SubscriptionStore {
 
   absl::StatusOr<std::optional<Saved>> Find(std::string_view name) const {
     std::optional<Saved> found;
-    RETURN_IF_ERROR(db_.Query("SELECT query, cursor FROM subscriptions WHERE name = ?", {name}, [&](const Sqlite::Row& row) {
-      found = {std::string(row.Bytes(0)), std::string(row.Bytes(1))};
-    }));
+    RETURN_IF_ERROR(db_.Query("SELECT query, cursor FROM subscriptions WHERE name = ?", {name},
+                              [&](const Sqlite::Row& row) {
+                                found = {std::string(row.Bytes(0)), std::string(row.Bytes(1))};
+                              }));
     return found;
   }
 
   absl::Status Put(std::string_view name, const Saved& saved) {
-    return Write("INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?)", {name, Sqlite::Blob{saved.query}, Sqlite::Blob{saved.cursor}});
+    return Write("INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?)",
+                 {name, Sqlite::Blob{saved.query}, Sqlite::Blob{saved.cursor}});
   }
 
-  absl::Status Remove(std::string_view name) { return Write("DELETE FROM subscriptions WHERE name = ?", {name}); }
+  absl::Status Remove(std::string_view name) {
+    return Write("DELETE FROM subscriptions WHERE name = ?", {name});
+  }
 
  private:
   absl::Status Write(std::string_view sql, Sqlite::Arguments arguments) {

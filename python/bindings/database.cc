@@ -64,17 +64,23 @@ std::vector<Value> ToParameters(const py::iterable& given) {
   return values;
 }
 
-Stream CreateStream(Database& db, const std::string& table, const std::string& source, std::optional<double> fps, const py::dict& metadata,
-                    const std::string& folder, double seconds_a_video, double timeout, const std::string& worker) {
+Stream CreateStream(Database& db, const std::string& table, const std::string& source,
+                    std::optional<double> fps, const py::dict& metadata, const std::string& folder,
+                    double seconds_a_video, double timeout, const std::string& worker) {
   StreamOptions options{fps, {}, folder, seconds_a_video, timeout, worker};
-  for (const auto& [name, value] : metadata) options.metadata.emplace_back(ToText(name), ToValue(value));
-  return RunEngine(py::none(), [&](const RunOptions&) { return db.CreateStream(table, source, options); });
+  for (const auto& [name, value] : metadata)
+    options.metadata.emplace_back(ToText(name), ToValue(value));
+  return RunEngine(py::none(),
+                   [&](const RunOptions&) { return db.CreateStream(table, source, options); });
 }
 
-py::object Verify(Database& db, const std::string& receipt, std::int64_t sample, const py::object& progress) {
-  const Verification found = RunEngine(progress, [&](const RunOptions& options) { return db.Verify(receipt, sample, options); });
+py::object Verify(Database& db, const std::string& receipt, std::int64_t sample,
+                  const py::object& progress) {
+  const Verification found = RunEngine(
+      progress, [&](const RunOptions& options) { return db.Verify(receipt, sample, options); });
   Value::List lists;
-  for (const auto* list : {&found.differences, &found.checked, &found.unchecked}) lists.emplace_back(Value::List(list->begin(), list->end()));
+  for (const auto* list : {&found.differences, &found.checked, &found.unchecked})
+    lists.emplace_back(Value::List(list->begin(), list->end()));
   return ToPython(lists);
 }
 
@@ -157,15 +163,24 @@ void BindDatabase(py::module_& module) {
       .def("close", &Database::Close, py::call_guard<py::gil_scoped_release>())
       .def("ingest", Ingest)
       .def("sql", Sql)
-      .def("prepare", [](const Database& db, py::handle text, const py::iterable& parameters) { return Check(db.Prepare(ToText(text), ToParameters(parameters))); })
-      .def("run_many", [](Database& db, const std::vector<Relation>& queries, const py::object& progress) {
-        return RunEngine(progress, [&](const RunOptions& options) { return db.RunMany(queries, options); });
-      })
+      .def("prepare",
+           [](const Database& db, py::handle text, const py::iterable& parameters) {
+             return Check(db.Prepare(ToText(text), ToParameters(parameters)));
+           })
+      .def("run_many",
+           [](Database& db, const std::vector<Relation>& queries, const py::object& progress) {
+             return RunEngine(
+                 progress, [&](const RunOptions& options) { return db.RunMany(queries, options); });
+           })
       .def("create_stream", CreateStream)
       .def("drop_subscription", Quick(&Database::DropSubscription))
-      .def("set_retention", [](Database& db, const std::string& table, std::optional<double> seconds, const std::optional<Expr>& except, const py::object& progress) {
-        return RunEngine(progress, [&](const RunOptions& options) { return db.SetRetention(table, seconds, except, options); });
-      })
+      .def("set_retention",
+           [](Database& db, const std::string& table, std::optional<double> seconds,
+              const std::optional<Expr>& except, const py::object& progress) {
+             return RunEngine(progress, [&](const RunOptions& options) {
+               return db.SetRetention(table, seconds, except, options);
+             });
+           })
       .def("show_retention", Quick(&Database::ShowRetention))
       .def("show_versions", Quick(&Database::ShowVersions))
       .def("undrop_table", Quick(&Database::UndropTable))

@@ -49,14 +49,22 @@ void BindRelation(py::module_& module) {
            })
       .def("at_version", &Relation::AtVersion)
       .def("at_time", &Relation::AtTime)
-      .def("last", [](const Relation& self, Number seconds, Number slide, Count rows, std::vector<std::string> partition_by) {
-        return self.Last({seconds, slide, rows, std::move(partition_by)});
-      })
+      .def("last",
+           [](const Relation& self, Number seconds, Number slide, Count rows,
+              std::vector<std::string> partition_by) {
+             return self.Last({seconds, slide, rows, std::move(partition_by)});
+           })
       .def("sample", &Relation::Sample)
-      .def("clone", [](const Relation& self, const std::string& name) { RunEngine(py::none(), [&](const RunOptions&) { return self.Clone(name); }); })
-      .def("subscribe", [](const Relation& self, const std::string& name, bool from_start, Number max_delay) {
-        return RunEngine(py::none(), [&](const RunOptions&) { return self.Subscribe({name, from_start, max_delay}); });
-      })
+      .def("clone",
+           [](const Relation& self, const std::string& name) {
+             RunEngine(py::none(), [&](const RunOptions&) { return self.Clone(name); });
+           })
+      .def("subscribe",
+           [](const Relation& self, const std::string& name, bool from_start, Number max_delay) {
+             return RunEngine(py::none(), [&](const RunOptions&) {
+               return self.Subscribe({name, from_start, max_delay});
+             });
+           })
       .def("subquery", &Relation::Subquery)
       .def("union_all", &Relation::UnionAll)
       .def("alias", &Relation::As)

@@ -80,9 +80,11 @@ void BindResult(py::module_& module) {
       .def("column", ColumnOf)
       .def("decode", Decode)
       .def("listen", Listen)
-      .def("receipt", [](const Result& self, const py::object& progress) {
-        return RunEngine(progress, [&](const RunOptions& options) { return self.Receipt(options); });
-      })
+      .def("receipt",
+           [](const Result& self, const py::object& progress) {
+             return RunEngine(progress,
+                              [&](const RunOptions& options) { return self.Receipt(options); });
+           })
       .def("arrow_stream", ToArrowCapsule)
       .def("stats", [](const Result& self) { return ToTuple(self.stats()); })
       .def("guarantee",

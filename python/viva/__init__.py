@@ -5,8 +5,10 @@ from viva._database import Database, IngestReport, connect
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._progress import Estimate, Progress
+from viva._receipts import Verification
 from viva._relation import Relation
 from viva._result import Guarantee, Result, Stats
+from viva._streams import Stream, Subscription, Update
 from viva._values import Box, Detection, TrackedDetection, Window
 
 __version__ = "0.1.0"
@@ -31,7 +33,11 @@ __all__ = [
     "Result",
     "Stats",
     "StorageError",
+    "Stream",
+    "Subscription",
     "TrackedDetection",
+    "Update",
+    "Verification",
     "VivaWarning",
     "Window",
     "call",

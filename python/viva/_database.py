@@ -22,10 +22,12 @@ from viva._hints import make_hint
 from viva._items import Item, Items, as_expression, flatten
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import OnProgress, Report, notify, progress_bar
-from viva._relation import Choice, Relation
+from viva._receipts import Receipt, Verification, to_json
+from viva._relation import Choice, Relation, Seconds, to_seconds
 from viva._remote import RemoteOptions
 from viva._result import Result, Stats, to_stats
 from viva._services import to_service
+from viva._streams import Callback, Listeners, Stream, Subscription
 from viva._values import Detection, Window
 
 if TYPE_CHECKING:
@@ -125,7 +127,13 @@ def _model_options(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"labels": [by_number.get(str(i), str(i)) for i in range(len(labels))]}
 
 
-def _close(*parts: "_engine.Database | DaskCluster | None") -> None:
+def _parameters(params: Iterable[object] | None) -> Iterable[object]:
+    if isinstance(params, str | Mapping) or not isinstance(params, Iterable | None):
+        raise QueryError(f"params must be a list with a value for each ?, not {params!r}")
+    return [] if params is None else params
+
+
+def _close(*parts: "Listeners | _engine.Database | DaskCluster | None") -> None:
     for part in parts:
         if part:
             part.close()
@@ -140,12 +148,13 @@ class Database:
         # The engine holds each function, so one that it drops or replaces goes from here too.
         self._functions = weakref.WeakValueDictionary[str, PythonFunction]()
         self._functions_lock = threading.RLock()
+        self._listeners = Listeners()
         # This also runs at exit, while workers can still finish a call into Python.
-        weakref.finalize(self, _close, engine, cluster)
+        weakref.finalize(self, _close, self._listeners, engine, cluster)
 
     def close(self) -> None:
-        """Stop running queries and close the file. Results stay readable."""
-        _close(self._engine, self._cluster)
+        """Stop streams and running queries, and close the file. Results stay readable."""
+        _close(self._listeners, self._engine, self._cluster)
 
     def __enter__(self) -> Self:
         return self
@@ -231,13 +240,117 @@ class Database:
         `params` fill `?` in order, or `$1`, `$2`, ... `on_progress` takes the place of the progress
         bar: it is given a `Progress` about ten times a second, and may raise to stop the query.
         """
-        if params is not None and (
-            isinstance(params, str | Mapping) or not isinstance(params, Iterable)
-        ):
-            raise QueryError(f"params must be a list with a value for each ?, not {params!r}")
-        values = [] if params is None else params
+        values = _parameters(params)
         rows = self._run(lambda progress: self._engine.sql(text, values, progress), on_progress)
         return Result(rows, self._run, lambda: text)
+
+    def prepare(self, text: str, params: Iterable[object] | None = None) -> Relation:
+        """One SELECT as a relation, to be run later or built upon."""
+        return Relation(self, self._engine.prepare(text, _parameters(params)))
+
+    def run_many(
+        self, queries: Iterable[str | Relation], *, on_progress: OnProgress | None = None
+    ) -> list[Result]:
+        """Run SELECTs on one version of the catalog, with one fetch and one decode of each table.
+
+        Their `stats` count shared work once between them.
+        """
+        if isinstance(queries, str | Relation):
+            raise QueryError("run_many takes a list of queries")
+        relations = list(map(self._as_relation, queries))
+        parts = [relation._relation for relation in relations]
+        results = self._run(lambda progress: self._engine.run_many(parts, progress), on_progress)
+        return [
+            Result(x, self._run, query._sql) for x, query in zip(results, relations, strict=True)
+        ]
+
+    def create_stream(
+        self,
+        table: str,
+        source: Path,
+        *,
+        fps: float | None = None,
+        metadata: Metadata | None = None,
+        folder: Path | None = None,
+        seconds_a_video: float = 3600,
+        timeout: float = 10,
+        worker: str | None = None,
+    ) -> Stream:
+        """Start recording into `table`, in the background, until it is stopped or this closes.
+
+        `source` is an rtsp://, http(s):// or udp:// URL, a named pipe, "pipe:0" for standard input,
+        or a folder to watch. `fps` and `metadata` are as in `ingest`. Recordings go into `folder`,
+        by default beside the database. A sender that is silent for `timeout` seconds is tried
+        again. With a cluster, `worker` is the address of the one that is to receive it.
+        """
+        if not isinstance(metadata, Mapping | None):
+            raise QueryError(f"the metadata of a stream must be a dict, not {metadata!r}")
+        origin, place = (os.fsencode(os.path.expanduser(x)) for x in (source, folder or ""))
+        stream = self._engine.create_stream(
+            table, origin, fps, dict(metadata or {}), place, seconds_a_video, timeout, worker or ""
+        )
+        return Stream(self, stream)
+
+    def subscribe(
+        self,
+        query: str | Relation,
+        callback: Callback | None = None,
+        *,
+        params: Iterable[object] | None = None,
+        name: str | None = None,
+        from_start: bool = False,
+        max_delay: Seconds | None = 5,
+    ) -> Subscription:
+        """Deliver each new result of a query on a table that grows, once.
+
+        Iterate over the subscription, or give a `callback`, which gets each `Update` on a thread of
+        its own. With a `name`, it goes on where it stopped the last time. `from_start` begins with
+        the rows that are there already. When models fall behind, rows are skipped to keep the delay
+        within about `max_delay`; with None, no row is.
+        """
+        relation = self._as_relation(query, params)
+        return relation.subscribe(callback, name=name, from_start=from_start, max_delay=max_delay)
+
+    def drop_subscription(self, name: str) -> None:
+        """Forget how far it has got."""
+        self._engine.drop_subscription(name)
+
+    def set_retention(
+        self, table: str, keep: Seconds | None, *, except_where: Expr | None = None
+    ) -> Result:
+        """Erase the table's recordings once they are so old, but where the condition holds.
+
+        With None they stay. It erases what is due at once, and says what that was.
+        """
+        seconds = to_seconds(keep)
+        if not isinstance(except_where, Expr | None):
+            raise QueryError(f"except_where is an expression, not {except_where!r}")
+        return Result(
+            self._run(
+                lambda progress: self._engine.set_retention(table, seconds, except_where, progress)
+            )
+        )
+
+    def show_retention(self) -> Result:
+        return Result(self._engine.show_retention())
+
+    def show_versions(self) -> Result:
+        """Each version of the catalog: its `number`, its `time` and the kind of `change`."""
+        return Result(self._engine.show_versions())
+
+    def undrop_table(self, table: str) -> None:
+        """Bring back the table of this name that was dropped last."""
+        self._engine.undrop_table(table)
+
+    def verify(self, receipt: Receipt, *, sample: int = 20) -> Verification:
+        """Check a `Result.receipt`, as text, a dict or a file, against this database and its videos.
+
+        Each function is also run again on `sample` frames. The report is true if all agrees.
+        """
+        text = to_json(receipt)
+        return Verification(
+            *self._run(lambda progress: self._engine.verify(text, sample, progress))
+        )
 
     def explore(
         self,
@@ -542,6 +655,15 @@ class Database:
             return database_html(self)
         except Error as error:
             return html.escape(str(error))
+
+    def _as_relation(
+        self, query: str | Relation, params: Iterable[object] | None = None
+    ) -> Relation:
+        if isinstance(query, str):
+            return self.prepare(query, params)
+        if not isinstance(query, Relation) or query._db is not self or params is not None:
+            raise QueryError("a query is SQL with any params, or a relation of this database")
+        return query
 
     def _register(self, name: str, definition: Definition) -> None:
         if self._cluster and not definition.service:

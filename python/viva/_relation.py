@@ -3,6 +3,7 @@
 import html
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 from viva import _engine
@@ -13,12 +14,14 @@ from viva._errors import Error, QueryError
 from viva._items import Item, Items, as_expression, flatten
 from viva._progress import OnProgress
 from viva._result import Result
+from viva._streams import Callback, Subscription
 from viva._values import Detection
 
 if TYPE_CHECKING:
     from viva._database import Database
 
 type Points = Sequence[Sequence[float]] | Expr
+type Seconds = float | timedelta
 type Choice = str | Detection | Sequence[float] | None
 
 
@@ -42,6 +45,32 @@ class Relation:
         self._table = table  # That it started from.
         self._is_whole_table = is_whole_table
         self.c = Columns(db, table)
+
+    def at(
+        self, *, version: int | None = None, timestamp: date | str | Expr | None = None
+    ) -> "Relation":
+        """Read the table as it was then. Like the next two, it is about the first table."""
+        if (version is None) == (timestamp is None):
+            raise QueryError("give either a version or a timestamp")
+        if version is not None:
+            return self._then(self._relation.at_version(version))
+        return self._then(self._relation.at_time(_engine.lit(timestamp)))
+
+    def last(
+        self,
+        seconds: Seconds | None = None,
+        *,
+        slide: Seconds | None = None,
+        rows: int | None = None,
+        partition_by: str | Iterable[str] = (),
+    ) -> "Relation":
+        """SQL's `[RANGE seconds SLIDE slide]`, or `[PARTITION BY ... ROWS rows]`."""
+        keys = [partition_by] if isinstance(partition_by, str) else list(partition_by)
+        return self._then(self._relation.last(to_seconds(seconds), to_seconds(slide), rows, keys))
+
+    def sample(self, percent: float) -> "Relation":
+        """Each frame is in by chance, but the same ones are each time."""
+        return self._then(self._relation.sample(percent))
 
     def where(self, condition: Expr) -> "Relation":
         return self._then(self._relation.where(_condition(condition)))
@@ -182,6 +211,21 @@ class Relation:
         """`on_progress` takes the place of the progress bar; see `Database.sql`."""
         return Result(self._db._run(self._relation.run, on_progress), self._db._run, self._sql)
 
+    def subscribe(
+        self,
+        callback: Callback | None = None,
+        *,
+        name: str | None = None,
+        from_start: bool = False,
+        max_delay: Seconds | None = 5,
+    ) -> Subscription:
+        """Follow the table as it grows; see `Database.subscribe`."""
+        if callback is not None and not callable(callback):
+            raise QueryError(f"a callback is a function, not {callback!r}")
+        delay = to_seconds(max_delay)
+        started = self._db._run(lambda _: self._relation.subscribe(name or "", from_start, delay))
+        return Subscription(self._db, started, callback)
+
     def explain(self, *, analyze: bool = False, sample: int | None = None) -> Result:
         """The plan and what it should cost, a row for each step. Runs no function.
 
@@ -210,6 +254,10 @@ class Relation:
     def prefetch(self, *, on_progress: OnProgress | None = None) -> Result:
         """On a table with at most a `where`: fetch what these rows take of remote videos."""
         return Result(self._db._run(self._relation.prefetch, on_progress))
+
+    def clone(self, name: str) -> None:
+        """On a table with at most an `at`: make another of the same rows. It copies nothing."""
+        self._relation.clone(name)
 
     def create_table(self, name: str, *, replace: bool = False) -> int:
         """Keep the rows as an ordinary table. Like the next three, it gives their number."""
@@ -306,6 +354,14 @@ class Columns:
         return [] if self.__table is None else column_names(self.__db, self.__table)
 
     _ipython_key_completions_ = __dir__
+
+
+def to_seconds(time: Seconds | None) -> float | None:
+    if time is None or isinstance(time, timedelta):
+        return None if time is None else time.total_seconds()
+    if not isinstance(time, numbers.Real):
+        raise QueryError(f"expected a number of seconds or a timedelta, not {time!r}")
+    return float(time)
 
 
 def _condition(condition: object) -> object:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
@@ -106,6 +107,15 @@ class Result:
         """A `DataLoader` asks for a whole batch, whose frames are then decoded together."""
         numbers = [range(len(self))[index] for index in indices]
         return self._with_media([self._result.rows(row, row + 1)[0] for row in numbers])
+
+    @cached_property
+    def receipt(self) -> str:
+        """A JSON document of where the answer came from, for `Database.verify`.
+
+        The first use reads the query's videos whole, and needs the database open.
+        """
+        with progress_bar("video") as progress:
+            return self._result.receipt(progress)
 
     def rows(self) -> list[tuple[Any, ...]]:
         """All rows. Images and audio are decoded now, to NumPy arrays."""

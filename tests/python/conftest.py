@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from footage import ffmpeg, make_blank, make_clip, make_long, number_in
 from PIL import Image
-from servers import gateway, s3_environment, seaweedfs
+from servers import gateway, mediamtx, s3_environment, seaweedfs
 
 import viva
 
@@ -34,6 +34,18 @@ def db():
 def clip(tmp_path_factory):
     """120 numbered frames at 25 a second, in GOPs of 12."""
     return make_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", 120).path
+
+
+@pytest.fixture(scope="session")
+def tape(tmp_path_factory):
+    """The same with 240 frames, as MPEG-TS."""
+    return make_clip(tmp_path_factory.mktemp("tape") / "tape.ts", 240).path
+
+
+@pytest.fixture(scope="session")
+def rtsp(tmp_path_factory):
+    with mediamtx(tmp_path_factory.mktemp("rtsp")) as url:
+        yield url
 
 
 @pytest.fixture

@@ -183,13 +183,33 @@ def seaweedfs(folder: Path):
             server.kill()
 
 
+@contextmanager
+def mediamtx(folder: Path):
+    """Gives the URL of an RTSP server, which takes a sender at any path below it."""
+    [port] = _free_ports(1)
+    settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
+    settings |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+    (folder / "mediamtx.yml").write_text(json.dumps(settings | {"paths": {"all_others": {}}}))
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(
+            ["mediamtx", "mediamtx.yml"], cwd=folder, stdout=log, stderr=log
+        ) as server,
+    ):
+        try:
+            _await_port(port, server, folder / "log")
+            yield f"rtsp://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
 def _await_port(port, server, log):
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return
         time.sleep(0.1)
-    raise RuntimeError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")
+    raise RuntimeError(f"{server.args[0]} did not start:\n{log.read_text()[-3000:]}")
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from conftest import RESNET, TEST_MODELS, start_python
 from footage import LOOP, make_clip, number_in
+from senders import rows_of, sending, to_rtsp, wait_until
 from servers import dask_cluster
 from soundtracks import make_film
 
@@ -322,3 +323,37 @@ def test_work_goes_by_speed_and_by_gpu():
     placement.measure("gpu", model, 3)
     assert placed(placement, [model] * 8).count("cpu") == 6
     assert placed(placement, [Work("m", 10, holder="gpu")]) == ["gpu"]
+
+
+@pytest.mark.slow
+def test_a_streams_work_stays_with_the_worker_that_receives_it(db, client, rtsp, clip):
+    def where(frame) -> int:
+        return os.getpid()
+
+    address, process = max(client.run(os.getpid).items())
+    query = "SELECT number(frame), where_(frame) FROM door"
+    db.register_function("where_", where)
+    with sending(clip, to_rtsp(f"{rtsp}/cluster"), loops=-1):
+        stream = db.create_stream("door", f"{rtsp}/cluster", worker=address)
+        updates = []
+        subscription = db.subscribe(query, updates.append, max_delay=None)
+        wait_until(lambda: len(updates) >= 4)
+        [(file,)] = db.sql("SELECT video FROM videos(door)")
+        holders = [
+            x
+            for x in (os.getpid(), process)
+            if file in [f.path for f in psutil.Process(x).open_files()]
+        ]
+        assert holders == [process]
+
+        before = stream.frames
+        os.kill(process, signal.SIGKILL)
+        wait_until(
+            lambda: len(db.sql("SELECT * FROM videos(door)")) == 2 and stream.frames > before + 24
+        )
+        stream.stop()
+    subscription.wait()
+    assert {pid for _, pid in rows_of(updates[:4])} == {process}
+    assert sorted(rows_of(updates)) == sorted(db.sql(query).rows())
+    db.table("door").purge()
+    assert not os.path.exists(file)

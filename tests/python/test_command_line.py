@@ -183,3 +183,28 @@ def test_find_by_a_photo(street):
     shutil.rmtree("best")
     _, errors = run("find", "a man on a bicycle", "clips", code=2)
     assert "sentence" in errors or "text" in errors
+
+
+def test_a_receipt_is_written_and_verified(here):
+    run("sql", "a.viva", "SELECT max(motion(frame)) FROM street", "--receipt", "r.json")
+    out, _ = run("verify", "a.viva", "r.json")
+    assert out.startswith("The receipt holds.") and "agrees: running motion again" in out
+    (here / "r.json").write_text((here / "r.json").read_text().replace("max(", "min("))
+    assert "differs: running the query again" in run("verify", "a.viva", "r.json", code=1)[0]
+    run("verify", "a.viva", "lost.json", code=5)
+
+
+def test_watch_records_a_pipe_and_prints_what_is_new(here, tape):
+    watch = ("watch", "live.viva", "--stream", "door=pipe:0", "--fps=1", "--from-start")
+    query = "SELECT time FROM door WHERE time > 6"
+    out, _ = run(*watch, query, "--format=csv", "--name=n", stdin=tape.read_bytes())
+    assert out.split() == ['"time"', "7.0", "8.0", "9.0"]
+    query = "SELECT count(*) AS n FROM door [RANGE 2 SECONDS SLIDE 2 SECONDS]"
+    out, _ = run("watch", "b.viva", *watch[2:], query, "--format=json", stdin=tape.read_bytes())
+    windows = list(map(json.loads, out.splitlines()))
+    assert (
+        sum(x["n"] for x in windows) == 10
+        and windows[0]["window_end"] == windows[1]["window_start"]
+    )
+    assert "cannot record" in run(*watch, "SELECT 1 FROM door", stdin=b"junk", code=3)[1]
+    assert "window" in run("watch", "a.viva", "SELECT count(*) FROM street", code=2)[1]

@@ -11,6 +11,7 @@ import viva
 from viva._cli.find import find
 from viva._cli.models import pull
 from viva._cli.printing import FORMATS, print_result
+from viva._cli.watch import watch
 from viva._progress import notify
 
 _EXIT_CODES = {
@@ -42,9 +43,7 @@ def main() -> int:
 
 
 def _ingest(args: argparse.Namespace) -> int:
-    with viva.connect(
-        args.database, threads=args.threads, device=args.device, cluster=args.cluster
-    ) as db:
+    with _connect(args, may_create=True) as db:
         report = db.ingest(
             args.table,
             args.sources,
@@ -57,17 +56,36 @@ def _ingest(args: argparse.Namespace) -> int:
     return 1 if report.failed else 0
 
 
-def _sql(args: argparse.Namespace) -> None:
-    if not os.path.exists(os.path.expanduser(args.database)):
+def _connect(args: argparse.Namespace, may_create: bool = False) -> viva.Database:
+    if not may_create and not os.path.exists(os.path.expanduser(args.database)):
         raise viva.StorageError(f"there is no database {args.database}; `viva ingest` makes one")
     options = {name: getattr(args, name) for name in ("threads", "device", "read_only", "cluster")}
-    with viva.connect(args.database, **options) as db:
+    return viva.connect(args.database, **options)
+
+
+def _watch(args: argparse.Namespace) -> None:
+    with _connect(args, may_create=bool(args.stream)) as db:
+        watch(db, args)
+
+
+def _verify(args: argparse.Namespace) -> int:
+    with _connect(args) as db:
+        print(report := db.verify(args.receipt, sample=args.sample))
+    return 0 if report else 1
+
+
+def _sql(args: argparse.Namespace) -> None:
+    with _connect(args) as db:
         if args.sql is None and sys.stdin.isatty():
             from viva._cli.shell import Shell
 
             Shell(db, args.format).run()
-        else:
-            print_result(db.sql(_read_script() if args.sql is None else args.sql), args.format)
+            return
+        print_result(
+            result := db.sql(_read_script() if args.sql is None else args.sql), args.format
+        )
+        if args.receipt:
+            args.receipt.write_text(f"{result.receipt}\n", encoding="utf-8")
 
 
 def _read_script() -> str:
@@ -147,7 +165,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     ingest = commands.add_parser("ingest", parents=[machine], help="make a table, or add to it")
-    ingest.set_defaults(command=_ingest)
+    ingest.set_defaults(command=_ingest, read_only=False)
     add = ingest.add_argument
     add("database", metavar="DB")
     add("table", type=_name, metavar="TABLE")
@@ -160,11 +178,38 @@ def _parser() -> argparse.ArgumentParser:
     sql = commands.add_parser("sql", parents=[machine, output], help="run SQL")
     sql.set_defaults(command=_sql)
     shell = commands.add_parser("shell", parents=[machine, output], help="type SQL at a prompt")
-    shell.set_defaults(command=_sql, sql=None)
-    for command in (sql, shell):
+    shell.set_defaults(command=_sql, sql=None, receipt=None)
+    follow = commands.add_parser("watch", parents=[machine, output], help="follow a live table")
+    follow.set_defaults(command=_watch)
+    for command in (sql, shell, follow):
         command.add_argument("database", metavar="DB")
         command.add_argument("--read-only", action="store_true")
     sql.add_argument("sql", nargs="?", metavar="SQL", help="the default is to read stdin")
+    sql.add_argument(
+        "--receipt", type=Path, metavar="FILE", help="to write the answer's receipt to"
+    )
+    add = follow.add_argument
+    add("sql", metavar="SQL")
+    add(
+        "--stream",
+        type=_pair,
+        action="append",
+        default=[],
+        metavar="TABLE=SOURCE",
+        help="to record meanwhile",
+    )
+    add("--fps", type=float, help="rows a second of a new table; the default is every frame")
+    add("--name", type=_name, help="to go on from where it stopped the last time")
+    add("--from-start", action="store_true", help="begin with the rows that are there already")
+    add("--max-delay", type=float, default=5, metavar="SECONDS", help="to keep by skipping rows")
+    add("--every-row", action="store_true", help="skip none, however far it falls behind")
+
+    verify = commands.add_parser("verify", parents=[machine], help="check a receipt")
+    verify.set_defaults(command=_verify, read_only=True)
+    add = verify.add_argument
+    add("database", metavar="DB")
+    add("receipt", type=Path, metavar="RECEIPT")
+    add("--sample", type=_count, default=20, metavar="N", help="frames to run each model on again")
 
     models = commands.add_parser("models", help="list or fetch the models")
     actions = models.add_subparsers(required=True, metavar="ACTION")

@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import cloudpickle
 import distributed
@@ -51,11 +52,9 @@ class DaskCluster:
 
     def cores(self) -> int:
         """A cluster that is gone has none, so the cache still answers."""
-        is_up = self._client.status == "running"
-        workers = self._client.scheduler_info(n_workers=-1).get("workers", {}) if is_up else {}
         machines = {
             address: Machine(info["nthreads"], bool(info["resources"].get("GPU")))
-            for address, info in workers.items()
+            for address, info in self._workers().items()
         }
         self._placement.set_workers(machines)
         return sum(machine.threads for machine in machines.values())
@@ -74,6 +73,10 @@ class DaskCluster:
             function.workers.add(outcome.worker)
         self._placement.measure(outcome.worker, work, outcome.seconds)
         return outcome.reply, outcome.worker
+
+    def _workers(self) -> dict[str, Any]:
+        is_up = self._client.status == "running"
+        return self._client.scheduler_info(n_workers=-1).get("workers", {}) if is_up else {}
 
     def _pickled(self, task: Task) -> _Function:
         with self._lock:
@@ -100,13 +103,14 @@ class DaskCluster:
         parcel = Parcel(self._settings, task.data, digest, pickle if with_pickle else None)
         # Dask times tasks by the words before the hash, and steals by those times.
         what = "".join(filter(str.isalpha, task.function)) or "read"
+        is_pinned = task.is_pinned and worker == task.worker
         try:
             future = self._client.submit(
                 run,
                 parcel,
                 key=f"viva_{what}-{uuid.uuid4().hex}",
                 workers=worker,
-                allow_other_workers=worker is not None,
+                allow_other_workers=worker is not None and not is_pinned,
             )
             # Waiting in result(timeout=...) races with its own timeout.
             done = threading.Event()
@@ -116,6 +120,9 @@ class DaskCluster:
                     raise ConnectionError("its scheduler is gone")
                 if is_stopped():
                     future.cancel()
+                elif is_pinned and task.worker not in self._workers():
+                    future.cancel()
+                    return self._send(task, function, True, None, is_stopped)
             outcome: Outcome = future.result()
             return outcome
         except distributed.KilledWorker as error:

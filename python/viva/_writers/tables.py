@@ -16,25 +16,27 @@ from viva._writers.names import distinct
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
-def write_csv(batches: pa.RecordBatchReader, out: TextIO) -> None:
+def write_csv(batches: pa.RecordBatchReader, out: TextIO, header: bool = True) -> None:
     """The fields of a window, or of any struct, get a column each."""
     # With all text in quotes, no other separator can split a cell.
     writer = csv.writer(out, quoting=csv.QUOTE_STRINGS, lineterminator="\n")
-    writer.writerow(map(_inert, _flat(batches.schema.empty_table()).column_names))
+    if header:
+        writer.writerow(map(_inert, _flat(batches.schema.empty_table()).column_names))
     for batch in batches:
         writer.writerows(map(_cell, row) for row in _rows(_flat(pa.table(batch))))
 
 
 def write_json(batches: pa.RecordBatchReader, out: TextIO) -> None:
     """An array, with an object for each row on a line of its own."""
-    names = distinct(batches.schema.names)
     out.write("[")
-    rows = (row for batch in batches for row in _rows(batch))
-    out.writelines(
-        f"{',' if i else ''}\n{_to_json(dict(zip(names, row, strict=True)))}"
-        for i, row in enumerate(rows)
-    )
+    out.writelines(f"{',' if i else ''}\n{line}" for i, line in enumerate(json_lines(batches)))
     out.write("\n]\n")
+
+
+def json_lines(batches: pa.RecordBatchReader) -> Iterator[str]:
+    names = distinct(batches.schema.names)
+    for batch in batches:
+        yield from (_to_json(dict(zip(names, row, strict=True))) for row in _rows(batch))
 
 
 def write_parquet(batches: pa.RecordBatchReader, file: Path) -> None:

@@ -1,0 +1,44 @@
+"""`viva watch`: print a subscription's updates as they come."""
+
+import argparse
+import sys
+
+import viva
+from viva._cli.printing import print_result
+from viva._progress import notify
+
+
+def watch(db: viva.Database, args: argparse.Namespace) -> None:
+    streams = [db.create_stream(table, source, fps=args.fps) for table, source in args.stream]
+    delay = None if args.every_row else args.max_delay
+    with db.subscribe(
+        args.sql, name=args.name, from_start=args.from_start, max_delay=delay
+    ) as updates:
+        for i, update in enumerate(updates):
+            _print_update(update, args.format, is_first=i == 0)
+    for stream in streams:
+        if not stream.is_running:
+            stream.wait()
+
+
+def _print_update(update: viva.Update, format: str, is_first: bool) -> None:
+    if format == "table":
+        if update.end:
+            print(f"From {update.start} to {update.end}:")
+        return print_result(update, format)
+
+    import pyarrow as pa
+
+    from viva._writers.tables import json_lines, write_csv
+
+    table = update.to_arrow()
+    for name, time in (("window_end", update.end), ("window_start", update.start)):
+        if time:
+            table = table.add_column(0, name, pa.repeat(time, len(table)))
+    if format == "csv":
+        write_csv(table.to_reader(), sys.stdout, header=is_first)
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in json_lines(table.to_reader()))
+    sys.stdout.flush()
+    if update.is_shed:
+        notify(str(update.guarantee))

@@ -1,0 +1,45 @@
+"""Receipts as users keep them, and what verifying one found."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from viva._errors import QueryError
+
+type Receipt = str | Mapping[str, object] | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if nothing differs. Each of `unchecked` says why it could not be."""
+
+    differences: list[str]
+    checked: list[str]
+    unchecked: list[str]
+
+    def __bool__(self) -> bool:
+        return not self.differences
+
+    def __repr__(self) -> str:
+        lists = {"differs": self.differences, "agrees": self.checked, "unchecked": self.unchecked}
+        lines = [f"  {verdict}: {_inert(x)}" for verdict, found in lists.items() for x in found]
+        return "\n".join(["The receipt holds." if self else "The receipt does not hold.", *lines])
+
+
+def to_json(receipt: Receipt) -> str:
+    if isinstance(receipt, Mapping):
+        return json.dumps(receipt)
+    if isinstance(receipt, str) and receipt.lstrip("\ufeff \t\r\n").startswith("{"):
+        return receipt
+    from viva._text import decode
+
+    if (text := decode(Path(receipt).expanduser().read_bytes())) is None:
+        raise QueryError(f"the receipt {receipt} is no text in UTF-8, UTF-16 or Windows-1252")
+    return text
+
+
+def _inert(text: str) -> str:
+    """A receipt may come from anyone, and must not steer a terminal."""
+    return text if text.isprintable() else repr(text)
