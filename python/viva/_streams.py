@@ -133,7 +133,7 @@ class Subscription:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, *exception: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
         self._close(kind is None)
 
     def _close(self, is_dealt_with: bool) -> None:
