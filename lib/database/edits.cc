@@ -204,11 +204,11 @@ absl::StatusOr<Result> Edit(Session& session, std::string_view verb, const Query
 
 }  // namespace
 
-absl::StatusOr<Result> Delete(Session& session, const statement::Delete& erase) {
+absl::StatusOr<Result> DeleteRows(Session& session, const statement::Delete& erase) {
   return Edit(session, "delete", NodeOf(erase.rows), {});
 }
 
-absl::StatusOr<Result> Update(Session& session, const statement::Update& update) {
+absl::StatusOr<Result> UpdateRows(Session& session, const statement::Update& update) {
   if (update.values.empty()) return QueryError("an update needs a column to set");
   return Edit(session, "update", NodeOf(update.rows), update.values);
 }

@@ -9,7 +9,7 @@
 // computed without locking the catalog; if the table changes meanwhile, the statement starts again.
 namespace viva {
 
-absl::StatusOr<Result> Delete(Session& session, const statement::Delete& erase);
-absl::StatusOr<Result> Update(Session& session, const statement::Update& update);
+absl::StatusOr<Result> DeleteRows(Session& session, const statement::Delete& erase);
+absl::StatusOr<Result> UpdateRows(Session& session, const statement::Update& update);
 
 }  // namespace viva

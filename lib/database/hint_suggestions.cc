@@ -27,7 +27,7 @@ constexpr double kFurthestSeconds = 10;
 constexpr double kFewestRowsARun = 4;
 
 // A column, or a function of the frame, and what the cache shows of it.
-struct Subject {
+struct Topic {
   std::string name;
   std::string sql;
   TermPtr term;
@@ -36,41 +36,41 @@ struct Subject {
   std::int64_t known = 0;
 };
 
-std::vector<Subject> FindSubjects(const Table& table, const Catalog& catalog,
-                                  const Vocabulary& vocabulary) {
+std::vector<Topic> FindTopics(const Table& table, const Catalog& catalog,
+                              const Vocabulary& vocabulary) {
   std::vector<std::pair<std::string, Expr>> all;
   for (const VirtualColumn& column : table.columns) all.emplace_back(column.name, Col(column.name));
   for (const auto& [name, entry] : catalog.functions)
     all.emplace_back(name, Call(name, {Col("frame")}));
-  std::vector<Subject> subjects;
+  std::vector<Topic> topics;
   std::set<std::string> meanings;
   for (const auto& [name, expression] : all) {
     const absl::StatusOr<TermPtr> term = BindOn(table, expression, vocabulary);
     if (!term.ok() || !IsScalar((*term)->type) || (*term)->is_constant() ||
         !meanings.insert(MeaningOf(*term)).second)
       continue;
-    subjects.push_back({name, ToSql(expression).value_or(name), *term});
+    topics.push_back({name, ToSql(expression).value_or(name), *term});
   }
-  return subjects;
+  return topics;
 }
 
-// Gathers what the cache shows of the subjects, and turns that into hints.
+// Gathers what the cache shows of the topics, and turns that into hints.
 class Evidence {
  public:
-  Evidence(std::vector<Subject> subjects, const Measurements& measurements)
-      : subjects_(std::move(subjects)) {
-    for (std::size_t b = 0; b < subjects_.size(); ++b) {
-      for (std::size_t a = 0; a < subjects_.size(); ++a) {
-        if (MayHelp(subjects_[a].term, subjects_[b].term, measurements)) pairs_.push_back({a, b});
+  Evidence(std::vector<Topic> topics, const Measurements& measurements)
+      : topics_(std::move(topics)) {
+    for (std::size_t b = 0; b < topics_.size(); ++b) {
+      for (std::size_t a = 0; a < topics_.size(); ++a) {
+        if (MayHelp(topics_[a].term, topics_[b].term, measurements)) pairs_.push_back({a, b});
       }
     }
   }
 
-  // The subjects' values, and then the frame, the time and the duration.
+  // The topics' values, and then the frame, the time and the duration.
   step::Evaluate Question(const Table& table) const {
     const Terms stored = ColumnsOf({.columns = FrameColumns(table)});
     step::Evaluate question;
-    for (const Subject& subject : subjects_) question.outputs.push_back(IfKnown(subject.term));
+    for (const Topic& topic : topics_) question.outputs.push_back(IfKnown(topic.term));
     question.outputs.insert(question.outputs.end(),
                             {stored[kFrameSlot], stored[kTimeSlot], stored[kDurationSlot]});
     return question;
@@ -83,13 +83,13 @@ class Evidence {
       if (video != std::exchange(video_, video)) Restart();
       const double time = place[1].data().doubles[row];
       row_seconds_ = {row_seconds_.count + 1, row_seconds_.sum + place[2].data().doubles[row]};
-      for (std::size_t i = 0; i < subjects_.size(); ++i) {
-        Subject& subject = subjects_[i];
-        if (!subject.term->has_call) continue;
-        const Value before = std::exchange(subject.last, batch.columns[i].Get(row));
-        before.is_null() || subject.last.is_null() ? subject.runs.Restart()
-                                                   : subject.runs.Add(time, before != subject.last);
-        subject.known += !subject.last.is_null();
+      for (std::size_t i = 0; i < topics_.size(); ++i) {
+        Topic& topic = topics_[i];
+        if (!topic.term->has_call) continue;
+        const Value before = std::exchange(topic.last, batch.columns[i].Get(row));
+        before.is_null() || topic.last.is_null() ? topic.runs.Restart()
+                                                 : topic.runs.Add(time, before != topic.last);
+        topic.known += !topic.last.is_null();
       }
       for (auto& [a, b, seen] : pairs_) {
         const Column& left = batch.columns[a];
@@ -112,7 +112,7 @@ class Evidence {
     for (const Pair& pair : pairs_) {
       if (std::optional<Suggestion> found = Relate(pair)) all.push_back(*std::move(found));
     }
-    for (const Subject& b : subjects_) {
+    for (const Topic& b : topics_) {
       // In tenths, and rounded down.
       const double seconds = std::floor(10 * b.runs.shortest() + kTimeSlack) / 10;
       const double rows_a_run = seconds / row_seconds_.value_or(1);
@@ -143,7 +143,7 @@ class Evidence {
            CallsIn({a, b}).size() > CallsIn({a}).size() && cost(a) <= cost(b);
   }
 
-  static HintEntry Entry(Hint::Kind kind, const Subject* a, const Subject& b, double seconds) {
+  static HintEntry Entry(Hint::Kind kind, const Topic* a, const Topic& b, double seconds) {
     const std::string word(kHintKinds.at(static_cast<std::size_t>(kind)));
     return {.name = absl::StrCat(a ? a->name + "_" + absl::AsciiStrToLower(word) : "stable", "_",
                                  b.name),
@@ -161,7 +161,7 @@ class Evidence {
     if (std::min({with_a, with_b, seen.rows() - with_a}) < kFewestRows) return std::nullopt;
     const double share_with_a = static_cast<double>(with_a) / static_cast<double>(seen.rows());
     const auto suggest = [&](Hint::Kind kind, std::optional<double> saving, double seconds = 0) {
-      return Suggestion{Entry(kind, &subjects_[pair.a], subjects_[pair.b], seconds), seen.rows(),
+      return Suggestion{Entry(kind, &topics_[pair.a], topics_[pair.b], seconds), seen.rows(),
                         saving};
     };
     const bool narrows = 1 - share_with_a >= kLeastSaving;
@@ -176,11 +176,11 @@ class Evidence {
   }
 
   void Restart() {
-    for (Subject& subject : subjects_) subject.last = {};
+    for (Topic& topic : topics_) topic.last = {};
     for (Pair& pair : pairs_) pair.seen.Restart();
   }
 
-  std::vector<Subject> subjects_;
+  std::vector<Topic> topics_;
   std::vector<Pair> pairs_;
   std::int64_t video_ = 0;
   Mean row_seconds_;
@@ -193,9 +193,9 @@ absl::StatusOr<Result> SuggestHints(Session& session, const statement::SuggestHi
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, suggest.table));
   QueryContext context = session.ContextFor(catalog);
-  Evidence evidence(FindSubjects(*table, *catalog,
-                                 session.VocabularyFor(*catalog, FunctionCatalog::Use::kCheckTypes,
-                                                       std::vector{table})),
+  Evidence evidence(FindTopics(*table, *catalog,
+                               session.VocabularyFor(*catalog, FunctionCatalog::Use::kCheckTypes,
+                                                     std::vector{table})),
                     context.measurements);
   RETURN_IF_ERROR(
       RunOver(*table, evidence.Question(*table), std::nullopt, context, [&](const Batch& batch) {

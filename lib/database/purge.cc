@@ -239,7 +239,7 @@ absl::StatusOr<std::vector<Video>> FindDeleted(Session& session, const Catalog& 
 }
 
 absl::StatusOr<Result> PurgeRows(Session& session, const Table& table, const Query& rows) {
-  ASSIGN_OR_RETURN(const Result deleted, Delete(session, {rows}));
+  ASSIGN_OR_RETURN(const Result deleted, DeleteRows(session, {rows}));
   Erasure erasure(session);
   erasure.counts.rows = deleted.Get(0, 0).As<std::int64_t>();
   return erasure.Run(

@@ -181,7 +181,7 @@ absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, 
   }
 }
 
-absl::StatusOr<Result> Insert(Session& session, const statement::Insert& insert) {
+absl::StatusOr<Result> InsertRows(Session& session, const statement::Insert& insert) {
   ASSIGN_OR_RETURN(const Snapshot snapshot, TakeSnapshot(session, insert.rows));
   const std::shared_ptr<const Catalog>& catalog = snapshot.catalog;
   ASSIGN_OR_RETURN(const Table* table, FindTable(*catalog, insert.table));

@@ -11,6 +11,6 @@ namespace viva {
 
 absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create);
 absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace);
-absl::StatusOr<Result> Insert(Session& session, const statement::Insert& insert);
+absl::StatusOr<Result> InsertRows(Session& session, const statement::Insert& insert);
 
 }  // namespace viva
