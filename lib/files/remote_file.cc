@@ -67,6 +67,8 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
     std::erase_if(missing, [&](std::int64_t block) {
       return DownloadOf(block) || Kept(block) || cache_.Has(key_, block);
     });
+    // They would be dropped before they were read, and fetched again.
+    if (std::ssize(missing) * kBlockBytes > cache_.most_bytes()) return;
     if (!missing.empty() && !object_->serves_ranges) {
       Start({.next = 0, .end = blocks_});
       return;

@@ -166,9 +166,11 @@ Recorder::Recorder(Options options) : options_(std::move(options)) {
 }
 
 absl::Status Recorder::Run(const std::stop_token& stop) {
+  // A named pipe that has no reader for a moment would break under its next sender.
+  std::unique_ptr<LiveInput> last_pipe;
   for (double wait = kFirstRetrySeconds; !stop.stop_requested();
        wait = std::min(2 * wait, kLastRetrySeconds)) {
-    const auto input = LiveInput::Open(options_.source, options_.timeout_seconds, stop);
+    auto input = LiveInput::Open(options_.source, options_.timeout_seconds, stop);
     absl::Status status = input.status();
     if (input.ok()) {
       Tell([&] {
@@ -179,6 +181,7 @@ absl::Status Recorder::Run(const std::stop_token& stop) {
       status = connection.Run();
       if (status.ok() && (*input)->is_finite()) return status;
       if (connection.has_written()) wait = kFirstRetrySeconds;
+      if (!IsUrl(options_.source)) last_pipe = *std::move(input);
     }
     if (options_.source.starts_with("pipe:") || (!status.ok() && status.code() != kMediaError))
       return status;

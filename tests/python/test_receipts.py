@@ -44,9 +44,8 @@ def edit(path, script):
 def test_it_says_where_the_number_came_from(db, video):
     text = db.sql(QUERY).receipt
     receipt = json.loads(text)
-    assert (
-        len(text) < 1200 and receipt["query"] == QUERY and receipt["guarantee"]["kind"] == "exact"
-    )
+    assert receipt["query"] == "SELECT count(*) FROM t WHERE (((n % 2) = 0) AND (time < 3))"
+    assert len(text) < 1200 and receipt["guarantee"]["kind"] == "exact"
     assert receipt["catalog"]["version"] == db.show_versions()[-1][0]
     [listed], [function] = receipt["videos"], receipt["functions"]
     assert listed["sha256"] == hashlib.sha256(video.read_bytes()).hexdigest()
@@ -201,11 +200,12 @@ def test_a_recording_holds_as_it_grows(db, tape):
     assert not db.verify(receipt)
 
 
-def test_real_models_agree_with_themselves(face_models, man, packages):
-    man.create_model("resnet", f"hf://{RESNET}")
-    result = man.sql("SELECT resnet(frame)[1].label, face_detection(frame) FROM t")
+def test_real_models_agree_with_themselves(face_models, db, carphone, packages):
+    db.ingest("man", carphone, fps=2)
+    db.create_model("resnet", f"hf://{RESNET}")
+    result = db.sql("SELECT resnet(frame)[1].label, face_detection(frame) FROM man")
     receipt = json.loads(result.receipt)
-    versions = {version for _, _, _, version, _ in man.show_models()}
+    versions = {version for _, _, _, version, _ in db.show_models()}
     assert {function["version"] for function in receipt["functions"]} == versions
-    report = man.verify(receipt, sample=3)
+    report = db.verify(receipt, sample=3)
     assert report and not report.unchecked, report

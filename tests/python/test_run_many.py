@@ -1,5 +1,6 @@
 """Several queries at once, beside each on its own."""
 
+import shutil
 from collections import Counter
 
 import pytest
@@ -36,14 +37,15 @@ def test_ten_functions_decode_and_read_what_one_does(counted):
     assert total(together, "bytes_fetched") <= 1.2 * alone[0].stats.bytes_fetched
 
 
-def test_they_fetch_once_even_with_no_block_cache(s3):
-    with viva.connect(video_cache_bytes=0) as db:
+def test_they_fetch_once_what_the_block_cache_cannot_hold(s3, tmp_path):
+    with viva.connect(video_cache=tmp_path / "blocks", video_cache_bytes=8 << 20) as db:
         db.ingest("t", "s3://videos/long.mp4", fps=1)
         queries = [f"{query} AND time < 60" for query in ten_queries(db)]
         one = db.sql(queries[0])
         db.drop_cache()
+        shutil.rmtree(tmp_path / "blocks")
         together = db.run_many(queries)
-        assert 0 < total(together, "bytes_fetched") <= 1.2 * one.stats.bytes_fetched
+        assert 8 << 20 < total(together, "bytes_fetched") <= 1.2 * one.stats.bytes_fetched
         assert total(together, "frames_decoded") <= 1.2 * one.stats.frames_decoded
 
 

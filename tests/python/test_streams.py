@@ -235,7 +235,7 @@ def test_retention_erases_all_but_what_its_condition_holds(db, tape):
     assert erased["cached results"] == 240 - len(kept)
     after = file_of(db).read_bytes()
     assert after.count(0) >= erased["bytes of recordings"] > 0.8 * len(before)
-    assert db.show_retention().rows() == [("door", 7 * 86400, "n IN (30, 40, 200)")]
+    assert db.show_retention().rows() == [("door", 7 * 86400, "(n IN (30, 40, 200))")]
     with pytest.raises(viva.QueryError, match="retention reads it"):
         db.drop_column("door", "n")
 
