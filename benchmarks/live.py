@@ -3,11 +3,14 @@
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import av
 import psutil
 from harness import ffmpeg, record, sample
 from senders import sending, to_rtsp, wait_until
@@ -22,37 +25,40 @@ OVERLOAD_SECONDS = 300
 
 
 def make_tape(path: Path) -> Path:
-    """720p street footage, as a camera encodes it. It is black for 0.4 s in each 1.68 s."""
-    blink = "drawbox=c=black:t=fill:enable='lt(mod(n,42),10)'"
-    codec = (
-        f"-c:v libx264 -preset veryfast -tune zerolatency -g {RATE * GOP_SECONDS} -sc_threshold 0"
-    )
-    ffmpeg(
-        "-stream_loop -1 -i",
-        sample("bikes.mp4"),
-        f"-frames:v 1050 -vf scale=1280:720,{blink}",
-        codec,
-        path,
-    )
+    """720p street footage, as a camera encodes it. It goes black at every phase of a GOP."""
+    blink = "drawbox=c=black:t=fill:enable='gte(mod(n,103),93)'"
+    codec = f"-preset veryfast -tune zerolatency -g {RATE * GOP_SECONDS} -sc_threshold 0"
+    frames = f"-frames:v 2650 -vf scale=1280:720,{blink} -c:v libx264"
+    ffmpeg("-stream_loop -1 -i", sample("bikes.mp4"), frames, codec, path)
     return path
 
 
+def is_black(frame: Any) -> bool:
+    return bool(frame[::40, ::40].max() < 30)
+
+
+def watch_for_ends(url: str) -> list[float]:
+    """When a second viewer, which knows nothing of VIVA, sees the picture come back."""
+    with av.open(url, options={"rtsp_transport": "tcp"}) as live:
+        seen = ((is_black(x.to_ndarray()[: x.height]), time.time()) for x in live.decode(video=0))
+        return [when for (was, _), (still, when) in pairwise(seen) if was and not still]
+
+
 def latency(tape: Path, url: str) -> None:
-    """The sender paces itself by its own clock, which starts no sooner than its process does."""
-    delays: list[float] = []
-    with viva.connect() as db:
-        db.register_function("is_black", lambda frame: frame[::40, ::40].max() < 30, returns=bool)
-        db.create_stream("door", url, fps=RATE / 5)
-        events = db.subscribe("SELECT time_window, max(timestamp) FROM door WHERE is_black(frame)")
-        with sending(tape, to_rtsp(url)) as sender:
-            while sender.poll() is None:
-                for _, last_seen in events.next(0.5) or ():
-                    ended = last_seen.replace(tzinfo=UTC).timestamp() + 5 / RATE
-                    delays.append(time.time() - ended)
+    arrivals: list[float] = []
+    with viva.connect() as db, ThreadPoolExecutor() as viewer, sending(tape, to_rtsp(url)):
+        db.function(is_black)
+        stream = db.create_stream("door", url, fps=RATE / 5)
+        events = db.subscribe("SELECT time_window FROM door WHERE is_black(frame)")
+        wait_until(lambda: stream.is_connected)
+        ends = viewer.submit(watch_for_ends, url)
+        while not ends.done():
+            arrivals += [time.time() for _ in events.next(0.5) or ()]
+    delays = [arrival - end for arrival, end in zip(arrivals, ends.result(), strict=True)]
     print(f"\n{len(delays)} events: median {median(delays):.2f} s, worst {max(delays):.2f} s")
     record(
-        "Live",
-        "worst delay to a GOP plus a second",
+        "Live video",
+        "a delay of a GOP plus a second",
         max(delays) / (GOP_SECONDS + 1),
         1,
         at_most=True,
@@ -87,8 +93,12 @@ def overload(tape: Path, url: str, seconds: float) -> None:
     delays, memory = ([max(x[field] for x in fifth) for fifth in fifths] for field in (1, 2))
     print("  worst delay by fifth, s:", *(f"{x:.1f}" for x in delays))
     print("  memory by fifth, MB:", *(f"{x / 1e6:.0f}" for x in memory))
-    record("Live", "overloaded, last delay to second", delays[-1] / delays[1], 1.1, at_most=True)
-    record("Live", "overloaded, last memory to second", memory[-1] / memory[1], 1.1, at_most=True)
+    record(
+        "Overloaded", "the delay of the second minute", delays[-1] / delays[1], 1.1, at_most=True
+    )
+    record(
+        "Overloaded", "the memory of the second minute", memory[-1] / memory[1], 1.1, at_most=True
+    )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class Subscriber {
                                              const RunOptions& options);
   absl::Status Acknowledge();
   absl::Status Close(bool is_dealt_with);
-  bool is_over() const { return is_over_; }
+  bool is_over() const { return is_over_ || closing_.stop_requested(); }
   Stats stats() const;
 
  private:
