@@ -86,7 +86,8 @@ absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::Resul
 }  // namespace
 
 absl::StatusOr<std::string> Result::Receipt(const RunOptions& options) const {
-  if (!data_->asked) return QueryError("only the result of a SELECT has a receipt");
+  if (!data_->asked)
+    return QueryError("only the result of a SELECT has a receipt, and no subscription's update");
   const std::shared_ptr<Engine> engine = data_->engine.lock();
   if (!engine) return StorageError("the database is closed");
   return engine->Run(options, [&](Session& session) { return WriteReceipt(session, *data_); });

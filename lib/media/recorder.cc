@@ -109,7 +109,7 @@ class Recorder::Connection {
     if (!fragmenter_) return absl::OkStatus();
     absl::StatusOr<std::optional<Fragmenter::Cut>> cut = fragmenter_->Finish(next);
     if (!cut.ok()) Warn(absl::StrCat("some of it is left out, since ", cut.status().message()));
-    absl::Status status = cut.ok() && *cut ? Write(**std::move(cut), is_last) : absl::OkStatus();
+    absl::Status status = cut.ok() && *cut ? Write(**cut, is_last) : absl::OkStatus();
     if (is_last || !cut.ok() || !status.ok()) {
       fragmenter_.reset();
       file_.reset();
@@ -117,7 +117,7 @@ class Recorder::Connection {
     return status;
   }
 
-  absl::Status Write(Fragmenter::Cut cut, bool is_last) {
+  absl::Status Write(Fragmenter::Cut& cut, bool is_last) {
     Fragment& fragment = cut.fragment;
     if (!file_) {
       // A sender may run ahead of the clock, and two of its recordings must not overlap.

@@ -146,7 +146,10 @@ SourceNode QueryParser::ParseEvents() {
     events.subqueries = {SharedNodeOf(ParseQuery())};
     tokens_.Expect(")");
   } else {
-    events.subqueries = {SharedNodeOf(Query::Table(ParseTableArgument()))};
+    SourceNode table{.position = tokens_.Peek().position};
+    table.table = ParseTableArgument();
+    ParseNarrowing(table);
+    events.subqueries = {SharedNodeOf(internal::MakeQuery({.from = {std::move(table)}}))};
   }
   while (tokens_.Accept(",")) events.rows[0].push_back(ParseArgument());
   tokens_.Expect(")");

@@ -136,6 +136,10 @@ class Subscription:
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
         self._close(kind is None)
 
+    def __repr__(self) -> str:
+        state = self._error or ("over" if self.is_over else "open")
+        return f"<Subscription: {state}; {self.stats.calls.total():,} calls>"
+
     def _close(self, is_dealt_with: bool) -> None:
         with self._lock:
             self._is_closing = True

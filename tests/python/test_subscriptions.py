@@ -139,6 +139,23 @@ def test_windows_of_rows_and_of_the_latest_seconds(db, feed, tape):
     assert len(db.sql("SELECT * FROM (VALUES (1)) v LEFT JOIN door [ROWS 4] d ON true")) == 4
 
 
+def test_crossings_are_counted_window_by_window(db, feed):
+    def car(frame) -> list[viva.Detection]:
+        left = number_in(frame) % 60 / 75
+        return [viva.Detection("car", 0.9, (left, 0.2, left + 0.2, 0.5))]
+
+    db.function(car)
+    query = "SELECT time, direction FROM crossings(door {}, car(frame), [[0.5, 0], [0.5, 1]])"
+    subscription = db.subscribe(query.format("[RANGE 3 SECONDS SLIDE 1 SECOND]"), max_delay=None)
+    updates = []
+    for _ in range(6):
+        feed.send(3)
+        updates += drain(subscription)
+    feed.finish()
+    found, recorded = set(rows_of([*updates, *subscription])), db.sql(query.format(""))
+    assert sorted(found) == recorded.rows() and len(found) == 4 and not recorded.stats.calls
+
+
 def test_sample_is_a_fixed_share_and_spares_the_rest(counted, blanks):
     counted.ingest("long", blanks(100))
     tenth, half = (
