@@ -60,30 +60,13 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
     return next - offset;
   }
 
+  // Blocks beyond what the cache holds would be dropped before they were read, and fetched again.
   void WillRead(const std::vector<ByteRange>& ranges) const override {
-    if (!object_.ok()) return;
-    const std::scoped_lock lock(choosing_);
-    std::vector<std::int64_t> missing = BlocksOf(ranges);
-    std::erase_if(missing, [&](std::int64_t block) {
-      return DownloadOf(block) || Kept(block) || cache_.Has(key_, block);
-    });
-    // They would be dropped before they were read, and fetched again.
-    if (std::ssize(missing) * kBlockBytes > cache_.most_bytes()) return;
-    if (!missing.empty() && !object_->serves_ranges) {
-      Start({.next = 0, .end = blocks_});
-      return;
-    }
-    for (std::size_t first = 0, end = 1; first < missing.size(); first = end++) {
-      while (end < missing.size() && missing[end] == missing[end - 1] + 1 &&
-             end - first < kBlocksARequest) {
-        ++end;
-      }
-      Start({.next = missing[first], .end = missing[end - 1] + 1});
-    }
+    RequestMissing(ranges, cache_.most_bytes() / kBlockBytes);
   }
 
   absl::Status Fetch(const std::vector<ByteRange>& ranges) const override {
-    WillRead(ranges);
+    RequestMissing(ranges, blocks_);
     for (const std::int64_t block : BlocksOf(ranges)) {
       if (const auto download = DownloadOf(block)) RETURN_IF_ERROR(Await(*download, block));
       if (!object_.ok() && !cache_.Has(key_, block)) return object_.status();
@@ -110,6 +93,28 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
     std::ranges::sort(blocks);
     blocks.erase(std::ranges::unique(blocks).begin(), blocks.end());
     return blocks;
+  }
+
+  // Does nothing if more than `most_blocks` are missing.
+  void RequestMissing(const std::vector<ByteRange>& ranges, std::int64_t most_blocks) const {
+    if (!object_.ok()) return;
+    const std::scoped_lock lock(choosing_);
+    std::vector<std::int64_t> missing = BlocksOf(ranges);
+    std::erase_if(missing, [&](std::int64_t block) {
+      return DownloadOf(block) || Kept(block) || cache_.Has(key_, block);
+    });
+    if (std::ssize(missing) > most_blocks) return;
+    if (!missing.empty() && !object_->serves_ranges) {
+      Start({.next = 0, .end = blocks_});
+      return;
+    }
+    for (std::size_t first = 0, end = 1; first < missing.size(); first = end++) {
+      while (end < missing.size() && missing[end] == missing[end - 1] + 1 &&
+             end - first < kBlocksARequest) {
+        ++end;
+      }
+      Start({.next = missing[first], .end = missing[end - 1] + 1});
+    }
   }
 
   // The request that will yet bring the block, if there is one.

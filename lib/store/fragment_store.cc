@@ -1,5 +1,6 @@
 #include "store/fragment_store.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/time/clock.h"
@@ -109,7 +110,11 @@ absl::Status FragmentStore::Erase(std::int64_t segment, const Fragments& fragmen
   for (const Fragment& fragment : fragments)
     RETURN_IF_ERROR(db_.Run("DELETE FROM fragments WHERE segment = ? AND first_frame = ?",
                             {segment, fragment.first_frame}));
-  return absl::OkStatus();
+  if (std::ranges::none_of(fragments, &Fragment::is_last)) return absl::OkStatus();
+  // The recording must not seem to go on.
+  return db_.Run(
+      "UPDATE fragments SET is_last = 1 WHERE id = (SELECT max(id) FROM fragments WHERE segment = ?)",
+      {segment});
 }
 
 }  // namespace viva
