@@ -18,7 +18,7 @@ std::string SampledIn(const Video& video, const std::set<std::int64_t>& handles)
        frame != handles.end() && FromHandle(*frame).video_id == video.id;) {
     const std::int64_t first = *frame;
     std::int64_t last = first;
-    while (++frame != handles.end() && *frame == last + 1) ++last;
+    for (++frame; frame != handles.end() && *frame == last + 1; ++frame) ++last;
     absl::StrAppend(&text, text.empty() ? "" : ",", FromHandle(first).frame_number);
     if (last > first) absl::StrAppend(&text, "-", FromHandle(last).frame_number);
   }

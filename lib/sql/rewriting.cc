@@ -23,8 +23,9 @@ class Rewriting {
       const absl::StatusOr<bool> own =
           rewriter_.query && status_.ok() ? rewriter_.query(node) : false;
       status_.Update(own.status());
-      queries_[query] =
-          changed || own.value_or(false) ? SharedNodeOf(MakeQuery(std::move(node))) : query;
+      queries_[query] = query;
+      if (changed || own.value_or(false))
+        queries_[query] = SharedNodeOf(MakeQuery(std::move(node)));
     }
     const QueryNode* given = query.get();
     query = queries_.at(query);

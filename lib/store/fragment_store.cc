@@ -113,7 +113,8 @@ absl::Status FragmentStore::Erase(std::int64_t segment, const Fragments& fragmen
   if (std::ranges::none_of(fragments, &Fragment::is_last)) return absl::OkStatus();
   // The recording must not seem to go on.
   return db_.Run(
-      "UPDATE fragments SET is_last = 1 WHERE id = (SELECT max(id) FROM fragments WHERE segment = ?)",
+      "UPDATE fragments SET is_last = 1 WHERE id = (SELECT max(id) FROM fragments WHERE segment = "
+      "?)",
       {segment});
 }
 
