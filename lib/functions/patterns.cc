@@ -64,13 +64,13 @@ Binding Matches(RE2::Anchor anchor) {
 }
 
 Found Extract(Text text, Text regex, std::int64_t group) {
-  std::array<Text, 10> groups;
+  std::array<absl::string_view, 10> groups;
   if (group < 0 || group >= std::ssize(groups))
     return QueryError("a group's number must lie between 0 and 9");
   ASSIGN_OR_RETURN(const RE2* compiled, Compile(regex));
   const bool found = compiled->Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(),
                                      static_cast<int>(group) + 1);
-  return std::string(found ? groups[group] : "");
+  return found ? std::string(groups[group]) : "";
 }
 
 Found ReplaceMatches(Text text, Text regex, Text replacement, Text options) {

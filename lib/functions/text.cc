@@ -92,7 +92,8 @@ Made Pad(Text text, Int length, Text filler) {
 
 std::vector<Text> Split(Text text, Text separator) {
   if (text.empty()) return {text};
-  return separator.empty() ? Characters(text) : std::vector<Text>(absl::StrSplit(text, separator));
+  return separator.empty() ? Characters(text)
+                           : std::vector<Text>(absl::StrSplit(text, absl::ByString(separator)));
 }
 
 Text SplitPart(Text text, Text separator, Int place) {

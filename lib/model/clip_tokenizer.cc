@@ -54,8 +54,8 @@ std::vector<int> ClipTokenizer::Encode(std::string_view text) const {
   static const RE2 kWord(R"(('s|'t|'re|'ve|'m|'ll|'d|\pL+|\pN|[^\s\v\x{85}\pZ\pL\pN]+))");
   const std::string normalised = Normalised(text);
   std::vector<int> tokens = {start_};
-  std::string_view word;
-  for (std::string_view rest = normalised;
+  absl::string_view word;
+  for (absl::string_view rest = normalised;
        tokens.size() < length_ && RE2::FindAndConsume(&rest, kWord, &word);) {
     std::ranges::copy(EncodeWord(word), std::back_inserter(tokens));
   }

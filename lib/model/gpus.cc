@@ -45,8 +45,8 @@ std::string_view WhyNoGpu() {
 
 absl::StatusOr<Gpus> ChooseGpus(std::string_view device) {
   std::string kind;
-  std::optional<int> only;
-  if (!RE2::FullMatch(device, R"(auto|cpu|(cuda)(?::(\d{1,3}))?)", &kind, &only))
+  std::string number;
+  if (!RE2::FullMatch(device, R"(auto|cpu|(cuda)(?::(\d{1,3}))?)", &kind, &number))
     return QueryError(R"(device must be "auto", "cpu", "cuda" or one like "cuda:0", not ")", device,
                       "\"");
   if (device == "cpu") return Gpus();
@@ -55,6 +55,7 @@ absl::StatusOr<Gpus> ChooseGpus(std::string_view device) {
     return QueryError("device \"", device, "\" needs a GPU, and VIVA can use none: ", reason);
   }
   const int count = static_cast<int>(at::getNumGPUs());
+  const auto only = number.empty() ? std::nullopt : std::optional(std::stoi(number));
   if (only >= count) return QueryError("there is no device \"", device, "\": CUDA finds ", count);
   Gpus gpus;
   for (int index = 0; index < count; ++index) {

@@ -34,7 +34,7 @@ nlohmann::json OptionAsJson(const Value& value) {
 }
 
 // The values of a dict, or the elements of a list, in JSON or as Python prints them.
-std::vector<std::string> LabelsIn(std::string_view names) {
+std::vector<std::string> LabelsIn(absl::string_view names) {
   static const RE2 kQuoted(R"re(('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*(:?))re");
   std::vector<std::string> labels;
   std::string quoted;

@@ -12,9 +12,10 @@ using Networks = NetworkPool<cv::dnn::Net>;
 Tensor Copy(const cv::Mat& output) {
   cv::Mat floats;
   output.convertTo(floats, CV_32F);
-  const cv::MatShape shape = floats.shape();
   const float* values = floats.ptr<float>();
-  return {{shape.begin(), shape.end()}, {values, values + floats.total()}};
+  Tensor tensor{.values = {values, values + floats.total()}};
+  for (int axis = 0; axis < floats.dims; ++axis) tensor.shape.push_back(floats.size[axis]);
+  return tensor;
 }
 
 std::vector<Tensor> Forward(cv::dnn::Net& network, const cv::Mat& input, const std::string& name) {

@@ -91,7 +91,7 @@ struct Converter {
   if (status.code() == kFunctionError) name = "FunctionError";
   if (status.code() == kStorageError) name = "StorageError";
   const py::object message =
-      py::bytes(status.message()).attr("decode")("utf-8", "backslashreplace");
+      py::bytes(std::string(status.message())).attr("decode")("utf-8", "backslashreplace");
   py::set_error(py::module_::import("viva._errors").attr(name), message);
   throw py::error_already_set();
 }
