@@ -169,10 +169,27 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     return taken + std::max(Threads() * evaluation_->batch_size, rows_computed_ / 4);
   }
 
+  std::size_t Unclaimed() const {
+    std::size_t rows = 0;
+    for (const auto& job : jobs_) rows += job->unclaimed;
+    return rows;
+  }
+
+  // A round of a search may have too few rows to give each core a batch. Smaller batches then beat
+  // idle cores, unless their calls would take turns anyway.
+  std::size_t ShareOfACore() const {
+    const bool takes_turns = std::ranges::any_of(evaluation_->calls(), [](const TermPtr& call) {
+      const Signature& signature = call->function->signature();
+      return signature.batch_size > 1 && (!signature.thread_safe || signature.on_gpu);
+    });
+    const std::size_t idle =
+        takes_turns || cores_ || evaluation_->courier ? 1 : Threads() - running_;
+    return (Unclaimed() + idle - 1) / idle;
+  }
+
   // Trips get shorter towards the end, so that all workers finish together.
   std::size_t RowsATrip(const Task& task) const {
-    double unclaimed = 0;
-    for (const auto& job : jobs_) unclaimed += static_cast<double>(job->unclaimed);
+    const auto unclaimed = static_cast<double>(Unclaimed());
     double a_row =
         evaluation_->seconds_sent() / static_cast<double>(std::max(rows_computed_, std::size_t{1}));
     for (const TermPtr& call : rows_computed_ == 0 ? evaluation_->calls() : Terms())
@@ -226,7 +243,7 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     if (task == tasks.size() || job.claims[task].next >= Reach(job)) return std::nullopt;
 
     Step step{job.claims[task].next, job.claims[task].next, task, task};
-    std::size_t room = RowsAStep(tasks[task]);
+    std::size_t room = std::min(RowsAStep(tasks[task]), ShareOfACore());
     do {
       Progress::Claim& claim = job.claims[step.end_task];
       const Task& next = tasks[step.end_task++];

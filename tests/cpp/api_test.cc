@@ -218,6 +218,24 @@ TEST_CASE_METHOD(Fixture, "A stop returns while a call is still running, and all
   CHECK(rest.stats().cached.at("stuck") >= 9);
 }
 
+TEST_CASE_METHOD(Fixture, "Few rows are shared between the cores, unless the calls take turns") {
+  for (const bool is_thread_safe : {true, false}) {
+    std::atomic<int> batches = 0;
+    const auto zeros = [&](const std::vector<Arguments>& rows) {
+      ++batches;
+      return std::vector<Value>(rows.size(), 0);
+    };
+    REQUIRE(db.RegisterFunction("zero", {.version = std::to_string(is_thread_safe),
+                                         .parameters = {{"frame"}},
+                                         .returns = Type::BigInt(),
+                                         .call_batch = zeros,
+                                         .thread_safe = is_thread_safe})
+                .ok());
+    REQUIRE(db.Sql("SELECT zero(frame) FROM t WHERE frame_number < 10")->size() == 10);
+    CHECK((batches > 1) == is_thread_safe);
+  }
+}
+
 TEST_CASE_METHOD(Fixture, "Threads query, fail, stop early and change the catalog side by side") {
   constexpr int kRounds = 20;
   REQUIRE(db.RegisterFunction("plus", {.version = "1",
