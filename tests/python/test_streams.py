@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import start_python
+from conftest import RESNET, start_python
 from footage import H264, HEVC, ffmpeg, make_clip, number_in
 from senders import GOP, Feed, rows_of, sending, to_rtsp, wait_until
 
@@ -111,6 +111,22 @@ def test_over_rtsp_a_subscription_equals_the_query_and_a_drop_is_mended(db, rtsp
     assert len(db.sql("SELECT * FROM videos(door)")) >= 2 and len(updates) >= 3
     whole = [row for row in recorded if row[1] == 30]
     assert whole and all(w.end - w.start == pytest.approx(1.2, abs=0.01) for w, _ in whole)
+
+
+def test_a_real_model_follows_real_footage_over_rtsp(db, rtsp, bikes):
+    db.create_model("scene", f"hf://{RESNET}")
+    stream = db.create_stream("street", url := f"{rtsp}/street", fps=2)
+    query = "SELECT time_window, scene(frame)[1].label FROM street"
+    updates = []
+    subscription = db.subscribe(query, updates.append, from_start=True, max_delay=None)
+    with sending(bikes, to_rtsp(url), loops=-1):
+        wait_until(lambda: stream.frames >= 200)
+        stream.stop()
+    subscription.wait()
+    db.drop_cache()
+    recorded = db.sql(query)
+    assert rows_of(updates) == recorded.rows() and len({label for _, label in recorded}) >= 2
+    assert subscription.stats.calls == recorded.stats.calls and recorded.stats.calls["scene"] >= 10
 
 
 def test_udp(db, tape):
