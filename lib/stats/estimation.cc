@@ -13,8 +13,6 @@
 namespace viva {
 namespace {
 
-// A round adds about one part in so many to a stratum's draws, which is the most that it wastes.
-constexpr std::size_t kRoundsToDouble = 32;
 constexpr std::size_t kMostForecasts = 4;  // Each costs passes over all rows.
 
 using Key = std::pair<std::uint32_t, std::uint32_t>;  // A group and a measure.

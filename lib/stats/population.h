@@ -13,6 +13,9 @@ namespace viva {
 
 using RowNumbers = std::vector<std::uint32_t>;
 
+// A round adds about one part in so many to the draws so far, which is the most that it wastes.
+constexpr std::size_t kRoundsToDouble = 32;
+
 // Something that is known of the rows for free, and may predict their outcomes. No guarantee
 // depends on whether it does.
 struct Clue {

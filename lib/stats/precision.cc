@@ -52,7 +52,6 @@ class PrecisionSelection final : public Selection {
   }
 
   RowNumbers Propose(std::size_t fewest) override {
-    constexpr std::size_t kRoundsToDouble = 32;
     const std::size_t wanted = std::max<std::size_t>({fewest, tested_.size() / kRoundsToDouble, 1});
     proposed_.clear();
     while (proposed_.empty() && !IsDone()) {
