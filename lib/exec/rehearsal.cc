@@ -5,7 +5,6 @@
 #include <numbers>
 #include <utility>
 
-#include "core/bytes.h"
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/tactics.h"
@@ -18,48 +17,6 @@ namespace {
 using Kind = Term::Kind;
 using Policy = Inference::Policy;
 
-// Makes up a condition's values. Like real ones they come in runs, and are the same each time.
-class Guesser {
- public:
-  Guesser(const std::string& id, Mean earlier, std::shared_ptr<const Catalog> catalog)
-      : quirk_(std::ldexp(ByteReader(id).Get<std::uint32_t>(), -32)),
-        evidence_(earlier),
-        catalog_(std::move(catalog)) {}
-
-  void Learn(const Column& cached) {
-    const std::vector<std::uint8_t>& valid = cached.data().valid;
-    evidence_.count += static_cast<double>(valid.empty() ? cached.size() : CountSet(valid));
-    evidence_.sum += static_cast<double>(CountSet(cached.Truths()));
-  }
-
-  // `frames` may be null.
-  Column Guess(const Column* frames, std::size_t size) {
-    constexpr double kLongestPeriod = 1800;  // Frames, which is about a minute.
-    constexpr double kFewestPeriods = 8;     // In a video.
-    if (!rate_) rate_ = (evidence_.sum + 0.5) / (evidence_.count + 1);
-    std::vector<std::uint8_t> truths(size);
-    for (std::size_t row = 0; row < size; ++row) {
-      const FrameRef frame = frames ? FromHandle(frames->data().ints[row]) : FrameRef{++rows_};
-      const Video* video = frames ? catalog_->FindVideo(frame.video_id) : nullptr;
-      const double period =
-          std::clamp(video ? static_cast<double>(video->segment.frames) / kFewestPeriods : 1, 1.0,
-                     kLongestPeriod);
-      const double turns = (static_cast<double>(frame.frame_number) / period +
-                            static_cast<double>(frame.video_id) * std::numbers::phi) *
-                           (1 + quirk_);
-      truths[row] = turns - std::floor(turns) < *rate_;
-    }
-    return Column({.type = Type::Boolean(), .size = size, .bools = std::move(truths)});
-  }
-
- private:
-  double quirk_;  // From 0 to 1. It keeps two conditions out of step.
-  Mean evidence_;
-  std::shared_ptr<const Catalog> catalog_;
-  std::optional<double> rate_;
-  std::int64_t rows_ = 0;
-};
-
 // Keeps whole blocks of neighbouring rows, so that GOPs and hints behave as they do on all.
 class Thinned final : public Operator {
  public:
@@ -69,7 +26,6 @@ class Thinned final : public Operator {
           std::shared_ptr<Tally> tally)
       : scan_(std::move(scan)),
         rows_(rows),
-
         share_(is_unbroken ? 1 : most_rows / rows),
         most_rows_(is_unbroken ? most_rows : rows),
         tally_(std::move(tally)) {}
@@ -179,19 +135,26 @@ class Rehearsal::Caster {
   }
 
   TermPtr Guessed(const TermPtr& real, const TermPtr& recast, const std::string& rate_key) const {
-    const auto guesser =
-        std::make_shared<Guesser>(real->id, context_.measurements.Rate(rate_key), context_.catalog);
+    std::shared_ptr<Guesser>& guesser = rehearsal_.guessers_[real->id + rate_key];
+    if (!guesser) {
+      guesser = std::make_shared<Guesser>(real->id, context_.measurements.Rate(rate_key),
+                                          context_.catalog);
+    }
     const auto learn = [guesser](std::span<const Column> args, std::size_t, Faults&) {
-      guesser->Learn(args[0]);
+      guesser->Learn(args[0], args.size() > 1 ? &args[1] : nullptr);
       return args[0];
     };
     const auto guess = [guesser](std::span<const Column> args, std::size_t size, Faults&) {
       return guesser->Guess(args.size() > 1 ? &args[1] : nullptr, size);
     };
-    Terms args = {Forgiving(recast)};
-    if (step_.frame_slot) args.push_back(InputTerm(*step_.frame_slot, {"frame", Type::Image()}));
-    return InferTerm(ScalarTerm("guess", Type::Boolean(), std::move(args), guess),
-                     ScalarTerm("learn", Type::Boolean(), {real}, learn), {Policy::kIfKnown});
+    const auto with_frame = [&](const TermPtr& term) {
+      Terms args = {term};
+      if (step_.frame_slot) args.push_back(InputTerm(*step_.frame_slot, {"frame", Type::Image()}));
+      return args;
+    };
+    return InferTerm(ScalarTerm("guess", Type::Boolean(), with_frame(Forgiving(recast)), guess),
+                     ScalarTerm("learn", Type::Boolean(), with_frame(real), learn),
+                     {Policy::kIfKnown});
   }
 
   Rehearsal& rehearsal_;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "exec/guesser.h"
 #include "exec/operator.h"
 #include "media/frame_reader.h"
 #include "plan/plan.h"
@@ -48,6 +49,8 @@ class Rehearsal {
 
   Options options_;
   std::map<std::string, Role> roles_;
+  // One for each condition, since a search surveys the cache in one step and tests in another.
+  std::map<std::string, std::shared_ptr<Guesser>> guessers_;
 };
 
 // It counts the frames that decoding would take, and gives blank ones.

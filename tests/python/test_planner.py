@@ -144,6 +144,7 @@ def test_explain_runs_nothing_and_counts_what_will_run(t):
     [
         "SELECT time_window FROM t WHERE rare AND common",
         "SELECT time_window FROM t WHERE rare OR common",
+        "SELECT time_window FROM t WHERE rare LIMIT 2",
         "SELECT common FROM t WHERE frame_number % 7 = 0 ORDER BY time DESC LIMIT 20",
         "SELECT count(*) FROM t JOIN (VALUES (50, 60), (80, 81)) v(x, y) ON time BETWEEN x AND y WHERE common",
         "SELECT count(*) FROM t WHERE rare AND common USING HINT steady",
