@@ -11,6 +11,7 @@
 #include "core/column_builder.h"
 #include "core/times.h"
 #include "core/values.h"
+#include "core/vectorized.h"
 
 namespace viva {
 namespace {
@@ -33,7 +34,7 @@ int Order(const T& a, const T& b) {
 
 }  // namespace
 
-Rows RowRange(std::size_t begin, std::size_t end) {
+VIVA_VECTORIZED Rows RowRange(std::size_t begin, std::size_t end) {
   Rows rows(end - begin);
   std::iota(rows.begin(), rows.end(), static_cast<std::uint32_t>(begin));
   return rows;

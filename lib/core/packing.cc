@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/values.h"
+#include "core/vectorized.h"
 
 namespace viva {
 namespace {
@@ -30,7 +31,8 @@ std::size_t WidthOf(std::uint64_t range) {
 }
 
 template <typename Stored, typename T, typename Convert>
-std::vector<T> ReadArray(ByteReader& in, std::size_t size, Convert convert, std::size_t spare = 0) {
+VIVA_VECTORIZED std::vector<T> ReadArray(ByteReader& in, std::size_t size, Convert convert,
+                                         std::size_t spare = 0) {
   const std::string_view bytes = in.Bytes(size * sizeof(Stored));
   if (!in.ok()) return {};
   std::vector<T> numbers(size + spare);
@@ -72,14 +74,16 @@ void PackDoubles(std::span<const double> numbers, Precision precision, std::stri
   }
 }
 
+VIVA_VECTORIZED std::vector<double> FromSteps(std::span<const std::int32_t> steps) {
+  std::vector<double> numbers(steps.size());
+  std::ranges::transform(steps, numbers.begin(), [](std::int32_t n) { return n / kScoreSteps; });
+  return numbers;
+}
+
 std::vector<double> UnpackDoubles(ByteReader& in, std::size_t size, Precision precision) {
-  if (precision == Precision::kSteps) {
-    // In two passes, since only the narrow numbers convert several at a time.
-    const auto steps = ReadInts<std::int32_t>(in, size, std::identity());
-    std::vector<double> numbers(steps.size());
-    std::ranges::transform(steps, numbers.begin(), [](std::int32_t n) { return n / kScoreSteps; });
-    return numbers;
-  }
+  // In two passes, since only the narrow numbers convert several at a time.
+  if (precision == Precision::kSteps)
+    return FromSteps(ReadInts<std::int32_t>(in, size, std::identity()));
   return precision == Precision::kSingle ? ReadArray<float, double>(in, size, std::identity())
                                          : ReadArray<double, double>(in, size, std::identity());
 }
@@ -99,15 +103,19 @@ void PackTexts(const Column& column, std::string& out) {
   PackInts(codes, out);
 }
 
+VIVA_VECTORIZED std::uint32_t GreatestOf(std::span<const std::uint32_t> codes) {
+  std::uint32_t greatest = 0;
+  for (const std::uint32_t code : codes) greatest = std::max(greatest, code);
+  return greatest;
+}
+
 void UnpackTexts(ByteReader& in, Column::Data& data) {
   Dictionary texts;
   for (auto left = in.Get<std::uint32_t>(); left > 0 && in.ok(); --left)
     texts.emplace_back(in.Text());
   if (texts.empty()) texts.emplace_back();
-  const auto last = static_cast<std::uint32_t>(texts.size() - 1);
   data.codes = ReadInts<std::uint32_t>(in, data.size, std::identity());
-  in.Require(
-      std::ranges::count_if(data.codes, [last](std::uint32_t code) { return code > last; }) == 0);
+  in.Require(GreatestOf(data.codes) < texts.size());
   data.dictionary = std::make_shared<const Dictionary>(std::move(texts));
 }
 

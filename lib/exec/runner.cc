@@ -55,7 +55,9 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
     const auto cold = std::ranges::count_if(jobs_, [this](const auto& job) {
       return evaluation_->courier ? job->unclaimed > 0 : !job->claims.empty();
     });
-    return (cold < 2 || (cores_ && HasFreeThread())) && jobs_.size() < 2 * Threads();
+    // Warm jobs are so brief that a few run out before the query's thread has woken to add more.
+    const std::size_t most = std::clamp(warm_jobs_in_a_row_, 2 * Threads(), 8 * Threads());
+    return (cold < 2 || (cores_ && HasFreeThread())) && jobs_.size() < most;
   }
 
   void Submit(Batch input) override {
@@ -275,6 +277,7 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
       for (const Task& task : job.job.tasks()) job.claims.push_back({task.begin});
       job.unclaimed = job.job.pending().size();
     }
+    warm_jobs_in_a_row_ = job.claims.empty() ? warm_jobs_in_a_row_ + 1 : 0;
     if (piece->end > 0) job.pieces[0] = *std::move(piece);
   }
 
@@ -314,6 +317,7 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
   std::size_t running_ = 0;
   std::size_t waiting_ = 0;  // Of those, for a service.
   bool awaited_ = false;
+  std::size_t warm_jobs_in_a_row_ = 0;
   std::size_t rows_computed_ = 0;
   double seconds_per_row_ = 0;
 };

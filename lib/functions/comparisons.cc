@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "core/images.h"
 #include "core/status.h"
+#include "core/vectorized.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
@@ -24,8 +25,8 @@ constexpr unsigned kGreater = 4;
 
 // A column of numbers against a constant that is a number, in a loop that the compiler can widen.
 template <typename T>
-Column AgainstConstant(const Column& column, const std::vector<T>& values, T constant,
-                       unsigned accepted) {
+VIVA_VECTORIZED Column AgainstConstant(const Column& column, const std::vector<T>& values,
+                                       T constant, unsigned accepted) {
   std::vector<std::uint8_t> truths(values.size());
   const bool if_less = accepted & kLess;
   const bool if_equal = accepted & kEqual;

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "core/status.h"
+#include "core/vectorized.h"
 
 namespace viva {
 namespace {
 
 // The entries' values by code. A test mostly holds for one entry, and codes compare many at a time.
-Column Decode(const Column& entries, const Rows& codes) {
+VIVA_VECTORIZED Column Decode(const Column& entries, const Rows& codes) {
   const Rows holding = entries.has_nulls() ? Rows() : RowsWhere(entries.data().bools);
   if (holding.size() != 1) return entries.Take(codes);
   std::vector<std::uint8_t> truths(codes.size());

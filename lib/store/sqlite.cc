@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <system_error>
+#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "core/overloaded.h"
@@ -80,7 +81,11 @@ Sqlite::~Sqlite() {
 
 absl::Status Sqlite::Query(std::string_view sql, Arguments arguments,
                            absl::FunctionRef<void(const Row&)> on_row) {
-  const std::scoped_lock lock(mutex_);
+  // Another thread's read of a chunk is over sooner than this one could sleep and be woken.
+  constexpr int kTriesAwake = 200;
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (int i = 0; i < kTriesAwake && !lock.try_lock(); ++i) std::this_thread::yield();
+  if (!lock) lock.lock();
   sqlite3_stmt*& prepared = prepared_[sql];
   if (!prepared && sqlite3_prepare_v2(connection_, sql.data(), static_cast<int>(sql.size()),
                                       &prepared, nullptr)) {
