@@ -112,6 +112,7 @@ bench: export TQDM_DISABLE := 1
 bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
 	$(PYTHON) benchmarks/variants.py
+	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py
 	$(PYTHON) benchmarks/sitting.py
 	$(PYTHON) benchmarks/scale.py

@@ -1,0 +1,50 @@
+"""From a new Python process to ResNet-18's label for one frame, beside PyAV and timm."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from harness import make_video, race, show
+from workloads import fetch
+
+SCRIPTS = {
+    "VIVA": """
+import viva
+with viva.connect() as db:
+    db.create_model("m", f"{model}/package")
+    db.ingest("t", video)
+    print(db.sql("SELECT m(frame)[1].label FROM t WHERE frame_number = 0")[0][0])
+""",
+    "PyAV and timm": """
+import av, timm, torch
+module = timm.create_model(f"local-dir:{model}/weights", pretrained=True).eval()
+transform = timm.data.create_transform(**timm.data.resolve_model_data_config(module))
+with torch.inference_mode():
+    scores = module(transform(next(av.open(video).decode(video=0)).to_image())[None])
+print(timm.data.ImageNetInfo().index_to_description(int(scores.argmax())).partition(",")[0])
+""",
+}
+IMPORTS = {"import viva": "import viva", "import torch": "import torch"}
+
+
+def run(script: str, model: Path, video: Path) -> bytes:
+    script = f"import sys; _, model, video = sys.argv\n{script}"
+    return subprocess.check_output([sys.executable, "-c", script, model, video])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        model = fetch("timm/resnet18.a1_in1k", 1, Path(folder)).folder
+        video = make_video(Path(folder, "video.mp4"), 60, start=7)
+        runs = {
+            name: partial(run, code, model, video) for name, code in (SCRIPTS | IMPORTS).items()
+        }
+        labels = {runs[name]() for name in SCRIPTS}
+        assert len(labels) == 1, labels
+        show("Start-up", race({name: partial(lambda x: x, work) for name, work in runs.items()}, 5))
+
+
+if __name__ == "__main__":
+    main()
