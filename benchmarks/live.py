@@ -76,7 +76,7 @@ def overload(tape: Path, url: str, seconds: float) -> None:
         stream = db.create_stream("door", url)
         wait_until(lambda: stream.frames > 0)
         started = time.monotonic()
-        for update in db.subscribe("SELECT timestamp FROM door WHERE heavy(frame)"):
+        for update in db.subscribe("SELECT timestamp FROM door WHERE heavy(frame)", max_delay=5):
             delay = datetime.now(UTC) - update[0][0].replace(tzinfo=UTC)
             elapsed = time.monotonic() - started
             samples.append(

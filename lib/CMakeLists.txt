@@ -64,7 +64,7 @@ viva_layer(functions USES core stats store media model vision vector OWNS re2::r
 viva_layer(plan USES core sql stats store)
 viva_layer(exec USES core stats store files media vision vector plan)
 viva_layer(database USES core sql stats store files media model vision functions plan exec
-           OWNS nlohmann_json::nlohmann_json)
+           OWNS nlohmann_json::nlohmann_json re2::re2)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(

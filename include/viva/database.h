@@ -31,7 +31,9 @@ namespace viva {
 // It installs no signal handler and prints nothing. viva/error.h lists the errors.
 class Database {
  public:
-  // Creates the file if there is none. An empty path gives a temporary database.
+  // Creates the file if there is none. An empty path gives a temporary database. A file on
+  // read-only storage opens read-only. One on a network file system opens only so, and is otherwise
+  // refused.
   static absl::StatusOr<Database> Open(const std::filesystem::path& path = {},
                                        DatabaseOptions options = {});
 
@@ -41,7 +43,8 @@ class Database {
   ~Database();
 
   // Stops streams and running statements, waits for the function calls under way, and closes the
-  // file. The destructor does the same. Must not be called from a function or a callback.
+  // file. The destructor does the same. From a function or a callback it returns at once, and the
+  // file is closed when the statement that called it has ended.
   void Close();
 
   // Creates `table` or adds to it. A source is a file, a folder or a glob, here or at a URL. Files
@@ -98,6 +101,10 @@ class Database {
   absl::StatusOr<Result> ShowVersions();
   absl::Status UndropTable(std::string_view table);
 
+  // Writes a copy of the database as it stands, with its recordings, to a path that is free. Others
+  // may write meanwhile. It gives one row: the `path`, its `recordings` and all its `bytes`.
+  absl::StatusOr<Result> Backup(const std::filesystem::path& path, const RunOptions& options = {});
+
   // Checks what Result::Receipt gave against this database and the videos, and runs each function
   // again on `sample` frames at random. It stores no result. Only a receipt that cannot be read is
   // an error.
@@ -119,7 +126,8 @@ class Database {
   // name. The models run on the calling thread. Only embeddings are kept, and no photo.
   absl::Status EnrollFace(std::string_view name, const std::vector<Photo>& photos,
                           const RunOptions& options = {});
-  // The person is 'unknown' from now on. Names match as text does, so letter case counts.
+  // The person is 'unknown' from now on, and in older versions too. Names match as text does, so
+  // letter case counts.
   absl::Status ForgetFace(std::string_view name);
   // The same, and erases the person from the database's files; see docs/erasure.md. It gives a row
   // for each kind of thing, with how many it `erased`, and warns of any that still holds the name.
@@ -140,6 +148,8 @@ class Database {
   // asks for that variant, which has results of its own. See docs/models.md.
   absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false,
                            const ModelOptions& options = {});
+  // Lets a model that lies at a path run for this user, if the database was made elsewhere.
+  absl::Status AcceptModel(std::string_view name);
   absl::Status DropModel(std::string_view name);
   absl::Status DropFunction(std::string_view name);
   absl::Status SetModel(std::string_view built_in, std::string_view model);

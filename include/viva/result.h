@@ -98,11 +98,13 @@ class Result {
 
 // What Database::Verify found, in sentences.
 struct Verification {
-  bool agrees() const { return differences.empty(); }
+  bool agrees() const { return differences.empty() && is_conclusive; }
 
   std::vector<std::string> differences;
   std::vector<std::string> checked;
   std::vector<std::string> unchecked;  // Each with the reason.
+  // Whether the answer was checked, and the results that it was made from.
+  bool is_conclusive = true;
 };
 
 // What became of each source, by absolute path or URL. A source is in one list.

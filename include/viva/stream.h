@@ -62,8 +62,8 @@ struct SubscribeOptions {
   std::string name;
   // Whether it begins with the rows that the table has already.
   bool from_start = false;
-  // Rows are skipped to keep the delay within about so many seconds. With none, no row is.
-  std::optional<double> max_delay = 5;
+  // With one, rows are skipped to keep the delay within about so many seconds.
+  std::optional<double> max_delay;
 };
 
 // What a subscription delivers.
@@ -76,6 +76,7 @@ struct Update {
   std::optional<absl::Time> end;
   // Whether rows were skipped, among these or since the update before.
   bool is_shed = false;
+  double lag = 0;  // Subscription::lag, as the update was made.
 };
 
 // A query that follows a table as it grows. It has no thread: whichever subscription of a table is
@@ -98,6 +99,8 @@ class Subscription {
 
   // It is closed; or this Database's streams into the table have ended, and all is delivered.
   bool is_over() const;
+  // The seconds of footage that the table has, and that it has not come to yet.
+  absl::StatusOr<double> lag() const;
   // All its work so far.
   Stats stats() const;
 

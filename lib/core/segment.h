@@ -13,6 +13,9 @@ namespace viva {
 struct FileStamp {
   std::int64_t size = 0;
   std::int64_t modified = 0;  // Nanoseconds since 1970, or a hash of a remote object's version.
+  // Of a local file: its ctime, which no program can set back, and its inode.
+  std::int64_t changed = 0;
+  std::int64_t inode = 0;
 
   friend bool operator==(const FileStamp&, const FileStamp&) = default;
 };
@@ -20,8 +23,8 @@ struct FileStamp {
 // An immutable run of frames, known by its content wherever it lies. A file is one segment. So is
 // a recording, though it grows, by fragments.
 struct Segment {
-  std::int64_t id = 0;  // Given by the store.
-  std::string fingerprint;
+  std::int64_t id = 0;      // Given by the store.
+  std::string fingerprint;  // Its key in the cache, which never changes.
   std::string codec;
   int width = 0;  // As shown.
   int height = 0;
@@ -32,6 +35,13 @@ struct Segment {
   bool has_sound = false;
   std::string
       transcript;  // The digest of the subtitles within it, in hex; empty if there are none.
+
+  // What tells whether a file has this content; see files/content_hash.h.
+  std::string sample;
+  std::string digest;  // Empty unless all of its bytes have been read.
+  // Format 1 knew a large file by its sample alone. Until such a segment has a digest, the sample
+  // vouches for the files that were last written before this time, that of the migration.
+  std::optional<absl::Time> sampled_until;
 };
 
 // A segment's frame index, as the media layer packs it and the store keeps it.

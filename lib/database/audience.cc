@@ -33,7 +33,7 @@ std::shared_ptr<const Catalog> Thinned(std::shared_ptr<const Catalog> catalog,
                                        const Audience::Thinnings& thinnings) {
   if (thinnings.empty()) return catalog;
   auto copy = std::make_shared<Catalog>(*catalog);
-  for (Video& video : FindNamed(copy->tables, table)->videos) {
+  for (Video& video : FindNamed(copy->tables, table)->videos.Edit()) {
     if (const auto own = thinnings.find(video.arrival); own != thinnings.end())
       video.thinned = own->second;
   }

@@ -3,6 +3,7 @@
 #include "core/values.h"
 #include "database/engine.h"
 #include "database/enrollment.h"
+#include "database/erasure.h"
 #include "database/ingest.h"
 #include "database/select.h"
 #include "database/statements.h"
@@ -145,6 +146,11 @@ absl::Status Database::UndropTable(std::string_view table) {
   return Submit(*engine_, statement::UndropTable{Named(table)}).status();
 }
 
+absl::StatusOr<Result> Database::Backup(const std::filesystem::path& path,
+                                        const RunOptions& options) {
+  return Submit(*engine_, statement::Backup{path}, options);
+}
+
 absl::StatusOr<Verification> Database::Verify(std::string_view receipt, std::int64_t sample,
                                               const RunOptions& options) {
   return engine_->Run(options,
@@ -216,6 +222,10 @@ absl::Status Database::CreateModel(std::string_view name, std::string_view sourc
   statement::CreateModel create{Named(name), std::string(source), replace};
   for (const auto& [option, value] : options) create.options.push_back(Lit(value).Named(option));
   return Submit(*engine_, create).status();
+}
+
+absl::Status Database::AcceptModel(std::string_view name) {
+  return Submit(*engine_, statement::AcceptModel{Named(name)}).status();
 }
 
 absl::Status Database::DropModel(std::string_view name) {

@@ -1,87 +1,120 @@
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <numeric>
 
+#include <array>
 #include "absl/strings/str_replace.h"
 #include "database/erasure.h"
 
 namespace viva {
 namespace {
 
-// Whether the text has the name as a word of its own, in any letter case.
-bool HasWord(std::string_view text, std::string_view name) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  const std::string sought = absl::AsciiStrToLower(name);
-  for (std::size_t at = lower.find(sought); at != std::string::npos;
-       at = lower.find(sought, at + 1)) {
-    if ((at == 0 || !absl::ascii_isalnum(lower[at - 1])) &&
-        !absl::ascii_isalnum(lower[at + sought.size()]))
-      return true;
-  }
-  return false;
-}
-
-class PersonErasure {
+// Finds a name as a word of its own, in any letter case.
+class NameFinder {
  public:
-  PersonErasure(Session& session, Erasure& erasure, std::string name)
-      : store_(*session.store), erasure_(erasure), name_(std::move(name)) {}
-
-  absl::Status Run() {
-    ASSIGN_OR_RETURN(const auto before, store_.catalog.Newest());
-    ASSIGN_OR_RETURN(std::vector<Entry> enrolled, store_.catalog.Entries(CatalogStore::Age::kPast));
-    std::erase_if(enrolled,
-                  [&](const Entry& entry) { return entry.kind != "face" || entry.name != name_; });
-    for (const FaceEntry& face : before->faces)
-      face.name == name_ ? enrolled.push_back(ToEntry(face)) : others_.push_back(face.name);
-    if (enrolled.empty()) {
-      // What the user has dropped since an earlier erasure may hold the name. A slip costs no more.
-      RETURN_IF_ERROR(EraseEntries());
-      return erasure_.counts.old_entries > 0 ? absl::OkStatus()
-                                             : UnknownName("enrolled person", name_, others_);
+  // Someone else may have a name that holds this one.
+  NameFinder(const std::string& name, const std::vector<std::string>& others)
+      : word_(absl::StrCat(R"((?i)(?:^|[^\pL\pN\pM]))", RE2::QuoteMeta(name),
+                           R"((?:$|[^\pL\pN\pM]))"),
+              RE2::Quiet) {
+    for (const std::string& other : others) {
+      if (other.size() > name.size() && RE2::PartialMatch(other, word_))
+        longer_.emplace_back(other, "");
     }
+  }
 
-    RETURN_IF_ERROR(store_.catalog.Change("drop face", [&](const Catalog& catalog,
-                                                           CatalogEdit& edit) {
-      for (const FaceEntry& face : catalog.faces) {
-        if (face.name == name_) edit.Remove(face.id);
-      }
-      for (const Table& table : catalog.tables) {
-        for (const Correction& correction : table.corrections) {
-          if (!Mentions(correction.value.ToString()) && !Mentions(correction.of_label.value_or("")))
-            continue;
-          edit.Remove(correction.id);
-          ++erasure_.counts.corrections;
-        }
-      }
-      return absl::OkStatus();
-    }));
-    erasure_.counts.faces = std::ssize(enrolled);
-    ASSIGN_OR_RETURN(const Catalog person, AssembleCatalog(enrolled, {}));
-    RETURN_IF_ERROR(EraseEmbeddings(person.faces));
-    RETURN_IF_ERROR(EraseCachedName());
-    return EraseEntries();
+  bool IsIn(std::string_view text) const {
+    const std::string unquoted = absl::StrReplaceAll(text, {{"''", "'"}});  // As SQL has it.
+    return RE2::PartialMatch(absl::StrReplaceAll(unquoted, longer_), word_);
+  }
+
+  bool IsIn(const Value& value) const {
+    if (const auto* detection = std::get_if<Detection>(&value.variant()))
+      return IsIn(std::string_view(detection->label));
+    if (const auto* list = std::get_if<Value::List>(&value.variant()))
+      return std::ranges::any_of(*list, [&](const Value& element) { return IsIn(element); });
+    const bool may_hold_text = !value.is_null() && !value.Is<Value::Vector>() &&
+                               !value.Is<bool>() && !value.Is<std::int64_t>() &&
+                               !value.Is<double>();
+    return may_hold_text && IsIn(std::string_view(value.ToString()));
   }
 
  private:
-  // Someone else may have a name that holds this one.
-  bool Mentions(std::string_view text) const {
-    std::string rest = absl::StrReplaceAll(text, {{"''", "'"}});  // As SQL has it.
-    for (const std::string& other : others_) {
-      if (HasWord(other, name_) && other.size() > name_.size())
-        absl::StrReplaceAll({{other, ""}}, &rest);
+  RE2 word_;
+  std::vector<std::pair<std::string, std::string>> longer_;
+};
+
+// The person's faces of all versions, and the names of everyone else who is enrolled.
+struct Enrolment {
+  static absl::StatusOr<Enrolment> Of(Erasure& erasure, std::string_view name) {
+    Enrolment enrolment;
+    ASSIGN_OR_RETURN(std::vector<Entry> entries, erasure.store.catalog.Entries());
+    std::erase_if(entries,
+                  [&](const Entry& entry) { return entry.kind != "face" || entry.name != name; });
+    ASSIGN_OR_RETURN(Catalog person, AssembleCatalog(entries));
+    enrolment.faces = std::move(person.faces);
+    for (const FaceEntry& face : erasure.catalog().faces) {
+      if (face.name != name && std::ranges::count(enrolment.others, face.name) == 0)
+        enrolment.others.push_back(face.name);
     }
-    return HasWord(rest, name_);
+    return enrolment;
   }
 
+  absl::Status Erase(Erasure& erasure) const {
+    erasure.counts.faces = std::ssize(faces);
+    for (const FaceEntry& face : faces) RETURN_IF_ERROR(erasure.Remove(face.id));
+    return absl::OkStatus();
+  }
+
+  std::vector<FaceEntry> faces;
+  std::vector<std::string> others;
+};
+
+class PersonErasure {
+ public:
+  PersonErasure(Erasure& erasure, std::string name, Enrolment enrolment)
+      : store_(erasure.store),
+        erasure_(erasure),
+        name_(std::move(name)),
+        enrolment_(std::move(enrolment)),
+        finder_(name_, enrolment_.others) {}
+
+  // A person who is not enrolled may have been forgotten, or be named in what the user has dropped
+  // since an earlier erasure.
+  absl::Status Run() {
+    RETURN_IF_ERROR(enrolment_.Erase(erasure_));
+    RETURN_IF_ERROR(EraseEmbeddings());
+    for (const Table& table : erasure_.history()) {
+      RETURN_IF_ERROR(EraseCorrections(table));
+      RETURN_IF_ERROR(EraseRows(table));
+      RETURN_IF_ERROR(EraseFromVideos(table));
+    }
+    RETURN_IF_ERROR(EraseOtherEntries());
+    if (erasure_.counts.old_entries == 0)
+      return UnknownName("enrolled person", name_, enrolment_.others);
+    const auto holds_text = [](const Eraser::Origin& origin) {
+      return absl::StrContains(origin.type, "TEXT") || absl::StrContains(origin.type, "DETECTION");
+    };
+    return erasure_.EraseResults({}, holds_text,
+                                 [&](const Eraser::Origin&, const Chunk& chunk, std::size_t i) {
+                                   return finder_.IsIn(chunk.values.Get(i));
+                                 });
+  }
+
+ private:
   // A frame's embeddings lie end to end in one result, so all go with this person's.
-  absl::Status EraseEmbeddings(const std::vector<FaceEntry>& faces) {
+  absl::Status EraseEmbeddings() {
+    const std::vector<FaceEntry>& faces = enrolment_.faces;
     ASSIGN_OR_RETURN(const std::vector<ModelEntry> models, store_.catalog.EveryModel());
     std::set<std::int64_t> seen_in;
     const auto is_recogniser = [&](const Eraser::Origin& origin) {
       return std::ranges::count(faces, origin.version, &FaceEntry::model) > 0;
     };
-    const auto shows_person = [&](const Eraser::Origin& origin, std::uint32_t, const Value& value) {
+    const auto shows_person = [&](const Eraser::Origin& origin, const Chunk& chunk, std::size_t i) {
       const auto model = std::ranges::find(models, origin.version, &ModelEntry::version);
       const double least = model == models.end() ? 0 : model->min_score.value_or(0);
+      const Value value = chunk.values.Get(i);
       const std::span<const float> all =
           value.is_null() ? std::span<const float>() : value.As<Value::Vector>();
       for (const FaceEntry& face : faces) {
@@ -97,48 +130,97 @@ class PersonErasure {
       }
       return false;
     };
-    ASSIGN_OR_RETURN(erasure_.counts.results,
-                     erasure_.eraser.EraseResults(is_recogniser, shows_person));
-    return erasure_.EraseStoredImages(seen_in);
+    RETURN_IF_ERROR(erasure_.EraseResults({}, is_recogniser, shows_person));
+    for (const std::int64_t id : seen_in) {
+      if (const absl::StatusOr<Segment> segment = store_.segments.Get(id); segment.ok())
+        RETURN_IF_ERROR(erasure_.EraseStoredImages(*segment));
+    }
+    return absl::OkStatus();
   }
 
-  absl::Status EraseCachedName() {
-    const auto holds_text = [](const Eraser::Origin& origin) {
-      return absl::StrContains(origin.type, "TEXT") || absl::StrContains(origin.type, "DETECTION");
-    };
-    const auto names_person = [&](const Eraser::Origin&, std::uint32_t, const Value& value) {
-      return Mentions(value.ToString());
-    };
-    ASSIGN_OR_RETURN(const std::int64_t results,
-                     erasure_.eraser.EraseResults(holds_text, names_person));
-    erasure_.counts.results += results;
+  absl::Status EraseCorrections(const Table& table) {
+    for (const Correction& correction : table.corrections) {
+      if (!finder_.IsIn(correction.value) &&
+          !finder_.IsIn(std::string_view(correction.of_label.value_or(""))))
+        continue;
+      erasure_.counts.corrections += erasure_.IsPresent(correction.id);
+      RETURN_IF_ERROR(erasure_.Remove(correction.id));
+    }
     return absl::OkStatus();
   }
 
   // What the user wrote or ingested, and still has, is not ours to delete.
-  absl::Status EraseEntries() {
-    ASSIGN_OR_RETURN(const std::vector<std::string> chunks, erasure_.eraser.RowsWith(name_));
-    ASSIGN_OR_RETURN(const std::vector<std::string> transcripts,
-                     erasure_.eraser.TranscriptsWith(name_));
-    const auto has_name = [&](const Entry& entry, const EntryContent& content) {
-      if (entry.kind == "face") return entry.name == name_;
-      return std::ranges::count(chunks, entry.name) > 0 ||
-             std::ranges::count(transcripts, content.transcript) > 0 ||
-             std::ranges::any_of(content.texts,
-                                 [&](const std::string& text) { return Mentions(text); });
-    };
-    RETURN_IF_ERROR(erasure_.ErasePast(has_name));
-    ASSIGN_OR_RETURN(const std::vector<Entry> present,
-                     store_.catalog.Entries(CatalogStore::Age::kPresent));
-    for (const Entry& entry : present) {
-      if (!has_name(entry, ContentOf(entry))) continue;
-      const auto table = std::ranges::find(present, entry.owner, &Entry::id);
-      const std::string what =
-          entry.kind == "rows" ? "rows" : absl::StrCat("the ", entry.kind, " ", entry.name);
-      erasure_.Warn(absl::StrCat(
-          "the name is still in ", what, table == present.end() ? "" : " of " + table->name,
-          entry.kind == "rows" || entry.kind == "video" ? "; PURGE erases that"
-                                                        : "; drop that, and run DROP FACE again"));
+  void WarnOf(std::string_view what, std::string_view table, bool takes_purge) {
+    erasure_.Warn(
+        absl::StrCat("the name is still in ", what, table.empty() ? "" : " of ", table,
+                     takes_purge ? "; PURGE erases that" : "; drop that, and run DROP FACE again"));
+  }
+
+  absl::Status EraseRows(const Table& table) {
+    std::vector<Rows> doomed;
+    for (const RowChunk& chunk : table.chunks) {
+      RETURN_IF_ERROR(Sqlite::Interruptible::Poll());
+      ASSIGN_OR_RETURN(const Batch batch, store_.rows.ReadAll(table, chunk));
+      Rows& rows = doomed.emplace_back(RowRange(0, batch.size));
+      std::erase_if(rows, [&](std::uint32_t row) {
+        return std::ranges::none_of(
+            batch.columns, [&](const Column& column) { return finder_.IsIn(column.Get(row)); });
+      });
+      if (erasure_.IsPresent(chunk.id) && !std::exchange(rows, {}).empty())
+        WarnOf("rows", table.name, true);
+    }
+    return std::ranges::all_of(doomed, &Rows::empty) ? absl::OkStatus()
+                                                     : erasure_.RemoveRows(table, doomed);
+  }
+
+  // An old video keeps all but the metadata and the subtitles that name the person.
+  absl::Status EraseFromVideos(const Table& table) {
+    for (Video video : table.videos) {
+      ASSIGN_OR_RETURN(Cues cues,
+                       video.transcript.empty() ? Cues() : store_.transcripts.Read(video));
+      const bool is_in_path = finder_.IsIn(std::string_view(video.source));
+      const bool is_in_cues = std::erase_if(cues, [&](const Cue& cue) {
+                                return finder_.IsIn(std::string_view(cue.text));
+                              }) > 0;
+      const bool is_in_metadata = std::erase_if(video.metadata, [&](const auto& named) {
+                                    return finder_.IsIn(named.second);
+                                  }) > 0;
+      if (!is_in_path && !is_in_cues && !is_in_metadata) continue;
+      // A recording must stay within the reach of PURGE and of retention.
+      if (erasure_.IsPresent(video.id) || (is_in_path && video.recording)) {
+        WarnOf("the video " + video.source, table.name, true);
+      } else if (is_in_path) {
+        RETURN_IF_ERROR(erasure_.Remove(video.id));
+      } else {
+        ASSIGN_OR_RETURN(video.transcript, store_.transcripts.Put(cues));
+        RETURN_IF_ERROR(erasure_.Replace(ToEntry(video, table.id)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status EraseOtherEntries() {
+    constexpr auto kDone = std::to_array<std::string_view>({"face", "correction", "rows", "video"});
+    ASSIGN_OR_RETURN(const std::vector<Entry> entries, store_.catalog.Entries());
+    std::set<std::int64_t> erased;
+    for (const Entry& entry : entries) {
+      // A dropped table that bears the name goes with all that it had.
+      if (erased.contains(entry.owner)) {
+        RETURN_IF_ERROR(erasure_.Remove(entry.id));
+        continue;
+      }
+      const auto has_name = [&](std::string_view text) { return finder_.IsIn(text); };
+      if (std::ranges::count(kDone, entry.kind) > 0 ||
+          std::ranges::none_of(TextsOf(entry), has_name))
+        continue;
+      if (erasure_.IsPresent(entry.id)) {
+        const auto table = std::ranges::find(erasure_.history(), entry.owner, &Table::id);
+        WarnOf(absl::StrCat("the ", entry.kind, " ", entry.name),
+               table == erasure_.history().end() ? "" : table->name, false);
+      } else {
+        erased.insert(entry.id);
+        RETURN_IF_ERROR(erasure_.Remove(entry.id));
+      }
     }
     return absl::OkStatus();
   }
@@ -146,7 +228,8 @@ class PersonErasure {
   Store& store_;
   Erasure& erasure_;
   const std::string name_;
-  std::vector<std::string> others_;  // Who stay enrolled.
+  const Enrolment enrolment_;
+  const NameFinder finder_;
 };
 
 }  // namespace
@@ -154,7 +237,20 @@ class PersonErasure {
 absl::StatusOr<Result> DropFace(Session& session, const statement::DropFace& drop) {
   RETURN_IF_ERROR(CheckName("person", drop.name));
   Erasure erasure(session);
-  return erasure.Run([&] { return PersonErasure(session, erasure, drop.name).Run(); });
+  return erasure.Run("drop face", Erasure::Scrub::kWholeFile, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(Enrolment enrolment, Enrolment::Of(erasure, drop.name));
+    return PersonErasure(erasure, drop.name, std::move(enrolment)).Run();
+  });
+}
+
+absl::Status ForgetFace(Session& session, std::string_view name) {
+  Erasure erasure(session);
+  const auto forget = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const Enrolment enrolment, Enrolment::Of(erasure, name));
+    return enrolment.faces.empty() ? UnknownName("enrolled person", name, enrolment.others)
+                                   : enrolment.Erase(erasure);
+  };
+  return erasure.Run("forget face", Erasure::Scrub::kWholeFile, forget).status();
 }
 
 }  // namespace viva

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/column_builder.h"
 #include "database/metadata.h"
 #include "database/queries.h"
 #include "database/result_data.h"
+#include "database/tables.h"
 #include "plan/planner.h"
 #include "sql/location.h"
 
@@ -21,6 +21,7 @@ struct Picked {
   std::vector<std::size_t> places;
   std::vector<Field> columns;
   Batch values;
+  std::vector<std::string> embedders;  // Of the values.
 };
 
 absl::StatusOr<std::vector<Field>> ColumnsSetBy(const Assignments& values, const Table& table) {
@@ -126,43 +127,37 @@ absl::Status EditVideos(const Table& table, const Picked& picked, absl::TimeZone
   return absl::OkStatus();
 }
 
-// `rows`, where those at `hits` are deleted or take the picked values from `first` on.
-Batch Edited(const Table& table, Batch rows, const Rows& hits, const Picked& picked,
-             std::size_t first) {
-  Rows sources = RowRange(0, rows.size);
-  for (std::uint32_t i = 0; i < hits.size(); ++i) sources[hits[i]] = rows.size + i;
-  if (picked.columns.empty()) {
-    std::erase_if(sources, [&](std::uint32_t source) { return source >= rows.size; });
-    return rows.Take(sources);
+// A chunk in which only some vectors are replaced fits no function but one that made both kinds.
+void UpdateEmbedders(RowChunk& chunk, const std::vector<std::string>& embedders, bool is_whole) {
+  if (is_whole || chunk.embedders.empty()) {
+    chunk.embedders = embedders;
+  } else if (!embedders.empty()) {
+    std::erase_if(chunk.embedders, [&](const std::string& one) {
+      return !std::ranges::binary_search(embedders, one);
+    });
+    if (chunk.embedders.empty()) chunk.embedders = {"several"};
   }
-  for (std::size_t i = 0; i < picked.columns.size(); ++i) {
-    Column& column =
-        rows.columns[FindNamed(table.fields, picked.columns[i].name) - table.fields.data()];
-    ColumnBuilder both(column.type());
-    both.Append(column);
-    both.Append(picked.values.columns[i], first, first + hits.size());
-    column = std::move(both).Finish().Take(sources);
-  }
-  return rows;
 }
 
 absl::Status EditRows(const Table& table, const Picked& picked, RowStore& store,
                       CatalogEdit& edit) {
   std::size_t begin = 0;
   std::size_t next = 0;
-  for (const RowChunk& chunk : table.chunks) {
+  for (RowChunk chunk : table.chunks) {
     Rows hits;
     for (; next < picked.places.size() && picked.places[next] < begin + chunk.size; ++next)
       hits.push_back(picked.places[next] - begin);
     begin += chunk.size;
     if (hits.empty()) continue;
-    edit.Remove(chunk.id);
-    if (picked.columns.empty() && std::ssize(hits) == chunk.size) continue;
-    ASSIGN_OR_RETURN(Batch rows, store.ReadAll(table, chunk));
-    PackedRows packed(Edited(table, std::move(rows), hits, picked, next - hits.size()));
-    packed.chunk.place = chunk.place;
-    RETURN_IF_ERROR(store.Put(packed));
-    edit.Put(ToEntry(packed.chunk, table.id));
+    if (picked.columns.empty()) RETURN_IF_ERROR(store.Delete(table, chunk, hits));
+    for (std::size_t i = 0; i < picked.columns.size(); ++i) {
+      const Field* field = FindNamed(table.fields, picked.columns[i].name);
+      RETURN_IF_ERROR(store.Update(table, chunk, field - table.fields.data(), hits,
+                                   picked.values.columns[i].Slice(next - hits.size(), next)));
+      if (field->type == Type::Vector())
+        UpdateEmbedders(chunk, picked.embedders, std::ssize(hits) == chunk.size);
+    }
+    chunk.size == 0 ? edit.Remove(chunk.id) : void(edit.Put(ToEntry(chunk, table.id)));
   }
   return absl::OkStatus();
 }
@@ -189,6 +184,7 @@ absl::StatusOr<Result> Edit(Session& session, std::string_view verb, const Query
     ASSIGN_OR_RETURN(picked.columns, ColumnsSetBy(values, *table));
     ASSIGN_OR_RETURN(const Query verdicts, Verdicts(session, *catalog, *table, rows, values));
     ASSIGN_OR_RETURN(const QueryReport report, Pick(session, catalog, verdicts, picked));
+    picked.embedders = EmbeddersOf(report, *catalog);
     bool is_current = false;
     RETURN_IF_ERROR(session.store->catalog.Change(
         verb, [&](const Catalog& newest, CatalogEdit& edit) -> absl::Status {
@@ -203,6 +199,17 @@ absl::StatusOr<Result> Edit(Session& session, std::string_view verb, const Query
 }
 
 }  // namespace
+
+absl::StatusOr<QueryReport> PickRows(Session& session,
+                                     const std::shared_ptr<const Catalog>& catalog,
+                                     const Table& table, const QueryNode& rows,
+                                     std::vector<std::size_t>& places) {
+  ASSIGN_OR_RETURN(const Query verdicts, Verdicts(session, *catalog, table, rows, {}));
+  Picked picked;
+  ASSIGN_OR_RETURN(QueryReport report, Pick(session, catalog, verdicts, picked));
+  places = std::move(picked.places);
+  return report;
+}
 
 absl::StatusOr<Result> DeleteRows(Session& session, const statement::Delete& erase) {
   return Edit(session, "delete", NodeOf(erase.rows), {});

@@ -1,6 +1,7 @@
 #include "database/engine.h"
 
 #include "database/audience.h"
+#include "database/erasure.h"
 #include "database/materialize.h"
 #include "database/streams.h"
 #include "exec/join_table.h"
@@ -13,6 +14,8 @@ namespace {
 constexpr int kMaxThreads = 1024;
 // About what clouds ask for a virtual core.
 constexpr double kDollarsACoreHour = 0.05;
+
+thread_local int statements_of_thread = 0;
 
 }  // namespace
 
@@ -59,7 +62,7 @@ Engine::Parts::Parts(std::shared_ptr<Store> opened, DatabaseOptions given, Gpus 
     : options(std::move(given)),
       gpus(std::move(chosen)),
       store(std::move(opened)),
-      files(std::make_shared<FileManager>(options.remote)),
+      files(std::make_shared<FileManager>(options.remote, store->side_files->home().database())),
       functions(*store, files, options, gpus),
       workforce(options.cluster ? std::make_unique<Workforce>(options.cluster) : nullptr),
       pool(options.threads) {}
@@ -77,8 +80,10 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   if (absl::StrContains(path.native(), '\0'))
     return QueryError("a path cannot hold a NUL character");
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile(path, options.read_only));
+  options.read_only = file->read_only();
   return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
     auto store = std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path));
+    if (!options.read_only) ResumeErasures(*store);
     return std::make_shared<Engine>(std::move(store), std::move(options), std::move(gpus));
   });
 }
@@ -109,34 +114,45 @@ void Engine::End(Session& session, Parts& parts) {
 }
 
 absl::StatusOr<std::shared_ptr<Engine::Parts>> Engine::Enter() {
-  if (getpid() != process_)
-    return StorageError("a forked process must open the database for itself");
+  if (is_inherited()) return StorageError("a forked process must open the database for itself");
   // It would wait for workers that may all be waiting for it.
   if (ThreadPool::OnWorker())
     return QueryError("a function that a query calls cannot use a database");
   const std::scoped_lock lock(mutex_);
   if (closing_.stop_requested()) return StorageError("the database is closed");
   ++statements_;
+  ++statements_of_thread;
   return std::shared_ptr<Parts>(parts_.get(), [this](Parts*) {
-    const std::scoped_lock leaving(mutex_);
+    --statements_of_thread;
+    std::unique_lock leaving(mutex_);
     --statements_;
     left_.notify_all();
+    if (statements_ == 0 && closes_when_idle_) CloseParts(leaving);
   });
 }
 
+bool Engine::IsCalledBack() { return statements_of_thread > 0 || ThreadPool::OnWorker(); }
+
 void Engine::Close() {
-  // A forked process has none of the workers to wait for, and must leave the parent's file alone.
-  if (getpid() != process_) {
+  if (is_inherited()) {
     std::ignore = parts_.release();
     std::ignore = streams_.release();
     return;
   }
   // They write what they have first.
-  if (!ThreadPool::OnWorker()) streams_->StopAll();
+  if (!IsCalledBack()) streams_->StopAll();
   std::unique_lock lock(mutex_);
   closing_.request_stop();
-  if (ThreadPool::OnWorker()) return;  // It cannot wait for itself; the destructor does the rest.
+  if (IsCalledBack() && statements_ > 0) {
+    closes_when_idle_ = true;
+    return;
+  }
+  if (ThreadPool::OnWorker()) return;  // A call that outlasts its query; the destructor closes.
   left_.wait(lock, [this] { return statements_ == 0; });
+  CloseParts(lock);
+}
+
+void Engine::CloseParts(std::unique_lock<std::mutex>& lock) {
   const std::unique_ptr<Parts> parts = std::move(parts_);
   lock.unlock();
   // A last try for results that a full disk kept out.

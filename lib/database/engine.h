@@ -91,6 +91,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
         parts->options, parts->gpus,     parts->store,        parts->functions,
         parts->indexes, parts->pool,     parts->waiting_pool, {options, closing_.get_token()},
         settings_,      weak_from_this()};
+    const Sqlite::Interruptible waits([&] { return session.monitor.Poll(); });
     const absl::Cleanup end = [&] { End(session, *parts); };
     return Catching(kQueryError, [&] {
       Begin(session, *parts);
@@ -99,6 +100,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
   }
 
   void Close();
+
+  // In a forked child, the threads are gone, and any lock that they held is held for ever.
+  bool is_inherited() const { return getpid() != process_; }
+  // Whether this thread is running a function or a callback for a statement, so that waiting for
+  // statements to end would be waiting for itself.
+  static bool IsCalledBack();
 
  private:
   // What has threads comes last, so that their work ends before anything that it uses does.
@@ -121,6 +128,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   absl::StatusOr<std::shared_ptr<Parts>> Enter();
   static void Begin(Session& session, Parts& parts);
   void End(Session& session, Parts& parts);
+  void CloseParts(std::unique_lock<std::mutex>& lock);
 
   const pid_t process_ = getpid();
   ConnectionSettings settings_;
@@ -128,6 +136,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   std::mutex mutex_;
   std::condition_variable left_;
   int statements_ = 0;
+  bool closes_when_idle_ = false;
   std::unique_ptr<Parts> parts_;
   std::unique_ptr<Audience> audience_;
   std::unique_ptr<Streams> streams_;  // Last, since its threads run statements.

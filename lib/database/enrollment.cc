@@ -148,19 +148,6 @@ absl::Status EnrollFace(Session& session, std::string_view name, std::span<const
       });
 }
 
-absl::Status ForgetFace(Session& session, std::string_view name) {
-  return session.store->catalog.Change(
-      "forget face", [&](const Catalog& newest, CatalogEdit& edit) {
-        std::set<std::string> people;
-        for (const FaceEntry& face : newest.faces) {
-          people.insert(face.name);
-          if (face.name == name) edit.Remove(face.id);
-        }
-        if (people.contains(std::string(name))) return absl::OkStatus();
-        return UnknownName("enrolled person", name, std::vector(people.begin(), people.end()));
-      });
-}
-
 absl::StatusOr<Result> ShowFaces(Session& session) {
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   const ModelEntry* recognizer = FindNamed(catalog->models, kFaceRecognition);

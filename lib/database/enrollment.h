@@ -12,7 +12,6 @@
 namespace viva {
 
 absl::Status EnrollFace(Session& session, std::string_view name, std::span<const Photo> photos);
-absl::Status ForgetFace(Session& session, std::string_view name);
 absl::StatusOr<Result> ShowFaces(Session& session);
 
 }  // namespace viva

@@ -18,7 +18,22 @@ std::int64_t AddResult(std::int64_t segment, const Chunk& chunk, std::size_t i, 
   return ByteReader(one.AddBytes(value).Finish()).Get<std::uint32_t>();
 }
 
+CallKey KeyOfReceipt(std::string_view receipt) {
+  return {Hasher().Add("receipt").Add(receipt).Finish(), "WITNESS OF receipts", "1",
+          Type::BigInt()};
+}
+
 }  // namespace
+
+absl::Status NoteIssued(std::string_view receipt, ResultCache& results) {
+  results.Add(KeyOfReceipt(receipt), 0, 0,
+              {{0}, {}, Column::Of(Type::BigInt(), std::vector<std::int64_t>{1})});
+  return results.Commit();
+}
+
+bool WasIssued(std::string_view receipt, ResultCache& results) {
+  return results.Knows(KeyOfReceipt(receipt));
+}
 
 absl::StatusOr<std::string> HashVideo(const Video& video, Session& session) {
   if (IsOwnFrames(video.segment)) return absl::BytesToHexString(video.segment.fingerprint);

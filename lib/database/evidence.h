@@ -68,4 +68,9 @@ class StoredResults {
   const std::set<std::int64_t> segments_;
 };
 
+// An approximate answer cannot be made again, so the database remembers the hash of each receipt
+// that it issues. `receipt` is its JSON, with the keys in order and no spaces.
+absl::Status NoteIssued(std::string_view receipt, ResultCache& results);
+bool WasIssued(std::string_view receipt, ResultCache& results);
+
 }  // namespace viva

@@ -11,6 +11,7 @@
 #include "functions/classify.h"
 #include "functions/clip.h"
 #include "functions/corrections.h"
+#include "functions/model_acceptance.h"
 #include "functions/signals.h"
 #include "functions/similarity.h"
 #include "functions/speech.h"
@@ -200,7 +201,10 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");
   };
   ASSIGN_OR_RETURN(const auto before, store_.catalog.Newest());
-  if (create.if_not_exists && FindNamed(before->models, name)) return absl::OkStatus();
+  if (const ModelEntry* old = FindNamed(before->models, name); old && create.if_not_exists) {
+    if (ParseModelSource(create.source).value_or(ModelSource()).source == old->source) Accept(*old);
+    return absl::OkStatus();
+  }
   RETURN_IF_ERROR(At(check_name(*before), create.model.position));
   ASSIGN_OR_RETURN(ModelSource source, ParseModelSource(create.source));
   ASSIGN_OR_RETURN(source.options, BindModelOptions(create.options, {Builtins()}));
@@ -208,6 +212,7 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
     return QueryError("a model from the hub takes no options");
   ASSIGN_OR_RETURN(ModelEntry model, library_.Choose(std::span(&source, 1)));
   model.name = name;
+  Accept(model);
   if (std::error_code error; std::filesystem::is_regular_file(source.source, error)) {
     // Only running it tells whether it is what it is taken for.
     ASSIGN_OR_RETURN(const std::shared_ptr<Function> step, StepFor(model, library_));

@@ -89,7 +89,7 @@ absl::Status Clone(Session& session, const statement::Clone& clone) {
         copy.name = clone.table.text;
         copy.indexes.clear();
         copy.retention.reset();
-        for (Video& video : copy.videos) {
+        for (Video& video : copy.videos.Edit()) {
           if (video.recording) video.recording->frozen_at = video.segment.frames;
         }
         PutCopy(std::move(copy), catalog, edit);

@@ -4,10 +4,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "database/chores.h"
+#include "database/file_identifier.h"
 #include "database/materialize.h"
 #include "database/metadata.h"
 #include "exec/own_frames.h"
-#include "exec/shift.h"
 #include "files/sidecars.h"
 #include "files/url.h"
 #include "media/indexer.h"
@@ -18,10 +18,13 @@ namespace viva {
 namespace {
 
 struct File {
-  std::string path;
+  std::string address;
   absl::StatusOr<Video> video = Stopped();  // Until it has been read.
+  std::string name = NameOfAddress(address);
+  std::vector<const Video*> same_videos;  // See FileIdentifier::Found.
   Metadata metadata;
-  std::vector<std::string> sidecars;
+  absl::StatusOr<std::vector<std::string>> sidecars = std::vector<std::string>();
+  bool keeps_subtitles = false;       // Those that it had, since its own could not be read.
   std::vector<std::string> warnings;  // About those.
 };
 
@@ -45,38 +48,11 @@ std::vector<File> ListAll(const std::vector<std::string>& sources, Files& all) {
     const absl::StatusOr<std::vector<std::string>> paths = all.List(source);
     if (!paths.ok()) files.push_back({all.manager().Admit(source), paths.status()});
     for (const std::string& path : paths.value_or(std::vector<std::string>())) {
-      if (seen.insert(path).second) files.push_back({.path = path, .sidecars = sidecars.For(path)});
+      if (seen.insert(path).second)
+        files.push_back({.address = path, .sidecars = sidecars.For(path)});
     }
   }
   return files;
-}
-
-// Reads as little as it can: nothing of an untouched file, and only the fingerprint of known
-// content.
-absl::StatusOr<Video> ReadVideo(const std::string& path, const Video* before, Session& session,
-                                const std::stop_token& stop) {
-  Files& files = *session.archive.files;
-  Store& store = *session.store;
-  if (before && before->recording) return *before;
-  if (before && files.StampOf(path) == before->stamp)
-    return Video{0, path, before->stamp, before->segment};
-  const auto examine = [&](Order::Kind kind) {
-    return session.courier ? session.courier->Examine(kind, path)
-                           : Examine(kind, path, files, stop);
-  };
-  ASSIGN_OR_RETURN(Delivery read, examine(Order::Kind::kFingerprint));
-  ASSIGN_OR_RETURN(const std::optional<Segment> known,
-                   store.segments.Find(read.indexed.segment.fingerprint));
-  if (known) return Video{0, path, read.stamp, *known};
-  const FileStamp stamp = read.stamp;
-  const std::string fingerprint = read.indexed.segment.fingerprint;
-  ASSIGN_OR_RETURN(read, examine(Order::Kind::kIndex));
-  if (read.stamp != stamp) return MediaError("it changed while it was being read");
-  auto& [segment, index, subtitles] = read.indexed;
-  segment.fingerprint = fingerprint;
-  ASSIGN_OR_RETURN(segment.transcript, store.transcripts.Put(subtitles));
-  RETURN_IF_ERROR(store.segments.Put(segment, index));
-  return Video{0, path, stamp, segment};
 }
 
 // The digest of the video's subtitles: those of its best readable sidecar, or else its own.
@@ -85,16 +61,25 @@ absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const
   Files& files = *session.archive.files;
   // A film's poster often has the film's name.
   if (video.segment.frames == 1) return video.segment.transcript;
-  for (const std::string& sidecar : file.sidecars) files.Expect(sidecar);
-  std::erase_if(file.sidecars,
-                [&](const std::string& guess) { return IsHttp(guess) && !files.StampOf(guess); });
-  for (const std::string& sidecar : file.sidecars) {
+  file.keeps_subtitles = !file.sidecars.ok();
+  const std::vector<std::string> sidecars = file.sidecars.value_or(std::vector<std::string>());
+  for (const std::string& sidecar : sidecars) files.Expect(sidecar);
+  for (const std::string& sidecar : sidecars) {
+    const absl::Status guessed =
+        IsHttp(sidecar) ? files.Describe(sidecar).status() : absl::OkStatus();
+    if (absl::IsNotFound(guessed)) continue;
+    // An object store refuses a name that it does not have, so a refusal is worth no warning.
+    if (guessed.code() == kMediaError) {
+      file.keeps_subtitles = true;
+      continue;
+    }
     const auto source = files.Open(sidecar);
     const absl::StatusOr<SubtitleFile> read =
         source.ok() ? ReadSubtitleFile(**source, encoding) : source.status();
     if (!read.ok()) {
       file.warnings.push_back(
           absl::StrCat("cannot read the subtitles ", sidecar, ": ", read.status().message()));
+      file.keeps_subtitles = true;
       continue;
     }
     ASSIGN_OR_RETURN(std::string digest, session.store->transcripts.Put(read->cues));
@@ -103,32 +88,57 @@ absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const
                                            ", which is a guess. If its letters come out wrong, "
                                            "ingest it again with subtitle_encoding"));
     }
+    if (!before || before->transcript.empty()) file.keeps_subtitles = false;
     return digest;
   }
   if (files.network().stop_token().stop_requested()) return Stopped();
-  // A sidecar that has gone bad does not take away what was read from it.
-  const bool keeps_old = !file.sidecars.empty() && before && before->segment.id == video.segment.id;
-  return keeps_old ? before->transcript : video.segment.transcript;
+  return video.segment.transcript;
 }
 
-void ReadAll(Session& session, const Table* table, const IngestOptions& options,
+void ReadAll(Session& session, FileIdentifier& identifier, const IngestOptions& options,
              std::vector<File>& files) {
-  absl::flat_hash_map<std::string_view, const Video*> before;
-  for (const Video& video : table ? std::span(table->videos) : std::span<const Video>())
-    before[video.source] = &video;
   const auto read = [&](std::size_t i, const std::stop_token& stop) {
     File& file = files[i];
     if (file.video.status().code() != kStopped) return true;
-    const Video* old = before.contains(file.path) ? before.at(file.path) : nullptr;
     file.video = Catching(kMediaError, [&]() -> absl::StatusOr<Video> {
-      ASSIGN_OR_RETURN(Video video, ReadVideo(file.path, old, session, stop));
-      ASSIGN_OR_RETURN(video.transcript,
-                       ReadTranscript(file, video, old, options.subtitle_encoding, session));
-      return video;
+      ASSIGN_OR_RETURN(FileIdentifier::Found found, identifier.Identify(file.address, stop));
+      file.same_videos = std::move(found.same_videos);
+      ASSIGN_OR_RETURN(found.video.transcript,
+                       ReadTranscript(file, found.video, identifier.VideoAt(file.address),
+                                      options.subtitle_encoding, session));
+      return std::move(found.video);
     });
     return file.video.status().code() != kStorageError;
   };
-  DoChores(session, files.size(), std::ranges::any_of(files, IsUrl, &File::path), read);
+  DoChores(session, files.size(), std::ranges::any_of(files, IsUrl, &File::address), read);
+}
+
+// A URL's name is without its query, so URLs that differ only there are numbered: a.mp4, a.mp4#2.
+// One that has been signed anew takes the place of its video.
+void NameUrls(const Table* table, const FileIdentifier& identifier, FileManager& manager,
+              std::vector<File>& files) {
+  if (std::ranges::none_of(files, IsUrl, &File::address)) return;
+  absl::flat_hash_set<std::string> names;
+  absl::flat_hash_set<const Video*> taken;
+  absl::flat_hash_map<std::string, int> numbers;
+  for (const Video& video : table ? table->videos : CowVector<Video>()) names.insert(video.source);
+  for (const File& file : files) taken.insert(identifier.VideoAt(file.address));
+  for (File& file : files) {
+    if (!file.video.ok() || !IsUrl(file.address)) continue;
+    const Video* old = identifier.VideoAt(file.address);
+    for (const Video* same : file.same_videos) {
+      // Format 1 kept a query in the name. Such a video is renamed, as one that has moved is.
+      if (old || !Clean(same->source).query.empty() || !taken.insert(same).second) continue;
+      manager.Redirect(same->Address(), file.address);
+      old = same;
+    }
+    if (old) std::tie(file.name, file.address) = std::pair(old->source, old->Address());
+    const std::string bare = NameOfAddress(file.address);
+    while (!old && !names.insert(file.name).second)
+      file.name = absl::StrCat(bare, "#", ++numbers[bare] + 1);
+    file.video->source = file.name;
+    file.video->query_address = file.name == file.address ? "" : file.address;
+  }
 }
 
 // The table's videos that may have moved, since a new file has their content and theirs is gone.
@@ -138,13 +148,24 @@ absl::flat_hash_set<std::string> FindGone(const Table* table, const std::vector<
   for (const File& file : files) {
     if (file.video.ok()) segments.insert(file.video->segment.id);
   }
-  absl::flat_hash_set<std::string> gone;
-  for (const Video& video : table ? std::span(table->videos) : std::span<const Video>()) {
-    if (!segments.contains(video.segment.id) || IsOwnFrames(video.segment)) continue;
-    gone.insert(video.source);
-    all.Expect(video.source);
+  absl::flat_hash_map<std::string, std::string> addresses;  // By source.
+  for (const Video& video : table ? table->videos : CowVector<Video>()) {
+    // Nothing tells whether a URL is gone if its query is not known.
+    if (!segments.contains(video.segment.id) || IsOwnFrames(video.segment) ||
+        all.manager().LacksQuery(video.Address()))
+      continue;
+    addresses[video.source] = video.Address();
+    all.Expect(video.Address());
   }
-  absl::erase_if(gone, [&](const std::string& source) { return !all.IsGone(source); });
+  absl::flat_hash_set<std::string> gone;
+  for (const auto& [source, address] : addresses) {
+    if (all.IsGone(address)) gone.insert(source);
+  }
+  for (const File& file : files) {
+    for (const Video* same : file.same_videos) {
+      if (!Clean(same->source).query.empty()) gone.insert(same->source);
+    }
+  }
   return gone;
 }
 
@@ -163,22 +184,27 @@ absl::Status Record(const Table& table, const std::vector<File>& files,
     if (!file.video.ok()) continue;
     const bool has_twin = by_segment.contains(file.video->segment.id);
     std::vector<const Video*>& twins = by_segment[file.video->segment.id];
-    const Video* old = by_source[file.path];
+    const Video* old = by_source[file.name];
+    Video video = *file.video;
+    if (old && old->Address() != video.Address())
+      return MediaError("another ingest has taken the name ", file.name,
+                        " meanwhile; ingest it again");
     if (old) {
+      if (file.keeps_subtitles && old->segment.id == video.segment.id)
+        video.transcript = old->transcript;
       const bool same =
-          old->segment.id == file.video->segment.id && old->transcript == file.video->transcript;
-      (same ? report.unchanged : report.added).push_back(file.path);
+          old->segment.id == file.video->segment.id && old->transcript == video.transcript;
+      (same ? report.unchanged : report.added).push_back(file.name);
     } else if (const auto gone = std::ranges::find_if(
                    twins, [&](const Video* twin) { return gone_sources.contains(twin->source); });
                gone != twins.end()) {
       old = *gone;
       twins.erase(gone);
-      report.moved.push_back(file.path);
+      report.moved.push_back(file.name);
     } else {
-      (has_twin ? report.duplicates : report.added).push_back(file.path);
+      (has_twin ? report.duplicates : report.added).push_back(file.name);
     }
 
-    Video video = *file.video;
     if (old) std::tie(video.id, video.metadata) = std::tie(old->id, old->metadata);
     if (old && old->segment.id == video.segment.id) video.arrival = old->arrival;
     RETURN_IF_ERROR(schema.Apply(file.metadata, video));
@@ -213,7 +239,7 @@ absl::Status CheckNotPurged(const File& file, const SegmentStore& segments) {
   ASSIGN_OR_RETURN(const std::optional<Segment> known,
                    segments.Find(file.video->segment.fingerprint));
   if (known && known->id == file.video->segment.id) return absl::OkStatus();
-  return MediaError(file.path, " was purged while it was being ingested");
+  return MediaError(file.name, " was purged while it was being ingested");
 }
 
 absl::Status NothingReadable(const IngestReport& report) {
@@ -244,7 +270,10 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
   ASSIGN_OR_RETURN(const auto before, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckTable(FindNamed(before->tables, table_name), options.fps));
   std::vector<File> files = list();
-  ReadAll(session, FindNamed(before->tables, table_name), options, files);
+  FileIdentifier identifier(session, *before, FindNamed(before->tables, table_name));
+  ReadAll(session, identifier, options, files);
+  NameUrls(FindNamed(before->tables, table_name), identifier, session.archive.files->manager(),
+           files);
 
   IngestReport report;
   for (File& file : files) {
@@ -252,12 +281,12 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
     if (status.code() == kStorageError) return status;
     if (status.code() == kStopped) continue;
     if (!status.ok()) {
-      report.failed.push_back({file.path, std::string(status.message())});
-      report.warnings.push_back(absl::StrCat("cannot ingest ", file.path, ": ", status.message()));
+      report.failed.push_back({file.name, std::string(status.message())});
+      report.warnings.push_back(absl::StrCat("cannot ingest ", file.name, ": ", status.message()));
       continue;
     }
     if (const Segment& segment = file.video->segment; !segment.damage.empty()) {
-      report.warnings.push_back(absl::StrCat(file.path, " is damaged (", segment.damage, "); its ",
+      report.warnings.push_back(absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
                                              segment.frames, " readable frames are ingested"));
     }
     report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
@@ -268,7 +297,7 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
                                 absl::Seconds(file.video->segment.duration));
     }
     if (options.metadata_for) {
-      ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.path));
+      ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.name));
       file.metadata.insert(file.metadata.end(), own.begin(), own.end());
     }
   }
@@ -298,7 +327,7 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
 
   std::vector<std::string> read;
   for (const File& file : files) {
-    if (file.video.ok()) read.push_back(file.path);
+    if (file.video.ok()) read.push_back(file.name);
   }
   const absl::StatusOr<Result> materialized =
       MaterializeIngested(session, {std::string(table_name)}, read);

@@ -6,6 +6,7 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "exec/video_access.h"
+#include "files/content_hash.h"
 #include "files/sources.h"
 #include "media/indexer.h"
 #include "vision/image_frame.h"
@@ -46,9 +47,9 @@ absl::StatusOr<std::uint32_t> FrameAt(const Timeline& timeline, std::optional<do
 absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const Archive& archive) {
   OpenedFile file;
   ASSIGN_OR_RETURN(const auto source, OpenFile(path));
-  ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(*source));
   // Indexing reads the whole file, which an ingested video is spared.
-  ASSIGN_OR_RETURN(const std::optional<Segment> known, archive.segments->Find(fingerprint));
+  ASSIGN_OR_RETURN(const std::optional<Segment> known,
+                   archive.segments->FindByStamp(KeyOfStamp(path, source->stamp())));
   if (known) {
     const Video video{0, path, source->stamp(), *known};
     ASSIGN_OR_RETURN(file.timeline, LoadTimeline(video, archive));

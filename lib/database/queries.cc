@@ -20,6 +20,11 @@ Guarantee GuaranteeFor(const Tally& tally, const HintNames& hints,
     promise->sentence.insert(promise->sentence.size() - 1,
                              ", with failed calls counted as unknown");
   }
+  if (!tally.damage().empty()) {
+    if (!promise) promise = {"best-effort", {}, "Best effort: rows may be missing, wrong or NULL."};
+    promise->sentence.insert(promise->sentence.size() - 1,
+                             ", with some video that could not be decoded");
+  }
   Guarantee guarantee = promise.value_or(QueryReport().guarantee);
   if (!hints.empty()) {
     const bool several = hints.size() > 1;
@@ -38,6 +43,20 @@ Guarantee GuaranteeFor(const Tally& tally, const HintNames& hints,
                               absl::StrCat(", with ", model.model, " for ", model.function));
   }
   return guarantee;
+}
+
+std::set<std::string> TablesIn(const QueryPlan& plan) {
+  std::set<std::string> names;
+  ForEachStep(plan, [&](const Plan& part) {
+    std::visit(
+        [&](const auto& step) {
+          if constexpr (requires { step.table->name; }) {
+            if (step.table) names.insert(step.table->name);
+          }
+        },
+        part.step);
+  });
+  return names;
 }
 
 }  // namespace
@@ -71,6 +90,9 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
   AdviseIfLong(chosen.plan, context, session);
   if (settings.accuracy != Accuracy{.model_accuracy = settings.accuracy.model_accuracy})
     context.whole_tally->KeepSampled();
+  Provenance provenance{CallsOf(chosen.plan), TablesIn(chosen.plan)};
+  for (const Provenance::Call& call : provenance.calls)
+    context.store.results.NoteTables(call.key, provenance.tables);
   const absl::Status status = Execute(chosen.plan, context, sink);
   QueryReport report = ReportOn(session, context, watch);
   RETURN_IF_ERROR(status);
@@ -84,7 +106,8 @@ absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
     if (IsImage(column.type)) column.type = Type::Image();
   }
   report.guarantee = GuaranteeFor(*context.tally, hints, chosen.models);
-  report.provenance = {CallsOf(chosen.plan), context.whole_tally->trail()};
+  provenance.trail = context.whole_tally->trail();
+  report.provenance = std::move(provenance);
   return report;
 }
 

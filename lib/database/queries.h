@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "absl/status/statusor.h"
 #include "database/engine.h"
 #include "exec/execute.h"
@@ -23,7 +24,8 @@ struct Provenance {
   };
 
   std::vector<Call> calls;
-  Tally::Trail trail;
+  std::set<std::string> tables;  // The names of those that it read.
+  Tally::Trail trail{};
 };
 
 // All about a query that has run, but its rows.

@@ -39,7 +39,7 @@ absl::StatusOr<Document> DescribeRows(const internal::ResultData& data) {
 
 absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::ResultData& data) {
   const Catalog& catalog = *data.catalog;
-  const auto& [calls, trail] = data.report.provenance.value();
+  const auto& [calls, tables, trail] = data.report.provenance.value();
   ASSIGN_OR_RETURN(const std::string sql, ToSql(data.asked.value()));
   ASSIGN_OR_RETURN(const std::optional<Chain::Version> version,
                    Chain(*session.store->file).Find(catalog.version));
@@ -80,7 +80,9 @@ absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::Resul
       {"hints", guarantee.hints},
       {"guarantee", {{"kind", guarantee.kind}, {"sentence", guarantee.sentence}}},
       {"result", rows}};
-  return receipt.dump(2, ' ', false, Document::error_handler_t::replace);
+  std::string text = receipt.dump(2, ' ', false, Document::error_handler_t::replace);
+  RETURN_IF_ERROR(NoteIssued(nlohmann::json::parse(text).dump(), session.store->results));
+  return text;
 }
 
 }  // namespace

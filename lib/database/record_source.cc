@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "core/digest.h"
+#include "database/erasure.h"
 #include "database/metadata.h"
 #include "database/streams.h"
 #include "files/url.h"
@@ -51,9 +52,10 @@ class Registrar {
 
   // Returns whether the table has the fragment. It has not if its video was deleted meanwhile.
   absl::StatusOr<bool> Enter(const Recorder::Written& written, const std::string& host) {
-    Video video{.source = written.file,
-                .segment = written.description,
-                .recording = Recording{.host = host}};
+    Video video{
+        .source = written.file,
+        .segment = written.description,
+        .recording = Recording{host, store_.side_files->home().RelativePathOf(written.file)}};
     const std::string fingerprint = video.segment.fingerprint =
         Hasher()
             .Add("recording")
@@ -101,18 +103,39 @@ std::string FileStemFor(std::string table) {
   return table.substr(0, kLongest) + "-";
 }
 
+// A stream into a folder takes over the table's recordings there that no database owns: those of
+// format 1, which left no marks, and those of a database that has been moved to another disk.
+absl::Status AdoptRecordings(Session& session, const std::filesystem::path& folder,
+                             const std::string& stem) {
+  ASSIGN_OR_RETURN(const std::vector<Table> history, session.store->catalog.History());
+  const Owner owner = OwnerOf(*session.store);
+  for (const Table& table : history) {
+    for (const Video& video : table.videos) {
+      const std::filesystem::path file = video.source;
+      std::error_code error;
+      if (video.recording && file.filename().native().starts_with(stem) &&
+          file.extension() == ".ts" && equivalent(file.parent_path(), folder, error) &&
+          exists(file, error) && IsOwnerless(file))
+        RETURN_IF_ERROR(MarkOwned(file, owner));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status RecordSource(Session& session, LiveStream& stream, const std::string& source,
                           const StreamOptions& options) {
-  // A stop must not cut off the last word with a worker.
+  RETURN_IF_ERROR(AdoptRecordings(session, options.folder, FileStemFor(stream.table())));
+  // A stop must not cut off the last word with a worker, or the entry of the last fragments.
+  const Sqlite::Interruptible never(nullptr);
   session.archive.files->network().EndPolling();
   Receiver receiver(session,
                     {source, options.folder / FileStemFor(stream.table()), options.seconds_a_video,
-                     options.timeout_seconds},
+                     options.timeout_seconds, OwnerOf(*session.store)},
                     options.worker);
   Registrar registrar(session, stream.table(), options.metadata);
-  const std::string name = Clean(source).name;
+  const std::string name = NameOfLiveSource(source);
   std::deque<std::pair<Recorder::Written, std::string>> waiting;  // With its host.
   absl::Status failure;
   for (Request request = Request::kGoOn;;) {

@@ -4,8 +4,11 @@
 #include <cmath>
 #include <thread>
 
+#include <functional>
+#include <ranges>
 #include "absl/time/clock.h"
-#include "database/erasure.h"
+#include "core/times.h"
+#include "database/purge.h"
 #include "database/result_data.h"
 #include "database/snapshot.h"
 #include "plan/planner.h"
@@ -16,38 +19,71 @@
 namespace viva {
 namespace {
 
-// An erasure rewrites the database's file, so it comes 24 times in a period, and at most hourly.
+// A pass reads all of the catalog's history, so it comes 24 times in a period, and at most hourly.
 double SecondsBetweenErasures(const Retention& retention) {
   return std::clamp(retention.seconds / 24, 1.0, 3600.0);
 }
 
-// A recording that another table has is that table's too. One that grows keeps its end.
-absl::StatusOr<std::map<const Video*, Fragments>> FindExpired(const Catalog& catalog,
-                                                              const Table& table,
-                                                              const Retention& retention,
-                                                              const FragmentStore& store) {
-  std::set<std::int64_t> shared;
-  for (const Table& other : catalog.tables) {
-    for (const Video& video : other.videos) {
-      if (&other != &table) shared.insert(video.segment.id);
+// The tables that have a retention, dropped ones too, each with the recordings that it governs. A
+// recording that a table has is that table's, unless another has it too. One that has been deleted
+// goes by the longest retention among the tables that had it, each as it was last.
+absl::StatusOr<std::vector<Table>> FindGoverned(Store& store, const Catalog& catalog) {
+  std::map<std::int64_t, std::vector<std::int64_t>> holders;  // Tables, by segment.
+  for (const Table& table : catalog.tables) {
+    for (const Video& video : table.videos) {
+      if (video.recording) holders[video.segment.id].push_back(table.id);
     }
   }
+  ASSIGN_OR_RETURN(std::vector<Table> history, store.catalog.History());
+  std::map<std::int64_t, NameMap<std::pair<Table*, Video>>> last_entries;  // By segment and table.
+  for (Table& table : history) {
+    for (const Video& video : std::exchange(table.videos, {})) {
+      if (video.recording) last_entries[video.segment.id][table.name] = {&table, video};
+    }
+  }
+  for (const auto& [segment, entries] : last_entries) {
+    const std::vector<std::int64_t>& now = holders[segment];
+    const std::pair<Table*, Video>* longest = nullptr;
+    for (const auto& entry : std::views::values(entries)) {
+      const Table& table = *entry.first;
+      if (!table.retention || !(now.empty() || now == std::vector{table.id})) continue;
+      if (!longest || table.retention->seconds > longest->first->retention.value().seconds)
+        longest = &entry;
+    }
+    if (longest) longest->first->videos.Edit().push_back(longest->second);
+  }
+  std::erase_if(history, [](const Table& table) { return table.videos.empty(); });
+  for (Table& table : history) std::ranges::sort(table.videos.Edit(), {}, &Video::id);
+  return history;
+}
+
+// A recording that grows keeps its end.
+absl::StatusOr<std::map<const Video*, Fragments>> FindExpired(Session& session,
+                                                              const Table& table) {
+  const Retention& retention = table.retention.value();
+  const FragmentStore store = session.store->segments.fragments();
   std::map<const Video*, Fragments> expired;
   for (const Video& video : table.videos) {
-    if (!video.recording || shared.contains(video.segment.id)) continue;
     const double second =
         absl::ToDoubleSeconds(absl::Now() - video.Start().value()) - retention.seconds;
     ASSIGN_OR_RETURN(Fragments old, store.Expired(video, second, retention));
     if (!old.empty() && video.MayGrow() && old.back().end_frame == video.segment.frames)
       old.pop_back();
-    if (!old.empty()) expired[&video] = std::move(old);
+    if (old.empty()) continue;
+    // Erasing its index alone would leave the footage beyond anyone's reach.
+    if (video.recording.value().host.empty() && StampOf(video.source) &&
+        !IsOwned(video.source, OwnerOf(*session.store))) {
+      session.Log(LogLevel::kStream, absl::StrCat("retention leaves ", video.source,
+                                                  ", since this database did not record it there"));
+      continue;
+    }
+    expired[&video] = std::move(old);
   }
   return expired;
 }
 
-absl::StatusOr<QueryReport> FindExceptions(Session& session,
-                                           const std::shared_ptr<const Catalog>& catalog,
-                                           const Table& table, const std::string& except,
+absl::StatusOr<QueryReport> FindExceptions(Session& session, const Catalog& catalog,
+                                           const Table& table,
                                            const std::map<const Video*, Fragments>& expired,
                                            std::map<const Video*, Stretches>& found) {
   std::vector<FrameSpan> spans;
@@ -62,49 +98,53 @@ absl::StatusOr<QueryReport> FindExceptions(Session& session,
          std::llround(std::max(0.0, static_cast<double>(fragments.front().first_frame) - a_row)),
          fragments.back().end_frame});
   }
-  ASSIGN_OR_RETURN(const Expr holds, ParseExpression(except));
-  ASSIGN_OR_RETURN(
-      QueryReport report,
-      FindStretches(session, catalog, table,
-                    NodeOf(Query::Table(table.name).Where(IsInSpans(table.name, spans) && holds)),
-                    found));
+  const Retention& retention = table.retention.value();
+  Session zoned = session;
+  ASSIGN_OR_RETURN(zoned.zone,
+                   retention.zone.empty() ? session.zone : FindTimeZone(retention.zone));
+  ASSIGN_OR_RETURN(const Expr holds, ParseExpression(retention.except));
+  QueryNode rows = NodeOf(Query::Table(table.name).Where(IsInSpans(table.name, spans) && holds));
+  const std::shared_ptr<const Catalog> then = WithPastTable(catalog, table, rows);
+  ASSIGN_OR_RETURN(QueryReport report, FindStretches(zoned, then, table, rows, found));
   if (!report.stats.failed.empty())
     return FunctionError("nothing is erased while calls of ", report.stats.failed.begin()->first,
                          " fail");
   return report;
 }
 
-// None if there was nothing to erase.
-absl::StatusOr<std::optional<Result>> Expire(Session& session,
-                                             const std::shared_ptr<const Catalog>& catalog,
+// `table` is from FindGoverned. None if there was nothing to erase.
+absl::StatusOr<std::optional<Result>> Expire(Session& session, const Catalog& catalog,
                                              const Table& table) {
-  if (!table.retention) return std::nullopt;
-  const Retention& retention = *table.retention;
-  FragmentStore store = session.store->segments.fragments();
-  ASSIGN_OR_RETURN(const auto expired, FindExpired(*catalog, table, retention, store));
+  const Retention& retention = table.retention.value();
+  ASSIGN_OR_RETURN(const auto expired, FindExpired(session, table));
   std::map<const Video*, Stretches> held;
   QueryReport report;
   if (!expired.empty() && !retention.except.empty()) {
-    ASSIGN_OR_RETURN(report,
-                     FindExceptions(session, catalog, table, retention.except, expired, held));
+    ASSIGN_OR_RETURN(report, FindExceptions(session, catalog, table, expired, held));
   }
   // That may have taken long.
   ASSIGN_OR_RETURN(const auto newest, session.store->catalog.Newest());
-  const Table* now = FindNamed(newest->tables, table.name);
-  if (!now || !now->retention || now->retention->id != retention.id) return std::nullopt;
+  const auto retention_in = [&](const Catalog& version) {
+    const Table* named = FindNamed(version.tables, table.name);
+    return named ? std::pair(named->id, named->retention.value_or(Retention()).id)
+                 : std::pair<std::int64_t, std::int64_t>();
+  };
+  if (retention_in(*newest) != retention_in(catalog)) return std::nullopt;
 
-  std::map<const Video*, Stretches> doomed;
+  std::vector<PurgeTarget> doomed;
   for (const auto& [video, fragments] : expired) {
     Fragments spared;
+    Stretches times;
     for (const Fragment& fragment : fragments) {
       const std::pair time(fragment.StartSeconds(), fragment.EndSeconds());
       Touches(held[video], time.first, time.second) ? spared.push_back(fragment)
-                                                    : doomed[video].push_back(time);
+                                                    : times.push_back(time);
     }
-    RETURN_IF_ERROR(store.Spare(*video, spared, retention));
+    RETURN_IF_ERROR(session.store->segments.fragments().Spare(*video, spared, retention));
+    if (!times.empty()) doomed.push_back({*video, std::move(times)});
   }
   if (doomed.empty()) return std::nullopt;
-  return PurgeStretches(session, *catalog, table, doomed, {}, std::move(report));
+  return PurgeVideos(session, table, std::move(doomed), PurgeCause::kRetention, std::move(report));
 }
 
 absl::StatusOr<std::string> DefineException(Session& session, const Catalog& catalog,
@@ -129,12 +169,15 @@ absl::StatusOr<Result> SetRetention(Session& session, const statement::SetRetent
         ASSIGN_OR_RETURN(std::string except,
                          set.except ? DefineException(session, catalog, *table, *set.except) : "");
         if (set.seconds)
-          edit.Put(ToEntry(Retention{0, *set.seconds, std::move(except)}, table->id));
+          edit.Put(ToEntry(Retention{0, *set.seconds, std::move(except), session.zone.name()},
+                           table->id));
         return absl::OkStatus();
       }));
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, set.table));
-  const auto erased = Expire(session, catalog, *table);
+  ASSIGN_OR_RETURN(const std::vector<Table> governed, FindGoverned(*session.store, *catalog));
+  const auto own = std::ranges::find(governed, table->id, &Table::id);
+  const auto erased = own == governed.end() ? std::nullopt : Expire(session, *catalog, *own);
   RETURN_IF_ERROR(Prefixed(erased.status(), "the retention is set, but not yet applied: "));
   return erased->has_value() ? **erased : Erasure(session).Report({});
 }
@@ -153,19 +196,32 @@ absl::StatusOr<Result> ShowRetention(Session& session) {
 
 absl::Status KeepRetention(Session& session) {
   std::map<std::int64_t, Stopwatch> since_last;  // By retention.
+  std::vector<Retention> retentions;
+  std::int64_t version = -1;
+  const auto is_due = [&](const Retention& retention) {
+    const auto last = since_last.find(retention.id);
+    return last == since_last.end() || last->second.seconds() >= SecondsBetweenErasures(retention);
+  };
+  const auto log = [&](std::string_view table, const absl::Status& status) {
+    if (!status.ok() && status.code() != kStopped)
+      session.Log(LogLevel::kStream,
+                  absl::StrCat("the retention of ", table, " is not applied: ", status.message()));
+  };
   for (; session.monitor.Poll().ok(); std::this_thread::sleep_for(4 * Monitor::kInterval)) {
     const auto catalog = session.store->catalog.Newest();
-    for (const Table& table :
-         catalog.ok() ? std::span((*catalog)->tables) : std::span<const Table>()) {
-      if (!table.retention) continue;
-      const auto [last, is_first] = since_last.try_emplace(table.retention->id);
-      if (!is_first && last->second.seconds() < SecondsBetweenErasures(*table.retention)) continue;
-      const absl::Status status = Expire(session, *catalog, table).status();
-      last->second = {};
-      if (!status.ok() && status.code() != kStopped)
-        session.Log(LogLevel::kStream, absl::StrCat("the retention of ", table.name,
-                                                    " is not applied: ", status.message()));
+    if (!catalog.ok()) continue;
+    if (std::exchange(version, (*catalog)->version) != (*catalog)->version)
+      retentions = session.store->catalog.EveryRetention().value_or(retentions);
+    if (std::ranges::none_of(retentions, is_due)) continue;
+    const absl::StatusOr<std::vector<Table>> governed = FindGoverned(*session.store, **catalog);
+    log("any table", governed.status());
+    std::vector<Retention> due = retentions;
+    std::erase_if(due, std::not_fn(is_due));
+    for (const Table& table : governed.ok() ? std::span(*governed) : std::span<const Table>()) {
+      if (std::ranges::count(due, table.retention.value().id, &Retention::id) > 0)
+        log(table.name, Expire(session, **catalog, table).status());
     }
+    for (const Retention& retention : due) since_last[retention.id] = {};
   }
   return absl::OkStatus();
 }

@@ -22,7 +22,7 @@ absl::Status RowSpool::Add(Batch rows) {
     return absl::OkStatus();
   }
   if (!file_) {
-    ASSIGN_OR_RETURN(file_, Sqlite::Open({}, false));
+    ASSIGN_OR_RETURN(file_, Sqlite::Open({}, Sqlite::Mode::kWritable));
     RETURN_IF_ERROR(file_->Run("CREATE TABLE batches (number INTEGER PRIMARY KEY, data BLOB)"));
   }
   std::string bytes;

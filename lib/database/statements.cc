@@ -6,6 +6,7 @@
 #include "core/times.h"
 #include "database/accuracy.h"
 #include "database/audit.h"
+#include "database/backup.h"
 #include "database/cache_statements.h"
 #include "database/correction_catalog.h"
 #include "database/edits.h"
@@ -23,6 +24,7 @@
 #include "database/schema.h"
 #include "database/select.h"
 #include "database/tables.h"
+#include "functions/model_acceptance.h"
 #include "sql/location.h"
 
 namespace viva {
@@ -38,6 +40,16 @@ absl::Status SetHourlyPrice(Session& session, double dollars) {
   if (!std::isfinite(dollars) || dollars < 0)
     return QueryError("a price is 0 dollars or more, not ", dollars);
   session.settings.hourly_price = dollars;
+  return absl::OkStatus();
+}
+
+absl::Status AcceptModel(Session& session, const Name& name) {
+  // The newest of that name. One that has been dropped may still be asked for, with AT.
+  ASSIGN_OR_RETURN(std::vector<ModelEntry> models, session.store->catalog.EveryModel());
+  std::ranges::reverse(models);
+  const ModelEntry* model = FindNamed(models, name.text);
+  if (!model) return At(UnknownNameAmong("model", name.text, models), name.position);
+  Accept(*model);
   return absl::OkStatus();
 }
 
@@ -80,6 +92,10 @@ absl::StatusOr<Result> RunStatement(Session& session, const Statement& statement
           [&](const statement::Audit& audit) { return Audit(session, audit); },
           [&](const statement::Purge& purge) { return Purge(session, purge); },
           [&](const statement::DropFace& drop) { return DropFace(session, drop); },
+          [&](const statement::AcceptModel& accept) {
+            return Done(AcceptModel(session, accept.model));
+          },
+          [&](const statement::Backup& backup) { return Backup(session, backup); },
           [&](const statement::Clone& clone) { return Done(Clone(session, clone)); },
           [&](const statement::UndropTable& undrop) { return Done(UndropTable(session, undrop)); },
           [&](const statement::ShowVersions&) { return ShowVersions(session); },

@@ -50,6 +50,10 @@ Stream::State LiveStream::state() const {
 }
 
 absl::Status LiveStream::Wait(const RunOptions& options) const {
+  if (getpid() != process_)
+    return StorageError("a forked process has none of its parent's streams");
+  if (thread_.get_id() == std::this_thread::get_id())
+    return QueryError("a stream cannot wait for itself");
   for (Monitor monitor(options, {});;) {
     std::unique_lock lock(mutex_);
     if (ended_.wait_for(lock, Monitor::kInterval, [&] { return !state_.is_running; })) return end_;

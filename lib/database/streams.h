@@ -31,6 +31,7 @@ class LiveStream {
 
  private:
   const std::string table_;
+  const pid_t process_ = getpid();
   mutable std::mutex mutex_;
   mutable std::condition_variable ended_;
   Stream::State state_;

@@ -83,7 +83,9 @@ Subscriber::Subscriber(std::shared_ptr<Engine> engine, StandingQuery query,
       query_(std::move(query)),
       member_{query_, options.name, options.max_delay} {}
 
-Subscriber::~Subscriber() { engine_->audience().Leave(member_); }
+Subscriber::~Subscriber() {
+  if (!engine_->is_inherited()) engine_->audience().Leave(member_);
+}
 
 absl::StatusOr<Subscription> Subscriber::Start(Session& session, const Query& query,
                                                const SubscribeOptions& options) {
@@ -101,7 +103,7 @@ absl::StatusOr<Subscription> Subscriber::Start(Session& session, const Query& qu
           std::max(self->place_.answered_until, EndOf(video).value_or(absl::InfinitePast()));
   }
   if (!options.name.empty()) RETURN_IF_ERROR(self->Resume(session, query));
-  self->member_.ready.reach = self->place_.cursor;
+  self->answered_ = self->member_.ready.reach = self->place_.cursor;
   self->member_.seconds_a_row =
       self->query_.cost_of_a_row() / static_cast<double>(session.ContextFor(catalog).cores());
   RETURN_IF_ERROR(self->engine_->audience().Join(self->member_));
@@ -139,8 +141,11 @@ absl::Status Subscriber::Save(Session& session) {
 
 absl::StatusOr<std::optional<Update>> Subscriber::Next(std::optional<double> timeout_seconds,
                                                        const RunOptions& options) {
+  if (engine_->is_inherited()) return StorageError("a forked process must subscribe for itself");
   const std::scoped_lock turn(turn_);
   if (is_over_) return std::nullopt;
+  is_in_next_ = true;
+  const absl::Cleanup leave = [this] { is_in_next_ = false; };
   std::stop_source stop;
   const auto request = [&] { stop.request_stop(); };
   const std::stop_callback on_stop(options.stop_token, request);
@@ -240,6 +245,7 @@ absl::StatusOr<std::optional<Update>> Subscriber::Round(Session& session) {
   {
     const std::scoped_lock lock(stats_mutex_);
     AddStats(work, stats_);
+    answered_ = place.cursor;
   }
   for (const std::string& warning : share.warnings) session.Log(LogLevel::kStream, warning);
   place_ = std::move(place);
@@ -249,6 +255,7 @@ absl::StatusOr<std::optional<Update>> Subscriber::Round(Session& session) {
   if (!data || (data->rows.size() == 0 && !is_windowed && data->report.warnings.empty()))
     return std::nullopt;
   Update update = Deliver(data);
+  update.lag = LagIn(session).value_or(0);
   if (end) std::tie(update.start, update.end) = std::pair(*end - query_.range(), *end);
   return update;
 }
@@ -322,14 +329,29 @@ Update Subscriber::Deliver(const Data& data) {
   return {.rows = Result(data), .is_shed = std::exchange(is_shed_, false)};
 }
 
+absl::StatusOr<double> Subscriber::LagIn(Session& session) const {
+  ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
+  ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, {query_.table()}));
+  const std::scoped_lock lock(stats_mutex_);
+  return SecondsIn(answered_.Until(Cursor::AtEndOf(*table), *table));
+}
+
+absl::StatusOr<double> Subscriber::Lag() const {
+  return engine_->Run({}, [&](Session& session) { return LagIn(session); });
+}
+
 absl::Status Subscriber::Acknowledge() {
+  if (engine_->is_inherited()) return absl::OkStatus();
   const std::scoped_lock turn(turn_);
   if (is_saved_ || digest_.empty() || is_over_) return absl::OkStatus();
   return engine_->Run({}, [&](Session& session) { return Save(session); });
 }
 
 absl::Status Subscriber::Close(bool is_dealt_with) {
+  if (engine_->is_inherited()) return absl::OkStatus();
   closing_.request_stop();
+  // The caller of this callback may have the turn. It then ends, and the destructor leaves.
+  if (Engine::IsCalledBack() && is_in_next_) return absl::OkStatus();
   absl::Status saved = is_dealt_with ? Acknowledge() : absl::OkStatus();
   const std::scoped_lock turn(turn_);
   is_over_ = true;
@@ -359,6 +381,8 @@ absl::Status Subscription::ForEach(const std::function<absl::Status(const Update
 absl::Status Subscription::Acknowledge() const { return subscriber_->Acknowledge(); }
 
 bool Subscription::is_over() const { return subscriber_->is_over(); }
+
+absl::StatusOr<double> Subscription::lag() const { return subscriber_->Lag(); }
 
 Stats Subscription::stats() const { return subscriber_->stats(); }
 

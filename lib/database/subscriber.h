@@ -26,6 +26,7 @@ class Subscriber {
   absl::Status Close(bool is_dealt_with);
   bool is_over() const { return is_over_ || closing_.stop_requested(); }
   Stats stats() const;
+  absl::StatusOr<double> Lag() const;
 
  private:
   // How far the updates have got.
@@ -54,12 +55,14 @@ class Subscriber {
   absl::StatusOr<std::optional<absl::Time>> NextWindowEnd(Session& session,
                                                           const Table& table) const;
   Update Deliver(const Data& data);
+  absl::StatusOr<double> LagIn(Session& session) const;
 
   const std::shared_ptr<Engine> engine_;
   const StandingQuery query_;
   Audience::Member member_;
   std::string digest_;  // Of the query, if it has a name.
   std::atomic<bool> is_over_ = false;
+  std::atomic<bool> is_in_next_ = false;
   std::stop_source closing_;
 
   std::mutex turn_;  // Guards from here to the next.
@@ -73,6 +76,7 @@ class Subscriber {
 
   mutable std::mutex stats_mutex_;
   Stats stats_;
+  Cursor answered_;  // A copy of the place's, for other threads.
 };
 
 }  // namespace viva

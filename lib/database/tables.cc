@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <ranges>
+#include <set>
 #include "core/values.h"
 #include "database/queries.h"
 #include "database/result_data.h"
@@ -34,22 +36,28 @@ class NewRows {
 
   std::int64_t count() const { return count_; }
 
+  std::vector<std::string> embedders;
+
   absl::Status AppendTo(const Table& table, RowStore& store, CatalogEdit& edit) && {
     std::int64_t place = table.chunks.empty() ? 0 : table.chunks.back().place + 1;
     // Chunks merge as the digits of a binary counter do, so that many small inserts leave few of
     // them, and no row is written more than a few times.
-    for (auto last = table.chunks.rbegin(); whole_.empty() && last != table.chunks.rend(); ++last) {
-      if (std::cmp_greater(last->size, rest_size_) || last->size + rest_size_ > kRowsAChunk) break;
-      ASSIGN_OR_RETURN(Batch earlier, store.ReadAll(table, *last));
+    if (std::ranges::count(table.fields, Type::Vector(), &Field::type) == 0) embedders.clear();
+    for (const RowChunk& last : std::views::reverse(table.chunks)) {
+      if (!whole_.empty() || std::cmp_greater(last.size, rest_size_) ||
+          last.size + rest_size_ > kRowsAChunk || last.embedders != embedders)
+        break;
+      ASSIGN_OR_RETURN(Batch earlier, store.ReadAll(table, last));
       rest_size_ += earlier.size;
       rest_.insert(rest_.begin(), std::move(earlier));
-      edit.Remove(last->id);
+      edit.Remove(last.id);
     }
     if (!rest_.empty()) whole_.emplace_back(Batch::Concatenate(rest_));
-    for (PackedRows& rows : whole_) {
-      rows.chunk.place = place++;
-      RETURN_IF_ERROR(store.Put(rows));
-      edit.Put(ToEntry(rows.chunk, table.id));
+    for (const PackedRows& rows : whole_) {
+      ASSIGN_OR_RETURN(RowChunk chunk, store.Put(rows));
+      chunk.place = place++;
+      chunk.embedders = embedders;
+      edit.Put(ToEntry(chunk, table.id));
     }
     return absl::OkStatus();
   }
@@ -141,6 +149,21 @@ Query WithValuesCast(const Query& rows, std::span<const Field> columns) {
 
 }  // namespace
 
+std::vector<std::string> EmbeddersOf(const QueryReport& report, const Catalog& catalog) {
+  if (!report.provenance) return {};
+  std::set<std::string> embedders;
+  for (const Provenance::Call& call : report.provenance->calls) {
+    if (call.key.type == Type::Vector()) embedders.insert(EmbedderOf(call.key));
+  }
+  const bool has_called = !embedders.empty();
+  for (const Table* table : catalog.AllTables()) {
+    if (has_called || !report.provenance->tables.contains(table->name)) continue;
+    for (const RowChunk& chunk : table->chunks)
+      embedders.insert(chunk.embedders.begin(), chunk.embedders.end());
+  }
+  return {embedders.begin(), embedders.end()};
+}
+
 absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create) {
   ASSIGN_OR_RETURN(const Snapshot snapshot,
                    TakeSnapshot(session, create.rows.value_or(MakeQuery({}))));
@@ -161,6 +184,7 @@ absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTabl
                                  [&](Batch batch) { return rows.Add(std::move(batch)); }, columns));
   }
   const std::int64_t count = rows.count();
+  rows.embedders = EmbeddersOf(report, *catalog);
   RETURN_IF_ERROR(Create(session, create, std::move(columns), std::move(rows)));
   return CountResult(count, report);
 }
@@ -205,6 +229,7 @@ absl::StatusOr<Result> InsertRows(Session& session, const statement::Insert& ins
   ASSIGN_OR_RETURN(const QueryReport report,
                    RunQuery(session, catalog, WithValuesCast(snapshot.query, given), add, given));
   const std::int64_t count = rows.count();
+  rows.embedders = EmbeddersOf(report, *catalog);
   RETURN_IF_ERROR(session.store->catalog.Change(
       "insert", [&](const Catalog& newest, CatalogEdit& edit) -> absl::Status {
         ASSIGN_OR_RETURN(const Table* now, FindTable(newest, insert.table));

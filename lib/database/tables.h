@@ -3,6 +3,7 @@
 #include "absl/status/statusor.h"
 #include "database/arrow_import.h"
 #include "database/engine.h"
+#include "database/queries.h"
 #include "sql/statement.h"
 #include "viva/result.h"
 
@@ -12,5 +13,9 @@ namespace viva {
 absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create);
 absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace);
 absl::StatusOr<Result> InsertRows(Session& session, const statement::Insert& insert);
+
+// The functions behind the vectors that a query gave, for RowChunk::embedders: those that it
+// called, or else those of the tables that it read.
+std::vector<std::string> EmbeddersOf(const QueryReport& report, const Catalog& catalog);
 
 }  // namespace viva

@@ -39,7 +39,11 @@ struct Attestation {
   std::int64_t fragment;
   std::vector<std::string> hints;
   std::string kind;
+  std::string sentence;
   std::string rows_hash;
+  std::vector<std::string> columns;
+  std::size_t rows;
+  std::string canonical;  // As WasIssued takes it.
   std::vector<Video> videos{};
   std::vector<Function> functions{};
 };
@@ -63,7 +67,11 @@ absl::StatusOr<Attestation> ReadClaim(std::string_view text) {
                     catalog.at("fragment"),
                     json.at("hints"),
                     json.at("guarantee").at("kind"),
-                    json.at("result").at("sha256")};
+                    json.at("guarantee").at("sentence"),
+                    json.at("result").at("sha256"),
+                    json.at("result").at("columns"),
+                    json.at("result").at("rows"),
+                    json.dump()};
   for (const nlohmann::json& video : json.at("videos"))
     claim.videos.push_back({video.at("id"), video.at("source"), video.at("sha256")});
   for (const nlohmann::json& function : json.at("functions")) {
@@ -117,11 +125,22 @@ class Verifier {
         report_.differences.push_back(
             absl::StrCat("the query calls ", name, ", which the receipt leaves out"));
     }
-    RETURN_IF_ERROR(CheckRows());
+    const bool was_issued = WasIssued(claim_.canonical, session_.store->results);
+    if (was_issued)
+      report_.checked.emplace_back("that this database issued the receipt, as it reads");
+    ASSIGN_OR_RETURN(const Answer answer, CheckRows());
+    report_.is_conclusive = answer == Answer::kReproduced
+                                ? was_issued || has_all_results_
+                                : answer == Answer::kMayVary && was_issued && has_all_results_;
+    if (!report_.is_conclusive && !was_issued)
+      report_.unchecked.emplace_back(
+          "that this database issued the receipt: it has no record of it");
     return std::move(report_);
   }
 
  private:
+  enum class Answer : std::uint8_t { kReproduced, kMayVary, kUnchecked };
+
   // An error is a finding, unless it is a stop.
   static absl::Status Note(std::vector<std::string>& list, std::string_view what,
                            const absl::Status& error) {
@@ -138,7 +157,7 @@ class Verifier {
       report_.differences.push_back(absl::StrCat(
           "catalog version ", claim_.version, version ? " has another hash" : " is not there",
           ", so this is another database, or its history has been rewritten"));
-    if (report_.agrees())
+    if (report_.differences.empty())
       report_.checked.push_back(
           absl::StrCat("the catalog's chain, up to version ", claim_.version));
     return absl::OkStatus();
@@ -172,7 +191,8 @@ class Verifier {
     const std::size_t before = report_.differences.size();
     for (const auto& [id, source, hash] : claim_.videos) {
       const Video* video = catalog_->FindVideo(id);
-      if (!video || ToUtf8(video->source) != source) {
+      // A recording moves with its database.
+      if (!video || (!video->recording && ToUtf8(video->source) != source)) {
         report_.differences.push_back(absl::StrCat("the catalog does not have the video ", source));
         continue;
       }
@@ -221,6 +241,7 @@ class Verifier {
       report_.differences.push_back(
           absl::StrCat("the stored result of ", name, " has changed ", Describe(stored.changed)));
     } else if (stored.missing > 0 || stored.count != function.results) {
+      has_all_results_ = false;
       report_.unchecked.push_back(absl::StrCat("the stored results of ", name,
                                                ": the cache no longer has just those ",
                                                function.results));
@@ -247,19 +268,31 @@ class Verifier {
     return absl::OkStatus();
   }
 
-  absl::Status CheckRows() {
-    if (claim_.kind != "exact" && claim_.kind != "hinted") {
-      report_.unchecked.push_back(absl::StrCat("the result's hash: a ", claim_.kind,
-                                               " answer depends on what was cached at the time"));
-      return absl::OkStatus();
+  absl::StatusOr<Answer> CheckRows() {
+    if (!std::ranges::equal(plan_.root.columns, claim_.columns, {},
+                            [](const Field& column) { return ToUtf8(column.name); }))
+      report_.differences.emplace_back("the query gives other columns");
+    // What the receipt says of its guarantee must not decide how much is checked.
+    const Accuracy& accuracy = NodeOf(claim_.query).settings.accuracy;
+    const bool claims_exactness = claim_.kind == "exact" || claim_.kind == "hinted";
+    if (accuracy != Accuracy{.model_accuracy = accuracy.model_accuracy} && !claims_exactness) {
+      report_.unchecked.emplace_back(
+          "the result's hash: a sampled answer depends on what was cached at the time");
+      return Answer::kMayVary;
     }
     QueryContext context = session_.ContextFor(catalog_, scratch_);
     RowsHash hash;
-    const absl::Status status = Execute(plan_, context, [&](const Batch& rows) {
-      hash.Add(rows);
+    std::size_t rows = 0;
+    const absl::Status status = Execute(plan_, context, [&](const Batch& batch) {
+      hash.Add(batch);
+      rows += batch.size;
       return absl::OkStatus();
     });
-    if (!status.ok()) return Note(report_.unchecked, "the result's hash: ", status);
+    if (!status.ok()) {
+      RETURN_IF_ERROR(Note(report_.unchecked, "the result's hash: ", status));
+      return Answer::kUnchecked;
+    }
+    CheckGuarantee(*context.tally, claims_exactness);
     for (const std::int64_t id : context.tally->trail().videos) {
       if (claim_.hints.empty() &&
           std::ranges::count(claim_.videos, id, &Attestation::Video::id) == 0 &&
@@ -267,16 +300,31 @@ class Verifier {
         report_.differences.push_back(absl::StrCat(
             "the query reads ", catalog_->FindVideo(id)->source, ", which the receipt leaves out"));
     }
-    const std::string_view excuse = WhyItMayVary(claim_.query, plan_, !claim_.hints.empty());
-    if (hash.Finish() == claim_.rows_hash) {
+    const std::string_view excuse = claim_.kind == "best-effort"
+                                        ? "calls that failed then have been tried again"
+                                        : WhyItMayVary(claim_.query, plan_, !claim_.hints.empty());
+    if (hash.Finish() == claim_.rows_hash && rows == claim_.rows) {
       report_.checked.emplace_back("the result, by running the query again on the stored results");
-    } else if (excuse.empty()) {
+      return Answer::kReproduced;
+    }
+    if (excuse.empty()) {
       report_.differences.emplace_back("running the query again gives another result");
     } else {
       report_.unchecked.push_back(
           absl::StrCat("the result's hash: it comes out otherwise now, but ", excuse));
     }
-    return absl::OkStatus();
+    return Answer::kMayVary;
+  }
+
+  void CheckGuarantee(const Tally& tally, bool claims_exactness) {
+    const bool is_exact = !tally.promise() && tally.damage().empty();
+    const std::string_view opening = claim_.kind == "exact"    ? "Exact: "
+                                     : claim_.kind == "hinted" ? "Hinted: "
+                                                               : "Best effort: ";
+    if ((claims_exactness && !is_exact) || !claim_.sentence.starts_with(opening) ||
+        (claims_exactness && (claim_.kind == "hinted") == claim_.hints.empty()))
+      report_.differences.emplace_back(
+          "the query does not give the guarantee that the receipt states");
   }
 
   // How far it reads ahead then depends on timing.
@@ -295,6 +343,7 @@ class Verifier {
   QueryPlan plan_;
   std::vector<const Video*> videos_;
   std::set<std::int64_t> segments_ = {0};
+  bool has_all_results_ = true;
   Verification report_;
 };
 

@@ -12,6 +12,7 @@
 #include "exec/parcels.h"
 #include "exec/shift.h"
 #include "functions/calls.h"
+#include "functions/model_acceptance.h"
 #include "functions/models.h"
 #include "functions/signals.h"
 #include "media/recording.h"
@@ -54,7 +55,7 @@ class Worker::Parts {
         ASSIGN_OR_RETURN(const bool has_index, FindIndex(source));
         delivery.lacks_index |= !has_index;
       }
-      catalog.tables[0].videos.push_back(source.video);
+      catalog.tables[0].videos.Edit().push_back(source.video);
     }
     if (delivery.lacks_index) return absl::OkStatus();
     absl::Status status = Do(order, catalog, users, shift, delivery);
@@ -96,9 +97,11 @@ class Worker::Parts {
       ASSIGN_OR_RETURN(const std::shared_ptr<Function> function, FunctionFor(order, users));
       return shift.Call(*function, order, catalog, gpus_, delivery);
     }
-    const Video& video = catalog.tables[0].videos.at(0);
+    if (order.sources.empty()) return FunctionError("a task names no video");
+    const Video& video = catalog.tables[0].videos[0];
     if (order.kind == Order::Kind::kErase)
-      return EraseFromFile(video.source, video.recording.value().sent.value());
+      return EraseFromFile(video.source, video.recording.value().sent.value(),
+                           order.recorder.owner);
     if (order.kind == Order::Kind::kFetch) {
       Rows frames;
       for (const std::int64_t handle : order.rows.frames)
@@ -116,7 +119,8 @@ class Worker::Parts {
     if (order.function == kModelFunction) {
       ByteReader recipe(order.recipe);
       const Entry entry{0, "model", 0, std::string(recipe.Text()), std::string(recipe.Text())};
-      ASSIGN_OR_RETURN(const Catalog one, AssembleCatalog({entry}, {}));
+      ASSIGN_OR_RETURN(const Catalog one, AssembleCatalog({entry}));
+      AcceptForThisProcess(one.models.at(0));
       ASSIGN_OR_RETURN(function, StepFor(one.models.at(0), library_));
     }
     if (function && function->signature().version == order.version) return function;

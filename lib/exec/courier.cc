@@ -114,11 +114,14 @@ absl::StatusOr<Recorder::News> Courier::Record(const Recorder::Options& options,
   return std::move(delivery.news);
 }
 
-absl::Status Courier::Erase(Video video, Fragments fragments) {
-  Recording& recording = video.recording.value();
-  recording.sent = std::move(fragments);
-  Cluster::Task task{.worker = recording.host, .is_pinned = true};
-  return SendOnce({.kind = Order::Kind::kErase, .statement = statement_, .sources = {{video}}},
+absl::Status Courier::Erase(const std::string& host, const std::string& file, Fragments fragments,
+                            const Owner& owner) {
+  const Video video{.source = file, .recording = Recording{.sent = std::move(fragments)}};
+  Cluster::Task task{.worker = host, .is_pinned = true};
+  return SendOnce({.kind = Order::Kind::kErase,
+                   .statement = statement_,
+                   .sources = {{video}},
+                   .recorder = {.owner = owner}},
                   task)
       .status();
 }
@@ -127,9 +130,10 @@ absl::StatusOr<Delivery> Courier::Send(Order order, const std::vector<const Vide
                                        Cluster::Task task, bool looks_back) {
   order.statement = statement_;
   for (const Video* video : videos) {
-    order.sources.push_back({{video->id, archive_.files->manager().WithCredentials(video->source),
-                              video->stamp, video->segment}});
-    if (task.video.empty() && IsUrl(video->source)) task.video = video->source;
+    order.sources.push_back(
+        {{video->id, archive_.files->manager().WithCredentials(video->Address()), video->stamp,
+          video->segment}});
+    if (task.video.empty() && IsUrl(video->source)) task.video = video->Address();
     if (!video->recording) continue;
     ASSIGN_OR_RETURN(order.sources.back().video.recording.emplace().sent,
                      FragmentsFor(*video, order.rows, looks_back, archive_));

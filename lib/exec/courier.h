@@ -48,14 +48,15 @@ class Courier {
                                 bool keeps_frames);
   // Has the worker that this video's tasks prefer fetch what the frames take.
   absl::Status Fetch(const Video& video, const Rows& frames);
-  // `kind` is kFingerprint or kIndex. An error gives the cause alone.
+  // `kind` is kSample, kDigest or kIndex. An error gives the cause alone.
   absl::StatusOr<Delivery> Examine(Order::Kind kind, const std::string& source);
   // Asks the statement's recorder, which `worker` has. If that is gone, another starts one, and is
   // then named.
   absl::StatusOr<Recorder::News> Record(const Recorder::Options& options, Recorder::Request request,
                                         std::string& worker);
   // EraseFromFile, on the worker that has the recording.
-  absl::Status Erase(Video video, Fragments fragments);
+  absl::Status Erase(const std::string& host, const std::string& file, Fragments fragments,
+                     const Owner& owner);
 
  private:
   // A worker has decoded the frames with the handles from `first` to `last`.

@@ -29,6 +29,7 @@ Evaluation::Evaluation(step::Evaluate evaluate, Feed feed, const QueryContext& c
       allowance(context.allowance),
       keeps_rows(feed == Feed::kQuestion),
       is_rehearsal(context.rehearsal != nullptr),
+      knows_damage(!is_rehearsal && store.segments.HasAnyDamage()),
       tactics(context.measurements, context.tally),
       sounds(*catalog, archive, tally.get(), context.pool.size()),
       measurements_(context.measurements),
@@ -64,7 +65,8 @@ absl::StatusOr<Delivery> Evaluation::Send(const Term& call, CallRows rows) {
   ASSIGN_OR_RETURN(Delivery done,
                    courier->Call(*call.function, std::move(rows), *catalog, sends_frames_twice));
   seconds_sent_ += done.call_seconds + done.decoding_seconds;
-  for (const std::string& warning : done.warnings) tally->Warn(warning);
+  for (const FrameRef& frame : done.damage)
+    RecordDamage(*catalog->FindVideo(frame.video_id), frame.frame_number, archive, *tally);
   if (video) NoteDecoding(*video, "", {done.frames_decoded}, done.decoding_seconds);
   if (done.load_seconds > 0) NoteLoad(call, done.load_seconds);
   if (done.calls > 0) {
@@ -99,7 +101,7 @@ absl::StatusOr<std::vector<FramePtr>> Evaluation::ReadClip(const Column& clips, 
       if (cancelled) return Stopped();
       const absl::StatusOr<FrameReader::Decoded> next = reader->Next();
       RETURN_IF_ERROR(Unreadable(video, next.status()));
-      if (next->damaged) tally->Warn(DamageWarning(video));
+      if (next->damaged) RecordDamage(video, number, archive, *tally);
       decoded[{id, number}] = next->frame;
     }
     NoteDecoding(video, "", reader->TakeWork(), watch.seconds());
@@ -111,6 +113,27 @@ absl::StatusOr<std::vector<FramePtr>> Evaluation::ReadClip(const Column& clips, 
       frames.push_back(decoded[frame.As<FrameRef>()]);
   }
   return frames;
+}
+
+void Evaluation::ReportStoredDamage(const Term& call, std::span<const FrameRef> places) {
+  const bool reads_clips = std::ranges::any_of(call.args, IsClip, &Term::type);
+  const bool reads_sound = std::ranges::count(call.args, Type::Audio(), &Term::type) > 0;
+  const std::scoped_lock lock(mutex_);
+  for (const FrameRef& place : places) {
+    const auto [known, is_new] = damage_.try_emplace(place.video_id);
+    if (!is_new && known->second.empty()) continue;
+    const Video* video = catalog->FindVideo(place.video_id);
+    if (is_new && video) known->second = store.segments.DamageOf(video->segment.id);
+    const std::vector<std::int64_t>& frames = known->second;
+    if (frames.empty()) continue;
+    // How far a clip or a sound reaches is not stored, so any damage of its kind counts.
+    if (reads_sound && frames.front() == SegmentStore::kSound)
+      ReportDamage(*video, frames.front(), *tally);
+    if (reads_clips && frames.back() >= place.frame_number)
+      ReportDamage(*video, frames.back(), *tally);
+    if (call.reads_pixels() && std::ranges::binary_search(frames, place.frame_number))
+      ReportDamage(*video, place.frame_number, *tally);
+  }
 }
 
 void Evaluation::NoteLoad(const Term& call, double seconds) const {

@@ -49,6 +49,9 @@ class Evaluation {
   // The frames of one row of an IMAGE[], in its order, but for those that cannot be decoded.
   absl::StatusOr<std::vector<FramePtr>> ReadClip(const Column& clips, std::size_t row);
 
+  // Tells the query which of the call's results at these places were made from damaged video.
+  void ReportStoredDamage(const Term& call, std::span<const FrameRef> places);
+
   // These count work, and keep what it cost.
   void NoteLoad(const Term& call, double seconds) const;
   void NoteCall(const Term& call, std::size_t rows, double seconds,
@@ -88,6 +91,7 @@ class Evaluation {
   const std::shared_ptr<Allowance> allowance;  // May be null.
   const bool keeps_rows;                       // Those that are unaffordable.
   const bool is_rehearsal;
+  const bool knows_damage;  // Of any video, so that ReportStoredDamage may have something to tell.
   Tactics tactics;
   Sounds sounds;
   // About the calls: the largest batch that one takes, and which kinds there are.
@@ -113,7 +117,7 @@ class Evaluation {
   absl::node_hash_map<std::string, Call> calls_;
   std::shared_ptr<ReaderPool> readers_;
   std::mutex mutex_;
-
+  absl::flat_hash_map<std::int64_t, std::vector<std::int64_t>> damage_;  // By video.
   absl::flat_hash_map<std::pair<const Call*, std::int64_t>, std::shared_ptr<Claims::Claim>> blocks_;
 };
 

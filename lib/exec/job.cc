@@ -257,7 +257,8 @@ void Job::Decode(Task& task, std::size_t begin, std::size_t end, Frames& frames)
       continue;
     }
     frame = decoded->frame;
-    if (decoded->damaged) evaluation_->tally->Warn(DamageWarning(video));
+    if (decoded->damaged)
+      RecordDamage(video, task.wanted.back(), evaluation_->archive, *evaluation_->tally);
   }
   // The next step's first row may look back at this one's last.
   task.last_given.clear();

@@ -103,6 +103,7 @@ Outcome KnownColumn::GetOnce(const Request& request, Effort effort) {
   const Rows& rows = request.rows;
   std::unique_lock lock(mutex_);
   if (places_.empty() && !whole_ && rows.size() == size_) whole_ = LoadWhole(call);
+  if (whole_) ReportDamageIn(request);
   if (whole_) return {rows.size() == size_ ? *whole_ : whole_->Take(rows)};
   places_.resize(size_ + parents_.size());
   LookUp(request);
@@ -126,7 +127,18 @@ Outcome KnownColumn::GetOnce(const Request& request, Effort effort) {
   for (const std::uint32_t row : call.function->signature().service ? rows : Rows()) {
     if (places_[row].piece == Place::kForgiven) evaluation_.tally->NoteUnknown(HandleOf(row));
   }
+  ReportDamageIn(request);
   return Gather(rows);
+}
+
+void KnownColumn::ReportDamageIn(const Request& request) {
+  if (!evaluation_.knows_damage || !(request.call.reads_pixels() || call_.key.reads_stretches))
+    return;
+  std::vector<FrameRef> places;
+  for (const std::uint32_t row : request.rows) {
+    if (whole_ || places_[row].piece >= 0) places.push_back(FrameOf(row));
+  }
+  evaluation_.ReportStoredDamage(request.call, places);
 }
 
 std::optional<std::int64_t> KnownColumn::AwaitedBlock(std::uint32_t row) {
@@ -225,7 +237,7 @@ void KnownColumn::Identify(const Request& request, std::size_t place, Hasher& ha
                                                    std::numeric_limits<std::int32_t>::max())};
     }
   }
-  hashes_[row] = ByteReader(hasher.AddBytes(key).Finish()).Get<std::int64_t>();
+  hashes_[row] = HashOfArguments(key, hasher);
   if (request.call.function->signature().by_value)
     own_places_[row] = {0, hashes_[row] & (kPlacesByValue - 1)};
 }

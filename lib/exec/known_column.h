@@ -72,6 +72,7 @@ class KnownColumn {
   Place Keep(absl::StatusOr<Column> values);
   Outcome Gather(const Rows& rows) const;
   void Save(const Rows& rows);
+  void ReportDamageIn(const Request& request);
 
   // These take it when they need it. `places` are positions in the request's rows.
   void Compute(const Request& request, const Rows& places);

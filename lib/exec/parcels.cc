@@ -13,20 +13,20 @@ namespace viva {
 namespace {
 
 // Raise the first number with any change to what is sent. A function's version is checked apart.
-std::string Dialect() { return absl::StrCat("viva 1.", kIndexVersion); }
+std::string Dialect() { return absl::StrCat("viva 2.", kIndexVersion); }
 
 template <typename T, typename Plain>
 concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 
 // What is sent of each struct, in order.
-auto FieldsOf(Is<FileStamp> auto& x) { return std::tie(x.size, x.modified); }
+auto FieldsOf(Is<FileStamp> auto& x) { return std::tie(x.size, x.modified, x.changed, x.inode); }
 auto FieldsOf(Is<Cue> auto& x) { return std::tie(x.start, x.end, x.text); }
 auto FieldsOf(Is<PackedIndex> auto& x) {
   return std::tie(x.version, x.timeline, x.packets, x.sound);
 }
 auto FieldsOf(Is<Segment> auto& x) {
   return std::tie(x.fingerprint, x.codec, x.width, x.height, x.frames, x.duration, x.created,
-                  x.damage, x.has_sound);
+                  x.damage, x.has_sound, x.sample, x.digest, x.sampled_until);
 }
 auto FieldsOf(Is<IndexedSegment> auto& x) { return std::tie(x.segment, x.index, x.subtitles); }
 auto FieldsOf(Is<Fragment> auto& x) {
@@ -36,8 +36,10 @@ auto FieldsOf(Is<Recording> auto& x) { return std::tie(x.sent); }
 auto FieldsOf(Is<Video> auto& x) {
   return std::tie(x.id, x.source, x.stamp, x.segment, x.recording);
 }
+auto FieldsOf(Is<Owner> auto& x) { return std::tie(x.database, x.identity); }
+auto FieldsOf(Is<FrameRef> auto& x) { return std::tie(x.video_id, x.frame_number); }
 auto FieldsOf(Is<Recorder::Options> auto& x) {
-  return std::tie(x.source, x.stem, x.seconds_a_file, x.timeout_seconds);
+  return std::tie(x.source, x.stem, x.seconds_a_file, x.timeout_seconds, x.owner);
 }
 auto FieldsOf(Is<Recorder::Written> auto& x) { return std::tie(x.file, x.description, x.fragment); }
 auto FieldsOf(Is<Recorder::News> auto& x) {
@@ -54,9 +56,9 @@ auto FieldsOf(Is<Order> auto& x) {
                   x.keeps_frames, x.recorder, x.request);
 }
 auto FieldsOf(Is<Delivery> auto& x) {
-  return std::tie(x.status, x.lacks_index, x.bytes_fetched, x.warnings, x.values, x.faults, x.calls,
-                  x.frames_decoded, x.load_seconds, x.call_seconds, x.decoding_seconds, x.stamp,
-                  x.indexed, x.news);
+  return std::tie(x.status, x.lacks_index, x.bytes_fetched, x.values, x.faults, x.calls,
+                  x.frames_decoded, x.load_seconds, x.call_seconds, x.decoding_seconds, x.damage,
+                  x.stamp, x.validator, x.indexed, x.news);
 }
 
 struct Writer {

@@ -20,7 +20,8 @@ struct Order {
   enum class Kind : std::uint8_t {
     kCall,
     kFetch,
-    kFingerprint,
+    kSample,
+    kDigest,
     kIndex,
     kRecord,  // Starts the statement's recorder unless it runs, and takes its news.
     kErase,   // The fragments that are sent of a recording or, if none are, its file.
@@ -42,7 +43,7 @@ struct Order {
   std::string recipe;         // See Function::Recipe.
   bool keeps_frames = false;  // Another call on them may follow.
 
-  Recorder::Options recorder;
+  Recorder::Options recorder;  // Of kErase, just the owner.
   Recorder::Request request = Recorder::Request::kGoOn;
 };
 
@@ -50,7 +51,6 @@ struct Delivery {
   absl::Status status;       // If it is an error, all rows fail so.
   bool lacks_index = false;  // Then nothing was done.
   std::int64_t bytes_fetched = 0;
-  std::vector<std::string> warnings;
 
   // Of kCall.
   Column values;  // NULL where a row has a fault.
@@ -60,9 +60,12 @@ struct Delivery {
   double load_seconds = 0;
   double call_seconds = 0;
   double decoding_seconds = 0;
+  std::vector<FrameRef> damage;  // See Tally::NoteDamage.
 
-  // kFingerprint gives the segment just that, and kIndex all else.
+  // kSample and kDigest give the segment just that. kIndex gives all but the sample and the
+  // fingerprint, and the digest only if it has read the whole file.
   FileStamp stamp;
+  std::string validator;
   IndexedSegment indexed;
 
   Recorder::News news;

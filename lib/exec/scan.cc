@@ -93,7 +93,7 @@ class Scan final : public Operator {
     video_ = &video;
     constexpr std::size_t kVideosAhead = 2 * std::size_t{Network::kRequestsAtOnce};
     for (; expected_ < std::min(videos_.size(), next_video_ + kVideosAhead); ++expected_)
-      context_.archive.files->Expect(table_.videos[videos_[expected_]].source);
+      context_.archive.files->Expect(table_.videos[videos_[expected_]].Address());
     RETURN_IF_ERROR(CheckUnchanged(video, context_.archive));
     // Cutting a GOP in two costs decoding. Cutting a chunk of results costs a warm query much more.
     const auto is_warm = [&](const CallKey& call) {

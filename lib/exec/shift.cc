@@ -7,6 +7,7 @@
 #include "core/status.h"
 #include "core/stopwatch.h"
 #include "core/values.h"
+#include "files/content_hash.h"
 
 namespace viva {
 namespace {
@@ -32,12 +33,20 @@ void KeptFrames::Add(Key key, const FramePtr& frame) {
 absl::StatusOr<Delivery> Examine(Order::Kind kind, const std::string& source, Files& files,
                                  const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const auto bytes, files.Open(source));
-  Delivery found{.stamp = bytes->stamp()};
-  if (kind == Order::Kind::kIndex) {
-    ASSIGN_OR_RETURN(found.indexed, IndexSegment(bytes, stop));
-  } else {
-    ASSIGN_OR_RETURN(found.indexed.segment.fingerprint, Fingerprint(*bytes));
+  Delivery found{.stamp = bytes->stamp(), .validator = std::string(bytes->validator())};
+  if (kind == Order::Kind::kSample) {
+    ASSIGN_OR_RETURN(found.indexed.segment.sample, SampleOf(*bytes));
+    return found;
   }
+  const auto hashing =
+      std::make_shared<HashingSource>(bytes, [&] { return files.network().CheckStop(); });
+  // The sample of a small file is its digest.
+  const bool is_small = found.stamp.size <= kHashWholeUpTo;
+  if (kind == Order::Kind::kIndex) {
+    ASSIGN_OR_RETURN(found.indexed, IndexSegment(is_small ? bytes : hashing, stop));
+    if (is_small) return found;
+  }
+  ASSIGN_OR_RETURN(found.indexed.segment.digest, hashing->Digest());
   return found;
 }
 
@@ -75,7 +84,7 @@ class Shift::Run {
     Rows places(rows_.size, called_.size());
     for (std::uint32_t i = 0; i < called_.size(); ++i) places[called_[i]] = i;
     delivery_.values = Batch::Concatenate(values_).columns[0].Take(places);
-    delivery_.warnings = tally_.warnings();
+    std::ranges::copy(tally_.damage(), std::back_inserter(delivery_.damage));
     delivery_.bytes_fetched += tally_.stats().bytes_fetched;
   }
 
@@ -137,7 +146,7 @@ class Shift::Run {
     delivery_.frames_decoded += work.frames_decoded;
     delivery_.bytes_fetched += work.bytes_read;
     if (!decoded.ok()) return (reader_ = Unreadable(video, decoded.status())).status();
-    if (decoded->damaged) tally_.Warn(DamageWarning(video));
+    if (decoded->damaged) tally_.NoteDamage(FromHandle(handle));
     if (order_.keeps_frames && decoded->frame) shift_.kept_.Add(KeyOf(handle), decoded->frame);
     return decoded->frame;
   }

@@ -37,7 +37,7 @@ class KeptFrames {
   std::size_t pixels_ = 0;
 };
 
-// What an order of kFingerprint or kIndex asks. An error gives the cause alone.
+// What an order of kSample, kDigest or kIndex asks. An error gives the cause alone.
 absl::StatusOr<Delivery> Examine(Order::Kind kind, const std::string& source, Files& files,
                                  const std::stop_token& stop = {});
 

@@ -88,6 +88,13 @@ class Tally {
     return unknown_frames_.contains(frame);
   }
 
+  // The answer rests on this frame, which did not decode whole. See SegmentStore::kSound.
+  void NoteDamage(FrameRef frame) {
+    if (whole_) return whole_->NoteDamage(frame);
+    const std::scoped_lock lock(mutex_);
+    damage_.insert(frame);
+  }
+
   void NoteVideo(std::int64_t id) {
     const std::scoped_lock lock(mutex_);
     trail_.videos.insert(id);
@@ -122,6 +129,7 @@ class Tally {
   Stats stats() const { return Read(stats_); }
   Trail trail() const { return Read(trail_); }
   Work work() const { return Read(work_); }
+  std::set<FrameRef> damage() const { return Read(damage_); }
   std::set<std::string> hints() const { return Read(hints_); }
 
   std::vector<std::string> warnings() const {
@@ -150,6 +158,7 @@ class Tally {
   std::set<std::string> warnings_;
   std::map<std::string, std::string> causes_;
   std::set<std::int64_t> unknown_frames_;
+  std::set<FrameRef> damage_;
   std::set<std::string> hints_;
   std::optional<Guarantee> promise_;
 };

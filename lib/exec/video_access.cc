@@ -2,6 +2,7 @@
 
 #include "core/status.h"
 #include "exec/own_frames.h"
+#include "files/content_hash.h"
 #include "media/byte_ranges.h"
 #include "media/indexer.h"
 #include "media/recording.h"
@@ -24,9 +25,7 @@ absl::StatusOr<Fragments> FragmentsOf(const Video& video, const Archive& archive
 struct OpenRecording {
   static absl::StatusOr<OpenRecording> Of(const Video& video, const Archive& archive) {
     ASSIGN_OR_RETURN(Fragments fragments, FragmentsOf(video, archive));
-    ASSIGN_OR_RETURN(
-        auto bytes,
-        Naming(video, OpenFragments(archive.segments->fragments().FileOf(video), fragments)));
+    ASSIGN_OR_RETURN(auto bytes, Naming(video, OpenFragments(video.source, fragments)));
     return OpenRecording{std::move(fragments), std::move(bytes)};
   }
 
@@ -34,20 +33,68 @@ struct OpenRecording {
   std::shared_ptr<const ByteSource> bytes;
 };
 
+// Whether a file whose stamp is not the video's has the video's content all the same.
+absl::StatusOr<bool> HasContentOf(const Video& video,
+                                  const std::shared_ptr<const ByteSource>& source,
+                                  const Archive& archive) {
+  // An ingest may have found its digest since the catalog was read.
+  ASSIGN_OR_RETURN(
+      const std::optional<Segment> stored,
+      archive.segments ? archive.segments->Find(video.segment.fingerprint) : std::nullopt);
+  const Segment& segment = stored ? *stored : video.segment;
+  const FileStamp stamp = source->stamp();
+  const bool is_small = stamp.size <= kHashWholeUpTo;
+  if (stamp.size != video.stamp.size || (source->is_remote() && !is_small)) return false;
+  ASSIGN_OR_RETURN(const std::string sample, SampleOf(*source));
+  if (is_small || sample != segment.sample) return sample == segment.sample;
+  if (segment.digest.empty()) return absl::FromUnixNanos(stamp.modified) < segment.sampled_until;
+  ASSIGN_OR_RETURN(const std::string digest, HashingSource(source, [&] {
+                                               return archive.files->network().CheckStop();
+                                             }).Digest());
+  return digest == segment.digest;
+}
+
+// The same, but it hashes each state of a file once.
+absl::StatusOr<bool> IsVerified(const Video& video, const std::shared_ptr<const ByteSource>& source,
+                                const Archive& archive) {
+  const std::string key = KeyOfStamp(video.Address(), source->stamp());
+  FileManager& manager = archive.files->manager();
+  if (manager.IsVerified(key + video.segment.fingerprint)) return true;
+  ASSIGN_OR_RETURN(const std::optional<Segment> seen,
+                   archive.segments ? archive.segments->FindByStamp(key) : std::nullopt);
+  if (!seen || seen->id != video.segment.id) {
+    ASSIGN_OR_RETURN(const bool is_same, HasContentOf(video, source, archive));
+    if (!is_same) return false;
+    if (archive.segments) archive.segments->NoteStamp(key, video.segment.id).IgnoreError();
+  }
+  manager.NoteVerified(key + video.segment.fingerprint);
+  return true;
+}
+
+// A query that only tracks or busts caches is not needed to reach the file. Null if it is.
+std::shared_ptr<const ByteSource> OpenWithoutQuery(const Video& video, Files& files) {
+  auto source = files.Open(NameOfAddress(video.Address())).value_or(nullptr);
+  const bool is_same = source && source->stamp() == video.stamp && !source->validator().empty() &&
+                       SampleOf(*source).value_or("") == video.segment.sample;
+  return is_same ? source : nullptr;
+}
+
 absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video, const Archive& archive) {
   if (IsOwnFrames(video.segment))
     return MediaError("the frames of ", video.source,
                       " come from a FrameSource; ingest that again, in this process");
-  auto source = archive.files->Open(video.source, video.stamp);
+  if (archive.files->manager().LacksQuery(video.Address())) {
+    if (auto source = OpenWithoutQuery(video, *archive.files)) return source;
+  }
+  auto source = archive.files->Open(video.Address(), video.stamp);
   if (source.status().code() == kStopped) return source;
   if (!source.ok()) {
     return MediaError(Unreadable(video, source.status()).message(),
                       ". If it has moved, ingest it from its new place");
   }
   if ((*source)->stamp() == video.stamp) return source;
-  const absl::StatusOr<std::string> fingerprint = Fingerprint(**source);
-  RETURN_IF_ERROR(Unreadable(video, fingerprint.status()));
-  if (*fingerprint == video.segment.fingerprint) return source;
+  ASSIGN_OR_RETURN(const bool is_same, Naming(video, IsVerified(video, *source, archive)));
+  if (is_same) return source;
   return MediaError(video.source, " has changed since it was ingested; ingest it again");
 }
 
@@ -104,7 +151,7 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video,
 
 absl::Status CheckUnchanged(const Video& video, const Archive& archive) {
   return video.recording ||
-                 archive.files->StampOf(video.source).value_or(video.stamp) == video.stamp
+                 archive.files->StampOf(video.Address()).value_or(video.stamp) == video.stamp
              ? absl::OkStatus()
              : Open(video, archive).status();
 }
@@ -183,9 +230,7 @@ absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t fi
       DecodeSound(std::move(source), std::move(packets), first_second, seconds, format);
   RETURN_IF_ERROR(Unreadable(video, sound.status()));
   if (tally) tally->Count([&](Stats& stats) { stats.bytes_fetched += sound->bytes_read; });
-  if (tally && sound->damaged)
-    tally->Warn(
-        absl::StrCat(video.source, " is damaged: some of its sound is replaced by silence"));
+  if (tally && sound->damaged) RecordDamage(video, SegmentStore::kSound, archive, *tally);
   return std::move(sound->samples);
 }
 
@@ -193,8 +238,18 @@ absl::Status Unreadable(const Video& video, const absl::Status& cause) {
   return cause.code() == kStopped ? cause : Prefixed(cause, "cannot read ", video.source, ": ");
 }
 
-std::string DamageWarning(const Video& video) {
-  return absl::StrCat(video.source, " is damaged: some frames are patched up, or are NULL");
+void ReportDamage(const Video& video, std::int64_t frame, Tally& tally) {
+  tally.NoteDamage({video.id, frame});
+  tally.Warn(absl::StrCat(video.source, " is damaged: ",
+                          frame == SegmentStore::kSound
+                              ? "some of its sound is replaced by silence"
+                              : "some frames are patched up, or are NULL"));
+}
+
+void RecordDamage(const Video& video, std::int64_t frame, const Archive& archive, Tally& tally) {
+  // A database that cannot store this cannot store the results either.
+  if (archive.segments) archive.segments->NoteDamage(video.segment.id, frame).IgnoreError();
+  ReportDamage(video, frame, tally);
 }
 
 }  // namespace viva

@@ -72,6 +72,11 @@ absl::StatusOr<std::vector<float>> ReadSound(const Video& video, std::int64_t fi
 // Adds the video's name to an error of its reader.
 absl::Status Unreadable(const Video& video, const absl::Status& cause);
 // For a frame that its reader calls damaged.
-std::string DamageWarning(const Video& video);
+// Tells the query that its answer rests on a frame that did not decode whole, or on such sound if
+// `frame` is SegmentStore::kSound.
+void ReportDamage(const Video& video, std::int64_t frame, Tally& tally);
+// The same for damage that has just been met, which is also stored for the queries that will find
+// its results in the cache.
+void RecordDamage(const Video& video, std::int64_t frame, const Archive& archive, Tally& tally);
 
 }  // namespace viva

@@ -8,20 +8,17 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/digest.h"
 #include "core/status.h"
 
 namespace viva {
 namespace {
 
-// These define the fingerprint, so they are part of the file format.
-constexpr std::int64_t kRanges = 16;
-constexpr std::int64_t kRangeBytes = 32 << 10;
-
 absl::Status SystemError() { return MediaError(std::generic_category().message(errno)); }
 
 FileStamp ToStamp(const struct stat& info) {
-  return {info.st_size, absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim))};
+  return {info.st_size, absl::ToUnixNanos(absl::TimeFromTimespec(info.st_mtim)),
+          absl::ToUnixNanos(absl::TimeFromTimespec(info.st_ctim)),
+          static_cast<std::int64_t>(info.st_ino)};
 }
 
 class File final : public ByteSource {
@@ -44,10 +41,12 @@ class File final : public ByteSource {
 
   absl::StatusOr<std::size_t> Read(std::int64_t offset, std::span<char> buffer) const override {
     ASSIGN_OR_RETURN(const std::size_t done, ReadAsItIs(offset, buffer));
-    // Else frames of the new content would be cached under the fingerprint of the old.
+    // Else frames of the new content would be cached under the fingerprint of the old. The ctime is
+    // left out, since it also changes when the file is renamed.
     struct stat info{};
     if (fstat(descriptor_, &info) != 0) return SystemError();
-    if (ToStamp(info) != stamp_) return MediaError("it changed while it was being read");
+    if (info.st_size != stamp_.size || ToStamp(info).modified != stamp_.modified)
+      return MediaError("it changed while it was being read");
     return done;
   }
 
@@ -114,25 +113,6 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& 
 std::optional<FileStamp> StampOf(const std::string& path) {
   struct stat info{};
   return stat(path.c_str(), &info) == 0 ? std::optional(ToStamp(info)) : std::nullopt;
-}
-
-absl::StatusOr<std::string> Fingerprint(const ByteSource& source) {
-  const std::int64_t size = source.stamp().size;
-  const bool whole = size <= kHashWholeUpTo;
-  std::vector<ByteRange> ranges;
-  for (std::int64_t i = 0; whole ? i * kRangeBytes < size : i < kRanges; ++i) {
-    const std::int64_t offset = whole ? i * kRangeBytes : (size - kRangeBytes) * i / (kRanges - 1);
-    ranges.push_back({offset, offset + kRangeBytes});
-  }
-  source.WillRead(ranges);
-  Hasher hasher;
-  hasher.Add(size);
-  std::string bytes(kRangeBytes, '\0');
-  for (const ByteRange& range : ranges) {
-    ASSIGN_OR_RETURN(const std::size_t count, source.Read(range.begin, bytes));
-    hasher.AddBytes({bytes.data(), count});
-  }
-  return hasher.Finish();
 }
 
 }  // namespace viva

@@ -30,6 +30,8 @@ class ByteSource {
 
   // A remote source counts what it fetches itself, and gains by knowing what will be read.
   virtual bool is_remote() const { return false; }
+  // Of a remote source: its server's ETag, or else its time of change. It may be empty.
+  virtual std::string_view validator() const { return {}; }
   // Starts fetching.
   virtual void WillRead(const std::vector<ByteRange>& /*ranges*/) const {}
   // The same, but it waits until all has come.
@@ -47,11 +49,5 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& 
 
 // None if there is no file to be reached at `path`.
 std::optional<FileStamp> StampOf(const std::string& path);
-
-// Part of the file format, as all that defines a fingerprint is.
-inline constexpr std::int64_t kHashWholeUpTo = 8 << 20;
-
-// Identifies content by its size and by fixed ranges of it; a small source is hashed whole.
-absl::StatusOr<std::string> Fingerprint(const ByteSource& source);
 
 }  // namespace viva

@@ -10,13 +10,6 @@
 #include "files/url.h"
 
 namespace viva {
-namespace {
-
-absl::Status AsMediaError(const absl::Status& status) {
-  return absl::IsNotFound(status) ? MediaError(status.message()) : status;
-}
-
-}  // namespace
 
 absl::StatusOr<std::vector<std::string>> Files::ListAllOf(const std::string& pattern) {
   using Listing = absl::StatusOr<std::vector<std::string>>;
@@ -38,7 +31,7 @@ absl::StatusOr<std::vector<std::string>> Files::ListAllOf(const std::string& pat
 }
 
 absl::StatusOr<std::vector<std::string>> Files::List(const std::string& source) {
-  if (!IsUrl(source) || viva::StampOf(source)) return ListFiles(source);
+  if (!IsUrl(source) || viva::StampOf(source)) return ListFiles(source, manager().database());
   if (absl::StrContains(source, '\0')) return MediaError("it is not a URL");
   const std::string pattern = manager().Admit(source);
   ASSIGN_OR_RETURN(std::vector<std::string> names, ListAllOf(pattern));
@@ -54,12 +47,15 @@ void Files::Expect(const std::string& source) {
   if (!is_new) return;
   const auto describe = [this, source] {
     absl::StatusOr<RemoteObject> object;
-    const absl::Status status =
-        network_.Try(source, [&](RemoteFiles& remote, const std::string& url) {
-          object = remote.Describe(url, network_.stop_token());
-          return object.ok() && object->size < 0 ? MediaError("its size is unknown")
-                                                 : object.status();
-        });
+    absl::Status status = network_.Try(source, [&](RemoteFiles& remote, const std::string& url) {
+      object = remote.Describe(NameOfAddress(url), network_.stop_token());
+      return object.ok() && object->size < 0 ? MediaError("its size is unknown") : object.status();
+    });
+    // What the URL gives without its query may be any other file.
+    if (status.code() != kStopped && manager().LacksQuery(source))
+      status =
+          MediaError(status.message(), status.ok() ? "" : ". ",
+                     "Its URL has a query, which is not stored; ingest it again to give that anew");
     network_.Announce([&] { known_.at(source).object = status.ok() ? object : status; });
   };
   network_.Start(describe, true);

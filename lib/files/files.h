@@ -23,13 +23,15 @@ class Files : public std::enable_shared_from_this<Files> {
   Network& network() { return network_; }
   FileManager& manager() const { return *network_.manager(); }
 
-  // As ListFiles, for URLs too. The names hold no credentials.
+  // As ListFiles, for URLs too. It gives addresses; see FileManager::Admit.
   absl::StatusOr<std::vector<std::string>> List(const std::string& source);
   // Those in a remote folder whose names match.
   absl::StatusOr<std::vector<std::string>> ListAllOf(const std::string& pattern);
 
-  // Starts asking about a remote object, which spares the next three the wait.
+  // Starts asking about a remote object, which spares the next four the wait.
   void Expect(const std::string& source);
+  // It fails as Network::Try does.
+  absl::StatusOr<RemoteObject> Describe(const std::string& url);
   // None if it cannot be reached.
   std::optional<FileStamp> StampOf(const std::string& source);
   // Whether it is known not to be there, which one behind a dead server is not.
@@ -45,8 +47,6 @@ class Files : public std::enable_shared_from_this<Files> {
     std::optional<absl::StatusOr<RemoteObject>> object;
     std::weak_ptr<const ByteSource> open;
   };
-
-  absl::StatusOr<RemoteObject> Describe(const std::string& url);
 
   absl::node_hash_map<std::string, Known> known_;  // Guarded by the network's lock.
   Network network_;                                // Last, so that its work ends first.

@@ -38,7 +38,10 @@ absl::StatusOr<std::unique_ptr<GrowingFile>> GrowingFile::Create(
   std::string name = path;
   for (int number = 2;; ++number) {
     const int descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor >= 0) return std::unique_ptr<GrowingFile>(new GrowingFile(name, descriptor));
+    if (descriptor >= 0) {
+      SyncFolder(path.parent_path());
+      return std::unique_ptr<GrowingFile>(new GrowingFile(name, descriptor));
+    }
     if (errno != EEXIST) return Unwritable(name);
     name = path.parent_path() /
            absl::StrCat(path.stem().string(), "_", number, path.extension().string());
@@ -51,6 +54,35 @@ absl::Status GrowingFile::Append(std::string_view bytes) {
   if (!WriteAt(descriptor_, size_, bytes) || fdatasync(descriptor_) != 0) return Unwritable(path_);
   size_ += std::ssize(bytes);
   return absl::OkStatus();
+}
+
+absl::Status CopyRanges(const std::string& from, const std::string& to,
+                        std::span<const ByteRange> ranges, absl::FunctionRef<absl::Status()> poll) {
+  const auto source = OpenRanges(from, {ranges.begin(), ranges.end()});
+  RETURN_IF_ERROR(Prefixed(source.status(), "cannot read ", from, ": "));
+  const int descriptor = open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) return Unwritable(to);
+  const absl::Cleanup tidy = [&] { close(descriptor); };
+  std::string bytes;
+  std::int64_t copied = 0;
+  for (const auto& [begin, end] : ranges) {
+    for (std::int64_t at = begin; at < end; at += std::ssize(bytes), copied += std::ssize(bytes)) {
+      RETURN_IF_ERROR(poll());
+      bytes.resize(std::min<std::int64_t>(1 << 20, end - at));
+      const absl::StatusOr<std::size_t> count = (*source)->Read(copied, bytes);
+      RETURN_IF_ERROR(Prefixed(count.status(), "cannot read ", from, ": "));
+      if (!WriteAt(descriptor, at, std::string_view(bytes).substr(0, *count)))
+        return Unwritable(to);
+    }
+  }
+  return fdatasync(descriptor) == 0 ? absl::OkStatus() : Unwritable(to);
+}
+
+void SyncFolder(const std::filesystem::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
 }
 
 absl::Status BlankRanges(const std::string& path, std::span<const ByteRange> ranges) {

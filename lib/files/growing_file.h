@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "files/byte_source.h"
 
@@ -34,6 +35,13 @@ class GrowingFile {
   int descriptor_;
   std::int64_t size_ = 0;
 };
+
+// Makes a new file that has these ranges of another at the same offsets, and holes between them.
+absl::Status CopyRanges(const std::string& from, const std::string& to,
+                        std::span<const ByteRange> ranges, absl::FunctionRef<absl::Status()> poll);
+
+// Makes the names in the folder survive a power cut.
+void SyncFolder(const std::filesystem::path& folder);
 
 // Turns these ranges of a file into zeros, and frees their space where the file system can.
 absl::Status BlankRanges(const std::string& path, std::span<const ByteRange> ranges);

@@ -11,14 +11,25 @@
 #include <optional>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "core/status.h"
+#include "files/byte_source.h"
+#include "files/url.h"
 
 namespace viva {
 namespace {
 
 using Connections = std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)>;
+
+constexpr std::string_view kRetryAfter = "viva/retry-after";
+
+void StartCurl() {
+  [[maybe_unused]] static const CURLcode kOnce = curl_global_init(CURL_GLOBAL_DEFAULT);
+}
 
 absl::Status ToStatus(CURLcode code) {
   switch (code) {
@@ -37,18 +48,20 @@ absl::Status ToStatus(CURLcode code) {
   }
 }
 
-// One request for a range.
+// One request. Without a range it is for the whole object, which may then come compressed.
 class Request {
  public:
   // Returns whether it wants more.
   using OnBody = std::function<absl::StatusOr<bool>(const Request&, std::string_view bytes)>;
 
-  Request(const std::string& url, std::int64_t offset, std::int64_t size, double timeout_seconds)
+  Request(const std::string& url, std::optional<ByteRange> range, double timeout_seconds)
       : easy_(curl_easy_init(), curl_easy_cleanup) {
     if (!easy_) throw std::bad_alloc();
     const long timeout = std::lround(std::ceil(timeout_seconds));
     Set(CURLOPT_URL, absl::StrReplaceAll(url, {{" ", "%20"}}).c_str());
-    Set(CURLOPT_RANGE, absl::StrCat(offset, "-", offset + size - 1).c_str());
+    if (range) Set(CURLOPT_RANGE, absl::StrCat(range->begin, "-", range->end - 1).c_str());
+    Set(CURLOPT_ACCEPT_ENCODING, range ? "identity" : "");
+    Set(CURLOPT_HTTP_CONTENT_DECODING, range ? 0L : 1L);
     Set(CURLOPT_USERAGENT, "viva");
     Set(CURLOPT_PROTOCOLS_STR, "http,https");
     Set(CURLOPT_REDIR_PROTOCOLS_STR, "http,https");
@@ -67,6 +80,7 @@ class Request {
 
   absl::Status Run(CURLM* connections, OnBody on_body, const std::stop_token& stop) {
     on_body_ = std::move(on_body);
+    wants_more_ = true;
     curl_multi_add_handle(connections, easy_.get());
     const absl::Cleanup remove = [&] { curl_multi_remove_handle(connections, easy_.get()); };
     const std::stop_callback wake(stop, [&] { curl_multi_wakeup(connections); });
@@ -78,7 +92,24 @@ class Request {
     const CURLMsg* done = curl_multi_info_read(connections, &left);
     if (!wants_more_.value_or(false)) return wants_more_.status();
     RETURN_IF_ERROR(ToStatus(done ? done->data.result : CURLE_RECV_ERROR));
-    return Refusal();
+    return is_handshake_ ? absl::OkStatus() : Refusal();
+  }
+
+  void EndAfterHandshake() {
+    Set(CURLOPT_CONNECT_ONLY, 1L);
+    Set(CURLOPT_PROXY, "");
+    Set(CURLOPT_SSL_ENABLE_ALPN, 0L);
+    is_handshake_ = true;
+  }
+
+  // Otherwise a password is sent only once the server has said how it wants it.
+  void UseBasicAuthentication(bool at_once) {
+    Set(CURLOPT_HTTPAUTH, at_once ? CURLAUTH_BASIC : CURLAUTH_BASIC | CURLAUTH_DIGEST);
+  }
+  long offered_authentication() const {
+    long schemes = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_HTTPAUTH_AVAIL, &schemes);
+    return schemes;
   }
 
   long code() const {
@@ -98,9 +129,20 @@ class Request {
     return Number(Header(is_range() ? "Content-Range" : "Content-Length"), '/');
   }
 
-  std::string version() const {
-    const std::string tag = Header("ETag");
-    return tag.empty() ? Header("Last-Modified") : tag;
+  bool is_encoded() const {
+    const std::string encoding = Header("Content-Encoding");
+    return absl::StrContainsIgnoreCase(encoding, "gzip") || encoding == "deflate" ||
+           encoding == "br" || encoding == "zstd";
+  }
+
+  // Servers weaken an ETag at times: while the file is new, or when a proxy compresses it.
+  std::string etag() const { return std::string(absl::StripPrefix(Header("ETag"), "W/")); }
+  std::string version() const { return etag().empty() ? Header("Last-Modified") : etag(); }
+  // A server need not send its validator with every answer.
+  bool Contradicts(const RemoteObject& object) const {
+    const std::string now = object.version.ends_with(" GMT") ? Header("Last-Modified") : etag();
+    return (!now.empty() && !object.version.empty() && now != object.version) ||
+           (!is_encoded() && size().value_or(object.size) != object.size);
   }
 
  private:
@@ -122,7 +164,13 @@ class Request {
     if (code() == 200 || is_range()) return absl::OkStatus();
     const std::string answer = absl::StrCat("the server answers HTTP ", code());
     if (code() == 404 || code() == 410) return absl::NotFoundError(answer);
-    if (code() == 408 || code() == 429 || code() >= 500) return absl::UnavailableError(answer);
+    if (code() == 408 || code() == 429 || code() >= 500) {
+      curl_off_t seconds = 0;
+      curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &seconds);
+      absl::Status busy = absl::UnavailableError(answer);
+      busy.SetPayload(kRetryAfter, absl::Cord(absl::StrCat(seconds)));
+      return busy;
+    }
     if (code() != 401 && code() != 403) return MediaError(answer);
     return MediaError(answer, ". Credentials come from ~/.netrc, or from the URL, where they last ",
                       "until the database is closed; ingest it again to give them anew");
@@ -140,13 +188,12 @@ class Request {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_;
   OnBody on_body_;
   absl::StatusOr<bool> wants_more_ = true;
+  bool is_handshake_ = false;
 };
 
 class HttpFiles final : public RemoteFiles {
  public:
-  explicit HttpFiles(double timeout_seconds) : timeout_seconds_(timeout_seconds) {
-    [[maybe_unused]] static const CURLcode kOnce = curl_global_init(CURL_GLOBAL_DEFAULT);
-  }
+  explicit HttpFiles(double timeout_seconds) : timeout_seconds_(timeout_seconds) { StartCurl(); }
 
   absl::StatusOr<std::vector<std::string>> List(const std::string& pattern,
                                                 const std::stop_token& /*stop*/) override {
@@ -156,18 +203,23 @@ class HttpFiles final : public RemoteFiles {
   // It asks for a byte, since a signed URL is good for GET alone.
   absl::StatusOr<RemoteObject> Describe(const std::string& url,
                                         const std::stop_token& stop) override {
-    Request request(url, 0, 1, timeout_seconds_);
-    std::int64_t counted = 0;
-    const auto count = [&](const Request& answer, std::string_view bytes) {
-      counted += std::ssize(bytes);
-      return answer.is_range() || !answer.size();
-    };
-    const absl::Status status = Run(request, count, stop);
-    if (request.code() == 416) return RemoteObject();  // It has no first byte.
+    Request first(url, ByteRange{0, 1}, timeout_seconds_);
+    const auto hear_out = [](const Request& answer, std::string_view) { return answer.is_range(); };
+    const absl::Status status = Run(url, first, hear_out, stop);
+    if (first.code() == 416) return RemoteObject();  // It has no first byte.
     RETURN_IF_ERROR(status);
-    if (request.is_range() && !request.size())
-      return MediaError("the server does not tell its size");
-    return RemoteObject{request.size().value_or(counted), request.version(), request.is_range()};
+    if (first.size() && !first.is_encoded())
+      return RemoteObject{*first.size(), first.version(), first.is_range()};
+
+    // Only reading all of it tells its size.
+    Request whole(url, std::nullopt, timeout_seconds_);
+    std::int64_t size = 0;
+    const auto count = [&](const Request&, std::string_view bytes) {
+      size += std::ssize(bytes);
+      return true;
+    };
+    RETURN_IF_ERROR(Run(url, whole, count, stop));
+    return RemoteObject{size, whole.version(), false};
   }
 
   absl::Status Read(const std::string& url, const RemoteObject& object, std::int64_t offset,
@@ -177,9 +229,9 @@ class HttpFiles final : public RemoteFiles {
     const auto pass_on = [&](const Request& answer,
                              std::string_view bytes) -> absl::StatusOr<bool> {
       if (!next) {
-        if (answer.version() != object.version ||
-            answer.size().value_or(object.size) != object.size)
-          return MediaError("it changed while it was being read");
+        if (answer.Contradicts(object)) return MediaError("it changed while it was being read");
+        if (object.serves_ranges && answer.is_encoded())
+          return MediaError("the server compresses a range, which cannot be read by itself");
         next = answer.offset();
         if (*next > offset) return MediaError("the server sends other bytes than were asked for");
       }
@@ -189,12 +241,36 @@ class HttpFiles final : public RemoteFiles {
       // Breaking off costs the connection, so an answer that ends here is heard out.
       return *next <= end;
     };
-    Request request(url, offset, size, timeout_seconds_);
-    return Run(request, pass_on, stop);
+    Request request(url,
+                    object.serves_ranges ? std::optional(ByteRange{offset, end}) : std::nullopt,
+                    timeout_seconds_);
+    return Run(url, request, pass_on, stop);
   }
 
  private:
-  absl::Status Run(Request& request, Request::OnBody on_body, const std::stop_token& stop) {
+  // Basic authentication shows the password, so it waits for the server's challenge. Some servers
+  // refuse without one, and get it then. Once it has served, it spares later requests a round trip.
+  absl::Status Run(const std::string& url, Request& request, const Request::OnBody& on_body,
+                   const std::stop_token& stop) {
+    const std::string origin(OriginOf(url));
+    std::unique_lock lock(mutex_);
+    bool uses_basic = takes_basic_.contains(origin);
+    lock.unlock();
+    request.UseBasicAuthentication(uses_basic);
+    absl::Status status = RunOnce(request, on_body, stop);
+    const long offered = request.offered_authentication();
+    const bool is_refused = request.code() == 401 || request.code() == 403 ||
+                            (request.code() == 404 && absl::StrContains(origin, '@'));
+    if (is_refused && offered == 0 && !uses_basic) {
+      request.UseBasicAuthentication(uses_basic = true);
+      status = RunOnce(request, on_body, stop);
+    }
+    lock.lock();
+    if (status.ok() && (uses_basic || offered == CURLAUTH_BASIC)) takes_basic_.insert(origin);
+    return status;
+  }
+
+  absl::Status RunOnce(Request& request, Request::OnBody on_body, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) idle_.emplace_back(curl_multi_init(), curl_multi_cleanup);
     Connections connections = std::move(idle_.back());
@@ -210,12 +286,32 @@ class HttpFiles final : public RemoteFiles {
   const double timeout_seconds_;
   std::mutex mutex_;
   std::vector<Connections> idle_;
+  absl::flat_hash_set<std::string> takes_basic_;  // Origins.
 };
 
 }  // namespace
 
 std::unique_ptr<RemoteFiles> MakeHttpFiles(double timeout_seconds) {
   return std::make_unique<HttpFiles>(timeout_seconds);
+}
+
+absl::Duration RetryAfterIn(const absl::Status& status) {
+  std::int64_t seconds = 0;
+  const std::string text(status.GetPayload(kRetryAfter).value_or(absl::Cord()));
+  return absl::Seconds(absl::SimpleAtoi(text, &seconds) ? seconds : 0);
+}
+
+absl::Status CheckCertificate(const std::string& host, int port, double timeout_seconds,
+                              const std::stop_token& stop) {
+  StartCurl();
+  const Connections connections(curl_multi_init(), curl_multi_cleanup);
+  if (!connections) throw std::bad_alloc();
+  const bool is_ipv6 = absl::StrContains(host, ':');
+  Request request(absl::StrCat("https://", is_ipv6 ? "[" + host + "]" : host, ":", port),
+                  std::nullopt, timeout_seconds);
+  request.EndAfterHandshake();
+  const absl::Status status = request.Run(connections.get(), nullptr, stop);
+  return absl::IsUnavailable(status) ? MediaError(status.message()) : status;
 }
 
 }  // namespace viva

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "core/status.h"
 #include "core/stopwatch.h"
 #include "files/http.h"
@@ -21,15 +21,20 @@ constexpr double kFirstPause = 0.05;
 constexpr double kLongestPause = 2;
 constexpr std::chrono::milliseconds kPollInterval{50};
 
-absl::Status WithoutSecrets(const absl::Status& status, const std::string& url) {
+// A server that asks for a longer wait is given up on, and not asked sooner.
+constexpr absl::Duration kLongestRetryAfter = absl::Minutes(5);
+
+absl::Status Redacted(const absl::Status& status, const std::string& url) {
   if (status.ok() || status.code() == kStopped) return status;
-  std::string message(status.message());
-  for (const std::string& secret : Clean(url).secrets)
-    message = absl::StrReplaceAll(message, {{secret, "***"}});
+  const std::string message = WithoutSecrets(status.message(), url);
   return absl::IsNotFound(status) ? absl::NotFoundError(message) : MediaError(message);
 }
 
 }  // namespace
+
+absl::Status AsMediaError(const absl::Status& status) {
+  return status.ok() || status.code() == kStopped ? status : MediaError(status.message());
+}
 
 void Network::Start(std::function<void()> work, bool is_urgent) {
   std::call_once(started_, [this] {
@@ -41,7 +46,7 @@ void Network::Start(std::function<void()> work, bool is_urgent) {
 
 absl::Status Network::TryOnce(const std::string& url, Request request) {
   if (stop_.stop_requested()) return Stopped();
-  const bool is_glob = absl::StrContains(url.substr(0, url.find('?')), '*');
+  const bool is_glob = absl::StrContains(Clean(url).name, '*');
   RemoteFiles* remote = manager_->options().files.get();
   if (IsHttp(url) && !(is_glob && remote)) remote = http_.get();
   if (!remote) return MediaError("only http:// and https:// are read without RemoteOptions::files");
@@ -59,18 +64,29 @@ absl::Status Network::Try(const std::string& name, Request request, const std::i
     std::unique_lock lock(mutex_);
     // Else a table of 10,000 videos would wait for a dead server 10,000 times.
     if (given_up_[origin].size() >= kRequestsAtOnce) return given_up_[origin].back();
+    while (busy_until_[origin] > absl::Now() && !stop_.stop_requested()) {
+      const absl::Duration left = busy_until_[origin] - absl::Now();
+      if (left > kLongestRetryAfter)
+        return absl::DeadlineExceededError(
+            absl::StrCat("the server is busy, and asks to be left alone for ",
+                         absl::ToInt64Minutes(left), " minutes"));
+      changed_.wait_for(lock, absl::ToChronoMilliseconds(left) + kPollInterval);
+      watch = {};
+    }
     lock.unlock();
     const absl::Status status = TryOnce(url, request);
     lock.lock();
     if (!absl::IsUnavailable(status)) {
       given_up_.erase(origin);
-      return WithoutSecrets(status, url);
+      return Redacted(status, url);
     }
+    if (const absl::Duration wait = RetryAfterIn(status); wait > absl::ZeroDuration())
+      busy_until_[origin] = std::max(busy_until_[origin], absl::Now() + wait);
     if (progress > before) std::tie(tries, watch) = std::pair(1, Stopwatch());
     if (tries == kMostTries ||
         watch.seconds() > kMostTimeouts * manager_->options().timeout_seconds) {
-      return given_up_[origin].emplace_back(
-          WithoutSecrets(MediaError(status.message(), ", after ", tries, " tries"), url));
+      return given_up_[origin].emplace_back(absl::DeadlineExceededError(
+          absl::StrCat(WithoutSecrets(status.message(), url), ", after ", tries, " tries")));
     }
     const double pause = std::min(kLongestPause, kFirstPause * (1 << (tries - 1))) *
                          std::uniform_real_distribution(0.5, 1.0)(random);
@@ -97,9 +113,13 @@ absl::Status Network::Await(absl::FunctionRef<bool()> is_ready) {
       changed_.wait_for(lock, kPollInterval, [&] { return is_ready() || stop_.stop_requested(); });
       if (is_ready()) return absl::OkStatus();
     }
-    if (std::this_thread::get_id() == owner_ && poll_ && !poll_().ok()) Stop();
-    if (stop_.stop_requested()) return Stopped();
+    RETURN_IF_ERROR(CheckStop());
   }
+}
+
+absl::Status Network::CheckStop() {
+  if (std::this_thread::get_id() == owner_ && poll_ && !poll_().ok()) Stop();
+  return stop_.stop_requested() ? Stopped() : absl::OkStatus();
 }
 
 void Network::Stop() {

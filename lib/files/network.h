@@ -19,7 +19,7 @@
 namespace viva {
 
 // The requests of one statement. They run on threads of its own, are tried again where that may
-// help, and fail with kMediaError or kStopped, in words that hold no credentials. Thread-safe.
+// help, and fail in words that hold no credentials. Thread-safe.
 class Network {
  public:
   static constexpr int kRequestsAtOnce = 16;
@@ -38,7 +38,8 @@ class Network {
   // Runs `work` on one of its threads, even after a stop. It must not throw, or own the Network.
   void Start(std::function<void()> work, bool is_urgent);
   // For `work`: runs `request(remote, url)` until it succeeds or is hopeless. `progress`, if it
-  // grows, shows that a failed try was not in vain. NotFoundError stays what it is.
+  // grows, shows that a failed try was not in vain. It fails with kStopped,
+  // NotFoundError, DeadlineExceededError for trouble that may pass, or else kMediaError.
   using Request = absl::FunctionRef<absl::Status(RemoteFiles& remote, const std::string& url)>;
   absl::Status Try(const std::string& name, Request request, const std::int64_t& progress = 0);
 
@@ -49,6 +50,8 @@ class Network {
 
   std::stop_token stop_token() const { return stop_.get_token(); }
   void Stop();
+  // For long work that waits for nothing. It fails once there is a stop.
+  absl::Status CheckStop();
   // Requires the constructing thread. What has been started goes on.
   void EndPolling() { poll_ = nullptr; }
 
@@ -69,10 +72,15 @@ class Network {
   std::condition_variable changed_;
   // By origin: the errors of the requests that have given up since one got an answer.
   absl::flat_hash_map<std::string, std::vector<absl::Status>> given_up_;
+  // By origin: the time that its Retry-After has named.
+  absl::flat_hash_map<std::string, absl::Time> busy_until_;
 
   std::once_flag started_;
   std::unique_ptr<RemoteFiles> http_;
   std::unique_ptr<ThreadPool> pool_;  // Last, so that its work ends first.
 };
+
+// An error of Network::Try, as users get it.
+absl::Status AsMediaError(const absl::Status& status);
 
 }  // namespace viva

@@ -47,6 +47,9 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
 
   FileStamp stamp() const override { return stamp_; }
   bool is_remote() const override { return true; }
+  std::string_view validator() const override {
+    return object_.ok() ? object_->version : std::string_view();
+  }
 
   absl::StatusOr<std::size_t> Read(std::int64_t offset, std::span<char> buffer) const override {
     const std::int64_t end = std::min(stamp_.size, offset + std::ssize(buffer));
@@ -209,8 +212,7 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
       return download->next == download->end ? absl::OkStatus()
                                              : absl::UnavailableError("the answer is cut short");
     };
-    absl::Status status = network_.Try(name_, read, download->next);
-    if (absl::IsNotFound(status)) status = MediaError(status.message());
+    const absl::Status status = AsMediaError(network_.Try(name_, read, download->next));
     network_.Announce([&] {
       download->outcome = status;
       failure_.Update(status);

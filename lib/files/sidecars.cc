@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "core/status.h"
 #include "files/url.h"
 
 namespace viva {
@@ -43,14 +44,19 @@ bool HasSubtitleExtension(const fs::path& path) {
   return std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
 }
 
-std::vector<std::string> SidecarFinder::For(const fs::path& video) {
+absl::StatusOr<std::vector<std::string>> SidecarFinder::For(const fs::path& video) {
   if (IsHttp(video.native())) {
-    if (absl::StrContains(video.native(), '?') || OriginOf(video.native()) == video.native())
-      return {};
-    return {fs::path(video).replace_extension(".srt"), fs::path(video).replace_extension(".vtt")};
+    fs::path name = NameOfAddress(video.native());
+    // In /download?id=5, the path is not the video's own name.
+    if ((name != video && !name.has_extension()) || OriginOf(name.native()) == name.native())
+      return std::vector<std::string>();
+    return std::vector<std::string>{name.replace_extension(".srt"), name.replace_extension(".vtt")};
   }
   const std::string stem = video.stem();
-  const std::vector<std::string>& names = SubtitlesIn(video.parent_path());
+  const auto [listed, is_new] = names_.try_emplace(video.parent_path());
+  if (is_new) listed->second = SubtitlesIn(video.parent_path());
+  RETURN_IF_ERROR(listed->second.status());
+  const std::vector<std::string>& names = *listed->second;
   std::vector<std::string> found;
   for (auto name = std::ranges::lower_bound(names, stem + ".");
        name != names.end() && name->starts_with(stem + "."); ++name) {
@@ -63,24 +69,24 @@ std::vector<std::string> SidecarFinder::For(const fs::path& video) {
   return found;
 }
 
-const std::vector<std::string>& SidecarFinder::SubtitlesIn(const fs::path& folder) {
-  const auto [entry, is_new] = names_.try_emplace(folder);
-  if (!is_new) return entry->second;
+SidecarFinder::Names SidecarFinder::SubtitlesIn(const fs::path& folder) {
   std::vector<std::string> paths;
-  std::error_code error;
   if (IsUrl(folder.native())) {
     const std::string pattern =
         absl::StrReplaceAll(folder.native(), {{"[", "[[]"}}) + "/*.[sSvVaA][rRtTsS][tTsSaA]";
-    paths = files_.ListAllOf(pattern).value_or(paths);
+    ASSIGN_OR_RETURN(paths, files_.ListAllOf(pattern));
   } else {
+    std::error_code error;
     for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error))
       paths.push_back(it->path());
+    if (error) return MediaError(error.message());
   }
+  std::vector<std::string> names;
   for (const fs::path path : paths) {
-    if (HasSubtitleExtension(path)) entry->second.push_back(path.filename());
+    if (HasSubtitleExtension(path)) names.push_back(path.filename());
   }
-  std::ranges::sort(entry->second);
-  return entry->second;
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace viva

@@ -17,14 +17,16 @@ class SidecarFinder {
   explicit SidecarFinder(Files& files) : files_(files) {}
 
   // Those named like the video, as talk.srt and talk.en.srt are for talk.mp4. The best is first.
-  // HTTP cannot list a folder, so there they are guesses.
-  std::vector<std::string> For(const std::filesystem::path& video);
+  // HTTP cannot list a folder, so there they are guesses. It fails if the folder cannot be listed.
+  absl::StatusOr<std::vector<std::string>> For(const std::filesystem::path& video);
 
  private:
-  const std::vector<std::string>& SubtitlesIn(const std::filesystem::path& folder);
+  using Names = absl::StatusOr<std::vector<std::string>>;
+
+  Names SubtitlesIn(const std::filesystem::path& folder);
 
   Files& files_;
-  std::map<std::filesystem::path, std::vector<std::string>> names_;  // By folder, and sorted.
+  std::map<std::filesystem::path, Names> names_;  // By folder, and sorted.
 };
 
 }  // namespace viva

@@ -31,6 +31,8 @@ bool Exists(const fs::path& path) {
 
 class Finder {
  public:
+  explicit Finder(fs::path database) : database_(std::move(database)) {}
+
   // Adds what `path`, followed by the parts of the pattern from `next` on, stands for.
   void Match(const fs::path& path, fs::path::iterator next, const fs::path::iterator& end) {
     if (next == end) return Add(path);
@@ -65,11 +67,21 @@ class Finder {
     return visited.insert(fs::canonical(folder, error)).second;
   }
 
+  bool IsOfDatabase(const fs::path& path) const {
+    const std::string name = path.filename();
+    const std::string own = database_.filename();
+    constexpr auto kEndings =
+        std::to_array<std::string_view>({"", "-wal", "-shm", "-files", "-recordings"});
+    std::error_code error;
+    return name.starts_with(own) && std::ranges::count(kEndings, name.substr(own.size())) != 0 &&
+           fs::equivalent(path.parent_path(), database_.parent_path(), error);
+  }
+
   std::vector<fs::path> Children(const fs::path& folder) {
     std::vector<fs::path> children;
     std::error_code error;
     for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
-      if (!IsPassedOver(it->path())) children.push_back(it->path());
+      if (!IsPassedOver(it->path()) && !IsOfDatabase(it->path())) children.push_back(it->path());
     }
     // Listed, so that it is reported as unreadable and not passed over.
     if (error && IsFolder(folder)) files_.insert(folder.string());
@@ -77,6 +89,7 @@ class Finder {
     return children;
   }
 
+  const fs::path database_;
   std::set<std::string> files_;
   std::set<fs::path> added_;
   std::set<fs::path> searched_;
@@ -91,7 +104,8 @@ bool IsPassedOver(const fs::path& path) {
          std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
 }
 
-absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source) {
+absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source,
+                                                   const fs::path& database) {
   if (source.empty() || absl::StrContains(source, '\0')) return MediaError("it is not a path");
   fs::path path = source;
   if (!Exists(path)) {
@@ -109,7 +123,7 @@ absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source) {
   const bool is_glob = !Exists(path) && source.find_first_of("*?[") != std::string::npos;
   if (!is_glob && !Exists(path)) return MediaError("there is no such file or folder");
 
-  Finder finder;
+  Finder finder(database);
   finder.Match({}, path.begin(), path.end());
   if (finder.files().empty())
     return MediaError(is_glob ? "it matches no file" : "it holds no file");

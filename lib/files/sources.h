@@ -13,7 +13,9 @@ bool IsPassedOver(const std::filesystem::path& path);
 
 // The files that a path, a folder or a glob stands for, as sorted absolute paths. A path that
 // exists is no glob. `**` matches any depth of folders. Folders and wildcards pass over
-// those. Fails, with the cause alone, if that leaves nothing.
-absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source);
+// those, and over the files and folders of `database`. Fails, with the cause alone, if that leaves
+// nothing.
+absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source,
+                                                   const std::filesystem::path& database = {});
 
 }  // namespace viva

@@ -1,32 +1,19 @@
 #include "files/url.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace viva {
 namespace {
 
 constexpr std::string_view kAfterScheme = "://";
-
-// As S3, CloudFront, Google and Azure sign a URL, and as APIs name a token.
-bool IsSecret(std::string_view parameter, bool is_azure) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"awsaccesskeyid", "googleaccessid", "expires", "policy", "key-pair-id", "sig", "auth"});
-  constexpr auto kParts = std::to_array<std::string_view>(
-      {"x-amz-", "x-goog-", "signature", "token", "secret", "password", "authorization", "apikey",
-       "api_key", "api-key"});
-  const std::string name = absl::AsciiStrToLower(parameter.substr(0, parameter.find('=')));
-  return std::ranges::count(kNames, name) != 0 ||
-         std::ranges::any_of(kParts, [&](auto part) { return absl::StrContains(name, part); }) ||
-         (is_azure && name.starts_with('s') && name.size() <= 5);
-}
 
 std::string WithoutLogin(std::string_view url, std::vector<std::string>& secrets) {
   if (!IsUrl(url)) return std::string(url);
@@ -49,14 +36,16 @@ std::string WithoutLogin(std::string_view url, std::vector<std::string>& secrets
   return absl::StrCat(url.substr(0, start), rest.substr(at + 1));
 }
 
-std::string WithoutSignature(std::string_view url, std::vector<std::string>& secrets) {
+std::string WithoutQuery(std::string_view url, CleanUrl& clean) {
+  if (IsHttp(url)) url = url.substr(0, url.find('#'));
   const std::pair<std::string_view, std::string_view> parts =
-      absl::StrSplit(url.substr(0, url.find('#')), absl::MaxSplits('?', 1));
-  const bool is_azure = absl::StrContains(absl::StrCat("&", parts.second), "&sig=");
-  std::vector<std::string> kept;
-  for (const std::string_view parameter : absl::StrSplit(parts.second, '&', absl::SkipEmpty()))
-    (IsSecret(parameter, is_azure) ? secrets : kept).emplace_back(parameter);
-  return absl::StrCat(parts.first, kept.empty() ? "" : "?", absl::StrJoin(kept, "&"));
+      absl::StrSplit(url, absl::MaxSplits('?', 1));
+  // Outside HTTP, a ? that no parameter follows is a wildcard.
+  if (!IsHttp(url) && !absl::StrContains(parts.second, '=')) return std::string(url);
+  clean.query += parts.second;
+  for (const std::string_view parameter : absl::StrSplit(parts.second, '&'))
+    clean.secrets.emplace_back(parameter.substr(parameter.find('=') + 1));
+  return std::string(parts.first);
 }
 
 }  // namespace
@@ -78,17 +67,37 @@ std::string_view OriginOf(std::string_view url) {
 }
 
 CleanUrl Clean(std::string_view url) {
+  if (!IsUrl(url)) return {std::string(url)};
   CleanUrl clean;
   // In zip://a.mp4::s3://b/c.zip, each link may have credentials.
-  std::vector<std::string> links{std::string(url)};
-  if (!IsHttp(url)) links = absl::StrSplit(url, "::");
-  for (std::string& link : links) {
-    link = WithoutLogin(link, clean.secrets);
-    if (IsHttp(link)) link = WithoutSignature(link, clean.secrets);
+  std::vector<std::string> links;
+  for (const std::string_view part : absl::StrSplit(url, "::")) {
+    const bool is_link = links.empty() || (!IsHttp(url) && (IsUrl(part) || !IsUrl(links.back())));
+    is_link ? void(links.emplace_back(part)) : absl::StrAppend(&links.back(), "::", part);
   }
+  for (std::string& link : links) link = WithoutQuery(WithoutLogin(link, clean.secrets), clean);
   clean.name = absl::StrJoin(links, "::");
-  std::erase(clean.secrets, "");
   return clean;
+}
+
+std::string WithoutSecrets(std::string_view text, std::string_view url) {
+  // A shorter value, such as the 5 of id=5, would match words and numbers that are no secret.
+  constexpr std::size_t kShortestSecret = 4;
+  const CleanUrl clean = Clean(url);
+  std::vector<std::string> words =
+      absl::StrSplit(absl::StrReplaceAll(text, {{url, clean.name}}), ' ');
+  for (std::string& word : words) {
+    std::size_t start = word.find(kAfterScheme);
+    if (start == std::string::npos) continue;
+    while (start > 0 && absl::ascii_isalnum(word[start - 1])) --start;
+    word = word.substr(0, start) + Clean(word.substr(start)).name;
+  }
+  std::string message = absl::StrJoin(words, " ");
+  for (const std::string& secret : clean.secrets) {
+    if (secret.size() >= kShortestSecret && !absl::StrContains(clean.name, secret))
+      absl::StrReplaceAll({{secret, "***"}}, &message);
+  }
+  return message;
 }
 
 }  // namespace viva

@@ -10,6 +10,8 @@
 #include "core/bytes.h"
 #include "core/cache_folder.h"
 #include "core/status.h"
+#include "files/url.h"
+#include "functions/model_acceptance.h"
 #include "model/package.h"
 #include "store/entry.h"
 
@@ -67,6 +69,7 @@ class ModelFunction final : public Function {
 
   std::optional<Recipe> recipe() const override {
     if (signature().by_value) return std::nullopt;  // A sentence or two are not worth a trip.
+    if (!IsAccepted(entry_)) return std::nullopt;   // Prepare then says so.
     Recipe recipe{Recipe::Kind::kModel};
     PutText(recipe.details, entry_.name);
     PutText(recipe.details, ToEntry(entry_).body);
@@ -120,7 +123,7 @@ absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
     if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
       return QueryError("a model comes from 'hf://owner/name', a file or a folder, not from '",
-                        text, "'");
+                        Clean(text).name, "'");
     }
     std::error_code error;
     return ModelSource{fs::absolute(text, error).lexically_normal().string()};
@@ -129,7 +132,8 @@ absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   std::string variant;
   if (!RE2::FullMatch(text.substr(kHub.size()), R"((\w[\w.-]*/\w[\w.-]*)(:\w*)?)", &name,
                       &variant)) {
-    return QueryError("a model on the hub is written 'hf://owner/name', not '", text, "'");
+    return QueryError("a model on the hub is written 'hf://owner/name', not '", Clean(text).name,
+                      "'");
   }
   absl::AsciiStrToLower(&variant);
   if (!RE2::FullMatch(variant, "|:int8|:bf16|:aoti"))
@@ -168,6 +172,14 @@ absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
 }
 
 absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
+  if (!IsAccepted(model)) {
+    return FunctionError(
+        "the model ", model.name, " is at ", model.source,
+        ", which you have not accepted on this machine. A model can run code. If you "
+        "trust it, run ACCEPT MODEL ",
+        model.name);
+  }
+  if (model.source.starts_with(kHub)) RETURN_IF_ERROR(ParseModelSource(model.source).status());
   std::vector<fs::path> folders = FoldersFor(model.source);
   for (const fs::path& folder : folders) {
     if (!ModelPackage::ExistsAt(folder) && model.source.starts_with(kHub)) {

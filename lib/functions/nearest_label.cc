@@ -5,6 +5,8 @@
 #include "functions/coercion.h"
 #include "functions/kernels.h"
 #include "functions/similarity.h"
+#include "store/entry.h"
+#include "store/result_cache.h"
 #include "vector/exact_index.h"
 
 namespace viva {
@@ -68,6 +70,24 @@ class Tags {
   std::optional<ExactIndex> index_;  // None if it is empty.
 };
 
+absl::Status CheckEmbedders(const Table& tags, const TermPtr& vector) {
+  std::vector<std::string> embedders;
+  Walk(vector, [&](const TermPtr& term) {
+    if (term->kind == Term::Kind::kCall && term->type == Type::Vector())
+      embedders.push_back(EmbedderOf(CallKey(*term)));
+  });
+  for (const RowChunk& chunk : tags.chunks) {
+    if (embedders.empty() || chunk.embedders.empty() ||
+        std::ranges::find_first_of(chunk.embedders, embedders) != chunk.embedders.end())
+      continue;
+    return QueryError("some vectors of ", tags.name,
+                      " come from another model, or another version of ",
+                      "the function, so they cannot be compared. Make those tags again, or go back "
+                      "to that model");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<TermPtr> BindNearestLabel(CallSite site, const ModelContext& context) {
@@ -82,9 +102,10 @@ absl::StatusOr<TermPtr> BindNearestLabel(CallSite site, const ModelContext& cont
   if (!table) return UnknownNameAmong("table", name.ToString(), context.catalog.tables);
   ASSIGN_OR_RETURN(const auto tags, Tags::Read(*table, context.rows));
   ASSIGN_OR_RETURN(const TermPtr vector, VectorOf(site.args[0], context));
+  if (context.runs) RETURN_IF_ERROR(CheckEmbedders(*table, vector));
 
   Hasher content;  // An argument only so that the term's id follows the tags.
-  for (const RowChunk& chunk : table->chunks) content.Add(chunk.digest);
+  for (const RowChunk& chunk : table->chunks) content.Add(ToEntry(chunk, 0).body);
   return ScalarTerm(site.name, Type::Text(),
                     {vector, ConstantTerm(Type::BigInt(), k), ConstantTerm(Type::Double(), least),
                      ConstantTerm(Type::Text(), content.FinishHex())},

@@ -8,11 +8,19 @@
 #include <cerrno>
 #include <system_error>
 
+#include <arpa/inet.h>
+#include <cstdlib>
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "core/status.h"
+#include "files/http.h"
 #include "files/url.h"
 #include "media/demuxer.h"
+
+extern "C" {
+#include <libavutil/opt.h>
+}
 
 namespace viva {
 namespace {
@@ -32,6 +40,18 @@ std::string WithLocalAddress(const std::string& url) {
                         (absl::SimpleAtoi(name.substr(0, name.find('.')), &first) && first >= 224);
   if (name.empty() || is_group || absl::StrContains(url, "localaddr=")) return url;
   return absl::StrCat(url, absl::StrContains(url, '?') ? "&" : "?", "localaddr=", name);
+}
+
+void VerifyTls(AVDictionary** options) {
+  av_dict_set(options, "tls_verify", "1", 0);
+  if (const char* authorities = std::getenv("SSL_CERT_FILE"))
+    av_dict_set(options, "ca_file", authorities, 0);
+}
+
+bool CanVerifyRtsp() {
+  const AVClass* options = av_find_input_format("rtsp")->priv_class;
+  return av_opt_find(static_cast<void*>(&options), "tls_verify", nullptr, 0,
+                     AV_OPT_SEARCH_FAKE_OBJ) != nullptr;
 }
 
 }  // namespace
@@ -64,7 +84,43 @@ absl::Status LiveInput::OpenPipe(const std::string& source) {
   return absl::OkStatus();
 }
 
+// FFmpeg checks whom a certificate names only if the host is a name, and not if it is an address.
+absl::Status LiveInput::CheckNumericHost(std::string_view url) {
+  for (const char* wrapper : {"crypto+", "crypto:"}) absl::ConsumePrefix(&url, wrapper);
+  const bool is_rtsp = url.starts_with("rtsps:");
+  if (!is_rtsp && !url.starts_with("https:")) return absl::OkStatus();
+  std::array<char, 256> host{};
+  int port = 0;
+  av_url_split(nullptr, 0, nullptr, 0, host.data(), host.size(), &port, nullptr, 0,
+               std::string(url).c_str());
+  if (port < 0) port = is_rtsp ? 322 : 443;
+  const std::pair<std::string, int> server(host.data(), port);
+  const bool is_numeric =
+      absl::StrContains(server.first, ':') || inet_aton(host.data(), nullptr) != 0;
+  if (!is_numeric || checked_.contains(server)) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckCertificate(server.first, port, timeout_seconds_, stop_));
+  checked_.insert(server);
+  return absl::OkStatus();
+}
+
+// The parts of a playlist inherit no options for TLS.
+int LiveInput::OnOpen(AVFormatContext* format, AVIOContext** io, const char* url, int flags,
+                      AVDictionary** options) {
+  LiveInput& input = *static_cast<LiveInput*>(format->opaque);
+  input.refusal_ = input.CheckNumericHost(url);
+  if (!input.refusal_.ok()) return AVERROR(EACCES);
+  AVDictionary* own = nullptr;
+  VerifyTls(options ? options : &own);
+  const int code = input.open_(format, io, url, flags, options ? options : &own);
+  av_dict_free(&own);
+  return code;
+}
+
 absl::Status LiveInput::Connect(const std::string& url) {
+  if (url.starts_with("rtsps:") && !CanVerifyRtsp())
+    return QueryError(
+        "this build's FFmpeg cannot verify the certificate of an rtsps:// server; FFmpeg 8.1 can");
+  RETURN_IF_ERROR(CheckNumericHost(url));
   const av::QuietLog log;
   AVDictionary* options = nullptr;
   av_dict_set(&options, "protocol_whitelist",
@@ -76,10 +132,12 @@ absl::Status LiveInput::Connect(const std::string& url) {
   av_dict_set(&options, "overrun_nonfatal", "1", 0);
   av_dict_set(&options, "buffer_size", "4194304", 0);
   av_dict_set(&options, "fpsprobesize", "0", 0);
-  if (url.starts_with("https:")) av_dict_set(&options, "tls_verify", "1", 0);
+  VerifyTls(&options);  // Any URL may redirect to one with TLS.
 
   AVFormatContext* format = av::Own(avformat_alloc_context()).release();
   format->pb = io_.get();
+  format->opaque = this;
+  open_ = std::exchange(format->io_open, OnOpen);
   format->interrupt_callback = {ShouldGiveUp, this};
   const int code = avformat_open_input(&format, url.c_str(), nullptr, &options);
   av_dict_free(&options);
@@ -95,7 +153,8 @@ absl::Status LiveInput::Connect(const std::string& url) {
 
   const int picture = av_find_best_stream(format, AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
   if (picture < 0)
-    return ShouldGiveUp(this) ? Failure(AVERROR_EXIT) : MediaError("it has no video");
+    return ShouldGiveUp(this) || !refusal_.ok() ? Failure(AVERROR_EXIT)
+                                                : MediaError("it has no video");
   const int sound = av_find_best_stream(format, AVMEDIA_TYPE_AUDIO, -1, picture, nullptr, 0);
   picture_ = format->streams[picture];
   sound_ = sound < 0 ? nullptr : format->streams[sound];
@@ -120,6 +179,7 @@ absl::StatusOr<bool> LiveInput::Read(AVPacket& packet) {
 
 absl::Status LiveInput::Failure(int code) const {
   if (stop_.stop_requested()) return Stopped();
+  RETURN_IF_ERROR(refusal_);
   if (pipe_ < 0 && silence_.seconds() > timeout_seconds_)
     return MediaError("nothing came for ", timeout_seconds_, " seconds");
   return MediaError(av::ErrorText(code));

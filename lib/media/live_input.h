@@ -5,6 +5,8 @@
 #include <stop_token>
 #include <string>
 
+#include <set>
+#include <utility>
 #include "absl/status/statusor.h"
 #include "core/stopwatch.h"
 #include "media/ffmpeg.h"
@@ -39,12 +41,18 @@ class LiveInput {
   absl::Status OpenPipe(const std::string& source);
   absl::Status Connect(const std::string& url);
   absl::Status Failure(int code) const;
+  absl::Status CheckNumericHost(std::string_view url);
+  static int OnOpen(AVFormatContext* format, AVIOContext** io, const char* url, int flags,
+                    AVDictionary** options);
   static int OnRead(void* self, std::uint8_t* buffer, int size);
   static int ShouldGiveUp(void* self);
 
   double timeout_seconds_;
   std::stop_token stop_;
   Stopwatch silence_;
+  decltype(AVFormatContext::io_open) open_ = nullptr;  // FFmpeg's own.
+  std::set<std::pair<std::string, int>> checked_;      // Hosts and ports.
+  absl::Status refusal_;                               // Why the last one failed that check.
   int pipe_ = -1;
   av::Ptr<AVIOContext> io_;
   av::Ptr<AVFormatContext> format_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 
+#include <random>
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
@@ -26,6 +27,13 @@ constexpr double kAbandonedSeconds = 600;
 
 }  // namespace
 
+std::string NameOfLiveSource(const std::string& source) {
+  if (!IsUrl(source)) return source;
+  std::string origin(OriginOf(Clean(source).name));
+  const std::size_t host = origin.find("//") + 2;
+  return origin.erase(host, std::max(host, origin.rfind('@') + 1) - host);
+}
+
 absl::Status CheckLiveSource(const std::string& source) {
   constexpr auto kStarts = std::to_array({"rtsp://", "rtsps://", "http://", "https://", "udp://"});
   std::error_code error;
@@ -35,7 +43,7 @@ absl::Status CheckLiveSource(const std::string& source) {
        (source.starts_with("pipe:") && absl::SimpleAtoi(source.substr(5), &descriptor)) ||
        std::filesystem::is_fifo(source, error)))
     return absl::OkStatus();
-  return MediaError(Clean(source).name,
+  return MediaError(NameOfLiveSource(source),
                     std::filesystem::is_regular_file(source, error)
                         ? " is a file, which ingest takes. "
                         : " is no live source. ",
@@ -126,9 +134,13 @@ class Recorder::Connection {
                             absl::Now() - absl::Seconds(fragment.EndSeconds()))));
       description_ = std::move(cut.description);
       description_.created = start_;
-      ASSIGN_OR_RETURN(file_, GrowingFile::Create(recorder_.options_.stem +
-                                                  absl::FormatTime("%Y%m%dT%H%M%E3SZ.ts", start_,
-                                                                   absl::UTCTimeZone())));
+      // A backup puts the recordings of all folders into one, so the time alone would not do.
+      const std::string name =
+          absl::StrCat(recorder_.options_.stem,
+                       absl::FormatTime("%Y%m%dT%H%M%E3SZ-", start_, absl::UTCTimeZone()),
+                       absl::Hex(std::random_device()(), absl::kZeroPad8), ".ts");
+      ASSIGN_OR_RETURN(file_, GrowingFile::Create(name));
+      RETURN_IF_ERROR(MarkOwned(file_->path(), recorder_.options_.owner));
     }
     fragment.offset = file_->size();
     fragment.is_last = is_last;

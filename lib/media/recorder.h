@@ -11,11 +11,16 @@
 #include "absl/status/status.h"
 #include "core/segment.h"
 #include "core/stopwatch.h"
+#include "files/ownership.h"
 
 namespace viva {
 
 // Whether it is a URL that Recorder takes, "pipe:N", or the path of a named pipe.
 absl::Status CheckLiveSource(const std::string& source);
+
+// What messages call a live source. Cameras take passwords and keys in a URL's path too, so that is
+// left out.
+std::string NameOfLiveSource(const std::string& source);
 
 // Writes a live source to files, on a thread of its own, and connects again when the sender drops.
 // It knows of no database, so it can run on a worker. Thread-safe.
@@ -26,6 +31,7 @@ class Recorder {
     std::string stem;  // The files' path, but for the time and the extension.
     double seconds_a_file = 0;
     double timeout_seconds = 0;
+    Owner owner;  // Each file is marked as its.
   };
 
   struct Written {

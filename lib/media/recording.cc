@@ -15,15 +15,6 @@ absl::Status DamagedFragment(const Fragment& fragment) {
   return MediaError("its index is damaged from ", fragment.StartSeconds(), " s on");
 }
 
-std::vector<ByteRange> BytesOf(const Fragments& fragments) {
-  std::vector<ByteRange> ranges;
-  for (const Fragment& fragment : fragments) {
-    if (ranges.empty() || ranges.back().end != fragment.offset) ranges.push_back({fragment.offset});
-    ranges.back().end = fragment.offset + fragment.size;
-  }
-  return ranges;
-}
-
 // `frame_shift` is added to what `part` says of its frames.
 void AppendPackets(const PacketIndex& part, std::int64_t first_byte, std::int64_t frame_shift,
                    bool hides, PacketIndex& whole) {
@@ -111,14 +102,27 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFragments(const std::strin
   return OpenRanges(file, BytesOf(fragments));
 }
 
-absl::Status EraseFromFile(const std::string& file, const Fragments& fragments) {
-  std::error_code error;
-  if (fragments.empty()) {
-    std::filesystem::remove(file, error);
-  } else if (std::filesystem::exists(file, error)) {
-    return BlankRanges(file, BytesOf(fragments));
+std::vector<ByteRange> BytesOf(const Fragments& fragments) {
+  std::vector<ByteRange> ranges;
+  for (const Fragment& fragment : fragments) {
+    if (ranges.empty() || ranges.back().end != fragment.offset) ranges.push_back({fragment.offset});
+    ranges.back().end = fragment.offset + fragment.size;
   }
-  return error ? StorageError("cannot erase ", file, ": ", error.message()) : absl::OkStatus();
+  return ranges;
+}
+
+absl::Status EraseFromFile(const std::string& file, const Fragments& fragments,
+                           const Owner& owner) {
+  std::error_code error;
+  if (!std::filesystem::exists(file, error) && !error) return absl::OkStatus();
+  if (!IsOwned(file, owner))
+    return absl::PermissionDeniedError(
+        absl::StrCat(file, " is left as it is, since this database did not record it there"));
+  if (!fragments.empty()) return BlankRanges(file, BytesOf(fragments));
+  std::filesystem::remove(file, error);
+  if (error) return StorageError("cannot erase ", file, ": ", error.message());
+  RemoveMark(file);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source,

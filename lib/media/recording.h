@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/segment.h"
+#include "files/ownership.h"
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
 
@@ -25,8 +26,11 @@ absl::StatusOr<OpenSegment> JoinFrames(std::shared_ptr<const ByteSource> source,
 // It is empty if none has sound.
 absl::StatusOr<PacketIndex> JoinSound(const Fragments& fragments);
 
+// Where the fragments lie in their file.
+std::vector<ByteRange> BytesOf(const Fragments& fragments);
+
 // Blanks the bytes of these fragments or, if there are none, deletes the file. One that is gone is
-// no error.
-absl::Status EraseFromFile(const std::string& file, const Fragments& fragments);
+// no error. One that is not the owner's is left, with a PermissionDeniedError.
+absl::Status EraseFromFile(const std::string& file, const Fragments& fragments, const Owner& owner);
 
 }  // namespace viva

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "core/status.h"
+#include "files/content_hash.h"
 
 namespace viva {
 namespace {
@@ -81,7 +82,7 @@ bool TablesTellAll(const PacketScan& head, const PacketScan& skimmed) {
 absl::StatusOr<std::optional<PacketScan>> SkimPackets(
     const std::shared_ptr<const ByteSource>& source, const Demuxer& opened,
     const std::stop_token& stop) {
-  // Its fingerprint has fetched all of a small one.
+  // Its sample has fetched all of a small one.
   if (!source->is_remote() || source->stamp().size <= kHashWholeUpTo ||
       !std::string_view(opened.format().iformat->name).starts_with("mov,")) {
     return std::nullopt;

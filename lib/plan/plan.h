@@ -110,6 +110,7 @@ struct Read {
 
 struct Values {
   Batch rows;
+  const Table* table = nullptr;  // If they are those of videos(table).
 };
 
 // The one step that runs functions: it gives `outputs` for the rows that pass `filter`, in order.

@@ -198,7 +198,8 @@ class Planner {
       return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], source.table)
                                          : PlanUnion(node);
     ASSIGN_OR_RETURN(const Table* table, TableIn(catalog_, node));
-    if (node.kind == kVideos) return Plan{step::Values{VideoRows(*table)}, VideoColumns(*table)};
+    if (node.kind == kVideos)
+      return Plan{step::Values{VideoRows(*table), table}, VideoColumns(*table)};
     source.table = table;
     source.in_scan_order = table->holds_video();
     return table->holds_video() ? Plan{step::Scan{table}, FrameColumns(*table)}

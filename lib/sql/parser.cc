@@ -274,6 +274,14 @@ Statement ParseAny(TokenStream& tokens, QueryParser& parser) {
     tokens.Expect("TABLE");
     return statement::UndropTable{tokens.ExpectName("the name of a table")};
   }
+  if (tokens.Accept("BACKUP")) {
+    tokens.Expect("TO");
+    return statement::Backup{ParseText(tokens, parser, "a path").text};
+  }
+  if (tokens.Accept("ACCEPT")) {
+    tokens.Expect("MODEL");
+    return statement::AcceptModel{tokens.ExpectName("the name of a model")};
+  }
   if (tokens.Accept("CORRECT")) return ParseCorrect(tokens, parser);
   if (tokens.Accept("AUDIT")) return ParseAudit(tokens, parser);
   if (tokens.Accept("PURGE")) {

@@ -212,6 +212,12 @@ struct SetRetention {
   std::optional<double> seconds;
   std::optional<Expr> except;
 };
+struct AcceptModel {
+  Name model;
+};
+struct Backup {
+  std::string path;
+};
 struct ShowRetention {};
 struct ShowVersions {};
 struct ShowCorrections {};
@@ -239,7 +245,7 @@ using Statement = std::variant<
     statement::ShowFunctions, statement::Prefetch, statement::Correct, statement::DropCorrection,
     statement::ShowCorrections, statement::Audit, statement::Purge, statement::DropFace,
     statement::Clone, statement::UndropTable, statement::SetRetention, statement::ShowRetention,
-    statement::ShowVersions>;
+    statement::ShowVersions, statement::AcceptModel, statement::Backup>;
 
 inline absl::Status TooDeep() {
   return QueryError("the query nests too deeply; the limit is ", kMaxNesting, " levels");

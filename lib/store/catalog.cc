@@ -25,6 +25,13 @@ std::pair<const Table*, const Video*> LocateVideo(const Catalog& catalog, std::i
 
 }  // namespace
 
+bool Recording::Has(const Fragment& fragment) const {
+  const auto covers = [&](const auto& frames) {
+    return frames.first <= fragment.first_frame && fragment.first_frame < frames.second;
+  };
+  return (!frozen_at || fragment.first_frame < *frozen_at) && std::ranges::none_of(purged, covers);
+}
+
 std::optional<absl::Time> Video::Start() const {
   const auto given = metadata.find(kRecordedAt);
   if (given != metadata.end() && given->second.Is<absl::Time>())

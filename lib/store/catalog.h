@@ -7,18 +7,26 @@
 #include <utility>
 #include <vector>
 
+#include "core/cow_vector.h"
 #include "core/function.h"
 #include "core/names.h"
 #include "core/segment.h"
 
-// One version of the catalog. Each struct with an `id` is one entry; see catalog_store.h.
+// One version of the catalog. Each struct with an `id` is one entry; see catalog_store.h. Versions
+// share the long lists that they have in common.
 
 namespace viva {
 
 // What a video has if a stream made it.
 struct Recording {
+  // Whether the fragment is one of this video's. Clones share a recording, and may differ in that.
+  bool Has(const Fragment& fragment) const;
+
   std::string host;                       // The worker that has its file, if one does.
+  std::string relative_path;              // Of its file, from the database's folder.
   std::optional<std::int64_t> frozen_at;  // In a clone, the frames that it had then.
+  // The frames, from a first up to an end, that were purged here while another table had them.
+  std::vector<std::pair<std::int64_t, std::int64_t>> purged;
 
   // The rest are not of its entry.
   std::optional<absl::Time> open_until;  // With no news by then, its recorder must have died.
@@ -43,7 +51,11 @@ struct Video {
   std::int64_t arrival = 0;  // The id of its first entry, which outlasts a change of metadata.
   std::optional<Recording> recording;
   std::vector<Thinning> thinned;  // In order. Only a subscription that sheds load sees any.
+  // Of a URL with a query, which `source` leaves out; see FileManager::Admit.
+  std::string query_address;
 
+  // What its bytes are opened by.
+  const std::string& Address() const { return query_address.empty() ? source : query_address; }
   // The wall-clock time of the first frame.
   std::optional<absl::Time> Start() const;
   bool MayGrow() const;
@@ -85,12 +97,24 @@ struct IngestColumns {
   std::vector<std::string> sql;
 };
 
-// Some rows of an ordinary table; see row_store.h.
+// Some rows of an ordinary table; see row_store.h. Stored values never change, so a small edit is
+// kept beside them. A position counts the stored rows, the deleted ones too.
 struct RowChunk {
+  struct StoredColumn {
+    std::string digest;                  // Of its values, in hex.
+    std::vector<std::uint32_t> patched;  // The positions that were updated since, in order.
+    std::string patch;                   // The digest of their new values, if there are any.
+  };
+
+  std::size_t positions() const { return size + deleted.size(); }
+
   std::int64_t id = 0;
   std::int64_t place = 0;  // Orders the table's chunks.
-  std::int64_t size = 0;
-  std::string digest;  // Of its content, in hex.
+  std::int64_t size = 0;   // Its rows, without the deleted ones.
+  std::vector<StoredColumn> columns;
+  std::vector<std::uint32_t> deleted;  // Positions, in order.
+  // The functions that its vectors came from, in order; see EmbedderOf. Empty if that is unknown.
+  std::vector<std::string> embedders;
 };
 
 // What a person says of a virtual column, in some stretches of one video.
@@ -112,6 +136,7 @@ struct Retention {
   std::int64_t id = 0;
   double seconds = 0;
   std::string except;  // SQL, or empty.
+  std::string zone;    // The time zone that `except` is read in. Format 1 kept none.
 };
 
 // A video table, or an ordinary one.
@@ -122,16 +147,16 @@ struct Table {
   std::optional<double> fps;
   std::vector<MetadataColumn> metadata;
   std::vector<VirtualColumn> columns;
-  std::vector<Video> videos;  // By id.
+  CowVector<Video> videos;  // By id.
 
   // Of an ordinary table, which has at least one field.
   std::vector<Field> fields;
-  std::vector<RowChunk> chunks;  // By place.
+  CowVector<RowChunk> chunks;  // By place.
 
   std::vector<HintEntry> hints;
   std::vector<IndexEntry> indexes;
   IngestColumns ingest_columns;
-  std::vector<Correction> corrections;  // Oldest first.
+  CowVector<Correction> corrections;  // Oldest first.
   std::optional<Retention> retention;
 };
 

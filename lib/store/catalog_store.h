@@ -4,10 +4,12 @@
 #include <memory>
 #include <string_view>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "store/catalog.h"
 #include "store/entry.h"
+#include "store/home.h"
 #include "store/sqlite.h"
 
 namespace viva {
@@ -30,14 +32,14 @@ class CatalogEdit {
   absl::Status status_;
 };
 
-// The versioned catalog. An entry is never rewritten: it carries the version that added it and the
-// one that removed it. Versions chain over salted digests of their entries, so an entry's content
-// can be erased and leave the chain whole. Thread-safe.
+// The versioned catalog. An entry carries the version that added it and the one that removed it,
+// and is checked against its digest whenever it is read. Versions chain over those salted digests,
+// so an erasure can blank or cut down an old entry and leave the chain whole. Thread-safe.
 class CatalogStore {
  public:
   using Editor = absl::FunctionRef<absl::Status(const Catalog& newest, CatalogEdit& edit)>;
 
-  explicit CatalogStore(Sqlite& db) : db_(db) {}
+  CatalogStore(Sqlite& db, Home home) : db_(db), home_(std::move(home)) {}
 
   absl::StatusOr<std::shared_ptr<const Catalog>> Newest();
   // As it stood at that version and fragment, but for what has been erased since.
@@ -46,12 +48,21 @@ class CatalogStore {
   absl::StatusOr<std::int64_t> LastVersionWith(std::string_view table);
   // Those of every version, oldest first.
   absl::StatusOr<std::vector<ModelEntry>> EveryModel();
+  // Those of the tables that there are, and of those that have been dropped.
+  absl::StatusOr<std::vector<Retention>> EveryRetention();
 
-  // Past entries are those that only older versions have. None that is erased is given.
-  enum class Age : std::uint8_t { kPresent, kPast };
-  absl::StatusOr<std::vector<Entry>> Entries(Age age);
+  // Every table that there has been, each with all the videos, rows and corrections that it has
+  // had in any version. All else of a table is as it last stood.
+  absl::StatusOr<std::vector<Table>> History();
+
+  // Those of all versions, but for any that are erased.
+  absl::StatusOr<std::vector<Entry>> Entries();
+  // The ids of the newest version's. The others are past.
+  absl::StatusOr<absl::flat_hash_set<std::int64_t>> PresentIds();
   // Leaves of a past entry only its digest, which without the salt tells nothing.
-  absl::Status Erase(const Entry& past);
+  absl::Status Erase(std::int64_t past);
+  // Gives a past entry the content that is left of it after an erasure.
+  absl::Status Rewrite(const Entry& past);
 
   // Runs `editor` while no one else can write, and commits what it changed as one version.
   // `description` is never erased, so it must hold nothing that a user wrote.
@@ -59,11 +70,15 @@ class CatalogStore {
 
  private:
   absl::Status Refresh();
-  absl::Status ExtendRecordings(Catalog& catalog, std::int64_t last_fragment,
-                                bool (*may_have_grown)(const Recording&));
+  // Takes `catalog` on to `version`, by the entries that have come and gone between.
+  absl::Status Advance(Catalog& catalog, std::int64_t version, std::int64_t last_fragment);
+  VideoResolver ResolverFor(std::int64_t last_fragment);
 
   Sqlite& db_;
-  std::shared_ptr<const Catalog> newest_;  // Touched only within transactions, which take turns.
+  const Home home_;
+  // These are touched only within transactions, which take turns.
+  std::shared_ptr<const Catalog> newest_;
+  std::string newest_chain_;
 };
 
 }  // namespace viva

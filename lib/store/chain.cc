@@ -66,12 +66,12 @@ absl::StatusOr<std::int64_t> Chain::LastBy(absl::Time time) const {
 absl::StatusOr<std::vector<std::string>> Chain::FindBreaks(std::int64_t last) const {
   std::vector<std::string> breaks;
   RETURN_IF_ERROR(db_.Query(
-      "SELECT id, kind, owner, name, body, salt, digest, added, coalesce(removed > ?1, 1) FROM "
-      "entries WHERE added <= ?1",
+      "SELECT id, kind, owner, name, body, salt, digest, added, coalesce(removed > ?1, 1), "
+      "rewritten FROM entries WHERE added <= ?1",
       {last}, [&](const Sqlite::Row& row) {
         const Entry entry{row.Int(0), std::string(row.Bytes(1)), row.Int(2),
                           std::string(row.Bytes(3)), std::string(row.Bytes(4))};
-        const bool is_erased = row.IsNull(4);
+        const bool is_erased = row.IsNull(4) || DigestOf(entry, row.Bytes(5)) == row.Bytes(9);
         if (is_erased ? row.Int(8) == 0 : DigestOf(entry, row.Bytes(5)) == row.Bytes(6)) return;
         breaks.push_back(absl::StrCat("catalog entry ", entry.id, " (", entry.kind,
                                       entry.name.empty() ? "" : " ", entry.name, ", of version ",

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include <set>
+#include "absl/container/flat_hash_set.h"
 #include "core/status.h"
 #include "core/values.h"
 
@@ -105,8 +107,47 @@ Table ReadTable(const Entry& entry, const Json& body) {
   return {.id = entry.id, .name = entry.name, .fields = {row.fields().begin(), row.fields().end()}};
 }
 
-void AddToTable(const Entry& entry, const Json& body,
-                const absl::flat_hash_map<std::int64_t, Segment>& segments, Table& table) {
+// Format 1 stored all the columns of a chunk under one digest, which is its entry's name.
+RowChunk ReadRowChunk(const Entry& entry, const Json& body, std::size_t fields) {
+  RowChunk chunk{entry.id, body.at("place"), body.at("size")};
+  for (const Json& column : body.value("columns", Json::array())) {
+    chunk.columns.push_back(
+        {column.at("digest"), column.value("patched", Json::array()), column.value("patch", "")});
+  }
+  chunk.columns.resize(fields, {entry.name});
+  body.value("deleted", Json::array()).get_to(chunk.deleted);
+  body.value("embedders", Json::array()).get_to(chunk.embedders);
+  const auto are_positions = [&](const std::vector<std::uint32_t>& list) {
+    return std::ranges::adjacent_find(list, std::greater_equal()) == list.end() &&
+           (list.empty() || list.back() < chunk.positions());
+  };
+  if (chunk.size < 0 || chunk.size > std::numeric_limits<std::int32_t>::max() ||
+      !are_positions(chunk.deleted) ||
+      !std::ranges::all_of(chunk.columns, are_positions, &RowChunk::StoredColumn::patched))
+    throw std::runtime_error("a chunk of rows names positions that it does not have");
+  return chunk;
+}
+
+Video ReadVideoEntry(const Entry& entry, const Json& body) {
+  Video video{entry.id,
+              entry.name,
+              {body.at("size"), body.at("modified"), body.value("changed", std::int64_t{0}),
+               body.value("inode", std::int64_t{0})},
+              {.id = body.at("segment")}};
+  for (const auto& [name, value] : body.at("metadata").items())
+    video.metadata[name] = ReadValue(value);
+  video.transcript = body.value("transcript", "");
+  video.arrival = body.value("arrival", entry.id);
+  video.query_address = body.value("address", "");
+  if (!body.contains("host")) return video;
+  Recording& recording = video.recording.emplace(body["host"], body.value("relative_path", ""));
+  if (body.contains("frozen_at")) recording.frozen_at = body["frozen_at"].get<std::int64_t>();
+  body.value("purged", Json::array()).get_to(recording.purged);
+  return video;
+}
+
+absl::Status AddToTable(const Entry& entry, const Json& body, const VideoResolver& resolve,
+                        Table& table) {
   if (entry.kind == "metadata") {
     table.metadata.push_back({entry.id, entry.name, ReadType(body.at("type"))});
   } else if (entry.kind == "column") {
@@ -119,25 +160,18 @@ void AddToTable(const Entry& entry, const Json& body,
   } else if (entry.kind == "ingest") {
     table.ingest_columns = {entry.id, body.at("sql")};
   } else if (entry.kind == "correction") {
-    table.corrections.push_back(ReadCorrection(entry, body));
+    table.corrections.Edit().push_back(ReadCorrection(entry, body));
   } else if (entry.kind == "retention") {
-    table.retention = {entry.id, body.at("seconds"), body.at("except")};
+    table.retention = {entry.id, body.at("seconds"), body.at("except"), body.value("zone", "")};
   } else if (entry.kind == "rows") {
-    table.chunks.push_back({entry.id, body.at("place"), body.at("size"), entry.name});
+    RowChunk chunk = ReadRowChunk(entry, body, table.fields.size());
+    std::vector<RowChunk>& chunks = table.chunks.Edit();
+    const auto next = std::ranges::upper_bound(chunks, chunk.place, {}, &RowChunk::place);
+    chunks.insert(next, std::move(chunk));
   } else if (entry.kind == "video") {
-    Video video{entry.id,
-                entry.name,
-                {body.at("size"), body.at("modified")},
-                segments.at(body.at("segment").get<std::int64_t>())};
-    for (const auto& [name, value] : body.at("metadata").items())
-      video.metadata[name] = ReadValue(value);
-    video.transcript = body.value("transcript", "");
-    video.arrival = body.value("arrival", entry.id);
-    if (body.contains("host")) video.recording = {.host = body["host"]};
-    if (body.contains("frozen_at"))
-      video.recording.value().frozen_at = body["frozen_at"].get<std::int64_t>();
-    table.videos.push_back(std::move(video));
+    return resolve(table.videos.Edit().emplace_back(ReadVideoEntry(entry, body)));
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -149,8 +183,14 @@ Entry ToEntry(const Table& table) {
 }
 
 Entry ToEntry(const RowChunk& chunk, std::int64_t table) {
-  return {chunk.id, "rows", table, chunk.digest,
-          Json{{"place", chunk.place}, {"size", chunk.size}}.dump()};
+  Json body = {{"place", chunk.place}, {"size", chunk.size}};
+  for (const auto& [digest, patched, patch] : chunk.columns) {
+    Json& column = body["columns"].emplace_back(Json{{"digest", digest}});
+    if (!patched.empty()) column.update({{"patched", patched}, {"patch", patch}});
+  }
+  if (!chunk.deleted.empty()) body["deleted"] = chunk.deleted;
+  if (!chunk.embedders.empty()) body["embedders"] = chunk.embedders;
+  return {chunk.id, "rows", table, "", body.dump()};
 }
 
 Entry ToEntry(const MetadataColumn& column, std::int64_t table) {
@@ -164,15 +204,17 @@ Entry ToEntry(const VirtualColumn& column, std::int64_t table) {
 Entry ToEntry(const Video& video, std::int64_t table) {
   Json metadata = Json::object();
   for (const auto& [name, value] : video.metadata) metadata[name] = WriteValue(value);
-  Json body = {{"segment", video.segment.id},
-               {"size", video.stamp.size},
-               {"modified", video.stamp.modified},
-               {"metadata", metadata},
+  Json body = {{"segment", video.segment.id},      {"size", video.stamp.size},
+               {"modified", video.stamp.modified}, {"changed", video.stamp.changed},
+               {"inode", video.stamp.inode},       {"metadata", metadata},
                {"transcript", video.transcript}};
   if (video.arrival != 0) body["arrival"] = video.arrival;
-  if (video.recording) body["host"] = video.recording->host;
-  if (video.recording && video.recording->frozen_at)
-    body["frozen_at"] = *video.recording->frozen_at;
+  if (!video.query_address.empty()) body["address"] = video.query_address;
+  if (const std::optional<Recording>& recording = video.recording) {
+    body.update({{"host", recording->host}, {"relative_path", recording->relative_path}});
+    if (recording->frozen_at) body["frozen_at"] = *recording->frozen_at;
+    if (!recording->purged.empty()) body["purged"] = recording->purged;
+  }
   return {video.id, "video", table, video.source, body.dump()};
 }
 
@@ -204,7 +246,8 @@ Entry ToEntry(const Correction& correction, std::int64_t table) {
 }
 
 Entry ToEntry(const Retention& retention, std::int64_t table) {
-  const Json body = {{"seconds", retention.seconds}, {"except", retention.except}};
+  const Json body = {
+      {"seconds", retention.seconds}, {"except", retention.except}, {"zone", retention.zone}};
   return {retention.id, "retention", table, "", body.dump()};
 }
 
@@ -246,18 +289,15 @@ Entry ToEntry(const ModelEntry& model) {
   return {model.id, "model", 0, model.name, body.dump()};
 }
 
-EntryContent ContentOf(const Entry& entry) {
-  const Json body = Json::parse(entry.body);
-  EntryContent content{
-      body.value("segment", std::int64_t{0}), body.value("transcript", ""), {entry.name}};
-  AddTextsIn(body, content.texts);
-  return content;
+std::vector<std::string> TextsOf(const Entry& entry) {
+  std::vector<std::string> texts = {entry.name};
+  AddTextsIn(Json::parse(entry.body), texts);
+  return texts;
 }
 
-absl::StatusOr<Catalog> AssembleCatalog(
-    const std::vector<Entry>& entries, const absl::flat_hash_map<std::int64_t, Segment>& segments) {
-  return Catching(kStorageError, [&]() -> absl::StatusOr<Catalog> {
-    Catalog catalog;
+absl::Status AddEntries(const std::vector<Entry>& entries, const VideoResolver& resolve,
+                        Catalog& catalog) {
+  return Catching(kStorageError, [&]() -> absl::Status {
     for (const Entry& entry : entries) {
       const Json body = Json::parse(entry.body);
       if (entry.kind == "table") {
@@ -274,14 +314,42 @@ absl::StatusOr<Catalog> AssembleCatalog(
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {
         catalog.faces.push_back({entry.id, entry.name, body.at("model"), body.at("embedding")});
-      } else if (const auto table = std::ranges::find(catalog.tables, entry.owner, &Table::id);
-                 table != catalog.tables.end()) {
-        AddToTable(entry, body, segments, *table);
+      } else if (const auto table =
+                     std::ranges::lower_bound(catalog.tables, entry.owner, {}, &Table::id);
+                 table != catalog.tables.end() && table->id == entry.owner) {
+        RETURN_IF_ERROR(AddToTable(entry, body, resolve, *table));
       }
     }
-    for (Table& table : catalog.tables) std::ranges::sort(table.chunks, {}, &RowChunk::place);
-    return catalog;
+    return absl::OkStatus();
   });
+}
+
+void RemoveEntries(const std::vector<Entry>& entries, Catalog& catalog) {
+  absl::flat_hash_set<std::int64_t> ids;
+  std::set<std::pair<std::int64_t, std::string_view>> lists;  // By owner and kind.
+  for (const Entry& entry : entries) {
+    ids.insert(entry.id);
+    lists.emplace(entry.owner, entry.kind);
+  }
+  const auto is_gone = [&](const auto& part) { return ids.contains(part.id); };
+  const auto remove_from = [&](auto&... list) { (std::erase_if(list, is_gone), ...); };
+  remove_from(catalog.tables, catalog.models, catalog.faces, catalog.accuracies);
+  std::erase_if(catalog.functions, [&](const auto& named) { return is_gone(named.second); });
+  for (Table& table : catalog.tables) {
+    remove_from(table.metadata, table.columns, table.hints, table.indexes);
+    if (lists.contains({table.id, "video"})) remove_from(table.videos.Edit());
+    if (lists.contains({table.id, "rows"})) remove_from(table.chunks.Edit());
+    if (lists.contains({table.id, "correction"})) remove_from(table.corrections.Edit());
+    if (is_gone(table.ingest_columns)) table.ingest_columns = {};
+    if (table.retention && is_gone(*table.retention)) table.retention.reset();
+  }
+}
+
+absl::StatusOr<Catalog> AssembleCatalog(const std::vector<Entry>& entries,
+                                        const VideoResolver& resolve) {
+  Catalog catalog;
+  RETURN_IF_ERROR(AddEntries(entries, resolve, catalog));
+  return catalog;
 }
 
 }  // namespace viva

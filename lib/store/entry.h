@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include <functional>
 #include "absl/status/statusor.h"
 #include "store/catalog.h"
 
@@ -35,16 +35,21 @@ Entry ToEntry(const FaceEntry& face);
 Entry ToEntry(const FunctionEntry& function);
 Entry ToEntry(const ModelEntry& model);
 
-// What erasure needs to know of an entry of any kind. It throws if the entry is damaged.
-struct EntryContent {
-  std::int64_t segment = 0;  // Of a video or a correction.
-  std::string transcript;    // Of a video.
-  std::vector<std::string> texts;
-};
-EntryContent ContentOf(const Entry& entry);
+// Its name, and every text in its body. It throws if the entry is damaged.
+std::vector<std::string> TextsOf(const Entry& entry);
 
-// `entries` are in the order of their ids. Those of a table that is not among them are left out.
+// Gives a video, which has only its segment's id, what its entry does not hold.
+using VideoResolver = std::function<absl::Status(Video& video)>;
+
+// `entries` are in the order of their ids, which are higher than any in the catalog. Those of a
+// table that it does not have are left out.
+absl::Status AddEntries(const std::vector<Entry>& entries, const VideoResolver& resolve,
+                        Catalog& catalog);
+// It reads only the entries' ids, kinds and owners.
+void RemoveEntries(const std::vector<Entry>& entries, Catalog& catalog);
+
+// A catalog of these entries alone.
 absl::StatusOr<Catalog> AssembleCatalog(const std::vector<Entry>& entries,
-                                        const absl::flat_hash_map<std::int64_t, Segment>& segments);
+                                        const VideoResolver& resolve = {});
 
 }  // namespace viva

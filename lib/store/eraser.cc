@@ -1,6 +1,7 @@
 #include "store/eraser.h"
 
-#include "absl/strings/match.h"
+#include <algorithm>
+#include <limits>
 #include "core/column_builder.h"
 #include "core/cues.h"
 #include "core/status.h"
@@ -16,15 +17,14 @@ std::int64_t ResultsIn(std::string_view head) {
 }
 
 // Built value by value, so that its dictionary holds nothing of the others.
-Chunk Without(const Chunk& chunk, const Eraser::Origin& origin, Eraser::ResultTest test) {
+Chunk Without(const Chunk& chunk, const Rows& doomed) {
   Chunk rest;
   ColumnBuilder values(chunk.values.type());
-  for (std::size_t i = 0; i < chunk.frames.size(); ++i) {
-    const Value value = chunk.values.Get(i);
-    if (test(origin, chunk.frames[i], value)) continue;
+  for (std::uint32_t i = 0; i < chunk.frames.size(); ++i) {
+    if (std::ranges::binary_search(doomed, i)) continue;
     rest.frames.push_back(chunk.frames[i]);
     if (!chunk.hashes.empty()) rest.hashes.push_back(chunk.hashes[i]);
-    values.Append(value);
+    values.Append(chunk.values.Get(i));
   }
   rest.values = std::move(values).Finish();
   return rest;
@@ -32,25 +32,34 @@ Chunk Without(const Chunk& chunk, const Eraser::Origin& origin, Eraser::ResultTe
 
 }  // namespace
 
-absl::StatusOr<std::int64_t> Eraser::EraseResults(absl::FunctionRef<bool(const Origin&)> may_hold,
+absl::StatusOr<std::int64_t> Eraser::EraseResults(std::optional<std::int64_t> segment,
+                                                  absl::FunctionRef<bool(const Origin&)> may_hold,
                                                   ResultTest test) {
   std::vector<std::pair<std::int64_t, Origin>> chunks;
-  RETURN_IF_ERROR(
-      db_.Query("SELECT results.rowid, function, version, type, reads_stretches, segment FROM "
-                "results JOIN calls ON call = id",
-                {}, [&](const Sqlite::Row& row) {
-                  Origin origin{std::string(row.Bytes(1)), std::string(row.Bytes(2)),
-                                std::string(row.Bytes(3)), row.Int(4) != 0, row.Int(5)};
-                  if (may_hold(origin)) chunks.emplace_back(row.Int(0), std::move(origin));
-                }));
+  RETURN_IF_ERROR(db_.Query(
+      "SELECT results.rowid, function, version, type, reads_stretches, segment, id FROM calls "
+      "CROSS JOIN results ON call = id AND segment BETWEEN ? AND ?",
+      {segment.value_or(0), segment.value_or(std::numeric_limits<std::int64_t>::max())},
+      [&](const Sqlite::Row& row) {
+        Origin origin{std::string(row.Bytes(1)),
+                      std::string(row.Bytes(2)),
+                      std::string(row.Bytes(3)),
+                      row.Int(4) != 0,
+                      row.Int(5),
+                      row.Int(6)};
+        if (may_hold(origin)) chunks.emplace_back(row.Int(0), std::move(origin));
+      }));
   std::int64_t erased = 0;
   for (const auto& [id, origin] : chunks) {
+    RETURN_IF_ERROR(Sqlite::Interruptible::Poll());
     const Type type = ParseType(origin.type).value_or(CuesType());
     ASSIGN_OR_RETURN(const PackedChunk packed,
                      PackedChunk::Read(db_, "results WHERE rowid = ?", {id}, type, {}));
     const std::optional<Chunk> chunk = Chunk::Unpack(packed, type);
-    const Chunk rest = chunk ? Without(*chunk, origin, test) : Chunk();
-    if (chunk && rest.frames.size() == chunk->frames.size()) continue;
+    Rows doomed = RowRange(0, chunk ? chunk->frames.size() : 0);
+    std::erase_if(doomed, [&](std::uint32_t i) { return !test(origin, chunk.value(), i); });
+    if (chunk && doomed.empty()) continue;
+    const Chunk rest = chunk ? Without(*chunk, doomed) : Chunk();
     erased += ResultsIn(packed.head) - std::ssize(rest.frames);
     if (rest.frames.empty()) {
       RETURN_IF_ERROR(db_.Run("DELETE FROM results WHERE rowid = ?", {id}));
@@ -70,8 +79,8 @@ absl::StatusOr<std::int64_t> Eraser::EraseSegment(std::int64_t segment) {
   RETURN_IF_ERROR(db_.Query(
       "DELETE FROM results WHERE call IN (SELECT id FROM calls) AND segment = ? RETURNING head",
       {segment}, [&](const Sqlite::Row& row) { erased += ResultsIn(row.Bytes(0)); }));
-  RETURN_IF_ERROR(db_.Run("DELETE FROM frame_indexes WHERE segment = ?", {segment}));
-  RETURN_IF_ERROR(db_.Run("DELETE FROM fragments WHERE segment = ?", {segment}));
+  for (const char* table : {"frame_indexes", "fragments", "stamps", "damaged_frames"})
+    RETURN_IF_ERROR(db_.Run(absl::StrCat("DELETE FROM ", table, " WHERE segment = ?"), {segment}));
   RETURN_IF_ERROR(db_.Run("DELETE FROM segments WHERE id = ?", {segment}));
   return erased;
 }
@@ -87,31 +96,46 @@ absl::StatusOr<std::int64_t> Eraser::EraseTranscript(std::string_view digest) {
       {digest});
 }
 
-absl::Status Eraser::EraseRows(std::string_view digest) {
-  return db_.Run("DELETE FROM table_chunks WHERE digest = ?", {digest});
+absl::Status Eraser::EraseValues(std::string_view digest, std::size_t field) {
+  return db_.Run("DELETE FROM table_chunks WHERE digest = ? AND field = ?",
+                 {digest, static_cast<std::int64_t>(field)});
 }
 
-absl::StatusOr<std::vector<std::string>> Eraser::TranscriptsWith(std::string_view text) {
-  return DigestsWith("SELECT digest, cues FROM transcripts", text);
+absl::StatusOr<std::set<std::int64_t>> Eraser::CallsOver(std::string_view table) {
+  std::set<std::int64_t> calls;
+  RETURN_IF_ERROR(db_.Query("SELECT call FROM call_tables WHERE name IN (?, '')", {table},
+                            [&](const Sqlite::Row& row) { calls.insert(row.Int(0)); }));
+  return calls;
 }
 
-absl::StatusOr<std::vector<std::string>> Eraser::RowsWith(std::string_view text) {
-  return DigestsWith("SELECT digest, data FROM table_chunks", text);
+absl::Status Eraser::AddPending(const PendingErasure& erasure) {
+  const auto add = [&](Sqlite::Argument offset, Sqlite::Argument size) {
+    return db_.Run("INSERT INTO pending_erasures VALUES (NULL, ?, ?, ?, ?, ?)",
+                   {erasure.file, erasure.relative_path, erasure.host, offset, size});
+  };
+  for (const Fragment& fragment : erasure.fragments)
+    RETURN_IF_ERROR(add(fragment.offset, fragment.size));
+  return erasure.fragments.empty() ? add({}, {}) : absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> Eraser::DigestsWith(std::string_view query,
-                                                             std::string_view text) {
-  std::vector<std::string> digests;
-  RETURN_IF_ERROR(db_.Query(query, {}, [&](const Sqlite::Row& row) {
-    if (absl::StrContainsIgnoreCase(row.Bytes(1), text)) digests.emplace_back(row.Bytes(0));
-  }));
-  return digests;
+absl::StatusOr<std::vector<Eraser::PendingErasure>> Eraser::Pending() {
+  std::vector<PendingErasure> all;
+  RETURN_IF_ERROR(db_.Query(
+      "SELECT file, relative_path, host, first_byte, size FROM pending_erasures ORDER BY file, "
+      "first_byte NULLS LAST",
+      {}, [&](const Sqlite::Row& row) {
+        if (all.empty() || all.back().file != row.Bytes(0))
+          all.push_back(
+              {std::string(row.Bytes(0)), std::string(row.Bytes(1)), std::string(row.Bytes(2))});
+        Fragments& fragments = all.back().fragments;
+        row.IsNull(3) ? fragments.clear()
+                      : fragments.push_back({.offset = row.Int(3), .size = row.Int(4)});
+      }));
+  return all;
 }
 
-absl::StatusOr<bool> Eraser::Scrub() {
-  RETURN_IF_ERROR(db_.Run("VACUUM"));
-  ASSIGN_OR_RETURN(const std::int64_t is_busy, db_.Int("PRAGMA wal_checkpoint(TRUNCATE)"));
-  return is_busy == 0;
+absl::Status Eraser::RemovePending(std::string_view file) {
+  return db_.Run("DELETE FROM pending_erasures WHERE file = ?", {file});
 }
 
 }  // namespace viva

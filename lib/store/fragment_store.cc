@@ -1,11 +1,9 @@
 #include "store/fragment_store.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/time/clock.h"
 #include "core/status.h"
-#include "store/side_files.h"
 
 namespace viva {
 namespace {
@@ -75,15 +73,14 @@ absl::Status FragmentStore::Extend(Video& video, std::int64_t last) const {
 
 absl::StatusOr<Fragments> FragmentStore::Of(const Video& video) const {
   if (video.recording && video.recording->sent) return *video.recording->sent;
-  return FragmentsWhere(db_, "first_frame < ?", {video.segment.id, video.segment.frames});
+  ASSIGN_OR_RETURN(Fragments fragments, FragmentsWhere(db_, "first_frame < ?",
+                                                       {video.segment.id, video.segment.frames}));
+  std::erase_if(fragments, [&](const Fragment& one) { return !video.recording.value().Has(one); });
+  return fragments;
 }
 
-std::string FragmentStore::FileOf(const Video& video) const {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const fs::path moved = RecordingsBeside(db_.name()) / fs::path(video.source).filename();
-  return !fs::exists(video.source, error) && fs::exists(moved, error) ? moved.string()
-                                                                      : video.source;
+absl::StatusOr<Fragments> FragmentStore::All(std::int64_t segment) const {
+  return FragmentsWhere(db_, "TRUE", {segment});
 }
 
 absl::StatusOr<Fragments> FragmentStore::Expired(const Video& video, double second,

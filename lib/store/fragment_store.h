@@ -23,8 +23,8 @@ class FragmentStore {
   absl::Status Extend(Video& video, std::int64_t last) const;
   // Those that the video has, at its length.
   absl::StatusOr<Fragments> Of(const Video& video) const;
-  // The recording's file: where it was made or, if that is gone, beside the database.
-  std::string FileOf(const Video& video) const;
+  // All that are left of the recording, whichever table has them.
+  absl::StatusOr<Fragments> All(std::int64_t segment) const;
 
   // Those that have ended by that second, unless this retention has already spared them.
   absl::StatusOr<Fragments> Expired(const Video& video, double second,

@@ -115,6 +115,11 @@ void ResultCache::Add(const CallKey& call, std::int64_t segment, std::uint32_t c
   place->second.parts.push_back(std::move(results));
 }
 
+void ResultCache::NoteTables(const CallKey& call, const std::set<std::string>& tables) {
+  const std::scoped_lock lock(mutex_);
+  tables_[call.digest].insert(tables.begin(), tables.end());
+}
+
 absl::Status ResultCache::Commit() {
   if (mode_ != Mode::kKept) return absl::OkStatus();
   const std::scoped_lock turn(commit_turn_);
@@ -146,6 +151,17 @@ absl::Status ResultCache::Write(const Address& address, const Uncommitted& resul
               "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
               {Blob{digest}, call.function, call.version, call.type.ToString(),
                std::int64_t{call.reads_stretches}}));
+  if (segment == 0 && !merged.chunk.hashes.empty()) {
+    std::unique_lock lock(mutex_);
+    // An empty name stands for any table.
+    const auto tables = tables_.contains(digest) ? tables_.at(digest) : std::set<std::string>{""};
+    lock.unlock();
+    for (const std::string& table : tables) {
+      RETURN_IF_ERROR(
+          db_.Run("INSERT OR IGNORE INTO call_tables SELECT id, ? FROM calls WHERE key = ?",
+                  {table, Blob{digest}}));
+    }
+  }
   return db_.Run(
       "INSERT OR REPLACE INTO results SELECT id, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM calls WHERE "
       "key = ?1",

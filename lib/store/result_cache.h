@@ -8,7 +8,12 @@
 #include <tuple>
 #include <vector>
 
+#include <set>
 #include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "core/bytes.h"
+#include "core/digest.h"
 #include "core/term.h"
 #include "store/chunk.h"
 #include "store/sqlite.h"
@@ -36,6 +41,16 @@ struct CallKey {
   bool on_gpu = false;  // It is recorded, and no part of the digest: any device answers for all.
   bool reads_stretches = false;
 };
+
+// What is stored beside a result of the arguments that vary by row. `key` is AppendKey of each.
+inline std::int64_t HashOfArguments(std::string_view key, Hasher& hasher) {
+  return ByteReader(hasher.AddBytes(key).Finish()).Get<std::int64_t>();
+}
+
+// Names the function behind a call's vectors. Those of different functions cannot be compared.
+inline std::string EmbedderOf(const CallKey& call) {
+  return absl::StrCat(absl::AsciiStrToLower(call.function), " ", call.version);
+}
 
 // The results of calls, by source frame. They are readable once added, and reach the file with the
 // next Commit. Thread-safe.
@@ -82,6 +97,9 @@ class ResultCache {
   std::vector<std::string> OtherVersions(const CallKey& call, std::int64_t most);
 
   void Add(const CallKey& call, std::int64_t segment, std::uint32_t chunk, Chunk results);
+  // Says which tables a query is about to run the call over. That is stored with its results for
+  // rows without a frame, since only a hash tells what those were made from, and PURGE must know.
+  void NoteTables(const CallKey& call, const std::set<std::string>& tables);
 
   // Results that the file has already win over ours. If it fails, the next Commit tries again. A
   // read-only database forgets instead.
@@ -113,7 +131,8 @@ class ResultCache {
   Sqlite& db_;
   const Mode mode_;
   std::mutex commit_turn_;
-  std::mutex mutex_;  // Guards uncommitted_.
+  std::mutex mutex_;                                     // Guards the next two.
+  std::map<std::string, std::set<std::string>> tables_;  // By digest.
   std::map<Address, Uncommitted> uncommitted_;
 };
 

@@ -68,6 +68,7 @@ absl::StatusOr<std::int64_t> ResultCache::Drop(std::span<const Version> keys) {
       RETURN_IF_ERROR(db_.Run("DELETE FROM calls WHERE function = ? COLLATE NOCASE AND version = ?",
                               {function, version}));
     }
+    RETURN_IF_ERROR(db_.Run("DELETE FROM call_tables WHERE call NOT IN (SELECT id FROM calls)"));
     return db_.Run("PRAGMA incremental_vacuum");
   }));
   // The file shrinks at a checkpoint. If a reader keeps this one from ending, a later one does it.

@@ -7,6 +7,14 @@ namespace {
 
 using Blob = Sqlite::Blob;
 
+std::optional<absl::Time> TimeIn(const Sqlite::Row& row, int column) {
+  return row.IsNull(column) ? std::nullopt : std::optional(absl::FromUnixMicros(row.Int(column)));
+}
+
+Sqlite::Argument TimeArgument(const std::optional<absl::Time>& time) {
+  return time ? Sqlite::Argument(absl::ToUnixMicros(*time)) : Sqlite::Argument();
+}
+
 Segment ReadSegment(const Sqlite::Row& row) {
   return {.id = row.Int(0),
           .fingerprint = std::string(row.Bytes(1)),
@@ -15,19 +23,72 @@ Segment ReadSegment(const Sqlite::Row& row) {
           .height = static_cast<int>(row.Int(4)),
           .frames = row.Int(5),
           .duration = row.Double(6),
-          .created = row.IsNull(7) ? std::nullopt : std::optional(absl::FromUnixMicros(row.Int(7))),
+          .created = TimeIn(row, 7),
           .damage = std::string(row.Bytes(8)),
           .has_sound = row.Int(9) != 0,
-          .transcript = std::string(row.Bytes(10))};
+          .transcript = std::string(row.Bytes(10)),
+          .sample = std::string(row.Bytes(11)),
+          .digest = std::string(row.Bytes(12)),
+          .sampled_until = TimeIn(row, 13)};
+}
+
+absl::StatusOr<std::optional<Segment>> SegmentWhere(Sqlite& db, std::string_view condition,
+                                                    Sqlite::Argument argument) {
+  std::optional<Segment> found;
+  RETURN_IF_ERROR(db.Query(absl::StrCat("SELECT * FROM segments WHERE ", condition), {argument},
+                           [&](const Sqlite::Row& row) { found = ReadSegment(row); }));
+  return found;
 }
 
 }  // namespace
 
+absl::StatusOr<Segment> SegmentStore::Get(std::int64_t id) const {
+  ASSIGN_OR_RETURN(std::optional<Segment> found, SegmentWhere(db_, "id = ?", id));
+  if (!found) return StorageError("there is no segment ", id);
+  return *std::move(found);
+}
+
 absl::StatusOr<std::optional<Segment>> SegmentStore::Find(std::string_view fingerprint) const {
-  std::optional<Segment> found;
-  RETURN_IF_ERROR(db_.Query("SELECT * FROM segments WHERE fingerprint = ?", {Blob{fingerprint}},
-                            [&](const Sqlite::Row& row) { found = ReadSegment(row); }));
+  return SegmentWhere(db_, "fingerprint = ?", Blob{fingerprint});
+}
+
+absl::StatusOr<std::vector<Segment>> SegmentStore::WithSample(std::string_view sample) const {
+  std::vector<Segment> found;
+  RETURN_IF_ERROR(db_.Query("SELECT * FROM segments WHERE sample = ? ORDER BY id", {Blob{sample}},
+                            [&](const Sqlite::Row& row) { found.push_back(ReadSegment(row)); }));
   return found;
+}
+
+absl::StatusOr<std::optional<Segment>> SegmentStore::FindByStamp(std::string_view key) const {
+  return SegmentWhere(db_, "id = (SELECT segment FROM stamps WHERE key = ?)", Blob{key});
+}
+
+absl::Status SegmentStore::NoteStamp(std::string_view key, std::int64_t segment) {
+  return db_.Write("INSERT OR REPLACE INTO stamps VALUES (?, ?)", {Blob{key}, segment});
+}
+
+absl::Status SegmentStore::SetDigest(std::int64_t segment, std::string_view digest) {
+  return db_.Transact(Sqlite::Access::kWrite, [&] {
+    RETURN_IF_ERROR(db_.Run("DELETE FROM stamps WHERE segment = ?", {segment}));
+    return db_.Run("UPDATE segments SET digest = ?, sampled_until = NULL WHERE id = ?",
+                   {Blob{digest}, segment});
+  });
+}
+
+absl::Status SegmentStore::NoteDamage(std::int64_t segment, std::int64_t frame) {
+  return db_.Write("INSERT OR IGNORE INTO damaged_frames VALUES (?, ?)", {segment, frame});
+}
+
+bool SegmentStore::HasAnyDamage() const {
+  return db_.Int("SELECT EXISTS (SELECT 1 FROM damaged_frames)").value_or(0) != 0;
+}
+
+std::vector<std::int64_t> SegmentStore::DamageOf(std::int64_t segment) const {
+  std::vector<std::int64_t> frames;
+  db_.Query("SELECT frame FROM damaged_frames WHERE segment = ? ORDER BY frame", {segment},
+            [&](const Sqlite::Row& row) { frames.push_back(row.Int(0)); })
+      .IgnoreError();
+  return frames;
 }
 
 absl::StatusOr<absl::flat_hash_map<std::int64_t, Segment>> SegmentStore::All() const {
@@ -39,13 +100,12 @@ absl::StatusOr<absl::flat_hash_map<std::int64_t, Segment>> SegmentStore::All() c
 
 absl::Status SegmentStore::Put(Segment& segment, const PackedIndex& index) {
   return db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
-    Sqlite::Argument created;
-    if (segment.created) created = absl::ToUnixMicros(*segment.created);
-    RETURN_IF_ERROR(
-        db_.Run("INSERT OR IGNORE INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                {Blob{segment.fingerprint}, segment.codec, segment.width, segment.height,
-                 segment.frames, segment.duration, created, segment.damage,
-                 std::int64_t{segment.has_sound}, segment.transcript}));
+    RETURN_IF_ERROR(db_.Run(
+        "INSERT OR IGNORE INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        {Blob{segment.fingerprint}, segment.codec, segment.width, segment.height, segment.frames,
+         segment.duration, TimeArgument(segment.created), segment.damage,
+         std::int64_t{segment.has_sound}, segment.transcript, Blob{segment.sample},
+         Blob{segment.digest}, TimeArgument(segment.sampled_until)}));
     ASSIGN_OR_RETURN(segment.id, db_.Int("SELECT id FROM segments WHERE fingerprint = ?",
                                          {Blob{segment.fingerprint}}));
     return db_.Run(

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <random>
 
+#include <thread>
 #include "absl/cleanup/cleanup.h"
 #include "core/status.h"
 
@@ -22,10 +23,16 @@ absl::Status CannotWrite(const fs::path& path,
   return StorageError("cannot write ", path.string(), ": ", error.message());
 }
 
+// Closing alone would leave the lock to a forked child.
+void Unlock(int descriptor) {
+  flock(descriptor, LOCK_UN);
+  close(descriptor);
+}
+
 absl::StatusOr<std::int64_t> AppendTo(const fs::path& file, std::string_view bytes) {
   const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   if (descriptor < 0) return CannotWrite(file);
-  const absl::Cleanup unlock = [&] { close(descriptor); };
+  const absl::Cleanup unlock = [&] { Unlock(descriptor); };
   while (flock(descriptor, LOCK_EX) != 0) {
     if (errno != EINTR) return CannotWrite(file);
   }
@@ -40,14 +47,12 @@ absl::StatusOr<std::int64_t> AppendTo(const fs::path& file, std::string_view byt
 
 }  // namespace
 
-SideFiles::SideFiles(const fs::path& database) : is_temporary_(database.empty()) {
-  if (is_temporary_) return;
-  folder_ = fs::absolute(database) += "-files";
-  recordings_ = RecordingsBeside(fs::absolute(database).lexically_normal());
+SideFiles::SideFiles(const fs::path& database) : home_(database), is_temporary_(database.empty()) {
+  if (!is_temporary_) folder_ = fs::path(home_.database()) += "-files";
 }
 
 absl::StatusOr<fs::path> SideFiles::RecordingsFolder() {
-  if (!is_temporary_) return recordings_;
+  if (!is_temporary_) return home_.Recordings();
   RETURN_IF_ERROR(MakeFolder());
   return PathOf("recordings");
 }
@@ -103,6 +108,20 @@ std::int64_t SideFiles::Remove(absl::FunctionRef<bool(std::string_view name)> te
     if (std::error_code error; test(name) && fs::remove(PathOf(name), error)) freed += size;
   }
   return freed;
+}
+
+absl::StatusOr<std::shared_ptr<void>> SideFiles::LockRecordings(
+    bool is_shared, absl::FunctionRef<absl::Status()> poll) {
+  MakeFolder().IgnoreError();
+  const int descriptor = open(PathOf("lock").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor < 0) return nullptr;  // The storage is read-only, or too full for a backup.
+  std::shared_ptr<void> lock(nullptr, [descriptor](void*) { Unlock(descriptor); });
+  while (flock(descriptor, (is_shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 &&
+         errno == EWOULDBLOCK) {
+    RETURN_IF_ERROR(poll());
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return lock;
 }
 
 std::vector<std::string> SideFiles::Names() const {

@@ -7,15 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "store/home.h"
 
 namespace viva {
-
-// Recordings cannot be made again, and so have a folder of their own.
-inline std::filesystem::path RecordingsBeside(std::filesystem::path database) {
-  return database += "-recordings";
-}
 
 // The folder beside a database, for what is too large for it and can be made again: vector indexes
 // and stored images. It does not exist until something is written. Thread-safe.
@@ -27,7 +24,8 @@ class SideFiles {
   SideFiles& operator=(const SideFiles&) = delete;
   ~SideFiles();
 
-  // That of RecordingsBeside or, for a temporary database, one that goes with it. It may not exist.
+  const Home& home() const { return home_; }
+  // That of Home::Recordings or, for a temporary database, one that goes with it. It may not exist.
   absl::StatusOr<std::filesystem::path> RecordingsFolder();
 
   // Empty while a temporary folder has not been made.
@@ -45,14 +43,20 @@ class SideFiles {
   // Those whose names pass the test. Returns the bytes freed.
   std::int64_t Remove(absl::FunctionRef<bool(std::string_view name)> test);
 
+  // Keeps backups, which share the lock, apart from erasures of recorded footage, across processes.
+  // It is held until the pointer is let go. While it waits it calls `poll`, whose failure ends
+  // that.
+  absl::StatusOr<std::shared_ptr<void>> LockRecordings(bool is_shared,
+                                                       absl::FunctionRef<absl::Status()> poll);
+
  private:
   std::vector<std::string> Names() const;
   absl::Status MakeFolder();
 
+  const Home home_;
   const bool is_temporary_;
   mutable std::mutex mutex_;
   std::filesystem::path folder_;
-  std::filesystem::path recordings_;
 };
 
 }  // namespace viva

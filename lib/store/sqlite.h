@@ -9,6 +9,8 @@
 #include <string_view>
 #include <variant>
 
+#include <unistd.h>
+#include <functional>
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -47,9 +49,30 @@ class Sqlite {
     kDurableWrite,  // Survives both.
   };
 
+  enum class Mode : std::uint8_t {
+    kWritable,
+    kReadOnly,
+    // It makes no file beside the database, and shares no memory, so it works on any storage. It
+    // cannot follow a writer, and fails once one has changed the file.
+    kIsolated,
+  };
+
+  // While one exists, what this thread waits for or works long at calls `poll`, and fails with it.
+  class Interruptible {
+   public:
+    explicit Interruptible(std::function<absl::Status()> poll);
+    Interruptible(const Interruptible&) = delete;
+    Interruptible& operator=(const Interruptible&) = delete;
+    ~Interruptible();
+
+    static absl::Status Poll();
+
+   private:
+    std::function<absl::Status()> outer_;
+  };
+
   // An empty path gives a private file that goes when the connection does.
-  static absl::StatusOr<std::unique_ptr<Sqlite>> Open(const std::filesystem::path& path,
-                                                      bool read_only);
+  static absl::StatusOr<std::unique_ptr<Sqlite>> Open(const std::filesystem::path& path, Mode mode);
   Sqlite(const Sqlite&) = delete;
   Sqlite& operator=(const Sqlite&) = delete;
   ~Sqlite();
@@ -57,28 +80,51 @@ class Sqlite {
   const std::string& name() const { return name_; }
   bool read_only() const { return read_only_; }
 
+  // A second connection, for reading only. Null if the file is private.
+  absl::StatusOr<std::unique_ptr<Sqlite>> OpenReader() const;
+  // Replaces all of `other` with this database as one transaction sees it.
+  absl::Status CopyTo(Sqlite& other);
+  // Makes a private copy pass for its read-only original.
+  void StandInFor(const Sqlite& original);
+
   // Runs one statement. `sql` is kept prepared, so it must not vary with data.
   absl::Status Query(std::string_view sql, Arguments arguments,
                      absl::FunctionRef<void(const Row&)> on_row);
   absl::Status Run(std::string_view sql, Arguments arguments = {});
+  // The same in a transaction of its own, unless one is under way.
+  absl::Status Write(std::string_view sql, Arguments arguments);
   // The first column of the last row, or 0 if there is none.
   absl::StatusOr<std::int64_t> Int(std::string_view sql, Arguments arguments = {});
   // The same for text or a blob.
   absl::StatusOr<std::string> Bytes(std::string_view sql, Arguments arguments = {});
 
   absl::Status UseWriteAheadLog();
+  // Rewrites the file, so that it holds nothing but its rows.
+  absl::Status Vacuum();
+  // Moves the write-ahead log into the file and empties it. False if a reader still needs it.
+  absl::StatusOr<bool> EmptyLog();
 
   // Commits if `body` succeeds, and else rolls back. Inside a transaction it only runs `body`.
   absl::Status Transact(Access access, absl::FunctionRef<absl::Status()> body);
 
  private:
-  Sqlite(std::string name, bool read_only) : name_(std::move(name)), read_only_(read_only) {}
+  using Lock = std::unique_lock<std::recursive_timed_mutex>;
+
+  Sqlite(const std::filesystem::path& path, Mode mode);
 
   absl::Status LastError() const;
+  // Takes the lock and runs `sql`, which needs the file's write lock. While another process has
+  // that, other threads may read.
+  absl::Status RunWhenFree(Lock& lock, const char* sql);
 
-  const std::string name_;
-  const bool read_only_;
-  std::recursive_mutex mutex_;
+  const std::filesystem::path path_;  // Absolute, or empty.
+  const Mode mode_;
+  const pid_t process_ = getpid();
+  std::string name_;
+  bool read_only_;
+  std::filesystem::file_time_type written_;  // When an isolated file was, as it was opened.
+  std::recursive_timed_mutex mutex_;
+  bool is_polling_ = false;  // From within a statement, so that no other may begin.
   sqlite3* connection_ = nullptr;
   absl::flat_hash_map<std::string, sqlite3_stmt*> prepared_;
 };

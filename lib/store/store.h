@@ -21,7 +21,7 @@ struct Store {
         ResultCache::Mode mode = ResultCache::Mode::kKept)
       : file(std::move(opened)),
         side_files(std::move(beside)),
-        catalog(*file),
+        catalog(*file, side_files->home()),
         segments(*file),
         results(*file, mode),
         rows(*file),

@@ -30,19 +30,15 @@ class SubscriptionStore {
   }
 
   absl::Status Put(std::string_view name, const Saved& saved) {
-    return Write("INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?)",
-                 {name, Sqlite::Blob{saved.query}, Sqlite::Blob{saved.cursor}});
+    return db_.Write("INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?)",
+                     {name, Sqlite::Blob{saved.query}, Sqlite::Blob{saved.cursor}});
   }
 
   absl::Status Remove(std::string_view name) {
-    return Write("DELETE FROM subscriptions WHERE name = ?", {name});
+    return db_.Write("DELETE FROM subscriptions WHERE name = ?", {name});
   }
 
  private:
-  absl::Status Write(std::string_view sql, Sqlite::Arguments arguments) {
-    return db_.Transact(Sqlite::Access::kWrite, [&] { return db_.Run(sql, arguments); });
-  }
-
   Sqlite& db_;
 };
 

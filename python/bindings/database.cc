@@ -81,6 +81,7 @@ py::object Verify(Database& db, const std::string& receipt, std::int64_t sample,
   Value::List lists;
   for (const auto* list : {&found.differences, &found.checked, &found.unchecked})
     lists.emplace_back(Value::List(list->begin(), list->end()));
+  lists.emplace_back(found.is_conclusive);
   return ToPython(lists);
 }
 
@@ -185,6 +186,12 @@ void BindDatabase(py::module_& module) {
       .def("show_versions", Quick(&Database::ShowVersions))
       .def("undrop_table", Quick(&Database::UndropTable))
       .def("verify", Verify)
+      .def("backup",
+           [](Database& db, const std::string& path, const py::object& progress) {
+             return RunEngine(progress,
+                              [&](const RunOptions& options) { return db.Backup(path, options); });
+           })
+      .def("accept_model", Quick(&Database::AcceptModel))
       .def("import_table", ImportTable)
       .def("values", Values)
       .def("set_time_zone", Quick(&Database::SetTimeZone))

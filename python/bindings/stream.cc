@@ -13,7 +13,8 @@ py::object NextUpdate(const Subscription& self, std::optional<double> timeout) {
   const auto time = [&](const std::optional<absl::Time>& given) {
     return ToPython(given ? Value(*given) : Value(), update->rows.time_zone());
   };
-  return py::make_tuple(update->rows, time(update->start), time(update->end), update->is_shed);
+  return py::make_tuple(update->rows, time(update->start), time(update->end), update->is_shed,
+                        update->lag);
 }
 
 }  // namespace
@@ -38,6 +39,10 @@ void BindStream(py::module_& module) {
              RunEngine(py::none(), [&](const RunOptions&) { return self.Acknowledge(); });
            })
       .def("is_over", &Subscription::is_over)
+      .def("lag",
+           [](const Subscription& self) {
+             return RunEngine(py::none(), [&](const RunOptions&) { return self.lag(); });
+           })
       .def("stats", [](const Subscription& self) { return ToTuple(self.stats()); })
       .def("close", [](const Subscription& self, bool is_dealt_with) {
         RunEngine(py::none(), [&](const RunOptions&) { return self.Close(is_dealt_with); });

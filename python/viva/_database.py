@@ -299,14 +299,14 @@ class Database:
         params: Iterable[object] | None = None,
         name: str | None = None,
         from_start: bool = False,
-        max_delay: Seconds | None = 5,
+        max_delay: Seconds | None = None,
     ) -> Subscription:
         """Deliver each new result of a query on a table that grows, once.
 
         Iterate over the subscription, or give a `callback`, which gets each `Update` on a thread of
         its own. With a `name`, it goes on where it stopped the last time. `from_start` begins with
-        the rows that are there already. When models fall behind, rows are skipped to keep the delay
-        within about `max_delay`; with None, no row is.
+        the rows that are there already. Every row is delivered, however far the models fall behind,
+        and `lag` says how far that is. With `max_delay`, rows are skipped to stay within about it.
         """
         relation = self._as_relation(query, params)
         return relation.subscribe(callback, name=name, from_start=from_start, max_delay=max_delay)
@@ -342,10 +342,19 @@ class Database:
         """Bring back the table of this name that was dropped last."""
         self._engine.undrop_table(table)
 
+    def backup(self, path: Path) -> Result:
+        """Copy the database, with its recordings, to a path that is free. Others may write meanwhile.
+
+        The result has the copy's `path`, the number of its `recordings`, and all its `bytes`.
+        """
+        target = os.fsencode(os.path.expanduser(path))
+        return Result(self._run(lambda progress: self._engine.backup(target, progress)))
+
     def verify(self, receipt: Receipt, *, sample: int = 20) -> Verification:
         """Check a `Result.receipt`, as text, a dict or a file, against this database and its videos.
 
-        Each function is also run again on `sample` frames. The report is true if all agrees.
+        Each function is also run again on `sample` frames. The report is true if the answer could be
+        checked, and all agrees.
         """
         text = to_json(receipt)
         return Verification(
@@ -457,7 +466,7 @@ class Database:
             self._engine.enroll_face(name, to_sources(photos), time, to_corners(box), progress)
 
     def forget_face(self, name: str) -> None:
-        """The person is 'unknown' from now on."""
+        """The person is 'unknown' from now on, and in older versions too."""
         self._engine.forget_face(name)
 
     def drop_face(self, name: str) -> Result:
@@ -516,6 +525,10 @@ class Database:
 
         source, rest = save_module(module, processor, _model_options(options))
         self.create_model(name, source, replace=replace, **rest)
+
+    def accept_model(self, name: str) -> None:
+        """Let a model that lies at a path run, in a database that someone else has made."""
+        self._engine.accept_model(name)
 
     def drop_model(self, name: str) -> None:
         self._engine.drop_model(name)

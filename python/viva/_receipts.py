@@ -13,19 +13,29 @@ type Receipt = str | Mapping[str, object] | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Verification:
-    """True if nothing differs. Each of `unchecked` says why it could not be."""
+    """True if the answer was checked, and nothing differs.
+
+    Each of `unchecked` says why it could not be checked. `is_conclusive` is false if the answer, or
+    the results that it was made from, are among those.
+    """
 
     differences: list[str]
     checked: list[str]
     unchecked: list[str]
+    is_conclusive: bool
 
     def __bool__(self) -> bool:
-        return not self.differences
+        return self.is_conclusive and not self.differences
 
     def __repr__(self) -> str:
         lists = {"differs": self.differences, "agrees": self.checked, "unchecked": self.unchecked}
         lines = [f"  {verdict}: {_inert(x)}" for verdict, found in lists.items() for x in found]
-        return "\n".join(["The receipt holds." if self else "The receipt does not hold.", *lines])
+        return "\n".join([self._verdict(), *lines])
+
+    def _verdict(self) -> str:
+        if self.differences:
+            return "The receipt does not hold."
+        return "The receipt holds." if self else "The receipt's answer could not be checked."
 
 
 def to_json(receipt: Receipt) -> str:

@@ -217,7 +217,7 @@ class Relation:
         *,
         name: str | None = None,
         from_start: bool = False,
-        max_delay: Seconds | None = 5,
+        max_delay: Seconds | None = None,
     ) -> Subscription:
         """Follow the table as it grows; see `Database.subscribe`."""
         if callback is not None and not callable(callback):

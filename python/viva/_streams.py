@@ -1,5 +1,6 @@
 """Live video, and queries that follow it."""
 
+import os
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -65,12 +66,13 @@ class Update(Result):
     """What a subscription delivers: new rows, whole events, or the answer for one window.
 
     A sliding window has its `start` and `end`. `is_shed` says whether rows were skipped to keep up,
-    among these or since the update before.
+    among these or since the update before. `lag` is that of the subscription, as it was made.
     """
 
     start: datetime | None
     end: datetime | None
     is_shed: bool
+    lag: float
 
 
 class Subscription:
@@ -86,6 +88,7 @@ class Subscription:
         self._subscription = subscription
         self._error: BaseException | None = None
         self._lock = threading.Lock()
+        self._process = os.getpid()
         self._is_closing = self._is_in_callback = False
         self._thread: threading.Thread | None = None
         if callback is not None:
@@ -101,7 +104,7 @@ class Subscription:
         if found is None:
             return None
         update = Update(found[0], self._db._run)
-        update.start, update.end, update.is_shed = found[1:]
+        update.start, update.end, update.is_shed, update.lag = found[1:]
         return update
 
     def __iter__(self) -> Iterator[Update]:
@@ -112,6 +115,11 @@ class Subscription:
     def is_over(self) -> bool:
         """It is closed; or this connection's streams have ended, and all is delivered."""
         return self._subscription.is_over()
+
+    @property
+    def lag(self) -> float:
+        """The seconds of footage that the table has, and that it has not come to yet."""
+        return self._subscription.lag()
 
     @property
     def stats(self) -> Stats:
@@ -141,6 +149,9 @@ class Subscription:
         return f"<Subscription: {state}; {self.stats.calls.total():,} calls>"
 
     def _close(self, is_dealt_with: bool) -> None:
+        # A forked child has the lock as it stood, and none of the threads that would release it.
+        if self._process != os.getpid():
+            return
         with self._lock:
             self._is_closing = True
             # A callback that is under way has its thread close it, once its outcome is known.

@@ -201,8 +201,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--fps", type=float, help="rows a second of a new table; the default is every frame")
     add("--name", type=_name, help="to go on from where it stopped the last time")
     add("--from-start", action="store_true", help="begin with the rows that are there already")
-    add("--max-delay", type=float, default=5, metavar="SECONDS", help="to keep by skipping rows")
-    add("--every-row", action="store_true", help="skip none, however far it falls behind")
+    pace = follow.add_mutually_exclusive_group().add_argument
+    pace("--every-row", action="store_true", help="skip none, however far behind (the default)")
+    pace("--max-delay", type=float, metavar="SECONDS", help="to keep by skipping rows")
 
     verify = commands.add_parser("verify", parents=[machine], help="check a receipt")
     verify.set_defaults(command=_verify, read_only=True)

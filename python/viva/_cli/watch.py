@@ -7,15 +7,20 @@ import viva
 from viva._cli.printing import print_result
 from viva._progress import notify
 
+_NOTABLE_LAG_SECONDS = 10
+
 
 def watch(db: viva.Database, args: argparse.Namespace) -> None:
     streams = [db.create_stream(table, source, fps=args.fps) for table, source in args.stream]
-    delay = None if args.every_row else args.max_delay
+    reported_lag = 0.0
     with db.subscribe(
-        args.sql, name=args.name, from_start=args.from_start, max_delay=delay
+        args.sql, name=args.name, from_start=args.from_start, max_delay=args.max_delay
     ) as updates:
         for i, update in enumerate(updates):
             _print_update(update, args.format, is_first=i == 0)
+            if update.lag > max(_NOTABLE_LAG_SECONDS, 2 * reported_lag):
+                notify(f"the query is {update.lag:.0f} seconds of footage behind")
+                reported_lag = update.lag
     for stream in streams:
         if not stream.is_running:
             stream.wait()
