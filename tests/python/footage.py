@@ -268,3 +268,22 @@ def make_long(path, loops, codec=H264):
     ffmpeg(f"-stream_loop {loops - 1} -i", once, sound, f"-t {loops * LOOP / 25}", path)
     once.unlink()
     return path
+
+
+def make_large(path):
+    """Ten black frames, uncompressed: more than the 8 MiB that a sample covers whole."""
+    path.write_bytes(
+        b"YUV4MPEG2 W1024 H1024 F1:1 Ip A1:1 Cmono\n" + (b"FRAME\n" + bytes(1 << 20)) * 10
+    )
+    return path
+
+
+def mark_large(path):
+    """Whitens one pixel, which lies between two ranges of the file's sample."""
+    with path.open("r+b") as file:
+        file.seek(300_000)
+        file.write(b"\xff")
+
+
+def marks_in(rgb):
+    return int((rgb[..., 0] > 128).sum())

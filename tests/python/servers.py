@@ -7,6 +7,7 @@ import os
 import random
 import re
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -33,6 +34,7 @@ class Gateway(http.server.ThreadingHTTPServer):
         self.serves_ranges = True
         self.admits = lambda request: True
         self.on_request = lambda request: None
+        self.rewrite = lambda request, answer: answer  # An answer is a status, headers and a body.
         self.reset()
 
     def reset(self):
@@ -72,6 +74,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             status, headers, body = self._forward()
         else:
             status, headers, body = self._serve()
+        status, headers, body = self.server.rewrite(self, (status, headers, body))
         self.close_connection = fault in ("hang up", "half")
         if fault == "hang up":
             return
@@ -123,6 +126,25 @@ def gateway(behind):
             yield server
         finally:
             server.shutdown()
+
+
+def use_tls(server, folder, subject="IP:127.0.0.1"):
+    """Has a gateway speak HTTPS, with a self-signed certificate whose file it gives."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
+    names = [f"subjectAltName={subject}", "-keyout", key, "-out", certificate]
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    accept = server.get_request
+
+    def accept_with_tls():
+        connection, address = accept()
+        return context.wrap_socket(connection, server_side=True), address
+
+    server.get_request = accept_with_tls
+    server.url = server.url.replace("http", "https")
+    return certificate
 
 
 def _free_ports(count):

@@ -336,7 +336,7 @@ def test_a_streams_work_stays_with_the_worker_that_receives_it(db, client, rtsp,
     with sending(clip, to_rtsp(f"{rtsp}/cluster"), loops=-1):
         stream = db.create_stream("door", f"{rtsp}/cluster", worker=address)
         updates = []
-        subscription = db.subscribe(query, updates.append, max_delay=None)
+        subscription = db.subscribe(query, updates.append)
         wait_until(lambda: len(updates) >= 4)
         [(file,)] = db.sql("SELECT video FROM videos(door)")
         holders = [

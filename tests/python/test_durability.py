@@ -1,16 +1,18 @@
 """Crashes, stops, other processes, full disks and foreign files."""
 
-import contextlib
 import hashlib
+import os
 import random
+import shutil
 import signal
-import sqlite3
 import subprocess
+import sys
 import threading
 import time
 
 import pytest
 from conftest import start_python
+from disk import bytes_under, check_integrity, raw
 from footage import number_in
 
 import viva
@@ -32,15 +34,6 @@ except KeyboardInterrupt:
     print("interrupted")
 """
 ANSWER = sum(n * n for n in range(120))
-
-
-def raw(path):
-    return contextlib.closing(sqlite3.connect(path, autocommit=True))
-
-
-def check_integrity(path):
-    with raw(path) as connection:
-        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 def cached_frames(path):
@@ -150,6 +143,77 @@ print(os.wait()[1], db.sql("SELECT count(*) FROM t").rows())
     assert printed == "a forked process must open the database for itself\n0 [(120,)]\n"
 
 
+def rows_seen_afresh(path):
+    code = "import sys, viva; print(viva.connect(sys.argv[1]).sql('SELECT x FROM o').rows())"
+    return start_python(code, path).communicate()[0].strip()
+
+
+def test_a_forked_childs_commits_outlast_its_parent(tmp_path):
+    code = """
+import os, sys, viva
+parent = viva.connect(sys.argv[1])
+parent.sql("CREATE TABLE o (x INT)")
+(has_opened, opened), (has_closed, closed) = os.pipe(), os.pipe()
+if os.fork() == 0:
+    child = viva.connect(sys.argv[1])
+    child.sql("INSERT INTO o VALUES (1)")
+    os.write(opened, b".")
+    os.read(has_closed, 1)
+    child.sql("INSERT INTO o VALUES (2)")
+    os._exit(0)
+os.read(has_opened, 1)
+parent.close()
+os.write(closed, b".")
+os.wait()
+"""
+    assert start_python(code, tmp_path / "a.viva").communicate(timeout=60)[1] == ""
+    assert rows_seen_afresh(tmp_path / "a.viva") == "[(1,), (2,)]"
+
+
+@pytest.mark.filterwarnings("ignore::viva.VivaWarning")
+@pytest.mark.parametrize("opener", ["ingest", "host"])
+def test_no_commit_is_lost_when_the_process_opens_the_files_itself(tmp_path, clip, opener):
+    (tmp_path / "clip.mp4").symlink_to(clip)
+    with viva.connect(path := tmp_path / "index.db") as db:
+        db.sql("CREATE TABLE o (x INT); INSERT INTO o VALUES (1)")
+        if opener == "ingest":
+            report = db.ingest("t", tmp_path)
+            assert len(report.added) == 1 and not report.failed
+        else:
+            bytes_under(tmp_path)
+        assert rows_seen_afresh(path) == "[(1,)]"  # That process must not take itself for the last.
+        db.sql("INSERT INTO o VALUES (2)")
+        assert rows_seen_afresh(path) == "[(1,), (2,)]"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "db.sql('SELECT slow(frame) FROM t', on_progress=lambda _: db.close())",
+        "db.sql('SELECT closing(frame) FROM t')",
+        "db.ingest('u', sys.argv[2], metadata=lambda _: db.close())",
+        "db.subscribe('SELECT time FROM t', lambda _: db.close(), from_start=True).wait()",
+        "db.subscribe('SELECT time FROM t', print); os.fork() and os.wait() or sys.exit()",
+    ],
+)
+def test_closing_from_a_callback_or_a_forked_child_ends(tmp_path, clip, statement):
+    code = f"""
+import contextlib, os, sys, time, viva
+db = viva.connect(sys.argv[1])
+db.ingest("t", sys.argv[2])
+db.register_function("slow", lambda frame: time.sleep(0.05) or 1, returns=int, version=1)
+db.register_function("closing", lambda frame: db.close() or 1, returns=int, version=1)
+with contextlib.suppress(viva.Error):
+    {statement}
+"""
+    with start_python(code, tmp_path / "a.viva", clip) as child:
+        try:
+            assert child.wait(120) == 0, child.stderr.read()
+        finally:
+            child.kill()
+    check_integrity(tmp_path / "a.viva")
+
+
 def test_two_processes_create_and_query_one_file(tmp_path, clip):
     path = tmp_path / "a.viva"
     children = [start_python(SLOW_QUERY, path, clip, 0.012) for _ in range(2)]
@@ -250,6 +314,93 @@ def test_read_only(tmp_path, clip):
             with pytest.raises(viva.StorageError, match="read-only"):
                 write()
     assert path.read_bytes() == before
+
+
+def test_read_only_storage_opens_with_the_commits_of_its_log(tmp_path, clip):
+    (live := tmp_path / "live").mkdir()
+    with viva.connect(live / "a.viva") as db:
+        db.ingest("t", clip)
+        shutil.copytree(live, tmp_path / "crashed", ignore=shutil.ignore_patterns("*-shm"))
+    code = """
+import sys, viva
+for folder in sys.argv[1:]:
+    with viva.connect(f"{folder}/a.viva") as db:
+        print(db.sql("SELECT count(frame) FROM t").rows())
+        try:
+            db.sql("DROP TABLE t")
+        except viva.StorageError as error:
+            print("read-only" in str(error))
+"""
+    script = 'mount --bind -o ro "$0" "$0" && echo mounted && exec "$@"'
+    command = ["unshare", "-rm", "sh", "-c", script, tmp_path, sys.executable, "-c", code]
+    done = subprocess.run(
+        [*command, live, tmp_path / "crashed"], capture_output=True, text=True, check=False
+    )
+    if not done.stdout.startswith("mounted"):
+        pytest.skip("this user may not mount a folder read-only")
+    assert done.stdout.split() == ["mounted", *["[(120,)]", "True"] * 2], done.stderr
+
+
+def test_a_network_file_system_is_refused_for_writing(tmp_path, clip, monkeypatch):
+    """No NFS server is at hand, so a preloaded statfs says that every folder lies on one."""
+    (source := tmp_path / "nfs.cc").write_text(
+        '#include <sys/statfs.h>\nextern "C" int statfs(const char*, struct statfs* info) noexcept'
+        " { *info = {}; info->f_type = 0x6969; return 0; }"
+    )
+    subprocess.run(["c++", "-shared", "-fPIC", source, "-o", tmp_path / "nfs.so"], check=True)
+    with viva.connect(tmp_path / "a.viva") as db:
+        db.ingest("t", clip)
+    code = """
+import sys, viva
+print(viva.connect(sys.argv[1], read_only=True).sql("SELECT count(*) FROM t").rows())
+for path in sys.argv[1:]:
+    try:
+        viva.connect(path)
+    except viva.StorageError as error:
+        print("network file system (NFS)" in str(error))
+"""
+    monkeypatch.setenv("LD_PRELOAD", os.fspath(tmp_path / "nfs.so"))
+    printed, errors = start_python(code, tmp_path / "a.viva", tmp_path / "b.viva").communicate()
+    assert printed.split() == ["[(120,)]", "True", "True"], errors
+    assert [path.name for path in tmp_path.glob("*.viva*")] == ["a.viva"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "body = replace(body, '7', '8') WHERE kind = 'column'",
+        "name = 'd' WHERE kind = 'column'",
+        "body = replace(body, 'north', 'south') WHERE kind = 'video'",
+        "body = NULL, name = NULL, salt = NULL WHERE kind = 'column'",
+    ],
+)
+def test_a_damaged_catalog_entry_is_an_error(tmp_path, clip, change):
+    with viva.connect(path := tmp_path / "a.viva") as db:
+        db.ingest("t", clip, metadata={"camera": "north"})
+        db.sql("ALTER TABLE t ADD c AS frame_number + 7")
+    with raw(path) as connection:
+        assert connection.execute(f"UPDATE entries SET {change}").rowcount == 1
+    with pytest.raises(viva.StorageError, match="damaged"), viva.connect(path) as db:
+        db.sql("SELECT * FROM t")
+
+
+def test_a_small_change_of_a_large_table_stores_little(tmp_path):
+    def stored():
+        with raw(tmp_path / "a.viva") as connection:
+            parts = "SELECT sum(length(head) + length(data)) FROM table_chunks"
+            return connection.execute(parts).fetchone()[0]
+
+    numbers = list(range(16_000))
+    with viva.connect(tmp_path / "a.viva") as db:
+        db.import_table("o", {"id": numbers, "n": numbers, "text": [f"{n:040}" for n in numbers]})
+        before = stored()
+        for n in range(10):
+            db.sql("UPDATE o SET n = -1 WHERE id = ?", [n])
+            db.sql("DELETE FROM o WHERE id = ?", [100 + n])
+        assert stored() - before < before / 100
+        expected = [(n, -1 if n < 10 else n) for n in numbers if not 100 <= n < 110]
+        assert db.sql("SELECT id, n FROM o").rows() == expected
+        assert db.sql("SELECT count(*), min(n) FROM o AT (VERSION => 1)").rows() == [(16_000, 0)]
 
 
 def test_damaged_results_and_outdated_indexes_are_made_again(tmp_path, clip):

@@ -1,12 +1,14 @@
 """After an erasure, no byte that the database owns holds what was erased."""
 
 import json
-import subprocess
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import start_python
+from disk import bytes_under, raw
 from footage import make_clip, number_in
+from senders import Feed
 
 import viva
 
@@ -26,14 +28,12 @@ def stored(file):
 
 
 def every_byte(file):
-    """Another process reads them, since closing a file here would drop SQLite's locks on it."""
-    files = [path for path in file.parent.rglob("*") if path.is_file()]
-    return subprocess.run(["cat", *files], capture_output=True, check=True).stdout
+    return bytes_under(file.parent)
 
 
 def read(file, sql):
-    code = "import json, sqlite3, sys; print(json.dumps(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchall(), default=bytes.hex))"
-    return json.loads(start_python(code, file, sql).communicate()[0])
+    with raw(file) as connection:
+        return connection.execute(sql).fetchall()
 
 
 def counts(result):
@@ -174,3 +174,63 @@ def test_a_read_only_database_erases_nothing(witnesses, file):
     ):
         reader.sql("PURGE FROM t")
     assert len(witnesses.sql("SELECT * FROM videos(t)")) == 2
+
+
+def test_a_forgotten_face_leaves_neither_name_nor_enrolment(stored, file, face_models, portrait):
+    stored.enroll_face(NAME, portrait)
+    stored.forget_face(NAME)
+    assert b"Quirk" not in every_byte(file)
+    assert read(file, "SELECT body FROM entries WHERE kind = 'face'") == [(None,)]
+
+
+def test_dropping_a_face_leaves_history_that_only_holds_its_letters(stored, face_models, portrait):
+    stored.import_table("notes", {"channel": ["Channel 4", "Ann said so", "Annette"]})
+    stored.sql("DROP TABLE notes")
+    stored.enroll_face("Ann", portrait)
+    stored.drop_face("Ann")
+    stored.undrop_table("notes")
+    assert stored.sql("SELECT channel FROM notes").rows() == [("Channel 4",), ("Annette",)]
+
+
+def test_purging_a_copy_leaves_the_original_whole(witnesses, tmp_path):
+    query = "SELECT transcript, noted FROM t WHERE source LIKE 'X%'"
+    before = witnesses.sql(query).rows()
+    twin = shutil.copy(tmp_path / "Xanthe-path.mp4", tmp_path / "twin.mp4")
+    assert witnesses.ingest("t", twin).duplicates
+    witnesses.sql("PURGE FROM t WHERE video = ?", [str(twin)])
+    after = witnesses.sql(query)
+    assert after.rows() == before and not after.stats.calls
+    assert len(witnesses.show_corrections()) == 2
+
+
+@pytest.mark.filterwarnings("ignore::viva.VivaWarning")
+def test_purging_a_frame_leaves_its_video_in_history(witnesses):
+    witnesses.sql("CREATE TABLE spare CLONE t; DROP TABLE spare")
+    witnesses.sql("PURGE FROM t WHERE source LIKE 'X%' AND frame_number = 5")
+    witnesses.undrop_table("spare")
+    assert len(witnesses.sql("SELECT * FROM videos(spare)")) == 2
+    first = witnesses.sql("SELECT source, frames FROM videos(t) AT (VERSION => 1)")
+    assert first.rows() == [("Xanthe-first", 100)]
+
+
+def test_purged_rows_take_their_earlier_states_and_results_and_nothing_else(stored, file):
+    stored.register_function("shout", str.upper, returns=str, version=1)
+    stored.import_table("people", {"name": ["Xanthe", "Yorick"], "note": ["first-x", "first-y"]})
+    stored.sql("SELECT shout(name) FROM people")
+    stored.sql("UPDATE people SET note = replace(note, 'first', 'second')")
+    stored.sql("PURGE FROM people WHERE note = 'second-x'")
+    assert not any(x in every_byte(file) for x in (b"Xanthe", b"XANTHE", b"first-x", b"second-x"))
+    past = stored.sql("SELECT shout(name), note FROM people AT (VERSION => 2)")
+    assert past.rows() == [("YORICK", "first-y")] and not past.stats.calls
+
+
+def test_a_retention_pass_writes_little_of_a_large_database(stored, file, tape):
+    def bytes_written():
+        return int(Path("/proc/self/io").read_text().split()[3])
+
+    stored.import_table("ballast", {"x": np.random.default_rng(0).random(2_000_000)})
+    Feed(stored, "door", tape).finish()
+    stored.sql("UPDATE door SET recorded_at = '2020-01-01'")
+    before = bytes_written()
+    assert counts(stored.set_retention("door", 60))["videos"] == 1
+    assert bytes_written() - before < file.stat().st_size / 10

@@ -1,12 +1,12 @@
 """Databases as each format's release wrote them, by make_format_sample.py."""
 
-import contextlib
 import json
-import sqlite3
 import tarfile
 
 import pytest
-from footage import number_in
+from conftest import start_python
+from disk import check_integrity, raw
+from footage import make_large, mark_large, marks_in, number_in
 from make_format_sample import FOLLOWED, SAMPLES
 from senders import drain, rows_of
 
@@ -21,18 +21,83 @@ def unpack(archive, folder):
     return folder / "sample.viva"
 
 
-@pytest.fixture(params=sorted(SAMPLES.iterdir()), ids=lambda archive: archive.name)
+@pytest.fixture(params=sorted(SAMPLES.glob("?.tar.xz")), ids=lambda archive: archive.name)
 def old(request, tmp_path):
     """None of its functions is registered, and its videos are not where they were."""
     with viva.connect(unpack(request.param, tmp_path)) as db:
         yield db
 
 
-def test_it_gives_the_answers_that_it_gave_with_no_call(old, tmp_path):
-    for query, rows in json.loads((tmp_path / "answers.json").read_bytes()).items():
-        result = old.sql(query)
+def check_answers(db, folder):
+    for query, rows in json.loads((folder / "answers.json").read_bytes()).items():
+        result = db.sql(query)
         assert [list(map(str, row)) for row in result] == rows, query
         assert not result.stats.calls, query
+
+
+def test_it_gives_the_answers_that_it_gave_with_no_call(old, tmp_path):
+    check_answers(old, tmp_path)
+
+
+def test_read_only_it_answers_and_stays_as_it_is(tmp_path):
+    file = unpack(SAMPLES / "1.tar.xz", tmp_path)
+    before = file.read_bytes()
+    with viva.connect(file, read_only=True) as db:
+        check_answers(db, tmp_path)
+    assert file.read_bytes() == before
+
+
+# A forked child migrates each copy, and dies on the way: by the signal for a write past a size
+# limit, which stops it at each page of its log and of its checkpoint in turn, or by kill -9.
+INTERRUPTED_MIGRATIONS = """
+import os, random, resource, shutil, signal, sys, time, viva
+source, trials = sys.argv[1], int(sys.argv[2])
+def migrate(name, prepare, pause=None):
+    shutil.copytree(source, f"{source}-{name}")
+    if (child := os.fork()) == 0:
+        prepare()
+        viva.connect(f"{source}-{name}/sample.viva").close()
+        os._exit(0)
+    if pause is not None:
+        time.sleep(pause)
+        os.kill(child, signal.SIGKILL)
+    return os.waitpid(child, 0)[1] != 0
+def limit(size):
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+started = time.monotonic()
+migrate("whole", int)
+seconds, rng = time.monotonic() - started, random.Random(0)
+sizes = range(0, os.path.getsize(f"{source}-whole/sample.viva"), 8192)
+sizes = rng.sample(sizes, min(trials, len(sizes)))
+deaths = sum(migrate(f"size{size}", lambda: limit(size)) for size in sizes)
+print(deaths + sum(migrate(f"kill{i}", int, seconds * i / trials) for i in range(trials)))
+"""
+
+
+@pytest.mark.parametrize("trials", [6, pytest.param(60, marks=pytest.mark.slow)])
+def test_the_migration_survives_death_at_any_point(tmp_path, trials):
+    unpack(SAMPLES / "1.tar.xz", tmp_path / "db")
+    deaths, errors = start_python(INTERRUPTED_MIGRATIONS, tmp_path / "db", trials).communicate()
+    assert int(deaths or 0) >= trials / 2, errors
+    for folder in tmp_path.glob("db-*"):
+        with viva.connect(folder / "sample.viva") as db:
+            check_answers(db, folder)
+        check_integrity(folder / "sample.viva")
+
+
+def test_the_results_of_a_large_file_stay_with_its_whole_hash(tmp_path):
+    """Format 1 knew such a file by a sample. This one has make_large's file as t, with `marks` cached."""
+    with viva.connect(unpack(SAMPLES / "1-large-file.tar.xz", tmp_path)) as db:
+        query = "SELECT sum(marks(frame)) FROM t GROUP BY video ORDER BY video"
+        assert db.sql(query).rows() == [(0,)]
+        assert db.ingest("t", make_large(tmp_path / "a.y4m")).moved
+        mark_large(make_large(tmp_path / "b.y4m"))
+        assert db.ingest("t", tmp_path / "b.y4m").added
+        db.register_function("marks", marks_in, returns=int, version=1)
+        result = db.sql(query)
+        assert result.rows() == [(0,), (1,)] and result.stats.calls == {"marks": 10}
 
 
 def test_its_frames_can_be_read_and_its_results_stay_with_a_moved_video(old, tmp_path):
@@ -57,9 +122,9 @@ def test_its_history_its_receipt_and_its_subscription_go_on(old, tmp_path):
 
 def test_a_new_database_has_the_schema_of_its_formats_sample(tmp_path):
     def layout_of(file):
-        with contextlib.closing(sqlite3.connect(file)) as raw:
-            [(number,)] = raw.execute("PRAGMA user_version")
-            statements = raw.execute("SELECT sql FROM sqlite_schema WHERE sql NOT NULL")
+        with raw(file) as connection:
+            [(number,)] = connection.execute("PRAGMA user_version")
+            statements = connection.execute("SELECT sql FROM sqlite_schema WHERE sql NOT NULL")
             return number, sorted(sql.split() for (sql,) in statements)
 
     viva.connect(tmp_path / "new.viva").close()

@@ -63,15 +63,18 @@ def test_hints_are_those_of_the_moment(counted):
     assert hinted.rows() == [(10,)] and hinted.guarantee.hints == ["h"]
 
 
-def test_faces_are_those_of_the_moment(face_models, man, portrait):
-    man.enroll_face("Driver", portrait)
-    then = newest(man)
-    man.forget_face("Driver")
+def test_faces_are_those_of_the_moment_until_they_are_forgotten(face_models, man, portrait):
     query = "SELECT DISTINCT face_detection(frame)[1].label FROM t"
     assert man.sql(query).rows() == [("unknown",)]
-    assert man.sql(f"{query} AT (VERSION => {then})").rows() == [("Driver",)]
-    man.drop_face("Driver")
-    assert man.sql(f"{query} AT (VERSION => {then})").rows() == [("unknown",)]
+    before = newest(man)
+    man.enroll_face("Driver", portrait)
+    after = newest(man)
+    assert man.sql(f"{query} AT (VERSION => {before})").rows() == [("unknown",)]
+    assert man.sql(f"{query} AT (VERSION => {after})").rows() == [("Driver",)]
+    man.forget_face("Driver")
+    for moment in ("", f"AT (VERSION => {after})"):
+        result = man.sql(f"{query} {moment}")
+        assert result.rows() == [("unknown",)] and not result.stats.calls
 
 
 def test_a_recording_has_the_length_of_the_moment(db, tape):

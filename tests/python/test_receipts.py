@@ -172,6 +172,28 @@ def test_an_edited_receipt_or_another_database_fails(db, video, tmp_path):
         _ = db.show_tables().receipt
 
 
+@pytest.mark.parametrize("kind", ["approximate", "best-effort", "hinted", "nonsense"])
+def test_a_receipt_cannot_talk_its_way_out_of_the_check(db, kind):
+    receipt = json.loads(db.sql(QUERY).receipt)
+    receipt["guarantee"]["kind"] = kind
+    assert not db.verify(receipt)
+    receipt["result"]["sha256"] = "0" * 64
+    assert not db.verify(receipt)
+
+
+def test_an_answer_that_cannot_be_checked_does_not_pass(db, blanks, tmp_path):
+    db.ingest("long", blanks(100))
+    sampled = json.loads(db.sql("SELECT avg(number(frame)) FROM long WITH BUDGET 50 CALLS").receipt)
+    sampled["result"]["sha256"] = "0" * 64
+    report = db.verify(sampled)
+    assert not report and not report.differences and "could not be checked" in repr(report)
+
+    receipt = db.sql(QUERY).receipt
+    db.drop_cache()
+    with viva.connect(tmp_path / "a.viva") as without_the_function:
+        assert not without_the_function.verify(receipt)
+
+
 def test_a_sampled_answer_lists_its_rows_and_a_hinted_one_its_hints(db, blanks):
     db.ingest("long", blanks(100))
     asked = []

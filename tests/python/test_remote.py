@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import ssl
-import subprocess
 import threading
 import time
 import zipfile
@@ -11,7 +9,7 @@ import zipfile
 import pytest
 from conftest import start_python
 from footage import HEVC, LOOP, ffmpeg, make_awkward, make_clip, make_long, number_in
-from servers import KEY, SECRET, gateway
+from servers import KEY, SECRET, gateway, use_tls
 from soundtracks import add_captions, srt
 from test_transcripts import POP_ON
 
@@ -171,11 +169,11 @@ def test_awkward_files_give_the_same_frames(connect, web, folder, name):
     assert [n for _, n in db.sql(NUMBERS.format("frame_number % 7 = 3"))] == clip.numbers[3::7]
 
 
-def test_a_remote_copy_shares_a_local_files_results(connect, web, long):
-    (db := connect()).ingest("t", long)
-    check_numbers(db, SPARSE, 100)
-    assert db.ingest("t", f"{web.url}/long.mp4").duplicates
-    assert check_numbers(db, SPARSE, 200).stats.calls == {}
+def test_a_remote_copy_that_is_fetched_whole_shares_a_local_files_results(connect, web, clip):
+    (db := connect()).ingest("t", clip)
+    check_numbers(db, "true", 120)
+    assert db.ingest("t", f"{web.url}/clip.mp4").duplicates
+    assert check_numbers(db, "true", 240).stats.calls == {}
 
 
 def test_a_server_that_fails_one_request_in_five(connect, store):
@@ -361,7 +359,7 @@ def test_bad_sources_name_the_cause(connect, web, folder, s3):
     ("url", "stored"),
     [
         ("http://user:hunter2@{}/clip.mp4", "http://{}/clip.mp4"),
-        ("http://{}/clip.mp4?id=7&X-Amz-Signature=hunter2", "http://{}/clip.mp4?id=7"),
+        ("http://{}/clip.mp4?id=7&X-Amz-Signature=hunter2", "http://{}/clip.mp4"),
         ("http://{}/clip.mp4?sv=2024&sig=hunter2&sp=r", "http://{}/clip.mp4"),
     ],
 )
@@ -397,21 +395,9 @@ def test_s3s_credentials_are_not_kept(connect, s3, tmp_path):
 
 
 def test_https_is_verified_and_takes_netrc(connect, web, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
-    names = ["subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *names], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    accept = web.get_request
-
-    def accept_with_tls():
-        connection, address = accept()
-        return context.wrap_socket(connection, server_side=True), address
-
-    web.get_request = accept_with_tls
+    certificate = use_tls(web, tmp_path)
     web.admits = lambda request: "Authorization" in request.headers
-    url = f"{web.url.replace('http', 'https')}/clip.mp4"
+    url = f"{web.url}/clip.mp4"
     with pytest.raises(viva.MediaError, match="certificate"):
         connect().ingest("t", url)
     (tmp_path / ".netrc").write_text("machine 127.0.0.1 login a password b\n")

@@ -264,6 +264,30 @@ def test_nearest_label_is_the_vote_of_the_nearest_tags(counted):
 
 
 @pytest.mark.parametrize(
+    "making",
+    [
+        "CREATE TABLE tags AS SELECT 'a' AS label, v FROM t LIMIT 1",
+        "CREATE TABLE tags (label TEXT, v VECTOR); INSERT INTO tags SELECT 'a', v FROM t LIMIT 1",
+        "CREATE TABLE x AS SELECT 'a' AS label, v FROM t LIMIT 1; CREATE TABLE tags AS SELECT * FROM x",
+    ],
+)
+def test_tags_are_compared_only_with_vectors_of_their_own_model(counted, making):
+    def use(version):
+        counted.register_function(
+            "own", lambda frame: VECTORS[version], returns=np.ndarray, version=version
+        )
+
+    use(1)
+    counted.sql(f"ALTER TABLE t ADD v AS own(frame); {making}")
+    query = "SELECT DISTINCT nearest_label(v, 'tags') FROM t"
+    use(2)
+    with pytest.raises(viva.QueryError, match="another model"):
+        counted.sql(query)
+    use(1)
+    assert counted.sql(query).rows() == [("a",)]
+
+
+@pytest.mark.parametrize(
     ("sql", "params", "cause"),
     [
         ("SELECT similarity(v, [1, 2]) FROM t", [], "24 numbers cannot be compared with one of 2"),

@@ -97,7 +97,7 @@ def test_over_rtsp_a_subscription_equals_the_query_and_a_drop_is_mended(db, rtsp
     url = f"{rtsp}/door"
     stream = db.create_stream("door", url, timeout=5)
     updates = []
-    subscription = db.subscribe(EVENTS, updates.append, max_delay=None)
+    subscription = db.subscribe(EVENTS, updates.append)
     wait_until(lambda: stream.problem)
     for _ in range(2):
         goal = stream.frames + 100
@@ -118,7 +118,7 @@ def test_a_real_model_follows_real_footage_over_rtsp(db, rtsp, bikes):
     stream = db.create_stream("street", url := f"{rtsp}/street", fps=2)
     query = "SELECT time_window, scene(frame)[1].label FROM street"
     updates = []
-    subscription = db.subscribe(query, updates.append, from_start=True, max_delay=None)
+    subscription = db.subscribe(query, updates.append, from_start=True)
     with sending(bikes, to_rtsp(url), loops=-1):
         wait_until(lambda: stream.frames >= 200)
         stream.stop()

@@ -49,7 +49,7 @@ def test_updates_add_up_to_the_query_on_the_recording(db, tape, fps):
     define(db)
     db.import_table("cameras", {"camera": ["front", "back"], "owner": ["a", "b"]})
     db.import_table("tags", {"tag": ["x", "y", "z"], "low": [5, 30, 40], "high": [100, 50, 130]})
-    subscriptions = [db.subscribe(query, max_delay=None) for query in QUERIES]
+    subscriptions = [db.subscribe(query) for query in QUERIES]
     updates = [[] for _ in QUERIES]
     rng = random.Random(fps or 0)
     for gops in (1, 1, 2, 1, 3, 1, 1, 4, 2, 1):
@@ -91,9 +91,7 @@ def test_it_begins_now_unless_from_start(db, feed):
 
 def test_sliding_windows_equal_queries_on_their_times(db, feed):
     outputs = "SELECT count(*), min(n), max(n) FROM door"
-    subscription = db.subscribe(
-        f"{outputs} [RANGE 2 SECONDS SLIDE 0.5 SECONDS] WHERE n % 2 = 0", max_delay=None
-    )
+    subscription = db.subscribe(f"{outputs} [RANGE 2 SECONDS SLIDE 0.5 SECONDS] WHERE n % 2 = 0")
     updates = []
     for gops in (1, 3, 1, 6):
         feed.send(gops)
@@ -126,17 +124,27 @@ def test_windows_of_rows_and_of_the_latest_seconds(db, feed, tape):
     )
     assert drain(subscription) == [] and subscription.stats.calls == {"number": 20}
 
-    everything = sorted(db.sql("SELECT timestamp, camera, frame_number FROM door"))
+    # Recordings start on a whole millisecond, so the two cameras' rows may have equal timestamps.
+    # The row of the video that came last is then the later one.
     latest = db.table("door").select("timestamp", "camera", "frame_number")
-    assert sorted(latest.last(rows=30).run()) == everything[-30:]
+    everything = sorted(latest.run(), key=lambda row: (row[0], row[1] == "back"))
+    assert set(latest.last(rows=30).run()) == set(everything[-30:])
     since = everything[-1][0] + timedelta(seconds=0.04 - 0.5)
-    assert sorted(latest.last(0.5).run()) == [row for row in everything if row[0] >= since]
+    assert set(latest.last(0.5).run()) == {row for row in everything if row[0] >= since}
     for relation in (
         latest.last(rows=3, partition_by="video").sample(50),
         latest.last(timedelta(minutes=1)),
     ):
         assert db.sql(relation.to_sql()).rows() == relation.run().rows()
     assert len(db.sql("SELECT * FROM (VALUES (1)) v LEFT JOIN door [ROWS 4] d ON true")) == 4
+
+
+def test_of_rows_with_one_timestamp_the_later_video_has_the_later(db, feed, tape):
+    feed.send()
+    Feed(db, "door", tape, metadata={"camera": "back"}).send()
+    db.sql("UPDATE door SET recorded_at = '2024-01-01'")
+    latest = db.sql("SELECT camera, frame_number FROM door [ROWS 3] ORDER BY 1, 2")
+    assert latest.rows() == [("back", 10), ("back", 11), ("front", 11)]
 
 
 def test_crossings_are_counted_window_by_window(db, feed):
@@ -146,7 +154,7 @@ def test_crossings_are_counted_window_by_window(db, feed):
 
     db.function(car)
     query = "SELECT time, direction FROM crossings(door {}, car(frame), [[0.5, 0], [0.5, 1]])"
-    subscription = db.subscribe(query.format("[RANGE 3 SECONDS SLIDE 1 SECOND]"), max_delay=None)
+    subscription = db.subscribe(query.format("[RANGE 3 SECONDS SLIDE 1 SECOND]"))
     updates = []
     for _ in range(6):
         feed.send(3)
@@ -211,6 +219,18 @@ def test_one_that_fails_harms_no_other_and_may_be_asked_again(db, feed, tmp_path
     assert rows_of(drain(frail)) == [(1,)] * GOP
 
 
+def test_by_default_every_row_is_delivered_and_the_lag_is_reported(db, feed):
+    db.register_function("dear", number_in, returns=int, cost=10)
+    subscription = db.subscribe("SELECT dear(frame) FROM door")
+    assert subscription.lag == 0
+    feed.send(10)
+    assert subscription.lag == pytest.approx(10 * GOP / 25)
+    updates = drain(subscription)
+    assert rows_of(updates) == [(n,) for n in range(10 * GOP)]
+    assert all(not update.is_shed and update.guarantee.kind == "exact" for update in updates)
+    assert subscription.lag == updates[-1].lag == 0
+
+
 def test_overload_sheds_rows_marks_them_and_keeps_the_recording(db, feed):
     def slow(frame) -> int:
         time.sleep(0.05)
@@ -219,7 +239,7 @@ def test_overload_sheds_rows_marks_them_and_keeps_the_recording(db, feed):
     db.register_function("slow", slow, cost=0.2)
     rows = db.subscribe("SELECT slow(frame) FROM door", max_delay=0.5)
     events = db.subscribe("SELECT time_window FROM door WHERE slow(frame) < 60", max_delay=0.5)
-    every = db.subscribe(NUMBERS, max_delay=None)
+    every = db.subscribe(NUMBERS)
     updates = []
     for _ in range(3):
         feed.send(3)

@@ -230,7 +230,13 @@ def test_undecodable_frames_are_null(db, tmp_path):
         (None, True) if 12 <= n < 24 else (n, False) for n in range(36)
     ]
     assert [row[2] is None for row in result] == [12 <= n < 24 for n in range(36)]
-    assert db.sql("SELECT count(frame), count(*) FROM t").rows() == [(24, 36)]
+    for query, count in [("count(frame)", 24), ("count(number(frame))", 24)]:
+        with pytest.warns(viva.VivaWarning, match="holed.mp4 is damaged"):
+            cached = db.sql(f"SELECT {query} FROM t")
+        assert cached.rows() == [(count,)] and not cached.stats.calls
+        assert result.guarantee.kind == cached.guarantee.kind == "best-effort"
+    for whole in ("SELECT count(*) FROM t", "SELECT number(frame) FROM t WHERE frame_number < 12"):
+        assert db.sql(whole).guarantee.kind == "exact"
 
 
 @pytest.mark.filterwarnings("ignore::viva.VivaWarning")
