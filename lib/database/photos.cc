@@ -8,6 +8,7 @@
 #include "exec/video_access.h"
 #include "files/content_hash.h"
 #include "files/sources.h"
+#include "files/url.h"
 #include "media/indexer.h"
 #include "vision/image_frame.h"
 
@@ -19,6 +20,9 @@ absl::Status Check(const Photo& photo) {
                                             0 <= box->y1 && box->y1 < box->y2 && box->y2 <= 1)) {
     return QueryError("a box is (x1, y1, x2, y2) in fractions of the picture, from 0 to 1");
   }
+  if (const auto* path = std::get_if<std::filesystem::path>(&photo.source);
+      path && IsUrl(path->native()))
+    return QueryError("a photo is a local file, and not a URL");
   const Image* image = std::get_if<Image>(&photo.source);
   if (image && (image->width < 1 || image->height < 1 || !image->rgb || image->gpu))
     return QueryError("an image to enroll has no pixels in the host's memory");

@@ -59,8 +59,10 @@ std::shared_ptr<const Catalog> WithPastTable(const Catalog& catalog, Table table
 
 absl::StatusOr<Result> Purge(Session& session, const statement::Purge& purge) {
   const QueryNode& rows = NodeOf(purge.rows);
-  if (!rows.IsOneTable() || rows.from[0].at || rows.from[0].window || rows.from[0].sample)
+  if (!rows.IsOneTable())
     return QueryError("to purge rows, name one table, and at most a condition on it");
+  if (rows.from[0].at || rows.from[0].window || rows.from[0].sample)
+    return QueryError("AT, a window and SAMPLE belong in a query, and not in this statement");
   RETURN_IF_ERROR(session.CheckWritable());
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   ASSIGN_OR_RETURN(const Table* table,

@@ -126,11 +126,9 @@ class Verifier {
             absl::StrCat("the query calls ", name, ", which the receipt leaves out"));
     }
     const bool was_issued = WasIssued(claim_.canonical, session_.store->results);
-    if (was_issued)
-      report_.checked.emplace_back("that this database issued the receipt, as it reads");
     ASSIGN_OR_RETURN(const Answer answer, CheckRows());
     report_.is_conclusive = answer == Answer::kReproduced
-                                ? was_issued || has_all_results_
+                                ? was_issued || !has_other_results_
                                 : answer == Answer::kMayVary && was_issued && has_all_results_;
     if (!report_.is_conclusive && !was_issued)
       report_.unchecked.emplace_back(
@@ -242,6 +240,7 @@ class Verifier {
           absl::StrCat("the stored result of ", name, " has changed ", Describe(stored.changed)));
     } else if (stored.missing > 0 || stored.count != function.results) {
       has_all_results_ = false;
+      has_other_results_ |= stored.count > 0;
       report_.unchecked.push_back(absl::StrCat("the stored results of ", name,
                                                ": the cache no longer has just those ",
                                                function.results));
@@ -344,6 +343,9 @@ class Verifier {
   std::vector<const Video*> videos_;
   std::set<std::int64_t> segments_ = {0};
   bool has_all_results_ = true;
+  // The query would run again on stored results that are not the receipt's. With none, it runs the
+  // functions.
+  bool has_other_results_ = false;
   Verification report_;
 };
 

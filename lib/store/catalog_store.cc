@@ -14,14 +14,20 @@ using Blob = Sqlite::Blob;
 
 namespace {
 
+constexpr std::string_view kIsPresent =
+    "removed IS NULL AND (owner = 0 OR owner IN (SELECT id FROM entries WHERE kind = 'table' AND "
+    "removed IS NULL))";
+
+// Passes over erased entries. An erasure removes what it blanks, so a blank one that is present is
+// damaged.
 absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view condition,
                                                Sqlite::Arguments arguments = {}) {
   std::vector<Entry> entries;
   std::int64_t damaged = 0;
   RETURN_IF_ERROR(db.Query(
       absl::StrCat("SELECT id, kind, owner, name, body, salt, coalesce(rewritten, digest) FROM "
-                   "entries WHERE coalesce(name, body, salt) IS NOT NULL AND (",
-                   condition, ") ORDER BY +id"),
+                   "entries WHERE (coalesce(name, body, salt) IS NOT NULL OR ",
+                   kIsPresent, ") AND (", condition, ") ORDER BY +id"),
       arguments, [&](const Sqlite::Row& row) {
         entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
                            std::string(row.Bytes(3)), std::string(row.Bytes(4))});
@@ -58,10 +64,8 @@ absl::StatusOr<std::vector<Entry>> CatalogStore::Entries() { return ReadEntries(
 
 absl::StatusOr<absl::flat_hash_set<std::int64_t>> CatalogStore::PresentIds() {
   absl::flat_hash_set<std::int64_t> ids;
-  RETURN_IF_ERROR(
-      db_.Query("SELECT id FROM entries WHERE removed IS NULL AND (owner = 0 OR owner IN (SELECT "
-                "id FROM entries WHERE kind = 'table' AND removed IS NULL))",
-                {}, [&](const Sqlite::Row& row) { ids.insert(row.Int(0)); }));
+  RETURN_IF_ERROR(db_.Query(absl::StrCat("SELECT id FROM entries WHERE ", kIsPresent), {},
+                            [&](const Sqlite::Row& row) { ids.insert(row.Int(0)); }));
   return ids;
 }
 

@@ -20,6 +20,7 @@ from viva._fetch import fetch_model
 from viva._functions import Definition, PythonFunction
 from viva._hints import make_hint
 from viva._items import Item, Items, as_expression, flatten
+from viva._paths import local_path
 from viva._photos import Photo, to_corners, to_sources
 from viva._progress import OnProgress, Report, notify, progress_bar
 from viva._receipts import Receipt, Verification, to_json
@@ -91,7 +92,7 @@ def connect(
         from viva._notebook import install
 
         install(shell)
-    file = os.fsencode(os.path.expanduser(path or ""))
+    file = os.fsencode(local_path(path or "", "a database"))
     remote = RemoteOptions(
         os.fsencode(os.path.expanduser(video_cache or "")),
         None if video_cache_bytes is None else int(video_cache_bytes),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from viva._errors import QueryError
+from viva._paths import local_path
 
 type Receipt = str | Mapping[str, object] | os.PathLike[str]
 
@@ -45,7 +46,7 @@ def to_json(receipt: Receipt) -> str:
         return receipt
     from viva._text import decode
 
-    if (text := decode(Path(receipt).expanduser().read_bytes())) is None:
+    if (text := decode(Path(local_path(receipt, "a receipt")).read_bytes())) is None:
         raise QueryError(f"the receipt {receipt} is no text in UTF-8, UTF-16 or Windows-1252")
     return text
 

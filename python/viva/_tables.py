@@ -12,21 +12,24 @@ import pyarrow.parquet
 from viva._csv import read_csv
 from viva._csv_columns import CsvOptions
 from viva._errors import QueryError
+from viva._paths import local_path
 from viva._values import Box, Detection
 
 
 def read_table(source: Any, options: CsvOptions) -> pa.RecordBatchReader:
     is_file = isinstance(source, str | os.PathLike)
+    if is_file:
+        source = local_path(source, "a table to import")
     try:
-        if is_file and not os.fsdecode(source).lower().endswith((".parquet", ".pq")):
-            rows = read_csv(os.path.expanduser(source), options).to_reader()
+        if is_file and not source.lower().endswith((".parquet", ".pq")):
+            rows = read_csv(source, options).to_reader()
         elif options != CsvOptions():
             raise QueryError("text, dayfirst, decimal and encoding are options for CSV files only")
         else:
-            rows = _read_parquet(os.path.expanduser(source)) if is_file else _read_object(source)
+            rows = _read_parquet(source) if is_file else _read_object(source)
         return rows.cast(pa.schema(_plain_field(field) for field in rows.schema))
     except (OSError, ValueError, TypeError, LookupError, OverflowError, pa.ArrowException) as error:
-        what = os.fsdecode(source) if is_file else f"this {type(source).__name__}"
+        what = source if is_file else f"this {type(source).__name__}"
         raise QueryError(f"cannot import {what}: {error}") from error
 
 

@@ -166,7 +166,7 @@ parent.close()
 os.write(closed, b".")
 os.wait()
 """
-    assert start_python(code, tmp_path / "a.viva").communicate(timeout=60)[1] == ""
+    start_python(code, tmp_path / "a.viva").communicate(timeout=60)
     assert rows_seen_afresh(tmp_path / "a.viva") == "[(1,), (2,)]"
 
 

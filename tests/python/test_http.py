@@ -211,6 +211,7 @@ def test_no_error_shows_the_secret_of_any_scheme(own, scheme, form, capfd):
             lambda: db.enroll_face("Someone", url),
             lambda: db.backup(url),
             lambda: db.verify(url),
+            lambda: viva.connect(url),
         ]
         for use in uses:
             try:

@@ -152,7 +152,7 @@ def test_one_changed_byte_of_a_video_is_named(db, video):
     data[len(data) // 2] ^= 1
     video.write_bytes(data)
     os.utime(video, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert db.verify(receipt).differences[0] == f"the bytes of {video} have changed"
+    assert db.verify(receipt).differences[0].startswith(f"{video} has changed")
     video.unlink()
     assert str(video) in db.verify(receipt).differences[0]
 

@@ -141,7 +141,8 @@ def test_windows_of_rows_and_of_the_latest_seconds(db, feed, tape):
 
 def test_of_rows_with_one_timestamp_the_later_video_has_the_later(db, feed, tape):
     feed.send()
-    Feed(db, "door", tape, metadata={"camera": "back"}).send()
+    other = Feed(db, "door", tape, metadata={"camera": "back"})
+    other.send()
     db.sql("UPDATE door SET recorded_at = '2024-01-01'")
     latest = db.sql("SELECT camera, frame_number FROM door [ROWS 3] ORDER BY 1, 2")
     assert latest.rows() == [("back", 10), ("back", 11), ("front", 11)]
