@@ -95,6 +95,8 @@ class Reader final : public FrameReader {
     unsent_.clear();
     ready_.clear();
     avcodec_flush_buffers(decoder_.get());
+    // The run before may have left the decoder with other settings, also from within its packets.
+    settings_ = {};
   }
 
   bool IsWanted(std::int64_t frame) const {
@@ -105,7 +107,7 @@ class Reader final : public FrameReader {
   // Sends the run's next packet, or its end, and collects what comes out.
   absl::Status Feed() {
     if (unsent_.empty() && next_packet_ <= last_packet_) {
-      ASSIGN_OR_RETURN(unsent_, packets_->Read(next_packet_, last_packet_, bytes_read_));
+      ASSIGN_OR_RETURN(unsent_, packets_->Read(next_packet_, last_packet_, settings_, bytes_read_));
     }
     av::Ptr<AVPacket> packet;
     if (!unsent_.empty()) {
@@ -177,6 +179,7 @@ class Reader final : public FrameReader {
   std::int64_t next_packet_ = 0;
   std::int64_t last_packet_ = 0;
   std::deque<av::Ptr<AVPacket>> unsent_;  // From next_packet_ on.
+  CodecSettings settings_;                // Those that the run's packets have carried.
   bool careful_ = false;
   bool drained_ = false;
   std::map<std::int64_t, Decoded> ready_;

@@ -22,7 +22,7 @@ PacketIndex ToPacketIndex(std::span<const ScannedPacket> packets,
                           std::span<const ShownFrame> frames) {
   PacketIndex index;
   for (const ScannedPacket& packet : packets) {
-    if (packet.is_key) index.keys.push_back(std::ssize(index.sizes));
+    if (packet.is_key && !packet.needs_earlier_key) index.keys.push_back(std::ssize(index.sizes));
     index.offsets.push_back(packet.offset);
     index.sizes.push_back(packet.size);
     index.timestamps.push_back(packet.pts == AV_NOPTS_VALUE ? packet.dts : packet.pts);

@@ -1,6 +1,8 @@
 #include "media/packet_reader.h"
 
 #include <algorithm>
+#include <new>
+#include <span>
 
 #include "core/status.h"
 
@@ -11,6 +13,25 @@ namespace {
 constexpr std::int64_t kReadThrough = 32;
 // After a seek, a packet with an offset that is not in the index is a fragment, or lies beyond.
 constexpr int kMostStrangers = 4;
+// Between packets that lie closer than this, there is no room for an FLV tag or an AVI chunk.
+constexpr std::int64_t kLeastSettingsBytes = 24;
+
+// A seek passes over the changes that lie between packets: FLV's sequence headers, and palettes.
+bool SeeksMissSettings(const Demuxer& demuxer) {
+  const AVCodecParameters& codec = *demuxer.stream().codecpar;
+  const std::string_view format = demuxer.format().iformat->name;
+  if (format == "flv") return codec.extradata_size > 0;
+  const int depth = codec.bits_per_coded_sample % 32;  // QuickTime adds 32 for shades of grey.
+  const bool is_indexed = codec.format == AV_PIX_FMT_PAL8 || (depth > 0 && depth <= 8);
+  const bool is_image = format.ends_with("_pipe") || format == "gif" || format == "apng";
+  return codec.codec_type == AVMEDIA_TYPE_VIDEO && is_indexed && !is_image;
+}
+
+std::span<const std::uint8_t> SideDataOf(const AVPacket& packet, AVPacketSideDataType type) {
+  std::size_t size = 0;
+  const std::uint8_t* data = av_packet_get_side_data(&packet, type, &size);
+  return {data, size};
+}
 
 }  // namespace
 
@@ -18,6 +39,7 @@ absl::StatusOr<PacketReader> PacketReader::Open(std::shared_ptr<const ByteSource
                                                 PacketIndex index, Demuxer::Track track) {
   PacketReader reader(std::move(source), std::move(index), track);
   RETURN_IF_ERROR(reader.Reopen());
+  if (SeeksMissSettings(*reader.demuxer_)) reader.unlearnt_ = 0;
   return reader;
 }
 
@@ -27,16 +49,54 @@ absl::Status PacketReader::Reopen() {
   for (AVStream* other : std::span(demuxer_->format().streams, demuxer_->format().nb_streams)) {
     if (other != &stream()) other->discard = AVDISCARD_ALL;
   }
-  // A decoder that has had other settings needs the first ones again.
   const AVCodecParameters& codec = *stream().codecpar;
-  if (!new_settings_.empty())
-    new_settings_.assign(codec.extradata, codec.extradata + codec.extradata_size);
-  RepeatSettings();
+  first_settings_.extradata.assign(codec.extradata, codec.extradata + codec.extradata_size);
+  if (unlearnt_.value_or(0) == 0) settings_[0] = first_settings_;
   next_ = 0;
   return absl::OkStatus();
 }
 
-absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number) {
+absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number, CodecSettings& known) {
+  RETURN_IF_ERROR(LearnSettings(number));
+  ASSIGN_OR_RETURN(const bool found, Find(number));
+  if (!found) return nullptr;
+  const CodecSettings& settings = std::prev(settings_.upper_bound(number))->second;
+  for (const auto& [type, part] : {std::pair(AV_PKT_DATA_NEW_EXTRADATA, &CodecSettings::extradata),
+                                   std::pair(AV_PKT_DATA_PALETTE, &CodecSettings::palette)}) {
+    av_packet_side_data_remove(packet_->side_data, &packet_->side_data_elems, type);
+    const std::vector<std::uint8_t>& bytes = settings.*part;
+    if (bytes.empty() || bytes == known.*part) continue;
+    std::uint8_t* room = av_packet_new_side_data(packet_.get(), type, bytes.size());
+    if (!room) throw std::bad_alloc();
+    std::ranges::copy(known.*part = bytes, room);
+  }
+  return packet_.get();
+}
+
+absl::Status PacketReader::LearnSettings(std::int64_t number) {
+  for (std::int64_t i = unlearnt_.value_or(number + 1); i <= number; unlearnt_ = ++i) {
+    const std::int64_t gap =
+        i == 0 ? -1 : index_.offsets[i] - index_.offsets[i - 1] - index_.sizes[i - 1];
+    if (gap >= 0 && gap < kLeastSettingsBytes) continue;
+    // A change comes with the packet that follows it, if the one before was read too.
+    if (next_ != i) RETURN_IF_ERROR(i == 0 ? Reopen() : Find(i - 1).status());
+    ASSIGN_OR_RETURN(const bool found, Find(i));
+    if (found) NoteSettings(i);
+  }
+  return absl::OkStatus();
+}
+
+void PacketReader::NoteSettings(std::int64_t from) {
+  const std::span extradata = SideDataOf(*packet_, AV_PKT_DATA_NEW_EXTRADATA);
+  const std::span palette = SideDataOf(*packet_, AV_PKT_DATA_PALETTE);
+  if (extradata.empty() && palette.empty()) return;
+  CodecSettings& settings = settings_.emplace(from, settings_.rbegin()->second).first->second;
+  if (!extradata.empty()) settings.extradata.assign(extradata.begin(), extradata.end());
+  if (!palette.empty()) settings.palette.assign(palette.begin(), palette.end());
+}
+
+absl::StatusOr<bool> PacketReader::Find(std::int64_t number) {
+  if (next_ == number + 1) return true;
   bool found = false;
   if (next_ && *next_ <= number && number - *next_ <= (source_->is_remote() ? 0 : kReadThrough)) {
     ASSIGN_OR_RETURN(found, ReadOnTo(number));
@@ -49,24 +109,12 @@ absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number) {
     RETURN_IF_ERROR(Reopen());  // Counting from the start is how the index was made.
     ASSIGN_OR_RETURN(found, ReadOnTo(number));
   }
-  if (!found) return nullptr;
-  // A change of codec settings comes once, perhaps with a packet that was passed over.
-  if (std::exchange(has_unsent_settings_, false)) {
-    std::uint8_t* room =
-        av_packet_new_side_data(packet_.get(), AV_PKT_DATA_NEW_EXTRADATA, new_settings_.size());
-    if (room) std::ranges::copy(new_settings_, room);
-  }
-  return packet_.get();
+  return found;
 }
 
 absl::StatusOr<bool> PacketReader::ReadOne() {
   ASSIGN_OR_RETURN(const bool more, demuxer_->Read(*packet_));
-  std::size_t size = 0;
-  if (const std::uint8_t* data =
-          av_packet_get_side_data(packet_.get(), AV_PKT_DATA_NEW_EXTRADATA, &size)) {
-    new_settings_.assign(data, data + size);
-    RepeatSettings();
-  }
+  if (!unlearnt_) NoteSettings(0);
   return more;
 }
 

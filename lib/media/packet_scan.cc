@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "core/status.h"
 #include "media/captions.h"
+#include "media/parameter_sets.h"
 
 namespace viva {
 namespace {
@@ -49,7 +50,7 @@ bool ExifTransposes(const AVPacket& jpeg) {
 class HeaderReader {
  public:
   explicit HeaderReader(const AVCodecParameters& codec)
-      : context_(av::Own(avcodec_alloc_context3(nullptr))) {
+      : context_(av::Own(avcodec_alloc_context3(nullptr))), parameter_sets_(codec) {
     switch (codec.codec_id) {
       case AV_CODEC_ID_H264:
       case AV_CODEC_ID_HEVC:
@@ -63,6 +64,7 @@ class HeaderReader {
   }
 
   void Describe(const AVPacket& packet, ScannedPacket& scanned) {
+    scanned.needs_earlier_key = !parameter_sets_.CanStartAt(packet) && scanned.is_key;
     if (!parser_) return;
     std::uint8_t* data = nullptr;
     int size = 0;
@@ -81,6 +83,7 @@ class HeaderReader {
  private:
   av::Ptr<AVCodecContext> context_;
   av::Ptr<AVCodecParserContext> parser_;
+  ParameterSets parameter_sets_;
   bool awaits_field_ = false;
 };
 

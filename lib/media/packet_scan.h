@@ -27,6 +27,7 @@ struct ScannedPacket {
   bool is_b_frame = false;
   bool is_key = false;
   bool is_shown = true;
+  bool needs_earlier_key = false;  // For its parameter sets.
 };
 
 struct SoundPacket {

@@ -29,6 +29,7 @@ void SharedPackets::WillRead(std::span<const std::uint32_t> frames) const {
 
 absl::StatusOr<std::deque<av::Ptr<AVPacket>>> SharedPackets::Read(std::int64_t first,
                                                                   std::int64_t last,
+                                                                  CodecSettings& known,
                                                                   std::int64_t& bytes_read) {
   constexpr std::int64_t kEnoughBytes = 8 << 20;
   constexpr std::int64_t kOverheadBytes = 512;
@@ -43,10 +44,9 @@ absl::StatusOr<std::deque<av::Ptr<AVPacket>>> SharedPackets::Read(std::int64_t f
   }
 
   const std::scoped_lock lock(mutex_);
-  reader_.RepeatSettings();
   std::deque<av::Ptr<AVPacket>> packets;
   for (std::int64_t number = first; number < end; ++number) {
-    ASSIGN_OR_RETURN(const AVPacket* packet, reader_.Read(number));
+    ASSIGN_OR_RETURN(const AVPacket* packet, reader_.Read(number, known));
     packets.push_back(packet ? av::Own(av_packet_clone(packet)) : nullptr);
     if (!packet) break;
   }

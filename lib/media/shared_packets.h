@@ -30,8 +30,9 @@ class SharedPackets {
 
   void WillRead(std::span<const std::uint32_t> frames) const;
   // The packets from `first` to `last`, or as many as take a few megabytes. They end with a null
-  // where the source does not hold what the index says.
+  // where the source does not hold what the index says. See PacketReader::Read for `known`.
   absl::StatusOr<std::deque<av::Ptr<AVPacket>>> Read(std::int64_t first, std::int64_t last,
+                                                     CodecSettings& known,
                                                      std::int64_t& bytes_read);
 
  private:

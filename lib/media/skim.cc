@@ -10,6 +10,7 @@
 
 #include "core/status.h"
 #include "files/content_hash.h"
+#include "media/parameter_sets.h"
 
 namespace viva {
 namespace {
@@ -87,6 +88,7 @@ absl::StatusOr<std::optional<PacketScan>> SkimPackets(
       !std::string_view(opened.format().iformat->name).starts_with("mov,")) {
     return std::nullopt;
   }
+  if (HasFalseKeyframes(opened.stream().codecpar->codec_id)) return std::nullopt;
   ASSIGN_OR_RETURN(const auto real, Demuxer::Open(source));
   ASSIGN_OR_RETURN(const PacketScan head,
                    ScanPackets(*real, stop, {.most_packets = kPacketsCompared}));

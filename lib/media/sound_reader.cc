@@ -171,13 +171,14 @@ absl::StatusOr<DecodedSound> DecodeSound(std::shared_ptr<const ByteSource> sourc
   DecodedSound sound{std::vector<float>(std::size_t{1} * format.rate * format.channels * seconds)};
   Mixer mixer(sound.samples, first_second, format);
 
+  CodecSettings settings = packets.first_settings();
   const std::int64_t begin = first_second * kSecond;
   const std::int64_t end = begin + seconds * kSecond;
   const std::vector<std::int64_t>& times = packets.index().frames;
   for (std::int64_t i = 0; i < std::ssize(times); ++i) {
     const std::int64_t until = i + 1 < std::ssize(times) ? times[i + 1] : times[i] + kSecond;
     if (times[i] >= end + kMargin || std::max(times[i], until) < begin - kMargin) continue;
-    ASSIGN_OR_RETURN(AVPacket* const packet, packets.Read(i));
+    ASSIGN_OR_RETURN(AVPacket* const packet, packets.Read(i, settings));
     if (!packet) {
       sound.damaged = true;
       break;
