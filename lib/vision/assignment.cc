@@ -1,63 +1,99 @@
 #include "vision/assignment.h"
 
-#include <algorithm>
 #include <limits>
+#include <queue>
+#include <tuple>
+#include <utility>
 
 namespace viva {
+namespace {
 
-std::vector<std::pair<std::size_t, std::size_t>> BestPairs(
-    const std::vector<std::vector<double>>& gains) {
-  if (gains.empty()) return {};
-  constexpr double kFar = std::numeric_limits<double>::infinity();
-  // Columns that gain nothing are added until every row can have one. One more starts each path.
-  const std::size_t start = std::max(gains.size(), gains[0].size());
-  const std::size_t nobody = gains.size();
-  const auto cost = [&](std::size_t row, std::size_t column) {
-    return column < gains[row].size() ? -std::max(0.0, gains[row][column]) : 0;
-  };
-  std::vector<double> row_price(gains.size());
-  std::vector<double> column_price(start + 1);
-  std::vector<std::size_t> owner(start + 1, nobody);
-  std::vector<std::size_t> came_from(start + 1);
+constexpr double kUnreached = std::numeric_limits<double>::infinity();
 
-  // Each row in turn finds the cheapest chain of displacements that ends at a free column.
-  for (std::size_t row = 0; row < gains.size(); ++row) {
-    std::vector<double> slack(start + 1, kFar);
-    std::vector<bool> reached(start + 1);
-    std::size_t column = start;
-    for (owner[start] = row; owner[column] != nobody;) {
-      reached[column] = true;
-      const std::size_t displaced = owner[column];
-      std::size_t next = start;
-      for (std::size_t other = 0; other < start; ++other) {
-        if (reached[other]) continue;
-        const double through = cost(displaced, other) - row_price[displaced] - column_price[other];
-        if (through < slack[other]) {
-          slack[other] = through;
-          came_from[other] = column;
-        }
-        if (next == start || slack[other] < slack[next]) next = other;
-      }
-      const double step = slack[next];
-      for (std::size_t other = 0; other <= start; ++other) {
-        if (reached[other]) {
-          row_price[owner[other]] += step;
-          column_price[other] -= step;
-        } else {
-          slack[other] -= step;
-        }
-      }
-      column = next;
+// Each row in turn finds, by Dijkstra's method, the cheapest chain of displacements that ends at a
+// free column. To stay unpaired is to take a column of one's own, which gains nothing.
+class Assignment {
+ public:
+  Assignment(std::span<const std::vector<Gain>> rows, std::size_t columns)
+      : rows_(rows), real_columns_(columns), columns_(columns + rows.size()), held_(rows.size()) {}
+
+  std::vector<std::optional<std::size_t>> Solve() && {
+    for (std::size_t row = 0; row < rows_.size(); ++row) Add(row);
+    std::vector<std::optional<std::size_t>> pairs(rows_.size());
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+      if (held_[row].amount > 0) pairs[row] = held_[row].column;
     }
-    for (; column != start; column = came_from[column]) owner[column] = owner[came_from[column]];
+    return pairs;
   }
 
-  std::vector<std::pair<std::size_t, std::size_t>> pairs;
-  for (std::size_t column = 0; column < start; ++column) {
-    if (owner[column] != nobody && cost(owner[column], column) < 0)
-      pairs.emplace_back(owner[column], column);
+ private:
+  struct Slot {
+    std::optional<std::size_t> owner;
+    double price = 0;
+    // The rest are of the search under way.
+    double distance = kUnreached;
+    bool is_settled = false;
+    std::size_t bidder = 0;
+    double gain = 0;
+  };
+  // Among equals a free column comes first, since it ends the search.
+  using Step = std::tuple<double, bool, std::size_t>;
+
+  void Add(std::size_t row) {
+    Reach(row, 0);
+    std::size_t column = Settle();
+    while (const std::optional<std::size_t> owner = columns_[column].owner) {
+      Reach(*owner, columns_[column].distance + held_[*owner].amount - columns_[column].price);
+      column = Settle();
+    }
+    const double length = columns_[column].distance;
+    for (bool is_placed = false; !is_placed;) {
+      Slot& slot = columns_[column];
+      slot.owner = slot.bidder;
+      is_placed = slot.bidder == row;
+      column = std::exchange(held_[slot.bidder], {column, slot.gain}).column;
+    }
+    for (const std::size_t reached : std::exchange(reached_, {})) {
+      Slot& slot = columns_[reached];
+      slot = {slot.owner, slot.price + (slot.is_settled ? length - slot.distance : 0)};
+    }
+    queue_ = {};
   }
-  return pairs;
+
+  void Reach(std::size_t row, double base) {
+    const auto offer = [&](const Gain& gain) {
+      Slot& slot = columns_[gain.column];
+      const double distance = base - gain.amount + slot.price;
+      if (slot.is_settled || distance >= slot.distance) return;
+      if (slot.distance == kUnreached) reached_.push_back(gain.column);
+      slot = {slot.owner, slot.price, distance, false, row, gain.amount};
+      queue_.emplace(distance, slot.owner.has_value(), gain.column);
+    };
+    for (const Gain& gain : rows_[row]) offer(gain);
+    offer({real_columns_ + row, 0});
+  }
+
+  std::size_t Settle() {
+    while (true) {
+      const std::size_t column = std::get<2>(queue_.top());
+      queue_.pop();
+      if (!std::exchange(columns_[column].is_settled, true)) return column;
+    }
+  }
+
+  std::span<const std::vector<Gain>> rows_;
+  std::size_t real_columns_;
+  std::vector<Slot> columns_;
+  std::vector<Gain> held_;  // By row.
+  std::vector<std::size_t> reached_;
+  std::priority_queue<Step, std::vector<Step>, std::greater<>> queue_;
+};
+
+}  // namespace
+
+std::vector<std::optional<std::size_t>> BestPairs(std::span<const std::vector<Gain>> rows,
+                                                  std::size_t columns) {
+  return Assignment(rows, columns).Solve();
 }
 
 }  // namespace viva

@@ -1,14 +1,22 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
+#include <optional>
+#include <span>
 #include <vector>
 
 namespace viva {
 
-// Pairs rows with columns, each at most once, so that the sum of `gains[row][column]` is greatest.
-// A pair that gains nothing is left out. The Hungarian method.
-std::vector<std::pair<std::size_t, std::size_t>> BestPairs(
-    const std::vector<std::vector<double>>& gains);
+// What a row gains by being paired with a column.
+struct Gain {
+  std::size_t column = 0;
+  double amount = 0;
+};
+
+// Pairs rows with columns, each at most once, so that the sum of their gains is greatest. Gives
+// each row's column. It is the Hungarian method on a sparse graph, so a row costs only as much as
+// the rows that compete with it.
+std::vector<std::optional<std::size_t>> BestPairs(std::span<const std::vector<Gain>> rows,
+                                                  std::size_t columns);
 
 }  // namespace viva

@@ -20,14 +20,59 @@ constexpr double kFirstSpeed = 2;
 constexpr double kSmallestSize = 1e-3;
 // A weak box may be nothing, so it must fit well.
 constexpr double kWeakIou = 0.5;
-// Matching takes cubic time, so further boxes of a frame are tracks of their own.
-constexpr std::size_t kMostBoxesMatched = 500;
+// Matching boxes that all overlap takes cubic time, so each is weighed against only so many.
+constexpr std::size_t kMostRivals = 500;
 
 double Squared(double x) { return x * x; }
 
 std::array<double, 4> CentreAndSize(const Box& box) {
   return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2, std::max(kSmallestSize, box.x2 - box.x1),
           std::max(kSmallestSize, box.y2 - box.y1)};
+}
+
+// For each expected box, the detections that it overlaps by more than `least_iou`. It sweeps along
+// the axis on which the detections are thinnest, so that boxes which lie apart are seldom compared.
+std::vector<std::vector<Gain>> OverlapsOf(std::span<const Box> expected,
+                                          std::span<const Detection> found, double least_iou) {
+  double flatness = 0;
+  for (const Detection& one : found)
+    flatness += (one.box.x2 - one.box.x1) - (one.box.y2 - one.box.y1);
+  const auto low = flatness > 0 ? &Box::y1 : &Box::x1;
+  const auto high = flatness > 0 ? &Box::y2 : &Box::x2;
+
+  struct Extent {
+    double begin, end;
+    bool is_found;
+    std::size_t index;
+    std::size_t rivals = 0;
+  };
+  std::vector<Extent> extents;
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    extents.push_back({expected[i].*low, expected[i].*high, false, i});
+  for (std::size_t i = 0; i < found.size(); ++i)
+    extents.push_back({found[i].box.*low, found[i].box.*high, true, i});
+  std::ranges::sort(extents, {}, &Extent::begin);
+
+  std::vector<std::vector<Gain>> overlaps(expected.size());
+  std::array<std::vector<Extent>, 2> open;
+  for (Extent& next : extents) {
+    std::vector<Extent>& others = open[!next.is_found];
+    std::erase_if(others, [&](const Extent& other) {
+      return other.end <= next.begin || other.rivals == kMostRivals;
+    });
+    for (Extent& other : others) {
+      if (next.rivals == kMostRivals) break;
+      const std::size_t track = next.is_found ? other.index : next.index;
+      const std::size_t box = next.is_found ? next.index : other.index;
+      const double iou = Iou(expected[track], found[box].box);
+      if (iou <= least_iou) continue;
+      overlaps[track].push_back({box, iou});
+      ++other.rivals;
+      ++next.rivals;
+    }
+    open[next.is_found].push_back(next);
+  }
+  return overlaps;
 }
 
 }  // namespace
@@ -88,29 +133,33 @@ std::vector<std::size_t> Tracker::Advance(double time, std::span<const Detection
     return track.last_seen < before &&
            (!track.is_confirmed || before - track.last_seen > settings_.max_gap + kTimeSlack);
   });
+  std::vector<Box> expected;
   for (Track& track : tracks_) {
     // What is hidden keeps its size.
     if (track.last_seen < before) track.axes[2].speed = track.axes[3].speed = 0;
     track.Predict(time - before);
+    expected.push_back(track.expected());
   }
+  const std::vector<std::vector<Gain>> overlaps = OverlapsOf(expected, found, settings_.min_iou);
 
   std::vector<std::optional<std::size_t>> numbers(found.size());
   std::vector<bool> is_matched(tracks_.size());
   const auto is_confident = [&](std::size_t i) { return found[i].score >= settings_.confident; };
   const auto match = [&](bool confident, double least_iou, const auto& is_eligible) {
-    std::vector<std::vector<double>> gains;
+    std::vector<std::vector<Gain>> gains(tracks_.size());
     for (std::size_t t = 0; t < tracks_.size(); ++t) {
-      std::vector<double>& row = gains.emplace_back(std::min(found.size(), kMostBoxesMatched));
       if (is_matched[t] || !is_eligible(tracks_[t])) continue;
-      const Box expected = tracks_[t].expected();
-      for (std::size_t i = 0; i < row.size(); ++i) {
-        if (!numbers[i] && is_confident(i) == confident)
-          row[i] = Iou(expected, found[i].box) - least_iou;
+      for (const auto [i, iou] : overlaps[t]) {
+        if (!numbers[i] && is_confident(i) == confident && iou > least_iou)
+          gains[t].push_back({i, iou - least_iou});
       }
     }
-    for (const auto& [t, i] : BestPairs(gains)) {
-      tracks_[t].Observe(found[i].box, time);
-      numbers[i] = tracks_[t].number;
+    const std::vector<std::optional<std::size_t>> pairs = BestPairs(gains, found.size());
+    for (std::size_t t = 0; t < tracks_.size(); ++t) {
+      const std::optional<std::size_t> i = pairs[t];
+      if (!i) continue;
+      tracks_[t].Observe(found[*i].box, time);
+      numbers[*i] = tracks_[t].number;
       is_matched[t] = true;
     }
   };
@@ -122,8 +171,7 @@ std::vector<std::size_t> Tracker::Advance(double time, std::span<const Detection
   std::vector<std::size_t> all;
   for (std::size_t i = 0; i < found.size(); ++i) {
     all.push_back(numbers[i] ? *numbers[i] : next_number_++);
-    if (!numbers[i] && is_confident(i) && tracks_.size() < 2 * kMostBoxesMatched)
-      tracks_.emplace_back(all.back(), found[i].box, time);
+    if (!numbers[i] && is_confident(i)) tracks_.emplace_back(all.back(), found[i].box, time);
   }
   return all;
 }

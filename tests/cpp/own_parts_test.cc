@@ -127,8 +127,17 @@ TEST_CASE("the best pairs are those that brute force finds") {
         sum += order[i] < gains[i].size() ? std::max(0.0, gains[i][order[i]]) : 0;
       best = std::max(best, sum);
     } while (std::ranges::next_permutation(order).found);
+    std::vector<std::vector<Gain>> sparse(gains.size());
+    for (std::size_t row = 0; row < gains.size(); ++row) {
+      for (std::size_t column = 0; column < gains[row].size(); ++column) {
+        if (gains[row][column] > 0) sparse[row].push_back({column, gains[row][column]});
+      }
+    }
     double found = 0;
-    for (const auto& [row, column] : BestPairs(gains)) found += gains[row][column];
+    const auto pairs = BestPairs(sparse, kMost);
+    for (std::size_t row = 0; row < gains.size(); ++row) {
+      if (const auto column = pairs[row]) found += gains[row][*column];
+    }
     CHECK(found == best);
   }
 }
