@@ -65,9 +65,10 @@ class Database {
                                       const RunOptions& options = {});
 
   // Makes an ordinary table of the stream's rows, and releases the stream whatever happens.
-  // docs/cpp.md lists the Arrow types that it takes.
+  // docs/cpp.md lists the Arrow types that it takes. No export replaces the `file` that the rows
+  // are from.
   absl::Status ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace = false,
-                           const RunOptions& options = {});
+                           const RunOptions& options = {}, const std::filesystem::path& file = {});
 
   // Runs a statement, or several with `;` between them, and gives the last one's result. They stop
   // at the first that fails. `parameters` fill `?` in order, or `$1`, `$2`, ...

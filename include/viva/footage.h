@@ -27,7 +27,8 @@ struct Look {
   // Outlined and labelled. A frame that is no row of its table shows those of the row before it.
   std::vector<Item> boxes;
   // Blurred. They are computed for every frame that goes out, whatever the table's fps. A frame
-  // for which one is NULL is blurred whole.
+  // for which one is NULL is blurred whole. Faces are sought at every scale, no embedding of one is
+  // stored, and no outline is labelled with a name or with what is blurred.
   std::vector<Item> redact;
   // Larger frames are shrunk to this many pixels on their long side.
   std::optional<int> max_side;
@@ -38,7 +39,8 @@ struct Look {
 class Footage {
  public:
   // Where a row lies. That is told by its first WINDOW, or else its first IMAGE, or else by columns
-  // named `video` and either `frame_number` or `time`.
+  // named `video` and either `frame_number` or `time`. The IMAGE of a crossing is its track's best
+  // sighting, so such a row lies at its `time` or `timestamp`.
   struct Place {
     Window window;
     FrameRef frame;  // The row's IMAGE, or else the window's first frame.
@@ -56,6 +58,13 @@ class Footage {
     std::vector<Detection> boxes{};  // To outline, beside any of the Look.
   };
 
+  // What the text of a redacted export must not hold.
+  struct Secrets {
+    std::vector<std::string> names;    // Of the enrolled people.
+    std::vector<std::string> labels;   // Of what is blurred.
+    std::vector<std::string> folders;  // Of the videos, each with its last slash.
+  };
+
   explicit Footage(const Result& result) : result_(result) {}
 
   // Whether the columns tell where rows lie.
@@ -66,6 +75,27 @@ class Footage {
   // Of the first `most_videos` that the rows lie in. It reads every row, and decodes nothing.
   absl::StatusOr<std::vector<Timeline>> Timelines(std::size_t most_videos) const;
 
+  // The seconds that a player's clock shows at the video's first frame, which is time 0 here.
+  absl::StatusOr<double> PlayerOffset(const std::string& video) const;
+
+  // The detections in a column, for the rows from `begin` up to `end` or the last, in fractions of
+  // each row's first IMAGE or else of the frame, also if they were found in a crop. Boxes that have
+  // no area there are left out.
+  absl::StatusOr<std::vector<std::vector<Detection>>> Boxes(std::size_t column, std::size_t begin,
+                                                            std::size_t end) const;
+
+  // For an export of these frames and windows with that look.
+  absl::StatusOr<Secrets> SecretsOf(std::span<const FrameRef> frames,
+                                    std::span<const Window> windows, const Look& look,
+                                    const RunOptions& options = {}) const;
+
+  // Fails if writing one of the paths would change an input, also through a link: a video, its
+  // subtitles, a table's imported file, a model, or one of the database's own files. `are_exports`
+  // says that the caller made these files, so that they count as subtitles only once they have been
+  // ingested.
+  absl::Status CheckTargets(std::span<const std::filesystem::path> paths,
+                            bool are_exports = false) const;
+
   // As Result::Decode. A frame is blurred before its edits, and has no boxes if those crop or turn
   // it.
   absl::StatusOr<std::vector<std::optional<Image>>> Draw(std::span<const Still> stills,
@@ -73,9 +103,9 @@ class Footage {
                                                          const RunOptions& options = {}) const;
 
   // Writes the windows, one after another, as one MP4 file: every frame that is on screen during
-  // them, at its own time, and their sound. All are fitted into the size of the first. The path is
-  // a file's, whatever it looks like, and is replaced only by a whole clip. An ingested video is
-  // never replaced.
+  // them, for as long as it is, and their sound. All are fitted into the size of the first. The
+  // path is a file's, whatever it looks like, and is replaced only by a whole clip, if CheckTargets
+  // allows.
   absl::Status WriteClip(std::span<const Window> windows, const std::filesystem::path& path,
                          const Look& look = {}, bool with_sound = true,
                          const RunOptions& options = {}) const;

@@ -92,6 +92,7 @@ class Result {
 
  private:
   friend class Footage;
+  friend struct internal::ResultData;
 
   std::shared_ptr<const internal::ResultData> data_;
 };

@@ -41,7 +41,6 @@ bool IsInside(Point point, std::span<const Point> polygon) {
     a = b;
   }
   // A box that the frame cuts off stands exactly on its edge, where zones often end.
-  constexpr double kOnOutline = 1e-9;
   return inside || DistanceToOutline(point, polygon) <= kOnOutline;
 }
 

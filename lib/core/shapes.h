@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,18 @@ struct Point {
 // Two points are a line between them, and more are a polygon.
 using Shape = std::vector<Point>;
 
+// Places this close are the same.
+inline constexpr double kOnOutline = 1e-9;
+
+// Boxes often poke out of the frame. A corner that lies a whole frame out is in pixels.
+inline bool IsFraction(double place) { return place >= -1 && place <= 2; }
+
+// The box between two opposite corners, whichever was given first.
+inline Box Ordered(const Box& box) {
+  return {std::min(box.x1, box.x2), std::min(box.y1, box.y2), std::max(box.x1, box.x2),
+          std::max(box.y1, box.y2)};
+}
+
 inline double Area(const Box& box) {
   return std::max(0.0, box.x2 - box.x1) * std::max(0.0, box.y2 - box.y1);
 }
@@ -27,7 +40,7 @@ double Iou(const Box& a, const Box& b);
 
 // The point so far across and down the box, in fractions of it.
 inline Point PointOf(const Box& box, Point anchor) {
-  return {box.x1 + anchor.x * (box.x2 - box.x1), box.y1 + anchor.y * (box.y2 - box.y1)};
+  return {std::lerp(box.x1, box.x2, anchor.x), std::lerp(box.y1, box.y2, anchor.y)};
 }
 
 // From the endless line through `a` and `b`, which must differ. It is positive to the right of

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "core/names.h"
 #include "core/overloaded.h"
+#include "core/shapes.h"
 #include "core/status.h"
 #include "core/times.h"
 
@@ -49,12 +50,12 @@ absl::StatusOr<Value> RoundDetection(Detection detection, const Type& type) {
   detection.score = round(detection.score);
   Box& box = detection.box;
   for (double* corner : {&box.x1, &box.y1, &box.x2, &box.y2}) {
-    // Boxes often poke out of the frame; one that is a whole frame out is in pixels.
-    if (std::isnan(*corner) || *corner < -1 || *corner > 2) {
+    if (!IsFraction(*corner)) {
       return QueryError("a box is given in fractions of the frame, but one corner is ", *corner);
     }
     *corner = round(*corner);
   }
+  box = Ordered(box);
   return detection;
 }
 

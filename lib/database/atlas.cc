@@ -62,6 +62,11 @@ absl::StatusOr<Cut> Atlas::FramesOf(const Window& window) {
   ASSIGN_OR_RETURN(cut.timeline, TimelineOf(*cut.video));
   cut.first = std::max(1U, FramesBy(*cut.timeline, window.start + kRounding)) - 1;
   cut.end = std::max(cut.first + 1, FramesBy(*cut.timeline, window.end - kRounding));
+  cut.from = cut.timeline->Time(cut.first);
+  cut.until = cut.timeline->Time(cut.end);
+  const double from = std::max(cut.from, window.start);
+  const double until = std::min(cut.until, window.end);
+  if (until - from > kRounding) std::tie(cut.from, cut.until) = std::pair(from, until);
   return cut;
 }
 

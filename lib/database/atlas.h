@@ -24,6 +24,9 @@ struct Cut {
   const Timeline* timeline = nullptr;
   std::uint32_t first = 0;
   std::uint32_t end = 0;
+  // The seconds that are wanted. The first and the last frame may reach beyond them.
+  double from = 0;
+  double until = 0;
 };
 
 // Finds the videos and frames that a result speaks of. It keeps the timelines that it reads, which

@@ -24,23 +24,6 @@ constexpr int kPageSeconds = 10;
 
 std::int64_t Samples(double seconds) { return std::llround(seconds * kSound.rate); }
 
-absl::Status CheckTarget(const fs::path& path, const Catalog& catalog) {
-  if (absl::StrContains(path.native(), '\0'))
-    return QueryError("a path cannot hold a NUL character");
-  if (!absl::EqualsIgnoreCase(path.extension().string(), ".mp4"))
-    return QueryError("a clip is an MP4 file, so its name must end in .mp4, unlike ",
-                      path.string());
-  std::error_code unreachable;
-  if (!fs::exists(path, unreachable)) return absl::OkStatus();
-  for (const Table& table : catalog.tables) {
-    for (const Video& video : table.videos) {
-      if (fs::equivalent(path, video.source, unreachable))
-        return QueryError(path.string(), " is a video of ", table.name, ", and is not replaced");
-    }
-  }
-  return absl::OkStatus();
-}
-
 // Plays cuts into a writer, one after another.
 class Reel {
  public:
@@ -52,8 +35,8 @@ class Reel {
     ASSIGN_OR_RETURN(const auto reader, OpenFrameReader(*cut.video, archive_));
     reader->Plan(RowRange(cut.first, cut.end));
     // From the reel's clock to the video's.
-    const double shift = cut.timeline->Time(cut.first) - seconds_;
-    const std::int64_t last_sample = Samples(cut.timeline->Time(cut.end) - shift);
+    const double shift = cut.from - seconds_;
+    const std::int64_t last_sample = Samples(cut.until - shift);
     Image shown = BlankImage(format_.size);
     std::fill_n(shown.rgb.get(), std::size_t{3} * shown.width * shown.height, 0);
     for (std::uint32_t number = cut.first; number < cut.end; ++number) {
@@ -66,7 +49,7 @@ class Reel {
         ASSIGN_OR_RETURN(shown, painter_.Paint(shown, {{cut.video->id, number}}, format_.size));
         ASSIGN_OR_RETURN(shown, CentreOnBlack(shown, format_.size));
       }
-      const double end = cut.timeline->Time(number + 1) - shift;
+      const double end = std::min(cut.until, cut.timeline->Time(number + 1)) - shift;
       RETURN_IF_ERROR(Unwritable(writer_.AddFrame(shown, end - seconds_)));
       seconds_ = end;
       while (format_.has_sound && samples_ < Samples(seconds_)) {
@@ -131,6 +114,10 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
                                 const Look& look, bool with_sound,
                                 const RunOptions& options) const {
   if (windows.empty()) return QueryError("a clip takes at least one window");
+  RETURN_IF_ERROR(CheckTargets({&path, 1}));
+  if (!absl::EqualsIgnoreCase(path.extension().string(), ".mp4"))
+    return QueryError("a clip is an MP4 file, so its name must end in .mp4, unlike ",
+                      path.string());
   return Catching(kStorageError, [&]() -> absl::Status {
     Monitor monitor(options, {});
     Atlas atlas(data(), [&] { return monitor.Poll(); });
@@ -140,11 +127,6 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
       ASSIGN_OR_RETURN(const Cut cut, atlas.FramesOf(window));
       cuts.push_back(cut);
       for (std::uint32_t i = cut.first; i < cut.end; ++i) frames.push_back({cut.video->id, i});
-    }
-    RETURN_IF_ERROR(CheckTarget(path, *data().catalog));
-    if (const std::shared_ptr<Store> store = data().OpenStore()) {
-      ASSIGN_OR_RETURN(const auto newest, store->catalog.Newest());
-      RETURN_IF_ERROR(CheckTarget(path, *newest));
     }
     ASSIGN_OR_RETURN(const Painter painter, Painter::For(data(), atlas, frames, look, options));
 

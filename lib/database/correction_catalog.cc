@@ -24,8 +24,8 @@ absl::Status ChooseDetections(const TermPtr& of, Correction& correction) {
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const TermPtr box, BoxOf(of, "FOR"));
-  const Box& chosen = correction.of_box.emplace(BoxIn(box->constant, 0));
-  return Conform(Detection{.box = chosen}, Type::Detection()).status();
+  ASSIGN_OR_RETURN(correction.of_box, BoxIn(box->constant, 0));
+  return absl::OkStatus();
 }
 
 // All but where it holds.

@@ -5,6 +5,7 @@
 #include "database/enrollment.h"
 #include "database/erasure.h"
 #include "database/ingest.h"
+#include "database/result_data.h"
 #include "database/select.h"
 #include "database/statements.h"
 #include "database/streams.h"
@@ -21,7 +22,9 @@ namespace {
 
 absl::StatusOr<Result> Submit(Engine& engine, const Statement& statement,
                               const RunOptions& options = {}) {
-  return engine.Run(options, [&](Session& session) { return RunStatement(session, statement); });
+  return engine.Run(options, [&](Session& session) {
+    return internal::ResultData::Attached(session, RunStatement(session, statement));
+  });
 }
 
 absl::StatusOr<std::int64_t> CountIn(const absl::StatusOr<Result>& result) {
@@ -76,10 +79,10 @@ absl::StatusOr<IngestReport> Database::Ingest(std::string_view table, std::strin
 }
 
 absl::Status Database::ImportTable(std::string_view name, ArrowArrayStream* rows, bool replace,
-                                   const RunOptions& options) {
+                                   const RunOptions& options, const std::filesystem::path& file) {
   ArrowReader reader(rows);
   return engine_->Run(options, [&](Session& session) {
-    return viva::ImportTable(session, Named(name), reader, replace);
+    return viva::ImportTable(session, Named(name), reader, replace, file);
   });
 }
 
@@ -185,7 +188,11 @@ absl::Status Database::DropCorrection(std::int64_t id) {
   return Submit(*engine_, statement::DropCorrection{id}).status();
 }
 
-absl::StatusOr<Result> Database::ShowFaces() { return engine_->Run({}, viva::ShowFaces); }
+absl::StatusOr<Result> Database::ShowFaces() {
+  return engine_->Run({}, [](Session& session) {
+    return internal::ResultData::Attached(session, viva::ShowFaces(session));
+  });
+}
 
 absl::Status Database::AddColumn(std::string_view table, std::string_view name,
                                  const Expr& expression) {

@@ -84,7 +84,9 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
     auto store = std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path));
     if (!options.read_only) ResumeErasures(*store);
-    return std::make_shared<Engine>(std::move(store), std::move(options), std::move(gpus));
+    auto engine = std::make_shared<Engine>(std::move(store), std::move(options), std::move(gpus));
+    if (!path.empty()) engine->path_ = std::filesystem::absolute(path);
+    return engine;
   });
 }
 

@@ -79,6 +79,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
+  // Absolute, or empty for a temporary database.
+  const std::filesystem::path& path() const { return path_; }
   Streams& streams() const { return *streams_; }
   Audience& audience() const { return *audience_; }
 
@@ -131,6 +133,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void CloseParts(std::unique_lock<std::mutex>& lock);
 
   const pid_t process_ = getpid();
+  std::filesystem::path path_;
   ConnectionSettings settings_;
   std::stop_source closing_;
   std::mutex mutex_;

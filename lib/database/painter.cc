@@ -4,10 +4,12 @@
 #include <map>
 #include <set>
 
+#include "core/shapes.h"
 #include "core/values.h"
 #include "database/example_embedder.h"
 #include "database/materialize.h"
 #include "database/samples.h"
+#include "functions/faces.h"
 #include "plan/subject.h"
 #include "vision/edits.h"
 #include "vision/image_frame.h"
@@ -67,6 +69,44 @@ absl::Status Collect(const Table& table, Terms detections, const std::set<std::i
                  });
 }
 
+Vocabulary ForRedaction(Vocabulary vocabulary) {
+  for (auto& [name, binding] : vocabulary.registry)
+    binding = std::bind_front(BindForRedaction, std::move(binding));
+  vocabulary.past.clear();
+  return vocabulary;
+}
+
+// As Collect, but it stores no embedding of a face. Boxes that depend on who is who are computed on
+// a scratch cache, from faces that the real one keeps.
+absl::Status CollectAnonymously(const Table& table, const Terms& detections,
+                                const std::set<std::int64_t>& frames, Session& session,
+                                const std::shared_ptr<const Catalog>& catalog, Found& found,
+                                const std::optional<Detection>& for_null = {}) {
+  Terms plain;
+  Terms recognising;
+  Terms faces;
+  for (const TermPtr& given : detections) {
+    const TermPtr term = WithoutRecognition(given, !catalog->faces.empty());
+    const Terms embedded = FacesEmbeddedBy(term);
+    (embedded.empty() ? plain : recognising).push_back(term);
+    for (const TermPtr& call : embedded) Intern(faces, call);
+  }
+  QueryContext context = session.ContextFor(catalog);
+  RETURN_IF_ERROR(Collect(table, std::move(plain), frames, context, found, for_null));
+  if (recognising.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(RunOver(table, {.outputs = std::move(faces)},
+                          FrameList(frames.begin(), frames.end()), context,
+                          [](const Batch&) { return absl::OkStatus(); }));
+  Store scratch(session.store->file, session.store->side_files, ResultCache::Mode::kScratch);
+  QueryContext unstored = session.ContextFor(catalog, scratch);
+  return Collect(table, std::move(recognising), frames, unstored, found, for_null);
+}
+
+void AddEnrolled(const Catalog& catalog, std::set<std::string>& names) {
+  for (const FaceEntry& face : catalog.faces) names.insert(face.name);
+  for (const auto& earlier : catalog.past) AddEnrolled(*earlier, names);
+}
+
 // Where the query names labels that are there, others would only hide them.
 absl::Status CollectKnown(const Table& table, Subject subject, const std::set<std::int64_t>& frames,
                           QueryContext& context, Found& found) {
@@ -122,6 +162,13 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, Atlas& at
   Painter painter(atlas, look.max_side);
   const bool has_items = !look.boxes.empty() || !look.redact.empty();
   const bool has_query_boxes = look.query_boxes && data.query;
+  if (!look.redact.empty()) {
+    if (data.catalog) AddEnrolled(*data.catalog, painter.names_);
+    if (const std::shared_ptr<Store> store = data.OpenStore()) {
+      ASSIGN_OR_RETURN(const auto newest, store->catalog.Newest());
+      AddEnrolled(*newest, painter.names_);
+    }
+  }
   if (frames.empty() || (!has_items && !has_query_boxes)) return painter;
 
   const auto find = [&](Session& session) -> absl::Status {
@@ -135,11 +182,17 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, Atlas& at
       const Vocabulary running =
           session.VocabularyFor(*catalog, Use::kRun, scanned, MakeExampleEmbedder(context));
       ASSIGN_OR_RETURN(Terms outlined, BindDetections("boxes", look.boxes, *table, running));
-      ASSIGN_OR_RETURN(Terms blurred, BindDetections("redact", look.redact, *table, running));
-      RETURN_IF_ERROR(Collect(*table, std::move(blurred), wanted.frames, context, painter.blurred_,
-                              everything));
-      RETURN_IF_ERROR(
-          Collect(*table, std::move(outlined), wanted.rows, context, painter.outlined_));
+      if (look.redact.empty()) {
+        RETURN_IF_ERROR(
+            Collect(*table, std::move(outlined), wanted.rows, context, painter.outlined_));
+      } else {
+        ASSIGN_OR_RETURN(const Terms blurred,
+                         BindDetections("redact", look.redact, *table, ForRedaction(running)));
+        RETURN_IF_ERROR(CollectAnonymously(*table, blurred, wanted.frames, session, catalog,
+                                           painter.blurred_, everything));
+        RETURN_IF_ERROR(
+            CollectAnonymously(*table, outlined, wanted.rows, session, catalog, painter.outlined_));
+      }
       if (!has_query_boxes) continue;
       const Vocabulary checking = session.VocabularyFor(*catalog, Use::kCheckTypes, scanned);
       RETURN_IF_ERROR(CollectKnown(*table, SubjectOf(NodeOf(*data.query), *table, checking),
@@ -152,7 +205,25 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, Atlas& at
       engine ? engine->Run(options, find) : StorageError("the database is closed");
   // The query's own boxes are a courtesy, which a closed database need not do.
   if (has_items || status.code() == kStopped) RETURN_IF_ERROR(status);
+  for (const auto& [frame, blurred] : painter.blurred_) {
+    for (const Detection& one : blurred) painter.labels_.insert(one.label);
+  }
   return painter;
+}
+
+std::vector<Detection> Painter::Anonymous(std::vector<Detection> found,
+                                          const FrameRef& frame) const {
+  constexpr double kSameThing = 0.5;  // As intersection over union.
+  const auto blurred = blurred_.find(ToHandle(frame));
+  for (Detection& one : found) {
+    const auto is_it = [&](const Detection& other) {
+      return Iou(one.box, other.box) >= kSameThing;
+    };
+    if (names_.contains(one.label) || labels_.contains(one.label) ||
+        (blurred != blurred_.end() && std::ranges::any_of(blurred->second, is_it)))
+      one.label.clear();
+  }
+  return found;
 }
 
 Size Painter::Shrink(Size size) const {
@@ -172,12 +243,36 @@ absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still,
   ASSIGN_OR_RETURN(image, Scale(image, bounds ? SizeToFill(size, *bounds) : Shrink(size)));
   if (!FitsTheFrame(still.frame.edits)) return image;
 
-  RETURN_IF_ERROR(Outline(image, still.boxes));
+  RETURN_IF_ERROR(Outline(image, Anonymous(still.boxes, still.frame)));
   if (outlined_.empty()) return image;
   ASSIGN_OR_RETURN(const FrameRef row, atlas_->RowAt(still.frame));
   if (const auto found = outlined_.find(ToHandle(row)); found != outlined_.end())
-    RETURN_IF_ERROR(Outline(image, found->second));
+    RETURN_IF_ERROR(Outline(image, Anonymous(found->second, still.frame)));
   return image;
+}
+
+absl::StatusOr<Footage::Secrets> Footage::SecretsOf(std::span<const FrameRef> frames,
+                                                    std::span<const Window> windows,
+                                                    const Look& look,
+                                                    const RunOptions& options) const {
+  return Catching(kMediaError, [&]() -> absl::StatusOr<Secrets> {
+    Atlas atlas(data());
+    std::vector<FrameRef> all(frames.begin(), frames.end());
+    for (const Window& window : windows) {
+      ASSIGN_OR_RETURN(const Cut cut, atlas.FramesOf(window));
+      for (std::uint32_t i = cut.first; i < cut.end; ++i) all.push_back({cut.video->id, i});
+    }
+    ASSIGN_OR_RETURN(const Painter painter,
+                     Painter::For(data(), atlas, all, {.redact = look.redact}, options));
+    std::set<std::string> folders;
+    for (const Table* table :
+         data().catalog ? data().catalog->AllTables() : std::vector<const Table*>()) {
+      for (const Video& video : table->videos)
+        folders.insert(video.source.substr(0, video.source.rfind('/') + 1));
+    }
+    const auto listed = [](const auto& texts) { return std::vector(texts.begin(), texts.end()); };
+    return Secrets{listed(painter.names()), listed(painter.labels()), listed(folders)};
+  });
 }
 
 absl::StatusOr<std::vector<std::optional<Image>>> Footage::Draw(std::span<const Still> stills,

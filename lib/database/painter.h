@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,6 +22,11 @@ class Painter {
                                      std::span<const FrameRef> frames, const Look& look,
                                      const RunOptions& options);
 
+  // Those of the enrolled people, if it redacts.
+  const std::set<std::string>& names() const { return names_; }
+  // Those of what it blurs.
+  const std::set<std::string>& labels() const { return labels_; }
+
   // The size that a frame of this size goes out at.
   Size Shrink(Size size) const;
 
@@ -33,10 +40,15 @@ class Painter {
 
   Painter(Atlas& atlas, std::optional<int> max_side) : atlas_(&atlas), max_side_(max_side) {}
 
+  // Without the labels that would tell who or what is blurred in the frame.
+  std::vector<Detection> Anonymous(std::vector<Detection> found, const FrameRef& frame) const;
+
   Atlas* atlas_;
   std::optional<int> max_side_;
   Found outlined_;  // Of the tables' rows alone.
   Found blurred_;
+  std::set<std::string> names_;
+  std::set<std::string> labels_;
 };
 
 }  // namespace viva

@@ -1,9 +1,13 @@
-// Footage::Locate and Footage::Timelines.
+// Where a result's rows lie: in which video, at which time, and in which part of the frame.
 
 #include <algorithm>
 
 #include "core/status.h"
 #include "database/atlas.h"
+#include "exec/own_frames.h"
+#include "exec/video_access.h"
+#include "media/player_clock.h"
+#include "vision/edits.h"
 #include "viva/footage.h"
 
 namespace viva {
@@ -11,11 +15,21 @@ namespace {
 
 constexpr std::size_t kTimelineSteps = 500;
 
+bool ReadsCrossings(const QueryNode& query) {
+  return std::ranges::any_of(query.from, [](const SourceNode& source) {
+    return (source.kind == SourceNode::Kind::kEvents && source.table == "crossings") ||
+           std::ranges::any_of(source.subqueries,
+                               [](const auto& inner) { return ReadsCrossings(*inner); });
+  });
+}
+
 // Reads where a result's rows lie; see Footage::Place.
 class PlaceReader {
  public:
   PlaceReader(const Result& result, const internal::ResultData& data)
-      : result_(result), atlas_(data) {}
+      : result_(result),
+        atlas_(data),
+        reads_crossings_(data.query && ReadsCrossings(NodeOf(*data.query))) {}
 
   bool has_places() const { return window_ || image_ || (video_ && (number_ || time_)); }
 
@@ -43,10 +57,37 @@ class PlaceReader {
       ASSIGN_OR_RETURN(const Cut cut, atlas_.FramesOf({video.source, time, time}));
       place.frame.frame_number = cut.first;
     }
-    if (!window_) {
-      ASSIGN_OR_RETURN(place.window, atlas_.WindowOf(place.frame));
+    if (window_) return place;
+    FrameRef moment = place.frame;
+    if (const std::optional<double> time = CrossingTime(row, video)) {
+      ASSIGN_OR_RETURN(const Cut cut, atlas_.FramesOf({video.source, *time, *time}));
+      moment.frame_number = cut.first;
     }
+    ASSIGN_OR_RETURN(place.window, atlas_.WindowOf(moment));
     return place;
+  }
+
+  // See Footage::Boxes.
+  absl::StatusOr<std::vector<Detection>> BoxesAt(std::size_t row, std::size_t column,
+                                                 const BoxOrigin& origin) {
+    const Value value = result_.Get(row, column);
+    std::vector<Detection> found;
+    for (const Value& one :
+         value.Is<Value::List>() ? value.As<Value::List>() : Value::List{value}) {
+      if (one.Is<Detection>()) found.push_back(one.As<Detection>());
+    }
+    const Video* video = VideoAt(row);
+    if (!video || found.empty()) return std::vector<Detection>();
+    if (!origin.edits && !origin.column) {
+      return QueryError("the boxes of ", result_.columns()[column].name,
+                        " were found in crops that the result does not have; select the crop too");
+    }
+    const auto edits_in = [&](Slot image) {
+      const Value frame = Get(row, image);
+      return frame.Is<FrameRef>() ? frame.As<FrameRef>().edits : "";
+    };
+    return MoveBoxes(std::move(found), {video->segment.width, video->segment.height},
+                     origin.edits.value_or(edits_in(origin.column)), edits_in(image_));
   }
 
  private:
@@ -64,12 +105,24 @@ class PlaceReader {
     return time.Is<double>() ? time.As<double>() : static_cast<double>(time.As<std::int64_t>());
   }
 
+  std::optional<double> CrossingTime(std::size_t row, const Video& video) const {
+    if (!reads_crossings_) return std::nullopt;
+    if (const Value time = Get(row, time_); !time.is_null()) return Seconds(time);
+    const Value timestamp = Get(row, timestamp_);
+    const std::optional<absl::Time> start = video.Start();
+    if (timestamp.is_null() || !start) return std::nullopt;
+    // A timestamp is cut to microseconds.
+    return absl::ToDoubleSeconds(timestamp.As<absl::Time>() - *start) + kRounding;
+  }
+
   Value Get(std::size_t row, Slot column) const {
     return column ? result_.Get(row, *column) : Value();
   }
 
   const Result& result_;
   Atlas atlas_;
+  const bool reads_crossings_;
+  const Slot timestamp_ = Find(Type::Kind::kTimestamp, "timestamp");
   const Slot window_ = Find(Type::Kind::kWindow);
   const Slot image_ = Find(Type::Kind::kImage);
   const Slot video_ = Find(Type::Kind::kText, "video");
@@ -128,6 +181,36 @@ absl::StatusOr<std::vector<std::optional<Footage::Place>>> Footage::Locate(std::
       }
     }
     return places;
+  });
+}
+
+absl::StatusOr<std::vector<std::vector<Detection>>> Footage::Boxes(std::size_t column,
+                                                                   std::size_t begin,
+                                                                   std::size_t end) const {
+  if (column >= result_.columns().size()) return QueryError("the result has no column ", column);
+  return Catching(kStorageError, [&]() -> absl::StatusOr<std::vector<std::vector<Detection>>> {
+    const std::vector<BoxOrigin>& origins = data().box_origins;
+    const BoxOrigin origin = column < origins.size() ? origins[column] : BoxOrigin{""};
+    PlaceReader reader(result_, data());
+    std::vector<std::vector<Detection>> boxes;
+    for (std::size_t row = begin; row < std::min(end, result_.size()); ++row) {
+      ASSIGN_OR_RETURN(boxes.emplace_back(), reader.BoxesAt(row, column, origin));
+    }
+    return boxes;
+  });
+}
+
+absl::StatusOr<double> Footage::PlayerOffset(const std::string& video) const {
+  return Catching(kMediaError, [&]() -> absl::StatusOr<double> {
+    Atlas atlas(data());
+    const Video* found = atlas.Find(video);
+    if (!found) return QueryError("no table has the video ", video);
+    // A recording begins with a frame, and a FrameSource has no other track.
+    if (found->recording || IsOwnFrames(found->segment)) return 0;
+    ASSIGN_OR_RETURN(const MappedVideo mapped, MapVideo(*found, atlas.archive()));
+    const absl::StatusOr<double> offset = PlayerTimeOfFirstFrame(mapped.source, mapped.index);
+    RETURN_IF_ERROR(Unreadable(*found, offset.status()));
+    return *offset;
   });
 }
 

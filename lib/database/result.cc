@@ -17,11 +17,28 @@ std::shared_ptr<internal::ResultData> NewResultData(const Session& session,
   data->zone = session.zone;
   data->catalog = std::move(catalog);
   data->query = query;
-  data->engine = session.engine;
-  data->store = session.store;
-  data->files = session.archive.files->network().manager();
-  data->threads = session.pool.size();
+  data->Attach(session);
+  data->inputs = data->catalog;
   return data;
+}
+
+void internal::ResultData::Attach(const Session& session) {
+  if (const std::shared_ptr<Engine> open = session.engine.lock()) database = open->path();
+  engine = session.engine;
+  store = session.store;
+  files = session.archive.files->network().manager();
+  threads = session.pool.size();
+}
+
+absl::StatusOr<Result> internal::ResultData::Attached(const Session& session,
+                                                      absl::StatusOr<Result> result) {
+  if (!result.ok() || result->data_->inputs) return result;
+  // The statement has just made it, so nothing else reads it yet.
+  ResultData& data = *std::const_pointer_cast<ResultData>(result->data_);
+  data.Attach(session);
+  // The statement is done, and must not be reported as failed.
+  data.inputs = session.store->catalog.Newest().value_or(nullptr);
+  return result;
 }
 
 absl::StatusOr<Result> MakeResult(std::vector<Field> columns,

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "core/batch.h"
 #include "database/queries.h"
 #include "database/row_spool.h"
+#include "plan/box_origins.h"
 #include "store/store.h"
 #include "viva/result.h"
 
@@ -29,6 +31,10 @@ struct internal::ResultData {
             open ? &open->segments : nullptr};
   }
 
+  void Attach(const Session& session);
+  // Gives a result of MakeResult its database, so that its exports spare the inputs too.
+  static absl::StatusOr<Result> Attached(const Session& session, absl::StatusOr<Result> result);
+
   QueryReport report;
   RowSpool rows;
   absl::TimeZone zone;
@@ -37,6 +43,9 @@ struct internal::ResultData {
 
   // For the footage.
   std::optional<Query> query;
+  std::vector<BoxOrigin> box_origins;  // By column, or empty.
+  std::filesystem::path database;
+  std::shared_ptr<const Catalog> inputs;  // Names the files that no export may replace.
   std::weak_ptr<Engine> engine;
   pid_t process = getpid();
   std::shared_ptr<const Catalog> catalog;

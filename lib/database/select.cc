@@ -19,6 +19,7 @@ absl::StatusOr<std::unique_ptr<PlannedSelect>> PlannedSelect::Of(Session& sessio
 absl::StatusOr<std::shared_ptr<internal::ResultData>> PlannedSelect::Run(const Share& share) {
   auto data = NewResultData(session_, snapshot_.catalog, snapshot_.query);
   data->asked = snapshot_.dated;
+  data->box_origins = BoxOriginsOf(chosen_.plan);
   ASSIGN_OR_RETURN(data->report,
                    RunPlan(session_, context_, chosen_, NodeOf(snapshot_.query).settings,
                            [&](Batch rows) { return data->rows.Add(std::move(rows)); }));

@@ -107,14 +107,16 @@ absl::StatusOr<bool> CheckNewTable(Session& session, const Catalog& catalog,
 }
 
 absl::Status Create(Session& session, const statement::CreateTable& create,
-                    std::vector<Field> columns, NewRows rows) {
+                    std::vector<Field> columns, NewRows rows, const std::string& file = {}) {
   return session.store->catalog.Change(
       "create table", [&](const Catalog& catalog, CatalogEdit& edit) -> absl::Status {
         ASSIGN_OR_RETURN(const bool exists, CheckNewTable(session, catalog, create));
         if (exists) return absl::OkStatus();
         const Table* old = FindNamed(catalog.tables, create.table.text);
-        Table table{
-            .id = old ? old->id : 0, .name = create.table.text, .fields = std::move(columns)};
+        Table table{.id = old ? old->id : 0,
+                    .name = create.table.text,
+                    .fields = std::move(columns),
+                    .imported_from = file};
         table.id = edit.Put(ToEntry(table));
         return std::move(rows).AppendTo(table, session.store->rows, edit);
       });
@@ -189,7 +191,8 @@ absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTabl
   return CountResult(count, report);
 }
 
-absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace) {
+absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace,
+                         const std::filesystem::path& file) {
   const statement::CreateTable create{.table = name, .or_replace = replace};
   ASSIGN_OR_RETURN(const auto catalog, session.store->catalog.Newest());
   RETURN_IF_ERROR(CheckNewTable(session, *catalog, create).status());
@@ -198,7 +201,10 @@ absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, 
   NewRows read;
   while (true) {
     ASSIGN_OR_RETURN(std::optional<Batch> batch, rows.Next(session.zone));
-    if (!batch) return Create(session, create, std::move(columns), std::move(read));
+    if (!batch) {
+      return Create(session, create, std::move(columns), std::move(read),
+                    file.empty() ? file : std::filesystem::absolute(file));
+    }
     RETURN_IF_ERROR(read.Add(*std::move(batch)));
     session.monitor.progress.done = read.count();
     RETURN_IF_ERROR(session.monitor.Poll());

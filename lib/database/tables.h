@@ -11,7 +11,8 @@
 namespace viva {
 
 absl::StatusOr<Result> CreateTable(Session& session, const statement::CreateTable& create);
-absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace);
+absl::Status ImportTable(Session& session, const Name& name, ArrowReader& rows, bool replace,
+                         const std::filesystem::path& file);
 absl::StatusOr<Result> InsertRows(Session& session, const statement::Insert& insert);
 
 // The functions behind the vectors that a query gave, for RowChunk::embedders: those that it

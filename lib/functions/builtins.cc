@@ -7,8 +7,8 @@ const Registry& Builtins() {
     Registry registry;
     for (const auto add :
          {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
-          AddDates, AddEvents, AddGeometry, AddImageOperations, AddListOperations, AddLists,
-          AddLogic, AddLottery, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
+          AddDates, AddGeometry, AddImageOperations, AddListOperations, AddLists, AddLogic,
+          AddLottery, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
       add(registry);
     }
     return registry;

@@ -23,7 +23,6 @@ void AddCasts(Registry& registry);
 void AddComparisons(Registry& registry);
 void AddDateArithmetic(Registry& registry);  // After AddArithmetic.
 void AddDates(Registry& registry);
-void AddEvents(Registry& registry);
 void AddGeometry(Registry& registry);
 void AddImageOperations(Registry& registry);
 void AddListOperations(Registry& registry);

@@ -1,5 +1,4 @@
-// The aggregates behind crossings and visits. Each reads one track's boxes, in order of time, and
-// gives a list of its events; see plan/events.h.
+#include "functions/events.h"
 
 #include <algorithm>
 #include <array>
@@ -31,7 +30,9 @@ struct Sighting {
         time(args[kTimeArgument].data().doubles[row]),
         end(time + args[kDurationArgument].data().doubles[row]),
         timestamp(args[kTimestampArgument].Get(row)),
-        seen(args[kSeenArgument].Get(row).As<Detection>()) {}
+        seen(args[kSeenArgument].Get(row).As<Detection>()) {
+    seen.box = Ordered(seen.box);
+  }
 
   // Its frame, box and score.
   Value::List Picture() const {
@@ -70,6 +71,13 @@ class LabelVotes {
 };
 
 struct Boundary {
+  // The width of a sighting's frame over its height.
+  double AspectOf(const Sighting& sighting) const {
+    const Video* video = catalog->FindVideo(sighting.frame.As<FrameRef>().video_id);
+    return video ? static_cast<double>(video->segment.width) / video->segment.height : 1;
+  }
+
+  const Catalog* catalog = nullptr;
   Shape shape;
   Point anchor;
   double margin = 0;  // In sizes of the box. Within it, a box may only be jittering.
@@ -98,8 +106,10 @@ class Crossings {
     const Point a = line_->shape[0];
     const Point b = line_->shape[1];
     const Point at = PointOf(box, line_->anchor);
-    if (last_ && IsRight(*last_) != IsRight(at) && PassesBetweenEnds(*last_, at)) {
-      net_ += IsRight(at) ? 1 : -1;
+    const int side = SideOf(at);
+    if (side == 0) return;
+    if (last_ && SideOf(*last_) != side && PassesBetweenEnds(*last_, at)) {
+      net_ += side;
       latest_ = {now.time, now.timestamp};
     }
     last_ = at;
@@ -116,8 +126,10 @@ class Crossings {
     std::vector<Event> all = events_;
     if (was_clear_ && net_ != 0) all.push_back(Pending());
     Value::List events;
-    for (const auto& [time, timestamp, to_right] : all)
-      events.push_back(EventOf({labels_.winner(), Direction(to_right), time, timestamp}, *best_));
+    for (const auto& [time, timestamp, to_right] : all) {
+      const char* direction = Direction(to_right, line_->AspectOf(*best_));
+      events.push_back(EventOf({labels_.winner(), direction, time, timestamp}, *best_));
+    }
     return events;
   }
 
@@ -129,19 +141,35 @@ class Crossings {
   };
 
   Event Pending() const { return {latest_.time, latest_.timestamp, net_ > 0}; }
-  bool IsRight(Point point) const {
-    return SignedDistance(point, line_->shape[0], line_->shape[1]) > 0;
+
+  // 1 to the right, -1 to the left, and 0 on the line. No box passes the frame's edge, so to reach
+  // a line that lies along it is to be beyond.
+  int SideOf(Point point) const {
+    const Point a = line_->shape[0];
+    const Point b = line_->shape[1];
+    const auto is_edge = [](double one, double other) {
+      return one == other && (one == 0 || one == 1);
+    };
+    double distance = SignedDistance(point, a, b);
+    if (std::abs(distance) <= kOnOutline) {
+      if (!is_edge(a.x, b.x) && !is_edge(a.y, b.y)) return 0;
+      distance = -SignedDistance({0.5, 0.5}, a, b);
+    }
+    return distance > 0 ? 1 : -1;
   }
+
   bool PassesBetweenEnds(Point from, Point to) const {
-    return SignedDistance(line_->shape[0], from, to) * SignedDistance(line_->shape[1], from, to) <=
-           0;
+    const auto [least, most] = std::minmax(
+        {SignedDistance(line_->shape[0], from, to), SignedDistance(line_->shape[1], from, to)});
+    return least <= kOnOutline && most >= -kOnOutline;
   }
 
   // As seen on the screen, whichever end of the line comes first.
-  const char* Direction(bool to_right) const {
-    const double across = line_->shape[1].x - line_->shape[0].x;
+  const char* Direction(bool to_right, double aspect) const {
+    const double across = aspect * (line_->shape[1].x - line_->shape[0].x);
     const double down = line_->shape[1].y - line_->shape[0].y;
-    if (std::abs(across) >= std::abs(down)) return to_right == (across > 0) ? "down" : "up";
+    if (std::abs(across) + kOnOutline >= std::abs(down))
+      return to_right == (across > 0) ? "down" : "up";
     return to_right == (down > 0) ? "left" : "right";
   }
 
@@ -168,8 +196,7 @@ class Visits {
     labels_.Add(now.seen);
     const Point at = PointOf(now.seen.box, zone_->anchor);
     if (!IsInside(at, zone_->shape)) {
-      is_visiting_ &=
-          DistanceToOutline(at, zone_->shape) < zone_->margin * std::sqrt(Area(now.seen.box));
+      is_visiting_ = is_visiting_ && IsWithinMargin(at, now);
       return;
     }
     if (!std::exchange(is_visiting_, true))
@@ -194,6 +221,14 @@ class Visits {
     Sighting best;
   };
 
+  bool IsWithinMargin(Point at, const Sighting& sighting) const {
+    const double aspect = zone_->AspectOf(sighting);
+    Shape zone = zone_->shape;
+    for (Point& corner : zone) corner.x *= aspect;
+    return DistanceToOutline({aspect * at.x, at.y}, zone) <
+           zone_->margin * std::sqrt(aspect * Area(sighting.seen.box));
+  }
+
   std::shared_ptr<const Boundary> zone_;
   LabelVotes labels_;
   bool is_visiting_ = false;
@@ -202,14 +237,14 @@ class Visits {
 
 // The call's arguments are those of EventArgument, and then the shape and its options.
 template <typename State>
-Binding Events(ShapeKind kind, std::vector<Field> fields) {
+Binding Events(const Catalog& catalog, ShapeKind kind, std::vector<Field> fields) {
   fields.insert(fields.begin(), {"label", Type::Text()});
   fields.insert(fields.end(), {{"timestamp", Type::Timestamp()},
                                {"frame", Type::Image()},
                                Type::Detection().fields()[2],
                                {"score", Type::Double()}});
   const Type type = Type::List(Type::Struct(std::move(fields)));
-  return [=](CallSite site) -> absl::StatusOr<TermPtr> {
+  return [=, &catalog](CallSite site) -> absl::StatusOr<TermPtr> {
     ASSIGN_OR_RETURN(const TermPtr anchor, TakeAnchor(site));
     ASSIGN_OR_RETURN(const Value margin, TakeOption(site, "margin", Type::Double(), 0.25));
     if (!site.named.empty())
@@ -225,8 +260,8 @@ Binding Events(ShapeKind kind, std::vector<Field> fields) {
     if (!given->is_constant() || given->constant.IsNull(0))
       return QueryError("a line or a zone must be a constant here");
     ASSIGN_OR_RETURN(Shape shape, ShapeIn(given->constant, 0, kind));
-    const State empty(std::make_shared<Boundary>(
-        Boundary{std::move(shape), AnchorNamed(anchor->constant.Text(0)), margin.As<double>()}));
+    const State empty(std::make_shared<Boundary>(Boundary{
+        &catalog, std::move(shape), AnchorNamed(anchor->constant.Text(0)), margin.As<double>()}));
     site.args.insert(site.args.end(), {anchor, ConstantTerm(Type::Double(), margin)});
     return Aggregate(0, kAnyNumber, [&](const CallSite& checked) {
       return AggregateOf(type, checked.args, empty);
@@ -236,11 +271,11 @@ Binding Events(ShapeKind kind, std::vector<Field> fields) {
 
 }  // namespace
 
-void AddEvents(Registry& registry) {
-  registry["crossings of"] =
-      Events<Crossings>(ShapeKind::kLine, {{"direction", Type::Text()}, {"time", Type::Double()}});
+void AddEvents(const Catalog& catalog, Registry& registry) {
+  registry["crossings of"] = Events<Crossings>(
+      catalog, ShapeKind::kLine, {{"direction", Type::Text()}, {"time", Type::Double()}});
   registry["visits of"] = Events<Visits>(
-      ShapeKind::kPolygon,
+      catalog, ShapeKind::kPolygon,
       {{"time_window", Type::Window()}, {"time", Type::Double()}, {"duration", Type::Double()}});
 }
 

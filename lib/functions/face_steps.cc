@@ -38,7 +38,9 @@ std::vector<Face> UnpackFaces(const Column& found, std::size_t row) {
 absl::StatusOr<LoadedModel> LoadFaceDetector(const ModelPackage& package) {
   ASSIGN_OR_RETURN(const std::shared_ptr<const FaceDetector> detector, FaceDetector::Load(package));
   return RowByRow([detector](const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
-    ASSIGN_OR_RETURN(const std::vector<Face> faces, detector->Find(*input.frames[row]));
+    ASSIGN_OR_RETURN(const std::vector<Face> faces,
+                     input.arguments.size() > 1 ? detector->FindAtEveryScale(*input.frames[row])
+                                                : detector->Find(*input.frames[row]));
     return PackFaces(faces);
   });
 }

@@ -13,7 +13,7 @@
 namespace viva {
 
 // (image) -> VECTOR: kNumbersPerFace for each face, best first. DETECTIONS have no room for the
-// landmarks that the other steps align by.
+// landmarks that the other steps align by. Given a second argument, it looks at every scale.
 absl::StatusOr<LoadedModel> LoadFaceDetector(const ModelPackage& package);
 // (image, faces) -> VECTOR: the unit embedding of each face, end to end.
 absl::StatusOr<LoadedModel> LoadFaceRecognizer(const ModelPackage& package);

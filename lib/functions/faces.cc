@@ -16,6 +16,10 @@
 namespace viva {
 namespace {
 
+// The scalars whose first argument has faces, and whose second has their embeddings.
+constexpr const char* kNamedFaces = "named";
+constexpr const char* kEmbeddingOfFace = "face_embedding";
+
 enum DetectionField : std::uint8_t { kLabel, kScore, kBox };
 
 Column Labels(std::vector<std::uint32_t> codes, std::shared_ptr<const Dictionary> dictionary) {
@@ -174,13 +178,44 @@ absl::StatusOr<TermPtr> BindFaces(const ModelEntry& model, CallSite site,
   ASSIGN_OR_RETURN(const TermPtr embeddings, context.Call(recognizer, {args[0], found}));
   // The digest is an argument only so that the term's id follows the gallery.
   const TermPtr named = ScalarTerm(
-      "named", Type::Detections(),
+      kNamedFaces, Type::Detections(),
       {BoxesTerm(found), embeddings, ConstantTerm(Type::Double(), similarity.value_or(1)),
        ConstantTerm(Type::Text(), "gallery " + gallery->digest())},
       [gallery](std::span<const Column> columns, std::size_t size, Faults&) {
         return Named(*gallery, columns, size);
       });
   return MinScoreTerm(named, least);
+}
+
+absl::StatusOr<TermPtr> BindForRedaction(const Binding& binding, const CallSite& site) {
+  ASSIGN_OR_RETURN(const TermPtr term, binding(site));
+  if (!term->IsScalar("min_score") || !term->args[0]->IsScalar(kNamedFaces)) return term;
+  const TermPtr& named = term->args[0];
+  const TermPtr& found = named->args[0]->args[0];
+  if (found->kind != Term::Kind::kCall) return term;
+  Term thorough = *found;
+  thorough.args.insert(thorough.args.begin() + 1, ConstantTerm(Type::Text(), "every scale"));
+  const TermPtr all = MakeTerm(std::move(thorough));
+  return Rewrite(site.named.contains("min_score") ? term : named,
+                 [&](const TermPtr& part) { return part->id == found->id ? all : nullptr; });
+}
+
+TermPtr WithoutRecognition(const TermPtr& detections, bool is_anyone_enrolled) {
+  return Rewrite(detections, [&](const TermPtr& part) -> TermPtr {
+    if (part->IsScalar(kNamedFaces)) return part->args[0];
+    const bool ignores_labels =
+        part->IsScalar("min_score") || part->IsScalar("list_concat") || part->IsScalar("LIST ||");
+    return ignores_labels || !is_anyone_enrolled ? nullptr : part;
+  });
+}
+
+Terms FacesEmbeddedBy(const TermPtr& term) {
+  Terms faces;
+  Walk(term, [&](const TermPtr& part) {
+    if (part->IsScalar(kNamedFaces) || part->IsScalar(kEmbeddingOfFace))
+      faces.push_back(part->args[0]);
+  });
+  return CallsIn(faces);
 }
 
 absl::StatusOr<TermPtr> BindEmotions(const ModelEntry& model, CallSite site,
@@ -207,7 +242,7 @@ absl::StatusOr<TermPtr> BindFaceEmbedding(const CallSite& site, const ModelConte
   ASSIGN_OR_RETURN(const TermPtr embeddings, context.Call(recognizer, {args[0], found}));
   Terms parts = {found, embeddings};
   if (args[1]) parts.push_back(args[1]);
-  return ScalarTerm("face_embedding", Type::Vector(), std::move(parts),
+  return ScalarTerm(kEmbeddingOfFace, Type::Vector(), std::move(parts),
                     [least = detector.min_score.value_or(0)](std::span<const Column> columns,
                                                              std::size_t size, Faults&) {
                       return EmbeddingOf(columns, size, least);

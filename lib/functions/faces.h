@@ -20,6 +20,16 @@ inline constexpr std::string_view kFaceRecognition = "face_recognition";
 absl::StatusOr<TermPtr> BindFaces(const ModelEntry& model, CallSite site,
                                   const ModelContext& context);
 
+// What `binding` makes of a use within a redaction, where a missed face costs more than a false
+// one: faces are sought at every scale and, unless the use gives `min_score`, down to the floor.
+absl::StatusOr<TermPtr> BindForRedaction(const Binding& binding, const CallSite& site);
+
+// The same boxes with no face recognised, as far as they do not depend on who is who.
+TermPtr WithoutRecognition(const TermPtr& detections, bool is_anyone_enrolled);
+
+// If the term makes embeddings of faces, the calls that find those faces.
+Terms FacesEmbeddedBy(const TermPtr& term);
+
 // `name(image [, faces] [, min_score => x])`
 absl::StatusOr<TermPtr> BindEmotions(const ModelEntry& model, CallSite site,
                                      const ModelContext& context);

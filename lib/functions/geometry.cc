@@ -48,16 +48,19 @@ absl::StatusOr<Terms> BoxArguments(const CallSite& site, std::size_t count) {
 
 absl::StatusOr<TermPtr> BindArea(const CallSite& site) {
   ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 1));
-  const auto area = [](std::span<const Column> args, std::size_t row) {
-    return Area(BoxIn(args[0], row));
+  const auto area = [](std::span<const Column> args, std::size_t row) -> absl::StatusOr<double> {
+    ASSIGN_OR_RETURN(const Box box, BoxIn(args[0], row));
+    return Area(box);
   };
   return ScalarTerm("area", Type::Double(), std::move(boxes), OfBoxes(Type::Double(), area));
 }
 
 absl::StatusOr<TermPtr> BindIou(const CallSite& site) {
   ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 2));
-  const auto iou = [](std::span<const Column> args, std::size_t row) {
-    return Iou(BoxIn(args[0], row), BoxIn(args[1], row));
+  const auto iou = [](std::span<const Column> args, std::size_t row) -> absl::StatusOr<double> {
+    ASSIGN_OR_RETURN(const Box a, BoxIn(args[0], row));
+    ASSIGN_OR_RETURN(const Box b, BoxIn(args[1], row));
+    return Iou(a, b);
   };
   return ScalarTerm("iou", Type::Double(), std::move(boxes), OfBoxes(Type::Double(), iou));
 }
@@ -65,12 +68,14 @@ absl::StatusOr<TermPtr> BindIou(const CallSite& site) {
 absl::StatusOr<TermPtr> BindCenter(const CallSite& site) {
   ASSIGN_OR_RETURN(Terms boxes, BoxArguments(site, 1));
   const Type type = Type::Struct({{"x", Type::Double()}, {"y", Type::Double()}});
-  const auto centers = [type](std::span<const Column> args, std::size_t size, Faults&) {
+  const auto centers = [type](std::span<const Column> args, std::size_t size, Faults& faults) {
     ColumnBuilder points(type);
     for (std::size_t row = 0; row < size; ++row) {
-      const auto [x, y] = PointOf(BoxIn(args[0], row), {0.5, 0.5});
-      points.Append(args[0].IsNull(RowIn(args[0], row)) ? Value()
-                                                        : Value::Struct{.values = {x, y}});
+      const bool is_null = args[0].IsNull(RowIn(args[0], row));
+      const absl::StatusOr<Box> box = is_null ? Box() : BoxIn(args[0], row);
+      if (!box.ok()) faults.Set(row, box.status());
+      const auto [x, y] = PointOf(box.value_or(Box()), {0.5, 0.5});
+      points.Append(is_null || !box.ok() ? Value() : Value::Struct{.values = {x, y}});
     }
     return std::move(points).Finish();
   };
@@ -85,15 +90,14 @@ absl::StatusOr<TermPtr> BindInside(CallSite site) {
   const auto inside = [place = AnchorNamed(anchor->constant.Text(0))](
                           std::span<const Column> args, std::size_t row) -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const Shape zone, ShapeIn(args[1], row, ShapeKind::kPolygon));
-    return IsInside(PointOf(BoxIn(args[0], row), place), zone);
+    ASSIGN_OR_RETURN(const Box corners, BoxIn(args[0], row));
+    return IsInside(PointOf(corners, place), zone);
   };
   return ScalarTerm("inside", Type::Boolean(), {box, polygon, anchor},
                     OfBoxes(Type::Boolean(), inside));
 }
 
-}  // namespace
-
-absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function) {
+absl::StatusOr<TermPtr> AsBox(const TermPtr& given, std::string_view function) {
   if (given->type.kind() == Type::Kind::kDetection) return FieldTerm(given, 2);
   if (given->is_constant() && given->type.is_list() && given->constant.child(0).size() == 4) {
     const absl::StatusOr<Value> numbers = Conform(given->value(), Type::List(Type::Double()));
@@ -105,11 +109,26 @@ absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function) {
                     given->type.ToString(), IsDetections(given->type) ? "; unnest those" : "");
 }
 
-Box BoxIn(const Column& boxes, std::size_t row) {
+}  // namespace
+
+absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function) {
+  ASSIGN_OR_RETURN(const TermPtr box, AsBox(given, function));
+  if (box->is_constant() && !box->constant.IsNull(0))
+    RETURN_IF_ERROR(Prefixed(BoxIn(box->constant, 0).status(), function, ": "));
+  return box;
+}
+
+absl::StatusOr<Box> BoxIn(const Column& boxes, std::size_t row) {
   const auto corner = [&](std::size_t i) {
     return boxes.child(i).data().doubles[RowIn(boxes, row)];
   };
-  return {corner(0), corner(1), corner(2), corner(3)};
+  for (std::size_t i = 0; i < 4; ++i) {
+    if (!IsFraction(corner(i))) {
+      return QueryError("a box is given in fractions of the frame, from 0 to 1, but one corner is ",
+                        corner(i));
+    }
+  }
+  return Ordered({corner(0), corner(1), corner(2), corner(3)});
 }
 
 absl::StatusOr<TermPtr> ShapeOf(const TermPtr& given, ShapeKind kind) {
@@ -134,8 +153,7 @@ absl::StatusOr<Shape> ShapeIn(const Column& shapes, std::size_t row, ShapeKind k
     if (points.data().offsets[i + 1] != x + 2 || numbers.IsNull(x) || numbers.IsNull(x + 1))
       return QueryError("a point is [x, y], not ", points.Get(i).ToString());
     shape.push_back({numbers.data().doubles[x], numbers.data().doubles[x + 1]});
-    // As with boxes, a point that lies a whole frame out is in pixels.
-    if (!(std::abs(shape.back().x - 0.5) <= 1.5 && std::abs(shape.back().y - 0.5) <= 1.5))
+    if (!IsFraction(shape.back().x) || !IsFraction(shape.back().y))
       return QueryError("a point is in fractions of the frame, from 0 to 1, unlike ",
                         points.Get(i).ToString());
   }

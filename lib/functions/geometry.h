@@ -12,7 +12,8 @@ namespace viva {
 
 // A detection, its box, or a constant list of four numbers, as a struct of x1, y1, x2 and y2.
 absl::StatusOr<TermPtr> BoxOf(const TermPtr& given, std::string_view function);
-Box BoxIn(const Column& boxes, std::size_t row);
+// Its corners may come in either order. Fails for one in pixels.
+absl::StatusOr<Box> BoxIn(const Column& boxes, std::size_t row);
 
 enum class ShapeKind : std::uint8_t { kLine, kPolygon, kEither };
 

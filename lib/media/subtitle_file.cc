@@ -7,8 +7,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "core/status.h"
 #include "media/subtitles.h"
 #include "media/text_encoding.h"
@@ -37,7 +39,7 @@ int ReadFromText(void* text, std::uint8_t* buffer, int size) {
 }
 
 // No cues if the text is not in this format.
-Cues ParseAs(const char* format_name, std::string_view text) {
+Cues ParseAs(const char* format_name, std::string_view text, std::int64_t origin = 0) {
   const av::QuietLog log;
   auto* buffer = static_cast<std::uint8_t*>(av_malloc(kTextBufferBytes));
   const av::Ptr<AVIOContext> io = av::Own(
@@ -54,7 +56,8 @@ Cues ParseAs(const char* format_name, std::string_view text) {
   while (av_read_frame(opened, packets.emplace_back(av::Own(av_packet_alloc())).get()) >= 0) {
   }
   packets.pop_back();
-  return DecodeSubtitles(*format->streams[0]->codecpar, packets, format->streams[0]->time_base);
+  return DecodeSubtitles(*format->streams[0]->codecpar, packets, format->streams[0]->time_base,
+                         origin);
 }
 
 // In WebVTT every line with an arrow starts a cue. FFmpeg wants a blank line before it, and stops
@@ -72,9 +75,18 @@ std::string CuesOfWebVtt(std::string_view text) {
   return cues;
 }
 
+// In microseconds. An export is on the player's clock, and notes where that is not the picture's.
+std::int64_t FirstFrameNotedIn(std::string_view text) {
+  std::uint32_t milliseconds = 0;
+  const bool is_noted = absl::ConsumePrefix(&text, "WEBVTT\n\nNOTE first frame at ") &&
+                        absl::SimpleAtoi(text.substr(0, text.find(" ms")), &milliseconds);
+  return is_noted ? std::int64_t{1000} * milliseconds : 0;
+}
+
 // As with videos, content decides. SubRip has no header to go by.
 Cues Parse(std::string_view text) {
-  if (text.starts_with("WEBVTT")) return ParseAs("webvtt", CuesOfWebVtt(text));
+  if (text.starts_with("WEBVTT"))
+    return ParseAs("webvtt", CuesOfWebVtt(text), FirstFrameNotedIn(text));
   return ParseAs(absl::StrContains(text, "\nDialogue:") ? "ass" : "srt", text);
 }
 

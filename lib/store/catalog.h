@@ -151,6 +151,7 @@ struct Table {
 
   // Of an ordinary table, which has at least one field.
   std::vector<Field> fields;
+  std::string imported_from;   // The absolute path of the file that it was read from, if any.
   CowVector<RowChunk> chunks;  // By place.
 
   std::vector<HintEntry> hints;

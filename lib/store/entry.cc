@@ -6,6 +6,7 @@
 
 #include <set>
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/escaping.h"
 #include "core/status.h"
 #include "core/values.h"
 
@@ -101,10 +102,20 @@ Signature ReadSignature(const std::string& name, const Json& body) {
   return signature;
 }
 
+// JSON holds only UTF-8, which a path need not be, so other bytes go as C escapes.
+std::string ReadBytes(const std::string& escaped) {
+  std::string bytes;
+  if (!absl::CUnescape(escaped, &bytes)) throw std::runtime_error("a path is wrongly escaped");
+  return bytes;
+}
+
 Table ReadTable(const Entry& entry, const Json& body) {
   if (!body.contains("fields")) return {entry.id, entry.name, ReadOptional(body.at("fps"))};
   const Type row = ReadType(body["fields"]);
-  return {.id = entry.id, .name = entry.name, .fields = {row.fields().begin(), row.fields().end()}};
+  return {.id = entry.id,
+          .name = entry.name,
+          .fields = {row.fields().begin(), row.fields().end()},
+          .imported_from = ReadBytes(body.value("imported_from", ""))};
 }
 
 // Format 1 stored all the columns of a chunk under one digest, which is its entry's name.
@@ -177,8 +188,9 @@ absl::Status AddToTable(const Entry& entry, const Json& body, const VideoResolve
 }  // namespace
 
 Entry ToEntry(const Table& table) {
-  const Json body = table.holds_video() ? Json{{"fps", OrNull(table.fps)}}
-                                        : Json{{"fields", WriteType(Type::Struct(table.fields))}};
+  Json body = table.holds_video() ? Json{{"fps", OrNull(table.fps)}}
+                                  : Json{{"fields", WriteType(Type::Struct(table.fields))}};
+  if (!table.imported_from.empty()) body["imported_from"] = absl::CEscape(table.imported_from);
   return {table.id, "table", 0, table.name, body.dump()};
 }
 

@@ -11,6 +11,8 @@
 #include "absl/strings/str_split.h"
 #include "core/images.h"
 #include "core/names.h"
+#include "core/shapes.h"
+#include "vision/face.h"
 #include "vision/image_frame.h"
 #include "vision/opencv.h"
 #include "vision/overlays.h"
@@ -24,22 +26,26 @@ constexpr double kLongestSide = 8192;
 
 absl::Status TidyCrop(Numbers& box) {
   for (double& corner : box) {
-    // As with detections, a corner that lies a whole frame out is in pixels.
-    if (corner < -1 || corner > 2)
+    if (!IsFraction(corner))
       return QueryError("its corners are fractions of the image, from 0 to 1, but one is ", corner);
     corner = std::clamp(corner, 0.0, 1.0);
   }
-  if (box[0] >= box[2] || box[1] >= box[3]) box.clear();
+  const Box area = Ordered({box[0], box[1], box[2], box[3]});
+  box = Area(area) > 0 ? Numbers{area.x1, area.y1, area.x2, area.y2} : Numbers();
   return absl::OkStatus();
 }
 
-cv::Mat Crop(const cv::Mat& image, const Numbers& box) {
+cv::Rect CropOf(cv::Size size, const Numbers& box) {
   const auto range = [](double begin, double end, int pixels) {
     const int first = std::min<int>(std::lround(begin * pixels), pixels - 1);
     return cv::Range(first, std::max<int>(first + 1, std::lround(end * pixels)));
   };
-  return image(range(box[1], box[3], image.rows), range(box[0], box[2], image.cols));
+  const cv::Range x = range(box[0], box[2], size.width);
+  const cv::Range y = range(box[1], box[3], size.height);
+  return {x.start, y.start, x.size(), y.size()};
 }
+
+cv::Mat Crop(const cv::Mat& image, const Numbers& box) { return image(CropOf(image.size(), box)); }
 
 absl::Status TidyResize(Numbers& size) {
   const auto fits = [](double side) {
@@ -62,6 +68,14 @@ absl::Status TidyRotate(Numbers& degrees) {
   return absl::OkStatus();
 }
 
+cv::Size TurnedSize(cv::Size size, double degrees) {
+  if (std::fmod(degrees, 180) == 0) return size;
+  if (std::fmod(degrees, 90) == 0) return {size.height, size.width};
+  const double c = std::abs(std::cos(degrees * std::numbers::pi / 180));
+  const double s = std::abs(std::sin(degrees * std::numbers::pi / 180));
+  return {cvCeil(c * size.width + s * size.height), cvCeil(s * size.width + c * size.height)};
+}
+
 // Clockwise, onto a canvas that holds all of it.
 cv::Mat Rotate(const cv::Mat& image, const Numbers& degrees) {
   if (degrees[0] == 0) return image;
@@ -74,14 +88,13 @@ cv::Mat Rotate(const cv::Mat& image, const Numbers& degrees) {
   }
   const double c = std::cos(degrees[0] * std::numbers::pi / 180);
   const double s = std::sin(degrees[0] * std::numbers::pi / 180);
-  const double width = std::ceil(std::abs(c) * image.cols + std::abs(s) * image.rows);
-  const double height = std::ceil(std::abs(s) * image.cols + std::abs(c) * image.rows);
+  const auto [width, height] = TurnedSize(image.size(), degrees[0]);
   CV_Check(width, std::max(width, height) <= 2 * kLongestSide, "the turned image is too large");
   const double x = (image.cols - 1) / 2.0;
   const double y = (image.rows - 1) / 2.0;
-  const cv::Matx23d turn(c, -s, (width - 1) / 2 - c * x + s * y,  //
-                         s, c, (height - 1) / 2 - s * x - c * y);
-  cv::warpAffine(image, turned, turn, {static_cast<int>(width), static_cast<int>(height)});
+  const cv::Matx23d turn(c, -s, (width - 1) / 2.0 - c * x + s * y,  //
+                         s, c, (height - 1) / 2.0 - s * x - c * y);
+  cv::warpAffine(image, turned, turn, {width, height});
   return turned;
 }
 
@@ -105,8 +118,7 @@ absl::Status TidyGrid(Numbers& cells) {
 }
 
 absl::Status TidyDrawing(Numbers& points) {
-  const auto is_near = [](double place) { return place >= -1 && place <= 2; };
-  if (points.size() >= 4 && points.size() % 2 == 0 && std::ranges::all_of(points, is_near))
+  if (points.size() >= 4 && points.size() % 2 == 0 && std::ranges::all_of(points, IsFraction))
     return absl::OkStatus();
   return QueryError("it takes points in fractions of the image");
 }
@@ -136,7 +148,12 @@ absl::StatusOr<const Operation*> Check(std::string_view name, Numbers& numbers) 
   return operation;
 }
 
-absl::StatusOr<cv::Mat> Apply(const cv::Mat& image, std::string_view edit) {
+struct Edit {
+  const Operation* operation;
+  Numbers numbers;
+};
+
+absl::StatusOr<Edit> ReadEdit(std::string_view edit) {
   const std::vector<std::string_view> parts =
       absl::StrSplit(edit, absl::ByAnyChar("(,)"), absl::SkipEmpty());
   Numbers numbers;
@@ -145,7 +162,34 @@ absl::StatusOr<cv::Mat> Apply(const cv::Mat& image, std::string_view edit) {
   }
   ASSIGN_OR_RETURN(const Operation* operation, Check(parts.empty() ? "" : parts[0], numbers));
   if (numbers.empty()) return QueryError(edit, " leaves no pixel");
-  return operation->apply(image, numbers);
+  return Edit{operation, std::move(numbers)};
+}
+
+// Which part of a frame an edited image shows.
+struct Viewport {
+  std::string_view turned;  // The edits up to the last turn.
+  Box area;                 // In the image that those make.
+};
+
+absl::StatusOr<Viewport> ViewportOf(std::string_view edits, cv::Size size) {
+  Viewport view;
+  for (const std::string_view text : absl::StrSplit(edits, ' ', absl::SkipEmpty())) {
+    ASSIGN_OR_RETURN(const Edit edit, ReadEdit(text));
+    const Numbers& numbers = edit.numbers;
+    if (edit.operation->apply == Crop) {
+      const cv::Rect2d kept = CropOf(size, numbers);
+      const Point first = PointOf(view.area, {kept.x / size.width, kept.y / size.height});
+      const Point last = PointOf(view.area, {kept.br().x / size.width, kept.br().y / size.height});
+      view.area = {first.x, first.y, last.x, last.y};
+      size = kept.size();
+    } else if (edit.operation->apply == Resize) {
+      size = cv::Size2d(numbers[0], numbers[1]);
+    } else if (edit.operation->apply == Rotate && numbers[0] != 0) {
+      view = {edits.substr(0, text.end() - edits.begin())};
+      size = TurnedSize(size, numbers[0]);
+    }
+  }
+  return view;
 }
 
 // A frame's crops come one after the other, and a signal looks back at the frame that it just had.
@@ -178,13 +222,38 @@ absl::StatusOr<FramePtr> ApplyEdits(const FramePtr& frame, std::string_view edit
   ASSIGN_OR_RETURN(const Image source, PixelsOf(frame));
   return WithOpenCv([&]() -> absl::StatusOr<FramePtr> {
     cv::Mat image = MatOf(source);
-    for (const std::string_view edit : absl::StrSplit(*rest, ' ')) {
-      ASSIGN_OR_RETURN(image, Apply(image, edit));
+    for (const std::string_view text : absl::StrSplit(*rest, ' ')) {
+      ASSIGN_OR_RETURN(const Edit edit, ReadEdit(text));
+      image = edit.operation->apply(image, edit.numbers);
     }
     const Image edited = BlankImage({image.cols, image.rows});
     image.copyTo(MatOf(edited));
     return FrameOf(edited, std::string(edits));
   });
+}
+
+absl::StatusOr<std::vector<Detection>> MoveBoxes(std::vector<Detection> found, Size frame,
+                                                 std::string_view from, std::string_view to) {
+  ASSIGN_OR_RETURN(const Viewport source, ViewportOf(from, {frame.width, frame.height}));
+  ASSIGN_OR_RETURN(const Viewport target, ViewportOf(to, {frame.width, frame.height}));
+  if (source.turned != target.turned) {
+    return QueryError(
+        "the boxes and the image are not turned alike; select the image that they were found in, "
+        "or find them in one that is not cropped or turned");
+  }
+  const auto moved = [&](Point place) {
+    const auto [x, y] = PointOf(source.area, place);
+    const Box& area = target.area;
+    return Point{(x - area.x1) / (area.x2 - area.x1), (y - area.y1) / (area.y2 - area.y1)};
+  };
+  for (Detection& one : found) {
+    const Point first = moved({one.box.x1, one.box.y1});
+    const Point last = moved({one.box.x2, one.box.y2});
+    if (source.area != target.area) one.box = {first.x, first.y, last.x, last.y};
+    one.box = Clipped(Ordered(one.box));
+  }
+  std::erase_if(found, [](const Detection& one) { return Area(one.box) <= kOnOutline; });
+  return found;
 }
 
 }  // namespace viva

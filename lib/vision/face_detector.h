@@ -19,6 +19,9 @@ class FaceDetector {
 
   // The faces down to the package's floor, best first.
   virtual absl::StatusOr<std::vector<Face>> Find(const Frame& frame) const = 0;
+  // The same, but also those that are too small to be seen once the frame is shrunk to the
+  // package's size. Its cost grows with the frame's area.
+  virtual absl::StatusOr<std::vector<Face>> FindAtEveryScale(const Frame& frame) const = 0;
 };
 
 }  // namespace viva

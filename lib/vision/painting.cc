@@ -49,6 +49,7 @@ cv::Scalar ColourOf(std::string_view label) {
 
 void DrawLabel(cv::Mat& canvas, const Detection& found, double scale) {
   std::string text = ToUtf8(std::string_view(found.label).substr(0, kLongestLabel));
+  if (text.empty()) return;
   if (found.score < 1) absl::StrAppendFormat(&text, " %.2f", found.score);
   int below = 0;
   const cv::Size size = cv::getTextSize(text, cv::FONT_HERSHEY_SIMPLEX, scale, 1, &below);

@@ -13,7 +13,7 @@ namespace viva {
 // Leaves of each box, and a margin around it, only a few patches of colour. It works in place.
 absl::Status Blur(const Image& image, std::span<const Detection> found);
 
-// Draws each box with its label and score, in place. A label always has the same colour.
+// Draws each box with any label and its score, in place. A label always has the same colour.
 absl::Status Outline(const Image& image, std::span<const Detection> found);
 
 // The largest size of this shape within `bounds`.

@@ -94,10 +94,10 @@ Result Sql(Database& db, py::handle text, const py::iterable& parameters,
 }
 
 void ImportTable(Database& db, const std::string& name, const py::capsule& stream, bool replace,
-                 const py::object& progress) {
+                 const std::string& file, const py::object& progress) {
   auto* rows = stream.get_pointer<ArrowArrayStream>();
   RunEngine(progress, [&](const RunOptions& options) {
-    return db.ImportTable(name, rows, replace, options);
+    return db.ImportTable(name, rows, replace, options, file);
   });
 }
 

@@ -38,6 +38,37 @@ py::list Timelines(const Footage& footage, std::size_t most_videos) {
   return timelines;
 }
 
+py::list Boxes(const Footage& footage, std::size_t column, std::size_t begin, std::size_t end) {
+  py::list rows;
+  for (const auto& found : RunEngine(
+           py::none(), [&](const RunOptions&) { return footage.Boxes(column, begin, end); })) {
+    rows.append(ToPython(Value(found)));
+  }
+  return rows;
+}
+
+double PlayerOffset(const Footage& footage, const std::string& video) {
+  return RunEngine(py::none(), [&](const RunOptions&) { return footage.PlayerOffset(video); });
+}
+
+py::tuple Secrets(const Footage& footage, const std::vector<FrameRef>& frames,
+                  const py::list& given, const Look& look, const py::object& progress) {
+  const std::vector<Window> windows = ListOf<Window>(given);
+  const Footage::Secrets secrets = RunEngine(progress, [&](const RunOptions& options) {
+    return footage.SecretsOf(frames, windows, look, options);
+  });
+  const auto listed = [](const auto& texts) {
+    return ToPython(Value::List(texts.begin(), texts.end()));
+  };
+  return py::make_tuple(listed(secrets.names), listed(secrets.labels), listed(secrets.folders));
+}
+
+void CheckTargets(const Footage& footage, const std::vector<std::string>& names, bool are_exports) {
+  const std::vector<std::filesystem::path> paths(names.begin(), names.end());
+  RunEngine(py::none(),
+            [&](const RunOptions&) { return footage.CheckTargets(paths, are_exports); });
+}
+
 py::list Draw(const Footage& footage, const std::vector<std::pair<FrameRef, py::list>>& given,
               const Look& look, const py::object& progress) {
   std::vector<Footage::Still> stills;
@@ -68,6 +99,10 @@ void BindFootage(py::module_& module) {
       .def("has_places", &Footage::has_places)
       .def("locate", Locate)
       .def("timelines", Timelines)
+      .def("boxes", Boxes)
+      .def("player_offset", PlayerOffset)
+      .def("secrets", Secrets)
+      .def("check_targets", CheckTargets)
       .def("draw", Draw)
       .def("write_clip", WriteClip);
 }

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from viva._anonymizer import REDACTED
 from viva._engine import call, col
 from viva._errors import QueryError
 from viva._items import Items
 from viva._result import Result
-from viva._writers.media import image_name
-from viva._writers.names import Target, to_folder
+from viva._writers.media import image_names
+from viva._writers.names import Target, safe_name, to_file
 
 if TYPE_CHECKING:
     from ipywidgets import Widget
@@ -74,7 +75,7 @@ class Audit:
 
         Neither shows what the model said.
         """
-        file = to_folder(folder) / _FILE
+        file = to_file(self.sample._footage(), Path(folder, _FILE))
         if file.exists() and any(
             verdict not in (None, own)
             for verdict, own in zip(self._read(file), self.verdicts, strict=True)
@@ -85,7 +86,7 @@ class Audit:
         self.sample.to_images(folder, redact=redact)
         words = {True: "yes", False: "no", None: ""}
         with file.open("w", encoding="utf-8-sig", newline="") as out:
-            rows = zip(self._names(), map(words.get, self.verdicts), strict=True)
+            rows = zip(self._names(redact), map(words.get, self.verdicts), strict=True)
             csv.writer(out).writerows([("image", "verdict"), *rows])
         return file
 
@@ -120,8 +121,9 @@ class Audit:
         judged = sum(verdict is not None for verdict in self.verdicts)
         return f"<Audit: {judged} of {len(self.verdicts)} frames judged>"
 
-    def _names(self) -> list[str]:
-        return [image_name(x, len(self.sample), "jpg") for x in self.sample._footage().places()]
+    def _names(self, redact: Items = ()) -> list[str]:
+        footage = self.sample._footage(redact=redact)
+        return image_names(footage, footage.places(), "jpg")
 
     def _read(self, file: Path) -> list[bool | None]:
         from viva._csv import read_cells
@@ -134,9 +136,12 @@ class Audit:
         if not {"image", "verdict"} <= set(names):
             raise QueryError(f"{file} needs the columns image and verdict")
         verdicts: dict[str, bool | None] = dict.fromkeys(map(str.lower, self._names()))
+        by_place = {_place_in(name): name for name in verdicts}
         for line, cells in rows.items():
             row = dict(zip(names, map(str.lower, cells), strict=False))
             image, word = row.get("image", ""), row.get("verdict", "")
+            if safe_name(REDACTED) in image:
+                image = by_place.get(_place_in(image), image)
             if image not in verdicts:
                 raise QueryError(
                     f"line {line} of {file} names {image!r}, which is no frame of this audit"
@@ -149,3 +154,8 @@ class Audit:
                 )
             verdicts[image] = _VERDICTS[word]
         return list(verdicts.values())
+
+
+def _place_in(image: str) -> tuple[str, str]:
+    """The row and the frame in a file's name, which redaction leaves as they are."""
+    return image.partition("_")[0], image.rpartition("_")[2]

@@ -226,8 +226,10 @@ class Database:
 
         text_columns = (text,) if isinstance(text, str) else tuple(text)
         rows = read_table(source, CsvOptions(text_columns, dayfirst, decimal, encoding))
+        file = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else ""
         with progress_bar("row") as progress:
-            self._engine.import_table(name, rows.__arrow_c_stream__(), replace, progress)
+            stream = rows.__arrow_c_stream__()
+            self._engine.import_table(name, stream, replace, os.fsencode(file), progress)
 
     def sql(
         self,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from viva import _engine
+from viva._anonymizer import Anonymizer
 from viva._errors import QueryError
 from viva._items import Items, flatten
 from viva._progress import OnProgress, Report, progress_bar
@@ -44,7 +45,9 @@ class Footage:
         self._size = len(result)
         self._run = run
         outlined = [] if isinstance(boxes, bool) else flatten([boxes])
-        self._look = _engine.Look(boxes is True, outlined, flatten([redact]), max_side)
+        blurred = flatten([redact])
+        self._look = _engine.Look(boxes is True, outlined, blurred, max_side)
+        self.is_redacted = bool(blurred)
         self.has_places = self._engine.has_places()
 
     def places(self, most_rows: int | None = None) -> list[Place]:
@@ -58,6 +61,27 @@ class Footage:
 
     def timelines(self, most_videos: int) -> list[tuple[str, float, int, list[Window]]]:
         return self._engine.timelines(most_videos)
+
+    def boxes(self, column: int, most_rows: int | None = None) -> list[list[Detection]]:
+        """For each row, the column's detections that show in its image, in fractions of that."""
+        return self._engine.boxes(column, 0, self._size if most_rows is None else most_rows)
+
+    def player_offset(self, video: str) -> float:
+        """The seconds that a player's clock shows at the video's first frame."""
+        return self._engine.player_offset(os.fsencode(video))
+
+    def anonymizer(
+        self, frames: Iterable[_engine.FrameRef] = (), windows: Iterable[Window] = ()
+    ) -> Callable[[str], str]:
+        """Makes text fit to go out. It also hides the labels of what these frames have blurred."""
+        if not self.is_redacted:
+            return lambda text: text
+        arguments = list(frames), list(windows), self._look
+        return Anonymizer(*self._run(lambda bar: self._engine.secrets(*arguments, bar), None))
+
+    def check_targets(self, paths: Iterable[Path], are_exports: bool = False) -> None:
+        """Raises if writing one of them would change an input; see Footage::CheckTargets."""
+        self._engine.check_targets(list(map(os.fsencode, paths)), are_exports)
 
     def pictures(self, stills: list[Still]) -> Iterator["Image | None"]:
         """None for a frame that cannot be decoded."""

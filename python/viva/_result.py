@@ -150,7 +150,9 @@ class Result:
         """UTF-8 that spreadsheets open. Text that they would run as a formula gets a ' in front."""
         from viva._writers.tables import write_csv
 
-        with (file := to_file(path)).open("w", encoding="utf-8-sig", newline="") as out:
+        with (file := to_file(self._footage(), path)).open(
+            "w", encoding="utf-8-sig", newline=""
+        ) as out:
             write_csv(self.batches(), out)
         return file
 
@@ -158,7 +160,7 @@ class Result:
         """The columns of `to_arrow`, a batch at a time."""
         from viva._writers.tables import write_parquet
 
-        write_parquet(self.batches(), file := to_file(path))
+        write_parquet(self.batches(), file := to_file(self._footage(), path))
         return file
 
     def to_webvtt(self, path: Target) -> list[Path]:
@@ -173,8 +175,9 @@ class Result:
             and sql_type != "WINDOW"
             and not _holds_media(sql_type)
         ]
-        places = self._footage().places()
-        return write_webvtt(((x.window, [text[x.row] for text in texts]) for x in places), path)
+        footage = self._footage()
+        cues = [(x.window, [text[x.row] for text in texts]) for x in footage.places()]
+        return write_webvtt(footage, cues, path)
 
     def to_clips(
         self,
@@ -228,7 +231,10 @@ class Result:
         clip_seconds: float = 10,
         redact: Items = (),
     ) -> Path:
-        """One page that needs no other file: the query, and what a notebook shows of so many rows."""
+        """One page that needs no other file: the query, and what a notebook shows of so many rows.
+
+        With `redact`, it leaves out the query, people's names, folders and embeddings.
+        """
         from viva._display.results import ResultView, report
 
         if not self.columns or rows < 0 or not clip_seconds > 0:
@@ -236,7 +242,7 @@ class Result:
                 "a report takes a result with columns, rows from 0 and clip_seconds above 0"
             )
         page = report(ResultView(self, rows, clip_seconds, redact), title, self._sql())
-        (file := to_file(path)).write_text(page, encoding="utf-8")
+        (file := to_file(self._footage(), path)).write_text(page, encoding="utf-8")
         return file
 
     def to_training_set(
@@ -270,7 +276,7 @@ class Result:
             )
         footage = self._footage(False, redact, max_side)
         values = self._result.column(suitable[0])
-        return write_training_set(footage, values, folder, format, validation, seed)
+        return write_training_set(footage, suitable[0], values, folder, format, validation, seed)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._result.arrow_stream()

@@ -13,7 +13,9 @@ from viva._csv import read_csv
 from viva._csv_columns import CsvOptions
 from viva._errors import QueryError
 from viva._paths import local_path
+from viva._result import Result
 from viva._values import Box, Detection
+from viva._writers.tables import with_zones
 
 
 def read_table(source: Any, options: CsvOptions) -> pa.RecordBatchReader:
@@ -52,6 +54,8 @@ def _read_object(source: Any) -> pa.RecordBatchReader:
         return pa.table(arrays, names=list(map(str, frame.columns))).to_reader()
     if isinstance(source, Mapping):
         return pa.table({name: _plain_value(rows) for name, rows in source.items()}).to_reader()
+    if isinstance(source, Result):
+        return with_zones(source.batches())
     if hasattr(source, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(source)
     raise TypeError("it is no path, DataFrame, Arrow table or dict of lists")

@@ -260,3 +260,34 @@ def test_a_file_in_two_tables_is_the_first_one_s(db, clip, tmp_path):
     db.ingest("later", reel)
     with pytest.raises(viva.QueryError, match="is a video of later"):
         rows.to_reel(reel)
+
+
+def test_a_clip_lasts_as_long_as_a_window_that_ends_within_frames(counted, clip, tmp_path):
+    windows = [viva.Window(str(clip), 0.43, 0.61)] * 2
+    frames = frames_of(
+        reel := counted.sql("SELECT unnest(?)", [windows]).to_reel(tmp_path / "a.mp4")
+    )
+    assert [number_in(rgb) for _, rgb in frames] == [*range(10, 16)] * 2
+    assert [frames[1][0], frames[6][0], seconds_of(reel)] == pytest.approx(
+        [0.01, 0.18, 0.36], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM {}",
+        "SELECT frame, timestamp FROM {}",
+        "SELECT video, time FROM {}",
+        "WITH c AS (SELECT * FROM {}) SELECT frame, time FROM c",
+    ],
+)
+def test_a_crossing_is_exported_where_it_happens(db, clip, tmp_path, query):
+    def car(n: int) -> list[viva.Detection]:
+        return [viva.Detection("car", 0.6 + n / 400, (0.4, n / 200, 0.6, 0.202 + n / 200))]
+
+    db.ingest("t", clip, metadata={"recorded_at": "2024-07-01 12:00:00"})
+    db.register_function("car", car, version=1)
+    rows = db.sql(query.format("crossings(t, car(frame_number), [[0, 0.4], [1, 0.4]])"))
+    assert numbers_of(*rows.to_clips(tmp_path, pad=0.08)) == [*range(38, 43)]
+    assert "00:00:01.600 --> 00:00:01.640" in rows.to_webvtt(tmp_path)[0].read_text()

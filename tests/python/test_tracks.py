@@ -152,6 +152,62 @@ def test_visits_give_the_time_in_a_zone(db, blanks):
     assert sideways.select("direction").run().rows() == [("right",), ("left",)]
 
 
+@pytest.mark.parametrize(
+    ("line", "direction"),
+    [
+        # The frame is twice as wide as it is high, so these are 37 and 53 degrees from level.
+        ([[0.3, 0.2], [0.7, 0.8]], "down"),
+        ([[0.3, 0.8], [0.7, 0.2]], "down"),
+        ([[0.35, 0.1], [0.65, 0.9]], "left"),
+        ([[0, 1], [1, 1]], "down"),
+        ([[0.5, 0.5], [1, 0.5]], "down"),
+    ],
+)
+def test_a_line_means_what_it_seems_to_drawn_either_way(db, clip, line, direction):
+    with_scene(db, clip, lambda time: [standing_at(0.5, min(1, 0.2 + time / 4))])
+    query = "SELECT direction, time FROM crossings(t, seen, ?)"
+    forth, back = (db.sql(query, [ends]).rows() for ends in (line, line[::-1]))
+    assert forth == back and [row[0] for row in forth] == [direction]
+
+
+def test_a_box_is_the_same_from_any_corner(db, clip):
+    with_scene(db, clip, lambda time: [Detection("car", 0.9, (0.75, 1, 0.25, 0.5))])
+    for box in ("[0.25, 0.5, 0.75, 1]", "[0.75, 1, 0.25, 0.5]", "[0.25, 1, 0.75, 0.5]"):
+        query = f"SELECT area({box}), iou(seen[1], {box}), crop(frame, {box}) FROM t LIMIT 1"
+        [(area, iou, crop)] = db.sql(query)
+        assert (area, iou, crop.shape) == (0.25, 1, (48, 96, 3))
+
+
+def test_a_thousand_separate_boxes_keep_their_tracks(db, blanks):
+    def crowd(time):
+        return [
+            standing_at((i % 50 + 1 + time) / 52, (i // 50 + 1) / 52, str(i), size=0.015)
+            for i in random.Random(time).sample(range(1000), 1000)
+        ]
+
+    with_scene(db, blanks(1), crowd, fps=5)
+    pairs = "SELECT DISTINCT d.label, d.track_id FROM t, unnest(track(seen)) AS u(d)"
+    assert len(db.sql(pairs)) == 1000
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_boxes_in_a_heap_are_matched_as_scipy_matches_them(db, blanks, seed):
+    from scipy.optimize import linear_sum_assignment
+
+    corners = np.random.default_rng(seed).integers(0, 5000, (2, 30, 2)) / 10_000
+    with_scene(
+        db,
+        blanks(1),
+        lambda time: [Detection("x", 0.9, (*x, *(x + 0.2))) for x in corners[round(time * 2)]],
+        fps=2,
+    )
+    before, after = ([x.track_id for x in row] for (row,) in db.sql("SELECT track(seen) FROM t"))
+    shared = np.clip(0.2 - np.abs(corners[0][:, None] - corners[1]), 0, None).prod(axis=2)
+    gains = np.clip(shared / (0.08 - shared) - 0.1, 0, None)
+    best = gains[linear_sum_assignment(gains, maximize=True)].sum()
+    assert gains[np.equal.outer(before, after)].sum() == pytest.approx(best)
+
+
 def test_geometry_agrees_with_matplotlib_and_arithmetic(db):
     chance = random.Random(5)
     boxes = [
@@ -191,6 +247,10 @@ def test_a_preview_draws_lines_and_zones(db, bikes):
     ("sql", "words"),
     [
         ("SELECT * FROM crossings(t, seen, [[0, 200], [640, 200]])", "fractions of the frame"),
+        ("SELECT iou(seen[1], [40, 18, 120, 72]) FROM t", "fractions of the frame"),
+        ("SELECT area([40, 18, 120, 72])", "fractions of the frame"),
+        ("SELECT center([40, 18, 120, 72])", "fractions of the frame"),
+        ("SELECT inside([40, 18, 120, 72], [[0, 0], [1, 1], [0, 1]])", "fractions of the frame"),
         ("SELECT * FROM crossings(t, seen, [[0, 0], [0, 0]])", "must differ"),
         ("SELECT * FROM crossings(t, seen)", "detections, and a line"),
         ("SELECT * FROM crossings(t, time, [[0, 0], [1, 1]])", "cannot be applied to DOUBLE"),

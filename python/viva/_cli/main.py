@@ -13,6 +13,7 @@ from viva._cli.models import pull
 from viva._cli.printing import FORMATS, print_result
 from viva._cli.watch import watch
 from viva._progress import notify
+from viva._writers.names import to_file
 
 _EXIT_CODES = {
     viva.QueryError: 2,
@@ -85,7 +86,8 @@ def _sql(args: argparse.Namespace) -> None:
             result := db.sql(_read_script() if args.sql is None else args.sql), args.format
         )
         if args.receipt:
-            args.receipt.write_text(f"{result.receipt}\n", encoding="utf-8")
+            file = to_file(result._footage(), args.receipt)
+            file.write_text(f"{result.receipt}\n", encoding="utf-8")
 
 
 def _read_script() -> str:

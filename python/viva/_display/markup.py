@@ -2,7 +2,8 @@
 
 import base64
 import html
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 
 FAINT = "opacity:.65"
 SMALL = "font-size:12px"
@@ -47,6 +48,13 @@ def bar(stretches: Iterable[tuple[float, float]], width: str) -> Html:
     )
     track = "position:relative;display:inline-block;height:10px;background:rgba(128,128,128,.2)"
     return tag("div", fills, style=f"{track};width:{width}")
+
+
+def map_text(markup: Html, change: Callable[[str], str]) -> Html:
+    """Changes all that a reader can see as text: what lies between tags, and their titles."""
+    texts = re.compile(r'(?<=>)[^<]+|(?<= title=")[^"]+')
+    changed: str = texts.sub(lambda text: _escape(change(html.unescape(text[0]))), markup)
+    return Html(changed)
 
 
 def data_url(media_type: str, content: bytes) -> str:

@@ -1,17 +1,19 @@
 """A result as HTML. It decodes only the rows that it shows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from viva import _engine
 from viva._display import media
-from viva._display.markup import FAINT, SMALL, Content, Html, bar, output, table, tag
+from viva._display.markup import FAINT, SMALL, Content, Html, bar, map_text, output, table, tag
 from viva._display.words import clock, counted, describe, is_listing, worth_and_cost
-from viva._errors import MediaError
+from viva._errors import MediaError, QueryError
 from viva._footage import PLACE_COLUMNS, Place, detections_in, event_box
 from viva._items import Items
-from viva._values import Window
+from viva._values import Detection, Window
 
 if TYPE_CHECKING:
     from viva._result import Result
@@ -49,6 +51,16 @@ class ResultView:
         self._rows = result._result.rows(0, rows)
         self._clip_seconds = clip_seconds
         self._troubles: dict[str, None] = {}
+        self.is_redacted = self._plain.is_redacted
+
+    @cached_property
+    def anonymous(self) -> Callable[[str], str]:
+        """Makes text fit to stand beside the pictures."""
+        places = (self._guarded(self._places) or {}).values() if self.is_redacted else []
+        frames = [*(x.frame for x in places), *_frames_in(self._rows)]
+        windows = [self._played(x) for x in places if "WINDOW" in self._result.types]
+        whole = self._guarded(lambda: self._plain.anonymizer(frames, windows))
+        return whole or self._plain.anonymizer()
 
     def html(self) -> Html:
         if self._result.columns[:1] + self._result.columns[10:] == _EXPLORATION:
@@ -180,12 +192,26 @@ class ResultView:
         if place is None:
             return None
         if "WINDOW" in self._result.types and not place.frame.edits:
-            video, start, end = place.window
-            shown = Window(video, start, min(end, start + self._clip_seconds))
+            shown = self._played(place)
             return self._guarded(lambda: media.player(self._boxed, shown, place.frame))
-        own = detections_in(row) or event_box(dict(zip(self._result.columns, row, strict=True)))
-        footage = self._plain if own else self._boxed
+        event = event_box(dict(zip(self._result.columns, row, strict=True)))
+        own = [found for column in self._boxes for found in column[place.row]] or event
+        footage = self._plain if own or detections_in(row) else self._boxed
         return self._guarded(lambda: media.thumbnail(footage, place.frame, own, side))
+
+    def _played(self, place: Place) -> Window:
+        video, start, end = place.window
+        return Window(video, start, min(end, start + self._clip_seconds))
+
+    @cached_property
+    def _boxes(self) -> list[list[list[Detection]]]:
+        """By column and row. A column is left out if its boxes have no place in the pictures."""
+        columns = []
+        for i, sql_type in enumerate(self._result.types):
+            if "DETECTION" in sql_type:
+                with suppress(QueryError):
+                    columns.append(self._plain.boxes(i, len(self._rows)))
+        return columns
 
     def _table(self, places: dict[int, Place]) -> Html:
         names = self._result.columns
@@ -227,13 +253,21 @@ class ResultView:
             return [self._cell(x) for x in value[:_MOST_ELEMENTS]], more
         if value is None:
             return tag("span", "NULL", style=FAINT)
-        text = describe(value)
+        text = self.anonymous(describe(value))  # Before it is cut, perhaps within a name.
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
     def _footer(self, start: str) -> Content:
         worth = "" if is_listing(self._result.columns) else worth_and_cost(self._result)
         lines = [*self._troubles, f"{start} {worth}".strip()]
         return [tag("div", line, style=f"margin-top:8px;{SMALL};{FAINT}") for line in lines]
+
+
+def _frames_in(value: object) -> Iterator[_engine.FrameRef]:
+    if isinstance(value, _engine.FrameRef):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from _frames_in(part)
 
 
 def report(view: ResultView, title: str, sql: str | None) -> str:
@@ -245,7 +279,9 @@ def report(view: ResultView, title: str, sql: str | None) -> str:
         tag("meta", **{"http-equiv": "Content-Security-Policy", "content": policy}),
         tag("title", title),
     )
-    query = tag("pre", sql, style="white-space:pre-wrap") if sql else None
+    # A query may tell who was sought in ways that no search of its text would find.
+    query = tag("pre", sql, style="white-space:pre-wrap") if sql and not view.is_redacted else None
     style = "font-family:system-ui,sans-serif;margin:24px;color-scheme:light dark"
     body = tag("body", tag("h2", title), query, view.html(), style=style)
-    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
+    page = tag("html", head, body, lang="en")
+    return f"<!DOCTYPE html>\n{map_text(page, view.anonymous) if view.is_redacted else page}\n"

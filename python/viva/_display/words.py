@@ -1,6 +1,7 @@
 """Values and results as plain text."""
 
 from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,11 @@ def clock(time: float) -> str:
     return f"{large}:{hundredths / 100:05.2f}"
 
 
+def with_zone(value: object) -> object:
+    """A result's time that names no zone is in UTC, which a reader elsewhere must be told."""
+    return value.replace(tzinfo=UTC) if isinstance(value, datetime) and not value.tzinfo else value
+
+
 def describe(value: Any) -> str:
     """For a glance: numbers are rounded, a window names its file alone, and detections are counted."""
     match value:
@@ -50,7 +56,7 @@ def describe(value: Any) -> str:
             return f"{{{', '.join(f'{name}: {describe(x)}' for name, x in value.items())}}}"
         case np.ndarray():
             return f"<{counted(len(value), 'number')}>"
-    return str(value)
+    return str(with_zone(value))
 
 
 def worth_and_cost(result: "Result") -> str:

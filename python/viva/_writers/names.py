@@ -1,9 +1,11 @@
-"""File names that are made from users' text."""
+"""Where exports go, and file names that are made from users' text."""
 
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+
+from viva._footage import Footage
 
 type Target = str | os.PathLike[str]
 
@@ -15,9 +17,14 @@ def safe_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", text)[:_LONGEST].strip("_-") or "unnamed"
 
 
-def numbered(row: int, rows: int, video: str, ending: str) -> str:
-    """It sorts as the rows do."""
-    return f"{row + 1:0{max(3, len(str(rows)))}}_{safe_name(Path(video).stem)}_{ending}"
+def numbered(footage: Footage, parts: list[tuple[int, str, str]]) -> list[str]:
+    """A name for each row, video and ending. They sort as the rows do."""
+    anonymous = footage.anonymizer()
+    digits = max(3, len(str(parts[-1][0] + 1))) if parts else 0
+    return [
+        f"{row + 1:0{digits}}_{safe_name(anonymous(Path(video).stem))}_{ending}"
+        for row, video, ending in parts
+    ]
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -32,11 +39,17 @@ def distinct(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
-def to_folder(target: Target) -> Path:
-    (folder := Path(target).expanduser()).mkdir(parents=True, exist_ok=True)
-    return folder
+def to_files(
+    footage: Footage, folder: Target, names: Iterable[str], are_exports: bool = False
+) -> list[Path]:
+    """Makes the folder, unless one of these files in it is an input."""
+    folder = Path(folder).expanduser()
+    files = [folder / name for name in names]
+    footage.check_targets(files or [folder], are_exports)
+    folder.mkdir(parents=True, exist_ok=True)
+    return files
 
 
-def to_file(target: Target) -> Path:
-    to_folder((file := Path(target).expanduser()).parent)
-    return file
+def to_file(footage: Footage, target: Target) -> Path:
+    file = Path(target).expanduser()
+    return to_files(footage, file.parent, [file.name])[0]

@@ -22,8 +22,10 @@ def write_csv(batches: pa.RecordBatchReader, out: TextIO, header: bool = True) -
     writer = csv.writer(out, quoting=csv.QUOTE_STRINGS, lineterminator="\n")
     if header:
         writer.writerow(map(_inert, _flat(batches.schema.empty_table()).column_names))
-    for batch in batches:
-        writer.writerows(map(_cell, row) for row in _rows(_flat(pa.table(batch))))
+    for batch in with_zones(batches):
+        for row in _rows(_flat(pa.table(batch))):
+            # The csv module refuses a lone NULL, and readers skip an empty line.
+            writer.writerow([""] if row == (None,) else map(_cell, row))
 
 
 def write_json(batches: pa.RecordBatchReader, out: TextIO) -> None:
@@ -35,19 +37,37 @@ def write_json(batches: pa.RecordBatchReader, out: TextIO) -> None:
 
 def json_lines(batches: pa.RecordBatchReader) -> Iterator[str]:
     names = distinct(batches.schema.names)
-    for batch in batches:
+    for batch in with_zones(batches):
         yield from (_to_json(dict(zip(names, row, strict=True))) for row in _rows(batch))
 
 
 def write_parquet(batches: pa.RecordBatchReader, file: Path) -> None:
     from pyarrow import parquet
 
+    batches = with_zones(batches)
     names = distinct(batches.schema.names)
     schema = batches.schema.empty_table().rename_columns(names).schema
     # Given a name, Arrow would take one such as "s3://x" for a URL.
     with file.open("wb") as out, parquet.ParquetWriter(out, schema) as writer:
         for batch in batches:
             writer.write_batch(batch.rename_columns(names))
+
+
+def with_zones(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    """A result's times that name no zone are in UTC, which a reader elsewhere must be told."""
+    schema = pa.schema(map(_zoned, batches.schema))
+    return batches if schema == batches.schema else batches.cast(schema)
+
+
+def _zoned(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_zoned, kind))
+    elif pa.types.is_list(kind):
+        kind = pa.list_(_zoned(kind.value_field))
+    elif pa.types.is_timestamp(kind):
+        kind = pa.timestamp(kind.unit, kind.tz or "UTC")
+    return field.with_type(kind)
 
 
 def _flat(table: pa.Table) -> pa.Table:

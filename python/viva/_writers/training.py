@@ -1,9 +1,10 @@
 """Training sets."""
 
 import json
-import random
+import math
+import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Any
 from viva._errors import QueryError
 from viva._footage import Footage, Place, detections_in
 from viva._values import Detection
-from viva._writers.media import image_name, save_picture
-from viva._writers.names import Target, distinct, safe_name, to_folder
+from viva._writers.media import image_names, save_picture
+from viva._writers.names import Target, distinct, safe_name, to_files
+from viva._writers.splits import check_classes, hold_out
 
 _PARTS = ("train", "val")
 _BOXES = ("DETECTIONS", "DETECTION", "TRACKED_DETECTIONS", "TRACKED_DETECTION")
@@ -26,24 +28,37 @@ class _Example:
     found: list[Detection] = field(default_factory=list)
     part: str = "train"
     name: str = ""
+    folder: str = ""  # Within its part, where each class has one.
 
 
 def write_training_set(
-    footage: Footage, labels: list[Any], target: Target, format: str, validation: float, seed: int
+    footage: Footage,
+    column: int,
+    labels: list[Any],
+    target: Target,
+    format: str,
+    validation: float,
+    seed: int,
 ) -> dict[str, int]:
-    """`labels` has a value for each row. Gives the number of images in each part."""
+    """`labels` are the column's values. Gives the number of images in each part."""
     if not 0 <= validation < 1:
         raise QueryError(f"validation is a share from 0 up to 1, not {validation}")
-    gather = _classified if format == "folders" else _annotated
-    examples = gather([(x, labels[x.row]) for x in footage.places() if labels[x.row] is not None])
+    places = [place for place in footage.places() if labels[place.row] is not None]
+    if format == "folders":
+        examples = _classified(footage, places, labels)
+    else:
+        examples = _annotated(footage, places, footage.boxes(column))
     if not examples:
         raise QueryError("no row has both a frame and a label")
-    held_out = _hold_out(Counter(x.place.window.video for x in examples), validation, seed)
+    folders = defaultdict(set)
     for example in examples:
-        example.part = _PARTS[example.place.window.video in held_out]
-        example.name = image_name(example.place, len(labels), "jpg")
+        folders[example.place.window.video].add(example.folder)
+    held_out = hold_out(Counter(x.place.window.video for x in examples), folders, validation, seed)
+    names = image_names(footage, [example.place for example in examples], "jpg")
+    for example, name in zip(examples, names, strict=True):
+        example.part, example.name = _PARTS[example.place.window.video in held_out], name
 
-    folder = to_folder(target)
+    to_files(footage, folder := Path(target).expanduser(), [])
     if any(folder.iterdir()):
         raise QueryError(f"{folder} is not empty, and an older split would mix with this one")
     classes = sorted({found.label for example in examples for found in example.found})
@@ -57,45 +72,31 @@ def write_training_set(
     return {part: sum(example.part == part for example in saved) for part in _PARTS}
 
 
-def _annotated(rows: list[tuple[Place, Any]]) -> list[_Example]:
+def _annotated(
+    footage: Footage, places: list[Place], boxes: list[list[Detection]]
+) -> list[_Example]:
     """Rows of one image, as unnest gives them, become one example."""
+    anonymous = footage.anonymizer()
     images: dict[tuple[str, int, str], _Example] = {}
-    for place, value in rows:
-        if "crop" in place.frame.edits or "rotate" in place.frame.edits:
-            raise QueryError(
-                "boxes lie in the whole frame, so select one that is not cropped or turned"
-            )
+    for place in places:
         key = place.window.video, place.frame.frame_number, place.frame.edits
         found = images.setdefault(key, _Example(place)).found
-        found += [x for x in detections_in([value]) if x not in found]
-    return list(images.values())
+        found += [Detection(anonymous(label), score, box) for label, score, box in boxes[place.row]]
+    return [_Example(x.place, list(dict.fromkeys(x.found))) for x in images.values()]
 
 
-def _classified(rows: list[tuple[Place, Any]]) -> list[_Example]:
-    def best(value: Any) -> list[Detection]:
+def _classified(footage: Footage, places: list[Place], labels: list[Any]) -> list[_Example]:
+    def best(value: Any) -> list[str]:
         if isinstance(value, list | Detection):
-            return sorted(detections_in([value]), key=lambda found: -found.score)[:1]
-        return [Detection(str(value))]
+            return [x.label for x in sorted(detections_in([value]), key=lambda x: -x.score)[:1]]
+        return [str(value)]
 
-    return [_Example(place, found) for place, value in rows if (found := best(value))]
-
-
-def _hold_out(images: Counter[str], share: float, seed: int) -> set[str]:
-    """Whole videos, whose images come near to that share of all."""
-    if share == 0:
-        return set()
-    if len(images) < 2:
-        raise QueryError(
-            "the split is by video, and these rows lie in one; add videos, or pass validation=0"
-        )
-    wanted = share * images.total()
-    videos = random.Random(seed).sample(sorted(images), len(images))
-    chosen: set[str] = set()
-    for video in videos:
-        if images[video] < 2 * wanted and len(chosen) < len(videos) - 1:
-            chosen.add(video)
-            wanted -= images[video]
-    return chosen or {min(videos, key=images.__getitem__)}
+    anonymous = footage.anonymizer()
+    rows = [(place, anonymous(label)) for place in places for label in best(labels[place.row])]
+    # A class that is fit for a folder's name keeps it, so that -1 does not take that of 1.
+    classes = sorted({label for _, label in rows}, key=lambda x: (safe_name(x) != x, x))
+    folders = dict(zip(classes, distinct(map(safe_name, classes)), strict=True))
+    return [_Example(place, folder=folders[label]) for place, label in rows]
 
 
 def _save(
@@ -104,8 +105,26 @@ def _save(
     """Gives those that it could save, each with its size."""
     pictures = footage.pictures([(example.place.frame, []) for example in examples])
     for example, picture, folder in zip(examples, pictures, folders, strict=True):
-        if save_picture(picture, example.place, to_folder(folder) / example.name) and picture:
+        if save_picture(picture, example.place, folder / example.name) and picture:
             yield example, picture.size
+
+
+def _rounded(
+    found: list[Detection], size: tuple[int, int], digits: int
+) -> Iterator[tuple[Detection, list[float]]]:
+    """Each with its left, top, width and height in an image of that size, if it keeps any area."""
+    for one in found:
+        left, top, right, bottom = (
+            round(corner * side, digits) for corner, side in zip(one.box, 2 * size, strict=True)
+        )
+        if left < right and top < bottom:
+            yield one, [left, top, _extent(left, right, digits), _extent(top, bottom, digits)]
+
+
+def _extent(start: float, end: float, digits: int) -> float:
+    """A trainer adds it to the start, and that sum must not pass the image's edge."""
+    short = round(end - start, digits)
+    return short if start + short <= math.ceil(end) else end - start
 
 
 def _write_coco(
@@ -120,15 +139,14 @@ def _write_coco(
             images.append(
                 {"id": image_id, "file_name": example.name, "width": width, "height": height}
             )
-            for label, score, (x1, y1, x2, y2) in example.found:
-                box = x1 * width, y1 * height, (x2 - x1) * width, (y2 - y1) * height
+            for (label, score, _), box in _rounded(example.found, (width, height), 2):
                 annotations.append(
                     {
                         "id": len(annotations) + 1,
                         "image_id": image_id,
                         "category_id": classes[label] + 1,
-                        "bbox": [round(x, 2) for x in box],
-                        "area": round(box[2] * box[3], 2),
+                        "bbox": box,
+                        "area": round(box[2] * box[3], 4),
                         "iscrowd": 0,
                         "score": score,
                     }
@@ -140,9 +158,9 @@ def _write_coco(
             "annotations": annotations,
             "categories": categories,
         }
-        (to_folder(folder / "annotations") / f"instances_{part}.json").write_text(
-            json.dumps(content)
-        )
+        for name in (part, "annotations"):
+            (folder / name).mkdir(exist_ok=True)
+        (folder / "annotations" / f"instances_{part}.json").write_text(json.dumps(content))
     return [example for example, _ in saved]
 
 
@@ -152,14 +170,21 @@ def _write_yolo(
     saved = [x for x, _ in _save(footage, examples, (folder / "images" / x.part for x in examples))]
     for example in saved:
         lines = [
-            f"{classes[label]} {(x1 + x2) / 2:.5f} {(y1 + y2) / 2:.5f} {x2 - x1:.5f} {y2 - y1:.5f}\n"
-            for label, _, (x1, y1, x2, y2) in example.found
+            f"{classes[label]} {x + width / 2:.6f} {y + height / 2:.6f} {width:.5f} {height:.5f}\n"
+            for (label, _, _), (x, y, width, height) in _rounded(example.found, (1, 1), 5)
         ]
-        file = to_folder(folder / "labels" / example.part) / example.name
-        file.with_suffix(".txt").write_text("".join(lines))
-    names = json.dumps(list(classes), ensure_ascii=False)  # JSON is YAML.
+        (labels := folder / "labels" / example.part).mkdir(parents=True, exist_ok=True)
+        (labels / example.name).with_suffix(".txt").write_text("".join(lines))
+    # JSON is YAML, once the characters that YAML forbids or takes for line ends are escaped.
+    names = re.sub(
+        r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]",
+        lambda odd: f"\\u{ord(odd[0]):04x}",
+        json.dumps(list(classes), ensure_ascii=False),
+    )
+    # Trainers insist on images to validate with.
+    val = "val" if any(example.part == "val" for example in saved) else "train"
     (folder / "data.yaml").write_text(
-        f"train: images/train\nval: images/val\nnames: {names}\n", "utf-8", "replace"
+        f"train: images/train\nval: images/{val}\nnames: {names}\n", "utf-8", "replace"
     )
     return saved
 
@@ -167,6 +192,7 @@ def _write_yolo(
 def _write_folders(
     footage: Footage, examples: list[_Example], classes: dict[str, int], folder: Path
 ) -> list[_Example]:
-    names = distinct(map(safe_name, classes))
-    folders = (folder / x.part / names[classes[x.found[0].label]] for x in examples)
-    return [example for example, _ in _save(footage, examples, folders)]
+    saved = [x for x, _ in _save(footage, examples, (folder / x.part / x.folder for x in examples))]
+    # A damaged frame may have been the only one of its class.
+    check_classes(*({x.folder for x in saved if x.part == part} for part in _PARTS))
+    return saved

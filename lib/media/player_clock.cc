@@ -1,0 +1,25 @@
+#include "media/player_clock.h"
+
+#include <algorithm>
+
+#include "core/status.h"
+#include "media/demuxer.h"
+
+namespace viva {
+
+absl::StatusOr<double> PlayerTimeOfFirstFrame(std::shared_ptr<const ByteSource> source,
+                                              const PacketIndex& index) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(std::move(source)));
+  const AVFormatContext& format = demuxer->format();
+  const std::int64_t shown =
+      index.timestamps.at(std::ranges::find(index.frames, 0) - index.frames.begin());
+  if (shown == AV_NOPTS_VALUE || format.start_time == AV_NOPTS_VALUE) return 0;
+  // What lies before zero is an encoder's delay, unless the clock is a broadcast's, which wraps.
+  const bool wraps = (format.iformat->flags & AVFMT_TS_DISCONT) != 0;
+  const std::int64_t start =
+      wraps ? format.start_time : std::max<std::int64_t>(format.start_time, 0);
+  const std::int64_t lead = av::Microseconds(shown, demuxer->stream().time_base) - start;
+  return std::max(0.0, static_cast<double>(lead) / AV_TIME_BASE);
+}
+
+}  // namespace viva
