@@ -1,4 +1,4 @@
-// Footage::CheckTargets. It opens no file, since closing one of SQLite's would drop its locks.
+// Footage::CheckTargets.
 
 #include <sys/stat.h>
 
@@ -95,7 +95,8 @@ absl::Status SpareInputs(const Catalog& catalog, Files& files, const Targets& ta
       if (IsUrl(video.source)) continue;
       RETURN_IF_ERROR(targets.Spare(video.source, "a video of " + table->name));
       if (are_exports && video.transcript == video.segment.transcript) continue;
-      for (const std::string& sidecar : sidecars.For(video.source))
+      for (const std::string& sidecar :
+           sidecars.For(video.source).value_or(std::vector<std::string>()))
         RETURN_IF_ERROR(targets.Spare(sidecar, "a subtitle file of " + video.source));
     }
   }
