@@ -227,7 +227,7 @@ class Query {
   Query Nearest(const Expr& example, std::int64_t count, const NearestOptions& options = {}) const {
     std::vector<Expr> args = {options.of.expr, example};
     if (options.exact) args.push_back(Lit(true).Named("exact"));
-    Node node = *OrderBy({Call("similarity", std::move(args)).Desc()}).Limit(count).node_;
+    Node node = *OrderBy({Call("system.similarity", std::move(args)).Desc()}).Limit(count).node_;
     node.is_nearest = true;
     return Query(std::move(node));
   }

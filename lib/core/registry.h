@@ -26,7 +26,16 @@ struct CallSite {
 // Checks a use and makes its term. That may be several, which is how a built-in is a macro.
 using Binding = std::function<absl::StatusOr<TermPtr>(const CallSite& site)>;
 
+// `system.len` is the built-in `len`, even where a user's function has taken that name. A registry
+// has an entry with this prefix only then.
+inline constexpr std::string_view kSystemPrefix = "system.";
+
 // Operators, scalars, aggregates, models and users' functions, by name.
 using Registry = NameMap<Binding>;
+
+// Adds a built-in to a registry that may hold users' functions, which keep their names.
+inline void AddBuiltin(Registry& registry, const std::string& name, Binding binding) {
+  registry[registry.contains(name) ? std::string(kSystemPrefix) + name : name] = std::move(binding);
+}
 
 }  // namespace viva

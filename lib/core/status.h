@@ -24,11 +24,21 @@ absl::Status Prefixed(const absl::Status& status, const auto&... parts) {
                      : absl::Status(status.code(), absl::StrCat(parts..., status.message()));
 }
 
+// Ends a statement from code that has no Status to return; see interrupt.h.
+struct Interrupted : std::exception {
+  explicit Interrupted(absl::Status reason) : status(std::move(reason)) {}
+  const char* what() const noexcept override { return "stopped"; }
+
+  absl::Status status;
+};
+
 // Runs code that may throw, such as a user's or a library's, and returns what it throws as `code`.
 template <typename Body>
 auto Catching(absl::StatusCode code, const Body& body) -> decltype(body()) {
   try {
     return body();
+  } catch (const Interrupted& interrupted) {
+    return interrupted.status;
   } catch (const std::exception& error) {
     return absl::Status(code, error.what());
   } catch (...) {

@@ -9,6 +9,9 @@
 #include "absl/strings/str_join.h"
 #include "core/digest.h"
 #include "core/images.h"
+#include "core/interrupt.h"
+#include "core/labels.h"
+#include "core/list_sizes.h"
 #include "core/status.h"
 
 namespace viva {
@@ -47,6 +50,23 @@ std::string Identify(const Term& term) {
   return hasher.Finish();
 }
 
+// Stands for a kernel that failed on constants, which may have taken it long.
+Kernel Failing(const Type& type, absl::Status reason) {
+  return [type, reason = std::move(reason)](std::span<const Column>, std::size_t size,
+                                            Faults& faults) {
+    for (std::size_t row = 0; row < size; ++row) faults.Set(row, reason);
+    return Column::Repeat(type, {}, size);
+  };
+}
+
+std::string ConstantToString(const Term& term) {
+  constexpr std::size_t kLongestShown = 10'000;
+  if (ElementsIn(term.constant, 0, 1) > kLongestShown) return "[...]";
+  if (term.type != Type::Text() || term.constant.IsNull(0)) return term.value().ToString();
+  const std::string_view text = term.constant.Text(0);
+  return absl::StrCat("'", text.size() > kLongestShown ? "..." : text, "'");
+}
+
 }  // namespace
 
 bool Term::reads_pixels() const {
@@ -55,6 +75,7 @@ bool Term::reads_pixels() const {
 }
 
 TermPtr MakeTerm(Term term) {
+  CheckInterrupt();
   // A call must see that its frame is a column, and that its edits are constant.
   if ((term.IsScalar(".frame") || term.IsScalar(".edits")) && term.args[0]->IsScalar(kEdited))
     return term.args[0]->args[term.name == ".edits"];
@@ -64,6 +85,7 @@ TermPtr MakeTerm(Term term) {
     Faults faults;
     const Column folded = term.kernel(constants, 1, faults);
     if (faults.empty()) term = {.type = term.type, .constant = folded};
+    if (faults.Has(0)) term.kernel = Failing(term.type, faults[0]);
   }
   term.depth = term.body ? term.body->depth + 1 : 1;
   term.node_count = term.body ? term.body->node_count + 1 : 1;
@@ -147,12 +169,13 @@ absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element
                                  absl::FunctionRef<absl::StatusOr<TermPtr>(const TermPtr&)> body) {
   static std::atomic<std::size_t> next_slot = kFirstElementSlot;
   const Field element{element_name, list->type.element()};
-  const TermPtr variable = InputTerm(next_slot++, element);
+  const std::shared_ptr<const LabelSet> labels = LabelsOf(*list);
+  const TermPtr variable = WithLabels(InputTerm(next_slot++, element), labels);
   ASSIGN_OR_RETURN(const TermPtr open, body(variable));
 
   Terms captured;
   const TermPtr closed = Rewrite(open, [&](const TermPtr& term) -> TermPtr {
-    if (term->id == variable->id) return InputTerm(0, element);
+    if (term->id == variable->id) return WithLabels(InputTerm(0, element), labels);
     if (term->is_constant()) return term;
     if (Contains(term, [&](const Term& part) { return part.id == variable->id; })) return nullptr;
     return InputTerm(1 + Intern(captured, term), {ToString(*term), term->type});
@@ -172,15 +195,17 @@ absl::StatusOr<TermPtr> EachTerm(const TermPtr& list, const std::string& element
 
 TermPtr Rewrite(const TermPtr& term, absl::FunctionRef<TermPtr(const TermPtr&)> replace) {
   if (TermPtr replacement = replace(term)) return replacement;
-  if (term->args.empty()) return term;
-  Term copy = *term;
-  for (TermPtr& arg : copy.args) {
+  Terms args = term->args;
+  for (TermPtr& arg : args) {
     const bool varied = !arg->is_constant();
     arg = Rewrite(arg, replace);
     // As a constant, it would pass for an argument that was left out.
-    if (copy.kind == TermKind::kCall && varied && arg->is_constant() && arg->constant.IsNull(0))
-      return ConstantTerm(copy.type, {});
+    if (term->kind == TermKind::kCall && varied && arg->is_constant() && arg->constant.IsNull(0))
+      return ConstantTerm(term->type, {});
   }
+  if (args == term->args) return term;
+  Term copy = *term;
+  copy.args = std::move(args);
   return MakeTerm(std::move(copy));
 }
 
@@ -211,6 +236,8 @@ Terms CallsIn(const Terms& terms) {
 }
 
 std::size_t Intern(Terms& terms, const TermPtr& term) {
+  constexpr std::size_t kLongSearch = 1000;
+  if (terms.size() > kLongSearch) CheckInterrupt();
   const std::size_t place = std::ranges::find(terms, term->id, &Term::id) - terms.begin();
   if (place == terms.size()) terms.push_back(term);
   return place;
@@ -218,14 +245,12 @@ std::size_t Intern(Terms& terms, const TermPtr& term) {
 
 std::string ToString(const Term& term) {
   if (term.kind == TermKind::kInput) return term.name;
+  CheckInterrupt();
   const auto is_hinted = [](const TermPtr& arg) {
     return Contains(arg, [](const Term& part) { return !part.inference.hints.empty(); });
   };
   if (!term.written.empty() && std::ranges::none_of(term.args, is_hinted)) return term.written;
-  if (term.is_constant()) {
-    const Value value = term.value();
-    return value.Is<std::string>() ? absl::StrCat("'", value.ToString(), "'") : value.ToString();
-  }
+  if (term.is_constant()) return ConstantToString(term);
   const auto write = [](std::string* out, const TermPtr& arg) { *out += ToString(*arg); };
   if (term.body) {
     return absl::StrCat(ToString(*term.body), " for ", term.name, " in ", ToString(*term.args[0]));

@@ -101,6 +101,7 @@ struct Inference {
   bool warns = true;               // Of an error in the second.
 };
 
+struct LabelSet;
 struct Term;
 using TermPtr = std::shared_ptr<const Term>;
 using Terms = std::vector<TermPtr>;
@@ -145,6 +146,8 @@ struct Term {
   Inference inference;
   // What it looks at in the detections that it is given, apart from those that it passes on.
   Detail reads = Detail::kAll;
+  // Set where labels enter a term: on a model's result, or on a column. See labels.h.
+  std::shared_ptr<const LabelSet> labels;
   // Whether its value takes a call. An input may be marked so; the rest is derived.
   bool costly = false;
 

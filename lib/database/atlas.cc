@@ -50,10 +50,10 @@ absl::StatusOr<const Video*> Atlas::VideoOf(const FrameRef& frame) const {
 }
 
 absl::StatusOr<const Timeline*> Atlas::TimelineOf(const Video& video) {
-  if (!timelines_.contains(video.segment.id)) {
-    ASSIGN_OR_RETURN(timelines_[video.segment.id], LoadTimeline(video, archive_));
+  if (!timelines_.contains(video.id)) {
+    ASSIGN_OR_RETURN(timelines_[video.id], LoadTimeline(video, archive_));
   }
-  return &timelines_.at(video.segment.id);
+  return &timelines_.at(video.id);
 }
 
 absl::StatusOr<Cut> Atlas::FramesOf(const Window& window) {

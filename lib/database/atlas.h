@@ -58,7 +58,7 @@ class Atlas {
   const std::shared_ptr<Store> store_;
   const Archive archive_;
   absl::flat_hash_map<std::string_view, const Video*> by_source_;
-  absl::node_hash_map<std::int64_t, Timeline> timelines_;  // By segment.
+  absl::node_hash_map<std::int64_t, Timeline> timelines_;  // By video.
 };
 
 }  // namespace viva

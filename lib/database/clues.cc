@@ -86,7 +86,7 @@ void AddClues(const Catalog& catalog, const Vocabulary& vocabulary, ResultCache&
     for (const VirtualColumn& column : table.columns) add(column.name, Col(column.name));
     for (const auto& [name, entry] : catalog.functions) add(name, Call(name, {Col("frame")}));
     for (const std::string_view name : kSignals)
-      add(std::string(name), Call(std::string(name), {Col("frame")}));
+      add(std::string(name), Call(absl::StrCat(kSystemPrefix, name), {Col("frame")}));
   }
 }
 

@@ -1,5 +1,6 @@
 #include "database/correction_catalog.h"
 
+#include "core/labels.h"
 #include "database/result_data.h"
 #include "functions/coercion.h"
 #include "functions/geometry.h"
@@ -58,6 +59,10 @@ absl::StatusOr<Correction> BindCorrection(const statement::Correct& correct, con
     return QueryError("FOR chooses among DETECTIONS, whose new value is then a label or NULL");
   ASSIGN_OR_RETURN(const TermPtr of, BindConstant(*correct.of, table, vocabulary));
   RETURN_IF_ERROR(ChooseDetections(of, correction));
+  if (correction.of_label) {
+    const TermPtr label = WithLabels(InputTerm(0, {"label", Type::Text()}), LabelsOf(*computed));
+    RETURN_IF_ERROR(At(CheckLabels({label, of}), NodeOf(*correct.of).position));
+  }
   return correction;
 }
 

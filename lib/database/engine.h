@@ -14,6 +14,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/interrupt.h"
 #include "core/status.h"
 #include "core/thread_pool.h"
 #include "database/function_catalog.h"
@@ -96,6 +97,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
     const Sqlite::Interruptible waits([&] { return session.monitor.Poll(); });
     const absl::Cleanup end = [&] { End(session, *parts); };
     return Catching(kQueryError, [&] {
+      const InterruptScope interruptible([&] { return session.monitor.Poll(); });
       Begin(session, *parts);
       return statement(session);
     });

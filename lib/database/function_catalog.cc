@@ -70,18 +70,18 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
       return BindModel(model, site, models);
     };
   }
+  Registry own;
   for (const ModelEntry& model : catalog.models) {
-    registry[model.name] = [models, &model](const CallSite& site) {
-      return BindModel(model, site, models);
-    };
+    (FindNamed(ModelBuiltins(), model.name) ? registry : own)[model.name] =
+        [models, &model](const CallSite& site) { return BindModel(model, site, models); };
   }
   // It turns to its model only where there are no subtitles.
   registry[std::string(kSentenceSegment)] = [models](const CallSite& site) {
     return BindSentenceSegment(site, models);
   };
   const auto add = [&](const std::string& name, std::shared_ptr<Function> function) {
-    registry.erase(name);  // So that it has this letter case.
-    registry[name] = [function = std::move(function)](const CallSite& site) {
+    own.erase(name);  // So that it has this letter case.
+    own[name] = [function = std::move(function)](const CallSite& site) {
       return BindCall(function, site);
     };
   };
@@ -94,6 +94,11 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
         (then != catalog.functions.end() &&
          then->second.signature.version == function->signature().version))
       add(function->signature().name, function);
+  }
+  for (auto& [name, binding] : own) {
+    auto built_in = registry.extract(name);
+    registry[name] = std::move(binding);
+    if (built_in) AddBuiltin(registry, built_in.key(), std::move(built_in.mapped()));
   }
   AddClassify(registry);
   AddSimilarity(std::move(models), registry);
@@ -190,12 +195,9 @@ absl::Status FunctionCatalog::Execute(const statement::CreateModel& create) {
   const std::string& name = create.model.text;
   const auto check_name = [&](const Catalog& catalog) -> absl::Status {
     RETURN_IF_ERROR(CheckFunctionName(name));
-    Registry builtins = Builtins();
-    AddWindows(catalog, builtins);
-    AddAudio(nullptr, builtins);
-    AddSignals(nullptr, builtins);
-    AddSimilarity(ModelsFor(catalog, Use::kCheckTypes), builtins);
-    if (builtins.contains(name) || catalog.functions.contains(name))
+    const bool is_for_models = FindNamed(ModelBuiltins(), name) || FindNamed(catalog.models, name);
+    if (catalog.functions.contains(name) ||
+        (!is_for_models && RegistryFor(catalog, Use::kCheckTypes, {}, {}).contains(name)))
       return QueryError("there is already a function ", name);
     if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");

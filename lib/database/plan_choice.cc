@@ -161,9 +161,12 @@ class Chooser {
     Vocabulary watching = VocabularyFor(Use::kCheckTypes);
     for (auto& [name, binding] : watching.registry) {
       if (!all.contains(name)) continue;
-      binding = [&, bind = binding](const CallSite& site) {
+      binding = [&, bind = binding](const CallSite& site) -> absl::StatusOr<TermPtr> {
         used[site.name] = all[site.name];
-        return bind(site);
+        ASSIGN_OR_RETURN(const TermPtr term, bind(site));
+        Term unchecked = *term;
+        unchecked.labels = nullptr;  // The model that is chosen may have others.
+        return MakeTerm(std::move(unchecked));
       };
     }
     RETURN_IF_ERROR(
@@ -195,9 +198,21 @@ class Chooser {
       }
       chosen_.models.push_back(models.front());
     }
+    for (AccuracyEntry& choice : chosen_.models) KeepUsable(choices.at(choice.function), choice);
     for (AccuracyEntry& choice : chosen_.models)
       RETURN_IF_ERROR(ChooseModel(choices.at(choice.function), choice));
     return absl::OkStatus();
+  }
+
+  // Leaves out the models that lack a label which the query names, unless all do.
+  void KeepUsable(std::vector<AccuracyEntry>& models, AccuracyEntry& choice) const {
+    std::vector<AccuracyEntry> usable;
+    for (const AccuracyEntry& model : models) {
+      choice = model;
+      if (PlanWith(HintNames(), Use::kCheckTypes).ok()) usable.push_back(model);
+    }
+    if (!usable.empty()) models = std::move(usable);
+    choice = models.front();
   }
 
   // `choice` is among those that plans are made with.

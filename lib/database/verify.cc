@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
 #include "core/times.h"
 #include "core/values.h"
 #include "database/plan_choice.h"
@@ -90,7 +91,8 @@ std::string_view WhyItMayVary(const Query& query, const QueryPlan& plan, bool ha
   Rewrite(query,
           {.expr =
                [&](const ExprNode& expr) {
-                 if (expr.kind == ExprNode::Kind::kCall && absl::EqualsIgnoreCase(expr.name, "now"))
+                 if (expr.kind == ExprNode::Kind::kCall &&
+                     absl::EqualsIgnoreCase(absl::StripPrefix(expr.name, kSystemPrefix), "now"))
                    reason = "it reads the clock";
                  return false;
                }})

@@ -6,6 +6,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "core/column_builder.h"
+#include "core/interrupt.h"
+#include "core/list_sizes.h"
+#include "core/status.h"
 #include "exec/join_table.h"
 #include "exec/tactics.h"
 
@@ -24,6 +27,30 @@ void AddFaults(const Faults& more, std::size_t size, const Rows* places, Faults&
   for (std::size_t i = 0; !more.empty() && i < size; ++i) {
     if (more.Has(i)) AddFault(more[i], places ? (*places)[i] : i, faults);
   }
+}
+
+// Lambdas within lambdas multiply the elements at each level. Past the first limit the rows are
+// taken a part at a time, and the query fails if it needs more than the second beyond those it was
+// given.
+constexpr std::size_t kLambdaElementsAtOnce = std::size_t{1} << 18;
+constexpr std::size_t kMostLambdaElements = std::size_t{1} << 25;
+
+absl::Status TooManyElements() {
+  return QueryError("a lambda goes over, or makes, more than 2^25 list elements at a time");
+}
+
+// The elements that a lambda goes over, and for each of them a copy of the other lists that it
+// reads.
+std::size_t ElementsRead(const Column& lists, std::span<const Column> captured) {
+  std::size_t count = lists.data().offsets.back();
+  for (const Column& column : captured) {
+    if (ElementsIn(column, 0, column.size()) == 0) continue;
+    for (std::size_t row = 0; row < lists.size(); ++row) {
+      count += (lists.data().offsets[row + 1] - lists.data().offsets[row]) *
+               ElementsIn(column, row, row + 1);
+    }
+  }
+  return count;
 }
 
 }  // namespace
@@ -52,8 +79,10 @@ Outcome Evaluator::Evaluate(const Term& term, const Rows& rows, Effort effort) c
       return {rows.size() == input_.size ? column : column.Take(rows)};
     }
     case Kind::kScalar: {
+      if (term.name == "coalesce") return Coalesce(term, rows, effort);
       Outcome out;
       const std::vector<Column> args = Arguments(term, rows, effort, out.faults);
+      CheckInterrupt();
       Faults own;
       out.values = term.kernel(args, rows.size(), own);
       AddFaults(own, rows.size(), nullptr, out.faults);
@@ -191,6 +220,30 @@ Outcome Evaluator::Case(const Term& term, const Rows& rows, Effort effort) const
   return out;
 }
 
+// Each argument sees only the rows where those before it are NULL.
+Outcome Evaluator::Coalesce(const Term& term, const Rows& rows, Effort effort) const {
+  Outcome out;
+  ColumnBuilder values(term.type);
+  Rows places;  // In `rows`, of each value.
+  Rows open = RowRange(0, rows.size());
+  for (const TermPtr& arg : term.args) {
+    if (open.empty()) break;
+    const Rows asked = std::exchange(open, {});
+    const Outcome outcome = Evaluate(*arg, Pick(rows, asked), effort);
+    AddFaults(outcome.faults, asked.size(), &asked, out.faults);
+    const Column column = outcome.values.Broadcast(asked.size());
+    Rows found;
+    for (std::uint32_t i = 0; i < asked.size(); ++i) {
+      if (outcome.faults.Has(i)) continue;
+      column.IsNull(i) ? open.push_back(asked[i]) : found.push_back(i);
+    }
+    values.Append(column.Take(found));
+    std::ranges::copy(Pick(asked, found), std::back_inserter(places));
+  }
+  out.values = std::move(values).Finish().Spread(places, rows.size());
+  return out;
+}
+
 Outcome Evaluator::Call(const Term& term, const Rows& rows, Effort effort) const {
   Outcome out;
   std::vector<Column> args = Arguments(term, rows, effort, out.faults);
@@ -229,20 +282,45 @@ Outcome Evaluator::LookUp(const Term& term, const Rows& rows, Effort effort) con
 
 Outcome Evaluator::Each(const Term& term, const Rows& rows, Effort effort) const {
   Outcome out;
-  const std::vector<Column> args = Arguments(term, rows, effort, out.faults);
-  const Column lists = args[0].Broadcast(rows.size());
+  Batch args{rows.size(), Arguments(term, rows, effort, out.faults)};
+  for (Column& column : args.columns) column = column.Broadcast(rows.size());
+  const Outcome each = MapElements(term, args);
+  AddFaults(each.faults, rows.size(), nullptr, out.faults);
+  out.values = each.values;
+  return out;
+}
+
+Outcome Evaluator::MapElements(const Term& term, const Batch& args) const {
+  Outcome out;
+  const Column& lists = args.columns[0];
+  const std::span captured = std::span(args.columns).subspan(1);
+  const std::size_t count = ElementsRead(lists, captured);
+  const std::size_t most = kMostLambdaElements + ElementsIn(lists, 0, args.size);
+  if (args.size == 1 && count > most) throw Interrupted(TooManyElements());
+  if (args.size > 1 && count > kLambdaElementsAtOnce) {
+    ColumnBuilder values(term.type);
+    std::size_t made = 0;
+    for (const Rows& half : {RowRange(0, args.size / 2), RowRange(args.size / 2, args.size)}) {
+      const Outcome part = MapElements(term, args.Take(half));
+      made += ElementsIn(part.values, 0, half.size());
+      if (made > most) throw Interrupted(TooManyElements());
+      AddFaults(part.faults, half.size(), &half, out.faults);
+      values.Append(part.values);
+    }
+    out.values = std::move(values).Finish();
+    return out;
+  }
   const std::vector<std::uint32_t>& offsets = lists.data().offsets;
-  Rows parents = args.size() > 1 ? ParentsOf(lists) : Rows();
+  Rows parents = captured.empty() ? Rows() : ParentsOf(lists);
   Batch elements{offsets.back(), {lists.child(0)}};
-  for (const Column& captured : std::span(args).subspan(1))
-    elements.columns.push_back(captured.Take(parents));
+  for (const Column& column : captured) elements.columns.push_back(column.Take(parents));
 
   const Outcome each =
       Evaluator(elements, tables_).Evaluate(*term.body, RowRange(0, elements.size));
   if (!each.faults.empty()) parents = ParentsOf(lists);
   AddFaults(each.faults, elements.size, &parents, out.faults);
   out.values = Column({.type = term.type,
-                       .size = rows.size(),
+                       .size = args.size,
                        .valid = lists.data().valid,
                        .offsets = offsets,
                        .children = {each.values.Broadcast(elements.size)}});

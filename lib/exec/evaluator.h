@@ -84,9 +84,11 @@ class Evaluator {
   Outcome Junction(const Term& term, const Rows& rows, Effort effort, bool null_decides) const;
   Outcome Case(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Infer(const Term& term, const Rows& rows, Effort effort) const;  // In inference.cc.
+  Outcome Coalesce(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Call(const Term& term, const Rows& rows, Effort effort) const;
   Outcome LookUp(const Term& term, const Rows& rows, Effort effort) const;
   Outcome Each(const Term& term, const Rows& rows, Effort effort) const;
+  Outcome MapElements(const Term& term, const Batch& args) const;
 
   const Batch& input_;
   const JoinTables& tables_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 
+#include "core/interrupt.h"
 #include "core/overloaded.h"
 #include "core/status.h"
 #include "exec/allowance.h"
@@ -218,7 +219,12 @@ absl::Status HoldSides(const QueryPlan& plan, QueryContext& context) {
 }
 
 absl::Status Executing(QueryContext& context, absl::FunctionRef<absl::Status()> body) {
-  absl::Status status = Catching(kQueryError, body);
+  absl::Status status = Catching(kQueryError, [&] {
+    // A dry run also stops at its deadline, which only the context knows.
+    const InterruptScope scope(
+        [&] { return context.rehearsal ? context.Poll() : context.monitor.Poll(); });
+    return body();
+  });
   context.tables->abandoned = true;
   if (context.allowance && context.allowance->has_skipped() && !context.tally->promise())
     context.tally->Promise(PartialPromise());

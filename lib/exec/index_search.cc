@@ -75,9 +75,10 @@ class IndexSearch {
                                            : 0};
   }
 
-  // Returns how many of the frames the index has. It takes the others as found.
+  // Returns how many more of the index's vectors that allows: copies of a video share theirs. It
+  // takes the frames that the index lacks as found.
   double Allow(const HandleList& frames, const TableIndex::Reader& index) {
-    const std::size_t before = found_.size();
+    double fresh = 0;
     std::int64_t video = 0;
     std::vector<bool>* flags = nullptr;
     for (const std::int64_t frame : frames) {
@@ -86,10 +87,14 @@ class IndexSearch {
         flags = member == index.member_of.end() ? nullptr : &allowed_[member->second];
         if (flags) flags->resize(context_.catalog->FindVideo(video)->segment.frames);
       }
-      if (flags) (*flags)[FromHandle(frame).frame_number] = true;
-      if (!flags) found_.push_back(frame);
+      if (!flags) {
+        found_.push_back(frame);
+      } else if (!(*flags)[FromHandle(frame).frame_number]) {
+        (*flags)[FromHandle(frame).frame_number] = true;
+        ++fresh;
+      }
     }
-    return static_cast<double>(frames.size() - (found_.size() - before));
+    return fresh;
   }
 
   absl::Status Search(const VectorIndex& index, const VectorIndex::Filter& filter) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/interrupt.h"
 #include "core/status.h"
 #include "exec/operator.h"
 #include "exec/ordering.h"
@@ -46,15 +47,25 @@ JoinTable::JoinTable(Lookup lookup, Batch rows)
       std::erase_if(
           usable, [&](std::uint32_t i) { return rows_.columns[bound->column].IsNull(parents[i]); });
   }
-  Rows firsts;
-  const Rows groups = groups_.Assign(keys.Take(usable).columns, usable.size(), firsts);
+  Rows groups;
+  for (std::span<const std::uint32_t> rest = usable; !rest.empty();) {
+    CheckInterrupt();
+    const auto some = rest.first(std::min(rest.size(), 16 * kBatchRows));
+    Rows firsts;
+    const Rows own =
+        groups_.Assign(keys.Take(Rows(some.begin(), some.end())).columns, some.size(), firsts);
+    groups.insert(groups.end(), own.begin(), own.end());
+    rest = rest.subspan(some.size());
+  }
 
   starts_.resize(groups_.size() + 1);
   for (const std::uint32_t group : groups) ++starts_[group + 1];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   entries_.resize(usable.size());
   Rows next = starts_;
+  InterruptCounter check_interrupt;
   for (std::size_t i = 0; i < usable.size(); ++i) {
+    check_interrupt();
     Entry& entry = entries_[next[groups[i]]++];
     entry.row = parents[usable[i]];
     if (lookup_.at_most)
@@ -67,8 +78,11 @@ JoinTable::JoinTable(Lookup lookup, Batch rows)
        ++group) {
     const std::span entries(entries_.begin() + starts_[group],
                             entries_.begin() + starts_[group + 1]);
-    if (!std::ranges::is_sorted(entries, {}, &Entry::low))
-      std::ranges::stable_sort(entries, {}, &Entry::low);
+    const auto before = [&](const Entry& a, const Entry& b) {
+      check_interrupt();
+      return a.low < b.low;
+    };
+    if (!std::ranges::is_sorted(entries, before)) std::ranges::stable_sort(entries, before);
     SetReach(entries);
   }
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/interrupt.h"
+
 namespace viva {
 
 int CompareRows(const Batch& batch, std::span<const step::Sort::Key> keys, std::size_t a,
@@ -17,7 +19,9 @@ int CompareRows(const Batch& batch, std::span<const step::Sort::Key> keys, std::
 }
 
 Rows SortedRows(const Batch& batch, std::span<const step::Sort::Key> keys, std::size_t count) {
+  InterruptCounter check_interrupt;
   const auto before = [&](std::uint32_t a, std::uint32_t b) {
+    check_interrupt();
     const int order = CompareRows(batch, keys, a, b);
     return order == 0 ? a < b : order < 0;
   };

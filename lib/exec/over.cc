@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "core/column_builder.h"
+#include "core/interrupt.h"
 #include "core/status.h"
 #include "exec/operator.h"
 #include "exec/ordering.h"
@@ -67,8 +68,10 @@ class OverColumn {
   // The rows from `row` on that tie with it in the first `keys` keys.
   Span Ties(std::size_t row, std::size_t keys) const {
     std::size_t end = row + 1;
-    while (end < rows_.size && CompareRows(rows_, std::span(keys_).first(keys), row, end) == 0)
-      ++end;
+    InterruptCounter check_interrupt;
+    for (; end < rows_.size && CompareRows(rows_, std::span(keys_).first(keys), row, end) == 0;
+         ++end)
+      check_interrupt();
     return {row, end};
   }
 
@@ -132,11 +135,15 @@ class OverColumn {
       accumulator_ = term_.accumulator();
       added_ = {frame.begin, frame.begin};
     }
-    std::vector<Column> args;
-    for (const Column& arg : std::span(rows_.columns).first(over_.arguments))
-      args.push_back(arg.Slice(added_.end, frame.end));
-    accumulator_->Add(args, Rows(frame.end - added_.end), 1);
-    added_ = frame;
+    while (added_.end < frame.end) {
+      CheckInterrupt();
+      const std::size_t end = std::min(frame.end, added_.end + kBatchRows);
+      std::vector<Column> args;
+      for (const Column& arg : std::span(rows_.columns).first(over_.arguments))
+        args.push_back(arg.Slice(added_.end, end));
+      accumulator_->Add(args, Rows(end - added_.end), 1);
+      added_.end = end;
+    }
     return aggregated_ = accumulator_->Peek();
   }
 

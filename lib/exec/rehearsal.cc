@@ -121,7 +121,8 @@ class Rehearsal::Caster {
  private:
   static bool IsSimpleCondition(const Term& term) {
     return term.type == Type::Boolean() && !term.IsScalar("NOT") && term.kind != Kind::kAnd &&
-           term.kind != Kind::kOr && term.kind != Kind::kCase && term.kind != Kind::kInfer;
+           term.kind != Kind::kOr && term.kind != Kind::kCase && term.kind != Kind::kInfer &&
+           !term.IsScalar("coalesce");
   }
 
   std::shared_ptr<Function> UnderstudyFor(const Term& call) {

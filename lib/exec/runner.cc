@@ -14,6 +14,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/interrupt.h"
 #include "core/status.h"
 #include "core/stopwatch.h"
 #include "core/thread_pool.h"
@@ -151,6 +152,8 @@ class PoolRunner final : public Runner, public std::enable_shared_from_this<Pool
   void Launch(std::function<void()> work) {
     ++running_;
     pool_.Submit([self = shared_from_this(), work = std::move(work)] {
+      const InterruptScope scope(
+          [&] { return self->evaluation_->cancelled ? Stopped() : absl::OkStatus(); });
       work();
       // The query may have returned already, and with it gone its last commit.
       if (self->evaluation_->cancelled) self->evaluation_->store.results.Commit().IgnoreError();

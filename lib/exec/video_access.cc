@@ -157,11 +157,16 @@ absl::Status CheckUnchanged(const Video& video, const Archive& archive) {
 }
 
 absl::StatusOr<Timeline> LoadTimeline(const Video& video, const Archive& archive, Tally* tally) {
+  absl::StatusOr<Timeline> timeline;
   if (video.recording) {
     ASSIGN_OR_RETURN(const Fragments fragments, FragmentsOf(video, archive));
-    return Naming(video, JoinTimelines(fragments, video.segment));
+    timeline = Naming(video, JoinTimelines(fragments, video.segment));
+  } else {
+    timeline =
+        Load<Timeline>(video, archive, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
   }
-  return Load<Timeline>(video, archive, tally, &SegmentStore::Timeline, &PackedIndex::timeline);
+  if (timeline.ok()) timeline->samples_on_screen = video.samples_on_screen;
+  return timeline;
 }
 
 absl::StatusOr<PacketIndex> LoadPackets(const Video& video, const Archive& archive, Tally* tally) {

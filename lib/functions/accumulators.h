@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/column_builder.h"
+#include "core/interrupt.h"
 #include "core/registry.h"
 #include "core/status.h"
 
@@ -42,7 +43,9 @@ class Grouped final : public Accumulator {
   absl::StatusOr<Column> Emit(std::size_t count) override {
     states_.resize(std::max(count, states_.size()), empty_);
     ColumnBuilder out(type_);
+    InterruptCounter check_interrupt;
     for (const State& state : std::span(states_).first(count)) {
+      check_interrupt();
       ASSIGN_OR_RETURN(const Value value, state.Finish());
       out.Append(value);
     }

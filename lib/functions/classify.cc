@@ -78,10 +78,10 @@ absl::StatusOr<TermPtr> BindClassify(CallSite site, const Registry& models) {
 }  // namespace
 
 void AddClassify(Registry& registry) {
-  registry.try_emplace("classify",
-                       [models = std::make_shared<const Registry>(registry)](const CallSite& site) {
-                         return BindClassify(site, *models);
-                       });
+  AddBuiltin(registry, "classify",
+             [models = std::make_shared<const Registry>(registry)](const CallSite& site) {
+               return BindClassify(site, *models);
+             });
 }
 
 }  // namespace viva

@@ -6,12 +6,14 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "core/images.h"
+#include "core/labels.h"
 #include "core/status.h"
 #include "core/vectorized.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
 #include "functions/lists.h"
+#include "functions/shared_operands.h"
 
 namespace viva {
 namespace {
@@ -88,6 +90,7 @@ Binding Compares(unsigned accepted) {
   return OnAnyElement([accepted](const CallSite& site) -> absl::StatusOr<TermPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 2, 2));
     ASSIGN_OR_RETURN(Terms args, Comparable(site));
+    if (accepted == kEqual) RETURN_IF_ERROR(CheckLabels(args));
     return ScalarTerm(site.name, Type::Boolean(), std::move(args), Comparison(accepted));
   });
 }
@@ -132,18 +135,23 @@ Kernel Membership(std::span<const TermPtr> constants) {
       });
 }
 
+absl::StatusOr<TermPtr> BindEqualsAny(const CallSite& site) {
+  Terms tests;
+  for (const TermPtr& candidate : std::span(site.args).subspan(1)) {
+    ASSIGN_OR_RETURN(tests.emplace_back(), Apply("=", {site.args[0], candidate}));
+  }
+  return Apply("OR", tests);
+}
+
 absl::StatusOr<TermPtr> BindIn(const CallSite& site) {
   ASSIGN_OR_RETURN(Terms args, Comparable(site));
   const auto candidates = std::span(args).subspan(1);
   if (candidates.empty()) return ConstantTerm(Type::Boolean(), false);
   if (std::ranges::all_of(candidates, &Term::is_constant)) {
+    RETURN_IF_ERROR(CheckLabels(args));
     return ScalarTerm("IN", Type::Boolean(), args, Membership(candidates));
   }
-  Terms tests;
-  for (const TermPtr& candidate : candidates) {
-    ASSIGN_OR_RETURN(tests.emplace_back(), Apply("=", {args[0], candidate}));
-  }
-  return Apply("OR", tests);
+  return SharingOperands(BindEqualsAny)({site.name, args});
 }
 
 // `x IN ?` with a list for its parameter means the same as the list written out.
@@ -178,6 +186,7 @@ absl::StatusOr<TermPtr> BindIsNull(const CallSite& site) {
 absl::StatusOr<TermPtr> BindIsDistinctFrom(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, 2));
   ASSIGN_OR_RETURN(Terms both, Comparable(site));
+  RETURN_IF_ERROR(CheckLabels(both));
   return ScalarTerm(
       site.name, Type::Boolean(), std::move(both),
       [](std::span<const Column> args, std::size_t size, Faults& faults) {
@@ -252,6 +261,14 @@ Binding OnAnyElement(Binding test) {
   return [test = std::move(test)](const CallSite& site) { return BindOnAnyElement(test, site); };
 }
 
+Binding TestsText(Binding test) {
+  return [test = std::move(test)](const CallSite& site) -> absl::StatusOr<TermPtr> {
+    ASSIGN_OR_RETURN(TermPtr term, test(site));
+    RETURN_IF_ERROR(CheckSomeLabelPasses(*term));
+    return term;
+  };
+}
+
 void AddComparisons(Registry& registry) {
   registry["="] = BindEquals;
   registry["<"] = Compares(kLess);
@@ -263,7 +280,7 @@ void AddComparisons(Registry& registry) {
     ASSIGN_OR_RETURN(const TermPtr equal, Apply("=", site.args, site.zone));
     return Apply("NOT", {equal});
   };
-  registry["BETWEEN"] = OnAnyElement(BindBetween);
+  registry["BETWEEN"] = SharingOperands(OnAnyElement(BindBetween));
   registry["IN"] = BindInAnyForm;
   registry["IS NULL"] = BindIsNull;
   registry["IS DISTINCT FROM"] = BindIsDistinctFrom;

@@ -9,4 +9,7 @@ namespace viva {
 // that is compared with text is its label.
 Binding OnAnyElement(Binding test);
 
+// For a test of text against a pattern: on a model's label, one that no label passes is an error.
+Binding TestsText(Binding test);
+
 }  // namespace viva

@@ -4,6 +4,7 @@
 
 #include "core/corrections.h"
 #include "core/digest.h"
+#include "core/labels.h"
 #include "core/shapes.h"
 #include "core/status.h"
 #include "functions/builtins.h"
@@ -44,17 +45,20 @@ Value Relabel(const Correction& correction, const Value& detections) {
 class Amendments {
  public:
   Amendments(const Table& table, std::string_view column, std::shared_ptr<FrameClock> clock)
-      : clock_(std::move(clock)) {
+      : table_(table), clock_(std::move(clock)) {
     Hasher hasher;
     for (const Correction& correction : table.corrections) {
       if (!absl::EqualsIgnoreCase(correction.column, column)) continue;
       by_segment_[correction.segment].push_back(&correction);
       hasher.Add(correction.id);
+      AddLabels(correction.value);
     }
     digest_ = hasher.FinishHex().substr(0, 16);
   }
 
   const std::string& digest() const { return digest_; }
+  // Those that the corrections bring.
+  LabelSetPtr labels() const { return labels_; }
 
   // Whether any covers the row or, with `only_whole`, any that leaves nothing to the model.
   Column Cover(const Column& frames, bool only_whole, Faults& faults) const {
@@ -81,11 +85,24 @@ class Amendments {
   }
 
  private:
+  void AddLabels(const Value& value) {
+    if (value.Is<std::string>()) labels_->names.insert(value.As<std::string>());
+    if (value.Is<Detection>()) labels_->names.insert(value.As<Detection>().label);
+    if (!value.Is<Value::List>()) return;
+    for (const Value& element : value.As<Value::List>()) AddLabels(element);
+  }
+
+  // A frame may be of another table that has the same video.
+  bool HasAnyOf(const Video& video) const {
+    return by_segment_.contains(video.segment.id) &&
+           std::ranges::binary_search(table_.videos, video.id, {}, &Video::id);
+  }
+
   // Visits each row's corrections, oldest first.
   void ForEach(const Column& frames, Faults& faults,
                absl::FunctionRef<void(std::uint32_t, const Correction&)> visit) const {
     clock_->ForEachVideo(
-        frames, [&](const Video& video) { return by_segment_.contains(video.segment.id); }, faults,
+        frames, [&](const Video& video) { return HasAnyOf(video); }, faults,
         [&](const Video& video, const Rows& rows, std::span<const double> times) {
           for (const Correction* correction : by_segment_.at(video.segment.id)) {
             for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -100,7 +117,9 @@ class Amendments {
         });
   }
 
+  const Table& table_;
   std::shared_ptr<FrameClock> clock_;
+  std::shared_ptr<LabelSet> labels_ = std::make_shared<LabelSet>();
   absl::flat_hash_map<std::int64_t, std::vector<const Correction*>> by_segment_;
   std::string digest_;
 };
@@ -119,11 +138,12 @@ absl::StatusOr<TermPtr> Amended(const TermPtr& computed, const TermPtr& frame,
       const TermPtr if_needed,
       Apply("CASE", {cover("is replaced", true), ConstantTerm(computed->type, {}), computed}));
   const TermPtr amended = ScalarTerm(
-      "amended", computed->type, {frame, if_needed, digest},
+      std::string(kAmended), computed->type, {frame, if_needed, digest},
       [=](std::span<const Column> args, std::size_t size, Faults& faults) {
         return amendments->Amend(args[0].Broadcast(size), args[1].Broadcast(size), faults);
       });
-  return Apply("CASE", {cover(kIsCorrected, false), amended, computed});
+  const LabelSetPtr labels = UnionOf(LabelsOf(*computed), amendments->labels());
+  return Apply("CASE", {cover(kIsCorrected, false), WithLabels(amended, labels), computed});
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ class FrameClock {
   FrameClock(const Catalog& catalog, Load load);
 
   absl::StatusOr<std::shared_ptr<const Timeline>> TimelineOf(const Video& video) {
-    return timelines_.Get(video.segment.id, [&] { return load_(video); });
+    return timelines_.Get(video.id, [&] { return load_(video); });
   }
 
   // Visits each video that `frames` has rows of, if it is `wanted`.
@@ -38,7 +38,7 @@ class FrameClock {
  private:
   const Catalog& catalog_;
   const Load load_;
-  Recent<std::int64_t, Timeline> timelines_;  // By segment.
+  Recent<std::int64_t, Timeline> timelines_;  // By video.
 };
 
 }  // namespace viva

@@ -65,6 +65,7 @@ Kernel ByValue(const Type& type, std::function<absl::StatusOr<Value>(std::span<c
     ColumnBuilder out(type);
     std::vector<Value> values(args.size());
     for (std::size_t row = 0; row < size; ++row) {
+      CheckInterrupt();
       for (std::size_t i = 0; i < args.size(); ++i) values[i] = args[i].Get(RowIn(args[i], row));
       const absl::StatusOr<Value> result = f(values);
       if (!result.ok()) faults.Set(row, result.status());

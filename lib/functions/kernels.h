@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/column_builder.h"
+#include "core/interrupt.h"
 #include "core/term.h"
 #include "core/values.h"
 
@@ -118,6 +119,9 @@ class Output {
   Faults& faults_;
 };
 
+inline std::size_t TextSize(std::string_view text) { return text.size(); }
+std::size_t TextSize(const auto& /*other*/) { return 0; }
+
 // Applies `f` to each row where no argument is NULL. It may return a value, an optional for NULL,
 // or a StatusOr for a fault.
 template <typename... In, typename F>
@@ -126,7 +130,13 @@ Column MapRows(std::span<const Column> args, std::size_t size, Faults& faults, c
   [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
     [[maybe_unused]] const std::tuple<Operand<In>...> in{Operand<In>(args[kIndex])...};
     for (std::size_t row = 0; row < size; ++row) {
-      if (!out.IsNull(row)) out.Set(row, f(std::get<kIndex>(in)[row]...));
+      if (out.IsNull(row)) continue;
+      if constexpr ((std::is_same_v<In, std::string_view> || ...)) {
+        // The work on a text may grow with the square of its length.
+        constexpr std::size_t kLongText = 64;
+        if ((TextSize(std::get<kIndex>(in)[row]) + ...) > kLongText) CheckInterrupt();
+      }
+      out.Set(row, f(std::get<kIndex>(in)[row]...));
     }
   }(std::index_sequence_for<In...>());
   return std::move(out).Finish();

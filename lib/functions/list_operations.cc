@@ -7,6 +7,7 @@
 #include "functions/builtins.h"
 #include "functions/coercion.h"
 #include "functions/lists.h"
+#include "functions/shared_operands.h"
 
 namespace viva {
 namespace {
@@ -64,9 +65,11 @@ Binding Sorts(int sign) {
           Column::Data lists = args[0].Broadcast(size).data();
           Column& elements = lists.children[0];
           Rows order = RowRange(0, elements.size());
+          InterruptCounter check_interrupt;
           for (std::size_t row = 0; row < size; ++row) {
             std::stable_sort(order.begin() + lists.offsets[row],
                              order.begin() + lists.offsets[row + 1], [&](auto a, auto b) {
+                               check_interrupt();
                                return (elements.IsNull(a) || elements.IsNull(b) ? 1 : sign) *
                                           Compare(elements, a, elements, b) <
                                       0;
@@ -107,18 +110,14 @@ absl::StatusOr<TermPtr> BindListConcat(const CallSite& site) {
   ASSIGN_OR_RETURN(const Type type, Unify(lists, site.zone));
   if (type.kind() != Type::Kind::kList) return WrongTypes(site);
   const bool strict = site.name == "LIST ||";
-  return ScalarTerm(site.name, type, lists,
-                    ByValue(type, [strict](std::span<const Value> values) -> absl::StatusOr<Value> {
-                      if (strict && std::ranges::any_of(values, &Value::is_null)) return Value();
-                      Value::List all;
-                      for (const Value& list : values) {
-                        if (!list.is_null())
-                          std::ranges::copy(list.As<Value::List>(), std::back_inserter(all));
-                      }
-                      if (all.size() > std::size_t{1} << 20)
-                        return QueryError("a list grows past the limit of 2^20 elements");
-                      return all;
-                    }));
+  return ScalarTerm(site.name, type, lists, [=](Args args, std::size_t size, Faults& faults) {
+    const Column joined = MakeLists(type, args, size, faults, true);
+    const std::vector<std::uint8_t> valid =
+        strict ? AllValid(args, size) : std::vector<std::uint8_t>();
+    if (valid.empty()) return joined;
+    const Rows rows = RowsWhere(valid);
+    return joined.Take(rows).Spread(rows, size);
+  });
 }
 
 // It is FALSE, and not NULL, where no element matches and one is NULL.
@@ -181,7 +180,7 @@ void AddListOperations(Registry& registry) {
   registry["list_slice"] = OnList(3, BindSlice);
   // `||` is NULL if either list is, where list_concat takes that for an empty one.
   registry["list_concat"] = registry["LIST ||"] = BindListConcat;
-  registry["list_contains"] = OnList(2, BindContains);
+  registry["list_contains"] = OnList(2, SharingOperands(BindContains));
   for (const std::string aggregate : {"sum", "avg", "min", "max"})
     registry["list_" + aggregate] = Reduces(aggregate);
   registry["unnest"] = registry["FROM UNNEST"] = OnList(1, BindUnnest);

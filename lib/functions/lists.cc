@@ -5,12 +5,19 @@
 #include <memory>
 #include <numeric>
 
+#include "core/list_sizes.h"
 #include "core/status.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
 
 namespace viva {
 namespace {
+
+// A struct of two copies of a column doubles its type, which every term spells out.
+constexpr std::size_t kMostStructFields = 4000;
+constexpr std::size_t kMostListElements = std::size_t{1} << 20;
+
+absl::Status ListTooLong() { return QueryError("a list grows past the limit of 2^20 elements"); }
 
 Column Lengths(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
   const Column lists = args[0].Broadcast(size);
@@ -82,9 +89,16 @@ absl::StatusOr<TermPtr> BindListValue(const CallSite& site) {
   Terms elements = site.args;
   ASSIGN_OR_RETURN(const Type element, Unify(elements, site.zone));
   const Type type = Type::List(element);
-  return ScalarTerm("list_value", type, elements, ByValue(type, [](std::span<const Value> values) {
-                      return Value(Value::List(values.begin(), values.end()));
-                    }));
+  return ScalarTerm("list_value", type, elements,
+                    [type](std::span<const Column> args, std::size_t size, Faults& faults) {
+                      return MakeLists(type, args, size, faults, false);
+                    });
+}
+
+std::size_t FieldsWithin(const Type& type) {
+  std::size_t count = 0;
+  for (const Field& field : type.fields()) count += 1 + FieldsWithin(field.type);
+  return count;
 }
 
 // The arguments are names and values in turn.
@@ -92,6 +106,7 @@ absl::StatusOr<TermPtr> BindStruct(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 2, kAnyNumber));
   std::vector<Field> fields;
   Terms values;
+  std::size_t all_fields = 0;
   for (std::size_t i = 0; i < site.args.size(); i += 2) {
     if (i + 1 == site.args.size() || !site.args[i]->is_constant())
       return QueryError("write a struct as {'name': value}");
@@ -99,6 +114,9 @@ absl::StatusOr<TermPtr> BindStruct(const CallSite& site) {
     RETURN_IF_ERROR(CheckName("field", name));
     if (FindNamed(fields, name)) return QueryError("a struct has two fields called ", name);
     fields.push_back({name, values.emplace_back(site.args[i + 1])->type});
+    all_fields += 1 + FieldsWithin(fields.back().type);
+    if (all_fields > kMostStructFields)
+      return QueryError("a struct has over ", kMostStructFields, " fields, with those within them");
   }
   const Type type = Type::Struct(std::move(fields));
   return ScalarTerm("struct", type, values,
@@ -128,6 +146,33 @@ Column KeepElements(const Column& lists, std::span<const std::uint8_t> flags) {
                  .valid = lists.data().valid,
                  .offsets = CountBefore(lists, flags),
                  .children = {lists.child(0).Take(RowsWhere(flags))}});
+}
+
+Column MakeLists(const Type& type, std::span<const Column> args, std::size_t size, Faults& faults,
+                 bool flatten) {
+  constexpr std::size_t kLongList = 1000;
+  ColumnBuilder elements(type.element());
+  std::vector<std::uint32_t> offsets = {0};
+  InterruptCounter check_interrupt;
+  for (std::size_t row = 0; row < size; ++row) {
+    std::size_t count = flatten ? 0 : args.size();
+    for (const Column& arg : args) count += ElementsIn(arg, RowIn(arg, row), RowIn(arg, row) + 1);
+    if (count > kMostListElements) faults.Set(row, ListTooLong());
+    count > kLongList ? CheckInterrupt() : check_interrupt();
+    for (const Column& arg : faults.Has(row) ? std::span<const Column>() : args) {
+      const std::size_t own = RowIn(arg, row);
+      if (!flatten) {
+        elements.Append(arg, own, own + 1);
+      } else if (!arg.IsNull(own)) {
+        elements.Append(arg.child(0), arg.data().offsets[own], arg.data().offsets[own + 1]);
+      }
+    }
+    offsets.push_back(elements.size());
+  }
+  return Column({.type = type,
+                 .size = size,
+                 .offsets = std::move(offsets),
+                 .children = {std::move(elements).Finish()}});
 }
 
 void AddLists(Registry& registry) {

@@ -11,4 +11,10 @@ namespace viva {
 std::vector<std::uint32_t> CountBefore(const Column& lists, std::span<const std::uint8_t> flags);
 Column KeepElements(const Column& lists, std::span<const std::uint8_t> flags);
 
+// For each row, the list of the arguments or, with `flatten`, of their elements. A row fails if
+// that has too many elements, counting those of the lists within it: each level of a query can
+// double them.
+Column MakeLists(const Type& type, std::span<const Column> args, std::size_t size, Faults& faults,
+                 bool flatten);
+
 }  // namespace viva

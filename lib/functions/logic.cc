@@ -4,6 +4,7 @@
 #include "core/values.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/shared_operands.h"
 
 namespace viva {
 namespace {
@@ -56,8 +57,25 @@ absl::StatusOr<TermPtr> BindCase(const CallSite& site) {
       {.kind = Term::Kind::kCase, .type = type, .name = "case", .args = std::move(args)});
 }
 
+Column FirstNotNull(std::span<const Column> args, std::size_t size, Faults& /*faults*/) {
+  ColumnBuilder out(args[0].type());
+  for (std::size_t row = 0; row < size; ++row) {
+    const Column& first = *std::find_if(args.begin(), args.end() - 1, [&](const Column& arg) {
+      return !arg.IsNull(RowIn(arg, row));
+    });
+    out.Append(first, RowIn(first, row), RowIn(first, row) + 1);
+  }
+  return std::move(out).Finish();
+}
+
 absl::StatusOr<TermPtr> BindCoalesce(const CallSite& site) {
   RETURN_IF_ERROR(CheckArguments(site, 1, kAnyNumber));
+  if (std::ranges::any_of(site.args, IsTooLargeToRepeat)) {
+    Terms args = site.args;
+    ASSIGN_OR_RETURN(const Type type, Unify(args, site.zone));
+    // The evaluator knows it by this name, and computes an argument only where it is needed.
+    return ScalarTerm("coalesce", type, std::move(args), FirstNotNull);
+  }
   Terms branches;
   for (const TermPtr& arg : std::span(site.args).first(site.args.size() - 1)) {
     ASSIGN_OR_RETURN(const TermPtr is_null, Apply("IS NULL", {arg}));
@@ -112,7 +130,7 @@ void AddLogic(Registry& registry) {
     return BindCase(site);
   };
   registry["coalesce"] = registry["ifnull"] = BindCoalesce;
-  registry["nullif"] = BindNullIf;
+  registry["nullif"] = SharingOperands(BindNullIf);
   registry["least"] = ExtremeArgument(-1);
   registry["greatest"] = ExtremeArgument(1);
 }

@@ -33,6 +33,16 @@ std::vector<fs::path> FoldersFor(std::string_view source) {
   return folders;
 }
 
+std::vector<std::string> LabelsOfPackage(const ModelPackage& package) {
+  if (package.task == kEmbeddingTask) return {};
+  return std::visit(
+      [](const auto& settings) -> std::vector<std::string> {
+        if constexpr (requires { settings.labels; }) return settings.labels;
+        return {};
+      },
+      package.settings);
+}
+
 absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& folder) {
   ASSIGN_OR_RETURN(const ModelPackage package, ModelPackage::Open(folder, model.options));
   return ModelEntry{.source = model.source,
@@ -44,7 +54,8 @@ absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& fo
                     .min_score = package.min_score,
                     .reads_text = package.graphs.contains("text"),
                     .needs_cpu = package.needs_cpu,
-                    .options = model.options};
+                    .options = model.options,
+                    .labels = LabelsOfPackage(package)};
 }
 
 // A package's batch size is chosen for one core, and would leave most of a GPU idle.
@@ -193,6 +204,23 @@ absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
                        " is not the one that this database knows as ", model.name,
                        ". Restore it, or accept the new one with CREATE OR REPLACE MODEL ",
                        model.name, " FROM '", model.source, "'");
+}
+
+LabelSetPtr ModelLibrary::LabelsOf(const ModelEntry& model) {
+  const bool has_labels = model.task == kDetectionTask || model.task == kClassificationTask ||
+                          model.task == kEmotionTask;
+  if (!has_labels || model.source.empty()) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, is_new] = labels_.try_emplace(model.version + model.name);
+  if (!is_new) return entry->second;
+  std::vector<std::string> names = model.labels;
+  if (names.empty() && ModelPackage::ExistsAt(PackageFolder(model.source))) {
+    const auto package = ModelPackage::Open(PackageFolder(model.source), model.options);
+    if (package.ok() && package->version == model.version) names = LabelsOfPackage(*package);
+  }
+  if (!names.empty())
+    entry->second = std::make_shared<LabelSet>(LabelSet{model.name, {names.begin(), names.end()}});
+  return entry->second;
 }
 
 std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model,

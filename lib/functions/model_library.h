@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "core/function.h"
 #include "core/gpu.h"
+#include "core/labels.h"
 #include "store/catalog.h"
 #include "viva/options.h"
 
@@ -71,6 +72,9 @@ class ModelLibrary {
   // The package that has exactly this model's version.
   absl::StatusOr<ModelPackage> Find(const ModelEntry& model) const;
 
+  // Null if the model has none, or if neither its entry nor a package on disk lists them.
+  LabelSetPtr LabelsOf(const ModelEntry& model);
+
  private:
   absl::StatusOr<std::filesystem::path> Export(const ModelSource& model) const;
 
@@ -78,6 +82,7 @@ class ModelLibrary {
   Gpus gpus_;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_;
+  absl::flat_hash_map<std::string, LabelSetPtr> labels_;
 };
 
 // Where the package of a source lies, or else where an export would put it.

@@ -117,7 +117,8 @@ absl::StatusOr<TermPtr> ModelContext::Call(const ModelEntry& model, Terms args) 
 absl::StatusOr<TermPtr> BindModel(const ModelEntry& model, const CallSite& site,
                                   const ModelContext& context) {
   ASSIGN_OR_RETURN(const Task* task, TaskOf(model));
-  return task->bind(model, site, context);
+  ASSIGN_OR_RETURN(const TermPtr term, task->bind(model, site, context));
+  return WithLabels(term, context.library.LabelsOf(model));
 }
 
 absl::StatusOr<Terms> ModelArguments(const CallSite& site, const std::vector<Field>& parameters,

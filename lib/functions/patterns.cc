@@ -1,5 +1,8 @@
 #include <re2/re2.h>
 
+#include <future>
+#include <thread>
+
 #include "core/status.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
@@ -12,21 +15,46 @@ using Text = std::string_view;
 using Truth = absl::StatusOr<bool>;
 using Found = absl::StatusOr<std::string>;
 
-// Valid until this thread's next call. The pattern is nearly always that of the row before.
-absl::StatusOr<const RE2*> Compile(Text regex) {
-  thread_local std::optional<RE2> compiled;
-  if (!compiled || compiled->pattern() != regex) compiled.emplace(regex, RE2::Quiet);
+using Regex = std::shared_ptr<const RE2>;
+
+// The pattern is nearly always that of the row before.
+absl::StatusOr<Regex> Compile(Text regex) {
+  thread_local Regex compiled;
+  if (!compiled || compiled->pattern() != regex)
+    compiled = std::make_shared<const RE2>(regex, RE2::Quiet);
   if (!compiled->ok()) return QueryError("cannot use this pattern: ", compiled->error());
-  return &*compiled;
+  return compiled;
 }
 
-absl::StatusOr<const RE2*> Compile(Text regex, Text options, Text allowed = "cis") {
+absl::StatusOr<Regex> Compile(Text regex, Text options, Text allowed = "cis") {
   if (options.find_first_not_of(allowed) != Text::npos) {
     return QueryError("the options here are the letters of '", allowed, "', not '", options, "'");
   }
   if (options.empty()) return Compile(regex);
   return Compile(absl::StrCat(absl::StrContains(options, 'i') ? "(?i)" : "",
                               absl::StrContains(options, 's') ? "(?s)" : "", regex));
+}
+
+// Gives `search(text, regex)`, which goes over the text at most `passes` times. RE2 cannot be
+// interrupted, so a search that may take long gets a thread of its own, which a stop leaves behind.
+// `search` must therefore own what it captures.
+auto Search(Text text, const Regex& regex, std::size_t passes, auto search) {
+  constexpr double kMostStepsInPlace = 1e7;
+  if (static_cast<double>(text.size() * passes) * regex->ProgramSize() < kMostStepsInPlace)
+    return search(text, *regex);
+  std::packaged_task<decltype(search(text, *regex))()> task(
+      [text = std::string(text), regex, search] { return search(text, *regex); });
+  auto result = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
+    CheckInterrupt();
+  return result.get();
+}
+
+bool Matches(Text text, const Regex& regex, RE2::Anchor anchor) {
+  return Search(text, regex, 1, [anchor](Text whole, const RE2& compiled) {
+    return compiled.Match(whole, 0, whole.size(), anchor, nullptr, 0);
+  });
 }
 
 template <bool kAnyCase>
@@ -44,45 +72,52 @@ Truth Like(Text text, Text pattern, Text escape) {
       regex += pattern[i] == '_' ? "." : RE2::QuoteMeta(pattern.substr(i, 1));
     }
   }
-  ASSIGN_OR_RETURN(const RE2* compiled, Compile(regex));
-  return RE2::FullMatch(text, *compiled);
+  ASSIGN_OR_RETURN(const Regex compiled, Compile(regex));
+  return Matches(text, compiled, RE2::ANCHOR_BOTH);
 }
 
 template <bool kAnyCase>
 Binding Likes() {
-  return OnAnyElement(Overloads(
-      {[](Text text, Text pattern) { return Like<kAnyCase>(text, pattern, ""); }, Like<kAnyCase>}));
+  return OnAnyElement(TestsText(
+      Overloads({[](Text text, Text pattern) { return Like<kAnyCase>(text, pattern, ""); },
+                 Like<kAnyCase>})));
 }
 
 Binding Matches(RE2::Anchor anchor) {
   const auto matches = [anchor](Text text, Text regex, Text options) -> Truth {
-    ASSIGN_OR_RETURN(const RE2* compiled, Compile(regex, options));
-    return compiled->Match(text, 0, text.size(), anchor, nullptr, 0);
+    ASSIGN_OR_RETURN(const Regex compiled, Compile(regex, options));
+    return Matches(text, compiled, anchor);
   };
-  return OnAnyElement(
-      Overloads({[matches](Text text, Text regex) { return matches(text, regex, ""); }, matches}));
+  return OnAnyElement(TestsText(
+      Overloads({[matches](Text text, Text regex) { return matches(text, regex, ""); }, matches})));
 }
 
 Found Extract(Text text, Text regex, std::int64_t group) {
-  std::array<absl::string_view, 10> groups;
-  if (group < 0 || group >= std::ssize(groups))
-    return QueryError("a group's number must lie between 0 and 9");
-  ASSIGN_OR_RETURN(const RE2* compiled, Compile(regex));
-  const bool found = compiled->Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(),
+  constexpr int kGroups = 10;
+  if (group < 0 || group >= kGroups) return QueryError("a group's number must lie between 0 and 9");
+  ASSIGN_OR_RETURN(const Regex compiled, Compile(regex));
+  return Search(text, compiled, 1, [group](Text whole, const RE2& pattern) {
+    std::array<absl::string_view, kGroups> groups;
+    const bool found = pattern.Match(whole, 0, whole.size(), RE2::UNANCHORED, groups.data(),
                                      static_cast<int>(group) + 1);
-  return found ? std::string(groups[group]) : "";
+    return found ? std::string(groups[group]) : std::string();
+  });
 }
 
 Found ReplaceMatches(Text text, Text regex, Text replacement, Text options) {
-  ASSIGN_OR_RETURN(const RE2* compiled, Compile(regex, options, "cisg"));
+  ASSIGN_OR_RETURN(const Regex compiled, Compile(regex, options, "cisg"));
   RETURN_IF_ERROR(CheckTextSize((text.size() + 1) * (replacement.size() + 1)));
-  std::string replaced(text);
-  if (absl::StrContains(options, 'g')) {
-    RE2::GlobalReplace(&replaced, *compiled, replacement);
-  } else {
-    RE2::Replace(&replaced, *compiled, replacement);
-  }
-  return replaced;
+  const bool all = absl::StrContains(options, 'g');
+  return Search(text, compiled, all ? text.size() : 1,
+                [all, with = std::string(replacement)](Text whole, const RE2& pattern) {
+                  std::string replaced(whole);
+                  if (all) {
+                    RE2::GlobalReplace(&replaced, pattern, with);
+                  } else {
+                    RE2::Replace(&replaced, pattern, with);
+                  }
+                  return replaced;
+                });
 }
 
 }  // namespace

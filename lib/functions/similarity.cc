@@ -163,7 +163,7 @@ void AddSimilarity(ModelContext context, Registry& registry) {
     RETURN_IF_ERROR(CheckArguments(site, 1, 1));
     return VectorOf(site.args[0], *shared);
   };
-  registry.merge(added);
+  for (auto& [name, binding] : added) AddBuiltin(registry, name, std::move(binding));
 }
 
 }  // namespace viva

@@ -10,6 +10,7 @@
 #include "core/status.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/comparisons.h"
 
 namespace viva {
 namespace {
@@ -188,10 +189,11 @@ void AddText(Registry& registry) {
   }});
   registry["replace"] = Overloads({Replace});
   registry["contains"] =
-      Overloads({[](Text text, Text part) { return absl::StrContains(text, part); }});
+      TestsText(Overloads({[](Text text, Text part) { return absl::StrContains(text, part); }}));
   registry["starts_with"] =
-      Overloads({[](Text text, Text part) { return text.starts_with(part); }});
-  registry["ends_with"] = Overloads({[](Text text, Text part) { return text.ends_with(part); }});
+      TestsText(Overloads({[](Text text, Text part) { return text.starts_with(part); }}));
+  registry["ends_with"] =
+      TestsText(Overloads({[](Text text, Text part) { return text.ends_with(part); }}));
   registry["strpos"] = registry["instr"] = Overloads({[](Text text, Text part) {
     const std::size_t at = text.find(part);
     return at == Text::npos ? 0 : Length(text.substr(0, at)) + 1;

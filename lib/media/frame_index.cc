@@ -34,12 +34,18 @@ std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
 
 bool Timeline::IsSampled(std::size_t frame, double fps) const {
   fps = std::min(fps, 1e9);  // Which takes every frame, and cannot overflow.
-  // Matroska rounds times to milliseconds, and a frame rounded up was still on screen in time.
-  const double slack = std::min(0.5 * tick_num / tick_den, 0.0005);
-  const auto samples_before = [&](std::size_t edge) {
-    return std::max(0.0, std::ceil((Time(edge) - slack) * fps));
-  };
-  return samples_before(frame + 1) > samples_before(frame);
+  // Matroska rounds times to milliseconds, which must not move a frame into another period.
+  const double half_tick = 0.5 * tick_num / tick_den;
+  if (samples_on_screen) {
+    const auto samples_before = [&](std::size_t edge) {
+      return std::max(0.0, std::ceil((Time(edge) - std::min(half_tick, 0.0005)) * fps));
+    };
+    return samples_before(frame + 1) > samples_before(frame);
+  }
+  // A coarser clock counts frames, and has rounded nothing.
+  const double slack = (tick_num == 1 && tick_den >= 1000 ? half_tick : 0) + 1e-9;
+  const auto period = [&](std::size_t edge) { return std::floor((Time(edge) + slack) * fps); };
+  return frame == 0 || period(frame) > period(frame - 1) || period(frame + 1) > period(frame) + 1;
 }
 
 std::uint32_t Timeline::RowBefore(std::size_t frame, std::optional<double> fps) const {

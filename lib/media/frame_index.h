@@ -28,6 +28,9 @@ struct Timeline {
   // Of a recording, the frames that have been erased: from one up to another, in order. They keep
   // their numbers. It is not packed.
   std::vector<std::pair<std::int64_t, std::int64_t>> missing;
+  // Whether Sample gives the frames on screen at 0, 1 / fps, 2 / fps, ... seconds. A video that was
+  // stored in format 1 has its results for those. It is not packed.
+  bool samples_on_screen = false;
 
   std::size_t frames() const { return ticks.size() - 1; }
   // `frame` may be frames(), for the end.
@@ -36,7 +39,8 @@ struct Timeline {
   }
   // The first frame of the GOP after that of `frame`, or frames().
   std::int64_t EndOfGop(std::int64_t frame) const;
-  // The frames on screen at 0, 1 / fps, 2 / fps, ... seconds, each once.
+  // The first frame to start in each period of 1 / fps seconds, and any that is on screen for a
+  // whole period.
   std::vector<std::uint32_t> Sample(double fps) const;
   bool IsSampled(std::size_t frame, double fps) const;
   // The last frame before this one that a table of that rate has. The first is its own.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "absl/strings/strip.h"
 #include "core/corrections.h"
 #include "core/images.h"
 #include "core/values.h"
@@ -17,9 +19,6 @@ namespace viva {
 namespace {
 
 using ExprKind = ExprNode::Kind;
-
-// Conversions and expansions add levels to those that the user wrote.
-constexpr std::size_t kMaxTermDepth = std::size_t{3} * kMaxNesting;
 
 absl::Status TooLarge() {
   return QueryError("the query is too large: written out, it has over ", kMaxTermNodes, " parts");
@@ -51,6 +50,12 @@ bool HasCorrections(const Table& table, const VirtualColumn& column) {
   });
 }
 
+Scope ScopeOf(const Table& table) {
+  const Terms columns = ColumnsOf({.columns = StoredColumns(table)});
+  return {
+      {{table.name, &table, table.holds_video(), 0, columns.size()}}, columns, Lineage::Of(table)};
+}
+
 absl::StatusOr<TermPtr> BindLiteral(const Value& value, absl::TimeZone zone) {
   ASSIGN_OR_RETURN(const Type type, TypeOf(value));
   if (const auto* image = std::get_if<Image>(&value.variant());
@@ -68,7 +73,7 @@ absl::StatusOr<TermPtr> Binder::Bind(const Expr& expr) {
   const ExprNode& node = NodeOf(expr);
   if (++nodes_ > kMaxTermNodes) return TooLarge();
   absl::StatusOr<TermPtr> term = ++depth_ > kMaxTermDepth ? TooDeep() : BindNode(node);
-  if (term.ok() && (*term)->has_call && node.kind != ExprKind::kColumn)
+  if (term.ok() && (*term)->node_count <= kMaxTermNodes && node.kind != ExprKind::kColumn)
     term = AsCorrectedColumn(*term);
   --depth_;
   if (term.ok() && (*term)->node_count > kMaxTermNodes) term = TooLarge();
@@ -164,7 +169,9 @@ absl::StatusOr<TermPtr> Binder::BindColumn(const std::string& name, const Scope:
   if (!source) {
     ASSIGN_OR_RETURN(source, scope_.SourceOf(name));
   }
-  if (TermPtr column = scope_.FindStored(*source, name)) return column;
+  // A definition gets a copy, by which grouping tells its `duration` from the statement's.
+  if (const TermPtr column = scope_.FindStored(*source, name))
+    return defining_ ? std::make_shared<const Term>(*column) : column;
   const VirtualColumn* column = source->table ? FindNamed(source->table->columns, name) : nullptr;
   if (!column) {
     if (source == scope_.Scanned() && absl::EqualsIgnoreCase(name, kTimeWindow))
@@ -185,41 +192,97 @@ absl::StatusOr<TermPtr> Binder::Expand(const VirtualColumn& column, const Scope:
   const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
   absl::StatusOr<TermPtr> term =
       definition.ok() ? BindApart(*definition) : QueryError(definition.status().message());
-  if (term.ok() && HasCorrections(*source.table, column)) {
-    term = vocabulary_.Apply(
-        {std::string(kWithCorrections),
-         {*term, scope_.columns[source.begin + kFrameSlot],
-          ConstantTerm(Type::Text(), source.table->name), ConstantTerm(Type::Text(), column.name)}},
-        source.table);
-  }
+  if (term.ok() && !options_.is_literal && HasCorrections(*source.table, column))
+    term = WithCorrections(*term, scope_.columns[source.begin + kFrameSlot], *source.table, column);
   defining_ = outer;
   RETURN_IF_ERROR(outer ? term.status()
                         : Prefixed(term.status(), "in the definition of ", column.name, ": "));
   return expanded_[{&column, &source}] = ShownAs(*term, [&] { return column.name; });
 }
 
+absl::StatusOr<TermPtr> Binder::WithCorrections(const TermPtr& term, const TermPtr& frame,
+                                                const Table& table,
+                                                const VirtualColumn& column) const {
+  return vocabulary_.Apply({std::string(kWithCorrections),
+                            {term, frame, ConstantTerm(Type::Text(), table.name),
+                             ConstantTerm(Type::Text(), column.name)}},
+                           &table);
+}
+
 absl::StatusOr<TermPtr> Binder::AsCorrectedColumn(const TermPtr& term) {
-  if (options_.is_literal) return term;
-  if (!corrected_) {
-    corrected_.emplace();
-    for (const Scope::Source& source : scope_.sources) {
-      if (!source.table || source.table->corrections.empty()) continue;
-      Binder literal(vocabulary_, scope_, {.is_literal = true});
-      literal.defining_ = &source;
-      for (const VirtualColumn& column : source.table->columns) {
-        if (!HasCorrections(*source.table, column)) continue;
-        const absl::StatusOr<Expr> definition = ParseExpression(column.sql);
-        const absl::StatusOr<TermPtr> meaning =
-            definition.ok() ? literal.Bind(*definition) : definition.status();
-        if (meaning.ok()) corrected_->try_emplace((*meaning)->id, &column, &source);
-      }
+  const bool may_be_one =
+      !scope_.lineage.origins.empty() || (options_.corrected && !options_.corrected->empty());
+  if (options_.is_literal || !may_be_one || term->args.empty() || IsCorrectedValue(*term))
+    return term;
+  if (options_.outer && ReadsOuter(term) && !ReadsInner(term)) {
+    const TermPtr own = MoveSlots(term, [](std::size_t slot) { return slot - kOuterSlot; });
+    ASSIGN_OR_RETURN(const TermPtr corrected, options_.outer->AsCorrectedColumn(own));
+    return AsOuter(corrected);
+  }
+
+  // A row of a UNION ALL is from one of several reads, so each is a branch of one CASE.
+  Terms branches;
+  std::set<const Table*> matched;
+  const auto add = [&](const Table& table, const TermPtr& traced, const TermPtr& frame) {
+    const VirtualColumn* column = traced ? FindCorrected(table, traced) : nullptr;
+    if (!column) return absl::OkStatus();
+    matched.insert(&table);
+    const auto expansion = expanded_.find({column, defining_});
+    if (expansion != expanded_.end() && !expansion->second) return absl::OkStatus();
+    const absl::StatusOr<TermPtr> corrected = WithCorrections(term, frame, table, *column);
+    if (corrected.ok()) std::copy_n((*corrected)->args.begin(), 2, std::back_inserter(branches));
+    return corrected.status();
+  };
+  for (const Lineage::Origin& origin : scope_.lineage.origins)
+    RETURN_IF_ERROR(add(*origin.table, origin.Trace(term), scope_.columns[origin.frame]));
+  // A frame that came through an aggregate or a list still tells, row by row, whose it is.
+  if (const TermPtr frame = options_.corrected ? UntracedFrameIn(term) : nullptr) {
+    const TermPtr stored = InputTerm(kFrameSlot, {"frame", Type::Image()});
+    bool reads_more = false;
+    const TermPtr traced = Rewrite(WithoutCorrections(term), [&](const TermPtr& part) {
+      reads_more |= part->id != frame->id && part->kind == Term::Kind::kInput;
+      return part->id == frame->id ? stored : nullptr;
+    });
+    for (const Table* table : *options_.corrected) {
+      if (!reads_more && !matched.contains(table)) RETURN_IF_ERROR(add(*table, traced, frame));
     }
   }
-  const auto found = corrected_->find(term->id);
-  if (found == corrected_->end()) return term;
-  const auto [column, source] = found->second;
-  const auto expansion = expanded_.find({column, source});
-  return expansion != expanded_.end() && !expansion->second ? term : Expand(*column, *source);
+  if (branches.empty()) return term;
+  branches.push_back(term);
+  return vocabulary_.Apply({"CASE", std::move(branches)});
+}
+
+TermPtr Binder::UntracedFrameIn(const TermPtr& term) const {
+  TermPtr frame;
+  for (const TermPtr& call : term->has_call ? CallsIn({term}) : Terms()) {
+    const auto image = std::ranges::find(call->args, Type::Image(), &Term::type);
+    if (!frame && image != call->args.end()) frame = *image;
+  }
+  const auto is_stored_in = [&](const Scope::Source& source) {
+    return source.table && frame->kind == Term::Kind::kInput &&
+           frame->slot == source.begin + kFrameSlot;
+  };
+  return frame && std::ranges::none_of(scope_.sources, is_stored_in) ? frame : nullptr;
+}
+
+const VirtualColumn* Binder::FindCorrected(const Table& table, const TermPtr& definition) {
+  if (!definition->has_call) return nullptr;
+  const auto [entry, is_new] = corrected_.try_emplace(&table);
+  std::map<std::string, const VirtualColumn*>& columns = entry->second;
+  if (is_new) {
+    const Scope scope = ScopeOf(table);
+    Binder literal(vocabulary_, scope, {.is_literal = true});
+    for (const VirtualColumn& column : table.columns) {
+      if (!HasCorrections(table, column)) continue;
+      // A column that only names another has corrections of its own, which are not that one's.
+      const absl::StatusOr<Expr> written = ParseExpression(column.sql);
+      if (!written.ok() || NodeOf(*written).kind == ExprKind::kColumn) continue;
+      const absl::StatusOr<TermPtr> meaning = literal.BindColumn(column.name);
+      if (meaning.ok()) columns.try_emplace((*meaning)->id, &column);
+    }
+  }
+  const auto found = columns.find(definition->id);
+  return found == columns.end() ? nullptr : found->second;
 }
 
 absl::StatusOr<TermPtr> Binder::BindField(const ExprNode& node) {
@@ -302,31 +365,38 @@ absl::StatusOr<TermPtr> Binder::BindCall(const ExprNode& node, CallSite site) {
   if (IsOperator(node, "LAMBDA"))
     return QueryError("a lambda is the second argument of list_transform or list_filter");
   const bool is_time_window = absl::EqualsIgnoreCase(node.name, kTimeWindow);
-  if (!is_time_window && !vocabulary_.registry.contains(node.name))
-    return vocabulary_.Apply({node.name});
-  site.name = node.name;
+  const std::string_view name = absl::StripPrefix(node.name, kSystemPrefix);
+  if (!is_time_window && !vocabulary_.registry.contains(name)) return vocabulary_.Call({node.name});
+  site.name = name;
   site.distinct = node.distinct;
-  const bool counts_rows = absl::EqualsIgnoreCase(node.name, "count") && !node.distinct &&
+  const bool counts_rows = absl::EqualsIgnoreCase(name, "count") && !node.distinct &&
                            node.args.size() == 1 && NodeOf(node.args[0]).kind == ExprKind::kStar;
+  const bool is_built_in = counts_rows || name != node.name ||
+                           !vocabulary_.registry.contains(absl::StrCat(kSystemPrefix, name));
   for (const Expr& arg : counts_rows ? std::span<const Expr>() : node.args) {
     const bool is_lambda = IsOperator(NodeOf(arg), "LAMBDA") && site.args.size() == 1;
     site.has_lambda |= is_lambda;
-    const bool names_model = absl::EqualsIgnoreCase(node.name, "classify") &&
+    const bool names_model = is_built_in && absl::EqualsIgnoreCase(name, "classify") &&
                              site.args.size() == 2 && NodeOf(arg).kind == ExprKind::kColumn &&
                              vocabulary_.registry.contains(NodeOf(arg).name);
     ASSIGN_OR_RETURN(const TermPtr term, is_lambda
                                              ? BindLambda(NodeOf(arg), site.args[0])
                                              : Bind(names_model ? Lit(NodeOf(arg).name) : arg));
-    const std::string& name = NodeOf(arg).argument_name;
-    if (name.empty() || node.kind == ExprKind::kOperator) {
+    const std::string& parameter = NodeOf(arg).argument_name;
+    if (parameter.empty() || node.kind == ExprKind::kOperator) {
       if (!site.named.empty()) return QueryError("arguments without a name must come first");
       site.args.push_back(term);
-    } else if (!site.named.emplace(name, term).second) {
-      return QueryError("argument ", name, " is given twice");
+    } else if (!site.named.emplace(parameter, term).second) {
+      return QueryError("argument ", parameter, " is given twice");
     }
   }
   if (is_time_window) return BindTimeWindow(site);
-  ASSIGN_OR_RETURN(TermPtr term, vocabulary_.Apply(site, TableReadBy(site.args)));
+  const Table* table = TableReadBy(site.args);
+  ASSIGN_OR_RETURN(TermPtr term, counts_rows || name != node.name ? vocabulary_.Apply(site, table)
+                                                                  : vocabulary_.Call(site, table));
+  if (is_built_in && absl::EqualsIgnoreCase(name, "corrected")) {
+    if (TermPtr test = scope_.lineage.IsCorrected(site.args[0])) return test;
+  }
   if (std::ranges::count(site.args, term) != 0) return term;
   return ShownAs(term, [&] { return ToSql(MakeExpr(node)).value_or(""); });
 }
@@ -347,6 +417,14 @@ const Table* Binder::TableReadBy(const Terms& terms) const {
 
 absl::StatusOr<TermPtr> Vocabulary::Apply(CallSite site, const Table* table) const {
   const auto then = past.find(table);
+  std::string replaced = absl::StrCat(kSystemPrefix, site.name);
+  if ((then == past.end() ? registry : *then->second).contains(replaced))
+    site.name = std::move(replaced);
+  return Call(std::move(site), table);
+}
+
+absl::StatusOr<TermPtr> Vocabulary::Call(CallSite site, const Table* table) const {
+  const auto then = past.find(table);
   const bool was_known = then != past.end() && then->second->contains(site.name);
   const auto binding = (was_known ? *then->second : registry).find(site.name);
   if (!was_known && binding == registry.end()) {
@@ -358,7 +436,7 @@ absl::StatusOr<TermPtr> Vocabulary::Apply(CallSite site, const Table* table) con
     return QueryError(UnknownName("function", site.name, {}).message(),
                       "; register it if it is your own. ", OutsideSubset("Otherwise it").message());
   }
-  site.name = binding->first;
+  site.name = absl::StripPrefix(binding->first, kSystemPrefix);
   site.zone = zone;
   return binding->second(site);
 }
@@ -391,8 +469,7 @@ absl::StatusOr<TermPtr> Binder::BindTimeWindow(const CallSite& site) const {
 
 absl::StatusOr<TermPtr> BindOn(const Table& table, const Expr& expression,
                                const Vocabulary& vocabulary) {
-  const Terms columns = ColumnsOf({.columns = StoredColumns(table)});
-  const Scope scope{{{table.name, &table, table.holds_video(), 0, columns.size()}}, columns};
+  const Scope scope = ScopeOf(table);
   return Binder(vocabulary, scope, {}).Bind(expression);
 }
 

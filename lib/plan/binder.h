@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,10 +17,16 @@ namespace viva {
 // With virtual columns and aliases written out, no expression may have more parts than this.
 inline constexpr std::size_t kMaxTermNodes = 100'000;
 
+// Conversions and expansions add levels to those that the user wrote.
+inline constexpr std::size_t kMaxTermDepth = std::size_t{3} * kMaxNesting;
+
 // What binding needs beside the names of columns.
 struct Vocabulary {
-  // A function or an operator, on arguments that are bound. `table` is the one that they are from.
+  // A built-in function or an operator, on arguments that are bound, even if a user's function has
+  // taken its name. `table` is the one that they are from.
   absl::StatusOr<TermPtr> Apply(CallSite site, const Table* table = nullptr) const;
+  // The same for a name as a statement writes it: a user's function comes first.
+  absl::StatusOr<TermPtr> Call(CallSite site, const Table* table = nullptr) const;
 
   Registry registry;
   absl::TimeZone zone;
@@ -40,6 +46,8 @@ class Binder {
     SubqueryBinder subqueries;  // Without it, a subquery is an error.
     Binder* outer = nullptr;    // Of the query around this one. See kOuterSlot.
     bool is_literal = false;    // It never takes an expression for a column.
+    // The tables with corrections that the statement has read so far.
+    const std::vector<const Table*>* corrected = nullptr;
   };
 
   Binder(const Vocabulary& vocabulary, const Scope& scope, Options options)
@@ -78,6 +86,12 @@ class Binder {
   absl::StatusOr<TermPtr> Expand(const VirtualColumn& column, const Scope::Source& source);
   // A corrected column's definition, written out, stands for that column.
   absl::StatusOr<TermPtr> AsCorrectedColumn(const TermPtr& term);
+  // The frame that the term's first call reads, unless that is a table's own column. Or null.
+  TermPtr UntracedFrameIn(const TermPtr& term) const;
+  // The table's corrected column that has this definition, or null.
+  const VirtualColumn* FindCorrected(const Table& table, const TermPtr& definition);
+  absl::StatusOr<TermPtr> WithCorrections(const TermPtr& term, const TermPtr& frame,
+                                          const Table& table, const VirtualColumn& column) const;
 
   const Vocabulary& vocabulary_;
   const Scope& scope_;
@@ -86,10 +100,8 @@ class Binder {
   // By alias, or by virtual column and source. Null while the expansion is under way.
   absl::flat_hash_map<std::pair<const void*, const void*>, TermPtr> expanded_;
   absl::flat_hash_map<std::string, TermPtr> subqueries_;  // By their SQL.
-  // The corrected columns by the ids of their definitions, once a call has been bound.
-  std::optional<
-      absl::flat_hash_map<std::string, std::pair<const VirtualColumn*, const Scope::Source*>>>
-      corrected_;
+  // Each table's corrected columns, by the ids of their definitions.
+  std::map<const Table*, std::map<std::string, const VirtualColumn*>> corrected_;
   Terms elements_;                           // Of the lambdas that we are in, innermost last.
   const Scope::Source* defining_ = nullptr;  // Whose virtual column we are in.
   std::size_t depth_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
 #include "plan/columns.h"
 #include "sql/location.h"
 #include "sql/printer.h"
@@ -27,7 +28,10 @@ std::string NameOf(const Expr& item, const Term& term) {
                : node.name;
   }
   if (term.kind == Term::Kind::kAggregate && term.args.empty()) return "count_star()";
-  return ToSql(item).value_or(ToString(term));
+  const absl::StatusOr<std::string> sql = ToSql(item);
+  // EXTRACT is written as a call of the built-in date_part.
+  return sql.ok() ? absl::StrReplaceAll(*sql, {{"system.date_part(", "date_part("}})
+                  : ToString(term);
 }
 
 // The output that a key of GROUP BY or ORDER BY refers to, by number or by name; or null.

@@ -46,7 +46,7 @@ absl::StatusOr<Query> ExpandEvents(const SourceNode& events, const Catalog& cata
   own.insert(own.begin(), keys[0]);
   own.insert(own.end(), keys.begin() + 1, keys.end());
   return MakeQuery(std::move(rows))
-      .Unnest(Call(std::string(kTrack), {args[0]}), "a sighting")
+      .Unnest(Call(absl::StrCat(kSystemPrefix, kTrack), {args[0]}), "a sighting")
       .GroupBy(groups)
       .Select(tracks)
       .Unnest(Col("its events"), "an event")

@@ -133,6 +133,21 @@ bool OrdersWindows(const TermPtr& key, const Terms& keys, const Scope& scope) {
                              [&](const TermPtr& column) { return scope.IsPerVideo(column->slot); });
 }
 
+// Outside an aggregate, `duration` is the window's. Terms are compared by address, since a virtual
+// column that reads it is still a value of single rows, and has a copy.
+absl::Status UseWindowDuration(const Scope& scope, const TermPtr& window, BoundSelect& select) {
+  const TermPtr& of_row = scope.columns[scope.Scanned()->begin + kDurationSlot];
+  ASSIGN_OR_RETURN(const TermPtr of_window,
+                   select.vocabulary->Apply({"-", {FieldTerm(window, 2), FieldTerm(window, 1)}}));
+  const auto replace = [&](const TermPtr& term) -> TermPtr {
+    if (term == of_row) return of_window;
+    return term->kind == Kind::kAggregate ? term : nullptr;
+  };
+  for (Clause* clause : select.AfterGrouping()) clause->term = Rewrite(clause->term, replace);
+  for (TermPtr& key : select.group_by) key = Rewrite(key, replace);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& window,
                                  BoundSelect& select) {
   const Terms selected = SelectedValues(select);
@@ -195,7 +210,10 @@ absl::StatusOr<Plan> PlanGrouping(Plan rows, const Scope& scope, BoundSelect& se
   if (windows.size() > 1) std::erase_if(windows, is_plain);
   if (windows.size() > 1)
     return QueryError("a SELECT can have only one gap and one min_duration for time_window");
-  if (!windows.empty()) return PlanWindows(std::move(rows), scope, *windows[0], select);
+  if (!windows.empty()) {
+    RETURN_IF_ERROR(UseWindowDuration(scope, windows[0], select));
+    return PlanWindows(std::move(rows), scope, *windows[0], select);
+  }
 
   step::Aggregate aggregate{select.group_by.size()};
   ASSIGN_OR_RETURN(Plan inputs,

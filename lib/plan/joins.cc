@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -39,7 +40,7 @@ std::int64_t GuessRows(const Plan& plan) {
 
 }  // namespace
 
-absl::Status Joins::Add(Scope::Source source, Plan rows, JoinKind kind) {
+absl::Status Joins::Add(Scope::Source source, Plan rows, const Lineage& lineage, JoinKind kind) {
   if (members_.size() == kMaxSources)
     return QueryError("FROM has too many tables; the limit is ", kMaxSources);
   if (!source.name.empty() && scope_.FindSource(source.name)) {
@@ -55,14 +56,19 @@ absl::Status Joins::Add(Scope::Source source, Plan rows, JoinKind kind) {
     ASSIGN_OR_RETURN(rows, ThenEvaluate(std::move(rows), nullptr, outputs));
   }
   std::ranges::copy(ColumnsOf(rows, source.begin), std::back_inserter(scope_.columns));
+  std::vector<std::size_t> slots(rows.columns.size());
+  std::iota(slots.begin(), slots.end(), source.begin);
+  scope_.lineage.Add(lineage, slots);
+  for (const auto& [slot, labels] : lineage.labels)
+    scope_.columns[slots[slot]] = WithLabels(scope_.columns[slots[slot]], labels);
   scope_.sources.push_back(std::move(source));
   members_.push_back({std::move(rows), kind});
   return absl::OkStatus();
 }
 
 absl::Status Joins::AddUnnest(std::string name, const std::string& column, const TermPtr& list) {
-  RETURN_IF_ERROR(
-      Add({std::move(name)}, {.columns = {{column, list->type.element()}}}, JoinKind::kInner));
+  RETURN_IF_ERROR(Add({std::move(name)}, {.columns = {{column, list->type.element()}}},
+                      {.labels = {{0, LabelsOf(*list)}}}, JoinKind::kInner));
   members_.back().list = list;
   return absl::OkStatus();
 }

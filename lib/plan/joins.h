@@ -28,7 +28,7 @@ class Joins {
   const Scope& scope() const { return scope_; }
 
   // Brings a source's names into the scope. `source` needs its name, table and in_scan_order.
-  absl::Status Add(Scope::Source source, Plan rows, JoinKind kind);
+  absl::Status Add(Scope::Source source, Plan rows, const Lineage& lineage, JoinKind kind);
   // The same for the elements of a list, which may read the sources before it.
   absl::Status AddUnnest(std::string name, const std::string& column, const TermPtr& list);
   // Must follow each Add, with conjuncts over the scope and the columns of USING.

@@ -200,7 +200,8 @@ absl::StatusOr<TermPtr> Lookups::Fetch(std::size_t side, const Terms& condition,
                             .type = value->type,
                             .name = "value_in_" + sides_[side].name,
                             .args = std::move(probe.arguments),
-                            .slot = probe.lookup});
+                            .slot = probe.lookup,
+                            .labels = LabelsOf(*value)});
   if (!fetch->costly) return fetch;
   ASSIGN_OR_RETURN(const TermPtr maybe, MayExist(side, condition));
   return OnlyIf(maybe, fetch);

@@ -24,6 +24,19 @@ namespace viva {
 namespace {
 
 constexpr int kMaxSelects = 1000;
+// Of all clauses together, with virtual columns, aliases and WITH written out.
+constexpr std::size_t kMaxStatementNodes = 10 * kMaxTermNodes;
+
+// What the query around a SELECT learns of it.
+struct Exposed {
+  const Table* table = nullptr;  // Set if it gives a table's stored columns, as `SELECT *` does.
+  Lineage lineage;
+};
+
+// Those that Lineage adds have no name, and come last.
+std::size_t NamedColumnsOf(const Plan& rows) {
+  return std::ranges::count_if(rows.columns, [](const Field& one) { return !one.name.empty(); });
+}
 
 bool IsAboutSingleRows(const TermPtr& term) {
   return !term->has_aggregate && !term->has_over_or_unnest;
@@ -37,26 +50,29 @@ class Planner {
       : catalog_(catalog), vocabulary_(vocabulary) {}
 
   absl::StatusOr<QueryPlan> PlanRoot(const QueryNode& query, std::span<const Field> convert_to) && {
-    const Table* unused = nullptr;
-    ASSIGN_OR_RETURN(Plan root, PlanSelect(query, unused));
+    ASSIGN_OR_RETURN(Plan root, PlanSelect(query, nullptr));
     if (!convert_to.empty()) {
       if (root.columns.size() != convert_to.size())
         return QueryError("expected ", convert_to.size(), " columns, but the rows have ",
                           root.columns.size());
-      ASSIGN_OR_RETURN(root, Convert(std::move(root), convert_to));
+      const Terms outputs = ColumnsOf(root);
+      ASSIGN_OR_RETURN(root, Convert(std::move(root), outputs, convert_to));
     }
     return std::move(lookups_).Finish(std::move(root));
   }
 
  private:
-  // `passed_on` is set if the query gives a table's stored columns, as `SELECT *` does.
-  absl::StatusOr<Plan> PlanSelect(const QueryNode& query, const Table*& passed_on) {
+  // `exposed` is null for the outermost.
+  absl::StatusOr<Plan> PlanSelect(const QueryNode& query, Exposed* exposed) {
     Joins joins(vocabulary_, lookups_);
     ASSIGN_OR_RETURN(BoundSelect select, Bind(query, joins, nullptr));
     const bool star =
         query.select.empty() ||
         (query.select.size() == 1 && NodeOf(query.select[0]).kind == ExprNode::Kind::kStar);
-    passed_on = star && query.from.size() == 1 ? joins.scope().sources[0].table : nullptr;
+    if (exposed) {
+      *exposed = {star && query.from.size() == 1 ? joins.scope().sources[0].table : nullptr,
+                  joins.scope().lineage.Through(select)};
+    }
     return Finish(joins, std::move(select));
   }
 
@@ -70,7 +86,13 @@ class Planner {
     for (const SourceNode& source : query.from)
       RETURN_IF_ERROR(At(AddSource(source, joins), source.position));
     Binder binder = BinderFor(joins, query.select, outer);
-    return BindSelect(query, binder);
+    ASSIGN_OR_RETURN(BoundSelect select, BindSelect(query, binder));
+    if (select.filter) nodes_ += select.filter->node_count;
+    for (const TermPtr& key : select.group_by) nodes_ += key->node_count;
+    for (const auto* clause : select.AfterGrouping()) nodes_ += clause->term->node_count;
+    if (nodes_ <= kMaxStatementNodes) return select;
+    return QueryError("the query is too large: written out, all its expressions have over ",
+                      kMaxStatementNodes, " parts");
   }
 
   static absl::StatusOr<Plan> Finish(Joins& joins, BoundSelect select) {
@@ -84,7 +106,7 @@ class Planner {
     const auto subqueries = [this, &joins](const ExprNode& node, Binder& binder) {
       return BindSubquery(node, binder, joins);
     };
-    return {vocabulary_, joins.scope(), {aliases, subqueries, outer}};
+    return {vocabulary_, joins.scope(), {aliases, subqueries, outer, false, &corrected_}};
   }
 
   absl::StatusOr<TermPtr> BindSubquery(const ExprNode& node, Binder& outer, Joins& outer_joins) {
@@ -116,8 +138,10 @@ class Planner {
     if (std::ranges::any_of(clauses, ReadsOuter))
       return OutsideSubset("a column of the outer query anywhere but in a subquery's WHERE");
     if (subquery.condition.empty()) {
+      const LabelSetPtr labels = LabelsOf(*select.outputs[0].term);
       ASSIGN_OR_RETURN(Plan rows, Finish(joins, std::move(select)));
       subquery.outputs = ColumnsOf(rows);
+      subquery.outputs[0] = WithLabels(subquery.outputs[0], labels);
       if (only_existence) rows = Then(std::move(rows), step::Limit{1});
       subquery.side = lookups_.AddSide(name, std::move(rows), {});
       return subquery;
@@ -146,15 +170,18 @@ class Planner {
       ASSIGN_OR_RETURN(const TermPtr list, BindList(node, BinderFor(joins)));
       RETURN_IF_ERROR(joins.AddUnnest(source.name, ElementName(node), list));
     } else {
-      ASSIGN_OR_RETURN(Plan rows, PlanSource(node, source));
-      if (node.column_names.size() > rows.columns.size())
-        return QueryError(node.column_names.size(), " names are given to ", rows.columns.size(),
+      Exposed exposed;
+      ASSIGN_OR_RETURN(Plan rows, PlanSource(node, exposed));
+      source.table = exposed.table;
+      source.in_scan_order = std::holds_alternative<step::Scan>(rows.step);
+      if (node.column_names.size() > NamedColumnsOf(rows))
+        return QueryError(node.column_names.size(), " names are given to ", NamedColumnsOf(rows),
                           " columns");
       for (std::size_t i = 0; i < node.column_names.size(); ++i)
         rows.columns[i].name = node.column_names[i];
       if (!node.column_names.empty())
         source = {node.name()};  // Virtual columns know the old names.
-      RETURN_IF_ERROR(joins.Add(std::move(source), std::move(rows), node.join));
+      RETURN_IF_ERROR(joins.Add(std::move(source), std::move(rows), exposed.lineage, node.join));
     }
     ASSIGN_OR_RETURN(const Terms condition, BindJoinCondition(node, joins));
     return joins.On(condition, node.using_columns);
@@ -185,23 +212,24 @@ class Planner {
     return condition;
   }
 
-  absl::StatusOr<Plan> PlanSource(const SourceNode& node, Scope::Source& source) {
+  absl::StatusOr<Plan> PlanSource(const SourceNode& node, Exposed& exposed) {
     using enum SourceNode::Kind;
     if (node.window || node.sample || (node.at && !node.at->past))
       return QueryError("AT, a window and SAMPLE belong in a query, and not in this statement");
     if (node.kind == kValues || node.kind == kUnnest) return PlanValues(node);
     if (node.kind == kEvents) {
       ASSIGN_OR_RETURN(const Query events, ExpandEvents(node, catalog_));
-      return PlanSelect(NodeOf(events), source.table);
+      return PlanSelect(NodeOf(events), &exposed);
     }
     if (node.kind == kSubqueries)
-      return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], source.table)
-                                         : PlanUnion(node);
+      return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], &exposed)
+                                         : PlanUnion(node, exposed.lineage);
     ASSIGN_OR_RETURN(const Table* table, TableIn(catalog_, node));
     if (node.kind == kVideos)
       return Plan{step::Values{VideoRows(*table), table}, VideoColumns(*table)};
-    source.table = table;
-    source.in_scan_order = table->holds_video();
+    exposed = {table, Lineage::Of(*table)};
+    if (!table->corrections.empty() && std::ranges::count(corrected_, table) == 0)
+      corrected_.push_back(table);
     return table->holds_video() ? Plan{step::Scan{table}, FrameColumns(*table)}
                                 : Plan{step::Read{table}, table->fields};
   }
@@ -269,18 +297,23 @@ class Planner {
   }
 
   // The columns take the first query's names, and the types that all have in common.
-  absl::StatusOr<Plan> PlanUnion(const SourceNode& node) {
+  absl::StatusOr<Plan> PlanUnion(const SourceNode& node, Lineage& lineage) {
     Plan all{step::Union{}};
+    std::size_t named = 0;
+    std::vector<std::vector<std::size_t>> slots;  // Of each query's columns among all.
     for (const auto& subquery : node.subqueries) {
-      const Table* unused = nullptr;
-      ASSIGN_OR_RETURN(all.inputs.emplace_back(), PlanSelect(*subquery, unused));
+      Exposed exposed;
+      ASSIGN_OR_RETURN(all.inputs.emplace_back(), PlanSelect(*subquery, &exposed));
       const std::vector<Field>& columns = all.inputs.back().columns;
-      if (all.inputs.size() == 1) all.columns = columns;
-      if (columns.size() != all.columns.size()) {
-        return QueryError("UNION ALL joins ", all.columns.size(), " columns with ", columns.size());
-      }
+      if (all.inputs.size() == 1) named = NamedColumnsOf(all.inputs[0]);
+      if (const std::size_t own = NamedColumnsOf(all.inputs.back()); own != named)
+        return QueryError("UNION ALL joins ", named, " columns with ", own);
+      slots.emplace_back();
       for (std::size_t i = 0; i < columns.size(); ++i) {
-        Field& column = all.columns[i];
+        // A column without a name is its own query's, and NULL in the rows of the others.
+        const bool is_new = all.inputs.size() == 1 || i >= named;
+        slots.back().push_back(is_new ? all.columns.size() : i);
+        Field& column = is_new ? all.columns.emplace_back(columns[i]) : all.columns[i];
         const std::optional<Type> common = CommonType(column.type, columns[i].type);
         if (!common) {
           return QueryError("UNION ALL mixes ", column.type.ToString(), " and ",
@@ -288,15 +321,34 @@ class Planner {
         }
         column.type = *common;
       }
+      for (Lineage::Origin& origin : exposed.lineage.origins) {
+        // A frame that is selected shares its column with those of the other queries.
+        if (origin.frame >= named) continue;
+        slots.back().push_back(all.columns.size());
+        all.columns.push_back({"", Type::Image()});
+        Terms outputs = ColumnsOf(all.inputs.back());
+        outputs.push_back(outputs[std::exchange(origin.frame, outputs.size())]);
+        ASSIGN_OR_RETURN(all.inputs.back(),
+                         ThenEvaluate(std::move(all.inputs.back()), nullptr, outputs));
+      }
+      lineage.Add(exposed.lineage, slots.back());
     }
-    for (Plan& input : all.inputs) {
-      ASSIGN_OR_RETURN(input, Convert(std::move(input), all.columns));
+    for (Lineage::Origin& origin : lineage.origins) {
+      std::erase_if(origin.columns, [&](const auto& column) {
+        return column.second->type != all.columns[column.first].type;
+      });
+    }
+    for (std::size_t i = 0; i < all.inputs.size(); ++i) {
+      Terms outputs;
+      for (const Field& column : all.columns) outputs.push_back(ConstantTerm(column.type, {}));
+      for (const TermPtr& column : ColumnsOf(all.inputs[i]))
+        outputs[slots[i][column->slot]] = column;
+      ASSIGN_OR_RETURN(all.inputs[i], Convert(std::move(all.inputs[i]), outputs, all.columns));
     }
     return all;
   }
 
-  absl::StatusOr<Plan> Convert(Plan rows, std::span<const Field> columns) const {
-    Terms converted = ColumnsOf(rows);
+  absl::StatusOr<Plan> Convert(Plan rows, Terms converted, std::span<const Field> columns) const {
     for (std::size_t i = 0; i < columns.size(); ++i) {
       const auto cast =
           vocabulary_.Apply({"CAST LIKE", {converted[i], ConstantTerm(columns[i].type, {})}});
@@ -309,7 +361,9 @@ class Planner {
   const Catalog& catalog_;
   const Vocabulary& vocabulary_;
   Lookups lookups_;
+  std::vector<const Table*> corrected_;  // See Binder::Options.
   int selects_ = 0;
+  std::size_t nodes_ = 0;
 };
 
 }  // namespace

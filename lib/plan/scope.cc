@@ -31,7 +31,7 @@ const Scope::Source* Scope::Scanned() const {
 
 TermPtr Scope::FindStored(const Source& source, std::string_view name) const {
   for (std::size_t slot = source.begin; slot < source.end; ++slot) {
-    if (absl::EqualsIgnoreCase(columns[slot]->name, name)) return columns[slot];
+    if (!name.empty() && absl::EqualsIgnoreCase(columns[slot]->name, name)) return columns[slot];
   }
   return nullptr;
 }
@@ -66,8 +66,9 @@ std::vector<std::string> Scope::ColumnNames(const Source* only) const {
   std::vector<std::string> names;
   for (const Source& source : only ? std::span(only, 1) : std::span(sources)) {
     if (source.hidden) continue;
-    for (std::size_t slot = source.begin; slot < source.end; ++slot)
-      names.push_back(columns[slot]->name);
+    for (std::size_t slot = source.begin; slot < source.end; ++slot) {
+      if (!columns[slot]->name.empty()) names.push_back(columns[slot]->name);
+    }
     if (!source.table) continue;
     for (const VirtualColumn& column : source.table->columns) names.push_back(column.name);
     if (&source == Scanned()) names.emplace_back(kTimeWindow);
@@ -82,7 +83,8 @@ absl::StatusOr<Terms> Scope::Star(std::string_view name) const {
   Terms all;
   for (const Source& source : only ? std::span(only, 1) : std::span(sources)) {
     for (std::size_t slot = source.begin; slot < source.end && !source.hidden; ++slot) {
-      if (only || !IsMerged(source, columns[slot]->name)) all.push_back(columns[slot]);
+      const std::string& column = columns[slot]->name;
+      if (!column.empty() && (only || !IsMerged(source, column))) all.push_back(columns[slot]);
     }
   }
   return all;
@@ -97,7 +99,8 @@ bool Scope::IsPerVideo(std::size_t slot) const {
 TermPtr MoveSlots(const TermPtr& term, absl::FunctionRef<std::size_t(std::size_t)> move) {
   return Rewrite(term, [&](const TermPtr& part) -> TermPtr {
     if (part->kind != Term::Kind::kInput || part->slot >= kFirstElementSlot) return nullptr;
-    return InputTerm(move(part->slot), {part->name, part->type}, part->costly);
+    return WithLabels(InputTerm(move(part->slot), {part->name, part->type}, part->costly),
+                      part->labels);
   });
 }
 

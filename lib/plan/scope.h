@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/term.h"
+#include "plan/lineage.h"
 #include "store/catalog.h"
 
 namespace viva {
@@ -50,6 +51,7 @@ struct Scope {
 
   std::vector<Source> sources;
   Terms columns;  // The input for each slot.
+  Lineage lineage;
 };
 
 // A condition between two sets of rows, such as a subquery's and those of the query around it,

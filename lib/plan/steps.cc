@@ -5,8 +5,10 @@
 #include <optional>
 #include <ranges>
 
+#include <map>
 #include "core/images.h"
 #include "core/status.h"
+#include "core/values.h"
 #include "plan/columns.h"
 
 namespace viva {
@@ -17,6 +19,7 @@ Field FieldOf(const Term& term) { return {ToString(term), term.type}; }
 // A step of more parts than this is not worth making out of two.
 constexpr std::size_t kMostFusedNodes = 10'000;
 constexpr std::size_t kMostFusedDepth = 200;
+constexpr std::size_t kMostFusedRepeats = 8;
 
 // The distinct images that the calls are given.
 Terms ImagesIn(const Terms& terms) {
@@ -30,6 +33,25 @@ Terms ImagesIn(const Terms& terms) {
 }
 
 bool IsInput(const TermPtr& term) { return term->kind == Term::Kind::kInput; }
+
+// How often the step computes its most repeated join of texts or lists that are computed
+// themselves. Those can double in size at each level, so that a few parts mean much work.
+std::size_t RepeatsOfJoinedValues(const step::Evaluate& evaluate) {
+  const auto is_made = [](const TermPtr& term) {
+    return !term->args.empty() && !term->type.is_number() && term->type != Type::Boolean() &&
+           !IsDetections(term->type) && !IsMedia(term->type);
+  };
+  std::map<std::string_view, std::size_t> repeats;
+  std::size_t most = 0;
+  for (const TermPtr& root : TermsOf(evaluate)) {
+    Walk(root, [&](const TermPtr& term) {
+      if (term->kind == Term::Kind::kScalar && is_made(term) &&
+          std::ranges::count_if(term->args, is_made) > 1)
+        most = std::max(most, ++repeats[term->id]);
+    });
+  }
+  return most;
+}
 
 std::optional<step::Evaluate> Fuse(const step::Evaluate& first, const step::Evaluate& second) {
   Terms conjuncts = Conjuncts(first.filter);
@@ -45,6 +67,8 @@ std::optional<step::Evaluate> Fuse(const step::Evaluate& first, const step::Eval
     nodes += term->node_count;
     if (nodes > kMostFusedNodes || term->depth > kMostFusedDepth) return std::nullopt;
   }
+  if (RepeatsOfJoinedValues(fused) > std::max(kMostFusedRepeats, RepeatsOfJoinedValues(first)))
+    return std::nullopt;
   return FitsOneStep(fused) ? std::optional(std::move(fused)) : std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "core/registry.h"
 #include "core/times.h"
 #include "core/values.h"
 #include "sql/query_parser.h"
@@ -161,7 +162,7 @@ Expr QueryParser::ParsePrimary() {
   if (tokens_.Accept("FALSE")) return Literal(false, position);
   if (tokens_.Accept("[")) {
     return MakeExpr({.kind = Kind::kCall,
-                     .name = "list_value",
+                     .name = "system.list_value",
                      .args = ParseListUntil("]"),
                      .position = position});
   }
@@ -184,8 +185,10 @@ Expr QueryParser::ParsePrimary() {
     tokens_.Expect("FROM");
     const Expr time = ParseExpr();
     tokens_.Expect(")");
-    return MakeExpr(
-        {.kind = Kind::kCall, .name = "date_part", .args = {part, time}, .position = position});
+    return MakeExpr({.kind = Kind::kCall,
+                     .name = "system.date_part",
+                     .args = {part, time},
+                     .position = position});
   }
   if (tokens_.Sees("CASE")) return ParseCase();
   if (tokens_.Sees("{")) return ParseStruct();
@@ -199,6 +202,7 @@ Expr QueryParser::ParsePrimary() {
   const bool names_function =
       tokens_.SeesName() || tokens_.Sees("LEFT") || tokens_.Sees("RIGHT") || tokens_.Sees("WINDOW");
   if (names_function && tokens_.Sees("(", 1)) return ParseCall();
+  if (tokens_.Sees("(", 3) && tokens_.Accept("SYSTEM .")) return ParseCall(kSystemPrefix);
   if (token.kind == Token::Kind::kWord && tokens_.Peek(1).kind == Token::Kind::kString) {
     if (const std::optional<Type> type = ParseType(token.text)) return ParseTypedConstant(*type);
   }
@@ -269,9 +273,10 @@ Expr QueryParser::ParseParameter() {
   return Literal(parameters_[number - 1], token.position);
 }
 
-Expr QueryParser::ParseCall() {
+Expr QueryParser::ParseCall(std::string_view prefix) {
   const Token& name = tokens_.Take();
-  ExprNode call{.kind = Kind::kCall, .name = name.text, .position = name.position};
+  ExprNode call{
+      .kind = Kind::kCall, .name = absl::StrCat(prefix, name.text), .position = name.position};
   tokens_.Expect("(");
   call.distinct = tokens_.Accept("DISTINCT");
   if (!tokens_.Sees(")")) {
@@ -339,8 +344,10 @@ Expr QueryParser::ParseSubscript(const Expr& list) {
   if (tokens_.Accept(":")) args.push_back(tokens_.Sees("]") ? Lit(-1) : ParseExpr());
   tokens_.Expect("]");
   if (args.size() == 2) return Operator("[]", std::move(args), position);
-  return MakeExpr(
-      {.kind = Kind::kCall, .name = "list_slice", .args = std::move(args), .position = position});
+  return MakeExpr({.kind = Kind::kCall,
+                   .name = "system.list_slice",
+                   .args = std::move(args),
+                   .position = position});
 }
 
 Expr QueryParser::ParseArgument() {

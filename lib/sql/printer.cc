@@ -7,6 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "core/registry.h"
 #include "core/values.h"
 #include "sql/lexer.h"
 
@@ -93,17 +95,13 @@ class Printer {
       case Kind::kTooDeep: return status_.Update(TooDeep());
       case Kind::kCall: break;
     }
-    if (node.name == "list_value" && !node.distinct &&
-        std::ranges::all_of(node.args,
-                            [](const Expr& arg) { return NodeOf(arg).argument_name.empty(); })) {
-      Write("[");
-      Join(node.args, ", ");
-      return Write("]");
-    }
-    Write(Identifier(node.name), node.distinct ? "(DISTINCT " : "(");
+    const std::string_view name = absl::StripPrefix(node.name, kSystemPrefix);
+    const bool is_system = name != node.name;
+    if (is_system && !node.distinct && WriteShorthand(name, node.args)) return;
+    Write(is_system ? kSystemPrefix : "", Identifier(name), node.distinct ? "(DISTINCT " : "(");
     Join(node.args, ", ", [&](const Expr& arg) {
-      if (const auto& name = NodeOf(arg).argument_name; !name.empty())
-        Write(Identifier(name), " => ");
+      if (const auto& parameter = NodeOf(arg).argument_name; !parameter.empty())
+        Write(Identifier(parameter), " => ");
       Write(arg);
     });
     Write(")");
@@ -225,6 +223,21 @@ class Printer {
       Write(" USING ");
       WriteNames(source.using_columns);
     }
+  }
+
+  // Whether the built-in has a syntax of its own for these arguments.
+  bool WriteShorthand(std::string_view name, std::span<const Expr> args) {
+    const auto is_named = [](const Expr& arg) { return !NodeOf(arg).argument_name.empty(); };
+    if (std::ranges::any_of(args, is_named)) return false;
+    if (name == "list_slice" && args.size() == 3) {
+      Write(args[0], "[", args[1], ":", args[2], "]");
+      return true;
+    }
+    if (name != "list_value") return false;
+    Write("[");
+    Join(args, ", ");
+    Write("]");
+    return true;
   }
 
   void WriteSubquery(const ExprNode& node) {

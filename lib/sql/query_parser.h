@@ -95,7 +95,7 @@ class QueryParser {
   Expr ParsePrimary();
   Expr ParseNumber(bool negative);
   Expr ParseParameter();
-  Expr ParseCall();
+  Expr ParseCall(std::string_view prefix = "");
   Expr ParseCase();
   Expr ParseInterval();
   Expr ParseTypedConstant(const Type& type);

@@ -53,6 +53,7 @@ struct Video {
   std::vector<Thinning> thinned;  // In order. Only a subscription that sheds load sees any.
   // Of a URL with a query, which `source` leaves out; see FileManager::Admit.
   std::string query_address;
+  bool samples_on_screen = false;  // As in Timeline.
 
   // What its bytes are opened by.
   const std::string& Address() const { return query_address.empty() ? source : query_address; }
@@ -181,6 +182,8 @@ struct ModelEntry {
   bool reads_text = false;
   bool needs_cpu = false;
   std::string options;  // As in ModelSource.
+  // Of a detector, a classifier or an emotion model. An entry of format 1 does not list them.
+  std::vector<std::string> labels;
 };
 
 // That a model, or a user's function, can serve a function, and how well.

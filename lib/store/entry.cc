@@ -149,6 +149,7 @@ Video ReadVideoEntry(const Entry& entry, const Json& body) {
     video.metadata[name] = ReadValue(value);
   video.transcript = body.value("transcript", "");
   video.arrival = body.value("arrival", entry.id);
+  video.samples_on_screen = body.value("on_screen", true);
   video.query_address = body.value("address", "");
   if (!body.contains("host")) return video;
   Recording& recording = video.recording.emplace(body["host"], body.value("relative_path", ""));
@@ -220,6 +221,7 @@ Entry ToEntry(const Video& video, std::int64_t table) {
                {"modified", video.stamp.modified}, {"changed", video.stamp.changed},
                {"inode", video.stamp.inode},       {"metadata", metadata},
                {"transcript", video.transcript}};
+  body["on_screen"] = video.samples_on_screen;
   if (video.arrival != 0) body["arrival"] = video.arrival;
   if (!video.query_address.empty()) body["address"] = video.query_address;
   if (const std::optional<Recording>& recording = video.recording) {
@@ -297,6 +299,7 @@ Entry ToEntry(const ModelEntry& model) {
                      {"min_score", OrNull(model.min_score)},
                      {"reads_text", model.reads_text},
                      {"needs_cpu", model.needs_cpu},
+                     {"labels", model.labels},
                      {"options", model.options}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
@@ -321,7 +324,8 @@ absl::Status AddEntries(const std::vector<Entry>& entries, const VideoResolver& 
                                   body.at("version"), body.at("task"), body.at("batch_size"),
                                   body.at("score_floor"), ReadOptional(body.at("min_score")),
                                   body.value("reads_text", false), body.value("needs_cpu", false),
-                                  body.value("options", "")});
+                                  body.value("options", ""),
+                                  body.value("labels", std::vector<std::string>())});
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

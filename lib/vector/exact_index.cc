@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include <algorithm>
+#include "core/interrupt.h"
 #include "core/one_thread.h"
 
 namespace viva {
@@ -24,8 +26,14 @@ std::vector<ExactIndex::Match> ExactIndex::Nearest(std::span<const float> querie
   std::vector<float> similarities(count);
   std::vector<faiss::idx_t> places(count);
   const OneThread one_thread;
-  index_->search(static_cast<faiss::idx_t>(count / each), queries.data(),
-                 static_cast<faiss::idx_t>(each), similarities.data(), places.data());
+  constexpr std::size_t kProductsAtOnce = std::size_t{1} << 30;
+  const std::size_t block = 1 + kProductsAtOnce / (index_->ntotal * dimensions());
+  for (std::size_t begin = 0; begin < count / each; begin += block) {
+    CheckInterrupt();
+    index_->search(static_cast<faiss::idx_t>(std::min(block, count / each - begin)),
+                   &queries[begin * dimensions()], static_cast<faiss::idx_t>(each),
+                   &similarities[begin * each], &places[begin * each]);
+  }
   for (std::size_t i = 0; i < count; ++i) {
     if (places[i] >= 0) matches[i] = {static_cast<std::size_t>(places[i]), similarities[i]};
   }

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <random>
 
+#include "core/interrupt.h"
 #include "core/one_thread.h"
 #include "core/status.h"
 
@@ -23,7 +24,7 @@ using Poll = absl::FunctionRef<absl::Status()>;
 constexpr std::size_t kMostInOneList = 20'000;  // Comparing so many takes a few milliseconds.
 constexpr std::size_t kSamplesAList = 32;
 constexpr int kTrainingRounds = 8;
-constexpr std::size_t kBlock = 8192;
+constexpr std::size_t kBlock = 4096;
 
 std::shared_ptr<Index> MakeIndex(std::size_t dimensions, std::span<const float> centres) {
   auto quantizer = std::make_unique<faiss::IndexFlatIP>(dimensions);
@@ -52,13 +53,27 @@ std::vector<float> Sample(const Index& index, std::size_t count) {
   return sample;
 }
 
+// Assigns vectors to centres a block at a time, since a round of training may take seconds.
+struct InterruptibleAssigner final : faiss::IndexFlatIP {
+  using IndexFlatIP::IndexFlatIP;
+
+  void search(faiss::idx_t count, const float* vectors, faiss::idx_t k, float* scores,
+              faiss::idx_t* centres, const faiss::SearchParameters* parameters) const override {
+    for (faiss::idx_t begin = 0; begin < count; begin += kBlock) {
+      CheckInterrupt();
+      IndexFlatIP::search(std::min<faiss::idx_t>(kBlock, count - begin), vectors + begin * d, k,
+                          scores + begin * k, centres + begin * k, parameters);
+    }
+  }
+};
+
 absl::StatusOr<std::vector<float>> FindCentres(const Index& index, std::size_t lists, Poll poll) {
   const std::vector<float> sample = Sample(index, lists * kSamplesAList);
   faiss::Clustering clustering(index.d, static_cast<int>(lists));
   clustering.niter = 1;  // Each round goes on from the centres of the last.
   clustering.spherical = true;
   clustering.min_points_per_centroid = 1;  // Or it prints a warning.
-  faiss::IndexFlatIP assigner(index.d);
+  InterruptibleAssigner assigner(index.d);
   for (int round = 0; round < kTrainingRounds; ++round) {
     RETURN_IF_ERROR(poll());
     clustering.train(static_cast<faiss::idx_t>(lists * kSamplesAList), sample.data(), assigner);
@@ -129,8 +144,14 @@ std::size_t VectorIndex::size() const { return index_->ntotal; }
 void VectorIndex::Add(std::span<const std::int64_t> ids, std::span<const float> vectors) {
   if (ids.empty()) return;
   const OneThread one_thread;
-
-  index_->add_with_ids(std::ssize(ids), vectors.data(), ids.data());
+  // Finding the lists is what takes long. It changes nothing, so a stop leaves the index whole.
+  std::vector<faiss::idx_t> lists(ids.size());
+  for (std::size_t begin = 0; begin < ids.size(); begin += kBlock) {
+    CheckInterrupt();
+    index_->quantizer->assign(static_cast<faiss::idx_t>(std::min(kBlock, ids.size() - begin)),
+                              &vectors[begin * dimensions()], &lists[begin]);
+  }
+  index_->add_core(std::ssize(ids), vectors.data(), ids.data(), lists.data());
 }
 
 absl::Status VectorIndex::Reorganize(Poll poll) {
@@ -170,7 +191,8 @@ std::vector<std::int64_t> VectorIndex::Search(std::span<const float> query, std:
   std::vector<float> scores(count);
   std::vector<faiss::idx_t> ids(count);
   // The fewer a filter allows, the further away the nearest lie.
-  for (double depth = static_cast<double>(index_->nprobe) / filter.share;; depth *= 4) {
+  for (double depth = static_cast<double>(index_->nprobe) / std::min(filter.share, 1.0);;
+       depth *= 4) {
     parameters.nprobe = static_cast<std::size_t>(std::min<double>(depth, index_->nlist));
     index_->search(1, query.data(), std::ssize(ids), scores.data(), ids.data(), &parameters);
     if (ids.back() >= 0 || parameters.nprobe == index_->nlist) break;

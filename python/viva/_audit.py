@@ -113,7 +113,7 @@ class Audit:
             if i <= judged[-1] or i == matches.index(matches[i])
         ]
         names = ["matches", "among", "verdict"]
-        figures = call("audit", *map(col, names), confidence=confidence)
+        figures = call("system.audit", *map(col, names), confidence=confidence)
         [(fields,)] = self._db.values(rows, names).select(figures).run().rows()
         return AuditReport(**fields, confidence=confidence)
 

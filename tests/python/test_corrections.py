@@ -142,3 +142,58 @@ def test_mistakes_are_named(trap, sql, words):
     with pytest.raises(viva.QueryError, match=words):
         trap.sql(sql)
     assert len(trap.show_corrections()) == 0
+
+
+SAME_ROWS = [
+    "(SELECT frame, frame_number FROM t)",
+    "(SELECT frame_number, f AS frame FROM (SELECT frame AS f, frame_number FROM t))",
+    "(SELECT frame, frame_number FROM t) AS renamed(frame, frame_number)",
+    "(WITH w AS (SELECT frame, frame_number FROM t) SELECT * FROM w)",
+    "(SELECT frame, frame_number FROM t ORDER BY time DESC LIMIT 500)",
+    "(SELECT DISTINCT frame, frame_number FROM t)",
+    "(SELECT first(frame) AS frame, frame_number FROM t GROUP BY frame_number)",
+    "(SELECT frame, frame_number, row_number() OVER () FROM t)",
+    "(SELECT frame, frame_number, unnest([1]) FROM t)",
+    "(SELECT frame, frame_number FROM t JOIN (SELECT 1 AS one) ON one = 1)",
+    "(SELECT 1) LEFT JOIN (SELECT frame, frame_number FROM t) ON TRUE",
+    (
+        "(SELECT frame, frame_number FROM t WHERE time < 1"
+        " UNION ALL SELECT frame, frame_number FROM t WHERE time >= 1)"
+    ),
+]
+
+
+@pytest.mark.parametrize("source", SAME_ROWS)
+def test_a_definition_is_corrected_through_any_subquery(trap, source):
+    trap.sql("CORRECT t SET species = 'fox' WHERE frame_number IN (3, 40)")
+    rows = trap.sql(
+        f"SELECT frame_number, guess(frame), corrected(guess(frame)) FROM {source} ORDER BY 1"
+    )
+    assert rows.rows() == [(n, "fox" if n in (3, 40) else "deer", n in (3, 40)) for n in range(120)]
+    foxes = trap.sql(f"SELECT count(*) FROM {source} WHERE guess(frame) = 'fox'")
+    assert foxes.rows() == [(2,)]
+
+
+def test_a_subquery_need_not_select_the_frame_nor_the_whole_definition(trap):
+    trap.register_function("half", lambda n: n // 2, returns=int, version=1)
+    trap.sql("ALTER TABLE t ADD h AS half(frame_number); ALTER TABLE t ADD n AS len(spot(frame))")
+    trap.sql("CORRECT t SET h = -1 WHERE frame_number = 7; CORRECT t SET n = 9 WHERE time = 0")
+    for query, rows in {
+        "SELECT k FROM (SELECT frame_number AS k FROM t) WHERE half(k) < 0": [(7,)],
+        "SELECT count(*) FROM (SELECT spot(frame) AS s FROM t) WHERE len(s) = 9": [(1,)],
+        "SELECT h FROM (SELECT h FROM t) WHERE corrected(h)": [(-1,)],
+        "SELECT * FROM (SELECT frame_number, h FROM t) WHERE h < 0": [(7, -1)],
+        "SELECT half(k) FROM (SELECT frame_number + 2 AS k FROM t) WHERE k = 9": [(4,)],
+        "SELECT frame_number FROM t WHERE EXISTS (SELECT 1 WHERE half(frame_number) < 0)": [(7,)],
+    }.items():
+        assert trap.sql(query).rows() == rows, query
+
+
+def test_each_row_of_a_union_has_its_own_tables_corrections(trap, clip):
+    for table in "uv":
+        trap.ingest(table, clip)
+        trap.sql(f"ALTER TABLE {table} ADD species AS guess(frame)")
+    trap.sql("CORRECT t SET species = 'fox'; CORRECT u SET species = 'owl' WHERE time < 1")
+    parts = " UNION ALL ".join(f"SELECT '{x}' AS name, frame FROM {x}" for x in "tuv")
+    rows = trap.sql(f"SELECT name, guess(frame), count(*) FROM ({parts}) GROUP BY 1, 2")
+    assert set(rows) == {("t", "fox", 120), ("u", "owl", 25), ("u", "deer", 95), ("v", "deer", 120)}

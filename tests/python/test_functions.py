@@ -1,5 +1,6 @@
 """Python functions: their types, their batches, their failures, and how seldom they are called."""
 
+import contextlib
 import enum
 import functools
 import threading
@@ -283,3 +284,33 @@ def test_opaque_capture_warns_once_unless_a_version_is_given(counted):
     assert len(caught) == 1
     counted.register_function("f", lambda n: model.is_set(), returns=bool, version="1")
     assert counted.sql("SELECT f(1)").rows() == [(False,)]
+
+
+def test_the_engine_never_calls_a_function_that_has_taken_a_built_ins_name(counted):
+    counted.register_function("tags", lambda frame: ["a"], returns=list[str], version=1)
+    counted.register_function("look", lambda n: np.array([n, 9.0]), returns=np.ndarray, version=1)
+    counted.register_function(
+        "spot",
+        lambda n: [viva.Detection("a", 1, (0.2, 0.2, 0.4, 0.4))],
+        returns=list[viva.Detection],
+    )
+    counted.sql("CREATE EXPLICIT HINT h FOR t AS frame_number < 50 SUPERSET tags(frame)")
+
+    def answers():
+        queries = [
+            "CHECK HINT h",
+            "SELECT [time, 2][1:1], EXTRACT(year FROM DATE '2024-05-01') FROM t",
+            "SELECT count(*) FROM t",
+            "SELECT system.len('abc'), system.coalesce(NULL, 1), system.similarity([1], [2])",
+            "SELECT * FROM visits(t, spot(frame_number), [[0, 0], [1, 0], [1, 1], [0, 1]])",
+        ]
+        nearest = counted.table("t").nearest([1.0, 0], 2, of=viva.call("look", viva.col("time")))
+        return [*(counted.sql(x).rows() for x in queries), nearest.select("time").run().rows()]
+
+    before = answers()
+    for (name,) in counted.sql("SHOW FUNCTIONS"):
+        if name not in ("tags", "look", "spot"):
+            with contextlib.suppress(viva.QueryError):  # A word that SQL reserves.
+                counted.register_function(name, lambda text: "mine", returns=str, version=1)
+    assert counted.sql("SELECT len('abc'), similarity('abc')").rows() == [("mine", "mine")]
+    assert repr(answers()) == repr(before)

@@ -350,3 +350,12 @@ def test_a_column_of_likeness_works_in_conditions_and_hints(counted, clip):
         (1,)
     ]
     assert counted.check_hint("h").to_pandas()["wrong"].tolist() == [0]
+
+
+def test_a_filtered_search_finds_each_copy_of_a_video(counted, clip, tmp_path):
+    counted.ingest("t", [shutil.copy(clip, tmp_path / name) for name in ("b.mp4", "c.mp4")])
+    embed_by(counted, VECTORS)
+    counted.create_index("t", "i", "v")
+    ranked = [n for n in np.argsort(-cosines(VECTORS[:120], VECTORS[0])) if n >= 25]
+    result = counted.sql(NEAREST.format("time >= 1", 9), [VECTORS[0]])
+    assert numbers_in(result) == np.repeat(ranked[:3], 3).tolist()

@@ -16,6 +16,7 @@ from footage import (
     draw,
     ffmpeg,
     make_awkward,
+    make_blank,
     make_clip,
     number_in,
     packets_of,
@@ -266,19 +267,29 @@ def test_corruption_is_survived_quietly(tmp_path, name, capfd):
 
 
 @pytest.mark.parametrize("fps", [0.3, 1, 2, 7, 25, 60])
-def test_rows_are_the_frames_on_screen(db, tmp_path, fps):
+def test_rows_are_the_first_frames_of_their_periods(db, tmp_path, fps):
     clip = make_awkward("variable_rate.mp4", tmp_path, 0)
     db.ingest("t", clip.path, fps=fps)
     [(length,)] = db.sql("SELECT duration FROM videos(t)")
-    instants = [k / fps for k in range(1000) if k / fps < length - 1e-4]
-    on_screen = sorted(
-        {max(n for n, time in enumerate(clip.times) if time <= at + 1e-9) for at in instants}
-    )
+    starts, ends = np.add(clip.times, 1e-7), np.add([*clip.times[1:], length], 1e-7)
+    expected = set()
+    for begin, end in ((k / fps, (k + 1) / fps) for k in range(1000)):
+        within = np.flatnonzero((starts >= begin) & (starts < end))
+        throughout = np.flatnonzero((starts < begin) & (ends >= end))
+        expected.update(within[:1], throughout)
     numbers, times, durations = zip(
         *db.sql("SELECT frame_number, time, duration FROM t"), strict=True
     )
-    assert list(numbers) == on_screen
+    assert list(numbers) == sorted(expected)
     assert np.add(times, durations) == pytest.approx([*times[1:], length])
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "ts"])
+@pytest.mark.parametrize("rate", ["30000/1001", "24000/1001"])
+def test_one_row_a_second_where_frames_miss_the_whole_seconds(db, tmp_path, rate, suffix):
+    db.ingest("t", make_blank(tmp_path / f"a.{suffix}", 70, rate), fps=1)
+    rows = db.sql("SELECT floor(time), count(*) FROM t GROUP BY 1 ORDER BY 1").rows()
+    assert rows == [(second, 1) for second in range(70)]
 
 
 def test_rounded_timestamps_lose_no_frame(db, tmp_path):

@@ -56,7 +56,7 @@ def find(args: argparse.Namespace) -> int:
 def _leave_out_earlier_finds(db: Database, table: str, out: Path, sources: list[str]) -> None:
     if not any(Path(source).absolute().is_relative_to(out.absolute()) for source in sources):
         folder = os.path.abspath(out) + os.sep
-        db.table(table).where(call("starts_with", col("video"), folder)).delete()
+        db.table(table).where(call("system.starts_with", col("video"), folder)).delete()
 
 
 def _as_label(db: Database, what: str) -> str | None:

@@ -29,10 +29,12 @@ def database_html(db: "Database") -> Html:
 
 
 def _size(db: "Database", name: str) -> str:
-    [(rows,)] = db.table(name).select(call("count")).run()
+    [(rows,)] = db.table(name).select(call("system.count")).run()
     if "IMAGE" not in (sql_type for _, sql_type, _ in db.describe(name)):
         return counted(rows, "row")
-    [(videos, seconds)] = db.videos(name).select(call("count"), call("sum", col("duration"))).run()
+    [(videos, seconds)] = (
+        db.videos(name).select(call("system.count"), call("system.sum", col("duration"))).run()
+    )
     return f"{counted(rows, 'row')} of {counted(videos, 'video')}, lasting {clock(seconds or 0)}"
 
 

@@ -1,0 +1,216 @@
+#include "core/labels.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "core/names.h"
+#include "core/status.h"
+
+namespace viva {
+namespace {
+
+// Other names for what the common data sets label, which no measure of spelling would find.
+constexpr auto kSynonyms = std::to_array<std::string_view>({
+    "person,people,human,pedestrian,man,men,woman,women,child,children",
+    "bicycle,bike,cycle",
+    "motorcycle,motorbike,moped,scooter,bike",
+    "car,automobile,auto,vehicle,taxi",
+    "truck,lorry,van,vehicle",
+    "bus,coach,vehicle",
+    "airplane,aeroplane,plane,aircraft",
+    "boat,ship",
+    "couch,sofa",
+    "tv,television,tvmonitor,monitor",
+    "cell phone,cellphone,mobile,smartphone",
+    "dog,puppy",
+    "cat,kitten",
+    "cow,cattle",
+    "refrigerator,fridge",
+    "donut,doughnut",
+    "happy,happiness",
+    "sad,sadness",
+    "angry,anger",
+    "fearful,fear,afraid",
+});
+
+bool AreSynonyms(std::string_view a, std::string_view b) {
+  return std::ranges::any_of(kSynonyms, [&](std::string_view group) {
+    const std::set<std::string_view> words = absl::StrSplit(group, ',');
+    return words.contains(a) && words.contains(b);
+  });
+}
+
+bool HasWord(std::string_view text, std::string_view word) {
+  const std::set<std::string_view> words = absl::StrSplit(text, absl::ByAnyChar(" ,_-"));
+  return words.contains(word);
+}
+
+// The labels that `typed` most likely stands for, by the first rule that finds any.
+std::vector<std::string> Suggestions(const LabelSet& labels, std::string_view typed) {
+  constexpr std::size_t kMostSuggested = 3;
+  const std::string lower = absl::AsciiStrToLower(typed);
+  const std::array<std::string_view, 3> forms = {lower, absl::StripSuffix(lower, "s"),
+                                                 absl::StripSuffix(lower, "es")};
+  using Rule = bool (*)(std::string_view, std::string_view);
+  for (const Rule fits : {Rule{absl::EqualsIgnoreCase}, Rule{AreSynonyms}, Rule{HasWord}}) {
+    std::vector<std::string> found;
+    for (const std::string& name : labels.names) {
+      const auto fits_form = [&](auto form) { return fits(absl::AsciiStrToLower(name), form); };
+      if (found.size() < kMostSuggested && std::ranges::any_of(forms, fits_form))
+        found.push_back(name);
+    }
+    if (!found.empty()) return found;
+  }
+  const std::vector names(labels.names.begin(), labels.names.end());
+  const std::string nearest(NearestName(typed, names));
+  return nearest.empty() ? std::vector<std::string>() : std::vector{nearest};
+}
+
+std::string HelpFor(const LabelSet& labels, std::string_view typed) {
+  constexpr std::size_t kMostListed = 100;
+  if (const auto meant = Suggestions(labels, typed); !meant.empty())
+    return absl::StrCat("; did you mean '", absl::StrJoin(meant, "' or '"), "'?");
+  return labels.names.size() > kMostListed
+             ? ""
+             : absl::StrCat("; its labels are ", absl::StrJoin(labels.names, ", "));
+}
+
+const Type& InnermostOf(const Type& type) {
+  return type.is_list() ? InnermostOf(type.element()) : type;
+}
+
+bool HasLabelField(const Type& type) {
+  const std::span<const Field> fields = InnermostOf(type).fields();
+  return std::ranges::count(fields, "label", &Field::name) != 0;
+}
+
+void AddLabelsIn(const Column& column, std::set<std::string>& names) {
+  if (column.type().is_list() || column.type().kind() == Type::Kind::kDetection)
+    return AddLabelsIn(column.child(0), names);
+  for (std::size_t row = 0; column.type() == Type::Text() && row < column.size(); ++row) {
+    if (!column.IsNull(row)) names.emplace(column.Text(row));
+  }
+}
+
+// A scalar function of one label and constants, applied to each label that can occur.
+struct Applied {
+  LabelSetPtr labels;  // Null if the term is no such function, or if it fails.
+  Column values;
+};
+
+Applied ApplyToLabels(const Term& term) {
+  const auto varies = [](const TermPtr& arg) { return !arg->is_constant(); };
+  if (term.kind != Term::Kind::kScalar || std::ranges::count_if(term.args, varies) != 1) return {};
+  const Term& operand = **std::ranges::find_if(term.args, varies);
+  const LabelSetPtr labels = operand.type == Type::Text() ? LabelsOf(operand) : nullptr;
+  if (!labels || labels->model.empty()) return {};
+  const std::vector<Value> names(labels->names.begin(), labels->names.end());
+  std::vector<Column> args;
+  for (const TermPtr& arg : term.args)
+    args.push_back(varies(arg) ? Column::Of(Type::Text(), names) : arg->constant);
+  Faults faults;
+  const Column values = term.kernel(args, names.size(), faults);
+  return {faults.empty() ? labels : nullptr, values};
+}
+
+bool IsOneOf(const Term& term, std::initializer_list<std::string_view> functions) {
+  return std::ranges::count(functions, term.name) != 0;
+}
+
+// Whether a term's labels are among those of its argument, which it passes on.
+bool PassesOn(const Term& term, const Term& arg) {
+  if (HasLabelField(term.type)) return !term.IsScalar("struct") && !term.name.starts_with('.');
+  if (HasLabelField(arg.type)) return term.IsScalar(".label");
+  if (term.kind != Term::Kind::kScalar) return term.name != "string_agg";
+  return arg.type.is_list() &&
+         (term.type.is_list() || IsOneOf(term, {"[]", "list_extract", "list_min", "list_max"}));
+}
+
+}  // namespace
+
+LabelSetPtr LabelsOf(const Term& term) {
+  const bool is_text = InnermostOf(term.type) == Type::Text();
+  if (term.labels) return term.labels;
+  if (term.is_constant() &&
+      (is_text || InnermostOf(term.type).kind() == Type::Kind::kDetection || term.type == Type())) {
+    LabelSet constants;
+    AddLabelsIn(term.constant, constants.names);
+    return std::make_shared<const LabelSet>(std::move(constants));
+  }
+  if (term.kind == Term::Kind::kCall || term.is_lookup() || !(is_text || HasLabelField(term.type)))
+    return nullptr;
+  if (term.body) return LabelsOf(*term.body);
+  const auto is_plain_text = [](const TermPtr& arg) {
+    return !arg->is_constant() && arg->type == Type::Text();
+  };
+  if (term.kind == Term::Kind::kScalar && is_text &&
+      std::ranges::any_of(term.args, is_plain_text)) {
+    // Other functions of text may make far more of it than a plan should hold.
+    if (!IsOneOf(term, {"lower", "upper", "trim", "ltrim", "rtrim", "split_part", "string_split"}))
+      return nullptr;
+    const auto [labels, values] = ApplyToLabels(term);
+    if (!labels) return nullptr;
+    LabelSet mapped{labels->model};
+    AddLabelsIn(values, mapped.names);
+    return std::make_shared<const LabelSet>(std::move(mapped));
+  }
+  LabelSetPtr all;
+  const std::size_t own = term.kind == Term::Kind::kOver ? term.over.arguments : term.args.size();
+  for (const TermPtr& arg : std::span(term.args).first(own)) {
+    // Beside detections, only a list of texts can bring labels, as it does to classify.
+    const bool has_text =
+        InnermostOf(arg->type) == Type::Text() && (is_text || arg->type.is_list());
+    if (!has_text && !HasLabelField(arg->type)) continue;
+    const LabelSetPtr labels = PassesOn(term, *arg) ? LabelsOf(*arg) : nullptr;
+    if (!labels) return nullptr;
+    all = all ? UnionOf(all, labels) : labels;
+  }
+  return all;
+}
+
+LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b) {
+  if (!a || !b) return nullptr;
+  if (a == b) return a;
+  LabelSet both = a->model.empty() ? *b : *a;
+  both.names.insert(a->names.begin(), a->names.end());
+  both.names.insert(b->names.begin(), b->names.end());
+  return std::make_shared<const LabelSet>(std::move(both));
+}
+
+TermPtr WithLabels(const TermPtr& term, LabelSetPtr labels) {
+  if (!labels) return term;
+  Term labelled = *term;
+  labelled.labels = std::move(labels);
+  return std::make_shared<const Term>(std::move(labelled));
+}
+
+absl::Status CheckLabels(const Terms& operands) {
+  const auto tested = std::ranges::find(operands, false, &Term::is_constant);
+  if (tested == operands.end() || (*tested)->type != Type::Text()) return absl::OkStatus();
+  const LabelSetPtr labels = LabelsOf(**tested);
+  if (!labels || labels->model.empty()) return absl::OkStatus();
+  for (const TermPtr& operand : operands) {
+    if (!operand->is_constant() || operand->type != Type::Text() || operand->constant.IsNull(0))
+      continue;
+    const std::string name(operand->constant.Text(0));
+    if (!labels->names.contains(name))
+      return QueryError(labels->model, " has no label '", name, "'", HelpFor(*labels, name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSomeLabelPasses(const Term& test) {
+  const auto [labels, passes] = ApplyToLabels(test);
+  if (!labels || passes.has_nulls() || CountSet(passes.Truths()) > 0) return absl::OkStatus();
+  const std::string pattern = test.args[test.args[1]->is_constant()]->value().ToString();
+  std::string letters = pattern;
+  std::erase_if(letters, [](char c) { return absl::ascii_ispunct(c); });
+  return QueryError(labels->model, " has no label that matches '", pattern, "'",
+                    HelpFor(*labels, letters));
+}
+
+}  // namespace viva
