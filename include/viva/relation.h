@@ -94,6 +94,8 @@ class Relation {
   // `AUDIT SAMPLE frames`, of a query on one video table: so many frames for a person to judge,
   // half of which pass its Where. The aggregate `audit` takes the verdicts; see docs/audit.md.
   absl::StatusOr<Result> Audit(std::int64_t frames, const RunOptions& options = {}) const;
+  // The names of the functions that Run may call, or read cached results of. It calls none.
+  absl::StatusOr<std::vector<std::string>> Functions() const;
   // SQL that means the same.
   absl::StatusOr<std::string> ToSql() const;
 

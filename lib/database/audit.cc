@@ -78,20 +78,23 @@ absl::StatusOr<Result> Audit(Session& session, const statement::Audit& audit) {
         .Add(frame.frame_number);
     return ByteReader(hasher.Finish()).Get<std::uint64_t>();
   };
-  ASSIGN_OR_RETURN(QueryReport report, RunQuery(session, catalog, all, [&](const Batch& batch) {
-                     for (std::size_t row = 0; row < batch.size; ++row) {
-                       Drawing& side = sides.at(batch.columns[4].IsTrue(row));
-                       ++side.rows;
-                       const std::uint64_t lot = lot_of(batch.columns[3].Get(row).As<FrameRef>());
-                       if (side.drawn.size() == wanted && lot >= side.drawn.rbegin()->first)
-                         continue;
-                       std::vector<Value>& values =
-                           side.drawn.emplace(lot, std::vector<Value>())->second;
-                       for (const Column& column : batch.columns) values.push_back(column.Get(row));
-                       side.KeepAtMost(wanted);
-                     }
-                     return absl::OkStatus();
-                   }));
+  ASSIGN_OR_RETURN(
+      QueryReport report,
+      RunQuery(
+          session, catalog, all,
+          [&](const Batch& batch) {
+            for (std::size_t row = 0; row < batch.size; ++row) {
+              Drawing& side = sides.at(batch.columns[4].IsTrue(row));
+              ++side.rows;
+              const std::uint64_t lot = lot_of(batch.columns[3].Get(row).As<FrameRef>());
+              if (side.drawn.size() == wanted && lot >= side.drawn.rbegin()->first) continue;
+              std::vector<Value>& values = side.drawn.emplace(lot, std::vector<Value>())->second;
+              for (const Column& column : batch.columns) values.push_back(column.Get(row));
+              side.KeepAtMost(wanted);
+            }
+            return absl::OkStatus();
+          },
+          {}, HintUse::kNamedAndGeneral));
   sides[1].KeepAtMost(std::max(wanted / 2, wanted - sides[0].drawn.size()));
   sides[0].KeepAtMost(wanted - sides[1].drawn.size());
 

@@ -380,6 +380,10 @@ absl::StatusOr<Result> Relation::Purge(const RunOptions& options) const {
   return Submit(*engine_, statement::Purge{query_}, options);
 }
 
+absl::StatusOr<std::vector<std::string>> Relation::Functions() const {
+  return engine_->Run({}, [&](Session& session) { return FunctionsReachedBy(session, query_); });
+}
+
 absl::StatusOr<std::string> Relation::ToSql() const { return viva::ToSql(query_); }
 
 absl::StatusOr<std::int64_t> Relation::CreateTable(std::string_view name, bool replace,

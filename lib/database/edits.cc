@@ -60,8 +60,6 @@ absl::StatusOr<Query> Verdicts(Session& session, const Catalog& catalog, const T
       .from = rows.from, .select = {Case({{picked, true}}, false)}, .settings = rows.settings};
   if (rows.settings.accuracy != Accuracy{.model_accuracy = rows.settings.accuracy.model_accuracy})
     return QueryError("a change to a table cannot be approximate");
-  // What a table loses should not hang on a hint that nobody asked for.
-  verdicts.settings.no_hints |= rows.settings.hints.empty();
   // As a condition, a value cannot pass for an aggregate.
   Query check = MakeQuery({.from = rows.from, .select = {1}, .where = picked});
   for (const auto& [name, value] : values) {

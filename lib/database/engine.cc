@@ -76,7 +76,7 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
     return QueryError("the video cache holds 0 bytes or more, not ", options.remote.cache_bytes);
   if (const double seconds = options.remote.timeout_seconds; !(seconds > 0 && seconds <= 86400))
     return QueryError("a timeout lies above 0 seconds and within a day, unlike ", seconds);
-  ASSIGN_OR_RETURN(Gpus gpus, ChooseGpus(options.device));
+  ASSIGN_OR_RETURN(Gpus gpus, ChooseGpus(options));
   if (absl::StrContains(path.native(), '\0'))
     return QueryError("a path cannot hold a NUL character");
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile(path, options.read_only));

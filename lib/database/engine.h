@@ -67,6 +67,7 @@ struct Session {
   Archive archive{};
   std::shared_ptr<Courier> courier{};  // Null without a cluster.
   bool fetches_on = false;             // What it has started fetching is not stopped at its end.
+  bool is_micro_batch = false;         // It runs a subscription's query on new rows.
 };
 
 // The open database behind a Database and its Relations. It outlives Close, and then refuses work.

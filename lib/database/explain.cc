@@ -182,13 +182,16 @@ absl::StatusOr<Result> Explain(Session& session, const statement::Explain& expla
   Report report(session.HourlyPrice(), forecast, actual);
   report.AddPlan(chosen.plan);
   AddHints(chosen.plan, settings, context, report);
+  for (const auto& [hint, reason] : chosen.unused_hints)
+    report.Add(absl::StrCat("Hint ", hint, " is not used: ", reason), Figures());
   for (const AccuracyEntry& model : chosen.models) {
     report.Add(absl::StrCat("Model ", model.model, " for ", model.function, ", of accuracy ",
                             model.accuracy),
                Figures());
   }
   for (const ChosenPlan::Rejected& other : chosen.rejected) {
-    report.Add("Rejected: the plan " + other.description,
+    report.Add(absl::StrCat("Rejected: the plan ", other.description,
+                            other.is_partial ? ", at least" : ""),
                Figures{std::nullopt, other.calls, other.seconds});
   }
   return report.Finish(std::move(ran));

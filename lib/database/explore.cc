@@ -117,6 +117,8 @@ class Explorer {
           hints.empty() ? "no hint" : absl::StrJoin(hints, ", "), std::llround(cost.Calls().count),
           RoundForecast(cost.seconds),
           RoundForecast(cost.seconds * session_.HourlyPrice() / 3600 + cost.Calls().dollars)});
+      // The figures of a dry run that was cut short would make its plan look cheap.
+      if (cost.is_partial) std::fill(row.begin() + 1, row.end(), Value());
       if (!ConditionsShowAllHints(plan)) {
         row.resize(ExplorationColumns().size());
         continue;

@@ -23,6 +23,16 @@
 namespace viva {
 namespace {
 
+// The results of a version that starts so last only as long as its registration.
+constexpr std::string_view kTemporaryVersion = "temporary:";
+
+// For a function that this connection has not registered. A process that was killed may have left
+// results of a temporary version behind, so those are looked for under a version that has none.
+Signature UnregisteredSignature(Signature signature) {
+  if (signature.version.starts_with(kTemporaryVersion)) signature.version = kTemporaryVersion;
+  return signature;
+}
+
 absl::Status CheckFunctionName(std::string_view name) {
   RETURN_IF_ERROR(CheckName("function", name));
   const auto is_plain = [](char c) {
@@ -53,6 +63,19 @@ absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edi
 }
 
 }  // namespace
+
+FunctionCatalog::~FunctionCatalog() {
+  for (const auto& [name, function] : registered_) DropTemporaryResults(*function);
+}
+
+void FunctionCatalog::DropTemporaryResults(const Function& ended) {
+  const Signature& signature = ended.signature();
+  if (options_.read_only || !signature.version.starts_with(kTemporaryVersion)) return;
+  // Whatever a failure leaves behind takes space, and never answers a query.
+  store_.results.Commit().IgnoreError();
+  const ResultCache::Version key{signature.name, signature.version};
+  store_.results.Drop(std::span(&key, 1)).IgnoreError();
+}
 
 Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Scanned& scanned,
                                       const ExampleEmbedder& examples) {
@@ -86,7 +109,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, Use use, const Sca
     };
   };
   for (const auto& [name, entry] : catalog.functions)
-    add(name, MakeAbsentFunction(entry.signature));
+    add(name, MakeAbsentFunction(UnregisteredSignature(entry.signature)));
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, function] : registered_) {
     const auto then = catalog.functions.find(name);
@@ -169,8 +192,11 @@ absl::Status FunctionCatalog::Register(std::string_view name, FunctionDefinition
     }));
   }
   // The old one is let go after the lock, since a Python function's destructor waits for the GIL.
-  const std::scoped_lock lock(mutex_);
+  const std::string version = function->signature().version;
+  std::unique_lock lock(mutex_);
   registered_[std::string(name)].swap(function);
+  lock.unlock();
+  if (function && function->signature().version != version) DropTemporaryResults(*function);
   return absl::OkStatus();
 }
 
@@ -185,9 +211,10 @@ absl::Status FunctionCatalog::Execute(const statement::DropFunction& drop) {
         return At(UnknownName("registered function", drop.function.text, known),
                   drop.function.position);
       }));
-  NameMap<std::shared_ptr<Function>>::node_type dropped;
-  const std::scoped_lock lock(mutex_);
-  dropped = registered_.extract(drop.function.text);
+  std::unique_lock lock(mutex_);
+  const auto dropped = registered_.extract(drop.function.text);
+  lock.unlock();
+  if (dropped) DropTemporaryResults(*dropped.mapped());
   return absl::OkStatus();
 }
 

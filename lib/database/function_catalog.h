@@ -32,6 +32,9 @@ class FunctionCatalog {
         options_(options),
         gpus_(gpus),
         library_(options.fetch_model, gpus) {}
+  FunctionCatalog(const FunctionCatalog&) = delete;
+  FunctionCatalog& operator=(const FunctionCatalog&) = delete;
+  ~FunctionCatalog();
 
   // The tables that a statement scans, if they are known.
   using Scanned = std::optional<std::vector<const Table*>>;
@@ -50,6 +53,8 @@ class FunctionCatalog {
  private:
   // The model that serves the built-in from now on, chosen and recorded if there is none yet.
   absl::StatusOr<ModelEntry> ChooseFor(const ModelBuiltin& builtin);
+  // Removes the results of a registration that has ended, if its version was temporary.
+  void DropTemporaryResults(const Function& ended);
 
   Store& store_;
   std::shared_ptr<FileManager> files_;

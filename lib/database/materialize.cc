@@ -75,11 +75,13 @@ absl::StatusOr<Result> Materialize(Session& session, const statement::Materializ
                                      .position = NodeOf(column).position}));
   }
   std::int64_t rows = 0;
-  ASSIGN_OR_RETURN(QueryReport report,
-                   RunQuery(session, catalog, MakeQuery(std::move(query)), [&](const Batch& batch) {
-                     rows += static_cast<std::int64_t>(batch.size);
-                     return absl::OkStatus();
-                   }));
+  ASSIGN_OR_RETURN(QueryReport report, RunQuery(
+                                           session, catalog, MakeQuery(std::move(query)),
+                                           [&](const Batch& batch) {
+                                             rows += static_cast<std::int64_t>(batch.size);
+                                             return absl::OkStatus();
+                                           },
+                                           {}, HintUse::kNamedAndGeneral));
   return CountResult(rows, std::move(report));
 }
 

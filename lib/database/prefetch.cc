@@ -60,8 +60,8 @@ absl::StatusOr<Result> Prefetch(Session& session, const statement::Prefetch& pre
     }
     return absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(QueryReport report,
-                   RunQuery(session, catalog, prefetch.rows.Select({"frame"}), list));
+  ASSIGN_OR_RETURN(QueryReport report, RunQuery(session, catalog, prefetch.rows.Select({"frame"}),
+                                                list, {}, HintUse::kNamedAndGeneral));
 
   Recent<const Video*, MappedVideo> maps(Network::kRequestsAtOnce);
   const auto fetch = [&](const Video& video, const Rows& frames) -> absl::Status {

@@ -72,11 +72,11 @@ absl::StatusOr<std::vector<Field>> CheckQuery(Session& session, const Catalog& c
 absl::StatusOr<QueryReport> RunQuery(Session& session,
                                      const std::shared_ptr<const Catalog>& catalog,
                                      const Query& query, Sink sink,
-                                     std::span<const Field> convert_to) {
+                                     std::span<const Field> convert_to, HintUse hints) {
   const Stopwatch watch;
   QueryContext context = session.ContextFor(catalog);
   ASSIGN_OR_RETURN(const ChosenPlan chosen,
-                   ChoosePlan(session, context, query, Use::kRun, convert_to));
+                   ChoosePlan(session, context, query, Use::kRun, convert_to, hints));
   ASSIGN_OR_RETURN(QueryReport report,
                    RunPlan(session, context, chosen, NodeOf(query).settings, sink));
   report.stats.seconds = watch.seconds();
@@ -130,7 +130,6 @@ absl::StatusOr<QueryReport> FindStretches(Session& session,
                                           std::map<const Video*, Stretches>& found) {
   if (rows.settings.accuracy != Accuracy())
     return QueryError("a change to a table cannot be approximate");
-  rows.settings.no_hints |= rows.settings.hints.empty();
   absl::flat_hash_map<std::string, const Video*> videos;
   for (const Video& video : table.videos) videos[video.source] = &video;
   return RunQuery(session, catalog, MakeQuery(std::move(rows)).Select({"time_window"}),

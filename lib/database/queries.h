@@ -44,11 +44,16 @@ struct ChosenPlan;
 absl::StatusOr<std::vector<Field>> CheckQuery(Session& session, const Catalog& catalog,
                                               const Query& query);
 
+// Whether a query may use general hints that it does not name. One whose rows change a table must
+// not, since the table would keep a wrong answer and show no guarantee.
+enum class HintUse : std::uint8_t { kNamed, kNamedAndGeneral };
+
 // See PlanOptions for `convert_to`.
 absl::StatusOr<QueryReport> RunQuery(Session& session,
                                      const std::shared_ptr<const Catalog>& catalog,
                                      const Query& query, Sink sink,
-                                     std::span<const Field> convert_to = {});
+                                     std::span<const Field> convert_to = {},
+                                     HintUse hints = HintUse::kNamed);
 
 // The second half of that, in the context that the plan was chosen in.
 absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,

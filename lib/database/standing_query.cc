@@ -122,6 +122,7 @@ absl::StatusOr<std::unique_ptr<PlannedSelect>> StandingQuery::On(
   };
   ASSIGN_OR_RETURN(const Query narrowed, Rewrite(query_, {.query = restrict}));
   ASSIGN_OR_RETURN(Snapshot snapshot, TakeSnapshot(session, narrowed, std::move(catalog)));
+  session.is_micro_batch = true;
   ASSIGN_OR_RETURN(auto select, PlannedSelect::Of(session, std::move(snapshot)));
   if (kind_ == Kind::kRows || kind_ == Kind::kEvents) DropSearches(select->plan().root);
   return select;

@@ -140,7 +140,7 @@ class Worker::Parts {
 };
 
 absl::StatusOr<Worker> Worker::Open(const DatabaseOptions& options) {
-  ASSIGN_OR_RETURN(const Gpus gpus, ChooseGpus(options.device));
+  ASSIGN_OR_RETURN(const Gpus gpus, ChooseGpus(options));
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile({}, false));
   return Worker(std::make_shared<Parts>(options, gpus, std::move(file)));
 }

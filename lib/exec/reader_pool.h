@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "core/recent.h"
 #include "exec/video_access.h"
+#include "media/decoder_check.h"
 #include "media/frame_reader.h"
 #include "store/catalog.h"
 
@@ -37,7 +41,8 @@ class ReaderPool {
     if (std::unique_ptr<FrameReader> idle = TakeIdle(video)) return idle;
     ASSIGN_OR_RETURN(const auto frames,
                      open_.Get(&video, [&] { return OpenFrames(video, archive, tally); }));
-    return NewReader(video, *frames, gpus_.empty() ? nullptr : gpus_[turn_++ % gpus_.size()].get());
+    const Gpu* gpu = gpus_.empty() ? nullptr : gpus_[turn_++ % gpus_.size()].get();
+    return NewReader(video, *frames, gpu && IsDecoderRight(*gpu, video, *frames) ? gpu : nullptr);
   }
 
   void Put(const Video& video, std::unique_ptr<FrameReader> reader) {
@@ -48,6 +53,18 @@ class ReaderPool {
 
  private:
   using Entry = std::pair<const Video*, std::unique_ptr<FrameReader>>;
+
+  // Each GPU's decoder is compared with the CPU's once in a process, for each codec and size.
+  static bool IsDecoderRight(const Gpu& gpu, const Video& video, const OpenSegment& frames) {
+    static std::mutex mutex;
+    static std::map<std::tuple<int, std::string, int, int>, bool> verdicts;
+    const Segment& segment = video.segment;
+    const std::scoped_lock lock(mutex);
+    const auto [verdict, is_new] =
+        verdicts.try_emplace({gpu.index(), segment.codec, segment.width, segment.height});
+    if (is_new) verdict->second = DecodesLikeCpu(frames, segment.frames, gpu);
+    return verdict->second;
+  }
 
   const std::size_t most_;
   const Gpus gpus_;

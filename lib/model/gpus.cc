@@ -3,10 +3,15 @@
 #include <ATen/Context.h>
 #include <re2/re2.h>
 
+#include <map>
+#include <mutex>
+#include <set>
+
 #include "core/status.h"
 #include "model/cuda/cuda_runner.h"
 #include "model/cuda/resample_kernel.h"
 #include "model/dispatcher.h"
+#include "model/known_answer.h"
 #include "model/torchscript.h"
 
 namespace viva {
@@ -41,9 +46,22 @@ std::string_view WhyNoGpu() {
   return at::hasCUDA() ? "" : "CUDA finds none; see nvidia-smi and CUDA_VISIBLE_DEVICES";
 }
 
+// A failure is not remembered, since it may be a passing lack of memory.
+absl::Status TestOnce(const Gpu& gpu) {
+  static std::mutex mutex;
+  static std::set<int> passed;
+  const std::scoped_lock lock(mutex);
+  if (passed.contains(gpu.index())) return absl::OkStatus();
+  RETURN_IF_ERROR(RunKnownAnswerTest(
+      [&](const ImageRunner::Spec& spec) { return LoadOnCuda(spec, gpu.index()); }));
+  passed.insert(gpu.index());
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<Gpus> ChooseGpus(std::string_view device) {
+absl::StatusOr<Gpus> ChooseGpus(const DatabaseOptions& options) {
+  const std::string& device = options.device;
   std::string kind;
   std::string number;
   if (!RE2::FullMatch(device, R"(auto|cpu|(cuda)(?::(\d{1,3}))?)", &kind, &number))
@@ -61,7 +79,10 @@ absl::StatusOr<Gpus> ChooseGpus(std::string_view device) {
   for (int index = 0; index < count; ++index) {
     if (index == only.value_or(index)) gpus.push_back(std::make_shared<CudaGpu>(index));
   }
-  return gpus;
+  if (!kind.empty()) return gpus;
+  return KeepPassing(std::move(gpus), TestOnce, [&](std::string_view why) {
+    if (options.log) options.log(LogLevel::kInfo, why);
+  });
 }
 
 std::unique_ptr<ImageRunner> LoadOnGpus(const ImageRunner::Spec& spec, const Gpus& gpus) {

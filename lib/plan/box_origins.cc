@@ -17,9 +17,9 @@ bool HoldsDetections(const Type& type) {
 
 // Writes each column of a plan as a term over the columns of its tables. These terms are for
 // looking into, and cannot be evaluated.
-class Lineage {
+class BoxTracer {
  public:
-  explicit Lineage(const QueryPlan& query) : query_(query) {}
+  explicit BoxTracer(const QueryPlan& query) : query_(query) {}
 
   Terms Of(const Plan& plan) {
     const Terms given = plan.inputs.empty() ? Terms() : Of(plan.inputs[0]);
@@ -129,7 +129,7 @@ BoxOrigin OriginAmong(const Terms& columns, const TermPtr& boxes) {
 
 std::vector<BoxOrigin> BoxOriginsOf(const QueryPlan& plan) {
   if (std::ranges::none_of(plan.root.columns, HoldsDetections, &Field::type)) return {};
-  const Terms columns = Lineage(plan).Of(plan.root);
+  const Terms columns = BoxTracer(plan).Of(plan.root);
   std::vector<BoxOrigin> origins;
   for (const TermPtr& column : columns)
     origins.push_back(HoldsDetections(column->type) ? OriginAmong(columns, column) : BoxOrigin{""});

@@ -98,6 +98,7 @@ void FindScans(Plan& plan, std::vector<step::Scan*>& found) {
 // The rules of the table's hints that the statement may use.
 absl::StatusOr<std::vector<Rule>> RulesFor(const Table& table, const Settings& settings,
                                            const std::optional<HintNames>& general,
+                                           const HintNames& forward_only,
                                            const Vocabulary& vocabulary) {
   std::vector<Rule> rules;
   for (const HintEntry& hint : table.hints) {
@@ -110,7 +111,7 @@ absl::StatusOr<std::vector<Rule>> RulesFor(const Table& table, const Settings& s
     rule->named = named;
     rules.push_back(*std::move(rule));
   }
-  AddImplied(table, rules);
+  AddImplied(table, forward_only, rules);
   return rules;
 }
 
@@ -148,7 +149,8 @@ bool IsNamed(const Settings& settings, std::string_view hint) {
 }
 
 absl::Status ApplyHints(const Settings& settings, const std::optional<HintNames>& general,
-                        const Catalog& catalog, const Vocabulary& vocabulary, QueryPlan& plan) {
+                        const HintNames& forward_only, const Catalog& catalog,
+                        const Vocabulary& vocabulary, QueryPlan& plan) {
   for (const std::string& name : settings.hints)
     RETURN_IF_ERROR(FindHint(catalog, {name}).status());
   if (settings.no_hints) {
@@ -160,7 +162,7 @@ absl::Status ApplyHints(const Settings& settings, const std::optional<HintNames>
   for (Side& side : plan.sides) FindScans(side.rows, scans);
   for (step::Scan* scan : scans) {
     ASSIGN_OR_RETURN(const std::vector<Rule> rules,
-                     RulesFor(*scan->table, settings, general, vocabulary));
+                     RulesFor(*scan->table, settings, general, forward_only, vocabulary));
     if (rules.empty()) continue;
     const std::vector<SampledScan> sampled = SampledScansIn(plan);
     const auto own = std::ranges::find(sampled, scan, &SampledScan::scan);

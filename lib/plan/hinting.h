@@ -1,25 +1,24 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 
 #include "absl/status/status.h"
 #include "plan/binder.h"
+#include "plan/hints.h"
 #include "plan/plan.h"
 #include "sql/statement.h"
 
 namespace viva {
 
-using HintNames = std::set<std::string>;
-
 // Whether USING HINT names it.
 bool IsNamed(const Settings& settings, std::string_view hint);
 
-// Applies the hints that `settings` names, and the general ones: all, or those in `general`. It
-// comes before Optimize.
+// Applies the hints that `settings` names, and the general ones: all, or those in `general`. Those
+// in `forward_only` never run from B to A. It comes before Optimize.
 absl::Status ApplyHints(const Settings& settings, const std::optional<HintNames>& general,
-                        const Catalog& catalog, const Vocabulary& vocabulary, QueryPlan& plan);
+                        const HintNames& forward_only, const Catalog& catalog,
+                        const Vocabulary& vocabulary, QueryPlan& plan);
 
 // The hints that may decide a row of the plan, and those that only steer its search or its sample.
 struct HintsInPlan {

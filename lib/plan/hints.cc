@@ -189,14 +189,19 @@ absl::StatusOr<Rule> BindHint(const HintEntry& hint, const Table& table,
   return rule;
 }
 
-void AddImplied(const Table& table, std::vector<Rule>& rules) {
+bool IsReversible(const Rule& rule, const HintEntry& hint) {
+  return rule.premise->has_call && rule.seconds == 0 &&
+         (rule.kind == kExcludes || (rule.kind == kEquals && !hint.is_explicit));
+}
+
+bool RunsBackward(const Rule& rule, const HintEntry& hint) {
+  return IsReversible(rule, hint) && CostOf(rule.premise) >= CostOf(rule.target);
+}
+
+void AddImplied(const Table& table, const HintNames& forward_only, std::vector<Rule>& rules) {
   for (const Rule& rule : std::vector(rules)) {
-    const bool is_general = !FindNamed(table.hints, rule.hints[0])->is_explicit;
-    // Backwards it cannot see where A is NULL, so it runs that way only if A is the one worth
-    // sparing.
-    const bool spares_a = rule.premise->has_call && CostOf(rule.premise) >= CostOf(rule.target);
-    if (spares_a && rule.seconds == 0 &&
-        (rule.kind == kExcludes || (rule.kind == kEquals && is_general))) {
+    const HintEntry& hint = *FindNamed(table.hints, rule.hints[0]);
+    if (RunsBackward(rule, hint) && !forward_only.contains(hint.name)) {
       rules.push_back({rule.kind, rule.target, rule.premise, 0, rule.hints,
                        rule.named && rule.kind == kExcludes});
     }

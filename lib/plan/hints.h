@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +13,8 @@
 // What hints mean, apart from any query.
 
 namespace viva {
+
+using HintNames = std::set<std::string>;
 
 // A hint as a step from one term to another. Both are over the stored columns of its table.
 struct Rule {
@@ -36,8 +39,14 @@ std::string AssertionOf(const HintEntry& hint);
 absl::StatusOr<Rule> BindHint(const HintEntry& hint, const Table& table,
                               const Vocabulary& vocabulary);
 
-// Adds the rules that run from B to A, and then those that pass over the middle of a chain.
-void AddImplied(const Table& table, std::vector<Rule>& rules);
+// Whether the hint of this rule, which runs from A to B, may also decide A from B.
+bool IsReversible(const Rule& rule, const HintEntry& hint);
+// Whether it does. It then cannot see where A is NULL, so A must be the one worth sparing.
+bool RunsBackward(const Rule& rule, const HintEntry& hint);
+
+// Adds the rules that run from B to A, except for the hints in `forward_only`, and then the rules
+// that pass over the middle of a chain.
+void AddImplied(const Table& table, const HintNames& forward_only, std::vector<Rule>& rules);
 
 // The hints by which some condition would imply its own opposite. Empty if there are none.
 std::vector<std::string> FindContradiction(std::span<const Rule> rules);

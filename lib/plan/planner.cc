@@ -376,8 +376,8 @@ absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
   RETURN_IF_ERROR(PlanSampling(NodeOf(query).settings.accuracy, plan));
   RETURN_IF_ERROR(PlanProbes(NodeOf(query).settings.accuracy, plan));
   ChooseIndexes(vocabulary, plan);
-  RETURN_IF_ERROR(
-      ApplyHints(NodeOf(query).settings, options.general_hints, catalog, vocabulary, plan));
+  RETURN_IF_ERROR(ApplyHints(NodeOf(query).settings, options.general_hints, options.forward_only,
+                             catalog, vocabulary, plan));
   Optimize(plan);
   return plan;
 }

@@ -15,6 +15,8 @@ struct PlanOptions {
   std::span<const Field> convert_to;
   // If given, no other general hint is used.
   std::optional<HintNames> general_hints;
+  // These hints do not run from B to A.
+  HintNames forward_only{};
 };
 
 // Binds a query and chooses its steps. Errors carry their place in the SQL; see sql/location.h.

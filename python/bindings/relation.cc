@@ -144,6 +144,10 @@ void BindRelation(py::module_& module) {
       .def("using_hint", &Relation::UsingHint)
       .def("using_no_hints", &Relation::UsingNoHints)
       .def("with_", &Relation::With)
+      .def("functions",
+           [](const Relation& self) {
+             return RunEngine(py::none(), [&](const RunOptions&) { return self.Functions(); });
+           })
       .def("to_sql",
            [](const Relation& self) { return ToPython(std::string_view(Check(self.ToSql()))); });
 }

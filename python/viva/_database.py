@@ -1,5 +1,6 @@
 """Opening and using a database."""
 
+import contextlib
 import html
 import numbers
 import operator
@@ -80,7 +81,7 @@ def connect(
 
     `threads` decode and run models; the default is one a core. A `read_only` database computes what
     is not cached, but does not keep it. `device` is "cpu", "cuda" for every GPU, "cuda:1" for one,
-    or "auto", which is "cuda" where that works.
+    or "auto", which is every GPU that passes a known-answer test against the CPU.
 
     With a `cluster`, which is a Dask client or a scheduler's address, its workers decode and run
     functions. What is fetched of remote videos is kept in the folder `video_cache`, up to
@@ -243,8 +244,12 @@ class Database:
         `params` fill `?` in order, or `$1`, `$2`, ... `on_progress` takes the place of the progress
         bar: it is given a `Progress` about ten times a second, and may raise to stop the query.
         """
-        values = _parameters(params)
-        rows = self._run(lambda progress: self._engine.sql(text, values, progress), on_progress)
+        values = list(_parameters(params))
+        rows = self._run(
+            lambda progress: self._engine.sql(text, values, progress),
+            on_progress,
+            query=lambda: self._engine.prepare(text, values),
+        )
         return Result(rows, self._run, lambda: text)
 
     def prepare(self, text: str, params: Iterable[object] | None = None) -> Relation:
@@ -416,7 +421,7 @@ class Database:
         """Make `fn` callable in queries as `name(...)`, with its results cached.
 
         `returns` is the type of one row's result, if the annotation does not give it. Without a
-        `version`, one is derived from the code and the values that it uses. With `batch` (True, or
+        `version`, one is derived from the code and all that it reaches. With `batch` (True, or
         the most rows at once), `fn` takes lists and returns a list. `cost`, in seconds a row,
         overrides measurement. `fn` runs on worker threads, one call at a time.
 
@@ -691,15 +696,23 @@ class Database:
         statement: Callable[[Report], T],
         on_progress: OnProgress | None = None,
         unit: str = "row",
+        query: Callable[[], _engine.Relation] | None = None,
     ) -> T:
+        """`query` gives the statement as a relation, or raises if it is no SELECT."""
         with self._functions_lock:
-            functions = list(self._functions.values())
-            for function in functions:
-                function.refresh(self._register)
+            functions = dict(self._functions)
+        if query and any(function.is_slow_to_refresh for function in functions.values()):
+            with contextlib.suppress(Error):
+                reached = {name.lower() for name in query().functions()}
+                functions = {name: functions[name] for name in reached & functions.keys()}
+        with self._functions_lock:
+            for name, function in functions.items():
+                if self._functions.get(name) is function:
+                    function.refresh(self._register)
         try:
             with progress_bar(unit, on_progress) as progress:
                 return statement(progress)
         finally:
             with self._functions_lock:
-                for function in functions:
+                for function in functions.values():
                     function.accept_own_changes()

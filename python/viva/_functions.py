@@ -93,6 +93,7 @@ class PythonFunction:
         self._returns = self._result_type(returns)
         self._version = AutomaticVersion(name, fn) if version is None else str(version)
         self._registered: str | None = None
+        self.was_called = False
 
     def refresh(self, register: Callable[[str, Definition], None]) -> None:
         """Register it, if that has not been done for what it is now."""
@@ -119,9 +120,14 @@ class PythonFunction:
         register(self._name, definition)
         self._registered = version
 
+    @property
+    def is_slow_to_refresh(self) -> bool:
+        return isinstance(self._version, AutomaticVersion) and self._version.is_slow_to_check
+
     def accept_own_changes(self) -> None:
-        """Call it after a query."""
-        if isinstance(self._version, AutomaticVersion):
+        """Call it after a statement."""
+        if self.was_called and isinstance(self._version, AutomaticVersion):
+            self.was_called = False
             self._version.accept_own_changes()
 
     def _describe(self, parameter: inspect.Parameter) -> Parameter:
@@ -187,6 +193,8 @@ class _Adapter:
         return vars(self) | {"owner": None}
 
     def __call__(self, rows: list[list[Any]]) -> list[object]:
+        if self.owner:
+            self.owner.was_called = True
         try:
             for row, i in itertools.product(rows, self._tensors):
                 row[i] = _to_tensor(row[i])

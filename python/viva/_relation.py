@@ -209,7 +209,8 @@ class Relation:
 
     def run(self, *, on_progress: OnProgress | None = None) -> Result:
         """`on_progress` takes the place of the progress bar; see `Database.sql`."""
-        return Result(self._db._run(self._relation.run, on_progress), self._db._run, self._sql)
+        rows = self._db._run(self._relation.run, on_progress, query=lambda: self._relation)
+        return Result(rows, self._db._run, self._sql)
 
     def subscribe(
         self,

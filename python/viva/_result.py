@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from viva import _engine
-from viva._display.words import is_listing, text_table
+from viva._display.words import is_listing, needs_guarantee, text_table
 from viva._errors import QueryError, warn
 from viva._footage import PLACE_COLUMNS, Footage, Run
 from viva._items import Items
@@ -285,7 +285,8 @@ class Result:
         if not self.columns:
             return "OK"
         rows = self._result.rows(0, _LINES_SHOWN if is_listing(self.columns) else _ROWS_SHOWN)
-        return text_table(self.columns, rows, len(self), shorten=True)
+        table = text_table(self.columns, rows, len(self), shorten=True)
+        return f"{table}\n{self.guarantee}" if needs_guarantee(self) else table
 
     def _repr_html_(self) -> str | None:
         from viva._display.results import ResultView

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "driver/stand_in_driver.h"
+#include "media/decoder_check.h"
 #include "media/frame_reader.h"
 #include "media/indexer.h"
 #include "model/preprocess.h"
@@ -89,11 +90,15 @@ class StandInGpu : public Gpu {
     return surfaces;
   }
 
- private:
-  std::vector<FramePtr> Read(const std::vector<std::uint32_t>& wanted, const Gpu* gpu) const {
+  OpenSegment Open() const {
     const auto file = OpenFile(driver().video).value();
     const PacketIndex packets = *PacketIndex::Unpack(IndexSegment(file).value().index.packets);
-    const auto reader = OpenSegment::Open(file, packets).value().NewReader(gpu).value();
+    return OpenSegment::Open(file, packets).value();
+  }
+
+ private:
+  std::vector<FramePtr> Read(const std::vector<std::uint32_t>& wanted, const Gpu* gpu) const {
+    const auto reader = Open().NewReader(gpu).value();
     reader->Plan(wanted);
     std::vector<FramePtr> frames;
     while (frames.size() < wanted.size()) {
@@ -151,6 +156,14 @@ TEST_CASE_METHOD(StandInGpu, "the CPU takes over where NVDEC fails") {
   const int surfaces = CountSurfaces();
   CHECK(surfaces > 0);
   CHECK(surfaces < std::ssize(kWanted));
+}
+
+TEST_CASE_METHOD(StandInGpu, "a decoder that gives other pixels than the CPU's is found out") {
+  Encode(kH264);
+  CHECK(DecodesLikeCpu(Open(), 40, *this));
+  CHECK(driver().pictures > 0);
+  driver().spoils_pixels = true;
+  CHECK_FALSE(DecodesLikeCpu(Open(), 40, *this));
 }
 
 TEST_CASE_METHOD(StandInGpu, "the CPU takes over at a new size") {

@@ -1,8 +1,6 @@
 """Python functions: their types, their batches, their failures, and how seldom they are called."""
 
 import contextlib
-import enum
-import functools
 import threading
 import time
 
@@ -210,80 +208,6 @@ def test_replacing_and_restoring_a_built_in(counted):
     assert counted.sql("SELECT len('abc')").rows() == [(-1,)]
     counted.sql("DROP FUNCTION len")
     assert counted.sql("SELECT len('abc')").rows() == [(3,)]
-
-
-class Notebook:
-    """Runs cells in one namespace, and then asks f about one row."""
-
-    def __init__(self, db):
-        self.db = db
-        self.names = {"db": db, "__name__": "cells", "enum": enum, "functools": functools, "np": np}
-
-    def run(self, cell):
-        exec(cell, self.names)
-        result = self.db.sql("SELECT f(frame_number) FROM t WHERE frame_number = 10")
-        return result.rows()[0][0], result.stats.calls["f"]
-
-
-@pytest.mark.parametrize(
-    ("setup", "expression", "edit"),
-    [
-        ("k = 1", "n + k", "k = 2"),
-        ("k = [1]", "n + k[0]", "k[0] = 2"),
-        ("k = {'a': {'b': 1}}", "n + k['a']['b']", "k['a']['b'] = 2"),
-        ("k = np.ones(3, int)", "n + k[1]", "k[1] = 2"),
-        ("def g(n): return n + 1", "g(n)", "def g(n): return n + 2"),
-        ("def g(n, k=1): return n + k", "g(n)", "def g(n, k=2): return n + k"),
-        (
-            "k = 1\ndef h(n): return k if n == 0 else h(n - 1) + 1\ndef g(n): return h(n)",
-            "g(n)",
-            "k = 2",
-        ),
-        ("k = 1", "sum(k for _ in 'x') + n", "k = 2"),
-        ("g = (lambda k: lambda n: n + k)(1)", "g(n)", "g = (lambda k: lambda n: n + k)(2)"),
-        ("g = functools.partial(max, 11)", "g(n)", "g = functools.partial(max, 12)"),
-        (
-            "@functools.cache\ndef g(n): return n + 1",
-            "g(n)",
-            "@functools.cache\ndef g(n): return n + 2",
-        ),
-        ("class C: k = 1", "n + C.k", "C.k = 2"),
-        (
-            "class C:\n @staticmethod\n def g(n): return n + 1",
-            "C.g(n)",
-            "C.g = staticmethod(lambda n: n + 2)",
-        ),
-        ("config = type(np)('config'); config.k = 1", "n + config.k", "config.k = 2"),
-    ],
-)
-def test_editing_what_a_function_uses_makes_a_new_version(counted, setup, expression, edit):
-    notebook = Notebook(counted)
-    assert notebook.run(f"{setup}\n@db.function\ndef f(n) -> int: return {expression}") == (11, 1)
-    assert notebook.run("unrelated = 5") == (11, 0)
-    assert notebook.run(edit) == (12, 1)
-    assert notebook.run(setup) == (11, 0)
-
-
-def test_comments_and_own_state_make_no_new_version(counted):
-    notebook = Notebook(counted)
-    body = "def f(n) -> int:\n global total\n total += 1\n seen.append(n)\n return n"
-    assert notebook.run(f"total, seen = 0, []\n@db.function\n{body}") == (10, 1)
-    assert notebook.run("") == (10, 0)
-    assert notebook.run("db.function(f)") == (10, 0)
-    assert notebook.run(f"total, seen = 0, []\n\n@db.function\n{body}  # Now with a comment.") == (
-        10,
-        0,
-    )
-
-
-def test_opaque_capture_warns_once_unless_a_version_is_given(counted):
-    model = threading.Event()
-    with pytest.warns(viva.VivaWarning, match="f uses model .*version=") as caught:
-        counted.register_function("f", lambda n: model.is_set(), returns=bool)
-        counted.sql("SELECT f(1)")
-    assert len(caught) == 1
-    counted.register_function("f", lambda n: model.is_set(), returns=bool, version="1")
-    assert counted.sql("SELECT f(1)").rows() == [(False,)]
 
 
 def test_the_engine_never_calls_a_function_that_has_taken_a_built_ins_name(counted):

@@ -9,6 +9,7 @@ import viva
 from viva import col
 
 FRAMES = 600
+TRIAL = 16  # The rows on which a general hint is tried.
 SEEN = events(FRAMES, (100, 160), (400, 490))
 LOOSE = events(FRAMES, (90, 170), (300, 320), (390, 500))
 
@@ -49,11 +50,14 @@ def test_equals_answers_with_the_other_and_caches_nothing_of_that(t):
 
 
 def test_a_general_hint_yields_to_what_is_known(t):
-    t.sql("CREATE GENERAL HINT h FOR t AS a EQUALS b")
+    nearly = events(FRAMES, (100, 161), (400, 491))
+    script(t, "c", nearly, 0.0001, pixels=False)
+    t.sql("CREATE GENERAL HINT h FOR t AS c EQUALS b")
     t.sql("SELECT count(*) FROM t WHERE frame_number < 200 AND b USING NO HINTS")
     result = t.sql("SELECT frame_number FROM t WHERE b")
-    assert numbers_in(result) == where_true(SEEN[:200] + LOOSE[200:])
-    assert (result.stats.calls, result.guarantee.kind) == ({"a": 400}, "hinted")
+    assert numbers_in(result) == where_true(SEEN[:200] + nearly[200:])
+    assert result.guarantee.kind == "hinted"
+    assert result.stats.calls["b"] <= TRIAL and 400 <= result.stats.calls["c"] <= 400 + TRIAL
 
     t.sql("SELECT count(*) FROM t WHERE b USING NO HINTS")
     result = t.sql("SELECT frame_number FROM t WHERE b")
@@ -159,14 +163,19 @@ def test_hints_chain_and_distances_add(t, using):
     t.sql("CREATE HINT h2 FOR t AS middle SUPERSET b WITHIN 1 SECONDS")
     result = t.sql(f"SELECT frame_number FROM t WHERE b {using}")
     assert numbers_in(result) == where_true(SEEN)
-    assert result.stats.calls == {"first": FRAMES, "b": sum(near(spoken, 45))}
+    calls, trials = result.stats.calls, 0 if using else TRIAL
+    assert calls["first"] == FRAMES and 0 <= calls["b"] - sum(near(spoken, 45)) <= trials
+    assert calls["middle"] <= trials * 10
     assert result.guarantee.hints == ["h1", "h2"]
 
 
 def test_a_chain_passes_over_a_middle_that_costs_too_much(t):
     script(t, "middle", SEEN, 0.5)
     t.sql("CREATE HINT h1 FOR t AS a SUPERSET middle; CREATE HINT h2 FOR t AS middle SUPERSET b")
-    assert t.sql("SELECT count(*) FROM t WHERE b").stats.calls == {"a": FRAMES, "b": sum(LOOSE)}
+    calls = t.sql("SELECT count(*) FROM t WHERE b").stats.calls
+    assert (
+        calls["a"] == FRAMES and calls["b"] <= sum(LOOSE) + TRIAL and calls["middle"] <= 2 * TRIAL
+    )
 
 
 @pytest.mark.parametrize("named", [False, True])

@@ -126,5 +126,5 @@ def test_field_goals_are_read_only_where_the_board_changed():
 def test_after_cheap_ingest_the_detector_sees_only_occupied_frames(packages):
     output = run_example("cheap_ingest.py", "--seconds=24", "--occupancy=0.14")
     assert "The answers agree" in output
-    assert re.findall(r"(\d+) calls", output) == ["24", "3"]
+    assert re.findall(r"(\d+) calls", output) == ["24", "11"]  # With 8 for the hint's trial.
     assert int(re.findall(r"(\d+) rows", output)[1]) > 0

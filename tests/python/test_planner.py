@@ -12,6 +12,7 @@ import viva
 from viva import col
 
 FRAMES = 600
+TRIAL = 16  # The rows on which a general hint is tried.
 SEEN = events(FRAMES, (100, 160), (400, 490))
 
 
@@ -119,7 +120,8 @@ def test_a_costly_hint_is_used_for_the_videos_that_have_it_cached(t, blanks):
     script(t, "a", SEEN, 0.5)
     t.sql("SELECT count(*) FROM t WHERE a AND video = ?", [str(blanks(19))])
     t.sql("CREATE HINT h FOR t AS a SUPERSET b")
-    assert t.sql("SELECT count(*) FROM t WHERE b").stats.calls == {"b": FRAMES + sum(SEEN)}
+    calls = t.sql("SELECT count(*) FROM t WHERE b").stats.calls
+    assert calls["a"] <= TRIAL and 0 <= calls["b"] - (FRAMES + sum(SEEN)) <= TRIAL
 
 
 def test_explain_runs_nothing_and_counts_what_will_run(t):
@@ -185,7 +187,7 @@ def test_explain_scales_a_sample_of_a_large_table(db, tmp_path, blanks):
 
 
 def test_explain_shows_the_steps_the_hints_and_what_it_rejected(t):
-    t.sql("CREATE HINT h FOR t AS frame_number BETWEEN 100 AND 449 SUPERSET b")
+    t.sql("CREATE HINT h FOR t AS frame_number BETWEEN 100 AND 499 SUPERSET b")
     t.sql("CREATE EXPLICIT HINT idle FOR t AS time > 1 EQUALS time > 2")
     query = t.table("t").where(col("b")).select("time_window").using_hint("idle")
     assert line(query.explain(), "Hint h, never checked")
@@ -198,11 +200,15 @@ def test_explain_shows_the_steps_the_hints_and_what_it_rejected(t):
         "      - call b",
         "      - decode",
         "      Scan t",
-        "Hint h, wrong on 6.67% of rows",
+        "Hint h, wrong on 0% of rows",
         "Hint idle, has no bearing on this query",
         "Rejected",
     ]
-    assert (total(plan)["calls"], line(plan, "Rejected")["calls"]) == (350, 550)
+    assert (total(plan)["calls"], line(plan, "Rejected")["calls"]) == (400, 550)
+    t.sql(
+        "CREATE OR REPLACE HINT h FOR t AS frame_number < 450 SUPERSET b; CHECK HINT h SAMPLE 600"
+    )
+    assert line(query.using_hint("h").explain(), "Hint h, wrong on 6.67% of rows")
     assert "Merge windows (gap 0, min_duration 0)" in repr(plan)
 
 
@@ -216,7 +222,8 @@ def test_explain_analyze_runs_the_query(t):
 
 def test_explain_sample_tries_the_rows_that_would_take_a_call(t):
     t.sql("CREATE HINT h FOR t AS frame_number = 130 SUPERSET b WITHIN 2 SECONDS")
-    result = t.sql("EXPLAIN SAMPLE 20 SELECT time_window FROM t WHERE b AND frame_number > 80")
+    query = "SELECT time_window FROM t WHERE b AND frame_number > 80 USING HINT h"
+    result = t.sql(f"EXPLAIN SAMPLE 20 {query}")
     assert (result.columns, result.stats.calls) == (
         ["video", "frame_number", "time", "frame", "matches"],
         {"b": 20},
@@ -336,3 +343,27 @@ def test_explain_takes_any_query(t):
         plan = t.sql(f"EXPLAIN SELECT {x}, count(*) FROM t WHERE ({y}) IS NOT NULL GROUP BY 1")
         assert total(plan)["calls"] >= FRAMES
         assert "at least" not in plan.rows()[0][0]
+
+
+def test_a_dry_run_that_was_cut_short_is_compared_with_no_other(db, blanks):
+    """The cast ends a dry run at the first rows that pass, so that plan would look the cheapest."""
+    db.ingest("t", blanks(500))
+    script(db, "b", [False] * 15000, 0.1, pixels=False)
+    script(db, "a", [False] * 15000, 0.05, pixels=False)
+    db.sql("SELECT count(*) FROM t WHERE a AND frame_number < 3000")
+    db.sql("CREATE HINT h FOR t AS a SUPERSET b")
+    query = "SELECT CAST(video AS BIGINT) FROM t WHERE b"
+    lines = numbers_in(db.sql(f"EXPLAIN {query}"))
+    assert "Rejected: the plan with no general hint, at least" in lines
+    assert db.explore(query)[0][:2] == ("no hint", None)
+
+
+def test_models_whose_dry_runs_were_cut_short_are_ranked_by_their_calls(db, blanks):
+    db.ingest("t", blanks(500))
+    for name, cost in (("slow", 0.02), ("quick", 0.01)):
+        db.register_function(name, lambda n: n == 0, returns=bool, cost=cost)
+        db.set_accuracy(name, "slow", 0.9)
+    # With this, the dry run for `slow` ends before its first call.
+    db.sql("SELECT count(*) FROM t WHERE frame_number < 9000 AND slow(frame_number)")
+    query = "SELECT CAST(video AS BIGINT) FROM t WHERE slow(frame_number) WITH MODEL ACCURACY 0.5"
+    assert "Model quick for slow, of accuracy 0.9" in numbers_in(db.sql(f"EXPLAIN {query}"))

@@ -45,5 +45,5 @@ def _print_update(update: viva.Update, format: str, is_first: bool) -> None:
     else:
         sys.stdout.writelines(f"{line}\n" for line in json_lines(table.to_reader()))
     sys.stdout.flush()
-    if update.is_shed:
+    if update.guarantee.kind != "exact":
         notify(str(update.guarantee))

@@ -97,11 +97,17 @@ class ResultView:
                 for x in plan[f"{name}_frames"][:_MOST_ELEMENTS]
             ]
 
+        def forecast(show: Callable[[dict[str, Any]], str]) -> Callable[[dict[str, Any]], Content]:
+            unknown = tag("span", "no forecast", style=FAINT)
+            return lambda plan: unknown if plan["calls"] is None else show(plan)
+
         facts: dict[str, Callable[[dict[str, Any]], Content]] = {
-            "Calls": lambda plan: f"{plan['calls']:,}",
-            "Time": lambda plan: f"{plan['seconds']:g} s",
-            "Cost": lambda plan: (
-                f"${plan['dollars']:,.2f}" if plan["dollars"] >= 0.01 else "under a cent"
+            "Calls": forecast(lambda plan: f"{plan['calls']:,}"),
+            "Time": forecast(lambda plan: f"{plan['seconds']:g} s"),
+            "Cost": forecast(
+                lambda plan: (
+                    f"${plan['dollars']:,.2f}" if plan["dollars"] >= 0.01 else "under a cent"
+                )
             ),
             "Precision": lambda plan: share(plan, "precision"),
             "Recall": lambda plan: share(plan, "recall"),
@@ -257,7 +263,8 @@ class ResultView:
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
     def _footer(self, start: str) -> Content:
-        worth = "" if is_listing(self._result.columns) else worth_and_cost(self._result)
+        is_bare = is_listing(self._result.columns) and self._result.guarantee.kind == "exact"
+        worth = "" if is_bare else worth_and_cost(self._result)
         lines = [*self._troubles, f"{start} {worth}".strip()]
         return [tag("div", line, style=f"margin-top:8px;{SMALL};{FAINT}") for line in lines]
 

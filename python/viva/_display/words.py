@@ -71,6 +71,11 @@ def worth_and_cost(result: "Result") -> str:
     return f"{result.guarantee} {'; '.join(costs)}."
 
 
+def needs_guarantee(result: "Result") -> bool:
+    """An exact answer that no function had a part in goes without saying."""
+    return result.guarantee.kind != "exact" or bool(result.stats.calls or result.stats.cached)
+
+
 def is_listing(columns: list[str]) -> bool:
     """A plan, or a statement to copy, is of no use in part."""
     return columns[:3] == _PLAN or columns[:2] == ["statement", "kind"]

@@ -88,6 +88,7 @@ class Decoder {
         av_write_image_line(row.data(), planes, pitches, &layout_, 0, y, c, length);
       }
     }
+    if (driver.spoils_pixels) mapped_[0] ^= 0x80;
     return mapped_.data();
   }
 

@@ -18,6 +18,7 @@ struct StandInDriver {
   int pictures_left = std::numeric_limits<int>::max();  // Until decoding fails.
   int allocations_left = std::numeric_limits<int>::max();
   bool in_context = false;
+  bool spoils_pixels = false;  // One sample of each picture is wrong, and nothing says so.
 
   int pictures = 0;
   int planes_downloaded = 0;
