@@ -206,7 +206,10 @@ absl::Status Record(const Table& table, const std::vector<File>& files,
     }
 
     if (old) std::tie(video.id, video.metadata) = std::tie(old->id, old->metadata);
-    if (old && old->segment.id == video.segment.id) video.arrival = old->arrival;
+    if (old && old->segment.id == video.segment.id) {
+      video.arrival = old->arrival;
+      video.samples_on_screen = old->samples_on_screen;
+    }
     RETURN_IF_ERROR(schema.Apply(file.metadata, video));
     const Entry entry = ToEntry(video, table.id);
     if (!old || old->source != video.source || ToEntry(*old, table.id).body != entry.body)

@@ -129,11 +129,11 @@ TEST_CASE_METHOD(RemoteFixture, "A program can carry tasks to a worker itself") 
   CHECK(cluster->rows == kRemoteFrames);
 }
 
-TEST_CASE("A URL's name keeps what says which object is meant, and nothing secret") {
+TEST_CASE("A URL's name keeps its path, and no password or query") {
   for (const auto& [url, name] : std::vector<std::pair<std::string, std::string>>{
-           {"https://h:8080/a@b.mp4?id=1&size=2", "https://h:8080/a@b.mp4?id=1&size=2"},
+           {"https://h:8080/a@b.mp4?id=1&size=2", "https://h:8080/a@b.mp4"},
            {"HTTPS://u:p@ss@h/a.mp4#part", "HTTPS://h/a.mp4"},
-           {"https://token@h/a?Access_Token=1&v=2", "https://h/a?v=2"},
+           {"https://token@h/a?Access_Token=1&v=2", "https://h/a"},
            {"http://[::1]:80/a", "http://[::1]:80/a"},
            {"s3://key:se/cr/et@bucket/a?.mp4", "s3://key@bucket/a?.mp4"},
            {"abfs://container@account/a", "abfs://container@account/a"},

@@ -94,21 +94,21 @@ def test_a_model_for_images_alone_names_one_for_sentences(dino, clip):
 
 def test_clips_tokenizer_and_text_encoder_agree_with_transformers(db, clip_model):
     folder, model, _, tokenizer = clip_model
-    db.create_model("clip", folder)
+    db.create_model("dual", folder)
     db.import_table("texts", {"text": SENTENCES * 2})
-    result = db.sql("SELECT clip(text) FROM texts")
-    assert result.stats.calls == {"clip": len(SENTENCES)}
+    result = db.sql("SELECT dual(text) FROM texts")
+    assert result.stats.calls == {"dual": len(SENTENCES)}
     for sentence, (vector,) in zip(SENTENCES, result, strict=False):
         tokens = tokenizer(sentence, truncation=True, max_length=77, return_tensors="pt")
         expected = unit(model.get_text_features(**tokens).pooler_output)[0]
         assert vector == pytest.approx(expected, abs=1e-5), sentence
-    assert db.sql("SELECT clip(?)", [SENTENCES[0]]).stats.calls == {}
+    assert db.sql("SELECT dual(?)", [SENTENCES[0]]).stats.calls == {}
 
 
 def test_sentences_search_frames_as_in_transformers(db, clip_model, bikes):
     folder, model, processor, tokenizer = clip_model
-    db.create_model("clip", folder)
-    db.set_model("embedding", "clip")
+    db.create_model("dual", folder)
+    db.set_model("embedding", "dual")
     db.ingest("t", bikes, fps=1)
     result = db.sql("SELECT frame, embedding(frame), similarity(frame, 'a bicycle') FROM t")
     assert result.stats.calls == {"embedding": 10 + 1}
@@ -137,12 +137,12 @@ def test_a_damaged_tokenizer_is_an_error(db, clip_model, tmp_path):
     folder = shutil.copytree(clip_model[0], tmp_path / "package")
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer | {"bytes": [1, 2]}))
-    db.create_model("clip", folder)
+    db.create_model("dual", folder)
     with pytest.raises(viva.FunctionError, match="cannot read the tokenizer"):
-        db.sql("SELECT clip('a dog')")
+        db.sql("SELECT dual('a dog')")
 
 
-def spoil(frame):
+def degrade(frame):
     """A still as someone might come by it: cropped off centre, and shrunk."""
     height, width, _ = frame.shape
     picture = Image.fromarray(
@@ -196,7 +196,7 @@ def test_a_shrunken_cropped_still_finds_its_own_clip_among_all(dino):
         [(frame,)] = dino.sql(
             "SELECT frame FROM every_frame WHERE time >= ? LIMIT 1", [0.4 * duration]
         ).rows()
-        [(found,)] = dino.table("t").nearest(spoil(frame), 1).select("video").run().rows()
+        [(found,)] = dino.table("t").nearest(degrade(frame), 1).select("video").run().rows()
         assert found == video or {found.rpartition("/")[2], video.rpartition("/")[2]} <= twins
 
 
@@ -204,7 +204,7 @@ def test_a_shrunken_cropped_still_finds_its_own_clip_among_all(dino):
 @needs_data
 def test_real_clip_finds_clips_by_sentences(db):
     try:
-        db.create_model("clip", f"hf://{CLIP}")
+        db.create_model("dual", f"hf://{CLIP}")
     except viva.FunctionError as error:
         if "does not serve" not in str(error):
             raise
@@ -216,7 +216,7 @@ def test_real_clip_finds_clips_by_sentences(db):
         "a black and white film": "friday.mp4",
         "a computer desktop": "movie-hello.mp4",
     }.items():
-        search = db.table("t").nearest(sentence, 1, of=call("clip", col("frame")))
+        search = db.table("t").nearest(sentence, 1, of=call("dual", col("frame")))
         assert search.select("video").run().rows() == [(str(DATA / "videos" / name),)]
 
 

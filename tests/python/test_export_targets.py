@@ -36,8 +36,11 @@ def filled(clip, tmp_path, monkeypatch):
 
 
 def state_of(folder):
-    """It opens no file, since closing one of SQLite's would drop its locks."""
-    return [((x := (folder / name).stat()).st_ino, x.st_size, x.st_mtime_ns) for name in INPUTS]
+    """A new link changes a video's ctime, which the database notes, so its log may grow."""
+    *files, log = (folder / name for name in INPUTS)
+    states = [((x := file.stat()).st_ino, x.st_size, x.st_mtime_ns) for file in files]
+    with log.open("rb") as stream:
+        return states, log.stat().st_ino, stream.read(4096)
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])

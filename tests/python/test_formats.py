@@ -23,7 +23,7 @@ def unpack(archive, folder):
 
 @pytest.fixture(params=sorted(SAMPLES.glob("?.tar.xz")), ids=lambda archive: archive.name)
 def old(request, tmp_path):
-    """None of its functions is registered, and its videos are not where they were."""
+    """A sample database. None of its functions is registered, and its videos are not where they were."""
     with viva.connect(unpack(request.param, tmp_path)) as db:
         yield db
 
@@ -35,11 +35,11 @@ def check_answers(db, folder):
         assert not result.stats.calls, query
 
 
-def test_it_gives_the_answers_that_it_gave_with_no_call(old, tmp_path):
+def test_an_old_database_gives_its_old_answers_with_no_call(old, tmp_path):
     check_answers(old, tmp_path)
 
 
-def test_read_only_it_answers_and_stays_as_it_is(tmp_path):
+def test_an_old_database_opened_read_only_answers_and_is_unchanged(tmp_path):
     file = unpack(SAMPLES / "1.tar.xz", tmp_path)
     before = file.read_bytes()
     with viva.connect(file, read_only=True) as db:
@@ -77,7 +77,7 @@ print(deaths + sum(migrate(f"kill{i}", int, seconds * i / trials) for i in range
 
 
 @pytest.mark.parametrize("trials", [6, pytest.param(60, marks=pytest.mark.slow)])
-def test_the_migration_survives_death_at_any_point(tmp_path, trials):
+def test_the_migration_survives_a_crash_at_any_point(tmp_path, trials):
     unpack(SAMPLES / "1.tar.xz", tmp_path / "db")
     deaths, errors = start_python(INTERRUPTED_MIGRATIONS, tmp_path / "db", trials).communicate()
     assert int(deaths or 0) >= trials / 2, errors
@@ -100,7 +100,7 @@ def test_the_results_of_a_large_file_stay_with_its_whole_hash(tmp_path):
         assert result.rows() == [(0,), (1,)] and result.stats.calls == {"marks": 10}
 
 
-def test_its_frames_can_be_read_and_its_results_stay_with_a_moved_video(old, tmp_path):
+def test_an_old_database_reads_frames_and_keeps_the_results_of_a_moved_video(old, tmp_path):
     assert old.ingest("t", tmp_path / "talk.mp4").moved
     old.register_function("again", number_in, returns=int)
     for table, numbers in (("t", range(0, 25, 5)), ("door", range(25))):
@@ -111,7 +111,18 @@ def test_its_frames_can_be_read_and_its_results_stay_with_a_moved_video(old, tmp
         assert result.stats.calls == {"again": len(numbers)}
 
 
-def test_its_history_its_receipt_and_its_subscription_go_on(old, tmp_path):
+def test_a_video_of_format_1_keeps_its_rule_for_rows_when_it_is_ingested_again(tmp_path):
+    """Its results are cached for the frames on screen at each 1 / fps, and not for the next ones."""
+    with viva.connect(unpack(SAMPLES / "1.tar.xz", tmp_path)) as db:
+        assert db.ingest("t", tmp_path / "talk.mp4").moved
+    with raw(tmp_path / "sample.viva") as connection:
+        [(body,)] = connection.execute(
+            "SELECT body FROM entries WHERE name = ?", [str(tmp_path / "talk.mp4")]
+        )
+    assert json.loads(body)["on_screen"]
+
+
+def test_an_old_database_keeps_its_history_receipt_and_subscription(old, tmp_path):
     old.undrop_table("dropped")
     assert old.sql("SELECT x FROM dropped").rows() == [(7,)]
     old.register_function("number", number_in, returns=int, version=1)
