@@ -114,7 +114,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/variants.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py
-	$(PYTHON) benchmarks/sitting.py
+	$(PYTHON) benchmarks/overlapping_queries.py
 	$(PYTHON) benchmarks/scale.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/remote.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/cluster.py

@@ -13,14 +13,14 @@ from workloads import Workload, agreement, fetch
 
 import viva
 
-# The environment and the entry of each.
+# The environment and the entry of each peer.
 PEERS = {
     "a PyAV loop": ("decoders", "peers.with_loop.scan"),
     "Pixeltable": ("pixeltable", "peers.with_pixeltable.scan"),
     "EvaDB": ("evadb", "peers.with_evadb.scan"),
 }
 
-# Each with its batch size, and the frames to scan.
+# Each model with its batch size, and the frames to scan.
 MODELS = {
     "ResNet-18": ("timm/resnet18.a1_in1k", 8, 320),
     "DETR": ("facebook/detr-resnet-50", 1, 16),

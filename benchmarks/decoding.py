@@ -35,7 +35,7 @@ def fetch_in_viva(video: Path, numbers: list[int]) -> Callable[[], list[Any]]:
 
 
 def are_right(images: list[Any], numbers: list[int], piece: Any) -> bool:
-    """Each must be as like its own frame as any. Libraries round colours differently."""
+    """Whether each picture is closest to its own frame. Libraries round colours differently."""
     distances = (
         np.abs(piece - image[::4, ::4].astype(np.int16)).mean((1, 2, 3)) for image in images
     )

@@ -21,7 +21,7 @@ import viva
 RATE = 25
 FRAMES_A_VIDEO = 100_000
 DISTINCT_VIDEOS = 5
-# How many of each are in view, on average.
+# How many objects of each label are in view, on average.
 LABELS = {"car": 1.5, "person": 1.0, "truck": 0.2, "bicycle": 0.15, "motorcycle": 0.1, "bus": 0.05}
 USUAL_STAY = 100  # Frames.
 

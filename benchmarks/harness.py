@@ -21,7 +21,7 @@ CODECS = {
     "HEVC": f"{TAGS} -c:v libx265 -preset ultrafast -crf 22 -bf 3 -g 60 -x265-params log-level=0",
 }
 
-# It gets ready, untimed, and returns the work to time.
+# A contestant does its setup, untimed, and returns the work to time.
 type Contestant = Callable[[], Callable[[], object]]
 
 

@@ -16,7 +16,7 @@ from harness import BUILD, Contestant
 
 class Peer:
     def __init__(self, environment: str, home: Path) -> None:
-        """It keeps its files in `home`, which this creates."""
+        """The peer keeps its files in `home`, which this creates."""
         home.mkdir(mode=0o700)
         # As root, Pixeltable would add a user to the system and open up its parent folders.
         user = 65534 if os.getuid() == 0 else None
@@ -65,7 +65,7 @@ class Peer:
 
 def serve() -> None:
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The peers chat.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The peers print to stdout.
     while requests.peek(1):
         verb, *request = pickle.load(requests)
         if verb == "prepare":

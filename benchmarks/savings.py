@@ -41,7 +41,7 @@ def make_blank(folder: Path, frames: int) -> Path:
 
 
 def make_events(frames: int, share: float, rng: np.random.Generator) -> list[slice]:
-    """Of 4 to 6 seconds, at least a second apart."""
+    """Events of 4 to 6 seconds, at least a second apart."""
     lengths = rng.integers(120, 181, round(frames * share / 150))
     free = frames - lengths.sum() - 30 * len(lengths)
     starts = np.sort(rng.integers(0, free, len(lengths))) + np.cumsum(lengths + 30) - lengths
@@ -168,7 +168,7 @@ def real_cases() -> Iterator[Case]:
 
 
 def failures(video: Path, case: Case) -> list[int]:
-    """Of an estimate, of recall and of precision."""
+    """How often the guarantee fails: of an estimate, of recall and of precision."""
     total = case.truths.sum()
     error = max(0.02 * len(case.truths), 1)
 
@@ -193,7 +193,7 @@ def failures(video: Path, case: Case) -> list[int]:
                 "SELECT count(hit) FROM t WHERE frame_number IN ?",
                 [np.flatnonzero(case.cached).tolist()],
             )
-    # It keeps nothing, so each seed starts from the same cache.
+    # Read-only keeps no result, so each seed starts from the same cache.
     with viva.connect(path, read_only=True, threads=1) as db:
         register(db, case.truths, case.scores)
         return [

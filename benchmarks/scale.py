@@ -25,7 +25,7 @@ def corner(frame: NDArray[np.uint8]) -> int:
 
 
 def run_step(step: str, database: str, argument: str) -> None:
-    """It has a process to itself, so that the peak is its own."""
+    """Runs in a process of its own, so that the peak memory is that of this step alone."""
     files, started = open_files(), time.perf_counter()
     with viva.connect(database) as db:
         if step == "ingest":
@@ -66,7 +66,7 @@ def compare(work: str, sizes: list[tuple[Path, int]]) -> None:
 
 
 def copies(clip: Path, count: int) -> Path:
-    """Each ends in a box of its own, so that they share no results."""
+    """Copies that each end in an MP4 box of their own, so that they share no results."""
     (folder := clip.with_name(f"{count} clips")).mkdir()
     for i in range(count):
         (folder / f"{i}.mp4").write_bytes(clip.read_bytes() + b"\0\0\0\x10free%8d" % i)

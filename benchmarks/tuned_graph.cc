@@ -7,20 +7,23 @@
 #include <mutex>
 #include <string>
 
-#include "model/torch_graph.h"
+#include "model/backends/torch_ops.h"
 
 namespace {
 
-const viva::TorchGraph& Load(const std::string& file) {
+const viva::TorchForward& Load(const std::string& file) {
   static std::mutex mutex;
-  static std::map<std::string, viva::TorchGraph> graphs;
+  static std::map<std::string, viva::TorchForward> graphs;
   const std::scoped_lock lock(mutex);
-  return graphs.try_emplace(file, file, at::kCPU).first->second;
+  viva::TorchForward& graph = graphs[file];
+  if (!graph) graph = viva::LoadTorchScript(file, at::kCPU);
+  return graph;
 }
 
 }  // namespace
 
 TORCH_LIBRARY(viva_bench, library) {
-  library.def("run",
-              [](const std::string& file, const at::Tensor& images) { return Load(file)(images); });
+  library.def("run", [](const std::string& file, const at::Tensor& images) {
+    return Load(file)({images});
+  });
 }

@@ -26,7 +26,7 @@ RUNS = f"""SELECT camera, min(frame_number) / {RATE}.0, (max(frame_number) + 1) 
     FROM (SELECT *, frame_number - dense_rank() OVER (PARTITION BY camera ORDER BY frame_number) AS run
           FROM (SELECT camera, frame_number {BUSES}))
     GROUP BY camera, run"""
-# Each in VIVA, and over a table d with a row a detection.
+# Each query in VIVA, and over a table d with a row a detection.
 QUERIES = {
     "Filter": (
         "SELECT camera, frame_number FROM t WHERE objects = 'bus'",

@@ -22,7 +22,7 @@ type Scores = dict[str, float]  # The best for each label in one frame.
 class Workload:
     hub_id: str
     batch_size: int
-    folder: Path  # It has "weights", as on the hub, and VIVA's "package".
+    folder: Path  # The folder has "weights", as on the hub, and VIVA's "package".
     tuned: bool = False  # Whether the graph is VIVA's, or the library's own module.
 
     def label(self, images: Iterable[Any]) -> list[Scores]:

@@ -21,14 +21,14 @@ if(NOT re2_FOUND)  # Debian describes it to pkg-config alone.
   add_library(re2::re2 ALIAS PkgConfig::Re2)
 endif()
 
-add_library(viva_api INTERFACE)
-target_include_directories(viva_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(viva_api INTERFACE cxx_std_20)
-target_link_libraries(viva_api INTERFACE absl::cord absl::status absl::statusor absl::time)
+add_library(viva_headers INTERFACE)
+target_include_directories(viva_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(viva_headers INTERFACE cxx_std_20)
+target_link_libraries(viva_headers INTERFACE absl::cord absl::status absl::statusor absl::time)
 
 add_library(viva SHARED)
 add_library(viva::viva ALIAS viva)
-target_link_libraries(viva PUBLIC viva_api)
+target_link_libraries(viva PUBLIC viva_headers)
 
 # Makes a folder a target. Its include path holds a link to that folder alone, so it can include
 # only the layers that it USES: the compiler enforces that layers point down.
@@ -37,7 +37,8 @@ function(viva_layer name)
   set(root ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${root})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${root}/${name} SYMBOLIC)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX /cuda/)  # It has a target of its own.
   add_library(viva_${name} OBJECT ${sources})
   target_include_directories(viva_${name} PUBLIC ${root})
   target_compile_options(viva_${name} PRIVATE -fno-semantic-interposition)
@@ -46,28 +47,38 @@ function(viva_layer name)
   target_link_libraries(viva PRIVATE viva_${name})
 endfunction()
 
-viva_layer(core USES api OWNS PkgConfig::Deflate OpenSSL::Crypto PkgConfig::Utf8proc)
+viva_layer(core USES headers OWNS PkgConfig::Deflate OpenSSL::Crypto PkgConfig::Utf8proc)
 target_link_libraries(viva_core PUBLIC absl::cleanup absl::flat_hash_map
                       absl::flat_hash_set absl::str_format absl::strings Threads::Threads)
 viva_layer(sql USES core)
-viva_layer(stats USES api)
+viva_layer(stats USES headers)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
 viva_layer(files USES core OWNS PkgConfig::Curl)
 viva_layer(media USES core files OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
-viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc)
-add_subdirectory(model/cuda)
+viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc
+           opencv_core opencv_dnn opencv_imgproc opencv_objdetect $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
+add_subdirectory(model/backends/cuda)
 target_link_libraries(viva PRIVATE viva_cuda)
-viva_layer(vision USES core model OWNS opencv_core opencv_dnn opencv_imgproc opencv_objdetect
-           $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
+viva_layer(vision USES core model OWNS opencv_core opencv_imgproc $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 viva_layer(vector USES core OWNS faiss)
-viva_layer(functions USES core stats store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc)
+viva_layer(functions USES core stats store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc
+           nlohmann_json::nlohmann_json)
+viva_layer(video USES core store files media vision)
 viva_layer(plan USES core sql stats store)
-viva_layer(exec USES core stats store files media vision vector plan)
-viva_layer(database USES core sql stats store files media model vision functions plan exec
-           OWNS nlohmann_json::nlohmann_json re2::re2)
+viva_layer(exec USES core stats store video vision vector plan)
+viva_layer(cluster USES functions exec)
+viva_layer(optimizer USES functions exec)
+viva_layer(engine USES cluster optimizer)
+viva_layer(ingest USES engine)
+viva_layer(export USES engine)
+viva_layer(erasure USES engine OWNS re2::re2)
+viva_layer(receipts USES engine OWNS nlohmann_json::nlohmann_json)
+viva_layer(streaming USES ingest erasure)
+viva_layer(statements USES ingest erasure)
+viva_layer(api USES receipts streaming statements)
 
 # The loops of a warm query, most of which only -O3 turns into vector code.
 set_source_files_properties(
-  core/column.cc core/packing.cc exec/evaluator.cc exec/join_table.cc functions/comparisons.cc
-  functions/kernels.cc functions/lists.cc functions/min_score.cc functions/similarity.cc
+  core/column.cc core/packing.cc exec/eval/evaluator.cc exec/operators/join_table.cc functions/scalar/comparisons.cc
+  functions/kernels.cc functions/scalar/lists.cc functions/scalar/min_score.cc functions/models/similarity.cc
   PROPERTIES COMPILE_OPTIONS -O3)

@@ -22,7 +22,7 @@ def _decord(video: Path, numbers: list[int]) -> Any:
 
 
 def _pyav(video: Path, numbers: list[int]) -> Any:
-    """It seeks only where that passes a keyframe."""
+    """Seeks only where that passes a keyframe."""
     images = []
     with av.open(video) as container:
         stream = container.streams.video[0]
@@ -40,7 +40,7 @@ def _pyav(video: Path, numbers: list[int]) -> Any:
 
 
 def _opencv(video: Path, numbers: list[int]) -> Any:
-    """It grabs its way forward, since at these distances its seek is slower."""
+    """Grabs frame after frame, since at these distances OpenCV's seek is slower."""
     capture = cv2.VideoCapture(str(video), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, CORES])
     images, position = [], 0
     for number in numbers:

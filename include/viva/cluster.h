@@ -14,34 +14,34 @@
 namespace viva {
 
 // Carries a database's tasks to Workers elsewhere, and their replies back; see docs/cluster.md.
-// Python has one for Dask. Thread-safe.
+// The Python package implements it for Dask. Thread-safe.
 class Cluster {
  public:
-  // All but `bytes` is there to choose a worker by.
+  // A request for a worker. All fields but `bytes` only help to choose the worker.
   struct Task {
-    std::string bytes;  // For Worker::Run. They may hold a URL's credentials.
-    // What it runs, and on how many rows. There is no function in an ingest or a PREFETCH.
+    std::string bytes;  // The argument of Worker::Run. May hold a URL's credentials.
+    // The function that the task runs, and on how many rows. An ingest or a PREFETCH has none.
     std::string function;
     std::string version;
     std::size_t rows = 0;
     bool is_model = false;
-    bool is_users = false;  // The worker must then be given the function.
-    // The remote video that it reads, if any. A worker that has read it may hold its blocks.
+    bool is_users = false;  // A user's function, which must be sent to the worker.
+    // The remote video that the task reads, if any. A worker that has read it may hold its blocks.
     std::string video;
-    // If set, the worker that holds its frames decoded.
+    // If set, the worker that has already decoded the task's frames.
     std::string worker;
-    // That worker receives the stream that the task is about, so no other will do while it lives.
+    // `worker` receives the stream that the task reads, so no other will do while it lives.
     bool is_pinned = false;
   };
 
   struct Reply {
     std::string bytes;   // What Worker::Run gave.
-    std::string worker;  // Any name that tells it from the others.
+    std::string worker;  // The worker that ran the task, by any unique name.
   };
 
   virtual ~Cluster() = default;
 
-  // How many tasks the workers can run at once, as of now. It is called on the calling thread, at
+  // How many tasks the workers can run at once, as of now. Called on the statement's thread, at
   // the start of a statement and about once a second.
   virtual int Cores() = 0;
   // Waits for the reply, or until `stop`. A task may be run twice, as when its worker is lost. The
@@ -62,8 +62,8 @@ class Worker {
     std::shared_ptr<Function> function_;
   };
 
-  // Of the options, it takes `device`, `fetch_model` and `remote`. `threads` is how many will call
-  // Run at once.
+  // Uses only the options `device`, `fetch_model`, `remote` and `threads`, which is how many
+  // threads will call Run at once.
   static absl::StatusOr<Worker> Open(const DatabaseOptions& options);
 
   absl::StatusOr<UsersFunction> Prepare(std::string name, FunctionDefinition definition) const;

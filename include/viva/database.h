@@ -28,7 +28,7 @@ namespace viva {
 // processes on one machine may open its file. A statement sees the catalog as it stood when the
 // statement began, and a statement that fails changes nothing but the cache.
 //
-// It installs no signal handler and prints nothing. viva/error.h lists the errors.
+// The library installs no signal handler and prints nothing. viva/error.h lists the errors.
 class Database {
  public:
   // Creates the file if there is none. An empty path gives a temporary database. A file on
@@ -56,9 +56,9 @@ class Database {
                                       const IngestOptions& ingest = {},
                                       const RunOptions& options = {});
 
-  // The same for an application's own frames, as the video "frames:<name>". The database holds on
-  // to them. After it is opened anew, cached results answer without them, and the rest takes
-  // another call of this. A cluster's workers cannot read them.
+  // Ingests an application's own frames, as the video "frames:<name>". The database holds on to
+  // them. After it is opened anew, cached results answer without them, and the rest takes another
+  // call of this. A cluster's workers cannot read them.
   absl::StatusOr<IngestReport> Ingest(std::string_view table, std::string_view name,
                                       const std::shared_ptr<const FrameSource>& frames,
                                       const IngestOptions& ingest = {},
@@ -89,7 +89,7 @@ class Database {
   // for the sender.
   absl::StatusOr<Stream> CreateStream(std::string_view table, const std::string& source,
                                       const StreamOptions& options = {});
-  // Forgets how far the subscription of this name has got.
+  // Forgets the position that the subscription of this name would resume from.
   absl::Status DropSubscription(std::string_view name);
   // The table's recordings are erased once they are older than `seconds`, except where the
   // condition holds. With no seconds they stay. It erases at once, and reports as DropFace does.
@@ -121,8 +121,8 @@ class Database {
   // file keeps its signature and version, so its cached results answer without it.
   absl::Status RegisterFunction(std::string_view name, FunctionDefinition definition);
 
-  // Has face_detection call this person `name`, in cached results too. It adds to any photos of the
-  // name so far; one that is already enrolled changes nothing. It fails, naming the photo and
+  // Makes face_detection call this person `name`, in cached results too. It adds to any photos of
+  // the name so far; one that is already enrolled changes nothing. It fails, naming the photo and
   // enrolling none, if one shows no face, or several and has no box, or is enrolled under another
   // name. The models run on the calling thread. Only embeddings are kept, and no photo.
   absl::Status EnrollFace(std::string_view name, const std::vector<Photo>& photos,
@@ -130,10 +130,11 @@ class Database {
   // The person is 'unknown' from now on, and in older versions too. Names match as text does, so
   // letter case counts.
   absl::Status ForgetFace(std::string_view name);
-  // The same, and erases the person from the database's files; see docs/erasure.md. It gives a row
-  // for each kind of thing, with how many it `erased`, and warns of any that still holds the name.
+  // Like ForgetFace, and erases the person from the database's files; see docs/erasure.md. Gives a
+  // row for each kind of thing, with how many it `erased`, and warns of any that still holds the
+  // name.
   absl::StatusOr<Result> DropFace(std::string_view name);
-  // A row a person: `name`, and `photos`, which counts those of the recogniser now in use.
+  // A row for each person: the `name`, and the number of `photos` under the recogniser now in use.
   absl::StatusOr<Result> ShowFaces();
 
   // The other statements of docs/sql.md. None of them runs a model. Types are spelt as in SQL.
@@ -154,7 +155,8 @@ class Database {
   absl::Status DropModel(std::string_view name);
   absl::Status DropFunction(std::string_view name);
   absl::Status SetModel(std::string_view built_in, std::string_view model);
-  // An IANA name such as "Europe/Berlin". It holds for this Database, which starts in UTC.
+  // Takes an IANA name such as "Europe/Berlin". The zone holds for this Database, which starts in
+  // UTC.
   absl::Status SetTimeZone(std::string_view name);
   absl::StatusOr<Result> Describe(std::string_view table);
   absl::StatusOr<Result> ShowTables();
@@ -162,8 +164,8 @@ class Database {
   absl::StatusOr<Result> ShowDefaultModels();
   absl::StatusOr<Result> ShowFunctions();
 
-  // Vector indexes; see docs/similarity.md. The first computes the column, which is the frame or a
-  // VECTOR, for all rows, and gives their `count`.
+  // Vector indexes; see docs/similarity.md. CreateIndex computes the column, which is the frame or
+  // a VECTOR, for all rows, and gives their `count`.
   absl::StatusOr<Result> CreateIndex(std::string_view table, std::string_view name,
                                      const Item& column, const RunOptions& options = {});
   absl::Status DropIndex(std::string_view name);
@@ -171,15 +173,16 @@ class Database {
 
   // A row for each version of each function that has cached results.
   absl::StatusOr<Result> ShowCache();
-  // Those of one version of a function, of all its versions, or of all. Gives the `bytes` freed.
+  // Drops the cached results of one version of a function, of all its versions, or of all
+  // functions. Gives the `bytes` freed.
   absl::StatusOr<Result> DropCache(std::optional<std::string> function = {},
                                    std::optional<std::string> version = {});
 
-  // Relation::Correct makes them; see docs/corrections.md. It gives a row for each window.
+  // A row for each window that Relation::Correct has corrected; see docs/corrections.md.
   absl::StatusOr<Result> ShowCorrections();
   absl::Status DropCorrection(std::int64_t id);
 
-  // Hints; see docs/hints.md. Their names are the database's, and not a table's.
+  // Hints; see docs/hints.md. A hint's name is unique in the whole database.
   absl::Status CreateHint(std::string_view table, std::string_view name, const Hint& hint,
                           bool replace = false);
   absl::Status DropHint(std::string_view name);
@@ -192,7 +195,7 @@ class Database {
   absl::StatusOr<Result> SuggestHints(std::string_view table, const RunOptions& options = {});
 
   // Declares that `model`, which may also be a registered function, can serve `function` with an
-  // accuracy from 0 to 1. With none, it withdraws that.
+  // accuracy from 0 to 1. An empty `accuracy` withdraws the declaration.
   absl::Status SetAccuracy(std::string_view model, std::string_view function,
                            std::optional<double> accuracy);
   absl::StatusOr<Result> ShowAccuracy();

@@ -38,8 +38,8 @@ struct ExprNode {
   };
 
   Kind kind = Kind::kLiteral;
-  // Of the column, field or function; a star's table; an operator's SQL spelling; and for a
-  // subquery, IN, EXISTS or none.
+  // The name of the column, field or function; a star's table; an operator's SQL spelling; and for
+  // a subquery, IN, EXISTS or none.
   std::string name;
   std::vector<Expr> args;
   Value value;

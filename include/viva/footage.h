@@ -50,29 +50,30 @@ class Footage {
     std::string video;
     double duration = 0;
     std::int64_t rows = 0;
-    std::vector<Window> covered;  // By those rows, widened to 500ths of the video. In order.
+    std::vector<Window> covered;  // The rows' windows, in order, widened to 500ths of the video.
   };
 
   struct Still {
     FrameRef frame;
-    std::vector<Detection> boxes{};  // To outline, beside any of the Look.
+    std::vector<Detection> boxes{};  // Outlined in addition to those of the Look.
   };
 
   // What the text of a redacted export must not hold.
   struct Secrets {
-    std::vector<std::string> names;    // Of the enrolled people.
-    std::vector<std::string> labels;   // Of what is blurred.
-    std::vector<std::string> folders;  // Of the videos, each with its last slash.
+    std::vector<std::string> names;    // The enrolled people.
+    std::vector<std::string> labels;   // The labels of what is blurred.
+    std::vector<std::string> folders;  // The videos' folders, each with its last slash.
   };
 
   explicit Footage(const Result& result) : result_(result) {}
 
   // Whether the columns tell where rows lie.
   bool has_places() const;
-  // For the rows from `begin` up to `end` or the last. None for a NULL, or a video in no table.
+  // The places of the rows from `begin` up to `end` or the last. A row has none if it is NULL
+  // there, or if its video is in no table.
   absl::StatusOr<std::vector<std::optional<Place>>> Locate(std::size_t begin,
                                                            std::size_t end) const;
-  // Of the first `most_videos` that the rows lie in. It reads every row, and decodes nothing.
+  // The timelines of the first `most_videos` videos. Reads every row, and decodes nothing.
   absl::StatusOr<std::vector<Timeline>> Timelines(std::size_t most_videos) const;
 
   // The seconds that a player's clock shows at the video's first frame, which is time 0 here.
@@ -84,7 +85,7 @@ class Footage {
   absl::StatusOr<std::vector<std::vector<Detection>>> Boxes(std::size_t column, std::size_t begin,
                                                             std::size_t end) const;
 
-  // For an export of these frames and windows with that look.
+  // The text to withhold from an export of these frames and windows with that look.
   absl::StatusOr<Secrets> SecretsOf(std::span<const FrameRef> frames,
                                     std::span<const Window> windows, const Look& look,
                                     const RunOptions& options = {}) const;
@@ -96,8 +97,8 @@ class Footage {
   absl::Status CheckTargets(std::span<const std::filesystem::path> paths,
                             bool are_exports = false) const;
 
-  // As Result::Decode. A frame is blurred before its edits, and has no boxes if those crop or turn
-  // it.
+  // Like Result::Decode, with the look applied. A frame is blurred before its edits, and has no
+  // boxes if those crop or turn it.
   absl::StatusOr<std::vector<std::optional<Image>>> Draw(std::span<const Still> stills,
                                                          const Look& look = {},
                                                          const RunOptions& options = {}) const;

@@ -14,15 +14,15 @@ class FrameSource {
  public:
   virtual ~FrameSource() = default;
 
-  // Results are cached under it, so it must differ wherever the frames or their times do. This and
-  // the next are called on the thread that ingests.
+  // Results are cached under the fingerprint, so it must differ wherever the frames or their times
+  // do. Fingerprint and Timestamps are called on the thread that ingests.
   virtual std::string Fingerprint() const = 0;
   // The second at which each frame is shown, and then the one at which the last ends. They must
   // rise, by a microsecond or more.
   virtual std::vector<double> Timestamps() const = 0;
 
   // Frames count from 0, and are asked for in any order, by several threads at once. The pixels
-  // must not change while a copy of the Image lives. It may fail or throw, and must not use the
+  // must not change while a copy of the Image lives. Read may fail or throw, and must not use the
   // database.
   virtual absl::StatusOr<Image> Read(std::int64_t frame) const = 0;
 };

@@ -75,7 +75,7 @@ struct FunctionDefinition {
   std::optional<double> cost;
   // Whether several threads may be in the function at once.
   bool thread_safe = false;
-  // With one, its `concurrency` says that instead.
+  // If set, its `concurrency` takes the place of `thread_safe`.
   std::optional<Service> service{};
 };
 

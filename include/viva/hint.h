@@ -20,7 +20,7 @@ class Hint {
   // B implies A.
   static Hint Superset(Expr a, Expr b) { return {Kind::kSuperset, std::move(a), std::move(b)}; }
   static Hint Equals(Expr a, Expr b) { return {Kind::kEquals, std::move(a), std::move(b)}; }
-  // They are never both true.
+  // A and B are never both true.
   static Hint Excludes(Expr a, Expr b) { return {Kind::kExcludes, std::move(a), std::move(b)}; }
   // A, a condition or a score, predicts B.
   static Hint Proxy(Expr a, Expr b) { return {Kind::kProxy, std::move(a), std::move(b)}; }
@@ -36,7 +36,7 @@ class Hint {
     return hint;
   }
 
-  // It then applies only to a query that names it.
+  // An explicit hint applies only to a query that names it.
   Hint Explicit() const {
     Hint hint = *this;
     hint.is_explicit_ = true;

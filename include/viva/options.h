@@ -22,7 +22,7 @@ enum class LogLevel : std::uint8_t {
   kInfo,
   kAdvice,   // A query is about to take long. There is still time to stop it.
   kWarning,  // Also among the warnings of the result.
-  kStream,   // A stream has a problem. It comes on that stream's thread.
+  kStream,   // A stream has a problem. Logged on that stream's thread.
 };
 
 // A model to take from the hub and export as a model package.
@@ -42,7 +42,7 @@ struct DatabaseOptions {
   std::string device = "auto";
   // Nothing is written. Queries still compute what is not cached, but do not keep it.
   bool read_only = false;
-  // The only way the library speaks. Called on the thread that called the library.
+  // Receives all of the library's messages. Called on the thread that called the library.
   std::function<void(LogLevel level, std::string_view message)> log;
   // Fills the request's folder, for a model that is not on disk. Without it, such a model is an
   // error that says how to export it. Called on the calling thread or on a worker.
@@ -52,10 +52,10 @@ struct DatabaseOptions {
   std::shared_ptr<Cluster> cluster{};
 };
 
-// Rows of the table for a query, files for an ingest.
+// How far a call has come: in rows of the table for a query, and in files for an ingest.
 struct Progress {
   struct Estimate {
-    std::string name;  // Of a column, or "recall" or "precision".
+    std::string name;  // A column's name, or "recall" or "precision".
     double value = 0;
     double low = 0;
     double high = 0;
@@ -63,7 +63,7 @@ struct Progress {
 
   std::int64_t done = 0;
   std::int64_t total = 0;
-  std::vector<Estimate> estimates;  // Of a query that samples, as they stand; the first few.
+  std::vector<Estimate> estimates;  // The first few current estimates of a query that samples.
 };
 
 struct RunOptions {
@@ -77,7 +77,7 @@ struct RunOptions {
 // `recorded_at` also sets the wall-clock time of the video's first frame.
 using Metadata = std::vector<std::pair<std::string, Value>>;
 
-// Of a model in one file: {{"labels", "labels.txt"}, {"size", 224}}. See docs/own-models.md.
+// Settings of a model file: {{"labels", "labels.txt"}, {"size", 224}}. See docs/own-models.md.
 using ModelOptions = std::vector<std::pair<std::string, Value>>;
 
 struct IngestOptions {
@@ -88,8 +88,8 @@ struct IngestOptions {
   // For one source, given its absolute path or URL; overrides `metadata`. Called on the calling
   // thread.
   std::function<absl::StatusOr<Metadata>(const std::string& source)> metadata_for;
-  // That of the subtitle files beside the videos, as iconv names it: "windows-1252". If it is
-  // empty, each file's is detected.
+  // The encoding of the subtitle files beside the videos, as iconv names it: "windows-1252". If it
+  // is empty, each file's is detected.
   std::string subtitle_encoding;
   // What to compute for these videos, in one decode. The table remembers it for later ingests,
   // until it is given again. A string that names no virtual column is SQL:

@@ -16,7 +16,7 @@ enum class JoinKind : std::uint8_t {
   kInner,
   kLeft,  // A row without a match stays, with NULL for the other's columns.
   kSemi,  // The rows that have a match, once each, and with no columns added.
-  kAnti,  // Those that have none.
+  kAnti,  // The rows that have no match.
   kAsOf,  // The one match that is nearest by the condition's one inequality.
   kAsOfLeft,
 };
@@ -26,13 +26,14 @@ inline constexpr double kDefaultConfidence = 0.95;
 // A query's WITH clause: how good an answer must be, and what it may cost. See
 // docs/approximation.md.
 struct Accuracy {
-  // Of a count, sum or avg: in its own units, or as a share of it. With both, the looser holds.
+  // The error of a count, sum or avg: in its own units, or as a share of it. With both, the looser
+  // holds.
   std::optional<double> error;
   std::optional<double> relative_error;
-  // Of the frames that pass WHERE.
+  // Targets for the set of frames that pass WHERE.
   std::optional<double> recall;
   std::optional<double> precision;
-  // The chance that those hold: for all groups at once, or for each.
+  // The chance that the targets above hold: for all groups at once, or for each.
   std::optional<double> confidence;
   bool per_group = false;
   // The query stops at the first of these that it reaches.
@@ -52,7 +53,7 @@ struct NearestOptions {
   bool exact = false;  // Even where there is an index.
 };
 
-// Of Crossings and Visits; see docs/tracking.md.
+// Options of Crossings and Visits; see docs/tracking.md.
 struct EventOptions {
   // The point of a box that counts: "bottom", "center", "top", "left" or "right".
   std::string anchor = "bottom";
@@ -87,26 +88,26 @@ struct Moment {
 
   Kind kind = Kind::kVersion;
   Expr value;
-  std::optional<std::size_t> past;  // Its place in Catalog::past, once it has been looked up.
+  std::optional<std::size_t> past;  // The index in Catalog::past, once it has been looked up.
 };
 
 struct SourceNode {
   enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest, kEvents };
 
   Kind kind = Kind::kTable;
-  std::string table;  // Of kEvents, the function: it has one subquery, and a row of arguments.
+  std::string table;  // For kEvents, the function, with one subquery and a row of arguments.
   std::vector<std::shared_ptr<const QueryNode>> subqueries;  // Several are a UNION ALL.
-  std::vector<std::vector<Expr>> rows;  // Of VALUES. Unnest has one, with its list.
+  std::vector<std::vector<Expr>> rows;  // The rows of VALUES. Unnest has one, with its list.
   std::string alias;
   std::vector<std::string> column_names;
   int position = -1;  // Offset in the SQL text, if there is one.
 
-  // How it joins the sources before it.
+  // How this source joins those before it.
   JoinKind join = JoinKind::kInner;
   std::optional<Expr> on;
   std::vector<std::string> using_columns;
 
-  // Which of a table's rows it has.
+  // These restrict a table's rows.
   std::optional<Moment> at;
   std::optional<StreamWindow> window;
   std::optional<double> sample;  // In percent.
@@ -118,7 +119,7 @@ struct SourceNode {
 struct Settings {
   bool empty() const { return hints.empty() && !no_hints && accuracy == Accuracy(); }
 
-  // Takes on what a part of the statement says.
+  // Merges in the settings of a part of the statement, such as a subquery.
   void Adopt(const Settings& part) {
     for (const std::string& hint : part.hints) {
       if (std::ranges::find(hints, hint) == hints.end()) hints.push_back(hint);
@@ -142,13 +143,13 @@ struct QueryNode {
   std::vector<Expr> order_by;
   std::optional<std::int64_t> limit;
   std::int64_t offset = 0;
-  bool is_nearest = false;  // Its order and limit are those of Nearest.
+  bool is_nearest = false;  // Whether Nearest set the order and the limit.
   Settings settings;        // MakeQuery adds those of the sources.
   int depth = 1;            // MakeQuery sets it. Past kMaxNesting, the rest is dropped.
 
   bool Reshapes() const { return distinct || !select.empty() || !group_by.empty() || having; }
   bool HasTail() const { return !order_by.empty() || limit || offset != 0; }
-  // With at most a WHERE.
+  // Whether the query reads one table, with at most a WHERE.
   bool IsOneTable() const {
     return from.size() == 1 && from[0].kind == SourceNode::Kind::kTable &&
            from[0].column_names.empty() && !Reshapes() && !HasTail();
@@ -191,7 +192,7 @@ class Query {
     return Narrow(&Source::at, {internal::Moment::Kind::kTimestamp, timestamp});
   }
   Query Last(StreamWindow window) const { return Narrow(&Source::window, std::move(window)); }
-  // `SAMPLE percent PERCENT`: each frame is in by chance, but the same ones are each time.
+  // `SAMPLE percent PERCENT`: a Bernoulli sample of the frames, which is the same on every run.
   Query Sample(double percent) const { return Narrow(&Source::sample, percent); }
 
   Query Where(const Expr& condition) const {
@@ -286,7 +287,7 @@ class Query {
   // Applies the hint, be it explicit or general, whatever that costs.
   Query UsingHint(std::string name) const { return Set({.hints = {std::move(name)}}); }
   Query UsingNoHints() const { return Set({.no_hints = true}); }
-  // Replaces any earlier one.
+  // Replaces any earlier WITH clause.
   Query With(const Accuracy& accuracy) const {
     Node node = *node_;
     node.settings.accuracy = accuracy;

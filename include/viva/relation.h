@@ -74,9 +74,10 @@ class Relation {
   absl::StatusOr<Result> Run(const RunOptions& options = {}) const;
   // Follows the query's video table as it grows. It fetches any model that it lacks.
   absl::StatusOr<Subscription> Subscribe(const SubscribeOptions& options = {}) const;
-  // The plan and what it should cost, a row for each step; see docs/planner.md. Runs no function.
+  // The plan and what it should cost, a row for each plan node; see docs/planner.md. Runs no
+  // function.
   absl::StatusOr<Result> Explain(const RunOptions& options = {}) const;
-  // Also runs the query, and puts what it did cost beside that.
+  // Like Explain, but also runs the query, and gives the actual costs beside the forecasts.
   absl::StatusOr<Result> ExplainAnalyze(const RunOptions& options = {}) const;
   // Tries the query's conditions on so many frames, and gives those frames.
   absl::StatusOr<Result> ExplainSample(std::int64_t frames, const RunOptions& options = {}) const;

@@ -17,7 +17,7 @@ struct RemoteObject {
   std::int64_t size = 0;
   // Changes whenever the content does, as an ETag. If it is empty, only the size tells a change.
   std::string version;
-  // If not, a read takes as long as one from the start, so all of the object is fetched at once.
+  // If false, a read takes as long as one from the start, so all of the object is fetched at once.
   bool serves_ranges = true;
 };
 

@@ -35,7 +35,7 @@ struct Stats {
   // Cached results, tables' rows and frame indexes read from the database.
   std::int64_t bytes_loaded = 0;
   double seconds = 0;
-  // Of services: by function name, the rows whose calls failed and gave NULL; and what all cost.
+  // For services: by function name, the rows whose calls failed and gave NULL; and the total price.
   std::map<std::string, std::int64_t> failed{};
   double dollars = 0;
 };
@@ -44,7 +44,7 @@ struct Stats {
 struct Guarantee {
   // "exact", "hinted", "finite-sample", "asymptotic", "approximate" or "best-effort"
   std::string kind;
-  std::vector<std::string> hints;  // Those that the answer depends on.
+  std::vector<std::string> hints;  // The hints that the answer depends on.
   std::string sentence;
 };
 
@@ -62,7 +62,7 @@ class Result {
   // be read.
   Value Get(std::size_t row, std::size_t column) const;
 
-  // The database's when the statement ran.
+  // The database's time zone when the statement ran.
   absl::TimeZone time_zone() const;
 
   // The pixels of this result's frames, in the order given; none for a frame that is too damaged to
@@ -70,9 +70,8 @@ class Result {
   absl::StatusOr<std::vector<std::optional<Image>>> Decode(std::span<const FrameRef> frames,
                                                            const RunOptions& options = {}) const;
 
-  // The samples of this result's stretches of sound, in the order given. More than 4 GiB is
-  // refused.
-  absl::StatusOr<std::vector<Audio>> Listen(std::span<const AudioRef> stretches,
+  // The samples of this result's AUDIO values, in the order given. More than 4 GiB is refused.
+  absl::StatusOr<std::vector<Audio>> Listen(std::span<const AudioRef> intervals,
                                             const RunOptions& options = {}) const;
 
   // Fills `stream`, which the caller must release. It makes one batch at a time. An IMAGE goes out
@@ -82,7 +81,7 @@ class Result {
 
   const Stats& stats() const;
   const Guarantee& guarantee() const;
-  // Such as damaged frames met on the way. They also go to the log.
+  // Problems that did not stop the statement, such as damaged frames. They also go to the log.
   const std::vector<std::string>& warnings() const;
 
   // A JSON document of where a SELECT's answer came from, for Database::Verify; see
@@ -123,7 +122,7 @@ struct IngestReport {
   // One for each failed or damaged source, and each doubtful subtitle file. They also go to the
   // log.
   std::vector<std::string> warnings;
-  Stats stats;  // Of what was fetched and materialised.
+  Stats stats;  // The cost of fetching and materialising.
 };
 
 }  // namespace viva

@@ -41,16 +41,16 @@ class Stream {
   struct State {
     bool is_running = true;
     bool is_connected = false;
-    std::int64_t frames = 0;  // That it has added to the table.
+    std::int64_t frames = 0;  // Added to the table so far.
     std::string problem;      // Why it is not connected, or why it ended.
   };
 
   explicit Stream(std::shared_ptr<LiveStream> live) : live_(std::move(live)) {}
 
   State state() const;
-  // Until it ends, as a pipe does. Gives the error that ended it, if one did.
+  // Blocks until the stream ends, as a pipe does. Gives the error that ended it, if one did.
   absl::Status Wait(const RunOptions& options = {}) const;
-  // Returns once all that has come is in the table. Must not be called from a function.
+  // Returns once all that was received is in the table. Must not be called from a function.
   void Stop() const;
 
  private:
@@ -58,11 +58,11 @@ class Stream {
 };
 
 struct SubscribeOptions {
-  // With one, the database keeps how far it has got, and it goes on from there the next time.
+  // If set, the database keeps the subscription's position, and it resumes there the next time.
   std::string name;
-  // Whether it begins with the rows that the table has already.
+  // Whether to begin with the rows that the table has already.
   bool from_start = false;
-  // With one, rows are skipped to keep the delay within about so many seconds.
+  // If set, rows are skipped to keep the delay within about so many seconds.
   std::optional<double> max_delay;
 };
 
@@ -71,7 +71,7 @@ struct Update {
   // New rows, whole events, or the answer for one window. Its guarantee is "best-effort" if
   // `is_shed`, and its stats are of all work since the update before.
   Result rows;
-  // Of a RANGE window.
+  // The bounds of a RANGE window.
   std::optional<absl::Time> start;
   std::optional<absl::Time> end;
   // Whether rows were skipped, among these or since the update before.
@@ -86,26 +86,26 @@ class Subscription {
   explicit Subscription(std::shared_ptr<Subscriber> subscriber)
       : subscriber_(std::move(subscriber)) {}
 
-  // Waits for the next update, and takes the one before as dealt with. It gives none once
-  // is_over(), or once it has found nothing to do after `timeout_seconds`. After an error, it may
-  // be asked again.
+  // Waits for the next update, and acknowledges the one before. Gives none once is_over(), or once
+  // there is no work after `timeout_seconds`. After an error, Next may be called again.
   absl::StatusOr<std::optional<Update>> Next(std::optional<double> timeout_seconds = {},
                                              const RunOptions& options = {}) const;
-  // Takes the last update as dealt with, without waiting for another.
+  // Marks the last update as processed, without waiting for another.
   absl::Status Acknowledge() const;
   // Hands each update to `callback`, on the calling thread, until it is over or either fails.
   absl::Status ForEach(const std::function<absl::Status(const Update&)>& callback,
                        const RunOptions& options = {}) const;
 
-  // It is closed; or this Database's streams into the table have ended, and all is delivered.
+  // True once closed, or once this Database's streams into the table have ended and all is
+  // delivered.
   bool is_over() const;
-  // The seconds of footage that the table has, and that it has not come to yet.
+  // The seconds of the table's footage that the subscription has yet to process.
   absl::StatusOr<double> lag() const;
-  // All its work so far.
+  // What the subscription has cost so far.
   Stats stats() const;
 
-  // Ends it, from any thread. Unless the last update `is_dealt_with`, a later subscription of the
-  // same name delivers that again, as it does if this one is destroyed unclosed.
+  // Unsubscribes, from any thread. Unless the last update `is_dealt_with`, a later subscription of
+  // the same name delivers that again, as it does if this one is destroyed unclosed.
   absl::Status Close(bool is_dealt_with = true) const;
 
  private:

@@ -53,6 +53,8 @@ class Type {
   static Type TrackedDetection();
   static Type TrackedDetections() { return List(TrackedDetection()); }
   static Type Window();
+  // A detection's type for each subset of OptionalDetectionFields(), the plain one first.
+  static std::span<const Type> DetectionVariants();
 
   Kind kind() const { return kind_; }
   bool is_number() const { return kind_ == Kind::kBigInt || kind_ == Kind::kDouble; }

@@ -26,7 +26,7 @@ struct Detection {
   friend bool operator==(const Detection&, const Detection&) = default;
 };
 
-// The stretch [start, end) of a video, in seconds from its first frame.
+// The interval [start, end) of a video, in seconds from its first frame.
 struct Window {
   std::string video;
   double start = 0;
@@ -83,7 +83,7 @@ struct Audio {
   friend bool operator==(const Audio&, const Audio&) = default;
 };
 
-// An AUDIO in a result: it names a stretch of a video's sound, and Result::Listen turns it into
+// An AUDIO in a result: it names a part of a video's sound, and Result::Listen turns it into
 // samples. It counts in samples from the video's first frame, and may reach past either end.
 struct AudioRef {
   std::int64_t video_id = 0;

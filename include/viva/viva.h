@@ -3,6 +3,7 @@
 // IWYU pragma: begin_exports
 #include "viva/cluster.h"
 #include "viva/database.h"
+#include "viva/detection_fields.h"
 #include "viva/error.h"
 #include "viva/expr.h"
 #include "viva/footage.h"

@@ -8,7 +8,7 @@
 
 namespace viva {
 
-// Columns of equal length. A column that nothing reads may be hollow, and of any size.
+// Columns of equal length, except that a pruned column may have any size.
 struct Batch {
   std::size_t size = 0;
   std::vector<Column> columns;

@@ -9,6 +9,7 @@
 
 #include "core/bytes.h"
 #include "core/column_builder.h"
+#include "core/detection.h"
 #include "core/times.h"
 #include "core/values.h"
 #include "core/vectorized.h"
@@ -19,7 +20,7 @@ namespace {
 using Kind = Type::Kind;
 
 template <typename T>
-std::vector<T> Pick(const std::vector<T>& from, std::span<const std::uint32_t> rows) {
+std::vector<T> Gather(const std::vector<T>& from, std::span<const std::uint32_t> rows) {
   if (from.empty()) return {};
   std::vector<T> picked(rows.size());
   std::ranges::transform(rows, picked.begin(),
@@ -41,12 +42,12 @@ VIVA_VECTORIZED Rows RowRange(std::size_t begin, std::size_t end) {
 }
 
 std::size_t CountSet(std::span<const std::uint8_t> flags) {
-  // A stretch at a time, whose sum fits in a byte: those add up sixteen at once.
-  constexpr std::size_t kStretch = 240;
+  // Sums blocks whose total fits in a byte, since bytes vectorize sixteen at a time.
+  constexpr std::size_t kBlock = 240;
   std::size_t count = 0;
-  for (; flags.size() >= kStretch; flags = flags.subspan(kStretch)) {
+  for (; flags.size() >= kBlock; flags = flags.subspan(kBlock)) {
     std::uint8_t sum = 0;
-    for (const std::uint8_t flag : flags.first<kStretch>()) sum += flag;
+    for (const std::uint8_t flag : flags.first<kBlock>()) sum += flag;
     count += sum;
   }
   return std::accumulate(flags.begin(), flags.end(), count);
@@ -54,7 +55,7 @@ std::size_t CountSet(std::span<const std::uint8_t> flags) {
 
 Rows RowsWhere(std::span<const std::uint8_t> flags) {
   Rows rows(CountSet(flags) + 1);
-  // It takes no branch on a single flag, which would often be guessed wrong.
+  // The loop does not branch on single flags, since such a branch is often mispredicted.
   std::uint32_t* next = rows.data();
   for (std::uint32_t begin = 0; begin < flags.size(); begin += 8) {
     std::uint64_t eight = 1;
@@ -164,12 +165,12 @@ Value Column::Get(std::size_t row) const {
     case Kind::kWindow:
       return Window{std::string(child(0).Text(row)), number(*this, 1), number(*this, 2)};
     case Kind::kDetection: {
-      const Column& box = child(2);
-      Detection found{std::string(child(0).Text(row)),
-                      number(*this, 1),
+      const Column& box = child(kBoxField);
+      Detection found{std::string(child(kLabelField).Text(row)),
+                      number(*this, kScoreField),
                       {number(box, 0), number(box, 1), number(box, 2), number(box, 3)}};
-      if (data.children.size() > 3 && !child(3).IsNull(row))
-        found.track_id = child(3).data().ints[row];
+      for (std::size_t i = kFirstOptionalField; i < data.children.size(); ++i)
+        DeclarationOf(type().fields()[i]).set(found, child(i).Get(row));
       return found;
     }
     case Kind::kVector: {
@@ -196,11 +197,11 @@ Column Column::Take(std::span<const std::uint32_t> rows) const {
   const Data& from = *data_;
   Data taken{.type = from.type,
              .size = rows.size(),
-             .valid = Pick(from.valid, rows),
-             .bools = Pick(from.bools, rows),
-             .ints = Pick(from.ints, rows),
-             .doubles = Pick(from.doubles, rows),
-             .codes = Pick(from.codes, rows),
+             .valid = Gather(from.valid, rows),
+             .bools = Gather(from.bools, rows),
+             .ints = Gather(from.ints, rows),
+             .doubles = Gather(from.doubles, rows),
+             .codes = Gather(from.codes, rows),
              .dictionary = from.dictionary};
   Rows elements;
   if (from.type.is_list()) {
@@ -238,6 +239,18 @@ Rows ParentsOf(const Column& lists) {
   for (std::uint32_t row = 0; row < lists.size(); ++row)
     parents.resize(lists.data().offsets[row + 1], row);
   return parents;
+}
+
+std::size_t ElementsIn(const Column& column, std::size_t begin, std::size_t end) {
+  const Column::Data& data = column.data();
+  if (!data.offsets.empty()) {
+    const std::size_t first = data.offsets[begin];
+    const std::size_t last = data.offsets[end];
+    return last - first + ElementsIn(column.child(0), first, last);
+  }
+  std::size_t count = 0;
+  for (const Column& field : data.children) count += ElementsIn(field, begin, end);
+  return count;
 }
 
 int Compare(const Column& a, std::size_t row_a, const Column& b, std::size_t row_b) {
@@ -280,7 +293,7 @@ void AppendKey(const Column& column, std::size_t row, std::string& key) {
     case Layout::kInt: Put(key, data.ints[row]); break;
     case Layout::kText: PutText(key, column.Text(row)); break;
     case Layout::kDouble: {
-      // One NaN, and one zero: adding 0.0 turns -0.0 into it.
+      // All NaNs get one key, and so do both zeros: adding 0.0 turns -0.0 into 0.0.
       const double number = data.doubles[row];
       Put(key, std::isnan(number) ? std::numeric_limits<double>::quiet_NaN() : number + 0.0);
       break;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,10 +18,16 @@ namespace viva {
 // Positions in a column or a batch.
 using Rows = std::vector<std::uint32_t>;
 
+// Sorts a sequence, and removes its repeats.
+void SortDistinct(auto& values) {
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+}
+
 // The rows from `begin` up to `end`.
 Rows RowRange(std::size_t begin, std::size_t end);
 
-// How many of the flags are 1, and where. The others must be 0.
+// The number of flags that are 1, and their positions. All other flags must be 0.
 std::size_t CountSet(std::span<const std::uint8_t> flags);
 Rows RowsWhere(std::span<const std::uint8_t> flags);
 
@@ -31,13 +38,12 @@ Layout LayoutOf(const Type& type);
 // The texts that a TEXT column's codes stand for. Never empty, and entries may repeat.
 using Dictionary = std::vector<std::string>;
 
-// How much of each detection is read, or held.
+// Which fields of a detection are read or held: the label, the score too, or all.
 enum class Detail : std::uint8_t { kLabel, kScore, kAll };
 
 // A run of values of one type. Immutable and cheap to copy.
 //
-// A column or a field that the plan never reads may be hollow: it holds no values, whatever its
-// size.
+// A column or a field that the plan never reads may be pruned: it has a size, but no values.
 class Column {
  public:
   // Only the members of the type's layout are filled. A NULL row holds some harmless value there.
@@ -54,7 +60,7 @@ class Column {
     std::vector<Column> children;
   };
 
-  // No rows.
+  // An empty column.
   Column();
   explicit Column(Data data) : data_(std::make_shared<const Data>(std::move(data))) {}
 
@@ -82,7 +88,7 @@ class Column {
   AudioRef AudioAt(std::size_t row) const;
 
   Value Get(std::size_t row) const;
-  // Roughly, the memory that it holds.
+  // An estimate of the memory that the column holds.
   std::size_t Bytes() const;
 
   Column Take(std::span<const std::uint32_t> rows) const;
@@ -98,6 +104,9 @@ class Column {
 
 // For each element of a column of lists, the row that it belongs to.
 Rows ParentsOf(const Column& lists);
+
+// The elements of all lists, at any depth, in the rows from `begin` up to `end`.
+std::size_t ElementsIn(const Column& column, std::size_t begin, std::size_t end);
 
 // Orders two values of one type as ORDER BY does: NaN after all numbers, and NULL last.
 int Compare(const Column& a, std::size_t row_a, const Column& b, std::size_t row_b);

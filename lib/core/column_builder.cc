@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/detection.h"
 #include "core/overloaded.h"
 #include "core/times.h"
 #include "core/values.h"
@@ -43,8 +44,8 @@ void ColumnBuilder::Append(const Value& value) {
           },
           [&](Interval span) { AppendFields({span.months, span.days, span.microseconds}); },
           [&](const FrameRef& frame) {
-            children_.empty() ? data_.ints.push_back(ToHandle(frame))
-                              : AppendFields({frame, frame.edits});
+            if (children_.empty()) return data_.ints.push_back(ToHandle(frame));
+            AppendFields({frame, frame.edits});
           },
           [&](AudioRef sound) { AppendFields({sound.video_id, sound.start, sound.length}); },
           [&](const Value::List& list) { append_list(list); },
@@ -52,10 +53,11 @@ void ColumnBuilder::Append(const Value& value) {
           [&](const Value::Struct& members) { AppendFields(members.values); },
           [&](const Window& window) { AppendFields({window.video, window.start, window.end}); },
           [&](const Detection& found) {
-            const Box& box = found.box;
-            AppendFields({found.label, found.score,
-                          Value::Struct{.values = {box.x1, box.y1, box.x2, box.y2}},
-                          found.track_id ? *found.track_id : Value()});
+            children_[kLabelField].Append(found.label);
+            children_[kScoreField].Append(found.score);
+            children_[kBoxField].Append(BoxStructOf(found.box));
+            for (std::size_t i = kFirstOptionalField; i < children_.size(); ++i)
+              children_[i].Append(DeclarationOf(data_.type.fields()[i]).get(found));
           },
       },
       value.variant());
@@ -114,7 +116,7 @@ std::uint32_t ColumnBuilder::CodeOf(std::string_view text) {
 }
 
 Column ColumnBuilder::Finish() && {
-  // If any piece was hollow, all is.
+  // If any appended column was pruned, so is the result.
   if (data_.doubles.size() < data_.size) data_.doubles = {};
   if (data_.bools.size() < data_.size) data_.bools = {};
   if (std::ranges::find(data_.valid, 0) == data_.valid.end()) data_.valid = {};

@@ -11,7 +11,7 @@
 
 namespace viva {
 
-// Makes a Column out of values and of pieces of other columns.
+// Makes a Column out of values and of slices of other columns.
 class ColumnBuilder {
  public:
   explicit ColumnBuilder(const Type& type);

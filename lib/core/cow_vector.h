@@ -13,7 +13,8 @@ template <typename T>
 class CowVector {
  public:
   CowVector() = default;
-  CowVector(std::vector<T> items) : items_(std::make_shared<std::vector<T>>(std::move(items))) {}
+  explicit CowVector(std::vector<T> items)
+      : items_(std::make_shared<std::vector<T>>(std::move(items))) {}
 
   const T* begin() const { return items_ ? items_->data() : nullptr; }
   const T* end() const { return begin() + size(); }

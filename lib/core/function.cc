@@ -17,8 +17,8 @@ void Function::Measure(std::size_t rows, double seconds) {
 }
 
 absl::StatusOr<Column> Function::Call(const CallInput& input, double& seconds) {
-  std::unique_lock turn(turn_, std::defer_lock);
-  if (!signature_.thread_safe) turn.lock();
+  std::optional<MutexLock> serial;
+  if (!signature_.thread_safe) serial.emplace(call_mutex_);
   if (input.cancelled) return Stopped();
 
   const Stopwatch watch;

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "core/column.h"
 #include "core/frame.h"
+#include "core/mutex.h"
 #include "viva/function.h"
 
 namespace viva {
@@ -26,14 +26,13 @@ struct Signature {
   int batch_size = 1;
   std::optional<double> cost;  // Seconds a row, in place of measuring.
   bool thread_safe = false;
-  // Its argument is a block of sound, which many rows share. So a call is a block's, and not a
-  // row's.
+  // The argument is a block of sound that many rows share, so there is one call for each block.
   bool by_block = false;
-  // Its last argument is the number of the frame in the row before, whose pixels it also reads.
+  // The last argument is the number of the previous row's frame, whose pixels are read too.
   bool looks_back = false;
-  // Its results are stored by its arguments alone, whatever row asks: it reads no frame.
+  // The function reads no frame, so its results are stored by its arguments alone.
   bool by_value = false;
-  // It reads frames on a GPU, so they are best decoded there.
+  // The function reads frames on a GPU, so they are best decoded there.
   bool on_gpu = false;
   std::optional<Service> service{};
 };
@@ -43,12 +42,12 @@ struct CallInput {
   std::size_t size = 0;
   std::vector<Column> arguments;
   std::vector<FramePtr> frames;        // Empty if no argument is an IMAGE.
-  std::vector<Audio> sounds;           // Those of the AUDIO arguments, row by row.
+  std::vector<Audio> sounds;           // The AUDIO arguments, row by row.
   const std::atomic<bool>& cancelled;  // Once it is set, a long call should give up with Stopped().
   std::vector<FramePtr>
       earlier_frames;  // If the function looks back. A null one cannot be decoded.
-  std::vector<std::vector<FramePtr>> clips{};  // Those of the IMAGE[] arguments, row by row.
-  // For a service: it asks before each try, and gives back with a negative sum. See Allowance::Pay.
+  std::vector<std::vector<FramePtr>> clips{};  // The IMAGE[] arguments, row by row.
+  // For a service: it asks before each try, and gives back with a negative sum. See Budget::Pay.
   std::function<absl::Status(double dollars)> pay{};
 };
 
@@ -57,7 +56,7 @@ struct Recipe {
   enum class Kind : std::uint8_t { kBuiltIn, kModel, kUsers };
 
   Kind kind = Kind::kBuiltIn;
-  std::string details;  // What it takes beside the name and the version.
+  std::string details;  // What the worker needs beside the name and the version.
 };
 
 // Something costly enough to cache: a model or a user's function.
@@ -74,9 +73,9 @@ class Function {
   // Loads whatever Call needs, if that has not been done. A failure here is no row's fault.
   virtual absl::Status Prepare() { return absl::OkStatus(); }
 
-  // One value for each of at most `batch_size` rows, as it will be stored. Throws nothing, takes
-  // turns unless the function is thread-safe, and makes no call once the input is cancelled.
-  // `seconds` gets the time that its turn took.
+  // One value for each of at most `batch_size` rows, as it will be stored. Throws nothing, and
+  // makes no call once the input is cancelled. Calls are serialised unless the function is
+  // thread-safe, and `seconds` gets the time of the call without that wait.
   absl::StatusOr<Column> Call(const CallInput& input, double& seconds);
 
   // Seconds a row, as declared or measured. It is 0 before the first call, so it gets tried.
@@ -88,7 +87,7 @@ class Function {
   virtual absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) = 0;
 
   Signature signature_;
-  std::mutex turn_;
+  Mutex call_mutex_;  // Held during Compute, unless the function is thread-safe.
   std::atomic<double> measured_cost_ = 0;
 };
 

@@ -22,7 +22,7 @@ class Gpu {
   virtual absl::StatusOr<Image> ToImage(const Frame& frame) const = 0;
 };
 
-// Those that a database uses. With none, it runs on the CPU.
+// The GPUs that a database uses. With none, it runs on the CPU.
 using Gpus = std::vector<std::shared_ptr<const Gpu>>;
 
 }  // namespace viva

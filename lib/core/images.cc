@@ -18,32 +18,32 @@ Column Edited(std::span<const Column> args, std::size_t size, Faults& /*faults*/
 
 }  // namespace
 
-TermPtr EditedTerm(const TermPtr& frame, const TermPtr& edits) {
-  const auto is_null = [](const TermPtr& term) {
-    return term->is_constant() && term->constant.IsNull(0);
+ExprPtr EditedExpr(const ExprPtr& frame, const ExprPtr& edits) {
+  const auto is_null = [](const ExprPtr& expr) {
+    return expr->is_constant() && expr->constant.IsNull(0);
   };
-  if (is_null(frame) || is_null(edits)) return ConstantTerm(Type::Image(), {});
-  return ScalarTerm(std::string(kEdited), Type::EditedImage(), {frame, edits}, Edited);
+  if (is_null(frame) || is_null(edits)) return ConstantExpr(Type::Image(), {});
+  return ScalarExpr(std::string(kEdited), Type::EditedImage(), {frame, edits}, Edited);
 }
 
-TermPtr FrameOf(const TermPtr& image) {
-  return image->type == Type::EditedImage() ? FieldTerm(image, 0) : image;
+ExprPtr FrameOf(const ExprPtr& image) {
+  return image->type == Type::EditedImage() ? FieldExpr(image, 0) : image;
 }
 
-TermPtr EditsOf(const TermPtr& image) {
-  return image->type == Type::EditedImage() ? FieldTerm(image, 1) : ConstantTerm(Type::Text(), "");
+ExprPtr EditsOf(const ExprPtr& image) {
+  return image->type == Type::EditedImage() ? FieldExpr(image, 1) : ConstantExpr(Type::Text(), "");
 }
 
-TermPtr WithEdits(Term call, const TermPtr& edits) {
+ExprPtr WithEdits(BoundExpr call, const ExprPtr& edits) {
   if (std::exchange(call.is_edited, false)) call.args.pop_back();
   call.is_edited = !edits->is_constant() || !edits->constant.Text(0).empty();
   if (call.is_edited) call.args.push_back(edits);
-  return MakeTerm(std::move(call));
+  return MakeBoundExpr(std::move(call));
 }
 
-std::optional<std::string_view> FixedEdits(const Term& call) {
+std::optional<std::string_view> FixedEdits(const BoundExpr& call) {
   if (!call.is_edited) return "";
-  const Term& edits = *call.args.back();
+  const BoundExpr& edits = *call.args.back();
   return edits.is_constant() ? std::optional(edits.constant.Text(0)) : std::nullopt;
 }
 
@@ -56,7 +56,7 @@ absl::Status TwoImages(std::string_view function) {
   return QueryError(function, " is given two images, and a function can take only one");
 }
 
-TermPtr PictureTerm(const Value& picture) {
+ExprPtr PictureExpr(const Value& picture) {
   Hasher hasher;
   if (picture.Is<Image>()) {
     const auto& [width, height, rgb, gpu] = picture.As<Image>();
@@ -66,19 +66,16 @@ TermPtr PictureTerm(const Value& picture) {
     const auto& frame = picture.As<FrameRef>();
     hasher.Add(frame.video_id).Add(frame.frame_number).Add(frame.edits);
   }
-  const auto refuse = [](std::span<const Column>, std::size_t size, Faults& faults) {
-    for (std::size_t row = 0; row < size; ++row) {
-      faults.Set(row, QueryError("an image cannot be a constant, except as the example of "
-                                 "similarity or embedding"));
-    }
-    return Column::Repeat(Type::Image(), {}, size);
-  };
-  return MakeTerm({.kind = Term::Kind::kScalar,
-                   .type = Type::Image(),
-                   .name = "picture " + hasher.FinishHex(),
-                   .written = picture.ToString(),
-                   .picture = picture,
-                   .kernel = refuse});
+  const Kernel refuse = FailingKernel(
+      Type::Image(),
+      QueryError(
+          "an image cannot be a constant, except as the example of similarity or embedding"));
+  return MakeBoundExpr({.kind = BoundExpr::Kind::kScalar,
+                        .type = Type::Image(),
+                        .name = "picture " + hasher.FinishHex(),
+                        .written = picture.ToString(),
+                        .picture = picture,
+                        .kernel = refuse});
 }
 
 }  // namespace viva

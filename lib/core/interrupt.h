@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 
-// Stops long loops that have no Status to return: comparators, kernels, and walks over terms.
+// Stops long loops that have no Status to return: comparators, kernels, and walks over expressions.
 
 namespace viva {
 

@@ -51,7 +51,7 @@ bool HasWord(std::string_view text, std::string_view word) {
 
 // The labels that `typed` most likely stands for, by the first rule that finds any.
 std::vector<std::string> Suggestions(const LabelSet& labels, std::string_view typed) {
-  constexpr std::size_t kMostSuggested = 3;
+  constexpr std::size_t kMaxSuggested = 3;
   const std::string lower = absl::AsciiStrToLower(typed);
   const std::array<std::string_view, 3> forms = {lower, absl::StripSuffix(lower, "s"),
                                                  absl::StripSuffix(lower, "es")};
@@ -60,7 +60,7 @@ std::vector<std::string> Suggestions(const LabelSet& labels, std::string_view ty
     std::vector<std::string> found;
     for (const std::string& name : labels.names) {
       const auto fits_form = [&](auto form) { return fits(absl::AsciiStrToLower(name), form); };
-      if (found.size() < kMostSuggested && std::ranges::any_of(forms, fits_form))
+      if (found.size() < kMaxSuggested && std::ranges::any_of(forms, fits_form))
         found.push_back(name);
     }
     if (!found.empty()) return found;
@@ -71,101 +71,103 @@ std::vector<std::string> Suggestions(const LabelSet& labels, std::string_view ty
 }
 
 std::string HelpFor(const LabelSet& labels, std::string_view typed) {
-  constexpr std::size_t kMostListed = 100;
+  constexpr std::size_t kMaxListed = 100;
   if (const auto meant = Suggestions(labels, typed); !meant.empty())
     return absl::StrCat("; did you mean '", absl::StrJoin(meant, "' or '"), "'?");
-  return labels.names.size() > kMostListed
+  return labels.names.size() > kMaxListed
              ? ""
              : absl::StrCat("; its labels are ", absl::StrJoin(labels.names, ", "));
 }
 
-const Type& InnermostOf(const Type& type) {
-  return type.is_list() ? InnermostOf(type.element()) : type;
-}
+Type InnermostOf(const Type& type) { return type.is_list() ? InnermostOf(type.element()) : type; }
 
 bool HasLabelField(const Type& type) {
-  const std::span<const Field> fields = InnermostOf(type).fields();
-  return std::ranges::count(fields, "label", &Field::name) != 0;
+  const Type innermost = InnermostOf(type);
+  return std::ranges::count(innermost.fields(), "label", &Field::name) != 0;
 }
 
 void AddLabelsIn(const Column& column, std::set<std::string>& names) {
   if (column.type().is_list() || column.type().kind() == Type::Kind::kDetection)
     return AddLabelsIn(column.child(0), names);
-  for (std::size_t row = 0; column.type() == Type::Text() && row < column.size(); ++row) {
+  if (column.type() != Type::Text()) return;
+  for (std::size_t row = 0; row < column.size(); ++row) {
     if (!column.IsNull(row)) names.emplace(column.Text(row));
   }
 }
 
 // A scalar function of one label and constants, applied to each label that can occur.
-struct Applied {
-  LabelSetPtr labels;  // Null if the term is no such function, or if it fails.
+struct LabelResults {
+  LabelSetPtr labels;  // Null if the expression is no such function, or if it fails.
   Column values;
 };
 
-Applied ApplyToLabels(const Term& term) {
-  const auto varies = [](const TermPtr& arg) { return !arg->is_constant(); };
-  if (term.kind != Term::Kind::kScalar || std::ranges::count_if(term.args, varies) != 1) return {};
-  const Term& operand = **std::ranges::find_if(term.args, varies);
+LabelResults ApplyToLabels(const BoundExpr& expr) {
+  const auto varies = [](const ExprPtr& arg) { return !arg->is_constant(); };
+  if (expr.kind != BoundExpr::Kind::kScalar || std::ranges::count_if(expr.args, varies) != 1)
+    return {};
+  const BoundExpr& operand = **std::ranges::find_if(expr.args, varies);
   const LabelSetPtr labels = operand.type == Type::Text() ? LabelsOf(operand) : nullptr;
   if (!labels || labels->model.empty()) return {};
   const std::vector<Value> names(labels->names.begin(), labels->names.end());
   std::vector<Column> args;
-  for (const TermPtr& arg : term.args)
+  for (const ExprPtr& arg : expr.args)
     args.push_back(varies(arg) ? Column::Of(Type::Text(), names) : arg->constant);
   Faults faults;
-  const Column values = term.kernel(args, names.size(), faults);
+  const Column values = expr.kernel(args, names.size(), faults);
   return {faults.empty() ? labels : nullptr, values};
 }
 
-bool IsOneOf(const Term& term, std::initializer_list<std::string_view> functions) {
-  return std::ranges::count(functions, term.name) != 0;
+bool IsOneOf(const BoundExpr& expr, std::initializer_list<std::string_view> functions) {
+  return std::ranges::count(functions, expr.name) != 0;
 }
 
-// Whether a term's labels are among those of its argument, which it passes on.
-bool PassesOn(const Term& term, const Term& arg) {
-  if (HasLabelField(term.type)) return !term.IsScalar("struct") && !term.name.starts_with('.');
-  if (HasLabelField(arg.type)) return term.IsScalar(".label");
-  if (term.kind != Term::Kind::kScalar) return term.name != "string_agg";
+// Whether `expr` passes on the labels of its argument `arg`, and makes no new ones from it.
+bool PropagatesLabels(const BoundExpr& expr, const BoundExpr& arg) {
+  if (HasLabelField(expr.type)) return !expr.IsScalar("struct") && !expr.name.starts_with('.');
+  if (HasLabelField(arg.type)) return expr.IsScalar(".label");
+  if (expr.kind != BoundExpr::Kind::kScalar) return expr.name != "string_agg";
   return arg.type.is_list() &&
-         (term.type.is_list() || IsOneOf(term, {"[]", "list_extract", "list_min", "list_max"}));
+         (expr.type.is_list() || IsOneOf(expr, {"[]", "list_extract", "list_min", "list_max"}));
 }
 
 }  // namespace
 
-LabelSetPtr LabelsOf(const Term& term) {
-  const bool is_text = InnermostOf(term.type) == Type::Text();
-  if (term.labels) return term.labels;
-  if (term.is_constant() &&
-      (is_text || InnermostOf(term.type).kind() == Type::Kind::kDetection || term.type == Type())) {
+LabelSetPtr LabelsOf(const BoundExpr& expr) {
+  const bool is_text = InnermostOf(expr.type) == Type::Text();
+  if (expr.labels) return expr.labels;
+  if (expr.is_constant() &&
+      (is_text || InnermostOf(expr.type).kind() == Type::Kind::kDetection || expr.type == Type())) {
     LabelSet constants;
-    AddLabelsIn(term.constant, constants.names);
+    AddLabelsIn(expr.constant, constants.names);
     return std::make_shared<const LabelSet>(std::move(constants));
   }
-  if (term.kind == Term::Kind::kCall || term.is_lookup() || !(is_text || HasLabelField(term.type)))
+  if (expr.kind == BoundExpr::Kind::kCall || expr.is_join_probe() ||
+      !(is_text || HasLabelField(expr.type)))
     return nullptr;
-  if (term.body) return LabelsOf(*term.body);
-  const auto is_plain_text = [](const TermPtr& arg) {
+  if (expr.body) return LabelsOf(*expr.body);
+  const auto is_plain_text = [](const ExprPtr& arg) {
     return !arg->is_constant() && arg->type == Type::Text();
   };
-  if (term.kind == Term::Kind::kScalar && is_text &&
-      std::ranges::any_of(term.args, is_plain_text)) {
-    // Other functions of text may make far more of it than a plan should hold.
-    if (!IsOneOf(term, {"lower", "upper", "trim", "ltrim", "rtrim", "split_part", "string_split"}))
+  if (expr.kind == BoundExpr::Kind::kScalar && is_text &&
+      std::ranges::any_of(expr.args, is_plain_text)) {
+    // Other functions of text, such as lpad, may make labels too long to keep in a plan.
+    if (!IsOneOf(expr, {"lower", "upper", "trim", "ltrim", "rtrim", "split_part", "string_split"}))
       return nullptr;
-    const auto [labels, values] = ApplyToLabels(term);
+    const auto [labels, values] = ApplyToLabels(expr);
     if (!labels) return nullptr;
     LabelSet mapped{labels->model};
     AddLabelsIn(values, mapped.names);
     return std::make_shared<const LabelSet>(std::move(mapped));
   }
   LabelSetPtr all;
-  const std::size_t own = term.kind == Term::Kind::kOver ? term.over.arguments : term.args.size();
-  for (const TermPtr& arg : std::span(term.args).first(own)) {
+  const std::size_t own =
+      expr.kind == BoundExpr::Kind::kOver ? expr.over.arguments : expr.args.size();
+  for (const ExprPtr& arg : std::span(expr.args).first(own)) {
     // Beside detections, only a list of texts can bring labels, as it does to classify.
     const bool has_text =
         InnermostOf(arg->type) == Type::Text() && (is_text || arg->type.is_list());
     if (!has_text && !HasLabelField(arg->type)) continue;
-    const LabelSetPtr labels = PassesOn(term, *arg) ? LabelsOf(*arg) : nullptr;
+    const LabelSetPtr labels = PropagatesLabels(expr, *arg) ? LabelsOf(*arg) : nullptr;
     if (!labels) return nullptr;
     all = all ? UnionOf(all, labels) : labels;
   }
@@ -181,19 +183,19 @@ LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b) {
   return std::make_shared<const LabelSet>(std::move(both));
 }
 
-TermPtr WithLabels(const TermPtr& term, LabelSetPtr labels) {
-  if (!labels) return term;
-  Term labelled = *term;
+ExprPtr WithLabels(const ExprPtr& expr, LabelSetPtr labels) {
+  if (!labels) return expr;
+  BoundExpr labelled = *expr;
   labelled.labels = std::move(labels);
-  return std::make_shared<const Term>(std::move(labelled));
+  return std::make_shared<const BoundExpr>(std::move(labelled));
 }
 
-absl::Status CheckLabels(const Terms& operands) {
-  const auto tested = std::ranges::find(operands, false, &Term::is_constant);
+absl::Status CheckLabels(const ExprList& operands) {
+  const auto tested = std::ranges::find(operands, false, &BoundExpr::is_constant);
   if (tested == operands.end() || (*tested)->type != Type::Text()) return absl::OkStatus();
   const LabelSetPtr labels = LabelsOf(**tested);
   if (!labels || labels->model.empty()) return absl::OkStatus();
-  for (const TermPtr& operand : operands) {
+  for (const ExprPtr& operand : operands) {
     if (!operand->is_constant() || operand->type != Type::Text() || operand->constant.IsNull(0))
       continue;
     const std::string name(operand->constant.Text(0));
@@ -203,7 +205,7 @@ absl::Status CheckLabels(const Terms& operands) {
   return absl::OkStatus();
 }
 
-absl::Status CheckSomeLabelPasses(const Term& test) {
+absl::Status CheckSomeLabelPasses(const BoundExpr& test) {
   const auto [labels, passes] = ApplyToLabels(test);
   if (!labels || passes.has_nulls() || CountSet(passes.Truths()) > 0) return absl::OkStatus();
   const std::string pattern = test.args[test.args[1]->is_constant()]->value().ToString();

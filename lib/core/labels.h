@@ -5,32 +5,32 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "core/term.h"
+#include "core/bound_expr.h"
 
-// Follows a model's labels through terms, so that a test for a label that cannot occur is an error
-// and not an empty answer.
+// Follows a model's labels through expressions, so that a test for a label that cannot occur is an
+// error and not an empty answer.
 
 namespace viva {
 
-// All that a value's labels can be. The value is text, a detection, an event, or lists of one.
+// The labels that a value can have. The value is text, a detection, an event, or a list of those.
 struct LabelSet {
-  std::string model;  // Empty if all are constants, which alone are never checked.
+  std::string model;  // Empty if the labels all come from constants; those are not checked.
   std::set<std::string> names;
 };
 
 using LabelSetPtr = std::shared_ptr<const LabelSet>;
 
 // Null if any label may occur.
-LabelSetPtr LabelsOf(const Term& term);
+LabelSetPtr LabelsOf(const BoundExpr& expr);
 // Null if either is.
 LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b);
 
-// The same term, with the same id, whose labels are these. Null leaves it as it is.
-TermPtr WithLabels(const TermPtr& term, LabelSetPtr labels);
+// A copy of `expr`, with the same id, that has these labels. With null labels, `expr` itself.
+ExprPtr WithLabels(const ExprPtr& expr, LabelSetPtr labels);
 
-// Fails if a text constant among the operands is no label that the first of the others can have.
-absl::Status CheckLabels(const Terms& operands);
+// Fails if a text constant among the operands is no possible label of the first other operand.
+absl::Status CheckLabels(const ExprList& operands);
 // Fails if a test of one label, such as LIKE, holds for none that can occur.
-absl::Status CheckSomeLabelPasses(const Term& test);
+absl::Status CheckSomeLabelPasses(const BoundExpr& test);
 
 }  // namespace viva

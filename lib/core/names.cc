@@ -67,25 +67,25 @@ absl::Status UnknownName(std::string_view what, std::string_view name,
   return QueryError("there is no ", what, " \"", name.substr(0, kMaxNameBytes), "\"", help);
 }
 
+std::string_view TakeCharacter(std::string_view& text, std::int32_t& code) {
+  const auto size =
+      utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &code);
+  const std::string_view character = text.substr(0, std::max<std::ptrdiff_t>(size, 1));
+  text.remove_prefix(character.size());
+  return character;
+}
+
 bool IsUtf8(std::string_view text) {
-  while (!text.empty()) {
-    std::int32_t character = 0;
-    const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()),
-                                       std::ssize(text), &character);
-    if (size < 0) return false;
-    text.remove_prefix(size);
-  }
-  return true;
+  std::int32_t code = 0;
+  while (!text.empty() && code >= 0) TakeCharacter(text, code);
+  return code >= 0;
 }
 
 std::string ToUtf8(std::string_view text) {
   std::string valid;
-  while (!text.empty()) {
-    std::int32_t character = 0;
-    const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()),
-                                       std::ssize(text), &character);
-    valid += size < 0 ? "\ufffd" : text.substr(0, size);
-    text.remove_prefix(size < 0 ? 1 : size);
+  for (std::int32_t code = 0; !text.empty();) {
+    const std::string_view character = TakeCharacter(text, code);
+    valid += code < 0 ? "\ufffd" : character;
   }
   return valid;
 }

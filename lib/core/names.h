@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
@@ -50,6 +51,10 @@ absl::Status UnknownNameAmong(std::string_view what, std::string_view name, cons
 
 // The candidate that `name` may be a slip for, or "".
 std::string_view NearestName(std::string_view name, std::span<const std::string> candidates);
+
+// Removes the first character from `text`, returns it, and sets its code point. A byte that is no
+// UTF-8, as a file's name may have, is a character of its own with a code of -1.
+std::string_view TakeCharacter(std::string_view& text, std::int32_t& code);
 
 bool IsUtf8(std::string_view text);
 

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
+#include <cstring>
+#include <functional>
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/detection.h"
 #include "core/values.h"
 #include "core/vectorized.h"
 
@@ -18,12 +20,13 @@ namespace {
 // A constant run takes no bytes, so its length needs a bound of its own.
 constexpr std::size_t kMaxValues = std::size_t{1} << 30;
 
-// How the DOUBLE leaves under a type are kept.
-enum class Precision : std::uint8_t { kDouble, kSingle, kSteps };
+// How a DOUBLE is stored. Fixed point is an integer multiple of 1 / kScoreSteps.
+enum class Precision : std::uint8_t { kDouble, kSingle, kFixedPoint };
 
-Precision PrecisionUnder(const Type& type, Precision inherited) {
-  if (type.kind() == Type::Kind::kVector) return Precision::kSingle;
-  return type.kind() == Type::Kind::kDetection ? Precision::kSteps : inherited;
+Precision PrecisionOf(const Type& parent, std::size_t field, Precision inherited) {
+  if (parent.kind() == Type::Kind::kVector) return Precision::kSingle;
+  const bool is_rounded = parent.kind() == Type::Kind::kDetection && field < kFirstOptionalField;
+  return is_rounded ? Precision::kFixedPoint : inherited;
 }
 
 std::size_t WidthOf(std::uint64_t range) {
@@ -44,7 +47,7 @@ VIVA_VECTORIZED std::vector<T> ReadArray(ByteReader& in, std::size_t size, Conve
   return numbers;
 }
 
-// Unpacks what PackInts wrote, converting on the way. `spare` meaningless numbers follow.
+// Unpacks what PackInts wrote, converting on the way, and leaves room for `spare` more numbers.
 template <typename T, typename Convert>
 std::vector<T> ReadInts(ByteReader& in, std::size_t size, Convert convert, std::size_t spare = 0) {
   const auto low = in.Get<std::uint64_t>();
@@ -63,32 +66,32 @@ std::vector<T> ReadInts(ByteReader& in, std::size_t size, Convert convert, std::
 }
 
 void PackDoubles(std::span<const double> numbers, Precision precision, std::string& out) {
-  if (precision == Precision::kSteps) {
+  if (precision == Precision::kFixedPoint) {
     std::vector<std::int64_t> steps;
     for (const double number : numbers) steps.push_back(std::llround(number * kScoreSteps));
     PackInts(steps, out);
-    return;
-  }
-  for (const double number : numbers) {
-    precision == Precision::kSingle ? Put(out, static_cast<float>(number)) : Put(out, number);
+  } else if (precision == Precision::kSingle) {
+    for (const double number : numbers) Put(out, static_cast<float>(number));
+  } else {
+    for (const double number : numbers) Put(out, number);
   }
 }
 
-VIVA_VECTORIZED std::vector<double> FromSteps(std::span<const std::int32_t> steps) {
+VIVA_VECTORIZED std::vector<double> FromFixedPoint(std::span<const std::int32_t> steps) {
   std::vector<double> numbers(steps.size());
   std::ranges::transform(steps, numbers.begin(), [](std::int32_t n) { return n / kScoreSteps; });
   return numbers;
 }
 
 std::vector<double> UnpackDoubles(ByteReader& in, std::size_t size, Precision precision) {
-  // In two passes, since only the narrow numbers convert several at a time.
-  if (precision == Precision::kSteps)
-    return FromSteps(ReadInts<std::int32_t>(in, size, std::identity()));
+  // Converts in two passes, since only 32-bit integers vectorize to doubles.
+  if (precision == Precision::kFixedPoint)
+    return FromFixedPoint(ReadInts<std::int32_t>(in, size, std::identity()));
   return precision == Precision::kSingle ? ReadArray<float, double>(in, size, std::identity())
                                          : ReadArray<double, double>(in, size, std::identity());
 }
 
-// Only the texts that occur, each once.
+// Dictionary encoding, with only the texts that occur.
 void PackTexts(const Column& column, std::string& out) {
   absl::flat_hash_map<std::string_view, std::int64_t> code_of;
   std::vector<std::int64_t> codes(column.size());
@@ -130,7 +133,8 @@ std::size_t UnpackOffsets(ByteReader& in, Column::Data& data) {
   return in.Require(elements <= kMaxValues) ? elements : 0;
 }
 
-// A detection's score and box go in parts of their own. All else is in its parent's part.
+// A detection's score has a part of its own, and its box and optional fields share the last. Any
+// other field is in its parent's part.
 std::size_t PartOf(const Type& parent, std::size_t field, std::size_t parents_part) {
   return parent.kind() == Type::Kind::kDetection ? std::min(field, kParts - 1) : parents_part;
 }
@@ -155,7 +159,7 @@ void Pack(const Column& column, Precision precision, std::size_t part, Parts& pa
     case Layout::kStruct: break;
   }
   for (std::size_t i = 0; i < data.children.size(); ++i) {
-    Pack(data.children[i], PrecisionUnder(data.type, precision), PartOf(data.type, i, part), parts);
+    Pack(data.children[i], PrecisionOf(data.type, i, precision), PartOf(data.type, i, part), parts);
   }
 }
 
@@ -176,7 +180,7 @@ Column Unpack(std::span<ByteReader> parts, std::size_t part, const Type& type, s
   }
   for (std::size_t i = 0; i < type.fields().size(); ++i) {
     data.children.push_back(Unpack(parts, PartOf(type, i, part), type.fields()[i].type, size,
-                                   PrecisionUnder(type, precision)));
+                                   PrecisionOf(type, i, precision)));
   }
   return Column(std::move(data));
 }
@@ -199,17 +203,17 @@ std::vector<std::int64_t> UnpackInts(ByteReader& in, std::size_t size) {
   return ReadInts<std::int64_t>(in, size, std::identity());
 }
 
-// Steps are taken without sign, where overflow wraps around and back again.
-void PackSteps(std::span<const std::int64_t> numbers, std::string& out) {
+// The deltas are unsigned, so that an overflow wraps around and unpacking wraps it back.
+void PackDeltas(std::span<const std::int64_t> numbers, std::string& out) {
   if (numbers.empty()) return;
-  std::vector<std::int64_t> steps(numbers.size());
-  std::adjacent_difference(numbers.begin(), numbers.end(), steps.begin(),
+  std::vector<std::int64_t> deltas(numbers.size());
+  std::adjacent_difference(numbers.begin(), numbers.end(), deltas.begin(),
                            std::minus<std::uint64_t>());
-  Put(out, steps.front());
-  PackInts(std::span(steps).subspan(1), out);
+  Put(out, deltas.front());
+  PackInts(std::span(deltas).subspan(1), out);
 }
 
-std::vector<std::int64_t> UnpackSteps(ByteReader& in, std::size_t size) {
+std::vector<std::int64_t> UnpackDeltas(ByteReader& in, std::size_t size) {
   if (size == 0) return {};
   const auto first = in.Get<std::int64_t>();
   std::vector<std::int64_t> numbers = ReadInts<std::int64_t>(in, size - 1, std::identity(), 1);

@@ -28,7 +28,7 @@ using ColourMatrix = std::array<std::array<float, 4>, 3>;
 
 // How YUV samples are to be read.
 struct YuvEncoding {
-  double red_share = 0.299;  // Of luma.
+  double red_share = 0.299;  // The weight of red in luma.
   double blue_share = 0.114;
   bool full_range = false;
   int depth = 8;
@@ -47,7 +47,7 @@ struct Planes {
     // Pixels of the picture that a sample spans: 2 and 2 for the chroma of 4:2:0.
     int step_x = 1;
     int step_y = 1;
-    int interleave = 1;  // From 1 to 3: how many planes take turns along a row.
+    int interleave = 1;  // From 1 to 3: how many planes alternate along a row.
   };
 
   std::array<Plane, 3> planes;  // The last two have the same size.

@@ -5,26 +5,33 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "core/bound_expr.h"
 #include "core/names.h"
-#include "core/term.h"
 
 namespace viva {
 
 // A use of a function or an operator, with its arguments bound.
 struct CallSite {
   std::string name;
-  Terms args;
-  absl::TimeZone zone;  // The one that clocks and calendars are read in.
-  NameMap<TermPtr> named;
+  ExprList args;
+  absl::TimeZone zone;  // For the functions of dates and times.
+  NameMap<ExprPtr> named;
   bool distinct = false;
-  TermPtr filter;         // The condition of FILTER, if there is one.
-  bool has_over = false;  // OVER follows; the binder adds that to the term.
-  bool has_lambda =
-      false;  // The second argument is a lambda's values for the first one's elements.
+  ExprPtr filter;           // The condition of FILTER, if there is one.
+  bool has_over = false;    // OVER follows; the binder applies it.
+  bool has_lambda = false;  // Argument 2 is a lambda, mapped over argument 1.
 };
 
-// Checks a use and makes its term. That may be several, which is how a built-in is a macro.
-using Binding = std::function<absl::StatusOr<TermPtr>(const CallSite& site)>;
+// Checks a call and binds it. A built-in may act as a macro, and return a tree of expressions.
+using Binding = std::function<absl::StatusOr<ExprPtr>(const CallSite& site)>;
+
+// Declares the range of a binding that makes one scalar function of its own.
+inline Binding WithRange(FunctionTraits::Range range, Binding binding) {
+  return [range, binding = std::move(binding)](const CallSite& site) {
+    const absl::StatusOr<ExprPtr> scalar = binding(site);
+    return scalar.ok() ? WithTraits(*scalar, {.range = range}) : scalar;
+  };
+}
 
 // `system.len` is the built-in `len`, even where a user's function has taken that name. A registry
 // has an entry with this prefix only then.

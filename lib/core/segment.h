@@ -13,7 +13,7 @@ namespace viva {
 struct FileStamp {
   std::int64_t size = 0;
   std::int64_t modified = 0;  // Nanoseconds since 1970, or a hash of a remote object's version.
-  // Of a local file: its ctime, which no program can set back, and its inode.
+  // A local file's ctime, which no program can set back, and its inode.
   std::int64_t changed = 0;
   std::int64_t inode = 0;
 
@@ -24,7 +24,7 @@ struct FileStamp {
 // a recording, though it grows, by fragments.
 struct Segment {
   std::int64_t id = 0;      // Given by the store.
-  std::string fingerprint;  // Its key in the cache, which never changes.
+  std::string fingerprint;  // The segment's key in the cache, which never changes.
   std::string codec;
   int width = 0;  // As shown.
   int height = 0;

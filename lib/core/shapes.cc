@@ -32,7 +32,7 @@ double DistanceToOutline(Point point, std::span<const Point> polygon) {
 }
 
 bool IsInside(Point point, std::span<const Point> polygon) {
-  // A ray to the right leaves through an odd number of edges.
+  // Ray casting: from a point inside, a ray to the right crosses an odd number of edges.
   bool inside = false;
   Point a = polygon.back();
   for (const Point b : polygon) {

@@ -19,7 +19,7 @@ struct Point {
 // Two points are a line between them, and more are a polygon.
 using Shape = std::vector<Point>;
 
-// Places this close are the same.
+// A point within this distance of a line or an outline lies on it.
 inline constexpr double kOnOutline = 1e-9;
 
 // Boxes often poke out of the frame. A corner that lies a whole frame out is in pixels.
@@ -38,16 +38,15 @@ inline double Area(const Box& box) {
 // Intersection over union.
 double Iou(const Box& a, const Box& b);
 
-// The point so far across and down the box, in fractions of it.
+// The point of the box at `anchor`, which is in fractions of the box.
 inline Point PointOf(const Box& box, Point anchor) {
   return {std::lerp(box.x1, box.x2, anchor.x), std::lerp(box.y1, box.y2, anchor.y)};
 }
 
-// From the endless line through `a` and `b`, which must differ. It is positive to the right of
-// someone who walks from a to b on the screen.
+// The distance from the infinite line through `a` and `b`, which must differ. It is positive to the
+// right of someone who walks from a to b on the screen.
 double SignedDistance(Point point, Point a, Point b);
 
-// To the nearest point of the polygon's outline.
 double DistanceToOutline(Point point, std::span<const Point> polygon);
 
 // The outline counts as inside.

@@ -18,10 +18,15 @@ absl::Status FunctionError(const auto&... parts) {
 }
 inline absl::Status Stopped() { return {kStopped, "stopped; what was computed is kept"}; }
 
-// The same error, with words in front.
+// Puts words in front of an error's message, and leaves a success as it is.
 absl::Status Prefixed(const absl::Status& status, const auto&... parts) {
   return status.ok() ? status
                      : absl::Status(status.code(), absl::StrCat(parts..., status.message()));
+}
+template <typename T>
+absl::StatusOr<T> Prefixed(absl::StatusOr<T> result, const auto&... parts) {
+  if (result.ok()) return result;
+  return Prefixed(result.status(), parts...);
 }
 
 // Ends a statement from code that has no Status to return; see interrupt.h.

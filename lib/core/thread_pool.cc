@@ -22,19 +22,19 @@ int UsableCores() {
 ThreadPool::ThreadPool(int threads) { GrowTo(threads == 0 ? UsableCores() : threads); }
 
 void ThreadPool::GrowTo(std::size_t threads) {
-  const std::scoped_lock lock(mutex_);
-  for (; size_ < threads; ++size_) {
-    threads_.emplace_back([this](const std::stop_token& closing) { Serve(closing); });
-  }
+  const MutexLock lock(mutex_);
+  for (; size_ < threads; ++size_) threads_.emplace_back([this] { Serve(); });
 }
 
 ThreadPool::~ThreadPool() {
-  for (std::jthread& thread : threads_) thread.request_stop();
+  const MutexLock lock(mutex_);
+  is_closing_ = true;
+  changed_.notify_all();
 }
 
 void ThreadPool::Submit(std::function<void()> work, bool is_urgent) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::size_t place = is_urgent ? urgent_++ : queue_.size();
     queue_.insert(queue_.begin() + static_cast<std::ptrdiff_t>(place), std::move(work));
   }
@@ -43,15 +43,17 @@ void ThreadPool::Submit(std::function<void()> work, bool is_urgent) {
 
 bool ThreadPool::OnWorker() { return on_worker; }
 
-void ThreadPool::Serve(const std::stop_token& closing) {
+void ThreadPool::Serve() {
   on_worker = true;
-  std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, closing, [this] { return !queue_.empty(); })) {
+  MutexLock lock(mutex_);
+  while (true) {
+    while (queue_.empty() && !is_closing_) changed_.wait(lock);
+    if (queue_.empty()) return;
     std::function<void()> work = std::move(queue_.front());
     queue_.pop_front();
     urgent_ -= urgent_ > 0;
     lock.unlock();
-    std::exchange(work, nullptr)();  // What it holds is let go before the lock is taken.
+    std::exchange(work, nullptr)();  // The work's captures are destroyed without the lock.
     lock.lock();
   }
 }

@@ -4,9 +4,10 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
+
+#include "core/mutex.h"
 
 namespace viva {
 
@@ -21,7 +22,7 @@ class ThreadPool {
   ~ThreadPool();
 
   std::size_t size() const { return size_; }
-  // It never shrinks.
+  // The pool never shrinks.
   void GrowTo(std::size_t threads);
 
   // First come, first served, but the urgent before all others. `work` must not throw.
@@ -31,14 +32,16 @@ class ThreadPool {
   static bool OnWorker();
 
  private:
-  void Serve(const std::stop_token& closing);
+  void Serve();
 
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  std::deque<std::function<void()>> queue_;
-  std::size_t urgent_ = 0;  // At the front of the queue.
+  Mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> queue_ ABSL_GUARDED_BY(mutex_);
+  std::size_t urgent_ ABSL_GUARDED_BY(mutex_) = 0;  // The urgent work is at the front of the queue.
+  bool is_closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<std::size_t> size_ = 0;
-  std::vector<std::jthread> threads_;
+  std::vector<std::jthread> threads_
+      ABSL_GUARDED_BY(mutex_);  // Last, so that they are joined first.
 };
 
 }  // namespace viva

@@ -91,28 +91,19 @@ std::string FormatTimestamp(absl::Time time, absl::TimeZone zone) {
 }
 
 std::optional<Interval> UnitNamed(std::string_view name) {
-  static const NameMap<Interval> kUnits = {{"year", {12}},
-                                           {"y", {12}},
-                                           {"quarter", {3}},
-                                           {"month", {1}},
-                                           {"mon", {1}},
-                                           {"week", {0, 7}},
-                                           {"w", {0, 7}},
-                                           {"day", {0, 1}},
-                                           {"d", {0, 1}},
-                                           {"hour", {0, 0, kMicrosPerHour}},
-                                           {"hr", {0, 0, kMicrosPerHour}},
-                                           {"h", {0, 0, kMicrosPerHour}},
-                                           {"minute", {0, 0, kMicrosPerMinute}},
-                                           {"min", {0, 0, kMicrosPerMinute}},
-                                           {"m", {0, 0, kMicrosPerMinute}},
-                                           {"second", {0, 0, kMicrosPerSecond}},
-                                           {"sec", {0, 0, kMicrosPerSecond}},
-                                           {"s", {0, 0, kMicrosPerSecond}},
-                                           {"millisecond", {0, 0, 1000}},
-                                           {"ms", {0, 0, 1000}},
-                                           {"microsecond", {0, 0, 1}},
-                                           {"us", {0, 0, 1}}};
+  constexpr Interval kHour{0, 0, kMicrosPerHour};
+  constexpr Interval kMinute{0, 0, kMicrosPerMinute};
+  constexpr Interval kSecond{0, 0, kMicrosPerSecond};
+  // clang-format off
+  static const NameMap<Interval> kUnits = {
+      {"year", {12}}, {"y", {12}}, {"quarter", {3}}, {"month", {1}}, {"mon", {1}},
+      {"week", {0, 7}}, {"w", {0, 7}}, {"day", {0, 1}}, {"d", {0, 1}},
+      {"hour", kHour}, {"hr", kHour}, {"h", kHour},
+      {"minute", kMinute}, {"min", kMinute}, {"m", kMinute},
+      {"second", kSecond}, {"sec", kSecond}, {"s", kSecond},
+      {"millisecond", {0, 0, 1000}}, {"ms", {0, 0, 1000}},
+      {"microsecond", {0, 0, 1}}, {"us", {0, 0, 1}}};
+  // clang-format on
   if (name.size() > 2 && absl::EndsWithIgnoreCase(name, "s")) name.remove_suffix(1);
   const auto unit = kUnits.find(name);
   return unit == kUnits.end() ? std::nullopt : std::optional(unit->second);

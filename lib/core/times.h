@@ -33,7 +33,7 @@ std::optional<Interval> UnitNamed(std::string_view name);
 // A fraction of a month is counted in days, and of a day in time. None if it is out of range.
 std::optional<Interval> Scale(Interval interval, double factor);
 std::optional<Interval> Add(Interval a, Interval b);
-// Its length, at 30 days a month.
+// The interval's length, at 30 days a month.
 absl::int128 MicrosecondsIn(Interval interval);
 
 // "1 day 2 hours", "90 minutes", "1 month 00:30:00"

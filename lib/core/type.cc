@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/detection.h"
 
 namespace viva {
 
@@ -34,23 +35,6 @@ Type Type::Audio() {
 
 Type Type::Vector() { return {Kind::kVector, {{"", Double()}}}; }
 
-Type Type::Detection() {
-  static const Type kBox =
-      Struct({{"x1", Double()}, {"y1", Double()}, {"x2", Double()}, {"y2", Double()}});
-  static const Type kType(Kind::kDetection,
-                          {{"label", Text()}, {"score", Double()}, {"box", kBox}});
-  return kType;
-}
-
-Type Type::TrackedDetection() {
-  static const Type kType = [] {
-    std::vector<Field> fields = *Detection().fields_;
-    fields.push_back({"track_id", BigInt()});
-    return Type(Kind::kDetection, std::move(fields));
-  }();
-  return kType;
-}
-
 Type Type::Window() {
   return {Kind::kWindow, {{"video", Text()}, {"start", Double()}, {"end", Double()}}};
 }
@@ -74,7 +58,12 @@ std::string Type::ToString() const {
     case Kind::kImage: return "IMAGE";
     case Kind::kAudio: return "AUDIO";
     case Kind::kVector: return "VECTOR";
-    case Kind::kDetection: return *this == Detection() ? "DETECTION" : "TRACKED_DETECTION";
+    case Kind::kDetection: {
+      std::string name;
+      for (const Field& field : fields().subspan(kFirstOptionalField))
+        name += DeclarationOf(field).type_prefix;
+      return name + "DETECTION";
+    }
     case Kind::kWindow: return "WINDOW";
     case Kind::kList:
       return element().ToString() + (element().kind() == Kind::kDetection ? "S" : "[]");

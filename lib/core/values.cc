@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/detection.h"
 #include "core/names.h"
 #include "core/overloaded.h"
 #include "core/shapes.h"
@@ -21,9 +22,9 @@ namespace {
 
 using Kind = Type::Kind;
 
-constexpr int kMostListLevels = 16;
+constexpr int kMaxListLevels = 16;
 
-// The shortest digits that read back as the same number, and never those of an integer.
+// The shortest text that reads back as the same number, and that never looks like an integer.
 std::string FormatDouble(double number) {
   if (std::isnan(number)) return "nan";
   const double size = std::abs(number);
@@ -39,8 +40,23 @@ std::string FormatList(const auto& elements, absl::TimeZone zone) {
   return absl::StrCat("[", absl::StrJoin(elements, ", ", write), "]");
 }
 
-absl::StatusOr<Value> RoundDetection(Detection detection, const Type& type) {
-  if (type == Type::Detection()) detection.track_id.reset();
+std::string FormatDetection(const Detection& found, absl::TimeZone zone) {
+  const auto [x1, y1, x2, y2] = found.box;
+  std::string text =
+      absl::StrCat(found.label, " ", found.score, " (", x1, ", ", y1, ", ", x2, ", ", y2, ")");
+  for (const OptionalDetectionField& field : OptionalDetectionFields()) {
+    if (const Value value = field.get(found); !value.is_null())
+      absl::StrAppend(&text, field.text_prefix, value.ToString(zone));
+  }
+  return text;
+}
+
+absl::StatusOr<Value> ConformDetection(Detection detection, const Type& type) {
+  for (const OptionalDetectionField& field : OptionalDetectionFields()) {
+    if (std::ranges::count(type.fields().subspan(kFirstOptionalField), field.name, &Field::name) ==
+        0)
+      field.set(detection, {});
+  }
   const auto round = [](double x) {
     return std::round(std::clamp(x, 0.0, 1.0) * kScoreSteps) / kScoreSteps;
   };
@@ -88,12 +104,7 @@ std::string Value::ToString(absl::TimeZone zone) const {
             }
             return absl::StrCat("{", text, "}");
           },
-          [](const Detection& found) {
-            const Box& box = found.box;
-            return absl::StrCat(found.label, " ", found.score, " (", box.x1, ", ", box.y1, ", ",
-                                box.x2, ", ", box.y2, ")",
-                                found.track_id ? absl::StrCat(" #", *found.track_id) : "");
-          },
+          [&](const Detection& found) { return FormatDetection(found, zone); },
           [](const Window& window) {
             return absl::StrCat(window.video, " [", window.start, ", ", window.end, ")");
           },
@@ -128,7 +139,7 @@ bool HoldsMedia(const Type& type) {
 }
 
 std::optional<Type> ParseType(std::string_view name) {
-  if (std::ranges::count(name, '[') > kMostListLevels) return std::nullopt;
+  if (std::ranges::count(name, '[') > kMaxListLevels) return std::nullopt;
   if (absl::ConsumeSuffix(&name, "[]")) {
     const std::optional<Type> element = ParseType(name);
     return element ? std::optional(Type::List(*element)) : std::nullopt;
@@ -143,9 +154,12 @@ std::optional<Type> ParseType(std::string_view name) {
   if (const auto alias = kAliases.find(name); alias != kAliases.end()) return alias->second;
   for (const Type& type : {Type(), Type::Boolean(), Type::BigInt(), Type::Double(), Type::Text(),
                            Type::Date(), Type::Timestamp(), Type::Interval(), Type::Image(),
-                           Type::Audio(), Type::Vector(), Type::Detection(), Type::Detections(),
-                           Type::TrackedDetection(), Type::TrackedDetections(), Type::Window()}) {
+                           Type::Audio(), Type::Vector(), Type::Window()}) {
     if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
+  }
+  for (const Type& type : Type::DetectionVariants()) {
+    if (absl::EqualsIgnoreCase(name, type.ToString())) return type;
+    if (absl::EqualsIgnoreCase(name, Type::List(type).ToString())) return Type::List(type);
   }
   return std::nullopt;
 }
@@ -158,11 +172,11 @@ absl::Status UnknownType(std::string_view name) {
 
 std::optional<Type> CommonType(const Type& a, const Type& b) {
   if (a == b || b.kind() == Kind::kNull) return a;
-  if (a.kind() > b.kind() || a.kind() == Kind::kNull) {
-    return a.kind() == Kind::kNull ? b : CommonType(b, a);
-  }
+  if (a.kind() == Kind::kNull) return b;
+  if (a.kind() > b.kind()) return CommonType(b, a);
   if (a.kind() == Kind::kImage && b.kind() == Kind::kImage) return Type::EditedImage();
-  if (a.kind() == Kind::kDetection && b.kind() == Kind::kDetection) return Type::Detection();
+  if (a.kind() == Kind::kDetection && b.kind() == Kind::kDetection)
+    return CommonDetectionType(a, b);
   if (a.kind() < Kind::kDouble && b.is_number()) return b;
   if (a.kind() == Kind::kDate && b.kind() == Kind::kTimestamp) return b;
   if (a.is_list() && b.is_list()) {
@@ -182,51 +196,45 @@ std::optional<Type> CommonType(const Type& a, const Type& b) {
 
 absl::StatusOr<Type> TypeOf(const Value& value) {
   using Found = absl::StatusOr<Type>;
-  return std::visit(Overloaded{
-                        [](std::monostate) -> Found { return Type(); },
-                        [](bool) -> Found { return Type::Boolean(); },
-                        [](std::int64_t) -> Found { return Type::BigInt(); },
-                        [](double) -> Found { return Type::Double(); },
-                        [](const std::string&) -> Found { return Type::Text(); },
-                        [](absl::CivilDay) -> Found { return Type::Date(); },
-                        [](absl::Time) -> Found { return Type::Timestamp(); },
-                        [](LocalTime) -> Found { return Type::Timestamp(); },
-                        [](Interval) -> Found { return Type::Interval(); },
-                        [](const Value::Vector&) -> Found { return Type::Vector(); },
-                        [](const Detection& found) -> Found {
-                          return found.track_id ? Type::TrackedDetection() : Type::Detection();
-                        },
-                        [](const Window&) -> Found { return Type::Window(); },
-                        [](const FrameRef&) -> Found { return Type::Image(); },
-                        [](const Image&) -> Found { return Type::Image(); },
-                        [](AudioRef) -> Found { return Type::Audio(); },
-                        [](const Audio&) -> Found { return Type::Audio(); },
-                        [](const Value::List& list) -> Found {
-                          Type element;
-                          for (const Value& item : list) {
-                            ASSIGN_OR_RETURN(const Type type, TypeOf(item));
-                            const std::optional<Type> common = CommonType(element, type);
-                            if (!common) {
-                              return QueryError("a list mixes ", element.ToString(), " and ",
-                                                type.ToString());
-                            }
-                            element = *common;
-                          }
-                          return Type::List(element);
-                        },
-                        [](const Value::Struct& members) -> Found {
-                          if (members.names.size() != members.values.size()) {
-                            return QueryError("a struct needs a name for each value");
-                          }
-                          std::vector<Field> fields;
-                          for (std::size_t i = 0; i < members.names.size(); ++i) {
-                            ASSIGN_OR_RETURN(const Type type, TypeOf(members.values[i]));
-                            fields.push_back({members.names[i], type});
-                          }
-                          return Type::Struct(std::move(fields));
-                        },
-                    },
-                    value.variant());
+  const Overloaded type_of{[](std::monostate) -> Found { return Type(); },
+                           [](bool) -> Found { return Type::Boolean(); },
+                           [](std::int64_t) -> Found { return Type::BigInt(); },
+                           [](double) -> Found { return Type::Double(); },
+                           [](const std::string&) -> Found { return Type::Text(); },
+                           [](absl::CivilDay) -> Found { return Type::Date(); },
+                           [](absl::Time) -> Found { return Type::Timestamp(); },
+                           [](LocalTime) -> Found { return Type::Timestamp(); },
+                           [](Interval) -> Found { return Type::Interval(); },
+                           [](const Value::Vector&) -> Found { return Type::Vector(); },
+                           [](const Detection& found) -> Found { return DetectionTypeOf(found); },
+                           [](const Window&) -> Found { return Type::Window(); },
+                           [](const FrameRef&) -> Found { return Type::Image(); },
+                           [](const Image&) -> Found { return Type::Image(); },
+                           [](AudioRef) -> Found { return Type::Audio(); },
+                           [](const Audio&) -> Found { return Type::Audio(); },
+                           [](const Value::List& list) -> Found {
+                             Type element;
+                             for (const Value& item : list) {
+                               ASSIGN_OR_RETURN(const Type type, TypeOf(item));
+                               const std::optional<Type> common = CommonType(element, type);
+                               if (!common)
+                                 return QueryError("a list mixes ", element.ToString(), " and ",
+                                                   type.ToString());
+                               element = *common;
+                             }
+                             return Type::List(element);
+                           },
+                           [](const Value::Struct& members) -> Found {
+                             if (members.names.size() != members.values.size())
+                               return QueryError("a struct needs a name for each value");
+                             std::vector<Field> fields;
+                             for (std::size_t i = 0; i < members.names.size(); ++i) {
+                               ASSIGN_OR_RETURN(const Type type, TypeOf(members.values[i]));
+                               fields.push_back({members.names[i], type});
+                             }
+                             return Type::Struct(std::move(fields));
+                           }};
+  return std::visit(type_of, value.variant());
 }
 
 absl::StatusOr<Value> ParseValue(std::string_view text, const Type& type, absl::TimeZone zone) {
@@ -264,7 +272,7 @@ absl::StatusOr<Value> Conform(const Value& value, const Type& type, absl::TimeZo
   if (value.is_null()) return value;
   if (kind == Kind::kImage && value.Is<FrameRef>()) return value;
   if (kind == Kind::kDetection && value.Is<Detection>())
-    return RoundDetection(value.As<Detection>(), type);
+    return ConformDetection(value.As<Detection>(), type);
   if (type.is_number() && value.Is<bool>()) return Conform(Value(int{value.As<bool>()}), type);
   if (kind == Kind::kDouble && value.Is<std::int64_t>()) {
     return Value(static_cast<double>(value.As<std::int64_t>()));

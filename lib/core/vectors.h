@@ -16,7 +16,7 @@ inline std::span<const double> NumbersAt(const Column& vectors, std::size_t row)
       .subspan(offsets[row], offsets[row + 1] - offsets[row]);
 }
 
-// The same direction, at a length of 1. Zeros stay so.
+// Scales the vector to a length of 1. A vector of zeros stays so.
 std::vector<float> Unit(std::vector<float> vector);
 
 // The error for vectors of these two sizes.

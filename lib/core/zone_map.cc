@@ -4,11 +4,12 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/detection.h"
 
 namespace viva {
 namespace {
 
-constexpr std::size_t kMostTexts = 128;
+constexpr std::size_t kMaxZoneMapTexts = 128;
 
 Rows Extremes(const Column& column) {
   Rows rows = RowRange(0, column.size());
@@ -27,7 +28,7 @@ std::optional<Rows> RowOfEachText(const Column& texts, const Column* scores) {
     if (texts.IsNull(row)) continue;
     const auto [entry, is_new] = place_of.try_emplace(texts.Text(row), rows.size());
     if (is_new) rows.push_back(row);
-    if (rows.size() > kMostTexts) return std::nullopt;
+    if (rows.size() > kMaxZoneMapTexts) return std::nullopt;
     std::uint32_t& best = rows[entry->second];
     if (scores && Compare(*scores, row, *scores, best) > 0) best = row;
   }
@@ -42,7 +43,8 @@ Column ZoneMapOf(const Column& column) {
   if (type.fields().empty()) return column.Take(Extremes(column));
   std::optional<Rows> elements;
   if (type == Type::Detections()) {
-    elements = RowOfEachText(column.child(0).child(0), &column.child(0).child(1));
+    elements =
+        RowOfEachText(column.child(0).child(kLabelField), &column.child(0).child(kScoreField));
   } else if (type == Type::List(Type::Text())) {
     elements = RowOfEachText(column.child(0), nullptr);
   }

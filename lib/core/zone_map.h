@@ -4,14 +4,14 @@
 
 namespace viva {
 
-// A few values of the column's own type that speak for all of it, NULLs aside:
+// Summarizes a column, NULLs aside, in a few values of its type, so that a scan can skip it:
 //
 //   numbers, dates, timestamps   the least and the greatest
-//   truths, texts                each that occurs
+//   booleans, texts              each that occurs
 //   lists of text                one list, of each text that occurs
 //   DETECTIONS                   one list, of each label's best detection
 //
-// It has no rows if there is nothing to tell: for other types, and where texts are many.
+// The summary has no rows for other types, or if there are too many distinct texts.
 Column ZoneMapOf(const Column& column);
 
 }  // namespace viva

@@ -1,88 +1,19 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 
-#include "absl/status/statusor.h"
-#include "core/batch.h"
-#include "core/stopwatch.h"
-#include "core/thread_pool.h"
-#include "core/values.h"
-#include "exec/join_table.h"
-#include "exec/measurements.h"
-#include "exec/monitor.h"
-#include "exec/reader_pool.h"
-#include "exec/tally.h"
-#include "plan/plan.h"
-#include "store/store.h"
+#include "core/status.h"
+#include "exec/query_context.h"
 
 namespace viva {
 
 // The most rows that an operator should put in a batch that it makes up.
 inline constexpr std::size_t kBatchRows = 8192;
 
-class Allowance;
-class Courier;
 class FrameRows;
-class Rehearsal;
-class TableIndexes;
 
-// A tally for each step that has run.
-using Profile = std::map<const Plan*, std::shared_ptr<Tally>>;
-
-// Holds back a query's first call, while it is shut.
-struct Gate {
-  std::atomic<bool> open = true;
-  std::atomic<bool> reached = false;
-};
-
-// What the operators of one query share. It belongs to the calling thread.
-struct QueryContext {
-  // Reports progress, commits results about every second, and fails once the query must stop.
-  absl::Status Poll();
-
-  // For a look at what the cache knows, which is no part of the query's statistics.
-  QueryContext Quiet() const {
-    QueryContext quiet = *this;
-    quiet.tally = std::make_shared<Tally>();
-    quiet.allowance = nullptr;
-    return quiet;
-  }
-
-  // That functions run on.
-  std::size_t cores() const;
-
-  std::shared_ptr<const Catalog> catalog;
-  Store& store;
-  ThreadPool& pool;
-  Monitor& monitor;
-  Archive archive;
-  Measurements measurements{store.statistics};
-  std::shared_ptr<Tally> whole_tally = std::make_shared<Tally>();
-  std::shared_ptr<Tally> tally = whole_tally;  // Or a step's own.
-  std::shared_ptr<JoinTables> tables;
-  std::shared_ptr<Stopwatch> since_commit = std::make_shared<Stopwatch>();
-  std::shared_ptr<Gate> gate = std::make_shared<Gate>();
-
-  std::shared_ptr<ReaderPool> readers = std::make_shared<ReaderPool>(pool.size());
-  std::shared_ptr<ReaderPool> gpu_readers = readers;  // For steps that have a call on a GPU.
-  bool is_explained = false;
-  bool is_round = false;  // Of an Estimate, which reports progress itself.
-
-  // These may be null.
-  std::shared_ptr<Allowance> allowance;
-  std::shared_ptr<Courier> courier;
-  std::function<absl::Status()> watch;  // Poll calls it.
-  std::shared_ptr<Profile> profile;
-  std::shared_ptr<Rehearsal> rehearsal;
-  TableIndexes* indexes = nullptr;
-  ThreadPool* waiting_pool = nullptr;  // For steps that call a service.
-};
-
-// A running step of a plan. Destroying one ends its work.
+// A running plan node. Destroying one ends its work.
 class Operator {
  public:
   virtual ~Operator() = default;
@@ -91,14 +22,36 @@ class Operator {
   // have no columns.
   virtual absl::StatusOr<std::optional<Batch>> Next() = 0;
 
-  // After Next: the last row examined, if this step or one below has a horizon.
-  virtual std::optional<Window> horizon() const { return std::nullopt; }
+  // After Next: the last row examined, if this node or one below keeps track of that.
+  virtual std::optional<Window> watermark() const { return std::nullopt; }
 };
 
 using OperatorPtr = std::unique_ptr<Operator>;
 using NextBatch = absl::StatusOr<std::optional<Batch>>;
 
-// Some rows of the batch. The columns that nothing reads are hollow.
+// Makes an operator without a watermark from a closure, which holds its state and serves as Next.
+template <typename Closure>
+OperatorPtr MakeOperator(Closure next) {
+  struct Adapter final : Operator {
+    explicit Adapter(Closure closure) : next(std::move(closure)) {}
+    NextBatch Next() override { return next(); }
+    Closure next;
+  };
+  return std::make_unique<Adapter>(std::move(next));
+}
+
+// For blocking operators: passes each batch that has rows to `use`, and then destroys `input`.
+inline absl::Status Consume(OperatorPtr& input, absl::FunctionRef<void(Batch)> use) {
+  while (true) {
+    ASSIGN_OR_RETURN(std::optional<Batch> batch, input->Next());
+    if (!batch) break;
+    if (batch->size > 0) use(*std::move(batch));
+  }
+  input.reset();
+  return absl::OkStatus();
+}
+
+// Takes some rows of the batch. The columns that nothing reads are pruned.
 inline Batch TakeNeeded(const Batch& batch, const Rows& rows, const Demands& needed) {
   Batch taken{rows.size(), std::vector<Column>(batch.columns.size())};
   for (std::size_t i = 0; i < batch.columns.size(); ++i) {
@@ -107,40 +60,46 @@ inline Batch TakeNeeded(const Batch& batch, const Rows& rows, const Demands& nee
   return taken;
 }
 
-// Each is in a file of its own. The step and the context must outlive the operator.
-// A scan comes as one with the step that follows it.
-OperatorPtr MakeScan(const step::Scan& scan, const step::Evaluate& evaluate, QueryContext& context);
-// The frames that it chooses from, as batches of FrameRows::BatchOf. A rehearsal takes a sample of
-// them or, with `is_unbroken`, the first.
-OperatorPtr MakeFrames(const step::Scan& scan, const Terms& decoding_calls,
-                       const std::shared_ptr<FrameRows>& table, bool is_unbroken,
+// The factories. The node and the context must outlive the operator.
+//
+// A scan is made together with the Evaluate node that follows it.
+OperatorPtr MakeScan(const node::Scan& scan, const node::Evaluate& evaluate, QueryContext& context);
+// All frames of the scan, as batches of FrameRows::BatchOf. A dry run takes a sample of them or,
+// with `is_contiguous`, the first.
+OperatorPtr MakeFrames(const node::Scan& scan, const ExprList& decoding_calls,
+                       const std::shared_ptr<FrameRows>& table, bool is_contiguous,
                        QueryContext& context);
-// The frames for a scan that has an index choose them.
-absl::StatusOr<std::vector<std::int64_t>> SearchIndex(const step::Scan& scan,
-                                                      const step::Evaluate& evaluate,
-                                                      std::shared_ptr<FrameRows> table,
-                                                      QueryContext& context);
-// It runs the steps below it itself.
-OperatorPtr MakeEstimate(const step::Estimate& estimate, const Plan& plan, QueryContext& context);
-// Adds the columns of the step's probes to its input.
-OperatorPtr MakeProber(const step::Evaluate& evaluate, OperatorPtr input, QueryContext& context);
-OperatorPtr MakeRead(const step::Read& read, QueryContext& context);
-OperatorPtr MakeJoin(const step::Join& join, OperatorPtr input, QueryContext& context);
+// What a search for the rows of a scan works with. The nodes and the context must outlive it.
+struct ScanParts {
+  const node::Scan& scan;
+  const node::Evaluate& evaluate;  // The node that follows the scan.
+  std::shared_ptr<FrameRows> table;
+  QueryContext& context;
+};
+// The frames that a vector index finds for `scan.nearest`, in the order of a scan.
+absl::StatusOr<std::vector<std::int64_t>> SearchIndex(const ScanParts& parts);
+// An estimate takes no input operator, since it runs the nodes below it again for each round.
+OperatorPtr MakeEstimate(const node::Estimate& estimate, const Plan& plan, QueryContext& context);
+// Adds the columns of the node's temporal operators to its input.
+OperatorPtr MakeTemporalOperator(const node::Evaluate& evaluate, OperatorPtr input,
+                                 QueryContext& context);
+OperatorPtr MakeRead(const node::Read& read, QueryContext& context);
+OperatorPtr MakeJoin(const node::Join& join, OperatorPtr input, QueryContext& context);
 // What an Evaluate reads from.
 enum class Feed : std::uint8_t {
-  kStep,
-  kScan,      // Its rows are in order, and count as the query's progress.
-  kChooser,   // It waits for what comes of one batch before it gives another.
-  kQuestion,  // The same, and it needs a row for each row: one that is unaffordable is NULL.
+  kNode,
+  kScan,     // The rows are in order, and count as the query's progress.
+  kSampler,  // The input waits for the outcome of one batch before it gives another.
+  kSubplan,  // As kSampler, but no row may be left out: one that is over budget is NULL.
 };
-OperatorPtr MakeEvaluate(const step::Evaluate& evaluate, OperatorPtr input, Feed feed,
+OperatorPtr MakeEvaluate(const node::Evaluate& evaluate, OperatorPtr input, Feed feed,
                          QueryContext& context);
-OperatorPtr MakeAggregate(const step::Aggregate& aggregate, OperatorPtr input);
-OperatorPtr MakeDistinct(const step::Distinct& distinct, OperatorPtr input);
-OperatorPtr MakeMergeWindows(const step::MergeWindows& merge, OperatorPtr input);
-OperatorPtr MakeSort(const step::Sort& sort, OperatorPtr input);
-OperatorPtr MakeOver(const step::Over& over, OperatorPtr input, QueryContext& context);
-OperatorPtr MakeUnnest(const step::Unnest& unnest, OperatorPtr input);
-OperatorPtr MakeLimit(const step::Limit& limit, OperatorPtr input);
+OperatorPtr MakeAggregate(const node::Aggregate& aggregate, OperatorPtr input);
+OperatorPtr MakeDistinct(const node::Distinct& distinct, OperatorPtr input);
+OperatorPtr MakeMergeWindows(const node::MergeWindows& merge, OperatorPtr input);
+OperatorPtr MakeSort(const node::Sort& sort, OperatorPtr input);
+OperatorPtr MakeOver(const node::Over& over, OperatorPtr input, QueryContext& context);
+OperatorPtr MakeUnnest(const node::Unnest& unnest, OperatorPtr input);
+OperatorPtr MakeLimit(const node::Limit& limit, OperatorPtr input);
 
 }  // namespace viva

@@ -6,7 +6,7 @@
 #include "exec/operator.h"
 
 // Several queries share a decode by one more query: it scans each table once, makes the calls that
-// their first steps would, and throws its rows away. They then find those calls in the cache.
+// their first Evaluate nodes would, and throws its rows away. They then find the results cached.
 
 namespace viva {
 
@@ -19,14 +19,14 @@ struct Share {
   std::vector<std::string> warnings;
 };
 
-// It leaves out the steps of a table that has fewer than `least`. Gives each plan's share of the
-// work: a function's calls go to the first that has it, and all else to the first that took part.
+// Runs the pass for each table that at least `least` nodes read. Returns each plan's share of the
+// work: a function's calls go to the first plan that has it, and all else to the first in the pass.
 absl::StatusOr<std::vector<Share>> RunSharedPass(std::span<const QueryPlan* const> plans,
                                                  std::size_t least, QueryContext& context);
 
 // Adds further work to `total`.
 void AddStats(const Stats& more, Stats& total);
-// The same for a share, whose calls the query has since counted as cached.
+// Like AddStats, but first takes the share's calls off the query's cache hits, which include them.
 void AddShare(const Stats& share, Stats& own);
 
 }  // namespace viva

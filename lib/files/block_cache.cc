@@ -38,29 +38,29 @@ std::optional<std::string> BlockCache::Get(const std::string& object, std::int64
   return sealed;
 }
 
-// The file "size" holds the bytes of all blocks, and writers take turns on its lock. The count may
-// be too high, which the next trim corrects.
+// The file "size" holds the total bytes of all blocks, and its lock serialises writers. The count
+// may be too high, which the next trim corrects.
 void BlockCache::Put(const std::string& object, std::int64_t block, std::string_view bytes) const {
   const std::string sealed = Seal(std::string(bytes));
   if (std::ssize(sealed) > most_bytes_) return;
   std::error_code error;
   fs::create_directories(folder_.parent_path(), error);
   mkdir(folder_.c_str(), S_IRWXU);  // The video may be private.
-  const int ledger = open((folder_ / "size").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (ledger < 0) return;
+  const int size_file = open((folder_ / "size").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (size_file < 0) return;
   // A forked child shares the descriptor, so closing it would not be enough.
   const absl::Cleanup release = [&] {
-    flock(ledger, LOCK_UN);
-    close(ledger);
+    flock(size_file, LOCK_UN);
+    close(size_file);
   };
-  if (flock(ledger, LOCK_EX) != 0) return;
+  if (flock(size_file, LOCK_EX) != 0) return;
 
   std::int64_t held = -1;
   const std::int64_t room = most_bytes_ - std::ssize(sealed);
-  if (pread(ledger, &held, sizeof held, 0) != sizeof held || held < 0 || held > room)
+  if (pread(size_file, &held, sizeof held, 0) != sizeof held || held < 0 || held > room)
     held = Trim(room - room / 8);
   held += std::ssize(sealed);
-  if (pwrite(ledger, &held, sizeof held, 0) != sizeof held) return;
+  if (pwrite(size_file, &held, sizeof held, 0) != sizeof held) return;
 
   const fs::path draft = folder_ / "draft";
   fs::create_directory(folder_ / object, error);

@@ -14,7 +14,7 @@ class BlockCache {
  public:
   static constexpr std::int64_t kBlockBytes = 64 << 10;
 
-  // It keeps to a folder of its own within `parent`, so it removes nothing that it did not write.
+  // The cache has its own folder within `parent`, so it removes nothing that it did not write.
   BlockCache(const std::filesystem::path& parent, std::int64_t most_bytes)
       : folder_(parent / "blocks-1"), most_bytes_(most_bytes) {}
 

@@ -94,7 +94,7 @@ class RangesOfFile final : public ByteSource {
  private:
   std::shared_ptr<const File> file_;
   std::vector<ByteRange> ranges_;
-  std::vector<std::int64_t> ends_;  // Of each, in this source.
+  std::vector<std::int64_t> ends_;  // Where each range ends, as an offset in this source.
   std::int64_t size_ = 0;
 };
 

@@ -30,11 +30,11 @@ class ByteSource {
 
   // A remote source counts what it fetches itself, and gains by knowing what will be read.
   virtual bool is_remote() const { return false; }
-  // Of a remote source: its server's ETag, or else its time of change. It may be empty.
+  // A remote source's ETag, or else its time of change. May be empty.
   virtual std::string_view validator() const { return {}; }
   // Starts fetching.
   virtual void WillRead(const std::vector<ByteRange>& /*ranges*/) const {}
-  // The same, but it waits until all has come.
+  // As WillRead, but waits until all of the ranges have arrived.
   virtual absl::Status Fetch(const std::vector<ByteRange>& /*ranges*/) const {
     return absl::OkStatus();
   }
@@ -43,7 +43,7 @@ class ByteSource {
 // An error gives the cause alone; the caller names the file.
 absl::StatusOr<std::shared_ptr<const ByteSource>> OpenFile(const std::string& path);
 
-// The same for a file that is being added to: these ranges of it, one after another.
+// Opens ranges of a file that may still be growing, as one source with no gaps between them.
 absl::StatusOr<std::shared_ptr<const ByteSource>> OpenRanges(const std::string& path,
                                                              std::vector<ByteRange> ranges);
 

@@ -45,23 +45,14 @@ absl::StatusOr<std::string> SampleOf(const ByteSource& source) {
 }
 
 std::string KeyOfStamp(std::string_view address, const FileStamp& stamp) {
-  return Hasher()
-      .Add(address)
-      .Add(stamp.size)
-      .Add(stamp.modified)
-      .Add(stamp.changed)
-      .Add(stamp.inode)
-      .Finish();
+  const auto [size, modified, changed, inode] = stamp;
+  return Hasher().Add(address).Add(size).Add(modified).Add(changed).Add(inode).Finish();
 }
 
 std::string RemoteFingerprint(std::string_view address, std::string_view sample,
                               std::string_view validator) {
-  return Hasher()
-      .Add("remote")
-      .Add(sample)
-      .Add(validator)
-      .Add(IsContentHash(validator) ? "" : address)
-      .Finish();
+  const std::string_view scope = IsContentHash(validator) ? "" : address;
+  return Hasher().Add("remote").Add(sample).Add(validator).Add(scope).Finish();
 }
 
 HashingSource::HashingSource(std::shared_ptr<const ByteSource> source,
@@ -86,7 +77,7 @@ absl::Status HashingSource::HashUpTo(std::int64_t end) const {
 absl::StatusOr<std::size_t> HashingSource::Read(std::int64_t offset, std::span<char> buffer) const {
   ASSIGN_OR_RETURN(const std::size_t count, source_->Read(offset, buffer));
   const std::int64_t end = offset + static_cast<std::int64_t>(count);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (count == 0 || end <= hashed_ ||
       offset - hashed_ > (is_remote() ? kLongestRemoteGap : kLongestLocalGap))
     return count;
@@ -97,7 +88,7 @@ absl::StatusOr<std::size_t> HashingSource::Read(std::int64_t offset, std::span<c
 }
 
 absl::StatusOr<std::string> HashingSource::Digest() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_remote() && stamp().size - hashed_ > kLongestRemoteGap) return "";
   RETURN_IF_ERROR(HashUpTo(stamp().size));
   return hasher_.Finish();

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "core/digest.h"
+#include "core/mutex.h"
 #include "files/byte_source.h"
 
 // What tells one file's content from another's. All of it is part of the file format.
@@ -48,13 +48,13 @@ class HashingSource final : public ByteSource {
   }
 
  private:
-  absl::Status HashUpTo(std::int64_t end) const;
+  absl::Status HashUpTo(std::int64_t end) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::shared_ptr<const ByteSource> source_;
   const std::function<absl::Status()> poll_;
-  mutable std::mutex mutex_;
-  mutable Hasher hasher_;
-  mutable std::int64_t hashed_ = 0;
+  mutable Mutex mutex_;
+  mutable Hasher hasher_ ABSL_GUARDED_BY(mutex_);
+  mutable std::int64_t hashed_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace viva

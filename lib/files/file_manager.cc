@@ -1,9 +1,9 @@
 #include "files/file_manager.h"
 
-#include <utility>
-
 #include <fstream>
 #include <random>
+#include <utility>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/cache_folder.h"
@@ -58,7 +58,7 @@ std::string FileManager::Admit(const std::string& source) {
     absl::StrAppend(&address, kQueryMark,
                     Hasher().Add(kKey).Add(clean.query).FinishHex().substr(0, 16));
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::StrContains(OriginOf(source), '@') && !absl::StrContains(OriginOf(source), '?'))
     logins_[OriginOf(clean.name)] = OriginOf(source);
   urls_[address] = source;
@@ -66,7 +66,7 @@ std::string FileManager::Admit(const std::string& source) {
 }
 
 std::string FileManager::WithCredentials(const std::string& address) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto url = urls_.find(address); url != urls_.end()) return url->second;
   const auto login = IsUrl(address) ? logins_.find(OriginOf(address)) : logins_.end();
   if (login == logins_.end() || NameOfAddress(address) != address) return address;
@@ -80,28 +80,28 @@ bool FileManager::LacksQuery(const std::string& address) const {
 
 void FileManager::Redirect(const std::string& address, const std::string& other) {
   std::string url = WithCredentials(other);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   urls_[address] = std::move(url);
 }
 
 void FileManager::NoteVerified(const std::string& key) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   verified_.insert(key);
 }
 
 bool FileManager::IsVerified(const std::string& key) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return verified_.contains(key);
 }
 
 void FileManager::Attach(const std::string& fingerprint,
                          std::shared_ptr<const FrameSource> frames) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   attached_[fingerprint].swap(frames);
 }
 
 std::shared_ptr<const FrameSource> FileManager::Attached(const std::string& fingerprint) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = attached_.find(fingerprint);
   return found == attached_.end() ? nullptr : found->second;
 }

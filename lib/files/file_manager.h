@@ -1,13 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
-#include <filesystem>
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "core/mutex.h"
 #include "files/block_cache.h"
 #include "viva/frame_source.h"
 #include "viva/remote.h"
@@ -48,11 +48,14 @@ class FileManager {
   const RemoteOptions options_;
   const BlockCache cache_;
   const std::filesystem::path database_;
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::string> urls_;    // By address, where the two differ.
-  absl::flat_hash_map<std::string, std::string> logins_;  // Origins with theirs, by clean origin.
-  absl::flat_hash_set<std::string> verified_;
-  absl::flat_hash_map<std::string, std::shared_ptr<const FrameSource>> attached_;
+  mutable Mutex mutex_;
+  // The full URL of each address that differs from it.
+  absl::flat_hash_map<std::string, std::string> urls_ ABSL_GUARDED_BY(mutex_);
+  // Each origin with its login, by the origin without it.
+  absl::flat_hash_map<std::string, std::string> logins_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> verified_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::shared_ptr<const FrameSource>> attached_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 // An address without the hash of its query.

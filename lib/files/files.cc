@@ -20,7 +20,9 @@ absl::StatusOr<std::vector<std::string>> Files::ListAllOf(const std::string& pat
         network_.Try(pattern, [&](RemoteFiles& remote, const std::string& url) {
           return (urls = remote.List(url, network_.stop_token())).status();
         });
-    network_.Announce([&] { *listed = status.ok() ? urls : AsMediaError(status); });
+    const MutexLock lock(network_.mutex());
+    *listed = status.ok() ? urls : AsMediaError(status);
+    network_.Notify();
   };
   network_.Start(list, true);
   RETURN_IF_ERROR(network_.Await([&] { return listed->has_value(); }));
@@ -36,15 +38,14 @@ absl::StatusOr<std::vector<std::string>> Files::List(const std::string& source) 
   const std::string pattern = manager().Admit(source);
   ASSIGN_OR_RETURN(std::vector<std::string> names, ListAllOf(pattern));
   std::erase_if(names,
-                [&](const std::string& name) { return name != pattern && IsPassedOver(name); });
+                [&](const std::string& name) { return name != pattern && IsIgnoredFile(name); });
   if (names.empty()) return MediaError("it matches no file");
   return names;
 }
 
 void Files::Expect(const std::string& source) {
-  bool is_new = false;
-  if (IsUrl(source)) network_.Inspect([&] { is_new = known_.try_emplace(source).second; });
-  if (!is_new) return;
+  if (!IsUrl(source)) return;
+  if (const MutexLock lock(network_.mutex()); !known_.try_emplace(source).second) return;
   const auto describe = [this, source] {
     absl::StatusOr<RemoteObject> object;
     absl::Status status = network_.Try(source, [&](RemoteFiles& remote, const std::string& url) {
@@ -56,20 +57,21 @@ void Files::Expect(const std::string& source) {
       status =
           MediaError(status.message(), status.ok() ? "" : ". ",
                      "Its URL has a query, which is not stored; ingest it again to give that anew");
-    network_.Announce([&] { known_.at(source).object = status.ok() ? object : status; });
+    const MutexLock lock(network_.mutex());
+    known_.at(source).object = status.ok() ? object : status;
+    network_.Notify();
   };
   network_.Start(describe, true);
 }
 
 absl::StatusOr<RemoteObject> Files::Describe(const std::string& url) {
   Expect(url);
-  absl::StatusOr<RemoteObject> object;
-  RETURN_IF_ERROR(network_.Await([&] {
-    const Known& known = known_.at(url);
-    if (known.object) object = *known.object;
-    return known.object.has_value();
-  }));
-  return object;
+  const auto is_known = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(network_.mutex()) {
+    return known_.at(url).object.has_value();
+  };
+  RETURN_IF_ERROR(network_.Await(is_known));
+  const MutexLock lock(network_.mutex());
+  return *known_.at(url).object;
 }
 
 std::optional<FileStamp> Files::StampOf(const std::string& source) {
@@ -95,13 +97,12 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> Files::Open(const std::string&
   if (!last_seen || object.status().code() == kStopped) return object.status();
 
   // All readers share one, which knows what is on its way.
-  std::shared_ptr<const ByteSource> file;
-  network_.Inspect([&] {
-    std::weak_ptr<const ByteSource>& open = known_.at(source).open;
-    file = open.lock();
-    if (!file || file->stamp() != *last_seen)
-      open = file = OpenRemoteFile(network_, source, *last_seen, std::move(object));
-  });
+  MutexLock lock(network_.mutex());
+  std::weak_ptr<const ByteSource>& open = known_.at(source).open;
+  std::shared_ptr<const ByteSource> file = open.lock();
+  if (!file || file->stamp() != *last_seen)
+    open = file = OpenRemoteFile(network_, source, *last_seen, std::move(object));
+  lock.unlock();
   // A reader keeps the network alive. The network's own threads hold the file alone.
   const auto both =
       std::make_shared<std::pair<std::shared_ptr<Files>, decltype(file)>>(shared_from_this(), file);

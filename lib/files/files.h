@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,7 +15,7 @@ namespace viva {
 // An error gives the cause alone. Thread-safe.
 class Files : public std::enable_shared_from_this<Files> {
  public:
-  // It must be owned by a shared_ptr.
+  // The object must be owned by a shared_ptr.
   explicit Files(std::shared_ptr<FileManager> manager, Network::Poll poll = {})
       : network_(std::move(manager), std::move(poll)) {}
 
@@ -25,12 +24,12 @@ class Files : public std::enable_shared_from_this<Files> {
 
   // As ListFiles, for URLs too. It gives addresses; see FileManager::Admit.
   absl::StatusOr<std::vector<std::string>> List(const std::string& source);
-  // Those in a remote folder whose names match.
+  // The addresses of the remote files that match the pattern, with none ignored.
   absl::StatusOr<std::vector<std::string>> ListAllOf(const std::string& pattern);
 
   // Starts asking about a remote object, which spares the next four the wait.
   void Expect(const std::string& source);
-  // It fails as Network::Try does.
+  // Fails as Network::Try does.
   absl::StatusOr<RemoteObject> Describe(const std::string& url);
   // None if it cannot be reached.
   std::optional<FileStamp> StampOf(const std::string& source);
@@ -48,8 +47,8 @@ class Files : public std::enable_shared_from_this<Files> {
     std::weak_ptr<const ByteSource> open;
   };
 
-  absl::node_hash_map<std::string, Known> known_;  // Guarded by the network's lock.
-  Network network_;                                // Last, so that its work ends first.
+  absl::node_hash_map<std::string, Known> known_ ABSL_GUARDED_BY(network_.mutex());
+  Network network_;  // Last, so that its work ends first.
 };
 
 }  // namespace viva

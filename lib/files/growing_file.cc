@@ -62,7 +62,7 @@ absl::Status CopyRanges(const std::string& from, const std::string& to,
   RETURN_IF_ERROR(Prefixed(source.status(), "cannot read ", from, ": "));
   const int descriptor = open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) return Unwritable(to);
-  const absl::Cleanup tidy = [&] { close(descriptor); };
+  const absl::Cleanup cleanup = [&] { close(descriptor); };
   std::string bytes;
   std::int64_t copied = 0;
   for (const auto& [begin, end] : ranges) {
@@ -88,7 +88,7 @@ void SyncFolder(const std::filesystem::path& folder) {
 absl::Status BlankRanges(const std::string& path, std::span<const ByteRange> ranges) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   if (descriptor < 0) return Unwritable(path);
-  const absl::Cleanup tidy = [&] { close(descriptor); };
+  const absl::Cleanup cleanup = [&] { close(descriptor); };
   for (const auto& [begin, end] : ranges) {
     if (fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, begin, end - begin) == 0)
       continue;

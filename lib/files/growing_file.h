@@ -25,7 +25,7 @@ class GrowingFile {
   const std::string& path() const { return path_; }
   std::int64_t size() const { return size_; }
 
-  // They are on the disk when it returns.
+  // The bytes are on the disk when this returns.
   absl::Status Append(std::string_view bytes);
 
  private:

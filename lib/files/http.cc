@@ -3,10 +3,8 @@
 #include <curl/curl.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdlib>
-#include <mutex>
 #include <new>
 #include <optional>
 
@@ -16,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "core/mutex.h"
 #include "core/status.h"
 #include "files/byte_source.h"
 #include "files/url.h"
@@ -92,7 +91,7 @@ class Request {
     const CURLMsg* done = curl_multi_info_read(connections, &left);
     if (!wants_more_.value_or(false)) return wants_more_.status();
     RETURN_IF_ERROR(ToStatus(done ? done->data.result : CURLE_RECV_ERROR));
-    return is_handshake_ ? absl::OkStatus() : Refusal();
+    return is_handshake_ ? absl::OkStatus() : StatusOfResponse();
   }
 
   void EndAfterHandshake() {
@@ -106,17 +105,8 @@ class Request {
   void UseBasicAuthentication(bool at_once) {
     Set(CURLOPT_HTTPAUTH, at_once ? CURLAUTH_BASIC : CURLAUTH_BASIC | CURLAUTH_DIGEST);
   }
-  long offered_authentication() const {
-    long schemes = 0;
-    curl_easy_getinfo(easy_.get(), CURLINFO_HTTPAUTH_AVAIL, &schemes);
-    return schemes;
-  }
-
-  long code() const {
-    long code = 0;
-    curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &code);
-    return code;
-  }
+  long offered_authentication() const { return Info(CURLINFO_HTTPAUTH_AVAIL); }
+  long code() const { return Info(CURLINFO_RESPONSE_CODE); }
 
   bool is_range() const { return code() == 206; }
 
@@ -148,6 +138,12 @@ class Request {
  private:
   void Set(CURLoption option, auto value) { curl_easy_setopt(easy_.get(), option, value); }
 
+  long Info(CURLINFO which) const {
+    long value = 0;
+    curl_easy_getinfo(easy_.get(), which, &value);
+    return value;
+  }
+
   std::string Header(const char* name) const {
     curl_header* header = nullptr;
     const CURLHcode found = curl_easy_header(easy_.get(), name, 0, CURLH_HEADER, -1, &header);
@@ -160,7 +156,7 @@ class Request {
     return is_one && number >= 0 ? std::optional(number) : std::nullopt;
   }
 
-  absl::Status Refusal() const {
+  absl::Status StatusOfResponse() const {
     if (code() == 200 || is_range()) return absl::OkStatus();
     const std::string answer = absl::StrCat("the server answers HTTP ", code());
     if (code() == 404 || code() == 410) return absl::NotFoundError(answer);
@@ -179,7 +175,7 @@ class Request {
   static std::size_t Receive(char* bytes, std::size_t /*one*/, std::size_t size, void* request) {
     Request& self = *static_cast<Request*>(request);
     self.wants_more_ = Catching(kMediaError, [&]() -> absl::StatusOr<bool> {
-      RETURN_IF_ERROR(self.Refusal());
+      RETURN_IF_ERROR(self.StatusOfResponse());
       return self.on_body_(self, {bytes, size});
     });
     return self.wants_more_.value_or(false) ? size : CURL_WRITEFUNC_ERROR;
@@ -200,13 +196,15 @@ class HttpFiles final : public RemoteFiles {
     return std::vector{pattern};
   }
 
-  // It asks for a byte, since a signed URL is good for GET alone.
+  // Requests one byte and does not use HEAD, since a signed URL is good for GET alone.
   absl::StatusOr<RemoteObject> Describe(const std::string& url,
                                         const std::stop_token& stop) override {
     Request first(url, ByteRange{0, 1}, timeout_seconds_);
-    const auto hear_out = [](const Request& answer, std::string_view) { return answer.is_range(); };
-    const absl::Status status = Run(url, first, hear_out, stop);
-    if (first.code() == 416) return RemoteObject();  // It has no first byte.
+    const auto read_if_range = [](const Request& answer, std::string_view) {
+      return answer.is_range();
+    };
+    const absl::Status status = Run(url, first, read_if_range, stop);
+    if (first.code() == 416) return RemoteObject();  // The object is empty.
     RETURN_IF_ERROR(status);
     if (first.size() && !first.is_encoded())
       return RemoteObject{*first.size(), first.version(), first.is_range()};
@@ -253,7 +251,7 @@ class HttpFiles final : public RemoteFiles {
   absl::Status Run(const std::string& url, Request& request, const Request::OnBody& on_body,
                    const std::stop_token& stop) {
     const std::string origin(OriginOf(url));
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     bool uses_basic = takes_basic_.contains(origin);
     lock.unlock();
     request.UseBasicAuthentication(uses_basic);
@@ -262,7 +260,8 @@ class HttpFiles final : public RemoteFiles {
     const bool is_refused = request.code() == 401 || request.code() == 403 ||
                             (request.code() == 404 && absl::StrContains(origin, '@'));
     if (is_refused && offered == 0 && !uses_basic) {
-      request.UseBasicAuthentication(uses_basic = true);
+      uses_basic = true;
+      request.UseBasicAuthentication(true);
       status = RunOnce(request, on_body, stop);
     }
     lock.lock();
@@ -271,7 +270,7 @@ class HttpFiles final : public RemoteFiles {
   }
 
   absl::Status RunOnce(Request& request, Request::OnBody on_body, const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (idle_.empty()) idle_.emplace_back(curl_multi_init(), curl_multi_cleanup);
     Connections connections = std::move(idle_.back());
     idle_.pop_back();
@@ -284,9 +283,9 @@ class HttpFiles final : public RemoteFiles {
   }
 
   const double timeout_seconds_;
-  std::mutex mutex_;
-  std::vector<Connections> idle_;
-  absl::flat_hash_set<std::string> takes_basic_;  // Origins.
+  Mutex mutex_;
+  std::vector<Connections> idle_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> takes_basic_ ABSL_GUARDED_BY(mutex_);  // Origins.
 };
 
 }  // namespace

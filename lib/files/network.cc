@@ -61,9 +61,9 @@ absl::Status Network::Try(const std::string& name, Request request, const std::i
   Stopwatch watch;
   for (int tries = 1;; ++tries) {
     const std::int64_t before = progress;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     // Else a table of 10,000 videos would wait for a dead server 10,000 times.
-    if (given_up_[origin].size() >= kRequestsAtOnce) return given_up_[origin].back();
+    if (failures_[origin].size() >= kRequestsAtOnce) return failures_[origin].back();
     while (busy_until_[origin] > absl::Now() && !stop_.stop_requested()) {
       const absl::Duration left = busy_until_[origin] - absl::Now();
       if (left > kLongestRetryAfter)
@@ -77,15 +77,18 @@ absl::Status Network::Try(const std::string& name, Request request, const std::i
     const absl::Status status = TryOnce(url, request);
     lock.lock();
     if (!absl::IsUnavailable(status)) {
-      given_up_.erase(origin);
+      failures_.erase(origin);
       return Redacted(status, url);
     }
     if (const absl::Duration wait = RetryAfterIn(status); wait > absl::ZeroDuration())
       busy_until_[origin] = std::max(busy_until_[origin], absl::Now() + wait);
-    if (progress > before) std::tie(tries, watch) = std::pair(1, Stopwatch());
+    if (progress > before) {
+      tries = 1;
+      watch = {};
+    }
     if (tries == kMostTries ||
         watch.seconds() > kMostTimeouts * manager_->options().timeout_seconds) {
-      return given_up_[origin].emplace_back(absl::DeadlineExceededError(
+      return failures_[origin].emplace_back(absl::DeadlineExceededError(
           absl::StrCat(WithoutSecrets(status.message(), url), ", after ", tries, " tries")));
     }
     const double pause = std::min(kLongestPause, kFirstPause * (1 << (tries - 1))) *
@@ -95,21 +98,10 @@ absl::Status Network::Try(const std::string& name, Request request, const std::i
   }
 }
 
-void Network::Inspect(absl::FunctionRef<void()> look) {
-  const std::scoped_lock lock(mutex_);
-  look();
-}
-
-void Network::Announce(absl::FunctionRef<void()> change) {
-  const std::scoped_lock lock(mutex_);
-  change();
-  changed_.notify_all();
-}
-
 absl::Status Network::Await(absl::FunctionRef<bool()> is_ready) {
   while (true) {
     {
-      std::unique_lock lock(mutex_);
+      MutexLock lock(mutex_);
       changed_.wait_for(lock, kPollInterval, [&] { return is_ready() || stop_.stop_requested(); });
       if (is_ready()) return absl::OkStatus();
     }
@@ -124,7 +116,8 @@ absl::Status Network::CheckStop() {
 
 void Network::Stop() {
   stop_.request_stop();
-  Announce([] {});
+  const MutexLock lock(mutex_);
+  Notify();
 }
 
 }  // namespace viva

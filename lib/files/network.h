@@ -13,6 +13,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "core/mutex.h"
 #include "core/thread_pool.h"
 #include "files/file_manager.h"
 
@@ -43,10 +44,12 @@ class Network {
   using Request = absl::FunctionRef<absl::Status(RemoteFiles& remote, const std::string& url)>;
   absl::Status Try(const std::string& name, Request request, const std::int64_t& progress = 0);
 
-  // What `work` shares with those who wait for it is changed and tested within these.
-  void Inspect(absl::FunctionRef<void()> look);  // It wakes no one.
-  void Announce(absl::FunctionRef<void()> change);
-  absl::Status Await(absl::FunctionRef<bool()> is_ready);
+  // Guards the state that `work` shares with the threads that wait for it.
+  Mutex& mutex() ABSL_LOCK_RETURNED(mutex_) { return mutex_; }
+  // Wakes the callers of Await after a change to that state.
+  void Notify() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { changed_.notify_all(); }
+  // Waits until `is_ready`, which runs with mutex() held. Fails after a stop.
+  absl::Status Await(absl::FunctionRef<bool()> is_ready) ABSL_LOCKS_EXCLUDED(mutex_);
 
   std::stop_token stop_token() const { return stop_.get_token(); }
   void Stop();
@@ -68,12 +71,12 @@ class Network {
   std::stop_source stop_;
   std::atomic<std::int64_t> bytes_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
   // By origin: the errors of the requests that have given up since one got an answer.
-  absl::flat_hash_map<std::string, std::vector<absl::Status>> given_up_;
+  absl::flat_hash_map<std::string, std::vector<absl::Status>> failures_ ABSL_GUARDED_BY(mutex_);
   // By origin: the time that its Retry-After has named.
-  absl::flat_hash_map<std::string, absl::Time> busy_until_;
+  absl::flat_hash_map<std::string, absl::Time> busy_until_ ABSL_GUARDED_BY(mutex_);
 
   std::once_flag started_;
   std::unique_ptr<RemoteFiles> http_;

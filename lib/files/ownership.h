@@ -11,8 +11,8 @@
 namespace viva {
 
 struct Owner {
-  std::string database;  // Its absolute path; empty if it is temporary.
-  std::string identity;  // Of that very file.
+  std::string database;  // The database's absolute path; empty if it is temporary.
+  std::string identity;  // Tells the database's file from its copies; see Home::identity.
 };
 
 absl::Status MarkOwned(const std::filesystem::path& recording, const Owner& owner);

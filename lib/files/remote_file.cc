@@ -7,22 +7,23 @@
 
 #include "core/bytes.h"
 #include "core/digest.h"
+#include "core/mutex.h"
 #include "core/status.h"
 
 namespace viva {
 namespace {
 
 constexpr std::int64_t kBlockBytes = BlockCache::kBlockBytes;
-// Longer stretches go as several requests, side by side.
+// A longer run of blocks is split into concurrent requests.
 constexpr std::int64_t kBlocksARequest = 64;
 // A reader that goes straight on gets this many more requests ahead of it.
 constexpr std::int64_t kRequestsAhead = 3;
-// It still does so if it hops over this many blocks, as a reader of sound does.
+// A reader still counts as sequential if it skips this many blocks, as a reader of sound does.
 constexpr std::int64_t kLongestHop = 8;
 
 using Block = std::shared_ptr<const std::string>;
 
-// One request, for the blocks from `next` up to `end`. It changes only within Network::Announce.
+// One request, for the blocks from `next` up to `end`. The network's mutex guards its changes.
 struct Download {
   std::int64_t next = 0;
   std::int64_t end = 0;
@@ -74,9 +75,8 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
       if (const auto download = DownloadOf(block)) RETURN_IF_ERROR(Await(*download, block));
       if (!object_.ok() && !cache_.Has(key_, block)) return object_.status();
     }
-    absl::Status failure;
-    network_.Inspect([&] { failure = failure_; });
-    return failure;
+    const MutexLock lock(network_.mutex());
+    return failure_;
   }
 
  private:
@@ -101,7 +101,7 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
   // Does nothing if more than `most_blocks` are missing.
   void RequestMissing(const std::vector<ByteRange>& ranges, std::int64_t most_blocks) const {
     if (!object_.ok()) return;
-    const std::scoped_lock lock(choosing_);
+    const MutexLock lock(request_mutex_);
     std::vector<std::int64_t> missing = BlocksOf(ranges);
     std::erase_if(missing, [&](std::int64_t block) {
       return DownloadOf(block) || Kept(block) || cache_.Has(key_, block);
@@ -122,22 +122,18 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
 
   // The request that will yet bring the block, if there is one.
   std::shared_ptr<Download> DownloadOf(std::int64_t block) const {
+    const MutexLock lock(network_.mutex());
     std::shared_ptr<Download> found;
-    network_.Inspect([&] {
-      for (const std::shared_ptr<Download>& download : under_way_) {
-        if (download->next <= block && block < download->end) found = download;
-      }
-    });
+    for (const std::shared_ptr<Download>& download : downloads_) {
+      if (download->next <= block && block < download->end) found = download;
+    }
     return found;
   }
 
   Block Kept(std::int64_t block) const {
-    Block found;
-    network_.Inspect([&] {
-      if (last_read_.first == block) found = last_read_.second;
-      if (latest_ && latest_->kept.contains(block)) found = latest_->kept.at(block);
-    });
-    return found;
+    const MutexLock lock(network_.mutex());
+    if (latest_ && latest_->kept.contains(block)) return latest_->kept.at(block);
+    return last_read_.first == block ? last_read_.second : nullptr;
   }
 
   absl::Status Await(const Download& download, std::int64_t block) const {
@@ -151,28 +147,33 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
 
   absl::StatusOr<Block> Get(std::int64_t number) const {
     Block block = Kept(number);
-    if (const auto download = block ? nullptr : DownloadOf(number)) {
-      RETURN_IF_ERROR(Await(*download, number));
-      block = Kept(number);
+    if (!block) {
+      if (const auto download = DownloadOf(number)) {
+        RETURN_IF_ERROR(Await(*download, number));
+        block = Kept(number);
+      }
     }
-    if (std::optional<std::string> cached = block ? std::nullopt : cache_.Get(key_, number);
-        cached && std::ssize(*cached) == SizeOf(number)) {
-      block = std::make_shared<const std::string>(*std::move(cached));
+    if (!block) {
+      std::optional<std::string> cached = cache_.Get(key_, number);
+      if (cached && std::ssize(*cached) == SizeOf(number))
+        block = std::make_shared<const std::string>(*std::move(cached));
     }
     if (!block) {
       RETURN_IF_ERROR(object_.status());
       const std::shared_ptr<Download> download = Demand(number);
       RETURN_IF_ERROR(Await(*download, number));
-      network_.Inspect([&] { block = download->kept.at(number); });
+      const MutexLock lock(network_.mutex());
+      block = download->kept.at(number);
     }
-    network_.Inspect([&] { last_read_ = {number, block}; });
+    const MutexLock lock(network_.mutex());
+    last_read_ = {number, block};
     return block;
   }
 
   // For a block that no plan has announced. While such blocks follow one another, each request is
   // twice as long as the last.
   std::shared_ptr<Download> Demand(std::int64_t block) const {
-    std::unique_lock lock(choosing_);
+    MutexLock lock(request_mutex_);
     if (!object_->serves_ranges) return Start({.next = 0, .end = blocks_, .keeps_from = block});
     const bool goes_on = block >= read_up_to_ && block <= read_up_to_ + kLongestHop;
     stride_ = goes_on ? std::min(2 * stride_, kBlocksARequest) : 1;
@@ -191,10 +192,10 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
 
   std::shared_ptr<Download> Start(Download wanted) const {
     auto download = std::make_shared<Download>(std::move(wanted));
-    network_.Inspect([&] {
-      under_way_.push_back(download);
-      if (download->keeps_from) latest_ = download;
-    });
+    MutexLock lock(network_.mutex());
+    downloads_.push_back(download);
+    if (download->keeps_from) latest_ = download;
+    lock.unlock();
     network_.Start([self = shared_from_this(), download] { self->Run(download); },
                    download->keeps_from.has_value());
     return download;
@@ -213,11 +214,11 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
                                              : absl::UnavailableError("the answer is cut short");
     };
     const absl::Status status = AsMediaError(network_.Try(name_, read, download->next));
-    network_.Announce([&] {
-      download->outcome = status;
-      failure_.Update(status);
-      under_way_.remove(download);
-    });
+    const MutexLock lock(network_.mutex());
+    download->outcome = status;
+    failure_.Update(status);
+    downloads_.remove(download);
+    network_.Notify();
   }
 
   void Collect(std::string_view bytes, std::string& part, Download& download) const {
@@ -229,11 +230,11 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
       if (std::ssize(part) < SizeOf(download.next)) return;
       cache_.Put(key_, download.next, part);
       const auto block = std::make_shared<const std::string>(std::exchange(part, {}));
-      network_.Announce([&] {
-        const std::int64_t place = download.next - download.keeps_from.value_or(blocks_);
-        if (place >= 0 && place < kBlocksARequest) download.kept[download.next] = block;
-        ++download.next;
-      });
+      const MutexLock lock(network_.mutex());
+      const std::int64_t place = download.next - download.keeps_from.value_or(blocks_);
+      if (place >= 0 && place < kBlocksARequest) download.kept[download.next] = block;
+      ++download.next;
+      network_.Notify();
     }
   }
 
@@ -246,15 +247,15 @@ class RemoteFile final : public ByteSource, public std::enable_shared_from_this<
   const std::int64_t blocks_;
 
   // Held while requests are chosen, so that two threads do not choose the same.
-  mutable std::mutex choosing_;
-  mutable std::int64_t read_up_to_ = 0;
-  mutable std::int64_t stride_ = 1;
+  mutable Mutex request_mutex_;
+  mutable std::int64_t read_up_to_ ABSL_GUARDED_BY(request_mutex_) = 0;
+  mutable std::int64_t stride_ ABSL_GUARDED_BY(request_mutex_) = 1;
 
-  // These are guarded by the network's lock.
-  mutable std::list<std::shared_ptr<Download>> under_way_;
-  mutable std::shared_ptr<Download> latest_;  // That a reader waited for.
-  mutable std::pair<std::int64_t, Block> last_read_ = {-1, nullptr};
-  mutable absl::Status failure_;  // The first.
+  mutable std::list<std::shared_ptr<Download>> downloads_ ABSL_GUARDED_BY(network_.mutex());
+  // The last download that a reader waited for.
+  mutable std::shared_ptr<Download> latest_ ABSL_GUARDED_BY(network_.mutex());
+  mutable std::pair<std::int64_t, Block> last_read_ ABSL_GUARDED_BY(network_.mutex()) = {-1, {}};
+  mutable absl::Status failure_ ABSL_GUARDED_BY(network_.mutex());  // The first of any download.
 };
 
 }  // namespace

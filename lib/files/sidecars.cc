@@ -5,10 +5,8 @@
 #include <string_view>
 #include <system_error>
 #include <tuple>
-#include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/status.h"

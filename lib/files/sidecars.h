@@ -16,8 +16,8 @@ class SidecarFinder {
  public:
   explicit SidecarFinder(Files& files) : files_(files) {}
 
-  // Those named like the video, as talk.srt and talk.en.srt are for talk.mp4. The best is first.
-  // HTTP cannot list a folder, so there they are guesses. It fails if the folder cannot be listed.
+  // The files named like the video, as talk.srt and talk.en.srt are for talk.mp4, best first. HTTP
+  // cannot list a folder, so there the names are guesses. Fails if the folder cannot be listed.
   absl::StatusOr<std::vector<std::string>> For(const std::filesystem::path& video);
 
  private:

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -43,8 +42,7 @@ class Finder {
     for (const fs::path& child : Children(path)) {
       if (part == "**") {
         if (IsFolder(child) && FirstVisit(child, searched_)) Match(child, here, end);
-      } else if (fnmatch(part.c_str(), child.filename().c_str(), FNM_NOESCAPE | FNM_CASEFOLD) ==
-                 0) {
+      } else if (!fnmatch(part.c_str(), child.filename().c_str(), FNM_NOESCAPE | FNM_CASEFOLD)) {
         Match(child, next, end);
       }
     }
@@ -81,7 +79,7 @@ class Finder {
     std::vector<fs::path> children;
     std::error_code error;
     for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
-      if (!IsPassedOver(it->path()) && !IsOfDatabase(it->path())) children.push_back(it->path());
+      if (!IsIgnoredFile(it->path()) && !IsOfDatabase(it->path())) children.push_back(it->path());
     }
     // Listed, so that it is reported as unreadable and not passed over.
     if (error && IsFolder(folder)) files_.insert(folder.string());
@@ -97,7 +95,7 @@ class Finder {
 
 }  // namespace
 
-bool IsPassedOver(const fs::path& path) {
+bool IsIgnoredFile(const fs::path& path) {
   constexpr auto kExtensions =
       std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm", ".viva-files"});
   return path.filename().string().starts_with('.') || HasSubtitleExtension(path) ||

@@ -9,7 +9,7 @@
 namespace viva {
 
 // Hidden files, subtitles and databases belong beside videos, and so are no cause for a warning.
-bool IsPassedOver(const std::filesystem::path& path);
+bool IsIgnoredFile(const std::filesystem::path& path);
 
 // The files that a path, a folder or a glob stands for, as sorted absolute paths. A path that
 // exists is no glob. `**` matches any depth of folders. Folders and wildcards pass over

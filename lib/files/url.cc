@@ -73,7 +73,8 @@ CleanUrl Clean(std::string_view url) {
   std::vector<std::string> links;
   for (const std::string_view part : absl::StrSplit(url, "::")) {
     const bool is_link = links.empty() || (!IsHttp(url) && (IsUrl(part) || !IsUrl(links.back())));
-    is_link ? void(links.emplace_back(part)) : absl::StrAppend(&links.back(), "::", part);
+    if (is_link) links.emplace_back();
+    absl::StrAppend(&links.back(), is_link ? "" : "::", part);
   }
   for (std::string& link : links) link = WithoutQuery(WithoutLogin(link, clean.secrets), clean);
   clean.name = absl::StrJoin(links, "::");

@@ -8,7 +8,7 @@ const Registry& Builtins() {
     for (const auto add :
          {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
           AddDates, AddGeometry, AddImageOperations, AddListOperations, AddLists, AddLogic,
-          AddLottery, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
+          AddBernoulliSample, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
       add(registry);
     }
     return registry;
@@ -16,7 +16,7 @@ const Registry& Builtins() {
   return kRegistry;
 }
 
-absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args, absl::TimeZone zone) {
+absl::StatusOr<ExprPtr> Apply(const std::string& name, ExprList args, absl::TimeZone zone) {
   return Builtins().at(name)({name, std::move(args), zone});
 }
 

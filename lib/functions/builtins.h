@@ -7,15 +7,15 @@
 
 namespace viva {
 
-// The operators, scalars and aggregates. Models are added for each database; see models.h.
+// The operators, scalars and aggregates that need no catalog. Each statement adds the others.
 const Registry& Builtins();
 
-// Binds one of them, for a built-in that is made of others. `zone` matters if the arguments may be
-// converted to or from TIMESTAMP.
-absl::StatusOr<TermPtr> Apply(const std::string& name, Terms args,
+// Binds a function of Builtins(), for a built-in that is made of others. `zone` matters if the
+// arguments may be converted to or from TIMESTAMP.
+absl::StatusOr<ExprPtr> Apply(const std::string& name, ExprList args,
                               absl::TimeZone zone = absl::UTCTimeZone());
 
-// Each is in the file of its name.
+// Each of these is defined in the file of its name, under scalar/, aggregate/ or video/.
 void AddAggregates(Registry& registry);
 void AddArithmetic(Registry& registry);
 void AddAudit(Registry& registry);
@@ -28,7 +28,7 @@ void AddImageOperations(Registry& registry);
 void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
 void AddLogic(Registry& registry);
-void AddLottery(Registry& registry);
+void AddBernoulliSample(Registry& registry);
 void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
 void AddStatistics(Registry& registry);

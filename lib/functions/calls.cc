@@ -79,7 +79,7 @@ class AbsentFunction final : public Function {
   }
 };
 
-// Like any function, it is NULL for a frame that cannot be decoded.
+// Always true. A call is NULL for a frame that cannot be decoded, so this one finds such frames.
 class Decodable final : public Function {
  public:
   Decodable()
@@ -120,12 +120,12 @@ absl::Status CheckDefinition(const FunctionDefinition& definition) {
   return definition.service ? CheckService(*definition.service) : absl::OkStatus();
 }
 
-absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
+absl::StatusOr<ExprPtr> FitArgument(const Parameter& parameter, ExprPtr given,
                                     absl::TimeZone zone) {
   if (!given) {
     if (!parameter.default_value) return QueryError("it is missing");
     ASSIGN_OR_RETURN(const Type type, TypeOf(*parameter.default_value));
-    given = ConstantTerm(type, *parameter.default_value);
+    given = ConstantExpr(type, *parameter.default_value);
     if (type == Type()) return given;
   }
   if (!IsMedia(given->type) && !IsClip(given->type) && HoldsMedia(given->type))
@@ -137,47 +137,29 @@ absl::StatusOr<TermPtr> FitArgument(const Parameter& parameter, TermPtr given,
 
 }  // namespace
 
-absl::StatusOr<TermPtr> BindCall(const std::shared_ptr<Function>& function, const CallSite& site) {
+absl::StatusOr<ExprPtr> BindCall(const std::shared_ptr<Function>& function, const CallSite& site) {
   const Signature& signature = function->signature();
   const std::vector<Parameter>& parameters = signature.parameters;
-  RETURN_IF_ERROR(CheckArguments({site.name,
-                                  site.args,
-                                  site.zone,
-                                  {},
-                                  site.distinct,
-                                  site.filter,
-                                  site.has_over,
-                                  site.has_lambda},
-                                 std::min(site.args.size(), parameters.size()), parameters.size()));
-  Terms args = site.args;
-  args.resize(parameters.size());
-  for (const auto& [name, arg] : site.named) {
-    const Parameter* parameter = FindNamed(parameters, name);
-    if (!parameter) return UnknownNameAmong("parameter", name, parameters);
-    if (std::exchange(args[parameter - parameters.data()], arg))
-      return QueryError("argument ", name, " is given twice");
-  }
+  ASSIGN_OR_RETURN(ExprList args, MatchArguments(site, parameters));
   bool is_null = false;
   for (std::size_t i = 0; i < args.size(); ++i) {
     is_null |= args[i] && args[i]->is_constant() && args[i]->constant.IsNull(0);
-    const absl::StatusOr<TermPtr> fitted = FitArgument(parameters[i], args[i], site.zone);
-    RETURN_IF_ERROR(
-        Prefixed(fitted.status(), "argument ", parameters[i].name, " of ", site.name, ": "));
-    args[i] = *fitted;
+    ASSIGN_OR_RETURN(args[i], Prefixed(FitArgument(parameters[i], args[i], site.zone), "argument ",
+                                       parameters[i].name, " of ", site.name, ": "));
   }
-  if (is_null) return ConstantTerm(signature.returns, {});
-  Terms edits;
-  for (TermPtr& arg : args) {
+  if (is_null) return ConstantExpr(signature.returns, {});
+  ExprList edits;
+  for (ExprPtr& arg : args) {
     if (!IsImage(arg->type)) continue;
     if (Intern(edits, EditsOf(arg)) > 0) return TwoImages(site.name);
     arg = FrameOf(arg);
   }
-  Term call{.kind = Term::Kind::kCall,
-            .type = signature.returns,
-            .name = site.name,
-            .args = std::move(args),
-            .function = function};
-  return edits.empty() ? MakeTerm(std::move(call)) : WithEdits(std::move(call), edits[0]);
+  BoundExpr call{.kind = BoundExpr::Kind::kCall,
+                 .type = signature.returns,
+                 .name = site.name,
+                 .args = std::move(args),
+                 .function = function};
+  return edits.empty() ? MakeBoundExpr(std::move(call)) : WithEdits(std::move(call), edits[0]);
 }
 
 absl::StatusOr<std::shared_ptr<Function>> MakeUserFunction(std::string name,
@@ -201,14 +183,14 @@ std::shared_ptr<Function> MakeAbsentFunction(Signature signature) {
   return std::make_shared<AbsentFunction>(std::move(signature));
 }
 
-TermPtr NullIfUndecodable(const TermPtr& term) {
-  if (!IsImage(term->type) || term->is_constant()) return term;
-  return WithEdits({.kind = Term::Kind::kCall,
+ExprPtr NullIfUndecodable(const ExprPtr& expr) {
+  if (!IsImage(expr->type) || expr->is_constant()) return expr;
+  return WithEdits({.kind = BoundExpr::Kind::kCall,
                     .type = Type::Boolean(),
                     .name = "decodable",
-                    .args = {FrameOf(term)},
+                    .args = {FrameOf(expr)},
                     .function = std::make_shared<Decodable>()},
-                   EditsOf(term));
+                   EditsOf(expr));
 }
 
 }  // namespace viva

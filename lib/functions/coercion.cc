@@ -9,13 +9,13 @@
 namespace viva {
 namespace {
 
-bool IsTextConstant(const Term& term) {
-  return term.is_constant() && term.type == Type::Text() && !term.constant.IsNull(0);
+bool IsTextConstant(const BoundExpr& expr) {
+  return expr.is_constant() && expr.type == Type::Text() && !expr.constant.IsNull(0);
 }
 
-std::string TypesOf(const Terms& terms) {
+std::string TypesOf(const ExprList& exprs) {
   return absl::StrJoin(
-      terms, " and ", [](std::string* out, const TermPtr& term) { *out += term->type.ToString(); });
+      exprs, " and ", [](std::string* out, const ExprPtr& expr) { *out += expr->type.ToString(); });
 }
 
 Kernel Widen(const Type& from, const Type& to, absl::TimeZone zone) {
@@ -45,24 +45,38 @@ absl::Status WrongTypes(const CallSite& site) {
   return QueryError(site.name, " cannot be applied to ", TypesOf(site.args));
 }
 
-absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type, absl::TimeZone zone) {
-  if (term->type == type) return term;
-  if (IsImage(term->type) && IsImage(type))
-    return type == Type::Image() ? term : EditedTerm(term, EditsOf(term));
-  if (IsTextConstant(*term) && IsScalar(type)) {
-    ASSIGN_OR_RETURN(const Value value, ParseValue(term->constant.Text(0), type, zone));
-    return ConstantTerm(type, value);
+absl::StatusOr<ExprPtr> Coerce(const ExprPtr& expr, const Type& type, absl::TimeZone zone) {
+  if (expr->type == type) return expr;
+  if (IsImage(expr->type) && IsImage(type))
+    return type == Type::Image() ? expr : EditedExpr(expr, EditsOf(expr));
+  if (IsTextConstant(*expr) && IsScalar(type)) {
+    ASSIGN_OR_RETURN(const Value value, ParseValue(expr->constant.Text(0), type, zone));
+    return ConstantExpr(type, value);
   }
   const bool makes_vector =
-      type == Type::Vector() && CommonType(term->type, type) == Type::List(Type::Double());
-  if (CommonType(term->type, type) != type && !makes_vector) {
-    return QueryError("expected ", type.ToString(), ", not ", term->type.ToString());
+      type == Type::Vector() && CommonType(expr->type, type) == Type::List(Type::Double());
+  if (CommonType(expr->type, type) != type && !makes_vector) {
+    return QueryError("expected ", type.ToString(), ", not ", expr->type.ToString());
   }
-  return ScalarTerm("to_" + type.ToString(), type, {term}, Widen(term->type, type, zone));
+  return WithTraits(
+      ScalarExpr("to_" + type.ToString(), type, {expr}, Widen(expr->type, type, zone)),
+      {.range = FunctionTraits::Range::kSame});
 }
 
-absl::StatusOr<Value> ConstantOf(const TermPtr& term, std::string_view what, const Type& type) {
-  const absl::StatusOr<TermPtr> fitted = Coerce(term, type);
+absl::StatusOr<ExprList> CoerceArguments(const CallSite& site, std::size_t least,
+                                         const std::vector<Type>& types) {
+  RETURN_IF_ERROR(CheckArguments(site, least, types.size()));
+  ExprList args;
+  for (const ExprPtr& given : site.args) {
+    const absl::StatusOr<ExprPtr> arg = Coerce(given, types[args.size()]);
+    if (!arg.ok()) return WrongTypes(site);
+    args.push_back(*arg);
+  }
+  return args;
+}
+
+absl::StatusOr<Value> ConstantOf(const ExprPtr& expr, std::string_view what, const Type& type) {
+  const absl::StatusOr<ExprPtr> fitted = Coerce(expr, type);
   if (fitted.ok() && (*fitted)->is_constant() && !(*fitted)->constant.IsNull(0))
     return (*fitted)->value();
   return QueryError(what, " must be a constant ",
@@ -75,48 +89,48 @@ absl::StatusOr<Value> TakeOption(CallSite& site, const std::string& name, const 
   return given ? ConstantOf(given.mapped(), name, type) : otherwise;
 }
 
-absl::StatusOr<Type> Unify(Terms& terms, absl::TimeZone zone) {
+absl::StatusOr<Type> Unify(ExprList& exprs, absl::TimeZone zone) {
   // A text constant takes the others' type, as in `timestamp > '2024-05-01'`.
   Type common;
-  for (const TermPtr& term : terms) {
-    if (IsTextConstant(*term)) continue;
-    const std::optional<Type> wider = CommonType(common, term->type);
+  for (const ExprPtr& expr : exprs) {
+    if (IsTextConstant(*expr)) continue;
+    const std::optional<Type> wider = CommonType(common, expr->type);
     if (!wider)
-      return QueryError(common.ToString(), " and ", term->type.ToString(), " have no common type");
+      return QueryError(common.ToString(), " and ", expr->type.ToString(), " have no common type");
     common = *wider;
   }
   if (common == Type() &&
-      std::ranges::any_of(terms, [](auto& term) { return IsTextConstant(*term); })) {
+      std::ranges::any_of(exprs, [](auto& expr) { return IsTextConstant(*expr); })) {
     common = Type::Text();
   }
-  for (TermPtr& term : terms) {
-    ASSIGN_OR_RETURN(term, Coerce(term, common, zone));
+  for (ExprPtr& expr : exprs) {
+    ASSIGN_OR_RETURN(expr, Coerce(expr, common, zone));
   }
   return common;
 }
 
 Binding Overloads(std::vector<Overload> forms) {
-  return [forms = std::move(forms)](const CallSite& site) -> absl::StatusOr<TermPtr> {
+  return [forms = std::move(forms)](const CallSite& site) -> absl::StatusOr<ExprPtr> {
     const auto arity = [](const Overload& form) { return form.parameters.size(); };
     RETURN_IF_ERROR(CheckArguments(site, arity(std::ranges::min(forms, {}, arity)),
                                    arity(std::ranges::max(forms, {}, arity))));
     const auto exact = std::ranges::find_if(forms, [&](const Overload& form) {
-      return std::ranges::equal(form.parameters, site.args, {}, {}, &Term::type);
+      return std::ranges::equal(form.parameters, site.args, {}, {}, &BoundExpr::type);
     });
     for (const Overload& form :
          std::span(exact == forms.end() ? forms.begin() : exact, forms.end())) {
       if (arity(form) != site.args.size()) continue;
-      Terms args;
+      ExprList args;
       for (const Type& type : form.parameters) {
-        const TermPtr& given = site.args[args.size()];
-        // Truth compares with numbers, but is none.
+        const ExprPtr& given = site.args[args.size()];
+        // A BOOLEAN compares with numbers, but arithmetic does not take one.
         if (given->type == Type::Boolean() && type.is_number()) break;
-        const absl::StatusOr<TermPtr> arg = Coerce(given, type, site.zone);
+        const absl::StatusOr<ExprPtr> arg = Coerce(given, type, site.zone);
         if (!arg.ok()) break;
         args.push_back(*arg);
       }
       if (args.size() == arity(form)) {
-        return ScalarTerm(site.name, form.returns, std::move(args), PerDistinctText(form.kernel));
+        return ScalarExpr(site.name, form.returns, std::move(args), PerDistinctText(form.kernel));
       }
     }
     return WrongTypes(site);

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/registry.h"
 #include "functions/kernels.h"
 
-// Checks calls' arguments, and converts them where SQL does so by itself.
+// Checks the arguments of calls, and applies SQL's implicit conversions to them.
 
 namespace viva {
 
@@ -18,26 +20,48 @@ inline constexpr std::size_t kAnyNumber = ~std::size_t{0};
 // FILTER.
 absl::Status CheckArguments(const CallSite& site, std::size_t least, std::size_t most);
 
-// Says that the function does not take arguments of these types.
+// The call's argument for each of `parameters`, by position or by name; null where it gives none.
+// The error for an unknown name suggests `options` too.
+absl::StatusOr<ExprList> MatchArguments(CallSite site, const auto& parameters,
+                                        std::vector<std::string> options = {}) {
+  const NameMap<ExprPtr> named = std::exchange(site.named, {});
+  RETURN_IF_ERROR(
+      CheckArguments(site, std::min(site.args.size(), parameters.size()), parameters.size()));
+  site.args.resize(parameters.size());
+  for (const auto& parameter : parameters) options.push_back(parameter.name);
+  for (const auto& [name, arg] : named) {
+    const auto* parameter = FindNamed(parameters, name);
+    if (!parameter) return UnknownName("parameter", name, options);
+    if (std::exchange(site.args[parameter - parameters.data()], arg))
+      return QueryError("argument ", name, " is given twice");
+  }
+  return site.args;
+}
+
+// The error for arguments of types that the function does not take.
 absl::Status WrongTypes(const CallSite& site);
 
 // Converts a narrower type, NULL, or a text constant that spells a value of the type. Where a
 // plain IMAGE is asked for, an edited one stays as it is.
-absl::StatusOr<TermPtr> Coerce(const TermPtr& term, const Type& type,
+absl::StatusOr<ExprPtr> Coerce(const ExprPtr& expr, const Type& type,
                                absl::TimeZone zone = absl::UTCTimeZone());
 
-// The value of a term that must be a constant, and not NULL.
-absl::StatusOr<Value> ConstantOf(const TermPtr& term, std::string_view what, const Type& type);
-// The same for the argument of this name, which it removes from the call.
+// CheckArguments, and then Coerce of each argument to its type. The first `least` are required.
+absl::StatusOr<ExprList> CoerceArguments(const CallSite& site, std::size_t least,
+                                         const std::vector<Type>& types);
+
+// The value of an expression that must be a constant, and not NULL. `what` names it in the error.
+absl::StatusOr<Value> ConstantOf(const ExprPtr& expr, std::string_view what, const Type& type);
+// Removes the named argument from the call and returns ConstantOf it, or else `otherwise`.
 absl::StatusOr<Value> TakeOption(CallSite& site, const std::string& name, const Type& type,
                                  const Value& otherwise);
 
-// Converts all to their common type, which it returns.
-absl::StatusOr<Type> Unify(Terms& terms, absl::TimeZone zone);
+// Converts the expressions to their common type, and returns that type.
+absl::StatusOr<Type> Unify(ExprList& exprs, absl::TimeZone zone);
 
 // One form of a scalar function.
 struct Overload {
-  // From a function of single values, as MapRows takes. Its C++ types give the SQL ones.
+  // Wraps a function of single values, as MapRows takes. Its C++ types give the SQL types.
   template <typename F>
   // NOLINTNEXTLINE(google-explicit-constructor)
   Overload(F f) : Overload(f, static_cast<decltype(std::function(f))*>(nullptr)) {}
@@ -58,7 +82,7 @@ struct Overload {
 
 // Binds to the form that has the arguments' types, or else to the first that they convert to.
 Binding Overloads(std::vector<Overload> forms);
-// The same, for forms that depend on the time zone.
+// As Overloads, for forms that depend on the time zone.
 Binding OverloadsInZone(std::function<std::vector<Overload>(absl::TimeZone)> forms);
 
 }  // namespace viva

@@ -8,8 +8,9 @@
 namespace viva {
 namespace {
 
-// The entries' values by code. A test mostly holds for one entry, and codes compare many at a time.
-VIVA_VECTORIZED Column Decode(const Column& entries, const Rows& codes) {
+// Expands a result for each dictionary entry into one for each row. A predicate mostly holds for
+// just one entry, and comparing the codes with that one vectorizes.
+VIVA_VECTORIZED Column ExpandByCode(const Column& entries, const Rows& codes) {
   const Rows holding = entries.has_nulls() ? Rows() : RowsWhere(entries.data().bools);
   if (holding.size() != 1) return entries.Take(codes);
   std::vector<std::uint8_t> truths(codes.size());
@@ -109,7 +110,7 @@ Kernel PerDistinctText(Kernel kernel) {
         for (std::size_t row = 0; !entry_faults.empty() && row < size; ++row) {
           if (entry_faults.Has(entry_of_row[row])) faults.Set(row, entry_faults[entry_of_row[row]]);
         }
-        return Decode(results, entry_of_row);
+        return ExpandByCode(results, entry_of_row);
       };
 }
 

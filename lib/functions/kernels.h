@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -12,9 +11,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/bound_expr.h"
 #include "core/column_builder.h"
 #include "core/interrupt.h"
-#include "core/term.h"
 #include "core/values.h"
 
 // Turns functions of single values into kernels over columns.
@@ -24,22 +23,12 @@ namespace viva {
 // The SQL type that a C++ type stands for in a kernel.
 template <typename T>
 Type SqlType() {
-  if constexpr (std::is_same_v<T, bool>)
-    return Type::Boolean();
-  else if constexpr (std::is_integral_v<T>)
-    return Type::BigInt();
-  else if constexpr (std::is_same_v<T, double>)
-    return Type::Double();
-  else if constexpr (std::is_same_v<T, absl::CivilDay>)
-    return Type::Date();
-  else if constexpr (std::is_same_v<T, absl::Time>)
-    return Type::Timestamp();
-  else if constexpr (std::is_same_v<T, Interval>)
-    return Type::Interval();
-  else if constexpr (std::is_convertible_v<T, std::string_view>)
+  if constexpr (std::is_convertible_v<T, std::string_view>)
     return Type::Text();
-  else
+  else if constexpr (requires { typename T::value_type; })
     return SqlType<typename T::value_type>();  // An optional or a StatusOr.
+  else
+    return *TypeOf(T());
 }
 
 // A kernel's argument, by row. A constant gives its one value for every row.
@@ -81,7 +70,7 @@ inline std::size_t RowIn(const Column& argument, std::size_t row) {
 // For each row, whether no argument is NULL. Empty if that holds for all.
 std::vector<std::uint8_t> AllValid(std::span<const Column> args, std::size_t size);
 
-// A kernel's result, a row at a time. Rows start out NULL where `valid` says so.
+// Builds a kernel's result a row at a time. Rows start out NULL where `valid` says so.
 class Output {
  public:
   Output(const Type& type, std::size_t size, std::vector<std::uint8_t> valid, Faults& faults);
@@ -101,7 +90,8 @@ class Output {
   }
   template <typename T>
   void Set(std::size_t row, const std::optional<T>& value) {
-    value ? Set(row, *value) : SetNull(row);
+    if (value) return Set(row, *value);
+    SetNull(row);
   }
   template <typename T>
   void Set(std::size_t row, const absl::StatusOr<T>& value) {
@@ -142,10 +132,23 @@ Column MapRows(std::span<const Column> args, std::size_t size, Faults& faults, c
   return std::move(out).Finish();
 }
 
-// Keeps a function that makes text from making, or working through, more than memory holds.
+// Like MapRows, for an `f` that takes a row's number and reads the arguments itself. A row is NULL,
+// and skipped, where any of `strict_args` is.
+template <typename F>
+Column MapRowNumbers(std::span<const Column> strict_args, std::size_t size, Faults& faults,
+                     const F& f) {
+  Output out(SqlType<std::invoke_result_t<F, std::size_t>>(), size, AllValid(strict_args, size),
+             faults);
+  for (std::size_t row = 0; row < size; ++row) {
+    if (!out.IsNull(row)) out.Set(row, f(row));
+  }
+  return std::move(out).Finish();
+}
+
+// Fails if a function of text would make, or work through, more bytes than the limit.
 absl::Status CheckTextSize(std::size_t bytes);
 
-// The slow and general way: `f` gets the arguments' values, NULLs too, and its result must conform.
+// A slow but general kernel: `f` gets each row as Values, NULLs too. Its result must conform.
 Kernel ByValue(const Type& type, std::function<absl::StatusOr<Value>(std::span<const Value>)> f);
 
 // Where the one argument that varies is text, runs `kernel` once for each distinct text.

@@ -2,40 +2,40 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "core/function.h"
+#include "core/mutex.h"
 
 namespace viva {
 
-// Fails for settings that make no sense.
+// Fails for a setting that is out of range.
 absl::Status CheckService(const Service& service);
 
-// Makes a service's calls: no more at once and no faster than it allows, paid for, and tried again.
-// Thread-safe.
+// Calls a remote service within its limits on concurrency and rate, charges the budget for each
+// attempt, and retries failures. Thread-safe.
 class ServiceCaller {
  public:
   using Values = absl::StatusOr<std::vector<Value>>;
 
   explicit ServiceCaller(const Service& service) : service_(service) {}
 
-  // Fails with what `input.pay` does, with Stopped, or with the last try's words.
+  // Fails with the error of `input.pay`, with Stopped(), or with the last attempt's message.
   Values Call(const CallInput& input, absl::FunctionRef<Values()> attempt);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Waits for a turn, which starts no sooner than `earliest`. False if it is cancelled.
-  bool Enter(Clock::time_point earliest, const std::atomic<bool>& cancelled);
-  void Leave(const absl::Status& outcome);
+  // Waits until the limits allow a call, and at least until `earliest`. False if cancelled.
+  bool AcquireSlot(Clock::time_point earliest, const std::atomic<bool>& cancelled);
+  void ReleaseSlot(const absl::Status& outcome);
 
   const Service service_;
-  std::mutex mutex_;
-  std::condition_variable left_;
-  int under_way_ = 0;
-  Clock::time_point next_start_;
+  Mutex mutex_;
+  std::condition_variable slot_released_;
+  int in_flight_ ABSL_GUARDED_BY(mutex_) = 0;
+  Clock::time_point next_start_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace viva

@@ -10,22 +10,22 @@ namespace viva {
 namespace {
 
 // A large operand becomes the one element of a list, and the function a lambda over that.
-absl::StatusOr<TermPtr> BindSharing(const Binding& bind, CallSite site) {
+absl::StatusOr<ExprPtr> BindSharing(const Binding& bind, CallSite site) {
   const auto large = std::ranges::find_if(site.args, IsTooLargeToRepeat);
   if (large == site.args.end()) return bind(site);
-  ASSIGN_OR_RETURN(const TermPtr list, Apply("list_value", {*large}));
-  ASSIGN_OR_RETURN(const TermPtr results, EachTerm(list, "x", [&](const TermPtr& element) {
+  ASSIGN_OR_RETURN(const ExprPtr list, Apply("list_value", {*large}));
+  ASSIGN_OR_RETURN(const ExprPtr results, EachExpr(list, "x", [&](const ExprPtr& element) {
                      *large = element;
                      return BindSharing(bind, site);
                    }));
-  return Apply("[]", {results, ConstantTerm(Type::BigInt(), 1)});
+  return Apply("[]", {results, ConstantExpr(Type::BigInt(), 1)});
 }
 
 }  // namespace
 
-bool IsTooLargeToRepeat(const TermPtr& operand) {
-  constexpr std::size_t kMostRepeatedNodes = 200;
-  return operand->node_count > kMostRepeatedNodes && !HoldsMedia(operand->type);
+bool IsTooLargeToRepeat(const ExprPtr& operand) {
+  constexpr std::size_t kMaxRepeatedNodes = 200;
+  return operand->node_count > kMaxRepeatedNodes && !HoldsMedia(operand->type);
 }
 
 Binding SharingOperands(Binding bind) {

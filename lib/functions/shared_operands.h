@@ -2,16 +2,16 @@
 
 #include "core/registry.h"
 
-// Some functions are bound as several that each read an operand, as `x BETWEEN a AND b` reads x
-// twice. That shows the planner what they mean, but nested in each other they would double the
-// term at each level.
+// Some functions expand into several that each read an operand, as `x BETWEEN a AND b` reads x
+// twice. That shows the planner what they mean, but nesting them would double the expression at
+// each level.
 
 namespace viva {
 
 // Whether an operand is too large to be written out more than once.
-bool IsTooLargeToRepeat(const TermPtr& operand);
+bool IsTooLargeToRepeat(const ExprPtr& operand);
 
-// The same function, in which such operands are computed once.
+// Wraps `bind` so that it computes an operand that is too large to repeat only once.
 Binding SharingOperands(Binding bind);
 
 }  // namespace viva

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/status.h"
-#include "media/conversion.h"
+#include "media/ffmpeg.h"
 
 extern "C" {
 #include <libavutil/imgutils.h>
@@ -19,10 +19,6 @@ namespace {
 constexpr int kTicksASecond = 90'000;
 constexpr double kBitsAPixel = 0.2;  // For an encoder that cannot aim at a quality.
 constexpr int kSoundBitsASecond = 160'000;
-
-absl::Status Check(int code) {
-  return code < 0 ? MediaError(av::ErrorText(code)) : absl::OkStatus();
-}
 
 // x264 is only in a GPL build. Every build has MPEG-4, but browsers do not play it.
 const AVCodec* PictureEncoder() {
@@ -58,13 +54,13 @@ class Mp4Writer final : public ClipWriter {
     // The prefix keeps a name such as "rtp:x" a file's.
     const std::string url = "file:" + path.string();
     AVFormatContext* file = nullptr;
-    RETURN_IF_ERROR(Check(avformat_alloc_output_context2(&file, nullptr, "mp4", url.c_str())));
+    RETURN_IF_ERROR(av::Check(avformat_alloc_output_context2(&file, nullptr, "mp4", url.c_str())));
     file_.reset(file);
     RETURN_IF_ERROR(OpenPicture(format));
     if (format.has_sound) RETURN_IF_ERROR(OpenSound());
-    RETURN_IF_ERROR(Check(av_opt_set(file->priv_data, "movflags", "faststart", 0)));
-    RETURN_IF_ERROR(Check(avio_open(&file->pb, url.c_str(), AVIO_FLAG_WRITE)));
-    return Check(avformat_write_header(file, nullptr));
+    RETURN_IF_ERROR(av::Check(av_opt_set(file->priv_data, "movflags", "faststart", 0)));
+    RETURN_IF_ERROR(av::Check(avio_open(&file->pb, url.c_str(), AVIO_FLAG_WRITE)));
+    return av::Check(avformat_write_header(file, nullptr));
   }
 
   absl::Status AddFrame(const Image& image, double seconds) override {
@@ -75,13 +71,13 @@ class Mp4Writer final : public ClipWriter {
     yuv->height = rgb->height = image.height;
     rgb->format = AV_PIX_FMT_RGB24;
     rgb->colorspace = AVCOL_SPC_RGB;
-    RETURN_IF_ERROR(Check(av_frame_get_buffer(rgb.get(), 0)));
+    RETURN_IF_ERROR(av::Check(av_frame_get_buffer(rgb.get(), 0)));
     av_image_copy_plane(rgb->data[0], rgb->linesize[0], image.rgb.get(), 3 * image.width,
                         3 * image.width, image.height);
     yuv->format = picture_.encoder->pix_fmt;
     yuv->colorspace = picture_.encoder->colorspace;
     yuv->color_range = picture_.encoder->color_range;
-    RETURN_IF_ERROR(Check(av::Convert(*rgb, *yuv)));
+    RETURN_IF_ERROR(av::Check(av::Convert(*rgb, *yuv)));
 
     seconds_ += seconds;
     const double ticks = 1 / av_q2d(picture_.encoder->time_base);
@@ -105,8 +101,8 @@ class Mp4Writer final : public ClipWriter {
       RETURN_IF_ERROR(EncodeSound(static_cast<int>(waiting_.size()) / kSound.channels));
     if (sound_.encoder) RETURN_IF_ERROR(Encode(sound_, nullptr));
     RETURN_IF_ERROR(Encode(picture_, nullptr));
-    RETURN_IF_ERROR(Check(av_write_trailer(file_.get())));
-    return Check(avio_closep(&file_->pb));
+    RETURN_IF_ERROR(av::Check(av_write_trailer(file_.get())));
+    return av::Check(avio_closep(&file_->pb));
   }
 
  private:
@@ -152,11 +148,11 @@ class Mp4Writer final : public ClipWriter {
 
   absl::Status Start(Track& track) {
     track.encoder->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
-    RETURN_IF_ERROR(Check(avcodec_open2(track.encoder.get(), nullptr, nullptr)));
+    RETURN_IF_ERROR(av::Check(avcodec_open2(track.encoder.get(), nullptr, nullptr)));
     track.stream = avformat_new_stream(file_.get(), nullptr);
     if (!track.stream) throw std::bad_alloc();
     track.stream->time_base = track.encoder->time_base;
-    return Check(avcodec_parameters_from_context(track.stream->codecpar, track.encoder.get()));
+    return av::Check(avcodec_parameters_from_context(track.stream->codecpar, track.encoder.get()));
   }
 
   absl::Status EncodeSound(int count) {
@@ -164,7 +160,7 @@ class Mp4Writer final : public ClipWriter {
     frame->format = AV_SAMPLE_FMT_FLTP;
     frame->nb_samples = count;
     av_channel_layout_default(&frame->ch_layout, kSound.channels);
-    RETURN_IF_ERROR(Check(av_frame_get_buffer(frame.get(), 0)));
+    RETURN_IF_ERROR(av::Check(av_frame_get_buffer(frame.get(), 0)));
     for (int i = 0; i < count * kSound.channels; ++i, waiting_.pop_front()) {
       // A damaged track can be so loud that the encoder refuses it.
       reinterpret_cast<float*>(frame->data[i % kSound.channels])[i / kSound.channels] =
@@ -176,19 +172,19 @@ class Mp4Writer final : public ClipWriter {
 
   // A null frame drains the encoder.
   absl::Status Encode(Track& track, const AVFrame* frame) {
-    RETURN_IF_ERROR(Check(avcodec_send_frame(track.encoder.get(), frame)));
+    RETURN_IF_ERROR(av::Check(avcodec_send_frame(track.encoder.get(), frame)));
     const av::Ptr<AVPacket> packet = av::Own(av_packet_alloc());
     while (true) {
       const int code = avcodec_receive_packet(track.encoder.get(), packet.get());
       if (code == AVERROR(EAGAIN) || code == AVERROR_EOF) return absl::OkStatus();
-      RETURN_IF_ERROR(Check(code));
+      RETURN_IF_ERROR(av::Check(code));
       if (&track == &picture_ && !durations_.empty()) {
         packet->duration = durations_.front();
         durations_.pop_front();
       }
       packet->stream_index = track.stream->index;
       av_packet_rescale_ts(packet.get(), track.encoder->time_base, track.stream->time_base);
-      RETURN_IF_ERROR(Check(av_interleaved_write_frame(file_.get(), packet.get())));
+      RETURN_IF_ERROR(av::Check(av_interleaved_write_frame(file_.get(), packet.get())));
     }
   }
 
@@ -196,7 +192,7 @@ class Mp4Writer final : public ClipWriter {
   Track picture_;
   Track sound_;
   double seconds_ = 0;
-  std::deque<std::int64_t> durations_;  // Of the frames in the encoder.
+  std::deque<std::int64_t> durations_;  // For each frame that is still in the encoder.
   std::deque<float> waiting_;           // Too few samples for a frame.
 };
 

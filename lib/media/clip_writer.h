@@ -17,7 +17,7 @@ class ClipWriter {
   static constexpr SoundFormat kSound{48'000, 2};
 
   struct Format {
-    Size size;       // Both sides even.
+    Size size;       // The width and the height must be even.
     double fps = 0;  // Roughly. It only guides the encoder.
     bool has_sound = false;
     int threads = 1;
@@ -27,10 +27,10 @@ class ClipWriter {
                                                             const Format& format);
   virtual ~ClipWriter() = default;
 
-  // It must have the format's size, and is shown for so long.
+  // The image must have the format's size, and is shown for `seconds`.
   virtual absl::Status AddFrame(const Image& image, double seconds) = 0;
   virtual absl::Status AddSound(std::span<const float> samples) = 0;
-  // Until then the file is of no use.
+  // The file cannot be played until this has succeeded.
   virtual absl::Status Finish() = 0;
 };
 

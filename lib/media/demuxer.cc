@@ -21,10 +21,6 @@ constexpr const char* kFormats =
     "jpeg_pipe,png_pipe,webp_pipe,bmp_pipe,tiff_pipe,gif_pipe,jpegxl_pipe,j2k_pipe,ppm_pipe,pgm_"
     "pipe";
 
-std::span<AVStream*> Streams(const AVFormatContext& format) {
-  return {format.streams, format.nb_streams};
-}
-
 // Fills in what the container leaves out from the headers of the first frames.
 void ProbeStreams(AVFormatContext& format) {
   std::vector<AVDictionary*> options(format.nb_streams);
@@ -37,7 +33,7 @@ void ProbeStreams(AVFormatContext& format) {
     return stream->codecpar->codec_type != AVMEDIA_TYPE_VIDEO || stream->codecpar->width > 0;
   };
   if (!(format.ctx_flags & AVFMTCTX_NOHEADER) &&
-      std::ranges::all_of(Streams(format), is_described)) {
+      std::ranges::all_of(av::Streams(format), is_described)) {
     format.max_analyze_duration = AV_TIME_BASE / 4;
   }
   avformat_find_stream_info(&format, options.data());
@@ -88,10 +84,10 @@ absl::Status Demuxer::OpenContainer(Track track) {
   if (track == Track::kTables) format->flags |= AVFMT_FLAG_NOPARSE | AVFMT_FLAG_NOFILLIN;
   if (const int code = avformat_open_input(&format, "", kind, nullptr); code < 0) {
     return MediaError("its header or index is damaged or missing, as when a recording is cut off (",
-                      log.complaint().empty() ? av::ErrorText(code) : log.complaint(), ")");
+                      log.first_error().empty() ? av::ErrorText(code) : log.first_error(), ")");
   }
   format_.reset(format);
-  for (const AVStream* stream : Streams(*format)) {
+  for (const AVStream* stream : av::Streams(*format)) {
     RETURN_IF_ERROR(CheckFrameSize(stream->codecpar->width, stream->codecpar->height));
   }
   for (const AVStreamGroup* group : std::span(format->stream_groups, format->nb_stream_groups)) {
@@ -108,7 +104,7 @@ absl::Status Demuxer::ChooseStream() {
     const std::int64_t area = std::int64_t{stream->codecpar->width} * stream->codecpar->height;
     return std::tuple(area > 0, (stream->disposition & AV_DISPOSITION_DEFAULT) != 0, area);
   };
-  for (AVStream* stream : Streams(*format_)) {
+  for (AVStream* stream : av::Streams(*format_)) {
     const bool is_video = stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
                           !(stream->disposition & AV_DISPOSITION_ATTACHED_PIC);
     if (is_video && (!stream_ || merit(stream) > merit(stream_))) stream_ = stream;
@@ -149,7 +145,7 @@ absl::Status Demuxer::ChooseSound(Track track) {
         program_of(stream) == program_of(picture_), (stream->disposition & kExtra) == 0,
         (stream->disposition & AV_DISPOSITION_DEFAULT) != 0, stream->codecpar->sample_rate);
   };
-  for (AVStream* stream : Streams(*format_)) {
+  for (AVStream* stream : av::Streams(*format_)) {
     const bool is_sound = stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&
                           avcodec_find_decoder(stream->codecpar->codec_id);
     if (is_sound && (!sound_ || merit(stream) > merit(sound_))) sound_ = stream;

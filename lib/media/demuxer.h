@@ -22,14 +22,14 @@ absl::Status CheckFrameSize(std::int64_t width, std::int64_t height);
 // thread-safe.
 class Demuxer {
  public:
-  // kTables is the picture too, but with what the container says of each packet, and no look at it.
+  // kTables reads the picture's packets as the container describes them, without parsing them.
   enum class Track : std::uint8_t { kPicture, kSound, kTables };
 
   static absl::StatusOr<std::unique_ptr<Demuxer>> Open(std::shared_ptr<const ByteSource> source,
                                                        Track track = Track::kPicture);
 
   AVFormatContext& format() const { return *format_; }
-  // The one that is read.
+  // The stream that Read gives packets of.
   AVStream& stream() const { return *stream_; }
   // The audio stream that goes with the picture, or null.
   const AVStream* sound() const { return sound_; }
@@ -49,7 +49,7 @@ class Demuxer {
   // Moves to somewhere near the offset or, if !seeks_by_offset(), the timestamp.
   bool Seek(std::int64_t target);
 
-  // Since the last call.
+  // The bytes read from a local source since the last call.
   std::int64_t TakeBytesRead() { return std::exchange(bytes_read_, 0); }
 
  private:
@@ -70,7 +70,7 @@ class Demuxer {
   av::Ptr<AVFormatContext> format_;
   AVStream* picture_ = nullptr;
   AVStream* sound_ = nullptr;
-  AVStream* stream_ = nullptr;  // One of those.
+  AVStream* stream_ = nullptr;  // `picture_` or `sound_`.
   av::Ptr<AVBSFContext> unpacker_;
   bool broke_off_ = false;
   double seconds_seen_ = 0;

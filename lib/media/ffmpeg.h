@@ -5,7 +5,11 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <span>
 #include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
 
 extern "C" {
 #include <libavcodec/avcodec.h>
@@ -45,6 +49,17 @@ Ptr<T> Own(T* allocated) {
 
 std::string ErrorText(int code);
 
+// A media error, after the words in `context`, if FFmpeg's `code` is one.
+absl::Status Check(int code, std::string_view context = "");
+
+inline std::string_view Bytes(const std::uint8_t* data, std::size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+inline std::span<AVStream*> Streams(const AVFormatContext& format) {
+  return {format.streams, format.nb_streams};
+}
+
 // Later times are nonsense, and a few of this size can be added without overflow.
 inline constexpr std::int64_t kLatest = std::int64_t{1} << 56;
 
@@ -62,13 +77,20 @@ class QuietLog {
 
   // The first error that a demuxer logged, or "". It often says more than the code returned. A host
   // that sets its own log callback takes these away, so nothing may depend on them.
-  const std::string& complaint() const { return complaint_; }
+  const std::string& first_error() const { return first_error_; }
 
  private:
   static void OnLog(void* source, int level, const char* format, std::va_list arguments);
 
   QuietLog* outer_;
-  std::string complaint_;
+  std::string first_error_;
 };
+
+// Whether Convert knows this matrix for YUV.
+bool KnowsMatrix(AVColorSpace matrix);
+
+// Fills `target`, whose format, size and colours must be set, with padded pixels of its own.
+// Returns FFmpeg's code.
+int Convert(const AVFrame& source, AVFrame& target);
 
 }  // namespace viva::av

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
+#include <map>
 
 #include "core/packing.h"
 
@@ -14,13 +15,13 @@ using Numbers = std::vector<std::int64_t>;
 void PackAll(std::initializer_list<const Numbers*> lists, std::string& out) {
   for (const Numbers* list : lists) {
     Put<std::uint32_t>(out, list->size());
-    PackSteps(*list, out);
+    PackDeltas(*list, out);
   }
 }
 
 void UnpackAll(ByteReader& in, std::initializer_list<Numbers*> lists) {
   for (Numbers* list : lists) {
-    *list = UnpackSteps(in, in.Get<std::uint32_t>());
+    *list = UnpackDeltas(in, in.Get<std::uint32_t>());
     in.Require(!list->empty());
   }
 }
@@ -117,6 +118,32 @@ std::optional<PacketIndex> PacketIndex::Unpack(std::string_view sealed) {
   PacketIndex index;
   UnpackAll(in, {&index.offsets, &index.sizes, &index.timestamps, &index.frames, &index.keys});
   return in.ok() ? std::optional(std::move(index)) : std::nullopt;
+}
+
+std::vector<ByteRange> RangesOfHeader(const PacketIndex& index, std::int64_t size) {
+  // FFmpeg looks at a quarter of a second.
+  constexpr std::int64_t kPacketsProbed = 12;
+  // A longer tail after the last frame is sound, and not the container's index.
+  constexpr std::int64_t kLongestIndex = 32 << 20;
+  std::vector<ByteRange> ranges{{0, std::clamp<std::int64_t>(index.offsets[0], 1, kLongestIndex)}};
+  index.AddRanges(0, std::min(kPacketsProbed, std::ssize(index.sizes)) - 1, ranges);
+  const std::int64_t end = index.offsets.back() + index.sizes.back();
+  if (index.offsets.back() >= 0 && size - end <= kLongestIndex) ranges.push_back({end, size});
+  return ranges;
+}
+
+std::vector<ByteRange> RangesOfFrames(const PacketIndex& index,
+                                      std::span<const std::uint32_t> packet_of,
+                                      std::span<const std::uint32_t> frames) {
+  std::map<std::int64_t, std::int64_t> last_from;  // By the packet that decoding starts at.
+  for (const std::uint32_t frame : frames) {
+    const std::int64_t packet = packet_of[frame];
+    std::int64_t& last = last_from[index.keys[index.KeyFor(packet)]];
+    last = std::max(last, packet);
+  }
+  std::vector<ByteRange> ranges;
+  for (const auto& [first, last] : last_from) index.AddRanges(first, last, ranges);
+  return ranges;
 }
 
 }  // namespace viva

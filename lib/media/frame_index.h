@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,8 +26,8 @@ struct Timeline {
   std::vector<std::int64_t> ticks;
   // The frames that decoding can start at, in order. The first is 0.
   std::vector<std::int64_t> keyframes;
-  // Of a recording, the frames that have been erased: from one up to another, in order. They keep
-  // their numbers. It is not packed.
+  // The ranges of a recording's frames that have been erased, in order. Erased frames keep their
+  // numbers. Pack leaves this member out.
   std::vector<std::pair<std::int64_t, std::int64_t>> missing;
   // Whether Sample gives the frames on screen at 0, 1 / fps, 2 / fps, ... seconds. A video that was
   // stored in format 1 has its results for those. It is not packed.
@@ -52,7 +53,7 @@ struct Timeline {
 };
 
 // The half that decoding needs: the video stream's packets, in the order of the file. The sound has
-// one too; see sound_index.h.
+// one too, whose `frames` are the packets' times in microseconds from the first frame.
 struct PacketIndex {
   static constexpr std::int64_t kHidden = -1;
 
@@ -62,7 +63,7 @@ struct PacketIndex {
   std::vector<std::int64_t> frames;      // The frame that it shows, or kHidden.
   std::vector<std::int64_t> keys;        // The packets that decoding can start at. Never empty.
 
-  // By frame.
+  // The packet of each frame.
   std::vector<std::uint32_t> PacketsOfFrames() const;
   // The place in `keys` of the keyframe that a packet's frame needs. In an open GOP, the frames
   // that are shown before their keyframe need the one before it.
@@ -73,5 +74,15 @@ struct PacketIndex {
   std::string Pack() const;
   static std::optional<PacketIndex> Unpack(std::string_view sealed);
 };
+
+// The bytes that FFmpeg reads to open a source of `size` bytes: all that lies around the packets,
+// and the first few packets.
+std::vector<ByteRange> RangesOfHeader(const PacketIndex& index, std::int64_t size);
+
+// The bytes that a FrameReader reads for `frames`: each GOP from its keyframe to the last packet
+// that one of them needs. `packet_of` is the index's PacketsOfFrames.
+std::vector<ByteRange> RangesOfFrames(const PacketIndex& index,
+                                      std::span<const std::uint32_t> packet_of,
+                                      std::span<const std::uint32_t> frames);
 
 }  // namespace viva

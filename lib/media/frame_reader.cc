@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
+#include <string_view>
 
+#include "core/column.h"
 #include "core/status.h"
 #include "media/nvdec.h"
 #include "media/picture.h"
@@ -22,7 +23,7 @@ bool CanSkipFrames(AVCodecID codec) {
 // Each packet goes to the decoder with its frame number for a timestamp, so that what comes out
 // names itself, whatever the container's clock is like.
 //
-// A run is a stretch of packets fed without a break. If a wanted frame does not come out whole, the
+// A run is a series of packets fed without a break. If a wanted frame does not come out whole, the
 // run starts again from one keyframe earlier, skipping nothing; only then, and only on the CPU, is
 // the frame damaged.
 class Reader final : public FrameReader {
@@ -43,8 +44,7 @@ class Reader final : public FrameReader {
     if (parameters.codec_id == AV_CODEC_ID_H264) decoder_->has_b_frames = packets_->reordered();
     if (code >= 0) code = avcodec_open2(decoder_.get(), nullptr, nullptr);
     if (code < 0 && gpu_) return OpenDecoder(nullptr);
-    return code < 0 ? MediaError("its decoder does not start: ", av::ErrorText(code))
-                    : absl::OkStatus();
+    return av::Check(code, "its decoder does not start: ");
   }
 
   void Plan(std::vector<std::uint32_t> frames) override {
@@ -62,18 +62,16 @@ class Reader final : public FrameReader {
       }
       auto found = ready_.extract(wanted);
       Decoded decoded = found ? std::move(found.mapped()) : Decoded{.damaged = true};
-      if (!decoded.damaged || (careful_ && !gpu_)) {
+      if (!decoded.damaged || (is_retry_ && !gpu_)) {
         ++next_;
         return decoded;
       }
-      if (careful_) RETURN_IF_ERROR(OpenDecoder(nullptr));
+      if (is_retry_) RETURN_IF_ERROR(OpenDecoder(nullptr));
       StartRun(true);
     }
   }
 
-  Work TakeWork() override {
-    return {std::exchange(frames_decoded_, 0), std::exchange(bytes_read_, 0)};
-  }
+  Work TakeWork() override { return std::exchange(work_, {}); }
 
  private:
   const PacketIndex& index() const { return packets_->index(); }
@@ -82,15 +80,15 @@ class Reader final : public FrameReader {
     return index().KeyFor(packets_->PacketOf(frame));
   }
 
-  void StartRun(bool careful) {
+  void StartRun(bool is_retry) {
     const std::int64_t key = KeyFor(planned_[next_]);
-    next_packet_ = index().keys[careful && key > 0 ? key - 1 : key];
+    next_packet_ = index().keys[is_retry && key > 0 ? key - 1 : key];
     last_packet_ = packets_->PacketOf(planned_[next_]);
     for (run_end_ = next_ + 1; run_end_ < planned_.size(); ++run_end_) {
       if (index().keys[KeyFor(planned_[run_end_])] > last_packet_ + 1) break;
       last_packet_ = std::max(last_packet_, packets_->PacketOf(planned_[run_end_]));
     }
-    careful_ = careful;
+    is_retry_ = is_retry;
     drained_ = false;
     unsent_.clear();
     ready_.clear();
@@ -107,7 +105,8 @@ class Reader final : public FrameReader {
   // Sends the run's next packet, or its end, and collects what comes out.
   absl::Status Feed() {
     if (unsent_.empty() && next_packet_ <= last_packet_) {
-      ASSIGN_OR_RETURN(unsent_, packets_->Read(next_packet_, last_packet_, settings_, bytes_read_));
+      ASSIGN_OR_RETURN(unsent_,
+                       packets_->Read(next_packet_, last_packet_, settings_, work_.bytes_read));
     }
     av::Ptr<AVPacket> packet;
     if (!unsent_.empty()) {
@@ -121,14 +120,14 @@ class Reader final : public FrameReader {
       packet->dts = AV_NOPTS_VALUE;
       packet->flags &= ~AV_PKT_FLAG_DISCARD;
       // A hidden packet may be the second field of a wanted frame.
-      const bool skip = !careful_ && CanSkipFrames(decoder_->codec_id) &&
+      const bool skip = !is_retry_ && CanSkipFrames(decoder_->codec_id) &&
                         frame != PacketIndex::kHidden && !IsWanted(frame);
       decoder_->skip_frame = skip ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
     }
     // A packet that fails shows as a frame that never comes, unless the fault is not the file's.
     int code = avcodec_send_packet(decoder_.get(), packet.get());
     for (int failures = 0; failures < kMostReordered; failures += code < 0) {
-      // On a GPU it may be anyone's, and later frames would be predicted from what was lost.
+      // A GPU's failure may not be the file's fault, and later frames would build on the lost one.
       if (code < 0 && gpu_) return StartOverOnCpu();
       if (code == AVERROR(ENOMEM)) return MediaError("there is no memory left to decode it");
       av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
@@ -144,17 +143,17 @@ class Reader final : public FrameReader {
   bool CanTrust(const AVFrame& surface) {
     const Size size{surface.width, surface.height};
     if (!surface_size_) surface_size_ = size;
-    return size == surface_size_ && nvdec::IsFaithful(surface, *decoder_);
+    return size == surface_size_ && nvdec::MatchesCpu(surface, *decoder_);
   }
 
   absl::Status StartOverOnCpu() {
     RETURN_IF_ERROR(OpenDecoder(nullptr));
-    StartRun(careful_);
+    StartRun(is_retry_);
     return absl::OkStatus();
   }
 
   absl::Status Collect(av::Ptr<AVFrame> frame) {
-    ++frames_decoded_;
+    ++work_.frames_decoded;
     const std::int64_t number = frame->pts;
     if (!IsWanted(number)) return absl::OkStatus();
     const bool damaged = frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT);
@@ -167,10 +166,9 @@ class Reader final : public FrameReader {
 
   std::shared_ptr<SharedPackets> packets_;
   av::Ptr<AVCodecContext> decoder_;
-  std::optional<int> gpu_;  // That `decoder_` was given.
+  std::optional<int> gpu_;  // The GPU that `decoder_` was given.
   std::optional<Size> surface_size_;
-  std::int64_t frames_decoded_ = 0;
-  std::int64_t bytes_read_ = 0;
+  Work work_;
 
   std::vector<std::uint32_t> planned_;
   std::size_t next_ = 0;
@@ -179,11 +177,31 @@ class Reader final : public FrameReader {
   std::int64_t next_packet_ = 0;
   std::int64_t last_packet_ = 0;
   std::deque<av::Ptr<AVPacket>> unsent_;  // From next_packet_ on.
-  CodecSettings settings_;                // Those that the run's packets have carried.
-  bool careful_ = false;
+  CodecSettings settings_;                // The settings that the run's packets have carried.
+  bool is_retry_ = false;
   bool drained_ = false;
   std::map<std::int64_t, Decoded> ready_;
 };
+
+// Enough for a keyframe, and for frames that are predicted from either side.
+constexpr std::int64_t kFramesCompared = 6;
+
+// A hash of each of the first frames' pixels. A damaged frame has none.
+absl::StatusOr<std::vector<std::size_t>> HashFirstFrames(const OpenSegment& segment,
+                                                         std::int64_t frames, const Gpu* gpu) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<FrameReader> reader, segment.NewReader(gpu));
+  const Rows numbers = RowRange(0, std::min(frames, kFramesCompared));
+  reader->Plan(numbers);
+  std::vector<std::size_t> hashes;
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    ASSIGN_OR_RETURN(const FrameReader::Decoded decoded, reader->Next());
+    if (decoded.damaged) continue;
+    ASSIGN_OR_RETURN(const Image image, decoded.frame->ToImage());
+    hashes.push_back(std::hash<std::string_view>()({reinterpret_cast<const char*>(image.rgb.get()),
+                                                    std::size_t{3} * image.width * image.height}));
+  }
+  return hashes;
+}
 
 }  // namespace
 
@@ -202,6 +220,11 @@ absl::StatusOr<std::unique_ptr<FrameReader>> OpenSegment::NewReader(const Gpu* g
   auto reader = std::make_unique<Reader>(packets_);
   RETURN_IF_ERROR(reader->OpenDecoder(gpu));
   return reader;
+}
+
+bool DecodesLikeCpu(const OpenSegment& segment, std::int64_t frames, const Gpu& gpu) {
+  const auto known = HashFirstFrames(segment, frames, nullptr);
+  return known.ok() && !known->empty() && HashFirstFrames(segment, frames, &gpu) == known;
 }
 
 }  // namespace viva

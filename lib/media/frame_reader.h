@@ -21,7 +21,7 @@ class FrameReader {
  public:
   struct Decoded {
     FramePtr frame;        // Null if it cannot be decoded.
-    bool damaged = false;  // It is null, or the decoder had to patch it up.
+    bool damaged = false;  // The frame is null, or the decoder had to conceal errors in it.
   };
 
   struct Work {
@@ -50,7 +50,7 @@ class OpenSegment {
                                           PacketIndex index);
 
   using MakeReader = std::function<absl::StatusOr<std::unique_ptr<FrameReader>>(const Gpu*)>;
-  // For frames that come by other ways.
+  // For a segment with a reader of another kind, such as a recording with gaps.
   explicit OpenSegment(MakeReader make) : make_reader_(std::move(make)) {}
 
   // Starts fetching what these frames take, if the source is remote.
@@ -62,8 +62,12 @@ class OpenSegment {
  private:
   explicit OpenSegment(std::shared_ptr<SharedPackets> packets) : packets_(std::move(packets)) {}
 
-  std::shared_ptr<SharedPackets> packets_;  // It has one of these.
+  std::shared_ptr<SharedPackets> packets_;  // Either this or `make_reader_` is set.
   MakeReader make_reader_;
 };
+
+// Whether a reader that is given the GPU decodes the first few of the segment's `frames` to exactly
+// the CPU's pixels. It is false if there is nothing to compare.
+bool DecodesLikeCpu(const OpenSegment& segment, std::int64_t frames, const Gpu& gpu);
 
 }  // namespace viva

@@ -1,19 +1,24 @@
 #include "media/indexer.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <limits>
+#include <optional>
 #include <span>
 #include <tuple>
 
 #include "core/column.h"
 #include "core/status.h"
 #include "core/values.h"
-#include "media/captions.h"
+#include "media/demuxer.h"
 #include "media/display_order.h"
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
+#include "media/packet_scan.h"
 #include "media/picture.h"
 #include "media/skim.h"
-#include "media/sound_index.h"
+#include "media/subtitles/captions.h"
 
 namespace viva {
 namespace {
@@ -46,17 +51,17 @@ Timeline ToTimeline(AVRational tick, const PacketIndex& index, std::span<const S
 
 // Frames shown before the first keyframe are usually predicted from a part that was cut away, but
 // not always, and only the decoder knows. This is the one case in which indexing decodes.
-absl::Status DropUndecodableLead(const std::shared_ptr<const ByteSource>& source,
-                                 std::span<const ScannedPacket> packets,
-                                 std::vector<ShownFrame>& frames) {
+absl::Status DropUndecodableLeadingFrames(const std::shared_ptr<const ByteSource>& source,
+                                          std::span<const ScannedPacket> packets,
+                                          std::vector<ShownFrame>& frames) {
   PacketIndex index = ToPacketIndex(packets, frames);
-  const std::int64_t lead = index.frames[index.keys.front()];
-  if (lead <= 0) return absl::OkStatus();
+  const std::int64_t leading = index.frames[index.keys.front()];
+  if (leading <= 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const OpenSegment opened, OpenSegment::Open(source, std::move(index)));
   ASSIGN_OR_RETURN(const auto reader, opened.NewReader());
-  reader->Plan(RowRange(0, lead));
+  reader->Plan(RowRange(0, leading));
   std::int64_t undecodable = 0;
-  while (undecodable < lead) {
+  while (undecodable < leading) {
     ASSIGN_OR_RETURN(const FrameReader::Decoded decoded, reader->Next());
     if (!decoded.damaged) break;
     ++undecodable;
@@ -71,7 +76,7 @@ std::string_view LanguageOf(const AVStream* stream) {
   return tag ? tag->value : "";
 }
 
-// Those of the track that is likeliest to hold all that is said.
+// The cues of the text track that is likeliest to hold all that is said.
 Cues TrackSubtitles(const Demuxer& demuxer, const PacketScan& scan, std::int64_t origin) {
   std::vector<const AVStream*> tracks;
   for (const auto& [index, packets] : scan.text_tracks)
@@ -97,6 +102,57 @@ std::optional<absl::Time> CreationTime(const AVFormatContext& format) {
   return time->As<absl::Time>();
 }
 
+// Any packet can be decoded after a few others, so a reader needs only so many places to seek to.
+constexpr std::size_t kPacketsAKey = 16;
+
+// Where the clock jumps, the sound does so a little before or after the picture. So a packet moves
+// as that one of its neighbours in the file did whose own time was nearer.
+std::int64_t ShiftAt(std::span<const ScannedPacket> video, AVRational time_base, std::size_t place,
+                     std::int64_t time) {
+  constexpr std::size_t kReach = 32;  // Some containers time only a few frames.
+  const std::size_t first = place - std::min(place, kReach);
+  const auto near = video.subspan(first, std::min(video.size(), place + kReach) - first);
+  if (near.empty()) return 0;
+  std::int64_t shift = near.front().clock_shift;
+  if (shift == near.back().clock_shift) return av::Microseconds(shift, time_base);
+
+  std::int64_t least = std::numeric_limits<std::int64_t>::max();
+  for (const ScannedPacket& packet : near) {
+    if (packet.pts == AV_NOPTS_VALUE) continue;
+    const std::int64_t distance =
+        std::abs(av::Microseconds(packet.pts - packet.clock_shift, time_base) - time);
+    if (distance < least) shift = packet.clock_shift;
+    least = std::min(least, distance);
+  }
+  return av::Microseconds(shift, time_base);
+}
+
+// The index of the sound's packets, if there are any. `origin` is the time of the first frame, in
+// microseconds. The video's packets must have been through DisplayOrder.
+std::optional<PacketIndex> IndexSound(const Demuxer& demuxer, const PacketScan& scan,
+                                      std::int64_t origin) {
+  if (scan.sound.empty()) return std::nullopt;
+  const AVRational time_base = demuxer.sound()->time_base;
+  PacketIndex index;
+  std::int64_t next = 0;
+  for (const SoundPacket& packet : scan.sound) {
+    std::int64_t time = next;
+    if (packet.pts != AV_NOPTS_VALUE) {
+      time = av::Microseconds(packet.pts, time_base);
+      time += ShiftAt(scan.packets, demuxer.stream().time_base, packet.place, time) - origin;
+    }
+    time = std::clamp(time, -av::kLatest, av::kLatest);
+    next = time + av::Microseconds(packet.duration, time_base);
+
+    if (index.sizes.size() % kPacketsAKey == 0) index.keys.push_back(std::ssize(index.sizes));
+    index.offsets.push_back(packet.offset);
+    index.sizes.push_back(packet.size);
+    index.timestamps.push_back(packet.pts);
+    index.frames.push_back(time);
+  }
+  return index;
+}
+
 }  // namespace
 
 absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSource>& source,
@@ -114,7 +170,7 @@ absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSour
   std::vector<ShownFrame> frames = DisplayOrder(*demuxer, scan.packets);
   if (frames.empty())
     return MediaError("it has no frames", scan.damage.empty() ? "" : ": ", scan.damage);
-  RETURN_IF_ERROR(DropUndecodableLead(source, scan.packets, frames));
+  RETURN_IF_ERROR(DropUndecodableLeadingFrames(source, scan.packets, frames));
 
   AVStream& stream = demuxer->stream();
   ASSIGN_OR_RETURN(Display display, DisplayOf(stream, nullptr));

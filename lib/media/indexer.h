@@ -13,7 +13,7 @@ namespace viva {
 struct IndexedSegment {
   Segment segment;  // Without its id, fingerprint and transcript.
   PackedIndex index;
-  Cues subtitles;  // Of its best text track, or else its closed captions.
+  Cues subtitles;  // From the best text track, or else from the closed captions.
 };
 
 // Numbers the frames of a source. It reads all of it, unless it can skim. An error gives the cause

@@ -14,10 +14,7 @@ namespace {
 
 constexpr std::array<int, 3> kPlaneOfChannel = {2, 0, 1};  // RGB is stored as GBR.
 
-absl::Status CheckCoding(int code) {
-  return code < 0 ? MediaError("the lossless codec failed: ", av::ErrorText(code))
-                  : absl::OkStatus();
-}
+absl::Status CheckCoding(int code) { return av::Check(code, "the lossless codec failed: "); }
 
 // Makes `context` one for pictures of this size, unless it is.
 absl::Status Open(av::Ptr<AVCodecContext>& context, const AVCodec* codec, int width, int height,
@@ -57,10 +54,6 @@ void ForEachSample(const AVFrame& frame, const Image& image, const auto& visit) 
   }
 }
 
-std::string_view Bytes(const std::uint8_t* data, int size) {
-  return {reinterpret_cast<const char*>(data), static_cast<std::size_t>(size)};
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> EncodeLossless(const Image& image) {
@@ -81,8 +74,8 @@ absl::StatusOr<std::string> EncodeLossless(const Image& image) {
   std::string encoded;
   Put<std::int32_t>(encoded, image.width);
   Put<std::int32_t>(encoded, image.height);
-  PutText(encoded, Bytes(encoder->extradata, encoder->extradata_size));
-  PutText(encoded, Bytes(packet->data, packet->size));
+  PutText(encoded, av::Bytes(encoder->extradata, encoder->extradata_size));
+  PutText(encoded, av::Bytes(packet->data, packet->size));
   return encoded;
 }
 

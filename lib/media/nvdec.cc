@@ -1,7 +1,6 @@
 #include "media/nvdec.h"
 
 #include "core/status.h"
-#include "media/conversion.h"
 
 extern "C" {
 #include <libavutil/hwcontext.h>
@@ -40,7 +39,7 @@ av::Ptr<AVCodecContext> NewDecoder(AVCodecID codec, const Gpu& gpu) {
   return decoder;
 }
 
-bool IsFaithful(const AVFrame& surface, const AVCodecContext& decoder) {
+bool MatchesCpu(const AVFrame& surface, const AVCodecContext& decoder) {
   const AVPixelFormat coded = decoder.sw_pix_fmt;
   // FFmpeg crops a surface only at the right and the bottom, and rounds an odd size up.
   return (coded == AV_PIX_FMT_YUV420P || coded == AV_PIX_FMT_YUVJ420P ||

@@ -13,9 +13,9 @@ namespace viva::nvdec {
 av::Ptr<AVCodecContext> NewDecoder(AVCodecID codec, const Gpu& gpu);
 
 // Whether a surface that has just left `decoder` holds all that the CPU would have made of it.
-bool IsFaithful(const AVFrame& surface, const AVCodecContext& decoder);
+bool MatchesCpu(const AVFrame& surface, const AVCodecContext& decoder);
 
-// In the host's memory, laid out as the CPU's decoder would have it. Requires a faithful surface.
+// In the host's memory, laid out as the CPU's decoder would have it. Requires MatchesCpu.
 absl::StatusOr<av::Ptr<AVFrame>> Download(const AVFrame& surface);
 
 }  // namespace viva::nvdec

@@ -12,7 +12,7 @@ namespace {
 // Reading this many packets is no dearer than a seek, unless they must be fetched.
 constexpr std::int64_t kReadThrough = 32;
 // After a seek, a packet with an offset that is not in the index is a fragment, or lies beyond.
-constexpr int kMostStrangers = 4;
+constexpr int kMostUnrecognised = 4;
 // Between packets that lie closer than this, there is no room for an FLV tag or an AVI chunk.
 constexpr std::int64_t kLeastSettingsBytes = 24;
 
@@ -39,25 +39,25 @@ absl::StatusOr<PacketReader> PacketReader::Open(std::shared_ptr<const ByteSource
                                                 PacketIndex index, Demuxer::Track track) {
   PacketReader reader(std::move(source), std::move(index), track);
   RETURN_IF_ERROR(reader.Reopen());
-  if (SeeksMissSettings(*reader.demuxer_)) reader.unlearnt_ = 0;
+  if (SeeksMissSettings(*reader.demuxer_)) reader.first_unscanned_ = 0;
   return reader;
 }
 
 absl::Status PacketReader::Reopen() {
   if (demuxer_) bytes_read_ += demuxer_->TakeBytesRead();
   ASSIGN_OR_RETURN(demuxer_, Demuxer::Open(source_, track_));
-  for (AVStream* other : std::span(demuxer_->format().streams, demuxer_->format().nb_streams)) {
+  for (AVStream* other : av::Streams(demuxer_->format())) {
     if (other != &stream()) other->discard = AVDISCARD_ALL;
   }
   const AVCodecParameters& codec = *stream().codecpar;
   first_settings_.extradata.assign(codec.extradata, codec.extradata + codec.extradata_size);
-  if (unlearnt_.value_or(0) == 0) settings_[0] = first_settings_;
+  if (first_unscanned_.value_or(0) == 0) settings_[0] = first_settings_;
   next_ = 0;
   return absl::OkStatus();
 }
 
 absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number, CodecSettings& known) {
-  RETURN_IF_ERROR(LearnSettings(number));
+  RETURN_IF_ERROR(ScanSettings(number));
   ASSIGN_OR_RETURN(const bool found, Find(number));
   if (!found) return nullptr;
   const CodecSettings& settings = std::prev(settings_.upper_bound(number))->second;
@@ -73,8 +73,9 @@ absl::StatusOr<AVPacket*> PacketReader::Read(std::int64_t number, CodecSettings&
   return packet_.get();
 }
 
-absl::Status PacketReader::LearnSettings(std::int64_t number) {
-  for (std::int64_t i = unlearnt_.value_or(number + 1); i <= number; unlearnt_ = ++i) {
+absl::Status PacketReader::ScanSettings(std::int64_t number) {
+  for (std::int64_t i = first_unscanned_.value_or(number + 1); i <= number;
+       first_unscanned_ = ++i) {
     const std::int64_t gap =
         i == 0 ? -1 : index_.offsets[i] - index_.offsets[i - 1] - index_.sizes[i - 1];
     if (gap >= 0 && gap < kLeastSettingsBytes) continue;
@@ -114,7 +115,7 @@ absl::StatusOr<bool> PacketReader::Find(std::int64_t number) {
 
 absl::StatusOr<bool> PacketReader::ReadOne() {
   ASSIGN_OR_RETURN(const bool more, demuxer_->Read(*packet_));
-  if (!unlearnt_) NoteSettings(0);
+  if (!first_unscanned_) NoteSettings(0);
   return more;
 }
 
@@ -134,7 +135,7 @@ absl::StatusOr<bool> PacketReader::SeekAndRead(std::int64_t start, std::int64_t 
   const std::int64_t unknown = by_offset ? -1 : AV_NOPTS_VALUE;
   while (start > 0 && places[start] == unknown) --start;
   if (places[start] == unknown || !demuxer_->Seek(places[start])) return false;
-  for (int strangers = 0; strangers < kMostStrangers; strangers += packet_->pos >= 0) {
+  for (int unrecognised = 0; unrecognised < kMostUnrecognised; unrecognised += packet_->pos >= 0) {
     ASSIGN_OR_RETURN(const bool more, ReadOne());
     if (!more) break;
     if (const std::optional<std::int64_t> here = Recognize(number)) {

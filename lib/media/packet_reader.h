@@ -30,7 +30,7 @@ class PacketReader {
   const ByteSource& source() const { return *source_; }
   AVStream& stream() const { return demuxer_->stream(); }
 
-  // Those that a decoder has once it is opened.
+  // The settings that a decoder has when it has just been opened.
   const CodecSettings& first_settings() const { return first_settings_; }
 
   // The packet, valid until the next call; null if the source does not hold what the index says.
@@ -45,7 +45,7 @@ class PacketReader {
 
   absl::Status Reopen();
   // Reads the packets up to this one that may bring a change of settings, unless they have been.
-  absl::Status LearnSettings(std::int64_t number);
+  absl::Status ScanSettings(std::int64_t number);
   void NoteSettings(std::int64_t from);
   // These return whether packet_ is then packet `number`.
   absl::StatusOr<bool> Find(std::int64_t number);
@@ -66,7 +66,7 @@ class PacketReader {
   // one entry: what it told last.
   std::map<std::int64_t, CodecSettings> settings_;
   // Where it does not, the first packet whose settings are not known yet.
-  std::optional<std::int64_t> unlearnt_;
+  std::optional<std::int64_t> first_unscanned_;
   std::int64_t bytes_read_ = 0;
 };
 

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
-#include "media/captions.h"
 #include "media/parameter_sets.h"
+#include "media/subtitles/captions.h"
 
 namespace viva {
 namespace {
@@ -27,7 +27,7 @@ bool ExifTransposes(const AVPacket& jpeg) {
   constexpr std::string_view kMarker("Exif\0\0", 6);
   constexpr std::size_t kOrientationTag = 0x112;
   constexpr std::size_t kEntryBytes = 12;
-  const std::string_view bytes(reinterpret_cast<const char*>(jpeg.data), jpeg.size);
+  const std::string_view bytes = av::Bytes(jpeg.data, jpeg.size);
   const std::size_t start = bytes.substr(0, 1 << 16).find(kMarker);
   if (start == std::string_view::npos) return false;
   const std::string_view tiff = bytes.substr(start + kMarker.size());
@@ -165,7 +165,7 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
   scan.damage = FindTruncation(demuxer);
   if (scan.damage.empty() && corrupt > 0)
     scan.damage = absl::StrCat(corrupt, " of its packets are incomplete");
-  if (scan.damage.empty()) scan.damage = log.complaint();
+  if (scan.damage.empty()) scan.damage = log.first_error();
   return scan;
 }
 

@@ -11,7 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "media/demuxer.h"
-#include "media/subtitles.h"
+#include "media/subtitles/subtitles.h"
 
 namespace viva {
 
@@ -51,7 +51,7 @@ struct PacketScan {
 
 struct ScanOptions {
   std::size_t most_packets = std::numeric_limits<std::size_t>::max();
-  bool reads_headers = true;  // Those of the frames.
+  bool reads_headers = true;  // Whether to parse each frame's own header too.
 };
 
 // Reads the packets, and decodes none.

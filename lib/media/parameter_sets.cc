@@ -11,10 +11,6 @@ namespace {
 
 constexpr std::string_view kStartCode("\0\0\1", 3);
 
-std::string_view AsBytes(const std::uint8_t* data, std::size_t size) {
-  return {reinterpret_cast<const char*>(data), size};
-}
-
 // Removes the first NAL unit from `rest`. Units begin with their length, in so many bytes, or with
 // none of those, with a start code.
 std::string_view TakeNalUnit(std::string_view& rest, std::size_t length_bytes) {
@@ -34,7 +30,7 @@ std::string_view TakeNalUnit(std::string_view& rest, std::size_t length_bytes) {
 }  // namespace
 
 ParameterSets::ParameterSets(const AVCodecParameters& codec)
-    : codec_(codec.codec_id), extradata_(AsBytes(codec.extradata, codec.extradata_size)) {}
+    : codec_(codec.codec_id), extradata_(av::Bytes(codec.extradata, codec.extradata_size)) {}
 
 bool ParameterSets::CanStartAt(const AVPacket& packet) {
   const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
@@ -43,7 +39,7 @@ bool ParameterSets::CanStartAt(const AVPacket& packet) {
   if (!is_hevc && codec_ != AV_CODEC_ID_H264) return is_key;
   std::size_t size = 0;
   if (const auto* data = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, &size)) {
-    extradata_ = AsBytes(data, size);
+    extradata_ = av::Bytes(data, size);
     replaced_.clear();
   }
   if (!is_key) return false;
@@ -51,7 +47,7 @@ bool ParameterSets::CanStartAt(const AVPacket& packet) {
   const std::size_t length_at = is_hevc ? 21 : 4;  // In an hvcC or an avcC record.
   const bool has_lengths = extradata_.size() > length_at && extradata_[0] == 1;
   std::set<int> carried;
-  for (std::string_view rest = AsBytes(packet.data, packet.size); !rest.empty();) {
+  for (std::string_view rest = av::Bytes(packet.data, packet.size); !rest.empty();) {
     const std::string_view unit =
         TakeNalUnit(rest, has_lengths ? (extradata_[length_at] & 3) + 1 : 0);
     if (unit.empty()) continue;

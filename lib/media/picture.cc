@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <utility>
 
 #include "core/status.h"
-#include "media/conversion.h"
 #include "media/demuxer.h"
 #include "media/nvdec.h"
+
+#include "core/mutex.h"
 
 extern "C" {
 #include <libavutil/csp.h>
@@ -35,7 +35,7 @@ Orientation OrientationOf(const AVStream& stream, const AVFrame* frame) {
   if (frame) read(av_frame_get_side_data(frame, AV_FRAME_DATA_DISPLAYMATRIX));
   read(av_packet_side_data_get(codec.coded_side_data, codec.nb_coded_side_data,
                                AV_PKT_DATA_DISPLAYMATRIX));
-  // It takes (x, y) to (m0 x + m3 y, m1 x + m4 y). Other angles go to the nearest quarter turn.
+  // The matrix takes (x, y) to (m0 x + m3 y, m1 x + m4 y). Angles round to a quarter turn.
   if (std::llabs(matrix[1]) > std::llabs(matrix[0])) return {true, matrix[3] < 0, matrix[1] < 0};
   return {false, matrix[0] < 0, matrix[4] < 0};
 }
@@ -57,7 +57,7 @@ void SettleColours(AVFrame& frame) {
   av_frame_side_data_free(&frame.side_data, &frame.nb_side_data);
 }
 
-// Without their colours.
+// The frame's planes, with `to_rgb` left for the caller to set.
 Planes PlanesOf(const AVFrame& frame) {
   const AVPixFmtDescriptor& format = LayoutOf(frame);
   Planes planes{.sample_bytes = format.comp[0].depth > 8 ? 2 : 1};
@@ -146,7 +146,7 @@ class DecodedFrame final : public Frame {
   Display display_;
 };
 
-// It comes to the host only if it is asked for there, and then once.
+// A frame in a GPU's memory. It is copied to the host at most once, when it is first needed there.
 class Surface final : public Frame {
  public:
   Surface(av::Ptr<AVFrame> surface, Display display, int gpu)
@@ -164,29 +164,28 @@ class Surface final : public Frame {
   }
 
   absl::StatusOr<Planes> ToPlanes() const override {
-    RETURN_IF_ERROR(Download());
-    return on_host_->ToPlanes();
+    ASSIGN_OR_RETURN(const DecodedFrame* frame, OnHost());
+    return frame->ToPlanes();
   }
 
   absl::StatusOr<Image> ToImage() const override {
-    RETURN_IF_ERROR(Download());
-    return on_host_->ToImage();
+    ASSIGN_OR_RETURN(const DecodedFrame* frame, OnHost());
+    return frame->ToImage();
   }
 
  private:
-  absl::Status Download() const {
-    const std::scoped_lock lock(mutex_);
-    if (on_host_) return absl::OkStatus();
+  absl::StatusOr<const DecodedFrame*> OnHost() const {
+    const MutexLock lock(mutex_);
+    if (on_host_) return &*on_host_;
     ASSIGN_OR_RETURN(av::Ptr<AVFrame> copy, nvdec::Download(*surface_));
-    on_host_.emplace(std::move(copy), display_);
-    return absl::OkStatus();
+    return &on_host_.emplace(std::move(copy), display_);
   }
 
   std::shared_ptr<const AVFrame> surface_;
   Display display_;
   int gpu_;
-  mutable std::mutex mutex_;
-  mutable std::optional<DecodedFrame> on_host_;
+  mutable Mutex mutex_;
+  mutable std::optional<DecodedFrame> on_host_ ABSL_GUARDED_BY(mutex_);  // Set only once.
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "core/status.h"
-#include "media/byte_ranges.h"
+#include "media/frame_index.h"
 
 namespace viva {
 
@@ -43,7 +43,7 @@ absl::StatusOr<std::deque<av::Ptr<AVPacket>>> SharedPackets::Read(std::int64_t f
     RETURN_IF_ERROR(source.Fetch(ranges));
   }
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::deque<av::Ptr<AVPacket>> packets;
   for (std::int64_t number = first; number < end; ++number) {
     ASSIGN_OR_RETURN(const AVPacket* packet, reader_.Read(number, known));

@@ -2,18 +2,17 @@
 
 #include <cstdint>
 #include <deque>
-#include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/mutex.h"
 #include "media/packet_reader.h"
 
 namespace viva {
 
 // A video's packets, for any number of decoders. The index and the demuxer take over a hundred
-// bytes a frame, and reading is far quicker than decoding, so the decoders take turns. Thread-safe.
+// bytes a frame, and reading is far quicker than decoding, so one demuxer serves all. Thread-safe.
 class SharedPackets {
  public:
   // No codec holds a frame back behind more than this many others.
@@ -36,7 +35,7 @@ class SharedPackets {
                                                      std::int64_t& bytes_read);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;  // Held to read from `reader_`, whose index and source never change.
   PacketReader reader_;
   av::Ptr<AVFormatContext> header_ = av::Own(avformat_alloc_context());
   std::vector<std::uint32_t> packet_of_;  // By frame.

@@ -17,15 +17,15 @@ namespace {
 
 constexpr std::size_t kPacketsCompared = 30;
 
-class HollowSource final : public ByteSource {
+class TablesOnlySource final : public ByteSource {
  public:
-  explicit HollowSource(std::shared_ptr<const ByteSource> whole) : whole_(std::move(whole)) {}
+  explicit TablesOnlySource(std::shared_ptr<const ByteSource> whole) : whole_(std::move(whole)) {}
 
   // From now on the demuxer's packets are zeros, except those of subtitles.
-  void Hollow(const Demuxer& demuxer) {
+  void BlankMedia(const Demuxer& demuxer) {
     ByteRange body{std::numeric_limits<std::int64_t>::max(), 0};
     std::vector<ByteRange> subtitles;
-    for (AVStream* stream : std::span(demuxer.format().streams, demuxer.format().nb_streams)) {
+    for (AVStream* stream : av::Streams(demuxer.format())) {
       const bool is_text = HoldsText(*stream);
       for (int i = 0; i < avformat_index_get_entries_count(stream); ++i) {
         const AVIndexEntry& entry = *avformat_index_get_entry(stream, i);
@@ -58,7 +58,7 @@ class HollowSource final : public ByteSource {
 
  private:
   std::shared_ptr<const ByteSource> whole_;
-  std::vector<ByteRange> real_;  // Empty while all is.
+  std::vector<ByteRange> real_;  // The bytes that are not blanked. Empty before BlankMedia.
 };
 
 bool TablesTellAll(const PacketScan& head, const PacketScan& skimmed) {
@@ -83,7 +83,7 @@ bool TablesTellAll(const PacketScan& head, const PacketScan& skimmed) {
 absl::StatusOr<std::optional<PacketScan>> SkimPackets(
     const std::shared_ptr<const ByteSource>& source, const Demuxer& opened,
     const std::stop_token& stop) {
-  // Its sample has fetched all of a small one.
+  // Hashing has already fetched all of a small source, so skimming would save nothing.
   if (!source->is_remote() || source->stamp().size <= kHashWholeUpTo ||
       !std::string_view(opened.format().iformat->name).starts_with("mov,")) {
     return std::nullopt;
@@ -94,9 +94,9 @@ absl::StatusOr<std::optional<PacketScan>> SkimPackets(
                    ScanPackets(*real, stop, {.most_packets = kPacketsCompared}));
   if (head.carries_captions) return std::nullopt;
 
-  const auto hollow = std::make_shared<HollowSource>(source);
-  ASSIGN_OR_RETURN(const auto tables, Demuxer::Open(hollow, Demuxer::Track::kTables));
-  hollow->Hollow(*tables);
+  const auto blanked = std::make_shared<TablesOnlySource>(source);
+  ASSIGN_OR_RETURN(const auto tables, Demuxer::Open(blanked, Demuxer::Track::kTables));
+  blanked->BlankMedia(*tables);
   ASSIGN_OR_RETURN(PacketScan skimmed, ScanPackets(*tables, stop, {.reads_headers = false}));
   if (!TablesTellAll(head, skimmed)) return std::nullopt;
   return skimmed;

@@ -4,12 +4,10 @@
 #include <cmath>
 #include <cstdlib>
 #include <span>
-
 #include <utility>
 
 #include "core/status.h"
 #include "media/packet_reader.h"
-#include "viva/value.h"
 
 extern "C" {
 #include <libavutil/opt.h>

@@ -17,7 +17,7 @@ struct SoundFormat {
 };
 
 struct DecodedSound {
-  std::vector<float> samples;  // The channels take turns.
+  std::vector<float> samples;  // The channels are interleaved.
   bool damaged = false;        // Some of it could not be decoded, and is silent.
   std::int64_t bytes_read = 0;
 };

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <memory>
+#include <utility>
 
 #include "core/names.h"
 #include "core/status.h"
@@ -17,7 +18,7 @@ namespace {
 // Far more than any model's tokens can spell. It bounds the work on a hostile sentence.
 constexpr std::size_t kMostBytes = 8192;
 
-// Composed, and in lower case.
+// The text in Unicode's composed form (NFC), and in lower case.
 std::string Normalised(std::string_view given) {
   const std::string text = ToUtf8(given.substr(0, kMostBytes));
   const auto lower = [](utf8proc_int32_t letter, void*) { return utf8proc_tolower(letter); };
@@ -46,8 +47,7 @@ absl::StatusOr<ClipTokenizer> ClipTokenizer::Load(const std::filesystem::path& f
     tokenizer.length_ = manifest::InRange(json, "length", 3, 4096);
     return tokenizer;
   });
-  RETURN_IF_ERROR(Prefixed(loaded.status(), "cannot read the tokenizer ", file.string(), ": "));
-  return loaded;
+  return Prefixed(std::move(loaded), "cannot read the tokenizer ", file.string(), ": ");
 }
 
 std::vector<int> ClipTokenizer::Encode(std::string_view text) const {

@@ -31,7 +31,7 @@ class ClipTokenizer {
   std::vector<int> EncodeWord(std::string_view word) const;
 
   std::array<int, 256> bytes_{};
-  std::array<int, 256> last_bytes_{};  // Those that end a word.
+  std::array<int, 256> last_bytes_{};  // The token of each byte at the end of a word.
   absl::flat_hash_map<std::pair<int, int>, Merge> merges_;
   int start_ = 0;
   int end_ = 0;

@@ -3,16 +3,14 @@
 #include <ATen/Context.h>
 #include <re2/re2.h>
 
-#include <map>
-#include <mutex>
 #include <set>
 
+#include "core/mutex.h"
 #include "core/status.h"
-#include "model/cuda/cuda_runner.h"
-#include "model/cuda/resample_kernel.h"
-#include "model/dispatcher.h"
-#include "model/known_answer.h"
-#include "model/torchscript.h"
+#include "model/backends/cuda/cuda_predictor.h"
+#include "model/backends/cuda/resample_kernel.h"
+#include "model/backends/known_answer.h"
+#include "model/backends/libtorch.h"
 
 namespace viva {
 namespace {
@@ -38,7 +36,7 @@ class CudaGpu final : public Gpu {
   int index_;
 };
 
-// Empty if there is one to use.
+// Returns "" if there is a GPU to use.
 std::string_view WhyNoGpu() {
   if (!at::detail::getCUDAHooks().isBuilt())
     return "its PyTorch is for the CPU alone, and environment-cuda.yml has one for CUDA";
@@ -48,12 +46,12 @@ std::string_view WhyNoGpu() {
 
 // A failure is not remembered, since it may be a passing lack of memory.
 absl::Status TestOnce(const Gpu& gpu) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static std::set<int> passed;
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   if (passed.contains(gpu.index())) return absl::OkStatus();
   RETURN_IF_ERROR(RunKnownAnswerTest(
-      [&](const ImageRunner::Spec& spec) { return LoadOnCuda(spec, gpu.index()); }));
+      [&](const GraphFile& file) { return LoadGraph(file, {.gpus = {gpu.index()}}); }));
   passed.insert(gpu.index());
   return absl::OkStatus();
 }
@@ -83,12 +81,6 @@ absl::StatusOr<Gpus> ChooseGpus(const DatabaseOptions& options) {
   return KeepPassing(std::move(gpus), TestOnce, [&](std::string_view why) {
     if (options.log) options.log(LogLevel::kInfo, why);
   });
-}
-
-std::unique_ptr<ImageRunner> LoadOnGpus(const ImageRunner::Spec& spec, const Gpus& gpus) {
-  std::map<int, std::unique_ptr<ImageRunner>> runners;
-  for (const auto& gpu : gpus) runners[gpu->index()] = LoadOnCuda(spec, gpu->index());
-  return std::make_unique<Dispatcher>(std::move(runners));
 }
 
 }  // namespace viva

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// What a graph's file says of itself. For this layer alone. Both throw.
+// What a graph's file says of itself. The functions that read it throw on a bad file.
 
 namespace viva {
 

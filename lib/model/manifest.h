@@ -6,16 +6,35 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "model/settings.h"
+#include "model/package.h"
 
-// Reading a manifest.json, for this layer alone.
+// Helpers for reading a manifest.json. All of them throw on a bad field.
 
 namespace viva::manifest {
 
 using Json = nlohmann::json;
+
+inline constexpr int kMaxInputSide = 4096;
+inline constexpr int kMaxDimensions = 4096;
+
+// The part of a manifest that depends on its task.
+struct TaskFields {
+  std::any settings;  // Becomes ModelPackage::settings.
+  std::vector<std::string> labels;
+  // The names of the graphs and files that the package must hold.
+  std::vector<std::string> graphs = {std::string(kMainGraph)};
+  std::vector<std::string> files;
+};
+
+// How the manifests of one task are read.
+struct Schema {
+  std::vector<std::string_view> formats;  // The formats that the task's graphs may have.
+  TaskFields (*read)(const Json& manifest) = nullptr;
+};
 
 // The JSON library reports by throwing, so the checks beside it do too.
 void Require(bool condition, const auto&... message) {
@@ -37,14 +56,11 @@ T InRange(const Json& json, const char* key, T low, T high) {
   return static_cast<T>(number);
 }
 
-// Each reads and checks the fields of one task.
-TaskSettings ReadImageSettings(const Json& manifest);
-TaskSettings ReadFaceDetectorSettings(const Json& manifest);
-TaskSettings ReadFaceRecognizerSettings(const Json& manifest);
-TaskSettings ReadEmotionSettings(const Json& manifest);
-TaskSettings ReadSpeechSettings(const Json& manifest);
-TaskSettings ReadEmbeddingSettings(const Json& manifest);
-TaskSettings ReadTextFinderSettings(const Json& manifest);
-TaskSettings ReadTextReaderSettings(const Json& manifest);
+// Fields that several tasks have.
+Preprocessing ReadPreprocessing(const Json& manifest);
+FaceCrop ReadFaceCrop(const Json& manifest);
+Scoring ReadScoring(const Json& manifest);
+std::vector<std::string> ReadLabels(const Json& manifest);
+void RequireDefaultThreshold(const Json& manifest);
 
 }  // namespace viva::manifest

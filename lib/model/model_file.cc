@@ -19,7 +19,6 @@ constexpr double kYoloMaxOverlap = 0.7;
 constexpr double kYoloV5MaxOverlap = 0.45;
 constexpr double kYoloFloor = 0.05;
 constexpr double kClassifierFloor = 0.01;
-constexpr int kLargestInputSide = 4096;
 
 nlohmann::json OptionAsJson(const Value& value) {
   if (value.Is<Value::List>()) {
@@ -46,10 +45,10 @@ std::vector<std::string> LabelsIn(absl::string_view names) {
   return labels;
 }
 
-// What the options say, and else what the file does.
-class ModelFacts {
+// Works out a model file's settings from the user's options, and else from the file's header.
+class SettingsReader {
  public:
-  ModelFacts(GraphHeader header, const std::string& options)
+  SettingsReader(GraphHeader header, const std::string& options)
       : header_(std::move(header)),
         options_(nlohmann::json::parse(options.empty() ? "{}" : options)) {}
 
@@ -59,8 +58,8 @@ class ModelFacts {
     manifest::Require(
         task != "obb" && !absl::StrContainsIgnoreCase(Metadata("description"), "detr"),
         "of Ultralytics' models, rotated boxes and RT-DETR are not supported");
-    // Its tensors change their sizes with the picture. OpenCV then loses boxes from the second
-    // picture on, without a word, and TorchScript needs torchvision's operators.
+    // With suppression built in, tensors change size with the picture. OpenCV then silently loses
+    // boxes from the second picture on, and TorchScript needs torchvision's operators.
     manifest::Require(!RE2::PartialMatch(Metadata("args"), R"(['"]nms['"]:\s*[Tt]rue)"),
                       "it suppresses boxes itself, which VIVA does for it; export it again ",
                       "without nms=True");
@@ -143,8 +142,9 @@ class ModelFacts {
         return {};
       }
     }
-    manifest::Require(std::ranges::min(sides) >= 1 && std::ranges::max(sides) <= kLargestInputSide,
-                      "a side of its input must lie between 1 and ", kLargestInputSide);
+    manifest::Require(
+        std::ranges::min(sides) >= 1 && std::ranges::max(sides) <= manifest::kMaxInputSide,
+        "a side of its input must lie between 1 and ", manifest::kMaxInputSide);
     return {static_cast<int>(sides[1]), static_cast<int>(sides[0])};
   }
 
@@ -194,13 +194,13 @@ ModelPackage ReadModelFile(const std::filesystem::path& file, const std::string&
   std::string magic(2, '\0');
   std::ifstream(file, std::ios::binary).read(magic.data(), 2);
   const bool is_zip = magic == "PK";
-  ModelFacts facts(is_zip ? ReadTorchScriptHeader(file) : ReadOnnxHeader(file), options);
-  const ModelFileSettings settings = facts.Read();
+  SettingsReader reader(is_zip ? ReadTorchScriptHeader(file) : ReadOnnxHeader(file), options);
+  const ModelFileSettings settings = reader.Read();
   return {.graphs = {{std::string(kMainGraph),
-                      {file, is_zip ? Graph::Format::kTorchScript : Graph::Format::kOnnx,
-                       facts.input()}}},
+                      {file, is_zip ? "torchscript" : "onnx", reader.input()}}},
           .task = std::string(settings.detects ? kDetectionTask : kClassificationTask),
           .settings = settings,
+          .labels = settings.labels,
           .needs_cpu = true,
           .score_floor = settings.detects ? kYoloFloor : kClassifierFloor,
           .min_score = settings.detects ? std::optional(kYoloMinScore) : std::nullopt};

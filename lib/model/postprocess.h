@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/tensor.h"
-#include "model/image_runner.h"
+#include "model/backend.h"
 
 // For the outputs of graphs that run on the host.
 

@@ -147,18 +147,18 @@ Resampling Preprocessing::Plan(const Picture& picture) const {
   const Size input = InputSize(picture.shown);
 
   // One axis of the input, in fractions of the stored picture.
-  struct Stretch {
+  struct Extent {
     double begin;
     double end;
     int outputs;
   };
-  Stretch across = {mirror_x ? 1 - box.x1 : box.x1, mirror_x ? 1 - box.x2 : box.x2, input.width};
-  Stretch down = {mirror_y ? 1 - box.y1 : box.y1, mirror_y ? 1 - box.y2 : box.y2, input.height};
+  Extent across = {mirror_x ? 1 - box.x1 : box.x1, mirror_x ? 1 - box.x2 : box.x2, input.width};
+  Extent down = {mirror_y ? 1 - box.y1 : box.y1, mirror_y ? 1 - box.y2 : box.y2, input.height};
   if (transpose) std::swap(across, down);
-  const auto axis = [&](const Stretch& stretch, double pixels, int per_sample, int samples) {
+  const auto axis = [&](const Extent& extent, double pixels, int per_sample, int samples) {
     const double scale = pixels / per_sample;
-    return Axis{stretch.begin * scale, (stretch.end - stretch.begin) * scale / stretch.outputs,
-                samples, filter};
+    return Axis{extent.begin * scale, (extent.end - extent.begin) * scale / extent.outputs, samples,
+                filter};
   };
 
   Resampling job{.sample_bytes = planes.sample_bytes,

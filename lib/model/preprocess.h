@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "core/planes.h"
@@ -22,7 +23,7 @@ struct Preprocessing {
   int max_long_side = 0;
   Size crop;  // Zero for none.
   Filter filter = Filter::kBilinear;
-  std::array<float, 3> mean = {0, 0, 0};  // Of RGB from 0 to 1.
+  std::array<float, 3> mean = {0, 0, 0};  // For RGB from 0 to 1.
   std::array<float, 3> deviation = {1, 1, 1};
 
   Size Resized(Size frame) const;
@@ -30,6 +31,21 @@ struct Preprocessing {
   // The part of the frame that the model sees.
   Box Visible(Size frame) const;
   Resampling Plan(const Picture& picture) const;
+};
+
+// The x and y of the eyes, the tip of the nose and the corners of the mouth. Of each pair, the one
+// on the left of an upright picture comes first.
+using Landmarks = std::array<std::array<double, 2>, 5>;
+
+// How a face becomes a model's input.
+struct FaceCrop {
+  Size size;
+  // Either the face is turned and scaled to bring its landmarks near these pixels, or the crop is
+  // centred on its box, and `box_scale` times as wide as the box's long side.
+  std::optional<Landmarks> landmarks;
+  double box_scale = 1;
+  std::array<float, 3> mean = {0, 0, 0};  // For RGB from 0 to 1.
+  std::array<float, 3> deviation = {1, 1, 1};
 };
 
 // Goes from planes in the host's memory straight to the model's input, as rows of RGB pixels.

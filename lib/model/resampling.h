@@ -19,7 +19,7 @@
 
 namespace viva {
 
-// Both are antialiased, as Pillow's are.
+// Both filters are antialiased, as Pillow's are.
 enum class Filter : std::uint8_t { kBilinear, kBicubic };
 
 // Along one axis of a plane, the samples that make one output: from `first` up to `end`.

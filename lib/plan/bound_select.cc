@@ -18,20 +18,18 @@ absl::Status TooManyColumns() {
 }
 
 // An output without an alias is named as DuckDB would name it.
-std::string NameOf(const Expr& item, const Term& term) {
+std::string NameOf(const Expr& item, const BoundExpr& expr) {
   const ExprNode& node = NodeOf(item);
   if (!node.alias.empty()) return node.alias;
-  if (term.kind == Term::Kind::kTimeWindow) return term.name;
+  if (expr.kind == BoundExpr::Kind::kTimeWindow) return expr.name;
   if (node.kind == ExprKind::kColumn || node.kind == ExprKind::kField) {
-    return term.kind == Term::Kind::kInput && absl::EqualsIgnoreCase(term.name, node.name)
-               ? term.name
-               : node.name;
+    return expr.is_input() && absl::EqualsIgnoreCase(expr.name, node.name) ? expr.name : node.name;
   }
-  if (term.kind == Term::Kind::kAggregate && term.args.empty()) return "count_star()";
+  if (expr.kind == BoundExpr::Kind::kAggregate && expr.args.empty()) return "count_star()";
   const absl::StatusOr<std::string> sql = ToSql(item);
   // EXTRACT is written as a call of the built-in date_part.
   return sql.ok() ? absl::StrReplaceAll(*sql, {{"system.date_part(", "date_part("}})
-                  : ToString(term);
+                  : ToString(expr);
 }
 
 // The output that a key of GROUP BY or ORDER BY refers to, by number or by name; or null.
@@ -46,21 +44,21 @@ absl::StatusOr<const Output*> FindOutput(const Expr& key, const std::vector<Outp
       node.position);
 }
 
-absl::Status CheckPlain(const Term& term, const Expr& written) {
-  if (!term.has_over_or_unnest) return absl::OkStatus();
+absl::Status CheckPlain(const BoundExpr& expr, const Expr& written) {
+  if (!expr.has_over_or_unnest) return absl::OkStatus();
   return At(QueryError(
                 "OVER and unnest come after WHERE, GROUP BY and HAVING; select them in a subquery"),
             NodeOf(written).position);
 }
 
 // In GROUP BY a column comes before an output of the same name, and in ORDER BY after it.
-absl::StatusOr<TermPtr> BindKey(const Expr& key, const std::vector<Output>& outputs,
+absl::StatusOr<ExprPtr> BindKey(const Expr& key, const std::vector<Output>& outputs,
                                 bool columns_first, Binder& binder) {
   const ExprNode& node = NodeOf(key);
   ASSIGN_OR_RETURN(const Output* output, FindOutput(key, outputs));
   if (output &&
       !(columns_first && node.kind == ExprKind::kColumn && binder.scope().HasColumn(node.name)))
-    return output->term;
+    return output->expr;
   if (node.kind == ExprKind::kLiteral && node.value.Is<std::string>()) {
     return At(QueryError("this key is constant text; a column's name takes double quotes, or none"),
               node.position);
@@ -73,7 +71,7 @@ absl::StatusOr<TermPtr> BindKey(const Expr& key, const std::vector<Output>& outp
 std::vector<BoundSelect::Clause*> BoundSelect::AfterGrouping() {
   std::vector<Clause*> clauses;
   for (Clause& output : outputs) clauses.push_back(&output);
-  if (having.term) clauses.push_back(&having);
+  if (having.expr) clauses.push_back(&having);
   for (Clause& key : order_by) clauses.push_back(&key);
   return clauses;
 }
@@ -86,17 +84,17 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder) {
 
   BoundSelect select{.distinct = query.distinct,
                      .limit = {query.limit, query.offset},
-                     .vocabulary = &binder.vocabulary()};
+                     .bind_context = &binder.bind_context()};
   for (const Expr& item : query.select.empty() ? std::vector{Star()} : query.select) {
     const int position = NodeOf(item).position;
     if (NodeOf(item).kind != ExprKind::kStar) {
-      ASSIGN_OR_RETURN(const TermPtr term, binder.Bind(item));
-      select.outputs.push_back({{term, position}, NameOf(item, *term)});
+      ASSIGN_OR_RETURN(const ExprPtr expr, binder.Bind(item));
+      select.outputs.push_back({{expr, position}, NameOf(item, *expr)});
       continue;
     }
-    const absl::StatusOr<Terms> columns = binder.scope().Star(NodeOf(item).name);
+    const absl::StatusOr<ExprList> columns = binder.scope().Star(NodeOf(item).name);
     RETURN_IF_ERROR(At(columns.status(), position));
-    for (const TermPtr& column : *columns)
+    for (const ExprPtr& column : *columns)
       select.outputs.push_back({{column, position}, column->name});
     if (select.outputs.size() > kMaxColumns) return TooManyColumns();
   }
@@ -110,22 +108,22 @@ absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder) {
     }
   }
   for (const Expr& key : query.group_by) {
-    ASSIGN_OR_RETURN(const TermPtr term, BindKey(key, select.outputs, true, binder));
-    if (term->has_aggregate && term->kind != Term::Kind::kTimeWindow) {
+    ASSIGN_OR_RETURN(const ExprPtr expr, BindKey(key, select.outputs, true, binder));
+    if (expr->has_aggregate && expr->kind != BoundExpr::Kind::kTimeWindow) {
       return At(QueryError("GROUP BY cannot hold an aggregate"), NodeOf(key).position);
     }
-    RETURN_IF_ERROR(CheckPlain(*term, key));
-    Intern(select.group_by, term);
+    RETURN_IF_ERROR(CheckPlain(*expr, key));
+    Intern(select.group_by, expr);
   }
   if (query.having) {
     select.having.position = NodeOf(*query.having).position;
-    ASSIGN_OR_RETURN(select.having.term, binder.BindCondition(*query.having));
-    RETURN_IF_ERROR(CheckPlain(*select.having.term, *query.having));
+    ASSIGN_OR_RETURN(select.having.expr, binder.BindCondition(*query.having));
+    RETURN_IF_ERROR(CheckPlain(*select.having.expr, *query.having));
   }
   for (const Expr& key : query.order_by) {
     const ExprNode& node = NodeOf(key);
-    ASSIGN_OR_RETURN(const TermPtr term, BindKey(key, select.outputs, false, binder));
-    select.order_by.push_back({{term, node.position}, node.descending, node.nulls_first});
+    ASSIGN_OR_RETURN(const ExprPtr expr, BindKey(key, select.outputs, false, binder));
+    select.order_by.push_back({{expr, node.position}, node.descending, node.nulls_first});
   }
   return select;
 }

@@ -5,16 +5,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/registry.h"
 #include "plan/binder.h"
 #include "plan/plan.h"
 
 namespace viva {
 
-// A SELECT whose clauses are terms over one input. Planning rewrites them as it adds steps.
+// A SELECT whose clauses are bound over one input. Planning rewrites them as it adds nodes.
 struct BoundSelect {
   struct Clause {
-    TermPtr term;
+    ExprPtr expr;
     int position = -1;  // In the SQL text.
   };
   struct Output : Clause {
@@ -26,19 +25,19 @@ struct BoundSelect {
   };
   // Set if the query asks for the best moments: each row's own window, and how far apart they lie.
   struct Moments {
-    TermPtr window;
+    ExprPtr window;
     double gap = 0;
   };
 
-  TermPtr filter;  // May be null.
+  ExprPtr filter;  // May be null.
   std::vector<Output> outputs;
-  Terms group_by;
-  Clause having;  // Its term may be null.
+  ExprList group_by;
+  Clause having;  // `expr` is null without HAVING.
   std::vector<OrderKey> order_by;
   bool distinct = false;
-  step::Limit limit;
+  node::Limit limit;
   std::optional<Moments> moments;
-  const Vocabulary* vocabulary = nullptr;
+  const BindContext* bind_context = nullptr;
 
   // The outputs, HAVING and the order: all that may hold an aggregate.
   std::vector<Clause*> AfterGrouping();
@@ -46,5 +45,12 @@ struct BoundSelect {
 
 // The binder must know the query's aliases.
 absl::StatusOr<BoundSelect> BindSelect(const QueryNode& query, Binder& binder);
+
+// Adds the nodes for every clause after FROM, above rows that have the scope's columns.
+absl::StatusOr<Plan> PlanSelectNodes(Plan rows, const Scope& scope, BoundSelect select);
+
+// Adds the nodes that turn rows into groups or time windows, if the query has any. `select` then
+// reads the new plan's columns, and its filter is what was HAVING.
+absl::StatusOr<Plan> PlanGrouping(Plan rows, const Scope& scope, BoundSelect& select);
 
 }  // namespace viva

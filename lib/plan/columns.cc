@@ -50,12 +50,12 @@ Batch PerVideoValues(const Table& table) {
   return batch;
 }
 
-TermPtr RowWindow(std::size_t first_slot) {
+ExprPtr RowWindow(std::size_t first_slot) {
   const std::vector<Field> columns = FrameColumns({});
-  Terms parts;
+  ExprList parts;
   for (const auto slot : {kVideoSlot, kTimeSlot, kDurationSlot})
-    parts.push_back(InputTerm(first_slot + slot, columns[slot]));
-  return ScalarTerm(
+    parts.push_back(InputExpr(first_slot + slot, columns[slot]));
+  return ScalarExpr(
       "row_window", Type::Window(), parts, [](std::span<const Column> args, std::size_t, Faults&) {
         std::vector<double> ends = args[1].data().doubles;
         std::ranges::transform(ends, args[2].data().doubles, ends.begin(), std::plus());

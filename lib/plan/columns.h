@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/batch.h"
-#include "core/term.h"
+#include "core/bound_expr.h"
 #include "store/catalog.h"
 
 // The stored columns of a video table, and of videos(t).
@@ -37,7 +37,7 @@ inline bool IsPerVideo(std::size_t slot) { return slot == kVideoSlot || slot >= 
 Batch PerVideoValues(const Table& table);
 
 // The window that a row covers, where the table's columns lie from `first_slot` on.
-TermPtr RowWindow(std::size_t first_slot);
+ExprPtr RowWindow(std::size_t first_slot);
 
 std::vector<Field> VideoColumns(const Table& table);
 Batch VideoRows(const Table& table);

@@ -1,5 +1,3 @@
-#include "plan/events.h"
-
 #include "core/tracking.h"
 #include "plan/planner.h"
 

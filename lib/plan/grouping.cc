@@ -1,49 +1,47 @@
-#include "plan/grouping.h"
-
 #include <algorithm>
 
 #include "core/similarity.h"
 #include "core/values.h"
+#include "plan/bound_select.h"
 #include "plan/columns.h"
-#include "plan/steps.h"
+#include "plan/nodes.h"
 #include "sql/location.h"
 
 namespace viva {
 namespace {
 
-using Kind = Term::Kind;
+using Kind = BoundExpr::Kind;
 using Clause = BoundSelect::Clause;
 
 constexpr double kDefaultMomentGap = 2;
 
-bool Has(const Terms& terms, const Term& term) {
-  return std::ranges::count(terms, term.id, &Term::id) != 0;
+bool Has(const ExprList& exprs, const BoundExpr& expr) {
+  return std::ranges::count(exprs, expr.id, &BoundExpr::id) != 0;
 }
 
 // The columns that `root` reads outside of `keys` and aggregates.
-Terms LooseColumns(const TermPtr& root, const Terms& keys) {
-  Terms loose;
-  Rewrite(root, [&](const TermPtr& term) -> TermPtr {
-    if (term->kind == Kind::kAggregate || Has(keys, *term)) return term;
-    if (term->kind == Kind::kInput) loose.push_back(term);
+ExprList UngroupedColumns(const ExprPtr& root, const ExprList& keys) {
+  ExprList loose;
+  Rewrite(root, [&](const ExprPtr& expr) -> ExprPtr {
+    if (expr->kind == Kind::kAggregate || Has(keys, *expr)) return expr;
+    if (expr->is_input()) loose.push_back(expr);
     return nullptr;
   });
   return loose;
 }
 
-// Rewrites the clauses to read `keys` and then the aggregates, and plans the rows that those need.
-// Returns the aggregates through `aggregates`.
-absl::StatusOr<Plan> PlanInputs(Plan rows, const Terms& keys, BoundSelect& select,
-                                Terms& aggregates) {
-  Terms results = keys;
+// Adds `node`, an Aggregate or a MergeWindows by `keys`, and the Evaluate that feeds it. The
+// clauses of `select` then read the keys and the aggregates.
+absl::StatusOr<Plan> ThenGroup(Plan rows, const ExprList& keys, BoundSelect& select, auto node) {
+  ExprList results = keys;
   for (Clause* clause : select.AfterGrouping()) {
     absl::Status status;
-    clause->term = Rewrite(clause->term, [&](const TermPtr& term) -> TermPtr {
-      if (term->is_constant()) return term;
-      if (term->kind == Kind::kTimeWindow) return InputTerm(0, {term->name, term->type});
-      if (term->kind == Kind::kAggregate || Has(keys, *term)) return Carry(results, term);
-      if (term->kind == Kind::kInput) {
-        status = QueryError(term->name,
+    clause->expr = Rewrite(clause->expr, [&](const ExprPtr& expr) -> ExprPtr {
+      if (expr->is_constant()) return expr;
+      if (expr->kind == Kind::kTimeWindow) return InputExpr(0, {expr->name, expr->type});
+      if (expr->kind == Kind::kAggregate || Has(keys, *expr)) return Carry(results, expr);
+      if (expr->is_input()) {
+        status = QueryError(expr->name,
                             " differs within a group or a window: select it or group by it, ",
                             "or put it in an aggregate such as max()");
       }
@@ -51,160 +49,155 @@ absl::StatusOr<Plan> PlanInputs(Plan rows, const Terms& keys, BoundSelect& selec
     });
     RETURN_IF_ERROR(At(status, clause->position));
   }
-  Terms inputs = keys;
-  for (const TermPtr& aggregate : std::span(results).subspan(keys.size())) {
-    Term reading = *aggregate;
-    for (TermPtr& arg : reading.args) arg = Carry(inputs, arg);
-    aggregates.push_back(MakeTerm(std::move(reading)));
+  ExprList inputs = keys;
+  for (const ExprPtr& aggregate : std::span(results).subspan(keys.size())) {
+    BoundExpr reading = *aggregate;
+    for (ExprPtr& arg : reading.args) arg = Carry(inputs, arg);
+    node.aggregates.push_back(MakeBoundExpr(std::move(reading)));
   }
-  return ThenEvaluate(std::move(rows),
-                      std::exchange(select.filter, std::exchange(select.having.term, nullptr)),
-                      inputs);
-}
-
-Plan ThenGroup(Plan inputs, const auto& step) {
-  Plan plan = Then(std::move(inputs), step);
-  plan.columns.resize(step.keys);
-  for (const TermPtr& aggregate : step.aggregates)
+  const ExprPtr filter = std::exchange(select.filter, std::exchange(select.having.expr, nullptr));
+  ASSIGN_OR_RETURN(rows, ThenEvaluate(std::move(rows), filter, inputs));
+  Plan plan = Then(std::move(rows), node);
+  plan.columns.resize(node.keys);
+  for (const ExprPtr& aggregate : node.aggregates)
     plan.columns.push_back({ToString(*aggregate), aggregate->type});
   return plan;
 }
 
-bool CanGiveMoments(const Term& window, BoundSelect& select) {
-  const auto is_aggregate = [](const Term& term) { return term.kind == Kind::kAggregate; };
-  return select.limit.count && !select.having.term && select.group_by.empty() &&
+bool CanGiveMoments(const BoundExpr& window, BoundSelect& select) {
+  const auto is_aggregate = [](const BoundExpr& expr) { return expr.kind == Kind::kAggregate; };
+  return select.limit.count && !select.having.expr && select.group_by.empty() &&
          window.args[1]->value().As<double>() == 0 &&
          std::ranges::none_of(select.AfterGrouping(), [&](Clause* clause) {
-           return clause->term->has_over_or_unnest || Contains(clause->term, is_aggregate);
+           return clause->expr->has_over_or_unnest || Contains(clause->expr, is_aggregate);
          });
 }
 
-absl::Status AskForMoments(const Scope& scope, const Term& window, BoundSelect& select) {
+absl::Status PlanMoments(const Scope& scope, const BoundExpr& window, BoundSelect& select) {
   const int position = select.order_by[0].position;
   if (!CanGiveMoments(window, select)) {
     return At(
         QueryError(
             "ordering by a score of single rows gives the best moments, which takes a LIMIT, and "
-            "no "
-            "aggregate or min_duration. To order whole windows, use an aggregate such as max()"),
+            "no aggregate or min_duration. To order whole windows, use an aggregate such as max()"),
         position);
   }
   const Value gap = window.args[0]->value();
-  TermPtr moment = RowWindow(scope.Scanned()->begin);
+  ExprPtr moment = RowWindow(scope.Scanned()->begin);
   double length = 0;
-  if (const Term& score = *select.order_by[0].term; score.IsScalar(kClipSimilarity)) {
+  if (const BoundExpr& score = *select.order_by[0].expr;
+      score.traits.context == FunctionTraits::Context::kClip) {
     length = OffsetsOf(score).back();
-    ASSIGN_OR_RETURN(moment, select.vocabulary->Apply({"pad",
-                                                       {moment, ConstantTerm(Type::Double(), 0.0),
-                                                        ConstantTerm(Type::Double(), length)}}));
+    ASSIGN_OR_RETURN(moment, select.bind_context->Apply({"pad",
+                                                         {moment, ConstantExpr(Type::Double(), 0.0),
+                                                          ConstantExpr(Type::Double(), length)}}));
   }
   select.moments = {moment, gap.is_null() ? std::max(kDefaultMomentGap, length) : gap.As<double>()};
   for (Clause* clause : select.AfterGrouping()) {
-    clause->term = Rewrite(clause->term, [&](const TermPtr& term) {
-      return term->kind == Kind::kTimeWindow ? moment : nullptr;
+    clause->expr = Rewrite(clause->expr, [&](const ExprPtr& expr) {
+      return expr->kind == Kind::kTimeWindow ? moment : nullptr;
     });
   }
   return absl::OkStatus();
 }
 
 // The values of single rows that are selected or grouped by.
-Terms SelectedValues(const BoundSelect& select) {
-  Terms selected = select.group_by;
+ExprList SelectedValues(const BoundSelect& select) {
+  ExprList selected = select.group_by;
   for (const Clause& output : select.outputs) {
     // What is unnested is selected. What a function with OVER reads must be selected apart.
-    Rewrite(output.term, [&](const TermPtr& term) -> TermPtr {
-      if (!term->has_over_or_unnest) selected.push_back(term);
-      return term->has_over_or_unnest && term->kind != Kind::kOver ? nullptr : term;
+    Rewrite(output.expr, [&](const ExprPtr& expr) -> ExprPtr {
+      if (!expr->has_over_or_unnest) selected.push_back(expr);
+      return expr->has_over_or_unnest && expr->kind != Kind::kOver ? nullptr : expr;
     });
   }
   std::erase_if(selected,
-                [](const TermPtr& term) { return term->has_aggregate || term->is_constant(); });
+                [](const ExprPtr& expr) { return expr->has_aggregate || expr->is_constant(); });
   return selected;
 }
 
 // Whether a key of ORDER BY orders whole windows: it is the same for all of a window's rows, or it
 // is a row's place in time.
-bool OrdersWindows(const TermPtr& key, const Terms& keys, const Scope& scope) {
+bool OrdersWindows(const ExprPtr& key, const ExprList& keys, const Scope& scope) {
   const std::size_t slot = key->slot - scope.Scanned()->begin;
-  if (key->kind == Kind::kInput &&
-      (slot == kFrameNumberSlot || slot == kTimeSlot || slot == kTimestampSlot))
+  if (key->is_input() && (slot == kFrameNumberSlot || slot == kTimeSlot || slot == kTimestampSlot))
     return true;
-  return std::ranges::all_of(LooseColumns(key, keys),
-                             [&](const TermPtr& column) { return scope.IsPerVideo(column->slot); });
+  return std::ranges::all_of(UngroupedColumns(key, keys),
+                             [&](const ExprPtr& column) { return scope.IsPerVideo(column->slot); });
 }
 
-// Outside an aggregate, `duration` is the window's. Terms are compared by address, since a virtual
-// column that reads it is still a value of single rows, and has a copy.
-absl::Status UseWindowDuration(const Scope& scope, const TermPtr& window, BoundSelect& select) {
-  const TermPtr& of_row = scope.columns[scope.Scanned()->begin + kDurationSlot];
-  ASSIGN_OR_RETURN(const TermPtr of_window,
-                   select.vocabulary->Apply({"-", {FieldTerm(window, 2), FieldTerm(window, 1)}}));
-  const auto replace = [&](const TermPtr& term) -> TermPtr {
-    if (term == of_row) return of_window;
-    return term->kind == Kind::kAggregate ? term : nullptr;
+// Outside an aggregate, `duration` is the window's. Expressions are compared by address, since a
+// virtual column that reads it is still a value of single rows, and has a copy.
+absl::Status UseWindowDuration(const Scope& scope, const ExprPtr& window, BoundSelect& select) {
+  const ExprPtr& of_row = scope.columns[scope.Scanned()->begin + kDurationSlot];
+  ASSIGN_OR_RETURN(ExprPtr of_window,
+                   select.bind_context->Apply({"-", {FieldExpr(window, 2), FieldExpr(window, 1)}}));
+  const auto replace = [&](const ExprPtr& expr) -> ExprPtr {
+    if (expr == of_row) return of_window;
+    return expr->kind == Kind::kAggregate ? expr : nullptr;
   };
-  for (Clause* clause : select.AfterGrouping()) clause->term = Rewrite(clause->term, replace);
-  for (TermPtr& key : select.group_by) key = Rewrite(key, replace);
+  for (Clause* clause : select.AfterGrouping()) clause->expr = Rewrite(clause->expr, replace);
+  for (ExprPtr& key : select.group_by) key = Rewrite(key, replace);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const Term& window,
+absl::StatusOr<Plan> PlanWindows(Plan rows, const Scope& scope, const BoundExpr& window,
                                  BoundSelect& select) {
-  const Terms selected = SelectedValues(select);
-  Terms keys = {RowWindow(scope.Scanned()->begin)};
-  for (const TermPtr& term : selected) {
-    if (!IsMedia(term->type)) Intern(keys, term);
+  const ExprList selected = SelectedValues(select);
+  ExprList keys = {RowWindow(scope.Scanned()->begin)};
+  for (const ExprPtr& expr : selected) {
+    if (!IsMedia(expr->type)) Intern(keys, expr);
   }
   const std::size_t split_keys = keys.size();
 
   // A similarity differs from row to row, so windows split by it would be single neighbours.
-  const bool seeks_nearest = !select.order_by.empty() && IsSimilarity(*select.order_by[0].term) &&
+  const bool seeks_nearest = !select.order_by.empty() &&
+                             select.order_by[0].expr->traits.is_similarity &&
                              CanGiveMoments(window, select);
   if (seeks_nearest || !std::ranges::all_of(select.order_by, [&](const Clause& key) {
-        return OrdersWindows(key.term, keys, scope);
+        return OrdersWindows(key.expr, keys, scope);
       })) {
-    RETURN_IF_ERROR(AskForMoments(scope, window, select));
+    RETURN_IF_ERROR(PlanMoments(scope, window, select));
     return rows;
   }
-  // Of images, and of columns that need no selecting, the first row's value stands for the window.
-  for (const TermPtr& term : selected) Intern(keys, term);
+  // For images and for per-video columns, the first row's value stands for the window.
+  for (const ExprPtr& expr : selected) Intern(keys, expr);
   for (const Clause& key : select.order_by) {
-    if (key.term->kind == Kind::kInput) Intern(keys, key.term);
+    if (key.expr->is_input()) Intern(keys, key.expr);
   }
   for (const Clause* clause : select.AfterGrouping()) {
-    for (const TermPtr& column : LooseColumns(clause->term, keys)) {
+    for (const ExprPtr& column : UngroupedColumns(clause->expr, keys)) {
       if (scope.IsPerVideo(column->slot)) Intern(keys, column);
     }
   }
 
   const Value gap = window.args[0]->value();
-  step::MergeWindows merge{split_keys,
-                           keys.size(),
-                           {},
-                           gap.is_null() ? 0 : gap.As<double>(),
-                           window.args[1]->value().As<double>()};
-  ASSIGN_OR_RETURN(Plan inputs, PlanInputs(std::move(rows), keys, select, merge.aggregates));
-
-  return ThenGroup(std::move(inputs), merge);
+  node::MergeWindows merge{.split_keys = split_keys,
+                           .keys = keys.size(),
+                           .gap = gap.is_null() ? 0 : gap.As<double>(),
+                           .min_duration = window.args[1]->value().As<double>()};
+  for (const Plan* below = &rows; !below->inputs.empty(); below = below->inputs.data())
+    merge.repeats_frames |= !below->Is<node::Evaluate>();
+  return ThenGroup(std::move(rows), keys, select, std::move(merge));
 }
 
 }  // namespace
 
 absl::StatusOr<Plan> PlanGrouping(Plan rows, const Scope& scope, BoundSelect& select) {
-  Terms windows;
-  const auto collect_window = [&](const TermPtr& term) {
-    if (term->kind == Kind::kTimeWindow) Intern(windows, term);
+  ExprList windows;
+  const auto collect_window = [&](const ExprPtr& expr) {
+    if (expr->kind == Kind::kTimeWindow) Intern(windows, expr);
   };
-  bool grouped = !select.group_by.empty() || select.having.term;
-  for (const TermPtr& key : select.group_by) Walk(key, collect_window);
+  bool grouped = !select.group_by.empty() || select.having.expr;
+  for (const ExprPtr& key : select.group_by) Walk(key, collect_window);
   for (const Clause* clause : select.AfterGrouping()) {
-    Walk(clause->term, collect_window);
-    grouped |= clause->term->has_aggregate;
+    Walk(clause->expr, collect_window);
+    grouped |= clause->expr->has_aggregate;
   }
   if (!grouped) return rows;
 
-  // Beside time_window(gap => 1), a plain time_window is its name.
-  const auto is_plain = [](const TermPtr& window) {
+  // Beside time_window(gap => 1), a plain time_window refers to the same window.
+  const auto is_plain = [](const ExprPtr& window) {
     return window->args[0]->constant.IsNull(0) && window->args[1]->value().As<double>() == 0;
   };
   if (windows.size() > 1) std::erase_if(windows, is_plain);
@@ -215,10 +208,8 @@ absl::StatusOr<Plan> PlanGrouping(Plan rows, const Scope& scope, BoundSelect& se
     return PlanWindows(std::move(rows), scope, *windows[0], select);
   }
 
-  step::Aggregate aggregate{select.group_by.size()};
-  ASSIGN_OR_RETURN(Plan inputs,
-                   PlanInputs(std::move(rows), select.group_by, select, aggregate.aggregates));
-  return ThenGroup(std::move(inputs), aggregate);
+  return ThenGroup(std::move(rows), select.group_by, select,
+                   node::Aggregate{select.group_by.size()});
 }
 
 }  // namespace viva

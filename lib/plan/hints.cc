@@ -5,75 +5,77 @@
 #include <map>
 #include <optional>
 #include <ranges>
-#include <tuple>
 
 #include "core/names.h"
 #include "core/values.h"
+#include "plan/nodes.h"
 #include "sql/location.h"
-#include "sql/parser.h"
 
 namespace viva {
 namespace {
 
 using enum Hint::Kind;
 
-// Chains can be as many as the orders of the hints. Those left out still apply a link at a time.
-constexpr std::size_t kMostRules = 256;
+// The number of chains can grow factorially. Hints that are not chained still apply one by one.
+constexpr std::size_t kMostBoundHints = 256;
 
-TermPtr InOrder(const TermPtr& root) {
-  return Rewrite(root, [](const TermPtr& term) -> TermPtr {
-    if (!IsJunction(*term)) return nullptr;
-    Term sorted = *term;
-    for (TermPtr& operand : sorted.args) operand = InOrder(operand);
-    std::ranges::sort(sorted.args, {}, &Term::id);
-    sorted.args.erase(std::ranges::unique(sorted.args, {}, &Term::id).begin(), sorted.args.end());
-    return sorted.args.size() == 1 ? sorted.args[0] : MakeTerm(std::move(sorted));
+ExprPtr InOrder(const ExprPtr& root) {
+  return Rewrite(root, [](const ExprPtr& expr) -> ExprPtr {
+    if (!IsJunction(*expr)) return nullptr;
+    BoundExpr sorted = *expr;
+    for (ExprPtr& operand : sorted.args) operand = InOrder(operand);
+    std::ranges::sort(sorted.args, {}, &BoundExpr::id);
+    sorted.args.erase(std::ranges::unique(sorted.args, {}, &BoundExpr::id).begin(),
+                      sorted.args.end());
+    return sorted.args.size() == 1 ? sorted.args[0] : MakeBoundExpr(std::move(sorted));
   });
 }
 
-absl::StatusOr<TermPtr> BindPart(const std::string& sql, const Table& table,
-                                 const Vocabulary& vocabulary) {
-  ASSIGN_OR_RETURN(TermPtr term, BindDefinition(table, sql, vocabulary));
-  if (term->has_aggregate || term->has_over_or_unnest) {
+absl::StatusOr<ExprPtr> BindPart(const std::string& sql, const Table& table,
+                                 const BindContext& bind_context) {
+  ASSIGN_OR_RETURN(ExprPtr expr, BindDefinition(table, sql, bind_context));
+  if (!expr->is_per_row()) {
     return QueryError(
         "a hint is about single rows, so it cannot hold an aggregate, time_window, OVER or unnest");
   }
-  if (term->is_constant()) return QueryError(sql, " is a constant");
-  return term;
+  if (expr->is_constant()) return QueryError(sql, " is a constant");
+  return expr;
 }
 
-absl::Status CheckTypes(const Rule& rule, const HintEntry& hint) {
-  const Type& a = rule.premise->type;
-  const Type& b = rule.target->type;
-  if (rule.kind == kStable) {
+absl::Status CheckTypes(const BoundHint& bound, const HintEntry& hint) {
+  const Type& a = bound.premise->type;
+  const Type& b = bound.target->type;
+  if (bound.kind == kStable) {
     return IsScalar(b) ? absl::OkStatus()
                        : QueryError("STABLE takes a scalar, and ", hint.b, " is ", b.ToString());
   }
-  if (rule.kind == kEquals && rule.seconds == 0) {
+  if (bound.kind == kEquals && bound.seconds == 0) {
     if (a == b && !HoldsMedia(b)) return absl::OkStatus();
     return QueryError("EQUALS takes two values of one type, not ", a.ToString(), " and ",
                       b.ToString());
   }
-  const bool gates = rule.kind == kSuperset && b.kind() == Type::Kind::kList && !HoldsMedia(b);
+  const bool gates = bound.kind == kSuperset && b.kind() == Type::Kind::kList && !HoldsMedia(b);
   if (b != Type::Boolean() && !gates) {
-    return QueryError(hint.b, " must be a condition", rule.kind == kSuperset ? " or a list" : "",
+    return QueryError(hint.b, " must be a condition", bound.kind == kSuperset ? " or a list" : "",
                       ", not ", b.ToString());
   }
-  if (a == Type::Boolean() || (rule.kind == kProxy && a.is_number())) return absl::OkStatus();
-  return QueryError(hint.a, " must be a condition", rule.kind == kProxy ? " or a score" : "",
+  if (a == Type::Boolean() || (bound.kind == kProxy && a.is_number())) return absl::OkStatus();
+  return QueryError(hint.a, " must be a condition", bound.kind == kProxy ? " or a score" : "",
                     ", not ", a.ToString());
 }
 
-double CostOf(const TermPtr& term) {
+double CostOf(const ExprPtr& expr) {
   double seconds = 0;
-  for (const TermPtr& call : CallsIn({term})) seconds += call->function->cost();
+  for (const ExprPtr& call : CallsIn({expr})) seconds += call->function->cost();
   return seconds;
 }
 
-std::optional<Rule> Chain(const Rule& first, const Rule& second) {
-  const auto decides = [](const Rule& rule) { return rule.kind != kProxy && rule.kind != kStable; };
+std::optional<BoundHint> Chain(const BoundHint& first, const BoundHint& second) {
+  const auto decides = [](const BoundHint& bound) {
+    return bound.kind != kProxy && bound.kind != kStable;
+  };
   if (!decides(first) || !decides(second) ||
-      std::ranges::find_first_of(first.hints, second.hints) != first.hints.end() ||
+      std::ranges::find_first_of(first.names, second.names) != first.names.end() ||
       MeaningOf(first.target) != MeaningOf(second.premise)) {
     return std::nullopt;
   }
@@ -81,21 +83,22 @@ std::optional<Rule> Chain(const Rule& first, const Rule& second) {
   // Only EQUALS ever says TRUE, and only it and SUPERSET say FALSE of a whole neighbourhood.
   if (first.kind != kEquals && second.kind == kExcludes) return std::nullopt;
   if (first.kind == kExcludes && second.seconds > 0) return std::nullopt;
-  Rule chain{first.kind == kEquals ? second.kind : first.kind, first.premise, second.target,
-             first.seconds + second.seconds, first.hints};
-  chain.hints.insert(chain.hints.end(), second.hints.begin(), second.hints.end());
+  BoundHint chain{first.kind == kEquals ? second.kind : first.kind, first.premise, second.target,
+                  first.seconds + second.seconds, first.names};
+  AppendAll(chain.names, second.names);
   return chain;
 }
 
-// What implies what, among conditions and their opposites.
+// The implication graph of conditions and their negations.
 class Implications {
  public:
-  void Add(const Rule& rule) {
-    if (rule.kind == kProxy || rule.kind == kStable || rule.target->type != Type::Boolean()) return;
-    const Claim a = ClaimOf(rule.premise, rule.seconds);
-    const Claim b = ClaimOf(rule.target, 0);
-    Link(b, rule.kind == kExcludes ? Not(a) : a, rule.hints[0]);
-    if (rule.kind == kEquals) Link(a, b, rule.hints[0]);
+  void Add(const BoundHint& bound) {
+    if (bound.kind == kProxy || bound.kind == kStable || bound.target->type != Type::Boolean())
+      return;
+    const Claim a = ClaimOf(bound.premise, bound.seconds);
+    const Claim b = ClaimOf(bound.target, 0);
+    Link(b, bound.kind == kExcludes ? Not(a) : a, bound.names[0]);
+    if (bound.kind == kEquals) Link(a, b, bound.names[0]);
   }
 
   std::vector<std::string> FindContradiction() const {
@@ -115,7 +118,7 @@ class Implications {
   }
 
  private:
-  // That a condition is true within so many seconds, or that it is not.
+  // The claim that a condition is, or is not, true within so many seconds.
   struct Claim {
     std::string meaning;
     double within = 0;
@@ -134,21 +137,24 @@ class Implications {
     links_.insert({Not(to), {Not(from), hint}});
   }
 
-  // It also links what is so by logic alone.
-  Claim ClaimOf(const TermPtr& term, double within) {
-    if (term->IsScalar("NOT") && within == 0) return Not(ClaimOf(term->args[0], 0));
-    Claim claim{MeaningOf(term), within};
+  // Makes a claim, and adds the implications that follow from logic alone.
+  Claim ClaimOf(const ExprPtr& expr, double within) {
+    if (expr->IsScalar("NOT") && within == 0) return Not(ClaimOf(expr->args[0], 0));
+    Claim claim{MeaningOf(expr), within};
     if (std::ranges::count(seen_, claim) != 0) return claim;
     if (within > 0) {
-      const Claim here = ClaimOf(term, 0);
+      const Claim here = ClaimOf(expr, 0);
       Link(here, claim);
       for (const Claim& other : seen_) {
         if (other.meaning == claim.meaning) Link(std::min(other, claim), std::max(other, claim));
       }
     }
-    for (const TermPtr& operand : within == 0 && IsJunction(*term) ? term->args : Terms()) {
-      const Claim part = ClaimOf(operand, 0);
-      term->kind == Term::Kind::kAnd ? Link(claim, part) : Link(part, claim);
+    if (within == 0 && IsJunction(*expr)) {
+      const bool is_and = expr->kind == BoundExpr::Kind::kAnd;
+      for (const ExprPtr& operand : expr->args) {
+        const Claim part = ClaimOf(operand, 0);
+        Link(is_and ? claim : part, is_and ? part : claim);
+      }
     }
     seen_.push_back(claim);
     return claim;
@@ -157,6 +163,15 @@ class Implications {
   std::vector<Claim> seen_;
   std::multimap<Claim, std::pair<Claim, std::string>> links_;
 };
+
+void AddHints(const node::Evaluate& evaluate, HintNames& hints) {
+  for (const ExprPtr& root : ExprsOf(evaluate)) {
+    Walk(root, [&](const ExprPtr& expr) {
+      hints.insert(expr->substitution.hints.begin(), expr->substitution.hints.end());
+    });
+  }
+  for (const node::TemporalOp& op : evaluate.temporal_ops) AddHints(*op.subplan, hints);
+}
 
 }  // namespace
 
@@ -175,53 +190,71 @@ std::string AssertionOf(const HintEntry& hint) {
                       hint.seconds > 0 ? absl::StrCat(" WITHIN ", hint.seconds, " SECONDS") : "");
 }
 
-absl::StatusOr<Rule> BindHint(const HintEntry& hint, const Table& table,
-                              const Vocabulary& vocabulary) {
+absl::StatusOr<BoundHint> BindHint(const HintEntry& hint, const Table& table,
+                                   const BindContext& bind_context) {
   const auto* kind = std::ranges::find(kHintKinds, hint.kind);
   if (kind == kHintKinds.end()) return QueryError("there is no kind of hint called ", hint.kind);
-  Rule rule{.kind = static_cast<Hint::Kind>(kind - kHintKinds.begin()),
-            .seconds = hint.seconds,
-            .hints = {hint.name}};
-  ASSIGN_OR_RETURN(rule.premise,
-                   BindPart(rule.kind == kStable ? hint.b : hint.a, table, vocabulary));
-  ASSIGN_OR_RETURN(rule.target, BindPart(hint.b, table, vocabulary));
-  RETURN_IF_ERROR(CheckTypes(rule, hint));
-  return rule;
+  BoundHint bound{.kind = static_cast<Hint::Kind>(kind - kHintKinds.begin()),
+                  .seconds = hint.seconds,
+                  .names = {hint.name}};
+  ASSIGN_OR_RETURN(bound.premise,
+                   BindPart(bound.kind == kStable ? hint.b : hint.a, table, bind_context));
+  ASSIGN_OR_RETURN(bound.target, BindPart(hint.b, table, bind_context));
+  RETURN_IF_ERROR(CheckTypes(bound, hint));
+  return bound;
 }
 
-bool IsReversible(const Rule& rule, const HintEntry& hint) {
-  return rule.premise->has_call && rule.seconds == 0 &&
-         (rule.kind == kExcludes || (rule.kind == kEquals && !hint.is_explicit));
+bool IsReversible(const BoundHint& bound, const HintEntry& hint) {
+  return bound.premise->has_call && bound.seconds == 0 &&
+         (bound.kind == kExcludes || (bound.kind == kEquals && !hint.is_explicit));
 }
 
-bool RunsBackward(const Rule& rule, const HintEntry& hint) {
-  return IsReversible(rule, hint) && CostOf(rule.premise) >= CostOf(rule.target);
+bool RunsBackward(const BoundHint& bound, const HintEntry& hint) {
+  return IsReversible(bound, hint) && CostOf(bound.premise) >= CostOf(bound.target);
 }
 
-void AddImplied(const Table& table, const HintNames& forward_only, std::vector<Rule>& rules) {
-  for (const Rule& rule : std::vector(rules)) {
-    const HintEntry& hint = *FindNamed(table.hints, rule.hints[0]);
-    if (RunsBackward(rule, hint) && !forward_only.contains(hint.name)) {
-      rules.push_back({rule.kind, rule.target, rule.premise, 0, rule.hints,
-                       rule.named && rule.kind == kExcludes});
+void AddImplied(const Table& table, const HintNames& forward_only, std::vector<BoundHint>& hints) {
+  for (const BoundHint& bound : std::vector(hints)) {
+    const HintEntry& hint = *FindNamed(table.hints, bound.names[0]);
+    if (RunsBackward(bound, hint) && !forward_only.contains(hint.name)) {
+      hints.push_back({bound.kind, bound.target, bound.premise, 0, bound.names,
+                       bound.named && bound.kind == kExcludes});
     }
   }
-  const std::size_t links = rules.size();
-  for (std::size_t first = 0; first < rules.size(); ++first) {
-    for (std::size_t second = 0; second < links && rules.size() < kMostRules; ++second) {
+  const std::size_t links = hints.size();
+  for (std::size_t first = 0; first < hints.size(); ++first) {
+    for (std::size_t second = 0; second < links && hints.size() < kMostBoundHints; ++second) {
       // Named hints apply a link at a time whatever that costs.
-      if (rules[first].named && rules[second].named) continue;
-      if (auto chain = Chain(rules[first], rules[second])) rules.push_back(*std::move(chain));
+      if (hints[first].named && hints[second].named) continue;
+      if (auto chain = Chain(hints[first], hints[second])) hints.push_back(*std::move(chain));
     }
   }
 }
 
-std::vector<std::string> FindContradiction(std::span<const Rule> rules) {
+std::vector<std::string> FindContradiction(std::span<const BoundHint> hints) {
   Implications implications;
-  for (const Rule& rule : rules) implications.Add(rule);
+  for (const BoundHint& bound : hints) implications.Add(bound);
   return implications.FindContradiction();
 }
 
-std::string MeaningOf(const TermPtr& term) { return InOrder(term)->id; }
+std::string MeaningOf(const ExprPtr& expr) { return InOrder(expr)->id; }
+
+bool IsNamed(const Settings& settings, std::string_view hint) {
+  return HasName(settings.hints, hint);
+}
+
+HintsInPlan HintsIn(const QueryPlan& plan) {
+  HintsInPlan hints;
+  ForEachNode(plan, [&](const Plan& part) {
+    if (const auto* evaluate = std::get_if<node::Evaluate>(&part.node))
+      AddHints(*evaluate, hints.deciding);
+    const auto* scan = std::get_if<node::Scan>(&part.node);
+    if (!scan) return;
+    for (const node::ProxyScore& proxy : scan->proxies) {
+      if (!proxy.hint.empty()) hints.ordering.insert(proxy.hint);
+    }
+  });
+  return hints;
+}
 
 }  // namespace viva

@@ -6,44 +6,43 @@
 #include "core/corrections.h"
 #include "plan/bound_select.h"
 #include "plan/columns.h"
-#include "plan/steps.h"
+#include "plan/nodes.h"
 
 namespace viva {
 
-TermPtr WithoutCorrections(const TermPtr& term) {
-  return Rewrite(term, [](const TermPtr& part) {
+ExprPtr WithoutCorrections(const ExprPtr& expr) {
+  return Rewrite(expr, [](const ExprPtr& part) {
     return IsCorrectedValue(*part) ? WithoutCorrections(part->args.back()) : nullptr;
   });
 }
 
-TermPtr Lineage::Origin::Trace(const TermPtr& term) const {
-  bool reads_more = term->has_aggregate || term->has_over_or_unnest;
-  const TermPtr traced = Rewrite(WithoutCorrections(term), [&](const TermPtr& part) -> TermPtr {
-    const bool is_input = part->kind == Term::Kind::kInput;
-    reads_more |= part->is_lookup() || (is_input && !columns.contains(part->slot));
+ExprPtr Lineage::Origin::Trace(const ExprPtr& expr) const {
+  bool reads_more = !expr->is_per_row();
+  const ExprPtr traced = Rewrite(WithoutCorrections(expr), [&](const ExprPtr& part) -> ExprPtr {
+    const bool is_input = part->is_input();
+    reads_more |= part->is_join_probe() || (is_input && !columns.contains(part->slot));
     if (reads_more) return part;
     return is_input ? columns.at(part->slot) : nullptr;
   });
-  return reads_more || traced->node_count > kMaxTermNodes || traced->depth > kMaxTermDepth ? nullptr
+  return reads_more || traced->node_count > kMaxExprNodes || traced->depth > kMaxExprDepth ? nullptr
                                                                                            : traced;
 }
 
 Lineage Lineage::Of(const Table& table) {
   if (table.corrections.empty()) return {};
   Origin origin{&table, kFrameSlot};
-  for (const TermPtr& column : ColumnsOf({.columns = FrameColumns(table)}))
-    origin.columns[column->slot] = column;
+  for (const ExprPtr& column : FrameInputs(table)) origin.columns[column->slot] = column;
   return {{std::move(origin)}};
 }
 
 Lineage Lineage::Through(BoundSelect& select) const {
-  // Where rows are merged, one more output would change which are.
-  const bool keeps_rows = !select.distinct && select.group_by.empty() && !select.having.term &&
+  // Where rows are grouped or deduplicated, an added output would change the groups.
+  const bool keeps_rows = !select.distinct && select.group_by.empty() && !select.having.expr &&
                           std::ranges::none_of(select.AfterGrouping(), [](const auto* clause) {
-                            return clause->term->has_aggregate;
+                            return clause->expr->has_aggregate;
                           });
-  Terms outputs;
-  for (const BoundSelect::Output& output : select.outputs) outputs.push_back(output.term);
+  ExprList outputs;
+  for (const BoundSelect::Output& output : select.outputs) outputs.push_back(output.expr);
   const std::size_t named = outputs.size();
 
   Lineage next;
@@ -51,23 +50,23 @@ Lineage Lineage::Through(BoundSelect& select) const {
     Origin traced{origin.table};
     std::optional<std::size_t> frame;
     for (std::size_t slot = 0; slot < named; ++slot) {
-      const TermPtr column = origin.Trace(outputs[slot]);
+      const ExprPtr column = origin.Trace(outputs[slot]);
       if (!column) continue;
       traced.columns[slot] = column;
-      if (column->kind == Term::Kind::kInput && column->slot == kFrameSlot) frame = slot;
+      if (column->is_input() && column->slot == kFrameSlot) frame = slot;
     }
     if (traced.columns.empty()) continue;
-    if (keeps_rows) frame = Intern(outputs, InputTerm(origin.frame, {"frame", Type::Image()}));
+    if (keeps_rows) frame = Intern(outputs, InputExpr(origin.frame, {"frame", Type::Image()}));
     if (!frame) continue;
     traced.frame = *frame;
     next.origins.push_back(std::move(traced));
   }
   for (std::size_t slot = 0; slot < named; ++slot) {
     next.labels[slot] = LabelsOf(*outputs[slot]);
-    const TermPtr test = keeps_rows ? IsCorrected(outputs[slot]) : nullptr;
+    const ExprPtr test = keeps_rows ? IsCorrected(outputs[slot]) : nullptr;
     if (test) next.corrected.emplace(slot, Intern(outputs, test));
   }
-  for (const TermPtr& output : std::span(outputs).subspan(named))
+  for (const ExprPtr& output : std::span(outputs).subspan(named))
     select.outputs.push_back({{output}, ""});
   return next;
 }
@@ -84,15 +83,15 @@ void Lineage::Add(const Lineage& other, const std::vector<std::size_t>& slots) {
   }
 }
 
-TermPtr Lineage::IsCorrected(const TermPtr& term) const {
-  Terms tests;
-  Walk(term, [&](const TermPtr& part) {
-    if (part->kind != Term::Kind::kInput) return;
+ExprPtr Lineage::IsCorrected(const ExprPtr& expr) const {
+  ExprList tests;
+  Walk(expr, [&](const ExprPtr& part) {
+    if (!part->is_input()) return;
     const auto [begin, end] = corrected.equal_range(part->slot);
     for (const std::size_t slot : std::ranges::subrange(begin, end) | std::views::values)
-      Intern(tests, IsTrue(InputTerm(slot, {"corrected", Type::Boolean()})));
+      Intern(tests, IsTrue(InputExpr(slot, {"corrected", Type::Boolean()})));
   });
-  return viva::IsCorrected(term, std::move(tests));
+  return viva::IsCorrected(expr, std::move(tests));
 }
 
 }  // namespace viva

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
+#include "core/bound_expr.h"
 #include "core/labels.h"
-#include "core/term.h"
 #include "store/catalog.h"
 
 namespace viva {
@@ -17,33 +17,33 @@ struct BoundSelect;
 struct Lineage {
   // One read of a table that has corrections.
   struct Origin {
-    // The term over the table's stored columns, without corrections. Null if it reads anything
-    // else.
-    TermPtr Trace(const TermPtr& term) const;
+    // Rewrites the expression over the table's stored columns, without corrections. Null if it
+    // reads anything else.
+    ExprPtr Trace(const ExprPtr& expr) const;
 
     const Table* table = nullptr;
     std::size_t frame = 0;  // The slot of the row's frame. It is NULL in a row from elsewhere.
-    std::map<std::size_t, TermPtr> columns;  // By slot, as Trace gives them.
+    std::map<std::size_t, ExprPtr> columns;  // By slot, as Trace gives them.
   };
 
-  // Of the table's stored columns.
+  // The lineage of the table's stored columns.
   static Lineage Of(const Table& table);
-  // Of the outputs of a SELECT over these columns. It adds the outputs that have no name.
+  // The lineage of the outputs of a SELECT over these columns. Adds the unnamed outputs to it.
   Lineage Through(BoundSelect& select) const;
 
-  // Takes in that of other columns, each of which now lies at `slots[its own slot]`.
+  // Merges in the lineage of other columns, each of which has moved to `slots[its old slot]`.
   void Add(const Lineage& other, const std::vector<std::size_t>& slots);
 
-  // Whether a correction covers any column that the term reads. Null if none has any.
-  TermPtr IsCorrected(const TermPtr& term) const;
+  // A test of whether a correction covers any column that `expr` reads. Null if none can.
+  ExprPtr IsCorrected(const ExprPtr& expr) const;
 
   std::vector<Origin> origins;
-  // For a column with corrections, those that are TRUE where one covers the row.
+  // From the slot of a column with corrections to the slots that are TRUE where one covers the row.
   std::multimap<std::size_t, std::size_t> corrected;
   std::map<std::size_t, LabelSetPtr> labels;
 };
 
-// The term as it would be if no column had corrections.
-TermPtr WithoutCorrections(const TermPtr& term);
+// The expression as it would be if no column had corrections.
+ExprPtr WithoutCorrections(const ExprPtr& expr);
 
 }  // namespace viva

@@ -16,16 +16,16 @@ std::string Phrase(std::string_view lead, const std::string& text) {
   return text.empty() ? "" : absl::StrCat(" ", lead, text);
 }
 
-std::string Phrase(std::string_view lead, const Terms& terms) {
+std::string Phrase(std::string_view lead, const ExprList& exprs) {
   std::vector<std::string> texts;
-  for (const TermPtr& term : terms) {
-    if (term && term->type != Type()) texts.push_back(ToString(*term));
+  for (const ExprPtr& expr : exprs) {
+    if (expr && expr->type != Type()) texts.push_back(ToString(*expr));
   }
   return Phrase(lead, absl::StrJoin(texts, ", "));
 }
 
-std::string Aim(const step::Search& search) {
-  using enum step::Search::Kind;
+std::string DescribeSearch(const node::Search& search) {
+  using enum node::Search::Kind;
   if (search.kind == kLimit) return " until the limit is met";
   if (search.kind == kDurations) return absl::StrCat(" every ", search.min_duration, " seconds");
   if (search.kind == kFirstHits) return " for a hit in each video";
@@ -38,63 +38,64 @@ std::string Describe(const Plan& plan, const QueryPlan& whole) {
   const std::span<const Field> input = plan.inputs.empty() ? plan.columns : plan.inputs[0].columns;
   return std::visit(
       Overloaded{
-          [](const step::Values& values) {
+          [](const node::Values& values) {
             return absl::StrCat("Values: ", values.rows.size, " rows");
           },
-          [](const step::Scan& scan) {
+          [](const node::Scan& scan) {
             return absl::StrCat(scan.search || scan.nearest ? "Search " : "Scan ", scan.table->name,
-                                scan.search ? Aim(*scan.search) : "",
+                                scan.search ? DescribeSearch(*scan.search) : "",
                                 scan.nearest ? " by the index " + scan.nearest->index->name : "",
                                 Phrase("videos where ", {scan.video_filter}));
           },
-          [](const step::Read& read) { return "Read " + read.table->name; },
-          [&](const step::Join& join) {
-            const Lookup& lookup = whole.lookups[join.lookup];
+          [](const node::Read& read) { return "Read " + read.table->name; },
+          [&](const node::Join& join) {
+            const JoinProbe& join_probe = whole.join_probes[join.join_probe];
             std::vector<Field> arguments;
             for (const std::size_t slot : join.arguments) arguments.push_back(input[slot]);
             return absl::StrCat(join.keeps_unmatched ? "Left join " : "Join ",
-                                lookup.nearest ? "the nearest of " : "",
-                                whole.sides[lookup.side].name, Phrase("by ", Names(arguments)));
+                                join_probe.nearest ? "the nearest of " : "",
+                                whole.build_sides[join_probe.side].name,
+                                Phrase("by ", Names(arguments)));
           },
-          [](const step::Evaluate& evaluate) {
+          [](const node::Evaluate& evaluate) {
             return absl::StrCat("Evaluate", Phrase("", evaluate.outputs),
                                 Phrase("where ", {evaluate.filter}));
           },
-          [&](const step::Aggregate& aggregate) {
+          [&](const node::Aggregate& aggregate) {
             return absl::StrCat("Aggregate", Phrase("", aggregate.aggregates),
                                 Phrase("by ", Names(input.first(aggregate.keys))));
           },
-          [&](const step::Estimate& estimate) {
+          [&](const node::Estimate& estimate) {
             const auto write = [](std::string* out, const auto& measure) { *out += measure.name; };
             return absl::StrCat("Estimate ", absl::StrJoin(estimate.measures, ", ", write),
                                 Phrase("by ", Names(input.first(estimate.keys))));
           },
-          [&](const step::MergeWindows& merge) {
+          [&](const node::MergeWindows& merge) {
             return absl::StrCat("Merge windows (gap ", merge.gap, ", min_duration ",
                                 merge.min_duration, ")",
                                 Phrase("split by ", Names(input.subspan(1, merge.split_keys - 1))),
                                 Phrase("with ", merge.aggregates));
           },
-          [&](const step::Distinct& distinct) {
+          [&](const node::Distinct& distinct) {
             return "Distinct " + Names(input.first(distinct.keys));
           },
-          [&](const step::Sort& sort) {
-            const auto write = [&](std::string* out, const step::Sort::Key& key) {
+          [&](const node::Sort& sort) {
+            const auto write = [&](std::string* out, const node::Sort::Key& key) {
               absl::StrAppend(out, input[key.slot].name, key.direction.descending ? " DESC" : "");
             };
             return absl::StrCat(
                 "Sort by ", absl::StrJoin(sort.keys, ", ", write),
                 sort.spacing ? absl::StrCat(", ", sort.spacing->gap, " seconds apart") : "");
           },
-          [](const step::Over& over) { return "Over partitions" + Phrase("", over.terms); },
-          [](const step::Unnest& unnest) { return "Expand" + Phrase("", unnest.terms); },
-          [](const step::Union&) { return std::string("Union all"); },
-          [](const step::Limit& limit) {
+          [](const node::Over& over) { return "Over partitions" + Phrase("", over.exprs); },
+          [](const node::Unnest& unnest) { return "Expand" + Phrase("", unnest.exprs); },
+          [](const node::Union&) { return std::string("Union all"); },
+          [](const node::Limit& limit) {
             return absl::StrCat("Limit ", limit.count ? absl::StrCat(*limit.count) : "all",
                                 limit.offset > 0 ? absl::StrCat(" offset ", limit.offset) : "");
           },
       },
-      plan.step);
+      plan.node);
 }
 
 void AddLines(const Plan& plan, const QueryPlan& whole, const std::string& indent,
@@ -109,8 +110,8 @@ std::vector<OutlineLine> Outline(const QueryPlan& plan) {
   std::vector<OutlineLine> lines;
   AddLines(plan.root, plan, "", lines);
   for (auto side = plan.order.rbegin(); side != plan.order.rend(); ++side) {
-    lines.push_back({.text = "Hold " + plan.sides[*side].name});
-    AddLines(plan.sides[*side].rows, plan, "  ", lines);
+    lines.push_back({.text = "Hold " + plan.build_sides[*side].name});
+    AddLines(plan.build_sides[*side].rows, plan, "  ", lines);
   }
   return lines;
 }

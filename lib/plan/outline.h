@@ -10,11 +10,11 @@ namespace viva {
 struct OutlineLine {
   std::string indent;
   std::string text;
-  const Plan* step = nullptr;  // Null for the heading of a side.
+  const Plan* node = nullptr;  // Null for the heading of a build side.
 };
 
-// A line for each step, the last step first, with its inputs indented below it. The sides
-// that it looks rows up in follow.
+// The lines of EXPLAIN: one for each node, with its inputs indented below it. The build sides
+// follow the root.
 std::vector<OutlineLine> Outline(const QueryPlan& plan);
 
 }  // namespace viva

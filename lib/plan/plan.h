@@ -11,52 +11,53 @@
 #include <vector>
 
 #include "core/batch.h"
-#include "core/term.h"
+#include "core/bound_expr.h"
 #include "core/tracking.h"
 #include "store/catalog.h"
 #include "viva/query.h"
 
 namespace viva {
 
-// For each column of a step, how much of it is read, if anything.
+// For each column of a node, how much of it is read, if anything.
 using Demands = std::vector<std::optional<Detail>>;
 
-// The steps of a plan. Their terms read the columns of the step's input by slot.
-namespace step {
+// The nodes of a plan. Their expressions read the columns of the node's input by slot.
+namespace node {
 
 struct Evaluate;
 
-// Has a scan give the next step only some of its rows, which it finds by testing that step's
-// filter.
+// Makes a scan give only some of its rows, which it finds by testing the filter of the Evaluate
+// above it.
 struct Search {
   enum class Kind : std::uint8_t {
-    kLimit,      // All that pass, the likeliest first.
-    kDurations,  // Those in runs that may last `min_duration`.
-    kFirstHits,  // One of each video that passes, and also meets any `goal`.
-    kCertified,  // As many as `accuracy` asks for.
+    kLimit,      // All rows that pass, the likeliest first.
+    kDurations,  // The rows in runs that may last `min_duration`.
+    kFirstHits,  // One row of each video that passes, and also meets any `goal`.
+    kCertified,  // As many rows as `accuracy` asks for.
   };
 
   Kind kind = Kind::kLimit;
-  // If set, it gives whole runs of such rows, which go on over this many seconds of others.
+  // If set, the scan gives whole runs of such rows, and a run bridges gaps of this many seconds.
   std::optional<double> gap;
   double min_duration = 0;
-  std::optional<std::size_t> goal;  // An output of the next step.
+  std::optional<std::size_t> goal;  // An output of the Evaluate.
   Accuracy accuracy;
 };
 
-// Something that may predict which rows pass, or what they add up to.
-struct Clue {
+// A cheap value that may predict which rows pass, or what they add up to.
+struct ProxyScore {
   std::string name;
-  // Over the table's columns. It gives a truth, a number or a vector.
-  std::shared_ptr<const Evaluate> question;
-  // Only a PROXY hint's may make calls: always if it is named, and else if they pay.
+  // Computes a BOOLEAN, a number or a vector from the table's columns.
+  std::shared_ptr<const Evaluate> subplan;
+  // The PROXY hint that it comes from, if any. Only such a score may make calls: always if the hint
+  // is named in USING HINT, and otherwise if the calls pay.
   std::string hint;
   bool named = false;
-  bool trusted = false;  // The higher it is, the likelier a row is to pass.
+  bool trusted = false;  // A row with a higher score is likelier to pass.
 };
 
-// A column that an Evaluate step gets by asking about the rows around its own.
-struct Probe {
+// A further input column of an Evaluate, which is computed from the rows around each row.
+struct TemporalOp {
   Type type() const;
   enum class Kind : std::uint8_t {
     kNearby,  // The greatest value within `seconds`. NULL is above FALSE and below any number.
@@ -67,83 +68,85 @@ struct Probe {
 
   Kind kind = Kind::kNearby;
   const Table* table = nullptr;
-  std::shared_ptr<const Evaluate> question;  // Over the table's columns. It gives the value.
+  std::shared_ptr<const Evaluate> subplan;  // Computes the value from the table's columns.
   double seconds = 0;
   std::vector<double> offsets;
   TrackSettings tracking;
-  bool named = false;  // Unless it is, it may say nothing where asking would not pay.
+  bool named = false;      // If its hint is not named, it may give NULL where calls would not pay.
+  bool all_agree = false;  // For kStable: any two values that are not NULL count as equal.
 
   std::size_t frame_slot = 0;
   std::size_t slot = 0;  // Past the input's own columns.
-  TermPtr wanted;        // It may be NULL where this is FALSE. Null for all rows. It makes no call.
+  ExprPtr wanted;        // The rows that need a value, or null for all. It makes no call.
 };
 
-// Has an index give the next step only the rows whose vectors seem nearest to a constant.
+// Makes a scan give only the rows whose vectors an index finds nearest to a constant.
 struct Nearest {
   const IndexEntry* index = nullptr;
-  TermPtr vector;  // Over the table's columns.
+  ExprPtr vector;  // Over the table's columns.
   Value::Vector query;
-  std::size_t count = 0;  // Of rows that pass the next step's filter,
-  double gap = 0;         // and start so many seconds apart.
+  std::size_t count = 0;  // How many rows must pass the filter above.
+  double gap = 0;         // The least seconds between two of those rows.
 };
 
 // The rows of a video table, video by video and in order of time; see columns.h. An Evaluate
 // follows it.
 struct Scan {
   const Table* table = nullptr;
-  // The next step applies `filter`. A video is not touched if its zone maps rule that out, or if
-  // `video_filter`, which reads only columns that have one value a video, rejects it.
-  TermPtr filter;
-  TermPtr video_filter;
+  // The Evaluate above applies `filter`. The scan skips a video whose zone maps rule that out, or
+  // that fails `video_filter`, which reads only columns with one value for each video.
+  ExprPtr filter;
+  ExprPtr video_filter;
   std::optional<Search> search;
   std::optional<Nearest> nearest;
-  std::vector<Clue> clues;     // For the search, or for an Estimate above.
-  std::optional<Column> only;  // These frames, which are in order, in place of all.
+  std::vector<ProxyScore> proxies;  // For the search, or for an Estimate above.
+  std::optional<Column> only;       // These frames, which are in order, in place of all.
 };
 
-// The rows of an ordinary table, in order, but for chunks whose zone maps rule out `filter`.
+// The rows of an ordinary table, in order. Chunks whose zone maps rule out `filter` are skipped.
 struct Read {
   const Table* table = nullptr;
-  TermPtr filter;
+  ExprPtr filter;
   Demands needed;
 };
 
 struct Values {
   Batch rows;
-  const Table* table = nullptr;  // If they are those of videos(table).
+  const Table* table = nullptr;  // Set for the rows of videos(table).
 };
 
-// The one step that runs functions: it gives `outputs` for the rows that pass `filter`, in order.
+// The only node that runs functions. It gives `outputs` for the rows that pass `filter`, in order.
 struct Evaluate {
-  TermPtr filter;  // May be null.
-  Terms outputs;   // Null for one that nothing reads.
-  // The IMAGE that calls read and that their results are stored by. With none, they go by value.
+  ExprPtr filter;    // May be null.
+  ExprList outputs;  // An output that nothing reads is pruned to null.
+  // The IMAGE column that calls read and that keys their results. Without one, arguments do.
   std::optional<std::size_t> frame_slot;
-  // If set, its value for the last row examined, passed or not, tells the next step how far we are.
-  TermPtr horizon;
-  // A later step may stop asking, so little should be computed ahead.
+  // If set, its value for the last row examined, passed or not, tells the node above how far the
+  // input has got.
+  ExprPtr watermark;
+  // A later node may stop asking, so little should be computed ahead.
   bool may_stop_early = false;
   // For each call, by its id, how much of its detections is read.
   std::map<std::string, Detail> details;
-  std::vector<Probe> probes;  // By slot.
+  std::vector<TemporalOp> temporal_ops;  // By slot.
 };
 
-inline Type Probe::type() const {
+inline Type TemporalOp::type() const {
   if (kind == Kind::kTrack) return Type::TrackedDetections();
-  return kind == Kind::kClip ? Type::Double() : question->outputs[0]->type;
+  return kind == Kind::kClip ? Type::Double() : subplan->outputs[0]->type;
 }
 
 // Groups by the first `keys` columns. Gives those, and then the aggregates.
 struct Aggregate {
   std::size_t keys = 0;
-  Terms aggregates;
+  ExprList aggregates;
 };
 
 // Like Aggregate, but from a sample of the frames. After the measures, it gives the low and the
 // high bound of each.
 struct Estimate {
   struct Measure {
-    enum class Function : std::uint8_t { kCount, kSum, kAverage };
+    using Function = FunctionTraits::Estimator;
 
     Function function = Function::kCount;
     std::string name;
@@ -156,16 +159,14 @@ struct Estimate {
   Accuracy accuracy;
   std::size_t frame_slot = 0;
   bool repeats_frames = false;
-  Terms
-      lineage;  // Each column of the input over those of the scan. Null where it is more than that.
+  ExprList lineage;  // Each input column over the scan's columns, or null.
 };
 
 // How far a subscription has got in a video, and how far it gets now, in seconds.
 struct LiveEdge {
   double before = 0;
-  std::optional<double> now;  // None if no more rows will come.
-  std::optional<double>
-      held_from;  // The step sets it: the start of the first window that it holds back.
+  std::optional<double> now;        // None if no more rows will come.
+  std::optional<double> held_from;  // Set by the node: the first unfinished window's start.
 };
 
 // Merges the rows' own windows, which are column 0, into whole ones. Columns 1 up to `split_keys`
@@ -174,12 +175,12 @@ struct LiveEdge {
 struct MergeWindows {
   std::size_t split_keys = 1;
   std::size_t keys = 1;
-  Terms aggregates;
+  ExprList aggregates;
   double gap = 0;
   double min_duration = 0;
   // A join may give several rows for a frame. Then a window is open for each value that splits.
   bool repeats_frames = false;
-  // If set, it gives just the windows that have become whole between a video's two edges.
+  // If set, only the windows that became whole between a video's two edges are given.
   std::map<std::string, LiveEdge, std::less<>>* edges = nullptr;
 };
 
@@ -188,13 +189,13 @@ struct Distinct {
   std::size_t keys = 0;
 };
 
-// Stable.
+// A stable sort.
 struct Sort {
   struct Key {
     std::size_t slot = 0;
     SortDirection direction;
   };
-  // Passes over a row that starts less than `gap` from one that sorts before it and is kept.
+  // Skips a row that starts less than `gap` seconds from a row that sorts before it and is kept.
   struct Spacing {
     std::size_t window_slot = 0;
     double gap = 0;
@@ -205,21 +206,21 @@ struct Sort {
   std::optional<Spacing> spacing;
 };
 
-// Adds a column for each term, which is of kind kOver.
+// Window functions: adds a column for each expression, which is of kind kOver.
 struct Over {
-  Terms terms;
+  ExprList exprs;
 };
 
-// Adds a column for each term, which is of kind kUnnest, and gives a row for each of their
+// Adds a column for each expression, which is of kind kUnnest, and gives a row for each of their
 // elements. The lists go side by side, with NULL for those that run out.
 struct Unnest {
-  Terms terms;
+  ExprList exprs;
   Demands needed;
 };
 
-// Gives a row for each match that a lookup finds, with the first columns of its side added.
+// Gives a row for each match that a join probe finds, with the first columns of its side added.
 struct Join {
-  std::size_t lookup = 0;
+  std::size_t join_probe = 0;
   std::vector<std::size_t> arguments;  // Slots.
   bool keeps_unmatched = false;
   Demands needed;
@@ -233,21 +234,26 @@ struct Limit {
   std::int64_t offset = 0;
 };
 
-}  // namespace step
+}  // namespace node
 
-// A tree of steps. It points into the Catalog that it was made from.
+// A tree of nodes. It points into the Catalog that it was made from.
 struct Plan {
-  std::variant<step::Values, step::Scan, step::Read, step::Evaluate, step::Join, step::Aggregate,
-               step::MergeWindows, step::Distinct, step::Sort, step::Over, step::Unnest,
-               step::Union, step::Limit, step::Estimate>
-      step;
+  template <typename... Nodes>
+  bool Is() const {
+    return (std::holds_alternative<Nodes>(node) || ...);
+  }
+
+  std::variant<node::Values, node::Scan, node::Read, node::Evaluate, node::Join, node::Aggregate,
+               node::MergeWindows, node::Distinct, node::Sort, node::Over, node::Unnest,
+               node::Union, node::Limit, node::Estimate>
+      node;
   std::vector<Field> columns;
   std::vector<Plan> inputs;
 };
 
-// How to find the rows of a side that match some arguments. It serves joins, IN and EXISTS alike.
-struct Lookup {
-  // Compares a column of the side with an argument. NULL matches nothing.
+// How to find the rows of a build side that match some arguments, for joins, IN and EXISTS alike.
+struct JoinProbe {
+  // Compares a column of the build side with an argument. NULL matches nothing.
   struct Test {
     std::size_t column = 0;
     std::size_t argument = 0;
@@ -262,42 +268,54 @@ struct Lookup {
 
   std::size_t side = 0;
   std::vector<Test> equal;
-  AnyElement any_element = AnyElement::kNeither;  // Of the first test for equality.
+  AnyElement any_element = AnyElement::kNeither;  // Applies to `equal[0]`.
   // The column is at most, or at least, the argument. Both are numbers, dates or timestamps.
   std::optional<Test> at_most;
   std::optional<Test> at_least;
-  // Only the row that is nearest by the one of these that is set.
+  // For ASOF: only the nearest row matches, by whichever of those two bounds is set.
   bool nearest = false;
   // What else must hold, or null. Its inputs are `operands`.
-  TermPtr rest;
+  ExprPtr rest;
   std::vector<Operand> operands;
-  // The column that a term of kind kFetch gives.
+  // The column that an expression of kind kFetch gives.
   std::optional<std::size_t> fetched;
 };
 
-// Rows that are held in memory, to be looked up.
-struct Side {
+// Rows that are held in memory for join probes.
+struct BuildSide {
   std::string name;
   Plan rows;
-  std::set<std::size_t> lookups;  // Those that are used.
+  std::set<std::size_t> join_probes;  // The join probes that are used.
 };
 
 // What a query may spend on calls.
-struct Budget {
+struct BudgetLimits {
   std::optional<std::int64_t> calls;
   std::optional<double> seconds;
-  // For services and the machine's time together.
+  // Services and machine time together.
   std::optional<double> dollars;
   double dollars_a_second = 0;
 };
 
+inline bool HasBudget(const Accuracy& accuracy) {
+  return accuracy.budget_calls || accuracy.budget_seconds || accuracy.budget_dollars;
+}
+
+// The plan of a whole statement.
 struct QueryPlan {
+  // The root, and then the rows of every build side, used or not.
+  std::vector<Plan*> Trees() {
+    std::vector<Plan*> trees = {&root};
+    for (BuildSide& side : build_sides) trees.push_back(&side.rows);
+    return trees;
+  }
+
   Plan root;
-  std::vector<Side> sides;
-  std::vector<Lookup> lookups;
-  // The sides that are used. They run before the root, each after those that it looks up.
+  std::vector<BuildSide> build_sides;
+  std::vector<JoinProbe> join_probes;
+  // The build sides that are used, in the order in which they run. The root runs last.
   std::vector<std::size_t> order;
-  std::optional<Budget> budget;
+  std::optional<BudgetLimits> budget;
 };
 
 }  // namespace viva

@@ -1,7 +1,6 @@
 #include "plan/planner.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "core/names.h"
@@ -9,23 +8,16 @@
 #include "core/values.h"
 #include "plan/bound_select.h"
 #include "plan/columns.h"
-#include "plan/events.h"
 #include "plan/joins.h"
-#include "plan/nearest.h"
-#include "plan/optimizer.h"
-#include "plan/probes.h"
-#include "plan/sampling.h"
-#include "plan/select_steps.h"
-#include "plan/steps.h"
-#include "plan/subqueries.h"
+#include "plan/nodes.h"
 #include "sql/location.h"
 
 namespace viva {
 namespace {
 
 constexpr int kMaxSelects = 1000;
-// Of all clauses together, with virtual columns, aliases and WITH written out.
-constexpr std::size_t kMaxStatementNodes = 10 * kMaxTermNodes;
+// The size limit for all clauses together, with virtual columns, aliases and WITH written out.
+constexpr std::size_t kMaxStatementNodes = 10 * kMaxExprNodes;
 
 // What the query around a SELECT learns of it.
 struct Exposed {
@@ -33,38 +25,25 @@ struct Exposed {
   Lineage lineage;
 };
 
-// Those that Lineage adds have no name, and come last.
+// The columns that Lineage adds have no name, and come last.
 std::size_t NamedColumnsOf(const Plan& rows) {
   return std::ranges::count_if(rows.columns, [](const Field& one) { return !one.name.empty(); });
 }
 
-bool IsAboutSingleRows(const TermPtr& term) {
-  return !term->has_aggregate && !term->has_over_or_unnest;
-}
-
-Plan OneRow() { return {step::Values{{.size = 1}}}; }
-
 class Planner {
  public:
-  Planner(const Catalog& catalog, const Vocabulary& vocabulary)
-      : catalog_(catalog), vocabulary_(vocabulary) {}
+  Planner(const Catalog& catalog, const BindContext& bind_context)
+      : catalog_(catalog), bind_context_(bind_context) {}
 
-  absl::StatusOr<QueryPlan> PlanRoot(const QueryNode& query, std::span<const Field> convert_to) && {
+  absl::StatusOr<QueryPlan> PlanRoot(const QueryNode& query) && {
     ASSIGN_OR_RETURN(Plan root, PlanSelect(query, nullptr));
-    if (!convert_to.empty()) {
-      if (root.columns.size() != convert_to.size())
-        return QueryError("expected ", convert_to.size(), " columns, but the rows have ",
-                          root.columns.size());
-      const Terms outputs = ColumnsOf(root);
-      ASSIGN_OR_RETURN(root, Convert(std::move(root), outputs, convert_to));
-    }
-    return std::move(lookups_).Finish(std::move(root));
+    return std::move(join_probes_).Finish(std::move(root));
   }
 
  private:
-  // `exposed` is null for the outermost.
+  // `exposed` is null for the outermost SELECT.
   absl::StatusOr<Plan> PlanSelect(const QueryNode& query, Exposed* exposed) {
-    Joins joins(vocabulary_, lookups_);
+    Joins joins(bind_context_, join_probes_);
     ASSIGN_OR_RETURN(BoundSelect select, Bind(query, joins, nullptr));
     const bool star =
         query.select.empty() ||
@@ -88,77 +67,75 @@ class Planner {
     Binder binder = BinderFor(joins, query.select, outer);
     ASSIGN_OR_RETURN(BoundSelect select, BindSelect(query, binder));
     if (select.filter) nodes_ += select.filter->node_count;
-    for (const TermPtr& key : select.group_by) nodes_ += key->node_count;
-    for (const auto* clause : select.AfterGrouping()) nodes_ += clause->term->node_count;
+    for (const ExprPtr& key : select.group_by) nodes_ += key->node_count;
+    for (const auto* clause : select.AfterGrouping()) nodes_ += clause->expr->node_count;
     if (nodes_ <= kMaxStatementNodes) return select;
     return QueryError("the query is too large: written out, all its expressions have over ",
                       kMaxStatementNodes, " parts");
   }
 
   static absl::StatusOr<Plan> Finish(Joins& joins, BoundSelect select) {
-    Terms where = Conjuncts(select.filter);
+    ExprList where = Conjuncts(select.filter);
     ASSIGN_OR_RETURN(Plan rows, joins.Finish(where));
     select.filter = Conjunction(std::move(where));
-    return PlanSelectSteps(std::move(rows), joins.scope(), std::move(select));
+    return PlanSelectNodes(std::move(rows), joins.scope(), std::move(select));
   }
 
   Binder BinderFor(Joins& joins, std::span<const Expr> aliases = {}, Binder* outer = nullptr) {
     const auto subqueries = [this, &joins](const ExprNode& node, Binder& binder) {
       return BindSubquery(node, binder, joins);
     };
-    return {vocabulary_, joins.scope(), {aliases, subqueries, outer, false, &corrected_}};
+    return {bind_context_, joins.scope(), {aliases, subqueries, outer, false, &corrected_}};
   }
 
-  absl::StatusOr<TermPtr> BindSubquery(const ExprNode& node, Binder& outer, Joins& outer_joins) {
+  absl::StatusOr<ExprPtr> BindSubquery(const ExprNode& node, Binder& outer, Joins& outer_joins) {
     if (!node.subquery->settings.empty()) return MisplacedSettings();
     ASSIGN_OR_RETURN(const Subquery subquery,
                      PlanSubquery(*node.subquery, outer, node.name == "EXISTS"));
     outer_joins.Correlate(subquery.side, subquery.condition);
-    if (node.name == "EXISTS") return lookups_.Exists(subquery.side, subquery.condition);
+    if (node.name == "EXISTS") return join_probes_.Exists(subquery.side, subquery.condition);
     if (subquery.outputs.size() != 1)
       return QueryError("this subquery must give one column, not ", subquery.outputs.size());
     if (node.name.empty())
-      return lookups_.Fetch(subquery.side, subquery.condition, subquery.outputs[0]);
-    ASSIGN_OR_RETURN(const TermPtr value, outer.Bind(node.args[0]));
-    return BindIn(value, subquery, vocabulary_, lookups_);
+      return join_probes_.Fetch(subquery.side, subquery.condition, subquery.outputs[0]);
+    ASSIGN_OR_RETURN(const ExprPtr value, outer.Bind(node.args[0]));
+    return BindIn(value, subquery, bind_context_, join_probes_);
   }
 
   absl::StatusOr<Subquery> PlanSubquery(const QueryNode& query, Binder& outer,
                                         bool only_existence) {
-    Joins joins(vocabulary_, lookups_);
+    Joins joins(bind_context_, join_probes_);
     ASSIGN_OR_RETURN(BoundSelect select, Bind(query, joins, &outer));
     const std::string name = query.from.empty() ? "" : query.from[0].name();
-    Subquery subquery;
-    Terms own;
-    std::ranges::partition_copy(Conjuncts(select.filter), std::back_inserter(subquery.condition),
-                                std::back_inserter(own), ReadsOuter);
-    Terms clauses = select.group_by;
+    ExprList own = Conjuncts(select.filter);
+    Subquery subquery{.condition = TakeIf(own, ReadsOuter)};
+    ExprList clauses = select.group_by;
     for (const BoundSelect::Clause* clause : select.AfterGrouping())
-      clauses.push_back(clause->term);
+      clauses.push_back(clause->expr);
     if (std::ranges::any_of(clauses, ReadsOuter))
       return OutsideSubset("a column of the outer query anywhere but in a subquery's WHERE");
     if (subquery.condition.empty()) {
-      const LabelSetPtr labels = LabelsOf(*select.outputs[0].term);
+      const LabelSetPtr labels = LabelsOf(*select.outputs[0].expr);
       ASSIGN_OR_RETURN(Plan rows, Finish(joins, std::move(select)));
       subquery.outputs = ColumnsOf(rows);
       subquery.outputs[0] = WithLabels(subquery.outputs[0], labels);
-      if (only_existence) rows = Then(std::move(rows), step::Limit{1});
-      subquery.side = lookups_.AddSide(name, std::move(rows), {});
+      if (only_existence) rows = Then(std::move(rows), node::Limit{1});
+      subquery.side = join_probes_.AddBuildSide(name, std::move(rows), {});
       return subquery;
     }
 
     const bool limits = select.limit.offset > 0 ||
                         (select.limit.count && (!only_existence || select.limit.count == 0));
-    if (limits || select.distinct || select.having.term || !select.group_by.empty() ||
-        !std::ranges::all_of(clauses, IsAboutSingleRows)) {
+    if (limits || select.distinct || select.having.expr || !select.group_by.empty() ||
+        !std::ranges::all_of(clauses, &BoundExpr::is_per_row)) {
       return Prefixed(OutsideSubset("The subquery as it stands"),
                       "a subquery that reads the outer query cannot aggregate, unnest or limit its "
                       "rows; join with a grouped subquery instead. ");
     }
     for (const BoundSelect::Output& output : select.outputs)
-      subquery.outputs.push_back(output.term);
+      subquery.outputs.push_back(output.expr);
     ASSIGN_OR_RETURN(Plan rows, joins.Finish(own));
-    subquery.side = lookups_.AddSide(name, std::move(rows), std::move(own));
+    subquery.side = join_probes_.AddBuildSide(name, std::move(rows), std::move(own));
     return subquery;
   }
 
@@ -167,13 +144,13 @@ class Planner {
     if (node.kind == SourceNode::Kind::kUnnest && !joins.scope().sources.empty()) {
       if (node.join != JoinKind::kInner)
         return OutsideSubset("any join but an inner one with unnest");
-      ASSIGN_OR_RETURN(const TermPtr list, BindList(node, BinderFor(joins)));
+      ASSIGN_OR_RETURN(const ExprPtr list, BindList(node, BinderFor(joins)));
       RETURN_IF_ERROR(joins.AddUnnest(source.name, ElementName(node), list));
     } else {
       Exposed exposed;
       ASSIGN_OR_RETURN(Plan rows, PlanSource(node, exposed));
       source.table = exposed.table;
-      source.in_scan_order = std::holds_alternative<step::Scan>(rows.step);
+      source.in_scan_order = rows.Is<node::Scan>();
       if (node.column_names.size() > NamedColumnsOf(rows))
         return QueryError(node.column_names.size(), " names are given to ", NamedColumnsOf(rows),
                           " columns");
@@ -183,31 +160,31 @@ class Planner {
         source = {node.name()};  // Virtual columns know the old names.
       RETURN_IF_ERROR(joins.Add(std::move(source), std::move(rows), exposed.lineage, node.join));
     }
-    ASSIGN_OR_RETURN(const Terms condition, BindJoinCondition(node, joins));
+    ASSIGN_OR_RETURN(const ExprList condition, BindJoinCondition(node, joins));
     return joins.On(condition, node.using_columns);
   }
 
-  absl::StatusOr<Terms> BindJoinCondition(const SourceNode& node, Joins& joins) {
+  absl::StatusOr<ExprList> BindJoinCondition(const SourceNode& node, Joins& joins) {
     Binder binder = BinderFor(joins);
     if (node.on) {
-      ASSIGN_OR_RETURN(const TermPtr condition, binder.BindCondition(*node.on));
-      if (IsAboutSingleRows(condition)) return Conjuncts(condition);
+      ASSIGN_OR_RETURN(const ExprPtr condition, binder.BindCondition(*node.on));
+      if (condition->is_per_row()) return Conjuncts(condition);
       return At(
           QueryError(
               "ON tests single rows, so it cannot hold an aggregate, time_window, OVER or unnest"),
           NodeOf(*node.on).position);
     }
-    Terms condition;
+    ExprList condition;
     Scope earlier = joins.scope();
     earlier.sources.pop_back();
     for (const std::string& name : node.using_columns) {
       const bool orders = &name == &node.using_columns.back() &&
                           (node.join == JoinKind::kAsOf || node.join == JoinKind::kAsOfLeft);
-      ASSIGN_OR_RETURN(const TermPtr left, Binder(vocabulary_, earlier, {}).BindColumn(name));
-      ASSIGN_OR_RETURN(const TermPtr right, binder.BindColumn(name, &joins.scope().sources.back()));
-      if (!IsAboutSingleRows(right)) return QueryError("USING cannot take ", name);
+      ASSIGN_OR_RETURN(const ExprPtr left, Binder(bind_context_, earlier, {}).BindColumn(name));
+      ASSIGN_OR_RETURN(const ExprPtr right, binder.BindColumn(name, &joins.scope().sources.back()));
+      if (!right->is_per_row()) return QueryError("USING cannot take ", name);
       ASSIGN_OR_RETURN(condition.emplace_back(),
-                       vocabulary_.Apply({orders ? ">=" : "=", {left, right}}));
+                       bind_context_.Apply({orders ? ">=" : "=", {left, right}}));
     }
     return condition;
   }
@@ -226,12 +203,12 @@ class Planner {
                                          : PlanUnion(node, exposed.lineage);
     ASSIGN_OR_RETURN(const Table* table, TableIn(catalog_, node));
     if (node.kind == kVideos)
-      return Plan{step::Values{VideoRows(*table), table}, VideoColumns(*table)};
+      return Plan{node::Values{VideoRows(*table), table}, VideoColumns(*table)};
     exposed = {table, Lineage::Of(*table)};
     if (!table->corrections.empty() && std::ranges::count(corrected_, table) == 0)
       corrected_.push_back(table);
-    return table->holds_video() ? Plan{step::Scan{table}, FrameColumns(*table)}
-                                : Plan{step::Read{table}, table->fields};
+    return table->holds_video() ? Plan{node::Scan{table}, FrameColumns(*table)}
+                                : Plan{node::Read{table}, table->fields};
   }
 
   static std::string ElementName(const SourceNode& unnest) {
@@ -239,9 +216,9 @@ class Planner {
     return unnest.alias.empty() ? "unnest" : unnest.alias;
   }
 
-  static absl::StatusOr<TermPtr> BindList(const SourceNode& unnest, Binder binder) {
-    ASSIGN_OR_RETURN(TermPtr list, binder.Bind(unnest.rows[0][0]));
-    if (!list->type.is_list() || !IsAboutSingleRows(list))
+  static absl::StatusOr<ExprPtr> BindList(const SourceNode& unnest, Binder binder) {
+    ASSIGN_OR_RETURN(ExprPtr list, binder.Bind(unnest.rows[0][0]));
+    if (!list->type.is_list() || !list->is_per_row())
       return QueryError("unnest takes a list that is made from one row, not ",
                         list->type.ToString());
     return list;
@@ -249,34 +226,35 @@ class Planner {
 
   // Each column is made as a list, and the lists are unnested side by side.
   absl::StatusOr<Plan> PlanValues(const SourceNode& node) {
-    Joins nothing(vocabulary_, lookups_);
-    Terms lists;
+    Joins nothing(bind_context_, join_probes_);
+    ExprList lists;
     if (node.kind == SourceNode::Kind::kUnnest) {
       ASSIGN_OR_RETURN(lists.emplace_back(), BindList(node, BinderFor(nothing)));
     } else {
       ASSIGN_OR_RETURN(lists, BindColumnsOf(node.rows, nothing));
     }
-    ASSIGN_OR_RETURN(Plan plan, ThenEvaluate(OneRow(), nullptr, lists));
-    step::Unnest unnest;
-    Terms elements;
+    ASSIGN_OR_RETURN(Plan plan, ThenEvaluate({node::Values{{.size = 1}}}, nullptr, lists));
+    node::Unnest unnest;
+    ExprList elements;
     std::vector<Field> columns;
-    for (const TermPtr& list : ColumnsOf(plan)) {
-      ASSIGN_OR_RETURN(unnest.terms.emplace_back(), vocabulary_.Apply({"FROM UNNEST", {list}}));
+    for (const ExprPtr& list : ColumnsOf(plan)) {
+      ASSIGN_OR_RETURN(unnest.exprs.emplace_back(), bind_context_.Apply({"FROM UNNEST", {list}}));
       const std::string name = node.kind == SourceNode::Kind::kUnnest
                                    ? ElementName(node)
                                    : absl::StrCat("col", list->slot);
-      elements.push_back(InputTerm(lists.size() + list->slot,
+      elements.push_back(InputExpr(lists.size() + list->slot,
                                    columns.emplace_back(Field{name, list->type.element()})));
     }
     plan = Then(std::move(plan), std::move(unnest));
-    std::ranges::copy(columns, std::back_inserter(plan.columns));
+    AppendAll(plan.columns, columns);
     return ThenEvaluate(std::move(plan), nullptr, elements);
   }
 
-  absl::StatusOr<Terms> BindColumnsOf(const std::vector<std::vector<Expr>>& rows, Joins& nothing) {
+  absl::StatusOr<ExprList> BindColumnsOf(const std::vector<std::vector<Expr>>& rows,
+                                         Joins& nothing) {
     if (rows.empty() || rows[0].empty() || rows[0].size() > kMaxColumns)
       return QueryError("VALUES needs a row, of 1 to ", kMaxColumns, " columns");
-    std::vector<Terms> columns(rows[0].size());
+    std::vector<ExprList> columns(rows[0].size());
     for (const std::vector<Expr>& row : rows) {
       if (row.size() != columns.size())
         return QueryError("VALUES mixes rows of ", columns.size(), " and of ", row.size(),
@@ -284,23 +262,23 @@ class Planner {
       Binder binder = BinderFor(nothing);
       for (std::size_t i = 0; i < row.size(); ++i) {
         ASSIGN_OR_RETURN(columns[i].emplace_back(), binder.Bind(row[i]));
-        if (!IsAboutSingleRows(columns[i].back()))
+        if (!columns[i].back()->is_per_row())
           return QueryError("VALUES cannot hold an aggregate, OVER or unnest");
       }
     }
-    Terms lists;
-    for (Terms& column : columns) {
+    ExprList lists;
+    for (ExprList& column : columns) {
       ASSIGN_OR_RETURN(lists.emplace_back(),
-                       vocabulary_.Apply({"VALUES COLUMN", std::move(column)}));
+                       bind_context_.Apply({"VALUES COLUMN", std::move(column)}));
     }
     return lists;
   }
 
   // The columns take the first query's names, and the types that all have in common.
   absl::StatusOr<Plan> PlanUnion(const SourceNode& node, Lineage& lineage) {
-    Plan all{step::Union{}};
+    Plan all{node::Union{}};
     std::size_t named = 0;
-    std::vector<std::vector<std::size_t>> slots;  // Of each query's columns among all.
+    std::vector<std::vector<std::size_t>> slots;  // Where each query's columns lie in the union.
     for (const auto& subquery : node.subqueries) {
       Exposed exposed;
       ASSIGN_OR_RETURN(all.inputs.emplace_back(), PlanSelect(*subquery, &exposed));
@@ -326,7 +304,7 @@ class Planner {
         if (origin.frame >= named) continue;
         slots.back().push_back(all.columns.size());
         all.columns.push_back({"", Type::Image()});
-        Terms outputs = ColumnsOf(all.inputs.back());
+        ExprList outputs = ColumnsOf(all.inputs.back());
         outputs.push_back(outputs[std::exchange(origin.frame, outputs.size())]);
         ASSIGN_OR_RETURN(all.inputs.back(),
                          ThenEvaluate(std::move(all.inputs.back()), nullptr, outputs));
@@ -339,28 +317,19 @@ class Planner {
       });
     }
     for (std::size_t i = 0; i < all.inputs.size(); ++i) {
-      Terms outputs;
-      for (const Field& column : all.columns) outputs.push_back(ConstantTerm(column.type, {}));
-      for (const TermPtr& column : ColumnsOf(all.inputs[i]))
+      ExprList outputs;
+      for (const Field& column : all.columns) outputs.push_back(ConstantExpr(column.type, {}));
+      for (const ExprPtr& column : ColumnsOf(all.inputs[i]))
         outputs[slots[i][column->slot]] = column;
-      ASSIGN_OR_RETURN(all.inputs[i], Convert(std::move(all.inputs[i]), outputs, all.columns));
+      ASSIGN_OR_RETURN(all.inputs[i],
+                       ThenCast(std::move(all.inputs[i]), outputs, all.columns, bind_context_));
     }
     return all;
   }
 
-  absl::StatusOr<Plan> Convert(Plan rows, Terms converted, std::span<const Field> columns) const {
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      const auto cast =
-          vocabulary_.Apply({"CAST LIKE", {converted[i], ConstantTerm(columns[i].type, {})}});
-      RETURN_IF_ERROR(Prefixed(cast.status(), "column ", columns[i].name, ": "));
-      converted[i] = *cast;
-    }
-    return ThenEvaluate(std::move(rows), nullptr, converted);
-  }
-
   const Catalog& catalog_;
-  const Vocabulary& vocabulary_;
-  Lookups lookups_;
+  const BindContext& bind_context_;
+  JoinProbes join_probes_;
   std::vector<const Table*> corrected_;  // See Binder::Options.
   int selects_ = 0;
   std::size_t nodes_ = 0;
@@ -369,17 +338,21 @@ class Planner {
 }  // namespace
 
 absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
-                                    const Vocabulary& vocabulary, const PlanOptions& options) {
-  ASSIGN_OR_RETURN(QueryPlan plan,
-                   Planner(catalog, vocabulary).PlanRoot(NodeOf(query), options.convert_to));
-  PlanSearches(NodeOf(query).settings.accuracy, plan);
-  RETURN_IF_ERROR(PlanSampling(NodeOf(query).settings.accuracy, plan));
-  RETURN_IF_ERROR(PlanProbes(NodeOf(query).settings.accuracy, plan));
-  ChooseIndexes(vocabulary, plan);
-  RETURN_IF_ERROR(ApplyHints(NodeOf(query).settings, options.general_hints, options.forward_only,
-                             catalog, vocabulary, plan));
-  Optimize(plan);
+                                    const BindContext& bind_context, const PlanOptions& options) {
+  ASSIGN_OR_RETURN(QueryPlan plan, Planner(catalog, bind_context).PlanRoot(NodeOf(query)));
+  RETURN_IF_ERROR(RunRules({NodeOf(query).settings, catalog, bind_context, options}, plan));
   return plan;
+}
+
+absl::StatusOr<Plan> ThenCast(Plan rows, ExprList outputs, std::span<const Field> columns,
+                              const BindContext& bind_context) {
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const auto cast =
+        bind_context.Apply({"CAST LIKE", {outputs[i], ConstantExpr(columns[i].type, {})}});
+    RETURN_IF_ERROR(Prefixed(cast.status(), "column ", columns[i].name, ": "));
+    outputs[i] = *cast;
+  }
+  return ThenEvaluate(std::move(rows), nullptr, outputs);
 }
 
 absl::StatusOr<const Table*> FindTable(const Catalog& catalog, const Name& name) {

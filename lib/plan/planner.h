@@ -1,32 +1,26 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include "absl/status/statusor.h"
-#include "plan/binder.h"
-#include "plan/hinting.h"
-#include "plan/plan.h"
-#include "sql/statement.h"
+#include "plan/rules/rule.h"
 
 namespace viva {
 
-struct PlanOptions {
-  // If given, the query must have as many columns, which are cast to their types.
-  std::span<const Field> convert_to;
-  // If given, no other general hint is used.
-  std::optional<HintNames> general_hints;
-  // These hints do not run from B to A.
-  HintNames forward_only{};
-};
-
-// Binds a query and chooses its steps. Errors carry their place in the SQL; see sql/location.h.
+// Binds a query, plans it and runs the rules. Errors carry their position; see sql/location.h.
 absl::StatusOr<QueryPlan> PlanQuery(const Query& query, const Catalog& catalog,
-                                    const Vocabulary& vocabulary, const PlanOptions& options = {});
+                                    const BindContext& bind_context,
+                                    const PlanOptions& options = {});
+
+// Puts an Evaluate above `rows` that gives `outputs`, cast to the types of `columns`.
+absl::StatusOr<Plan> ThenCast(Plan rows, ExprList outputs, std::span<const Field> columns,
+                              const BindContext& bind_context);
 
 // The table, or an error that suggests a near name.
 absl::StatusOr<const Table*> FindTable(const Catalog& catalog, const Name& name);
 absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& name);
-// That of a source which is a table or its videos, in the version that any AT names.
+// The table that a source of kind kTable or kVideos reads, in the version that any AT names.
 absl::StatusOr<const Table*> TableIn(const Catalog& catalog, const SourceNode& source);
+
+// The query that `crossings(...)` or `visits(...)` in FROM stands for: it unnests the tracked
+// detections, groups them by track, aggregates each track's events into a list, and unnests that.
+absl::StatusOr<Query> ExpandEvents(const SourceNode& events, const Catalog& catalog);
 
 }  // namespace viva

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "core/term.h"
+#include "core/bound_expr.h"
 #include "stats/binomial.h"
 
 namespace viva {
 
-// The least and the greatest value that a number or a truth can have, which may be infinite. Of
-// each largest part that takes no call and is no constant, it asks `measure`.
-Bounds RangeOf(const TermPtr& term, absl::FunctionRef<Bounds(const TermPtr&)> measure);
+// Bounds on the value of a number or a BOOLEAN, which may be infinite. `measure` supplies the
+// bounds of each largest subexpression that takes no call and is no constant.
+Bounds RangeOf(const ExprPtr& expr, absl::FunctionRef<Bounds(const ExprPtr&)> measure);
 
 }  // namespace viva

@@ -4,18 +4,9 @@
 
 #include "core/names.h"
 #include "core/status.h"
-#include "plan/columns.h"
+#include "plan/nodes.h"
 
 namespace viva {
-namespace {
-
-bool IsMerged(const Scope::Source& source, std::string_view name) {
-  return std::ranges::any_of(source.merged, [&](const std::string& merged) {
-    return absl::EqualsIgnoreCase(merged, name);
-  });
-}
-
-}  // namespace
 
 const Scope::Source* Scope::FindSource(std::string_view name) const {
   const auto found = std::ranges::find_if(sources, [&](const Source& source) {
@@ -29,7 +20,7 @@ const Scope::Source* Scope::Scanned() const {
   return found == sources.end() ? nullptr : &*found;
 }
 
-TermPtr Scope::FindStored(const Source& source, std::string_view name) const {
+ExprPtr Scope::FindStored(const Source& source, std::string_view name) const {
   for (std::size_t slot = source.begin; slot < source.end; ++slot) {
     if (!name.empty() && absl::EqualsIgnoreCase(columns[slot]->name, name)) return columns[slot];
   }
@@ -48,7 +39,7 @@ bool Scope::HasColumn(std::string_view name) const {
 absl::StatusOr<const Scope::Source*> Scope::SourceOf(std::string_view name) const {
   const Source* found = nullptr;
   for (const Source& source : sources) {
-    if (!Has(source, name) || IsMerged(source, name)) continue;
+    if (!Has(source, name) || HasName(source.merged, name)) continue;
     if (found) {
       if (found->name.empty() || source.name.empty())
         return QueryError("two tables have a column \"", name,
@@ -76,15 +67,16 @@ std::vector<std::string> Scope::ColumnNames(const Source* only) const {
   return names;
 }
 
-absl::StatusOr<Terms> Scope::Star(std::string_view name) const {
+absl::StatusOr<ExprList> Scope::Star(std::string_view name) const {
   if (sources.empty()) return QueryError("SELECT * needs a FROM");
   const Source* only = name.empty() ? nullptr : FindSource(name);
   if (!only && !name.empty()) return UnknownNameAmong("table in FROM called", name, sources);
-  Terms all;
+  ExprList all;
   for (const Source& source : only ? std::span(only, 1) : std::span(sources)) {
     for (std::size_t slot = source.begin; slot < source.end && !source.hidden; ++slot) {
       const std::string& column = columns[slot]->name;
-      if (!column.empty() && (only || !IsMerged(source, column))) all.push_back(columns[slot]);
+      if (!column.empty() && (only || !HasName(source.merged, column)))
+        all.push_back(columns[slot]);
     }
   }
   return all;
@@ -96,28 +88,23 @@ bool Scope::IsPerVideo(std::size_t slot) const {
          viva::IsPerVideo(slot - scanned->begin);
 }
 
-TermPtr MoveSlots(const TermPtr& term, absl::FunctionRef<std::size_t(std::size_t)> move) {
-  return Rewrite(term, [&](const TermPtr& part) -> TermPtr {
-    if (part->kind != Term::Kind::kInput || part->slot >= kFirstElementSlot) return nullptr;
-    return WithLabels(InputTerm(move(part->slot), {part->name, part->type}, part->costly),
+ExprPtr MoveSlots(const ExprPtr& expr, absl::FunctionRef<std::size_t(std::size_t)> move) {
+  return Rewrite(expr, [&](const ExprPtr& part) -> ExprPtr {
+    if (!part->is_input() || part->slot >= kFirstElementSlot) return nullptr;
+    return WithLabels(InputExpr(move(part->slot), {part->name, part->type}, part->costly),
                       part->labels);
   });
 }
 
-TermPtr AsOuter(const TermPtr& term) {
-  return MoveSlots(term, [](std::size_t slot) { return slot + kOuterSlot; });
+ExprPtr AsOuter(const ExprPtr& expr) {
+  return MoveSlots(expr, [](std::size_t slot) { return slot + kOuterSlot; });
 }
 
-bool ReadsOuter(const TermPtr& term) {
-  return Contains(term, [](const Term& part) {
-    return part.kind == Term::Kind::kInput && part.slot >= kOuterSlot;
-  });
-}
+bool ReadsOuter(const ExprPtr& expr) { return ReadsSlotsFrom(expr, kOuterSlot); }
 
-bool ReadsInner(const TermPtr& term) {
-  return Contains(term, [](const Term& part) {
-    return part.kind == Term::Kind::kInput && part.slot < kOuterSlot;
-  });
+bool ReadsInner(const ExprPtr& expr) {
+  return Contains(expr,
+                  [](const BoundExpr& part) { return part.is_input() && part.slot < kOuterSlot; });
 }
 
 }  // namespace viva

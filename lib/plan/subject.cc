@@ -7,26 +7,27 @@
 namespace viva {
 namespace {
 
-void AddTexts(const TermPtr& root, std::set<std::string>& texts) {
-  Walk(root, [&](const TermPtr& term) {
-    if (term->is_constant() && term->type == Type::Text()) texts.emplace(term->constant.Text(0));
-    if (term->body) AddTexts(term->body, texts);
+void AddTexts(const ExprPtr& root, std::set<std::string>& texts) {
+  Walk(root, [&](const ExprPtr& part) {
+    if (part->is_constant() && part->type == Type::Text()) texts.emplace(part->constant.Text(0));
+    if (part->body) AddTexts(part->body, texts);
   });
 }
 
-// A part that the table alone does not give, such as one of a join, is looked into.
-void Examine(const Expr& expr, const Table& table, const Vocabulary& vocabulary, Subject& subject) {
-  const absl::StatusOr<TermPtr> bound = BindOn(table, expr, vocabulary);
+// Adds the expression's detections to `subject`. If it does not bind on the table alone, as in a
+// join, its arguments are examined instead.
+void Examine(const Expr& expr, const Table& table, const BindContext& bind_context,
+             Subject& subject) {
+  const absl::StatusOr<ExprPtr> bound = BindOn(table, expr, bind_context);
   if (!bound.ok()) {
-    for (const Expr& part : NodeOf(expr).args) Examine(part, table, vocabulary, subject);
+    for (const Expr& part : NodeOf(expr).args) Examine(part, table, bind_context, subject);
     return;
   }
   AddTexts(*bound, subject.texts);
-  Rewrite(*bound, [&](const TermPtr& term) -> TermPtr {
-    if (term->type != Type::Detections() || term->has_aggregate || term->has_over_or_unnest)
-      return nullptr;
-    if (term->has_call && FitsTheFrame(term)) Intern(subject.detections, term);
-    return term;
+  Rewrite(*bound, [&](const ExprPtr& part) -> ExprPtr {
+    if (part->type != Type::Detections() || !part->is_per_row()) return nullptr;
+    if (part->has_call && FitsTheFrame(part)) Intern(subject.detections, part);
+    return part;
   });
 }
 
@@ -43,23 +44,23 @@ std::vector<Expr> TestsOf(const QueryNode& query) {
 
 }  // namespace
 
-Subject SubjectOf(const QueryNode& query, const Table& table, const Vocabulary& vocabulary) {
+Subject SubjectOf(const QueryNode& query, const Table& table, const BindContext& bind_context) {
   for (const std::vector<Expr>& clause : {query.select, TestsOf(query)}) {
     Subject subject;
-    for (const Expr& expr : clause) Examine(expr, table, vocabulary, subject);
+    for (const Expr& expr : clause) Examine(expr, table, bind_context, subject);
     if (!subject.detections.empty()) return subject;
   }
   for (const SourceNode& source : query.from) {
     for (const auto& inner : source.subqueries) {
-      Subject subject = SubjectOf(*inner, table, vocabulary);
+      Subject subject = SubjectOf(*inner, table, bind_context);
       if (!subject.detections.empty()) return subject;
     }
   }
   return {};
 }
 
-bool FitsTheFrame(const TermPtr& detections) {
-  return std::ranges::all_of(CallsIn({detections}), [](const TermPtr& call) {
+bool FitsTheFrame(const ExprPtr& detections) {
+  return std::ranges::all_of(CallsIn({detections}), [](const ExprPtr& call) {
     const std::optional<std::string_view> edits = FixedEdits(*call);
     return IsForEachEdit(*call) || (edits && FitsTheFrame(*edits));
   });

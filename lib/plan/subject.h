@@ -10,16 +10,16 @@ namespace viva {
 
 // What a query looks at in the frames of one table.
 struct Subject {
-  Terms detections;             // Over the table's stored columns.
-  std::set<std::string> texts;  // The constants that stand in the same tests.
+  ExprList detections;          // Over the table's stored columns.
+  std::set<std::string> texts;  // The text constants in the same clauses, such as labels.
 };
 
-// The outermost DETECTIONS that the query selects, or else that it tests, or else that a subquery
-// does. Only those that take a call and fit the frame count.
-Subject SubjectOf(const QueryNode& query, const Table& table, const Vocabulary& vocabulary);
+// Finds the outermost DETECTIONS in the select list, or else in the conditions, or else in a
+// subquery. Only those count that take a call and fit the frame.
+Subject SubjectOf(const QueryNode& query, const Table& table, const BindContext& bind_context);
 
 // Whether the boxes are fractions of the whole, upright frame.
-bool FitsTheFrame(const TermPtr& detections);
+bool FitsTheFrame(const ExprPtr& detections);
 // Whether such boxes also fit an image with these edits.
 bool FitsTheFrame(std::string_view edits);
 

@@ -14,6 +14,7 @@
 namespace viva {
 namespace {
 
+using internal::MakeSubquery;
 using Kind = ExprNode::Kind;
 
 struct Binary {
@@ -51,6 +52,14 @@ Expr Literal(Value value, int position) {
   return MakeExpr({.value = std::move(value), .position = position});
 }
 
+// A call that has a syntax of its own, which a user's function of that name must not change.
+Expr BuiltinCall(std::string_view name, std::vector<Expr> args, int position) {
+  return MakeExpr({.kind = Kind::kCall,
+                   .name = absl::StrCat(kSystemPrefix, name),
+                   .args = std::move(args),
+                   .position = position});
+}
+
 }  // namespace
 
 Expr QueryParser::ParseExpr(Precedence floor) {
@@ -70,7 +79,7 @@ Expr QueryParser::ParsePrefix() {
   if (tokens_.Accept("NOT")) return Operator("NOT", {ParseExpr(Precedence::kNot)}, position);
   if (tokens_.Accept("+")) return ParseExpr(Precedence::kSign);
   if (!tokens_.Accept("-")) return ParsePrimary();
-  // The least BIGINT has no positive twin.
+  // The sign is parsed with the number, since the least BIGINT cannot be negated.
   if (tokens_.Peek().kind == Token::Kind::kNumber && !tokens_.Sees("::", 1))
     return ParseNumber(true);
   return Operator("-", {ParseExpr(Precedence::kSign)}, position);
@@ -144,7 +153,8 @@ Expr QueryParser::ParseMatch(const Expr& operand) {
     return Operator(any_case ? "ILIKE" : "LIKE", std::move(args), position);
   }
   tokens_.Expect("IN");
-  if (tokens_.Sees("(") && SeesQuery(1)) return ParseSubquery("IN", {operand}, position);
+  if (tokens_.Sees("(") && SeesQuery(1))
+    return MakeSubquery("IN", {operand}, ParseNestedQuery(), position);
   if (!tokens_.Accept("("))
     return Operator("IN", {operand, ParseExpr(Precedence::kMatch)}, position);
   std::ranges::move(ParseListUntil(")"), std::back_inserter(args));
@@ -160,14 +170,9 @@ Expr QueryParser::ParsePrimary() {
   if (tokens_.Accept("NULL")) return Literal({}, position);
   if (tokens_.Accept("TRUE")) return Literal(true, position);
   if (tokens_.Accept("FALSE")) return Literal(false, position);
-  if (tokens_.Accept("[")) {
-    return MakeExpr({.kind = Kind::kCall,
-                     .name = "system.list_value",
-                     .args = ParseListUntil("]"),
-                     .position = position});
-  }
-  if (tokens_.Accept("EXISTS")) return ParseSubquery("EXISTS", {}, position);
-  if (tokens_.Sees("(") && SeesQuery(1)) return ParseSubquery("", {}, position);
+  if (tokens_.Accept("[")) return BuiltinCall("list_value", ParseListUntil("]"), position);
+  if (tokens_.Accept("EXISTS")) return MakeSubquery("EXISTS", {}, ParseNestedQuery(), position);
+  if (tokens_.Sees("(") && SeesQuery(1)) return MakeSubquery("", {}, ParseNestedQuery(), position);
   if (tokens_.Accept("(")) {
     Expr inner = ParseExpr();
     tokens_.Expect(")");
@@ -185,10 +190,7 @@ Expr QueryParser::ParsePrimary() {
     tokens_.Expect("FROM");
     const Expr time = ParseExpr();
     tokens_.Expect(")");
-    return MakeExpr({.kind = Kind::kCall,
-                     .name = "system.date_part",
-                     .args = {part, time},
-                     .position = position});
+    return BuiltinCall("date_part", {part, time}, position);
   }
   if (tokens_.Sees("CASE")) return ParseCase();
   if (tokens_.Sees("{")) return ParseStruct();
@@ -216,7 +218,7 @@ Expr QueryParser::ParseTypedConstant(const Type& type) {
   const std::string& text = tokens_.Take().text;
   const absl::StatusOr<Value> value = ParseValue(text, type);
   if (!value.ok()) tokens_.Fail(value.status(), position);
-  // Which instant a time without an offset is, only the database can tell.
+  // A time without an offset stays local here, since only the binder knows the time zone.
   const std::optional<Value> as_written =
       type == Type::Timestamp() ? ParseTimestamp(absl::StripAsciiWhitespace(text)) : std::nullopt;
   return Literal(as_written.value_or(value.value_or(Value())), position);
@@ -225,7 +227,7 @@ Expr QueryParser::ParseTypedConstant(const Type& type) {
 Expr QueryParser::ParseInterval() {
   const auto unit_at = [&](std::size_t ahead) {
     const Token& word = tokens_.Peek(ahead);
-    // A shorter word is an alias.
+    // A word of one or two letters is an alias, and no unit.
     return word.kind == Token::Kind::kWord && word.text.size() > 2 ? UnitNamed(word.text)
                                                                    : std::nullopt;
   };
@@ -242,13 +244,6 @@ Expr QueryParser::ParseInterval() {
     if (const auto scaled = Scale(*unit, number->As<double>())) return Literal(*scaled, position);
   }
   return Operator("*", {Literal(unit.value_or(Interval()), position), count}, position);
-}
-
-Expr QueryParser::ParseSubquery(std::string name, std::vector<Expr> args, int position) {
-  tokens_.Expect("(");
-  const Query query = ParseQuery();
-  tokens_.Expect(")");
-  return internal::MakeSubquery(std::move(name), std::move(args), query, position);
 }
 
 Expr QueryParser::ParseNumber(bool negative) {
@@ -279,11 +274,7 @@ Expr QueryParser::ParseCall(std::string_view prefix) {
       .kind = Kind::kCall, .name = absl::StrCat(prefix, name.text), .position = name.position};
   tokens_.Expect("(");
   call.distinct = tokens_.Accept("DISTINCT");
-  if (!tokens_.Sees(")")) {
-    do {
-      call.args.push_back(ParseArgument());
-    } while (tokens_.Accept(","));
-  }
+  if (!tokens_.Sees(")")) tokens_.ForEachItem([&] { call.args.push_back(ParseArgument()); });
   tokens_.Expect(")");
   Expr result = MakeExpr(std::move(call));
   if (tokens_.Accept("FILTER (")) {
@@ -328,9 +319,7 @@ Expr QueryParser::ParseStruct() {
   const int position = tokens_.Take().position;
   std::vector<Expr> args;
   do {
-    const bool quoted = tokens_.Peek().kind == Token::Kind::kString;
-    args.emplace_back(quoted ? tokens_.Take().text
-                             : tokens_.ExpectName("the name of a field").text);
+    args.emplace_back(ParseNameOrString("the name of a field"));
     tokens_.Expect(":");
     args.push_back(ParseExpr());
   } while (tokens_.Accept(",") && !tokens_.Sees("}"));
@@ -344,10 +333,7 @@ Expr QueryParser::ParseSubscript(const Expr& list) {
   if (tokens_.Accept(":")) args.push_back(tokens_.Sees("]") ? Lit(-1) : ParseExpr());
   tokens_.Expect("]");
   if (args.size() == 2) return Operator("[]", std::move(args), position);
-  return MakeExpr({.kind = Kind::kCall,
-                   .name = "system.list_slice",
-                   .args = std::move(args),
-                   .position = position});
+  return BuiltinCall("list_slice", std::move(args), position);
 }
 
 Expr QueryParser::ParseArgument() {

@@ -41,10 +41,11 @@ std::vector<SourceNode> QueryParser::ParseFrom() {
       sources.push_back(ParseSource());
       continue;
     }
-    const std::optional<JoinKind> kind = ParseJoinKind();
-    if (!kind) return sources;
+    const auto* join =
+        std::ranges::find_if(kJoins, [&](const auto& each) { return tokens_.Accept(each.first); });
+    if (join == kJoins.end()) return sources;
     SourceNode& source = sources.emplace_back(ParseSource());
-    source.join = *kind;
+    source.join = join->second;
     if (tokens_.Accept("USING")) {
       source.using_columns = TextsOf(ParseColumnNames());
     } else {
@@ -54,13 +55,6 @@ std::vector<SourceNode> QueryParser::ParseFrom() {
   }
 }
 
-std::optional<JoinKind> QueryParser::ParseJoinKind() {
-  for (const auto& [words, kind] : kJoins) {
-    if (tokens_.Accept(words)) return kind;
-  }
-  return std::nullopt;
-}
-
 SourceNode QueryParser::ParseSource() {
   const int position = tokens_.Peek().position;
   const auto common =
@@ -68,10 +62,9 @@ SourceNode QueryParser::ParseSource() {
         return absl::EqualsIgnoreCase(table.alias, tokens_.Peek().text);
       });
   SourceNode source{.position = position};
-  if (tokens_.Accept("(")) {
+  if (tokens_.Sees("(")) {
     source.kind = SourceKind::kSubqueries;
-    source.subqueries = {SharedNodeOf(ParseQuery())};
-    tokens_.Expect(")");
+    source.subqueries = {SharedNodeOf(ParseNestedQuery())};
   } else if (tokens_.Accept("unnest (")) {
     source.kind = SourceKind::kUnnest;
     source.rows = {{ParseExpr()}};
@@ -79,7 +72,7 @@ SourceNode QueryParser::ParseSource() {
   } else if (tokens_.Accept("videos (")) {
     source.kind = SourceKind::kVideos;
     source.position = tokens_.Peek().position;
-    source.table = ParseTableArgument();
+    source.table = ParseNameOrString("the name of a table");
     tokens_.Expect(")");
   } else if (tokens_.Sees("crossings (") || tokens_.Sees("visits (")) {
     source = ParseEvents();
@@ -89,17 +82,17 @@ SourceNode QueryParser::ParseSource() {
   } else {
     source.table = tokens_.ExpectName("the name of a table").text;
   }
-  ParseNarrowing(source);
+  ParseSourceModifiers(source);
   // SET is not reserved, but follows the table in an UPDATE.
   if (std::string alias = tokens_.Sees("SET") ? "" : ParseAlias(); !alias.empty()) {
     source.alias = std::move(alias);
     if (tokens_.Sees("(")) source.column_names = TextsOf(ParseColumnNames());
   }
-  ParseNarrowing(source);
+  ParseSourceModifiers(source);
   return source;
 }
 
-void QueryParser::ParseNarrowing(SourceNode& source) {
+void QueryParser::ParseSourceModifiers(SourceNode& source) {
   if (!source.at && tokens_.Accept("AT (")) {
     const bool is_version = tokens_.Accept("VERSION");
     if (!is_version && !tokens_.Accept("TIMESTAMP")) tokens_.FailExpecting("VERSION or TIMESTAMP");
@@ -108,7 +101,7 @@ void QueryParser::ParseNarrowing(SourceNode& source) {
     tokens_.Expect(")");
   }
   if (!source.window && tokens_.Accept("[")) source.window = ParseStreamWindow();
-  // It is not reserved, and so may be an alias.
+  // SAMPLE is not reserved, and so may be an alias.
   if (!source.sample && (tokens_.Sees("PERCENT", 2) || tokens_.Sees("%", 2)) &&
       tokens_.Accept("SAMPLE")) {
     source.sample = ParseQuantity("a percentage");
@@ -122,11 +115,9 @@ StreamWindow QueryParser::ParseStreamWindow() {
     window.seconds = ParseSeconds();
     if (tokens_.Accept("SLIDE")) window.slide = ParseSeconds();
   } else {
-    if (tokens_.Accept("PARTITION BY")) {
-      do {
-        window.partition_by.push_back(tokens_.ExpectName("the name of a column").text);
-      } while (tokens_.Accept(","));
-    }
+    if (tokens_.Accept("PARTITION BY"))
+      tokens_.ForEachItem(
+          [&] { window.partition_by.push_back(tokens_.ExpectName("the name of a column").text); });
     if (!tokens_.Accept("ROWS"))
       tokens_.FailExpecting(window.partition_by.empty() ? "RANGE, ROWS or PARTITION BY" : "ROWS");
     window.rows = ParseCount("ROWS");
@@ -142,13 +133,12 @@ SourceNode QueryParser::ParseEvents() {
                     .rows = {{}},
                     .position = function.position};
   tokens_.Expect("(");
-  if (tokens_.Accept("(")) {
-    events.subqueries = {SharedNodeOf(ParseQuery())};
-    tokens_.Expect(")");
+  if (tokens_.Sees("(")) {
+    events.subqueries = {SharedNodeOf(ParseNestedQuery())};
   } else {
     SourceNode table{.position = tokens_.Peek().position};
-    table.table = ParseTableArgument();
-    ParseNarrowing(table);
+    table.table = ParseNameOrString("the name of a table");
+    ParseSourceModifiers(table);
     events.subqueries = {SharedNodeOf(internal::MakeQuery({.from = {std::move(table)}}))};
   }
   while (tokens_.Accept(",")) events.rows[0].push_back(ParseArgument());
@@ -156,10 +146,9 @@ SourceNode QueryParser::ParseEvents() {
   return events;
 }
 
-std::string QueryParser::ParseTableArgument() {
-  return tokens_.Peek().kind == Token::Kind::kString
-             ? tokens_.Take().text
-             : tokens_.ExpectName("the name of a table").text;
+std::string QueryParser::ParseNameOrString(std::string_view what) {
+  return tokens_.Peek().kind == Token::Kind::kString ? tokens_.Take().text
+                                                     : tokens_.ExpectName(what).text;
 }
 
 SourceNode QueryParser::ParseValues() {
@@ -174,9 +163,7 @@ SourceNode QueryParser::ParseValues() {
 std::vector<Name> QueryParser::ParseColumnNames() {
   std::vector<Name> names;
   tokens_.Expect("(");
-  do {
-    names.push_back(tokens_.ExpectName("the name of a column"));
-  } while (tokens_.Accept(","));
+  tokens_.ForEachItem([&] { names.push_back(tokens_.ExpectName("the name of a column")); });
   tokens_.Expect(")");
   return names;
 }

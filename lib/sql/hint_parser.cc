@@ -54,15 +54,10 @@ Settings QueryParser::ParseSettings() {
     }
     if (!tokens_.Accept("HINT") && !tokens_.Accept("HINTS"))
       tokens_.FailExpecting("HINT or NO HINTS");
-    do {
-      settings.hints.push_back(tokens_.ExpectName("the name of a hint").text);
-    } while (tokens_.Accept(","));
+    tokens_.ForEachItem(
+        [&] { settings.hints.push_back(tokens_.ExpectName("the name of a hint").text); });
   }
-  if (tokens_.Accept("WITH")) {
-    do {
-      ParseAccuracyItem(settings.accuracy);
-    } while (tokens_.Accept(","));
-  }
+  if (tokens_.Accept("WITH")) tokens_.ForEachItem([&] { ParseAccuracyItem(settings.accuracy); });
   return settings;
 }
 
@@ -75,7 +70,11 @@ void QueryParser::ParseAccuracyItem(Accuracy& accuracy) {
   if (tokens_.Accept("ERROR")) {
     do {
       const double error = ParseQuantity("an error");
-      tokens_.Accept("%") ? accuracy.relative_error = error / 100 : accuracy.error = error;
+      if (tokens_.Accept("%")) {
+        accuracy.relative_error = error / 100;
+      } else {
+        accuracy.error = error;
+      }
     } while (tokens_.Accept("OR"));
   } else if (tokens_.Accept("CONFIDENCE")) {
     accuracy.confidence = ParseShare("a confidence");

@@ -15,7 +15,7 @@ namespace {
 
 using TokenKind = Token::Kind;
 
-// Longer ones first.
+// Longer symbols come first, so that they match before their prefixes.
 constexpr auto kSymbols = std::to_array<std::string_view>(
     {"<=", ">=", "<>", "!=", "==", "=>", ":=", "::", "||", "//", "(", ")", "[", "]",
      "{",  "}",  ",",  ";",  ".",  ":",  "=",  "<",  ">",  "+",  "-", "*", "/", "%"});
@@ -98,7 +98,7 @@ class Lexer {
     }
   }
 
-  // Inside, the quote is written twice.
+  // Reads a string or a quoted name, in which a doubled quote stands for one.
   absl::StatusOr<std::string> Quoted(char quote) {
     const int start = position();
     std::string text;
@@ -138,8 +138,7 @@ bool IsReserved(std::string_view word) {
       "distinct else end except exists false fetch for from full group having ilike in inner "
       "intersect into is join lambda lateral leading left like limit natural not null offset on or "
       "order outer pivot qualify right select semi show similar some table then trailing true "
-      "union "
-      "unpivot using when where window with",
+      "union unpivot using when where window with",
       ' ');
   return kWords.contains(absl::AsciiStrToLower(word));
 }

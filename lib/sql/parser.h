@@ -2,16 +2,19 @@
 
 #include <span>
 #include <string_view>
-#include <vector>
 
-#include "absl/status/statusor.h"
-#include "sql/statement.h"
+#include "absl/functional/function_ref.h"
+#include "sql/query_parser.h"
 
 namespace viva {
 
-// A script has at least one statement. Errors carry their place in the text; see location.h.
-absl::StatusOr<std::vector<Statement>> ParseScript(std::string_view sql,
-                                                   std::span<const Value> parameters = {});
+// Runs `parse` on the text's tokens, and checks that it used every parameter. Errors carry their
+// position in the text; see location.h.
+absl::Status ParseAll(std::string_view sql, std::span<const Value> parameters,
+                      absl::FunctionRef<void(TokenStream&, QueryParser&)> parse);
+
+// Parses text that is one SELECT, and no other statement.
+absl::StatusOr<Query> ParseSelect(std::string_view sql, std::span<const Value> parameters = {});
 absl::StatusOr<Expr> ParseExpression(std::string_view sql);
 
 }  // namespace viva

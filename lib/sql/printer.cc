@@ -21,17 +21,6 @@ std::string Quote(std::string_view text, std::string_view mark) {
   return absl::StrCat(mark, absl::StrReplaceAll(text, {{mark, absl::StrCat(mark, mark)}}), mark);
 }
 
-}  // namespace
-
-std::string Identifier(std::string_view name) {
-  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-  const bool bare = !name.empty() && !absl::ascii_isdigit(name[0]) &&
-                    std::ranges::all_of(name, is_plain) && !IsReserved(name);
-  return bare ? std::string(name) : Quote(name, "\"");
-}
-
-namespace {
-
 class Printer {
  public:
   absl::StatusOr<std::string> Finish() && {
@@ -49,18 +38,16 @@ class Printer {
     });
     WriteFrom(query.from);
     if (query.where) Write(" WHERE ", *query.where);
-    if (!query.group_by.empty()) Write(" GROUP BY ");
-    Join(query.group_by, ", ");
+    if (!query.group_by.empty()) WriteList(" GROUP BY ", query.group_by);
     if (query.having) Write(" HAVING ", *query.having);
     WriteOrder(query.order_by);
     if (query.limit) Write(absl::StrCat(" LIMIT ", *query.limit));
     if (query.offset != 0) Write(absl::StrCat(" OFFSET ", query.offset));
   }
 
-  // Only a whole statement has them.
+  // Writes USING HINT and WITH, which only a whole statement has.
   void Write(const Settings& settings) {
-    if (!settings.hints.empty()) Write(" USING HINT ");
-    Join(settings.hints, ", ", [&](const std::string& hint) { Write(Identifier(hint)); });
+    if (!settings.hints.empty()) WriteList(" USING HINT ", settings.hints);
     if (settings.no_hints) Write(" USING NO HINTS");
     const Accuracy& asked = settings.accuracy;
     std::string_view lead = " WITH ";
@@ -99,16 +86,13 @@ class Printer {
     const bool is_system = name != node.name;
     if (is_system && !node.distinct && WriteShorthand(name, node.args)) return;
     Write(is_system ? kSystemPrefix : "", Identifier(name), node.distinct ? "(DISTINCT " : "(");
-    Join(node.args, ", ", [&](const Expr& arg) {
-      if (const auto& parameter = NodeOf(arg).argument_name; !parameter.empty())
-        Write(Identifier(parameter), " => ");
-      Write(arg);
-    });
+    Join(node.args, ", ", [&](const Expr& arg) { WriteArgument(arg); });
     Write(")");
   }
 
  private:
   void Write(std::string_view text) { sql_ += text; }
+  // Without these two, text would be as good an Expr as a string_view.
   void Write(const char* text) { sql_ += text; }
   void Write(const std::string& text) { sql_ += text; }
   void Write(const auto& first, const auto& second, const auto&... rest) {
@@ -122,9 +106,6 @@ class Printer {
       Write(std::exchange(lead, separator));
       write(item);
     }
-  }
-  void Join(std::span<const Expr> items, std::string_view separator) {
-    Join(items, separator, [&](const Expr& item) { Write(item); });
   }
 
   // A query can share parts, and so be far larger written out than in memory.
@@ -145,11 +126,22 @@ class Printer {
     });
   }
 
-  void WriteNames(std::span<const std::string> names) {
-    Write("(");
-    Join(names, ", ", [&](const std::string& name) { Write(Identifier(name)); });
-    Write(")");
+  void WriteArgument(const Expr& arg) {
+    const std::string& name = NodeOf(arg).argument_name;
+    Write(name.empty() ? "" : Identifier(name) + " => ", arg);
   }
+
+  // Writes expressions, names or values as a list with commas, between `open` and `close`.
+  void WriteList(std::string_view open, const auto& items, std::string_view close = "") {
+    Write(open);
+    Join(items, ", ", [&](const auto& item) { WriteItem(item); });
+    Write(close);
+  }
+  void WriteItem(const Expr& expr) { Write(expr); }
+  void WriteItem(const std::string& name) { Write(Identifier(name)); }
+  void WriteItem(const Value& value) { WriteLiteral(value); }
+  void WriteItem(float number) { WriteLiteral(number); }
+  void WriteItem(const std::vector<Expr>& row) { WriteList("(", row, ")"); }
 
   void WriteSource(const SourceNode& source) {
     switch (source.kind) {
@@ -159,20 +151,12 @@ class Printer {
       case SourceNode::Kind::kEvents:
         Write(source.table, "((", *source.subqueries[0], ")");
         for (const Expr& arg : source.rows[0]) {
-          const std::string& name = NodeOf(arg).argument_name;
-          Write(", ", name.empty() ? "" : Identifier(name) + " => ", arg);
+          Write(", ");
+          WriteArgument(arg);
         }
         Write(")");
         break;
-      case SourceNode::Kind::kValues:
-        Write("(VALUES ");
-        Join(source.rows, ", ", [&](const std::vector<Expr>& row) {
-          Write("(");
-          Join(row, ", ");
-          Write(")");
-        });
-        Write(")");
-        break;
+      case SourceNode::Kind::kValues: WriteList("(VALUES ", source.rows, ")"); break;
       case SourceNode::Kind::kSubqueries:
         if (source.subqueries.size() > 1) Write("(");
         Join(source.subqueries, " UNION ALL ",
@@ -189,8 +173,7 @@ class Printer {
   }
 
   void WriteWindow(const StreamWindow& window) {
-    Write(window.partition_by.empty() ? " [" : " [PARTITION BY ");
-    Join(window.partition_by, ", ", [&](const std::string& name) { Write(Identifier(name)); });
+    WriteList(window.partition_by.empty() ? " [" : " [PARTITION BY ", window.partition_by);
     if (window.seconds) Write("RANGE ", Lit(*window.seconds), " SECONDS");
     if (window.slide) Write(" SLIDE ", Lit(*window.slide), " SECONDS");
     if (window.rows) Write(sql_.ends_with('[') ? "ROWS " : " ROWS ", Lit(*window.rows));
@@ -200,9 +183,9 @@ class Printer {
   void WriteAlias(const SourceNode& source) {
     if (source.alias.empty() && source.column_names.empty()) return;
     Write(" AS ", source.alias.empty() ? "unnamed" : Identifier(source.alias));
-    if (!source.column_names.empty()) return WriteNames(source.column_names);
+    if (!source.column_names.empty()) return WriteList("(", source.column_names, ")");
     // DuckDB would take the name for that of a table only.
-    if (source.kind == SourceNode::Kind::kUnnest) WriteNames({&source.alias, 1});
+    if (source.kind == SourceNode::Kind::kUnnest) Write("(", Identifier(source.alias), ")");
   }
 
   void WriteFrom(std::span<const SourceNode> sources) {
@@ -219,13 +202,11 @@ class Printer {
       }
       WriteSource(source);
       if (source.on) Write(" ON ", *source.on);
-      if (source.using_columns.empty()) continue;
-      Write(" USING ");
-      WriteNames(source.using_columns);
+      if (!source.using_columns.empty()) WriteList(" USING (", source.using_columns, ")");
     }
   }
 
-  // Whether the built-in has a syntax of its own for these arguments.
+  // Writes a list or a slice in brackets. Returns false for any other call.
   bool WriteShorthand(std::string_view name, std::span<const Expr> args) {
     const auto is_named = [](const Expr& arg) { return !NodeOf(arg).argument_name.empty(); };
     if (std::ranges::any_of(args, is_named)) return false;
@@ -234,9 +215,7 @@ class Printer {
       return true;
     }
     if (name != "list_value") return false;
-    Write("[");
-    Join(args, ", ");
-    Write("]");
+    WriteList("[", args, "]");
     return true;
   }
 
@@ -269,8 +248,8 @@ class Printer {
 
   void WriteOver(std::span<const Expr> args) {
     const std::vector<Expr>& partition = NodeOf(args[1]).args;
-    Write(args[0], partition.empty() ? " OVER (" : " OVER (PARTITION BY ");
-    Join(partition, ", ");
+    Write(args[0]);
+    WriteList(partition.empty() ? " OVER (" : " OVER (PARTITION BY ", partition);
     WriteOrder(NodeOf(args[2]).args);
     const ExprNode& frame = NodeOf(args[3]);
     const auto bound = [&](std::size_t side) -> std::string {
@@ -297,9 +276,8 @@ class Printer {
     if (name == "IS NULL") {
       Write(args[0], " IS NULL");
     } else if (name == "IN") {
-      Write(args[0], " IN (");
-      Join(args.subspan(1), ", ");
-      Write(")");
+      Write(args[0]);
+      WriteList(" IN (", args.subspan(1), ")");
     } else if (name == "BETWEEN") {
       Write(args[0], " BETWEEN ", args[1], " AND ", args[2]);
     } else if (name.ends_with("LIKE") && args.size() == 3) {
@@ -309,20 +287,14 @@ class Printer {
     } else if (args.size() == 1) {
       Write(name, " ", args[0]);
     } else {
-      Join(args, " " + name + " ");
+      Join(args, " " + name + " ", [&](const Expr& arg) { Write(arg); });
     }
     Write(")");
   }
 
-  void WriteList(const auto& elements) {
-    Write("[");
-    Join(elements, ", ", [&](const Value& element) { WriteLiteral(element); });
-    Write("]");
-  }
-
   void WriteLiteral(const Value& value) {
-    if (value.Is<Value::List>()) return WriteList(value.As<Value::List>());
-    if (value.Is<Value::Vector>()) return WriteList(value.As<Value::Vector>());
+    if (value.Is<Value::List>()) return WriteList("[", value.As<Value::List>(), "]");
+    if (value.Is<Value::Vector>()) return WriteList("[", value.As<Value::Vector>(), "]");
     if (value.Is<Value::Struct>() && TypeOf(value).ok()) {
       const auto& [names, values] = value.As<Value::Struct>();
       std::vector<Expr> args;
@@ -348,6 +320,13 @@ class Printer {
 };
 
 }  // namespace
+
+std::string Identifier(std::string_view name) {
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
+  const bool bare = !name.empty() && !absl::ascii_isdigit(name[0]) &&
+                    std::ranges::all_of(name, is_plain) && !IsReserved(name);
+  return bare ? std::string(name) : Quote(name, "\"");
+}
 
 absl::StatusOr<std::string> ToSql(const Expr& expr) {
   Printer printer;

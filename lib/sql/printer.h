@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "sql/statement.h"
+#include "sql/syntax.h"
 
 namespace viva {
 

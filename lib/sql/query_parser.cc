@@ -1,9 +1,5 @@
 #include "sql/query_parser.h"
 
-#include <algorithm>
-#include <memory>
-
-#include "absl/strings/match.h"
 #include "core/times.h"
 #include "core/values.h"
 
@@ -34,11 +30,8 @@ Query QueryParser::ParseQuery() {
     while (tokens_.Accept("UNION ALL")) AddSubquery(ParseUnionOperand(), all);
     query = {.from = {std::move(all)}};
   }
-  if (tokens_.Accept("ORDER BY")) {
-    do {
-      query.order_by.push_back(ParseOrderItem());
-    } while (tokens_.Accept(","));
-  }
+  if (tokens_.Accept("ORDER BY"))
+    tokens_.ForEachItem([&] { query.order_by.push_back(ParseOrderItem()); });
   const bool limit_first = tokens_.Accept("LIMIT");
   if (limit_first) query.limit = ParseCount("LIMIT");
   if (tokens_.Accept("OFFSET")) query.offset = ParseCount("OFFSET").value_or(0);
@@ -49,6 +42,13 @@ Query QueryParser::ParseQuery() {
   common_tables_.resize(outer_tables);
   --depth_;
   return made;
+}
+
+Query QueryParser::ParseNestedQuery() {
+  tokens_.Expect("(");
+  Query query = ParseQuery();
+  tokens_.Expect(")");
+  return query;
 }
 
 void QueryParser::ParseCommonTables() {
@@ -68,10 +68,7 @@ void QueryParser::ParseCommonTables() {
 
 QueryNode QueryParser::ParseUnionOperand() {
   if (tokens_.Sees("VALUES")) return {.from = {ParseValues()}};
-  if (!tokens_.Accept("(")) return ParseSelect();
-  QueryNode query = NodeOf(ParseQuery());
-  tokens_.Expect(")");
-  return query;
+  return tokens_.Sees("(") ? NodeOf(ParseNestedQuery()) : ParseSelect();
 }
 
 QueryNode QueryParser::ParseSelect() {
@@ -83,27 +80,18 @@ QueryNode QueryParser::ParseSelect() {
   } while (tokens_.Accept(",") && !tokens_.Sees("FROM"));
   if (tokens_.Accept("FROM")) query.from = ParseFrom();
   if (tokens_.Accept("WHERE")) query.where = ParseExpr();
-  if (tokens_.Accept("GROUP BY")) {
-    do {
-      query.group_by.push_back(ParseExpr());
-    } while (tokens_.Accept(","));
-  }
+  if (tokens_.Accept("GROUP BY"))
+    tokens_.ForEachItem([&] { query.group_by.push_back(ParseExpr()); });
   if (tokens_.Accept("HAVING")) query.having = ParseExpr();
   return query;
 }
 
 Expr QueryParser::ParseOver(const Expr& call) {
   Partition partition;
-  if (tokens_.Accept("PARTITION BY")) {
-    do {
-      partition.by.emplace_back(ParseExpr());
-    } while (tokens_.Accept(","));
-  }
-  if (tokens_.Accept("ORDER BY")) {
-    do {
-      partition.order_by.emplace_back(ParseOrderItem());
-    } while (tokens_.Accept(","));
-  }
+  if (tokens_.Accept("PARTITION BY"))
+    tokens_.ForEachItem([&] { partition.by.emplace_back(ParseExpr()); });
+  if (tokens_.Accept("ORDER BY"))
+    tokens_.ForEachItem([&] { partition.order_by.emplace_back(ParseOrderItem()); });
   partition.rows = tokens_.Accept("ROWS");
   if (partition.rows || tokens_.Accept("RANGE")) {
     const bool between = tokens_.Accept("BETWEEN");
@@ -143,9 +131,7 @@ std::optional<double> QueryParser::ParseFrameBound(bool is_start) {
 }
 
 Expr QueryParser::ParseSelectItem() {
-  if (tokens_.Sees("*")) {
-    return MakeExpr({.kind = ExprNode::Kind::kStar, .position = tokens_.Take().position});
-  }
+  if (tokens_.Sees("*")) return ParseArgument();
   if (tokens_.SeesName() && tokens_.Sees(". *", 1)) {
     const Name table = tokens_.ExpectName("a name");
     tokens_.Expect(". *");

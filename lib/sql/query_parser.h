@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,9 +45,9 @@ class QueryParser {
   // USING HINT and WITH.
   Settings ParseSettings();
 
-  // A constant, which may be a parameter.
+  // A constant number, which may be a parameter.
   double ParseQuantity(std::string_view what);
-  // The same with a unit of time. `units` is what an error asks for.
+  // A quantity with a unit of time, in seconds. `units` is what an error asks for.
   double ParseSeconds(std::string_view units = "SECONDS");
   // A constant that is whole and not negative. None for ALL or NULL.
   std::optional<std::int64_t> ParseCount(std::string_view clause);
@@ -63,6 +62,8 @@ class QueryParser {
 
  private:
   // query_parser.cc
+  // `(query)`
+  Query ParseNestedQuery();
   void ParseCommonTables();
   QueryNode ParseUnionOperand();
   QueryNode ParseSelect();
@@ -82,12 +83,11 @@ class QueryParser {
 
   // from_parser.cc
   std::vector<SourceNode> ParseFrom();
-  std::optional<JoinKind> ParseJoinKind();
   // AT, a window and SAMPLE.
-  void ParseNarrowing(SourceNode& source);
+  void ParseSourceModifiers(SourceNode& source);
   StreamWindow ParseStreamWindow();
   SourceNode ParseEvents();
-  std::string ParseTableArgument();
+  std::string ParseNameOrString(std::string_view what);
   SourceNode ParseValues();
 
   // expr_parser.cc
@@ -99,8 +99,6 @@ class QueryParser {
   Expr ParseCase();
   Expr ParseInterval();
   Expr ParseTypedConstant(const Type& type);
-  // From the opening parenthesis on.
-  Expr ParseSubquery(std::string name, std::vector<Expr> args, int position);
   Expr ParseCast(const Expr& operand, std::string_view name, int position);
   Expr ParseStruct();
   Expr ParseSubscript(const Expr& list);
@@ -113,7 +111,7 @@ class QueryParser {
   TokenStream& tokens_;
   std::span<const Value> parameters_;
   std::size_t parameters_used_ = 0;
-  // What WITH has named, innermost last. A use of one stands for its query.
+  // The queries that WITH has named, innermost last. Each use is replaced by its query.
   std::vector<SourceNode> common_tables_;
   int depth_ = 0;
 };

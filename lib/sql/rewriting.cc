@@ -11,7 +11,7 @@ class Rewriting {
 
   const absl::Status& status() const { return status_; }
 
-  // These return whether they changed it.
+  // Each Visit returns whether it changed its argument.
   bool Visit(std::shared_ptr<const QueryNode>& query) {
     if (!queries_.contains(query)) {
       QueryNode node = *query;

@@ -19,8 +19,8 @@ std::vector<std::string> Words(std::string_view text) { return absl::StrSplit(te
 bool IsOutsideSubset(std::string_view word) {
   static const std::vector<std::string> kWords = Words(
       "ALL ANY AT ATTACH BEGIN CHECK COMMIT COPY DEFAULT EXCEPT EXCLUDE FETCH FULL GROUPS "
-      "INTERSECT "
-      "LATERAL NATURAL PIVOT PRAGMA PRIMARY QUALIFY RECURSIVE REFERENCES RETURNING RIGHT ROLLBACK "
+      "INTERSECT LATERAL NATURAL PIVOT PRAGMA PRIMARY QUALIFY RECURSIVE REFERENCES RETURNING RIGHT "
+      "ROLLBACK "
       "SIMILAR TRUNCATE UNION UNIQUE UNPIVOT USING WINDOW WITH");
   return std::ranges::find(kWords, absl::AsciiStrToUpper(word)) != kWords.end();
 }

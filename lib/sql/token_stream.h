@@ -1,19 +1,19 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "sql/lexer.h"
-#include "sql/statement.h"
+#include "sql/syntax.h"
 
 namespace viva {
 
-// A parser's place in its tokens. The first error sticks and moves to the end, so that every rule
-// winds down by itself and only the outermost checks status().
+// A parser's position in its tokens. The first error is kept and skips to the end, so that every
+// parsing function returns by itself and only the outermost checks status().
 class TokenStream {
  public:
   explicit TokenStream(std::vector<Token> tokens) : tokens_(std::move(tokens)) {}
@@ -27,6 +27,12 @@ class TokenStream {
   bool Sees(std::string_view phrase, std::size_t ahead = 0) const;
   bool Accept(std::string_view phrase);
   void Expect(std::string_view phrase);
+
+  // Calls `parse_item` for each item of a comma-separated list, which has at least one.
+  void ForEachItem(absl::FunctionRef<void()> parse_item) {
+    parse_item();
+    while (Accept(",")) parse_item();
+  }
 
   bool SeesName(std::size_t ahead = 0) const;
   Name ExpectName(std::string_view what);

@@ -6,11 +6,12 @@
 #include <optional>
 #include <vector>
 
-// What two series over time have in common. Rows come in order, and Restart parts two videos.
+// Statistics of series over time, from which hints are suggested. Rows come in order of time, with
+// a Restart between two videos.
 
 namespace viva {
 
-// Of two conditions, A and B, over the rows where both are known.
+// How two conditions, A and B, go together, over the rows where both are known.
 class Association {
  public:
   void Add(double time, bool a, bool b);
@@ -20,9 +21,9 @@ class Association {
   std::int64_t rows() const {
     return count(false, false) + count(false, true) + count(true, false) + count(true, true);
   }
-  // Pearson's, from -1 to 1. It is 0 if either never varies.
+  // Pearson's coefficient, from -1 to 1; 0 if either condition never varies.
   double correlation() const;
-  // The furthest that a row with B lies from one with A, in seconds. It requires a last Restart.
+  // The furthest that a row with B lies from one with A, in seconds. Call Restart first.
   double furthest() const { return furthest_; }
 
  private:
@@ -33,7 +34,7 @@ class Association {
   std::array<std::array<std::int64_t, 2>, 2> counts_{};
   double furthest_ = 0;
   double last_a_ = -kNever;
-  std::vector<double> since_;  // The times of B since then.
+  std::vector<double> since_;  // The times of B since `last_a_`.
 };
 
 // The runs of one value in a series.
@@ -43,7 +44,7 @@ class Runs {
   // The next row does not follow the last, so the run that is open may have been of any length.
   void Restart() { start_.reset(); }
 
-  // Of those that were seen to begin and to end.
+  // Only runs whose start and end were both seen count.
   std::int64_t count() const { return count_; }
   double shortest() const { return shortest_; }
 

@@ -6,9 +6,10 @@
 namespace viva {
 namespace {
 
-constexpr double kMostLoss = 0.9;  // Of the wealth, on one draw.
+constexpr double kMostLoss = 0.9;  // The share of the wealth that one draw may lose.
 
-// Only a value outside a range that was assumed can lose more. It counts in full, without ruin.
+// Only a value outside an assumed range can lose over kMostLoss. Such a loss is extended linearly,
+// so that the logarithm stays finite.
 double LogGrowth(double gain) {
   return gain >= -kMostLoss ? std::log1p(gain) : std::log1p(-kMostLoss) + gain + kMostLoss;
 }
@@ -25,7 +26,7 @@ void Moments::Add(Amount amount, double times) {
   products_ += pull * deviation.sum * deviation.count;
 }
 
-void Moments::Fade(double factor) {
+void Moments::Decay(double factor) {
   weight_ *= factor;
   squares_ = factor * squares_;
   products_ *= factor;
@@ -42,9 +43,10 @@ double Moments::Variance(Amount direction) const {
 void Wealth::Bet(const Stake& stake, const Round& round) {
   const auto& [direction, centre, size] = stake;
   if (size == 0) return;
-  const auto term = [&](double x) { return LogGrowth(size * (x - centre)) + size * centre; };
-  log_at_zero_ += round.zeros * term(0) + size * Dot(direction, round.baseline);
-  for (const Amount residual : round.residuals) log_at_zero_ += term(Dot(direction, residual));
+  const auto log_factor = [&](double x) { return LogGrowth(size * (x - centre)) + size * centre; };
+  log_at_zero_ += round.zeros * log_factor(0) + size * Dot(direction, round.baseline);
+  for (const Amount residual : round.residuals)
+    log_at_zero_ += log_factor(Dot(direction, residual));
   normal_ += size * round.weight * direction;
 }
 

@@ -4,7 +4,7 @@
 
 namespace viva {
 
-// What rows add to a measure. A total has no use for the count.
+// What rows add to a measure. Only an average uses the count.
 struct Amount {
   double sum = 0;
   double count = 0;
@@ -20,7 +20,7 @@ struct Amount {
 class Moments {
  public:
   void Add(Amount amount, double times);
-  void Fade(double factor);
+  void Decay(double factor);
 
   double Variance(Amount direction) const;
 
@@ -31,31 +31,32 @@ class Moments {
   double products_ = 0;
 };
 
-// The draws of one round from one stratum. A residual is a row's amount less its guess.
+// The draws of one round from one stratum. A residual is a row's amount less its prediction.
 struct Round {
-  std::span<const Amount> residuals;  // It may leave out those that are 0.
-  double zeros = 0;                   // How many it leaves out.
-  // Sums over the draws of 1 / U and of B / U. Before each, U rows were unknown, and B was the
-  // total of the known amounts and the others' guesses. So its residual had a mean of (truth - B) /
+  std::span<const Amount> residuals;  // May leave out residuals of 0.
+  double zeros = 0;                   // How many were left out.
+  // Sums over the draws of 1 / U and of B / U. Before each draw, U rows were unknown, and B was the
+  // total of the known amounts and the predicted ones. So its residual had a mean of (truth - B) /
   // U.
   double weight = 0;
   Amount baseline;
 };
 
-// How one round is to be bet on. It is chosen before the draws are seen.
+// The bet on one round, which is chosen before the draws are seen.
 struct Stake {
   Amount direction;  // The bet is that a residual's dot product with this is high.
   double centre = 0;
   double size = 0;
 };
 
-// The wealth of a gambler who bets against every value of the true amount at once. Its logarithm is
-// linear in that value, so those that it rules out are a half-plane.
+// The wealth process of a betting confidence sequence (Waudby-Smith and Ramdas), which bets against
+// every value of the true amount at once. Its logarithm is linear in that value, so the values that
+// it rules out form a half-plane.
 class Wealth {
  public:
   void Bet(const Stake& stake, const Round& round);
 
-  // But for a chance of `risk`, Dot(normal(), truth) is at least this after every round.
+  // With probability 1 - `risk`, Dot(normal(), truth) is at least this after every round.
   double Floor(double risk) const;
   Amount normal() const { return normal_; }
 

@@ -22,7 +22,8 @@ double UpperBound(std::int64_t successes, std::int64_t draws, double risk) {
   Bounds range;
   for (int i = 0; successes < draws && i < kHalvings; ++i) {
     const double middle = (range.low + range.high) / 2;
-    (ChanceOfAtMost(successes, draws, middle) > risk ? range.low : range.high) = middle;
+    const bool is_plausible = ChanceOfAtMost(successes, draws, middle) > risk;
+    range = is_plausible ? Bounds{middle, range.high} : Bounds{range.low, middle};
   }
   return range.high;
 }

@@ -10,8 +10,8 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Bounds kAnything{-kInfinity, kInfinity};
-constexpr double kCountShare = 0.04;    // Of an average's risk, what goes to bounding its count.
-constexpr double kLeastUnranged = 100;  // Draws, before a range that was assumed is believed.
+constexpr double kCountShare = 0.04;    // The share of an average's risk that bounds its count.
+constexpr double kLeastUnranged = 100;  // Draws before an assumed range is believed.
 
 // The part of `bounds` that is within `limits`, or else the nearest limit. NaN bounds nothing.
 Bounds Within(Bounds bounds, Bounds limits) {
@@ -50,23 +50,24 @@ ConfidenceSequence::ConfidenceSequence(const Goal& goal, double risk,
 }
 
 void ConfidenceSequence::Prepare(const StratumProgress& progress) {
-  uses_guesses_ = false;
+  uses_predictions_ = false;
   if (!goal_->range || IsExact(progress)) return;
   const Amount expected = Expected(progress);
   const bool is_average = goal_->is_average;
   if (is_average && !(expected.count > 0)) return;
   const double value = ValueOf(expected);
   const Amount direction{1, is_average ? -value : 0};
-  uses_guesses_ = guesses_ && residuals_.Variance(direction) <= amounts_.Variance(direction);
+  uses_predictions_ =
+      predictions_ && residuals_.Variance(direction) <= amounts_.Variance(direction);
 
-  // Margins are in the mean of the unknown rows. This one is what so many draws can reach.
+  // A margin is an error in the mean of the unknown rows. This is the one that `draws` can range.
   const auto reachable = [&](Amount along, double risk, double draws) {
     return std::sqrt(2 * std::log(2 / risk) * Variance(along, progress) / std::max(draws, 1.0));
   };
   const double leverage = Leverage(progress);
   // A total of 0 so far is taken for a small one.
-  const Bounds reach = Reach(direction);
-  const double unseen = (reach.high - reach.low) / (4 * (progress.draws + 1)) * leverage;
+  const Bounds range = RangeAlong(direction);
+  const double unseen = (range.high - range.low) / (4 * (progress.draws + 1)) * leverage;
   double margin = Tolerance(*goal_, std::abs(value) + unseen) / leverage;
   if (goal_->expected_draws) {
     const double draws = std::max(*goal_->expected_draws, progress.draws);
@@ -95,23 +96,23 @@ void ConfidenceSequence::Observe(std::span<const Draw> draws, const StratumProgr
                                  const StratumProgress& after) {
   Round round{.zeros = after.draws - before.draws - static_cast<double>(draws.size()),
               .weight = after.weight - before.weight};
-  round.baseline = round.weight * (uses_guesses_ ? known_ + guesses_->total : known_);
-  // The guesses improve, so the errors of old ones say little of the next.
+  round.baseline = round.weight * (uses_predictions_ ? known_ + predictions_->total : known_);
+  // Predictions improve, so the residuals of old ones say little about the next.
   const double kept = (before.draws + 1) / (after.draws + 1);
   for (Moments* moments : {&amounts_, &residuals_}) {
-    moments->Fade(guesses_ ? kept * kept : 1);
+    moments->Decay(predictions_ ? kept * kept : 1);
     moments->Add({}, round.zeros);
   }
   std::vector<Amount> residuals;
   residuals.reserve(draws.size());
-  for (const auto& [later_weight, amount, guess] : draws) {
-    residuals.push_back(uses_guesses_ ? amount - guess : amount);
+  for (const auto& [later_weight, amount, prediction] : draws) {
+    residuals.push_back(uses_predictions_ ? amount - prediction : amount);
     round.baseline += later_weight * residuals.back();
     weighted_estimates_ += residuals.back();
     known_ += amount;
-    if (guesses_) guesses_->total = guesses_->total - guess;
+    if (predictions_) predictions_->total = predictions_->total - prediction;
     amounts_.Add(amount, 1);
-    residuals_.Add(amount - guess, 1);
+    residuals_.Add(amount - prediction, 1);
   }
   weighted_estimates_ += round.baseline;
   round.residuals = residuals;
@@ -122,7 +123,7 @@ void ConfidenceSequence::Observe(std::span<const Draw> draws, const StratumProgr
   if (!goal_->is_range_assumed) {
     interval_ = Within(Plausible(after), interval_);
   } else if (goal_->range && after.draws >= kLeastUnranged) {
-    interval_ = Within(Plausible(after), kAnything);  // A surprise may widen it again.
+    interval_ = Within(Plausible(after), kAnything);  // An outlier may widen the assumed range.
   }
 }
 
@@ -132,8 +133,8 @@ bool ConfidenceSequence::IsDone(const StratumProgress& progress) const {
   const Bounds interval = Interval(progress);
   const std::optional<Bounds> acceptable = Acceptable(*goal_, interval);
   if (!acceptable) return false;
-  // The value has to be moved to an acceptable one. That should be by no more than its noise, or a
-  // sample without a hit would be reported as having some.
+  // Result moves the estimate to an acceptable value. The move must be within the estimate's noise,
+  // or a sample without a hit would be reported as having some.
   const double value = std::clamp(ValueOf(Expected(progress)), interval.low, interval.high);
   const double variance = amounts_.Variance({1, goal_->is_average ? -value : 0});
   const double noise = std::sqrt(variance / (progress.draws + 1)) * Leverage(progress);
@@ -159,7 +160,7 @@ double ConfidenceSequence::Leverage(const StratumProgress& progress) const {
   return progress.unknown / (goal_->is_average ? Expected(progress).count : 1);
 }
 
-// The best guess at the true amount.
+// The point estimate of the true amount.
 Amount ConfidenceSequence::Expected(const StratumProgress& progress) const {
   if (progress.draws == 0) return known_;
   const Amount expected = 1 / progress.weight * weighted_estimates_;
@@ -168,26 +169,26 @@ Amount ConfidenceSequence::Expected(const StratumProgress& progress) const {
 
 Stake ConfidenceSequence::StakeOn(Amount direction, double margin,
                                   const StratumProgress& progress) const {
-  double least = Reach(direction).low;
+  double least = RangeAlong(direction).low;
   Amount centre = 1 / progress.unknown * (Expected(progress) - known_);
-  if (uses_guesses_) {
-    least += Least(-direction.sum, guesses_->excess) +
-             Least(-Dot(direction, {guesses_->pivot, 1}), guesses_->count);
-    centre = centre - 1 / progress.unknown * guesses_->total;
+  if (uses_predictions_) {
+    least += Least(-direction.sum, predictions_->excess) +
+             Least(-Dot(direction, {predictions_->pivot, 1}), predictions_->count);
+    centre = centre - 1 / progress.unknown * predictions_->total;
   }
   return ChooseStake(direction, Dot(direction, centre), least, Variance(direction, progress),
                      margin);
 }
 
-// Of a residual. It allows for one wide of the mark that has not come up yet.
+// The variance of a residual, allowing for one outlier that has not been drawn yet.
 double ConfidenceSequence::Variance(Amount direction, const StratumProgress& progress) const {
-  const auto [low, high] = Reach(direction);
-  return (uses_guesses_ ? residuals_ : amounts_).Variance(direction) +
+  const auto [low, high] = RangeAlong(direction);
+  return (uses_predictions_ ? residuals_ : amounts_).Variance(direction) +
          (high - low) * (high - low) / (4 * (progress.draws + 1));
 }
 
 // What the dot product of a row's amount and `direction` can be.
-Bounds ConfidenceSequence::Reach(Amount direction) const {
+Bounds ConfidenceSequence::RangeAlong(Amount direction) const {
   const double a = goal_->most_count * Dot(direction, {goal_->range->low, 1});
   const double b = goal_->most_count * Dot(direction, {goal_->range->high, 1});
   return {std::min({a, b, 0.0}), std::max({a, b, 0.0})};
@@ -205,7 +206,7 @@ Bounds ConfidenceSequence::Possible(const StratumProgress& progress) const {
           std::max(with_none, with_all_at(goal_->range->high))};
 }
 
-// What the bets have not ruled out.
+// The values that the bets have not ruled out.
 Bounds ConfidenceSequence::Plausible(const StratumProgress& progress) const {
   Bounds count{1, 1};
   double risk = risk_ / 2;
@@ -230,7 +231,7 @@ Bounds ConfidenceSequence::Interval(const StratumProgress& progress) const {
   return Within(interval_, Possible(progress));
 }
 
-// No other row can make a sum finite again.
+// A sum that is infinite or NaN is exact, since no other row can make it finite again.
 bool ConfidenceSequence::IsExact(const StratumProgress& progress) const {
   return progress.unknown == 0 || !std::isfinite(known_.sum);
 }

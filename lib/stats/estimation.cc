@@ -6,31 +6,31 @@
 #include <map>
 #include <utility>
 
+#include "stats/amount_predictor.h"
 #include "stats/confidence_sequence.h"
-#include "stats/prediction.h"
 #include "stats/random.h"
 
 namespace viva {
 namespace {
 
-constexpr std::size_t kMostForecasts = 4;  // Each costs passes over all rows.
+constexpr std::size_t kMostPredictors = 4;  // Each predictor costs passes over all rows.
 
 using Key = std::pair<std::uint32_t, std::uint32_t>;  // A group and a measure.
 
 struct Cell {
   ConfidenceSequence sequence;
-  std::vector<ConfidenceSequence::Draw> draws;  // Of this round.
+  std::vector<ConfidenceSequence::Draw> draws;  // This round's.
 };
 
 struct Stratum {
-  RowNumbers urn;  // The rows that are neither known nor proposed.
+  RowNumbers undrawn;  // The rows that are neither known nor proposed.
   StratumProgress progress;
   std::map<Key, Cell> cells;
   RowNumbers round;  // The rows observed, in order.
   bool is_done = false;
 };
 
-// Stands in for a measure's range, from the values that it has had.
+// Guesses the range of a measure that declares none, from its values so far.
 struct ValuesSeen {
   void Add(const Estimation::Contribution& contribution, Goal& goal) {
     const double value = contribution.sum / (goal.is_average ? contribution.count : 1);
@@ -89,7 +89,7 @@ class Estimation::State {
     std::erase_if(open_, [](const Stratum* stratum) { return stratum->is_done; });
     proposed_.clear();
     if (open_.empty()) return {};
-    if (drawn_.size() >= next_forecast_) Reforecast();
+    if (drawn_.size() >= next_refit_) RefitPredictors();
 
     // The strata take turns, so that a budget that ends the round early leaves none out.
     std::vector<Stratum*> turns = open_;
@@ -97,9 +97,9 @@ class Estimation::State {
       for (auto& [key, cell] : stratum->cells) cell.sequence.Prepare(stratum->progress);
     }
     for (std::size_t turn = 1; !turns.empty(); ++turn) {
-      for (Stratum* stratum : turns) proposed_.push_back(Draw(stratum->urn, random_));
+      for (Stratum* stratum : turns) proposed_.push_back(Draw(stratum->undrawn, random_));
       std::erase_if(turns, [&](const Stratum* stratum) {
-        return stratum->urn.empty() ||
+        return stratum->undrawn.empty() ||
                (proposed_.size() >= fewest && turn * kRoundsToDouble > stratum->progress.draws);
       });
     }
@@ -134,9 +134,8 @@ class Estimation::State {
     const StratumProgress& progress = strata_[stratum].progress;
     const std::map<Key, Cell>& cells = strata_[stratum].cells;
     const auto cell = cells.find({group, measure});
-    if (cell == cells.end())
-      return ConfidenceSequence(goals_[measure], risk_, progress).Result(progress);
-    return cell->second.sequence.Result(progress);
+    if (cell != cells.end()) return cell->second.sequence.Result(progress);
+    return ConfidenceSequence(goals_[measure], risk_, progress).Result(progress);
   }
 
  private:
@@ -147,12 +146,12 @@ class Estimation::State {
 
   void Begin() {
     for (Stratum& stratum : strata_) {
-      stratum.urn.reserve(static_cast<std::size_t>(stratum.progress.unknown));
+      stratum.undrawn.reserve(static_cast<std::size_t>(stratum.progress.unknown));
       stratum.is_done = IsDone(stratum);
       open_.push_back(&stratum);
     }
     for (std::uint32_t row = 0; row < population_.size; ++row) {
-      if (!is_known_[row]) StratumOf(row).urn.push_back(row);
+      if (!is_known_[row]) StratumOf(row).undrawn.push_back(row);
     }
   }
 
@@ -181,26 +180,26 @@ class Estimation::State {
 
   void EndRound(Stratum& stratum, std::span<const Contribution> by_row) {
     StratumProgress after = stratum.progress;
-    std::vector<double> weights;  // The stratum's, after each draw.
+    std::vector<double> weights;  // The stratum's weight after each draw.
     for (std::size_t i = 0; i < stratum.round.size(); ++i)
       weights.push_back(after.weight += 1 / after.unknown--);
     after.draws += stratum.round.size();
 
-    std::vector<std::pair<Cell*, const Prediction*>> guessed;
-    for (const auto& [key, forecast] : forecasts_) {
+    std::vector<std::pair<Cell*, const AmountPredictor*>> predicted;
+    for (const auto& [key, predictor] : predictors_) {
       const auto cell = stratum.cells.find(key);
-      if (cell != stratum.cells.end() && cell->second.sequence.has_guesses())
-        guessed.emplace_back(&cell->second, &forecast);
+      if (cell != stratum.cells.end() && cell->second.sequence.has_predictions())
+        predicted.emplace_back(&cell->second, &predictor);
     }
     for (std::size_t i = 0; i < stratum.round.size(); ++i) {
       const std::uint32_t row = stratum.round[i];
       const double later_weight = after.weight - weights[i];
-      for (const auto& [cell, forecast] : guessed)
-        cell->draws.push_back({.later_weight = later_weight, .guess = forecast->Of(row)});
+      for (const auto& [cell, predictor] : predicted)
+        cell->draws.push_back({.later_weight = later_weight, .prediction = predictor->Of(row)});
       for (const Contribution& each :
            std::ranges::equal_range(by_row, row, {}, &Contribution::row)) {
         Cell& cell = Record(each);
-        if (!cell.sequence.has_guesses()) cell.draws.push_back({.later_weight = later_weight});
+        if (!cell.sequence.has_predictions()) cell.draws.push_back({.later_weight = later_weight});
         cell.draws.back().amount = {each.sum, each.count};
       }
     }
@@ -213,33 +212,34 @@ class Estimation::State {
     stratum.is_done = IsDone(stratum);
   }
 
-  // Makes new guesses for the commonest groups. They then stay as they are until the next time.
-  void Reforecast() {
+  // Refits the predictions of the commonest groups. They stay frozen until the next refit, which
+  // keeps the bets fair.
+  void RefitPredictors() {
     std::vector<Key> keys;
     for (const auto& [key, amounts] : history_) keys.push_back(key);
     std::ranges::stable_sort(keys, std::greater(), [&](Key key) { return history_[key].size(); });
-    keys.resize(std::min(keys.size(), kMostForecasts));
+    keys.resize(std::min(keys.size(), kMostPredictors));
     for (Stratum* stratum : open_) {
-      for (auto& [key, cell] : stratum->cells) cell.sequence.SetGuesses(std::nullopt);
+      for (auto& [key, cell] : stratum->cells) cell.sequence.SetPredictions(std::nullopt);
     }
-    std::erase_if(forecasts_,
+    std::erase_if(predictors_,
                   [&](auto& each) { return std::ranges::count(keys, each.first) == 0; });
 
     for (const Key& key : keys) {
-      Prediction& forecast =
-          forecasts_.try_emplace(key, population_, goals_[key.second].is_average).first->second;
-      if (!forecast.Update(history_[key], is_known_, drawn_)) continue;
-      const std::vector<Guesses> guesses =
-          forecast.Summarise(is_known_, options_.strata, strata_.size());
+      AmountPredictor& predictor =
+          predictors_.try_emplace(key, population_, goals_[key.second].is_average).first->second;
+      if (!predictor.Update(history_[key], is_known_, drawn_)) continue;
+      const std::vector<PredictionSummary> predictions =
+          predictor.Summarise(is_known_, options_.strata, strata_.size());
       for (Stratum* stratum : open_) {
         const auto cell = stratum->cells.find(key);
         if (cell != stratum->cells.end())
-          cell->second.sequence.SetGuesses(guesses[stratum - strata_.data()]);
+          cell->second.sequence.SetPredictions(predictions[stratum - strata_.data()]);
       }
     }
-    // The more it costs, the staler the guesses may get.
+    // The more a refit costs, the longer until the next.
     const double growth = std::clamp(std::sqrt(population_.size * keys.size() / 2e6), 0.3, 2.0);
-    next_forecast_ = static_cast<std::size_t>(drawn_.size() * (1 + growth));
+    next_refit_ = static_cast<std::size_t>(drawn_.size() * (1 + growth));
   }
 
   bool IsDone(const Stratum& stratum) const {
@@ -272,15 +272,15 @@ class Estimation::State {
   std::vector<Goal> goals_;
   std::vector<ValuesSeen> values_seen_;
   std::vector<Stratum> strata_;
-  double risk_ = 0;  // Of each stratum, or with per_group of each group.
+  double risk_ = 0;  // Each stratum's or, with per_group, each group's.
 
   bool has_begun_ = false;
   std::vector<Stratum*> open_;
   RowNumbers proposed_;
   RowNumbers drawn_;
   std::map<Key, std::vector<RowAmount>> history_;
-  std::map<Key, Prediction> forecasts_;
-  std::size_t next_forecast_ = 24;  // At so many draws.
+  std::map<Key, AmountPredictor> predictors_;
+  std::size_t next_refit_ = 24;  // In draws.
 };
 
 Estimation::Estimation(const Population& population, Options options)

@@ -12,13 +12,12 @@
 
 namespace viva {
 
-// Estimates totals and averages by group, from rows that it draws without replacement. Its
-// intervals hold at every moment, so it may be stopped at any.
+// Estimates totals and averages by group, from rows drawn without replacement. The intervals are
+// anytime-valid, so sampling may stop at any moment.
 class Estimation {
  public:
   struct Measure {
-    // The total of the contributions' sums over the total of their counts, and not the former
-    // alone.
+    // An average divides the total of the contributions' sums by the total of their counts.
     bool is_average = false;
     // If set, a row adds to a group either nothing, or a count of 1 and a sum in this range.
     // Without it, intervals hold only for large samples.
@@ -36,13 +35,13 @@ class Estimation {
 
   struct Options {
     std::vector<Measure> measures;
-    // Each row's, numbered from 0: the part of its group that is known beforehand. Empty for one.
+    // Each row's stratum, from 0: the part of its group that is known beforehand. Empty if there is
+    // one stratum.
     RowNumbers strata;
-    // Whether groups come to light with the outcomes, under any numbers. If not, each stratum has
-    // group 0 alone.
+    // Whether outcomes reveal groups, with any numbers. If not, each stratum has only group 0.
     bool discovers_groups = false;
-    // It is done when each estimate is within the looser of these. With both 0, once all rows are
-    // known.
+    // Sampling ends when each estimate is within the looser of these errors or, if both are 0, when
+    // all rows are known.
     double absolute_error = 0;
     double relative_error = 0;
     double confidence = 0.95;
@@ -54,19 +53,18 @@ class Estimation {
 
   struct Estimate {
     std::optional<double> value;  // None for an average that no row has added to.
-    double low = 0;               // These may be infinite.
+    double low = 0;               // The bounds may be infinite.
     double high = 0;
   };
 
-  // The population must outlive it.
+  // The population must outlive the estimation.
   Estimation(const Population& population, Options options);
   ~Estimation();
 
-  // Rows whose outcomes were not drawn. It comes before the first Propose, as often as need be.
+  // Adds outcomes that were not drawn, such as cached ones. Call it only before the first Propose.
   void Know(std::span<const std::uint32_t> rows, std::span<const Contribution> contributions);
 
-  // Unknown rows in the order drawn: at least `fewest` while there are so many. Empty when it is
-  // done.
+  // Draws unknown rows: at least `fewest` while there are so many. Empty once IsDone.
   RowNumbers Propose(std::size_t fewest);
 
   // The outcomes of the first `count` rows proposed. If that is not all, nothing more may be

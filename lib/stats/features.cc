@@ -36,13 +36,13 @@ float Standard(float value, float centre, float scale) {
 
 }  // namespace
 
-Features::Features(const Clue& clue, std::uint32_t rows) : clue_(&clue) {
-  const bool is_scalar = clue.width == 1;
+Features::Features(const ProxyScore& proxy, std::uint32_t rows) : proxy_(&proxy) {
+  const bool is_scalar = proxy.width == 1;
   const RowNumbers sample = SomeRows(rows, is_scalar ? 8192 : 1024);
   if (is_scalar) {
     std::vector<float> sorted;
     for (const std::uint32_t row : sample) {
-      if (!std::isnan(clue.values[row])) sorted.push_back(clue.values[row]);
+      if (!std::isnan(proxy.values[row])) sorted.push_back(proxy.values[row]);
     }
     if (sorted.empty()) sorted.push_back(0);
     std::ranges::sort(sorted);
@@ -62,7 +62,7 @@ Features::Features(const Clue& clue, std::uint32_t rows) : clue_(&clue) {
     double mean = 0;
     double squares = 0;
   };
-  std::vector<Sums> sums(is_scalar ? kScalarWidth : clue.width);
+  std::vector<Sums> sums(is_scalar ? kScalarWidth : proxy.width);
   const auto add = [&](std::span<const float> raw) {
     for (std::size_t i = 0; i < raw.size(); ++i) {
       if (!std::isfinite(raw[i])) continue;
@@ -73,10 +73,10 @@ Features::Features(const Clue& clue, std::uint32_t rows) : clue_(&clue) {
   };
   for (const std::uint32_t row : sample) {
     if (is_scalar) {
-      const std::size_t level = LevelOf(clue.values[row]);
+      const std::size_t level = LevelOf(proxy.values[row]);
       add(RawFeatures(quantiles_[level], ranks_[level]));
     } else {
-      add(std::span(clue.values).subspan(row * clue.width, clue.width));
+      add(std::span(proxy.values).subspan(row * proxy.width, proxy.width));
     }
   }
   for (const auto& [count, mean, squares] : sums) {
@@ -86,20 +86,20 @@ Features::Features(const Clue& clue, std::uint32_t rows) : clue_(&clue) {
 }
 
 void Features::Read(std::uint32_t row, std::span<float> features) const {
-  if (clue_->width == 1) return ReadLevel(LevelOf(clue_->values[row]), features);
-  Standardise(std::span(clue_->values).subspan(row * width(), width()), features);
+  if (proxy_->width == 1) return ReadLevel(LevelOf(proxy_->values[row]), features);
+  Standardise(std::span(proxy_->values).subspan(row * width(), width()), features);
 }
 
 void Features::AddScores(std::span<const float> weights, std::span<float> scores) const {
   std::vector<float> features(width());
-  if (clue_->width == 1) {
+  if (proxy_->width == 1) {
     std::array<float, kLevels + 1> by_level;
     for (std::size_t level = 0; level <= kLevels; ++level) {
       ReadLevel(level, features);
       by_level[level] = Dot(features, weights);
     }
     for (std::size_t row = 0; row < scores.size(); ++row)
-      scores[row] += by_level[LevelOf(clue_->values[row])];
+      scores[row] += by_level[LevelOf(proxy_->values[row])];
     return;
   }
   for (std::uint32_t row = 0; row < scores.size(); ++row) {
@@ -108,7 +108,7 @@ void Features::AddScores(std::span<const float> weights, std::span<float> scores
   }
 }
 
-// A binary search without branches, as they could not be predicted.
+// A branchless binary search, since its branches could not be predicted.
 std::size_t Features::LevelOf(float value) const {
   if (std::isnan(value)) return kLevels;
   std::size_t level = 0;

@@ -9,11 +9,11 @@
 
 namespace viva {
 
-// A clue in a form that a linear fit can use: finite, centred, and of about unit variance.
+// A proxy score as features for a linear fit: finite, centred, and of about unit variance.
 class Features {
  public:
-  // It looks at a few thousand of the rows. The clue must outlive it.
-  Features(const Clue& clue, std::uint32_t rows);
+  // Standardises by a sample of a few thousand rows. `proxy` must outlive the features.
+  Features(const ProxyScore& proxy, std::uint32_t rows);
 
   std::size_t width() const { return centres_.size(); }
   void Read(std::uint32_t row, std::span<float> features) const;
@@ -26,7 +26,7 @@ class Features {
   void ReadLevel(std::size_t level, std::span<float> features) const;
   void Standardise(std::span<const float> raw, std::span<float> features) const;
 
-  const Clue* clue_;
+  const ProxyScore* proxy_;
   // A scalar is rounded to one of these quantiles, which are closest together in the tails. Its
   // features are that value, its rank, the rank's log-odds, and whether it is missing.
   std::vector<float> quantiles_;

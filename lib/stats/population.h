@@ -6,21 +6,21 @@
 #include <string>
 #include <vector>
 
-// What the samplers know of a table. They choose rows by number and are told the outcomes, and know
-// nothing of video. docs/sampling.md has their methods. None is thread-safe.
+// What the samplers know of a table. They choose rows by number, are told the outcomes, and know
+// nothing of video. docs/sampling.md has their methods. No sampler is thread-safe.
 
 namespace viva {
 
 using RowNumbers = std::vector<std::uint32_t>;
 
-// A round adds about one part in so many to the draws so far, which is the most that it wastes.
+// Each round grows the sample by about 1 / kRoundsToDouble, which bounds the draws wasted.
 constexpr std::size_t kRoundsToDouble = 32;
 
-// Something that is known of the rows for free, and may predict their outcomes. No guarantee
-// depends on whether it does.
-struct Clue {
+// Values that are known of the rows for free, and may predict their outcomes. No guarantee depends
+// on whether they do.
+struct ProxyScore {
   std::string name;
-  std::size_t width = 1;      // Above 1, it is a vector such as an embedding.
+  std::size_t width = 1;      // Above 1 for a vector, such as an embedding.
   std::vector<float> values;  // `width` for each row, on any scale. NaN where it is not known.
   bool trusted = false;       // The user says that a higher value makes a hit likelier.
 };
@@ -28,14 +28,13 @@ struct Clue {
 // Rows in the order of time, so that neighbours tend to be alike.
 struct Population {
   std::uint32_t size = 0;
-  RowNumbers starts;  // In order, the rows that do not follow on from the one before, such as 0.
-  std::vector<Clue> clues;
+  RowNumbers starts;  // The sorted rows that do not follow the one before in time, such as 0.
+  std::vector<ProxyScore> proxies;
 };
 
-// How well each clue alone predicts `outcomes`, which are those of `rows`: the share of their
-// variance that it explains out of sample, from 0 to 1. NaN where the rows are too few, or all
-// alike.
-std::vector<double> RateClues(const Population& population, std::span<const std::uint32_t> rows,
-                              std::span<const double> outcomes);
+// How well each proxy score alone predicts the `outcomes` of `rows`: the share of their variance
+// that it explains out of sample, from 0 to 1. NaN where the rows are too few, or all alike.
+std::vector<double> RateProxies(const Population& population, std::span<const std::uint32_t> rows,
+                                std::span<const double> outcomes);
 
 }  // namespace viva

@@ -9,25 +9,25 @@
 
 namespace viva {
 
-// Guesses one outcome of the rows, from the clues and from the nearest known rows. It uses each
-// only as far as it predicts out of sample.
+// Predicts one outcome of the rows, from the proxy scores and from the nearest known rows. It uses
+// each only as far as that predicts out of sample.
 class Predictor {
  public:
-  // The population must outlive it.
+  // The population must outlive the predictor.
   explicit Predictor(const Population& population) : population_(&population) {}
 
-  // `outcomes` has one for each row, and is NaN where that is not known. All of them teach, but
-  // only those of the `typical` rows judge what predicts: the others may be, say, hits alone. It
-  // returns a guess for each unknown row, or none if nothing beats the mean. It takes a pass over
-  // the rows.
-  std::vector<float> Guess(std::span<const float> outcomes, std::span<const std::uint32_t> typical);
+  // Returns a prediction for each unknown row, or none if nothing beats the mean. `outcomes` has a
+  // value for each row, NaN if unknown. All known rows train, but only the `typical` ones validate,
+  // since the others may be biased, such as hits alone. Takes a pass over the rows.
+  std::vector<float> Predict(std::span<const float> outcomes,
+                             std::span<const std::uint32_t> typical);
 
  private:
-  void RefitClues(std::span<const float> outcomes, std::span<const std::uint32_t> typical);
+  void RefitProxies(std::span<const float> outcomes, std::span<const std::uint32_t> typical);
 
   const Population* population_;
-  std::vector<float> scores_;  // By the clues.
-  std::size_t next_fit_ = 0;   // At so many typical rows.
+  std::vector<float> scores_;  // The fit of the proxy scores, for each row.
+  std::size_t next_fit_ = 0;   // In typical rows.
 };
 
 }  // namespace viva

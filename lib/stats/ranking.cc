@@ -7,7 +7,7 @@
 namespace viva {
 namespace {
 
-// Multiplying by the one scatters row numbers, and by the other restores them.
+// Multiplying by kScatter shuffles row numbers, to break ties; kRestore undoes it.
 constexpr std::uint32_t kScatter = 0x9e3779b9;
 constexpr std::uint32_t kRestore = 0x144cbc89;
 static_assert(kScatter * kRestore == 1);
@@ -37,7 +37,7 @@ void Ranking::SortMore() {
     if (sorted_.size() == 2 * batch_) keep_first();
   }
   std::ranges::sort(sorted_, std::greater());
-  if (!cutoff) scores_ = {};  // These are all that were left.
+  if (!cutoff) scores_ = {};  // No rows are left to sort.
   if (!sorted_.empty()) last_sorted_ = sorted_.front();
   batch_ *= 8;
 }

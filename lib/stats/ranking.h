@@ -9,12 +9,12 @@
 
 namespace viva {
 
-// The rows from the highest score down, or from the lowest up, without those whose score is NaN.
-// It sorts only as many as are asked for. Ties are scattered.
+// Yields the rows from the highest score down, or from the lowest up, without those whose score is
+// NaN. It sorts only as many as are asked for. Ties are scattered.
 class Ranking {
  public:
   Ranking() = default;
-  // The scores must outlive it.
+  // The scores must outlive the ranking.
   Ranking(std::span<const float> scores, bool highest_first)
       : scores_(scores), sign_(highest_first ? -1 : 1) {}
 

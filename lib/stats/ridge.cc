@@ -6,17 +6,17 @@
 namespace viva {
 namespace {
 
-// Loops over so many floats at a time are vectorised without leave to reorder sums.
+// Loops over this many floats vectorise without permission to reorder sums.
 constexpr std::size_t kLanes = 16;
 
-void AddScaled(std::span<float> sum, float scale, std::span<const float> term) {
+void AddScaled(std::span<float> sum, float scale, std::span<const float> addend) {
   std::size_t i = 0;
   for (; i + kLanes <= sum.size(); i += kLanes) {
     std::array<float, kLanes> lanes;
-    for (std::size_t k = 0; k < kLanes; ++k) lanes[k] = sum[i + k] + scale * term[i + k];
+    for (std::size_t k = 0; k < kLanes; ++k) lanes[k] = sum[i + k] + scale * addend[i + k];
     for (std::size_t k = 0; k < kLanes; ++k) sum[i + k] = lanes[k];
   }
-  for (; i < sum.size(); ++i) sum[i] += scale * term[i];
+  for (; i < sum.size(); ++i) sum[i] += scale * addend[i];
 }
 
 // The sum of the examples, each weighted by how far its value is above the mean of all.

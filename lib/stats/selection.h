@@ -14,30 +14,31 @@ class Selection {
  public:
   virtual ~Selection() = default;
 
-  // Rows whose outcomes were not proposed. It comes before the first Propose, as often as need be.
+  // Adds outcomes that were not proposed, such as cached ones. Call it only before the first
+  // Propose.
   virtual void Know(std::span<const std::uint32_t> rows, std::span<const std::uint8_t> hits) = 0;
 
-  // Unknown rows to test: at least `fewest` where that wastes little. Empty when it is done.
+  // Unknown rows to test: at least `fewest` where that wastes little. Empty once IsDone.
   virtual RowNumbers Propose(std::size_t fewest) = 0;
 
   // The outcomes of the first rows proposed. If they are not all, nothing more may be proposed.
   virtual void Observe(std::span<const std::uint8_t> hits) = 0;
 
-  // These may be asked at any moment.
+  // The next three may be called at any moment.
   virtual bool IsDone() const = 0;
   virtual RowNumbers Selected() const = 0;  // In order.
-  virtual double Bound() const = 0;  // What the recall, or the precision, of those is at least.
+  virtual double Bound() const = 0;  // A lower bound on the recall, or precision, of Selected.
 };
 
-// Both hold with `confidence`, whatever the clues. The population must outlive them.
+// Both guarantees hold with `confidence`, whatever the proxy scores. The population must outlive
+// the selection.
 
-// It selects the rows that are known to pass. By the time that it is done, it has followed every
-// run of them to both ends. With a `recall` of 1 it tests every row, the likeliest first.
+// Selects the rows that are known to pass. Once done, it has followed every run of them to both
+// ends. With a `recall` of 1 it tests every row, the likeliest first.
 std::unique_ptr<Selection> SelectForRecall(const Population& population, double recall,
                                            double confidence, std::uint64_t seed);
 
-// It also selects rows that were never tested, as many as it can vouch for, and none that is known
-// to fail.
+// Also selects untested rows, as many as it can certify, and none that is known to fail.
 std::unique_ptr<Selection> SelectForPrecision(const Population& population, double precision,
                                               double confidence, std::uint64_t seed);
 

@@ -23,19 +23,19 @@ struct Recording {
   bool Has(const Fragment& fragment) const;
 
   std::string host;                       // The worker that has its file, if one does.
-  std::string relative_path;              // Of its file, from the database's folder.
+  std::string relative_path;              // The file's path from the database's folder.
   std::optional<std::int64_t> frozen_at;  // In a clone, the frames that it had then.
   // The frames, from a first up to an end, that were purged here while another table had them.
   std::vector<std::pair<std::int64_t, std::int64_t>> purged;
 
   // The rest are not of its entry.
   std::optional<absl::Time> open_until;  // With no news by then, its recorder must have died.
-  double last_seconds = 0;               // Of its latest fragment.
+  double last_seconds = 0;               // The duration of the latest fragment.
   std::optional<Fragments> sent;         // On a worker, which has no store of them.
 };
 
-// Of the rows in these frames, only every so many count.
-struct Thinning {
+// Frames where load shedding keeps only one row in every `stride`.
+struct ShedRange {
   std::int64_t begin = 0;
   std::int64_t end = 0;
   std::int64_t stride = 1;
@@ -50,12 +50,12 @@ struct Video {
   std::string transcript;    // The digest of its subtitles, in hex; empty if it has none.
   std::int64_t arrival = 0;  // The id of its first entry, which outlasts a change of metadata.
   std::optional<Recording> recording;
-  std::vector<Thinning> thinned;  // In order. Only a subscription that sheds load sees any.
-  // Of a URL with a query, which `source` leaves out; see FileManager::Admit.
+  std::vector<ShedRange> shed_ranges;  // In order. Only a subscription that sheds load sees any.
+  // Set for a URL with a query, which `source` leaves out; see FileManager::Admit.
   std::string query_address;
   bool samples_on_screen = false;  // As in Timeline.
 
-  // What its bytes are opened by.
+  // The path or address that the video's bytes are opened by.
   const std::string& Address() const { return query_address.empty() ? source : query_address; }
   // The wall-clock time of the first frame.
   std::optional<absl::Time> Start() const;
@@ -82,10 +82,10 @@ struct HintEntry {
   bool is_explicit = false;
   std::string a;
   std::string b;
-  double seconds = 0;  // Of WITHIN, or of STABLE FOR.
+  double seconds = 0;  // The argument of WITHIN, or of STABLE FOR.
 };
 
-// Of the vectors that a column, which may be an IMAGE, gives.
+// A vector index on a column, which may be an IMAGE.
 struct IndexEntry {
   std::int64_t id = 0;
   std::string name;
@@ -102,7 +102,7 @@ struct IngestColumns {
 // kept beside them. A position counts the stored rows, the deleted ones too.
 struct RowChunk {
   struct StoredColumn {
-    std::string digest;                  // Of its values, in hex.
+    std::string digest;                  // The hash of the column's values, in hex.
     std::vector<std::uint32_t> patched;  // The positions that were updated since, in order.
     std::string patch;                   // The digest of their new values, if there are any.
   };
@@ -111,14 +111,14 @@ struct RowChunk {
 
   std::int64_t id = 0;
   std::int64_t place = 0;  // Orders the table's chunks.
-  std::int64_t size = 0;   // Its rows, without the deleted ones.
+  std::int64_t size = 0;   // The number of rows that are not deleted.
   std::vector<StoredColumn> columns;
   std::vector<std::uint32_t> deleted;  // Positions, in order.
   // The functions that its vectors came from, in order; see EmbedderOf. Empty if that is unknown.
   std::vector<std::string> embedders;
 };
 
-// What a person says of a virtual column, in some stretches of one video.
+// What a person says of a virtual column, in some intervals of one video.
 struct Correction {
   std::int64_t id = 0;
   std::string column;
@@ -150,7 +150,7 @@ struct Table {
   std::vector<VirtualColumn> columns;
   CowVector<Video> videos;  // By id.
 
-  // Of an ordinary table, which has at least one field.
+  // These members describe an ordinary table, which has at least one field.
   std::vector<Field> fields;
   std::string imported_from;   // The absolute path of the file that it was read from, if any.
   CowVector<RowChunk> chunks;  // By place.
@@ -171,7 +171,7 @@ struct FunctionEntry {
 // What is kept of a model: the same, and where to find its package.
 struct ModelEntry {
   std::int64_t id = 0;
-  std::string name;  // Of the function that it serves: its own, or a built-in.
+  std::string name;  // The function that the model serves: its own, or a built-in.
   std::string source;
   std::string revision;
   std::string version;
@@ -182,11 +182,11 @@ struct ModelEntry {
   bool reads_text = false;
   bool needs_cpu = false;
   std::string options;  // As in ModelSource.
-  // Of a detector, a classifier or an emotion model. An entry of format 1 does not list them.
+  // Set for a detector, a classifier or an emotion model, except in an entry of format 1.
   std::vector<std::string> labels;
 };
 
-// That a model, or a user's function, can serve a function, and how well.
+// Declares that a model, or a user's function, can serve a function, and how well.
 struct AccuracyEntry {
   std::int64_t id = 0;
   std::string function;

@@ -1,22 +1,22 @@
 #include "store/catalog_store.h"
 
-#include <vector>
-
 #include <limits>
 #include <utility>
+#include <vector>
+
 #include "core/status.h"
 #include "store/chain.h"
 #include "store/segment_store.h"
 
 namespace viva {
 
-using Blob = Sqlite::Blob;
-
 namespace {
 
 constexpr std::string_view kIsPresent =
     "removed IS NULL AND (owner = 0 OR owner IN (SELECT id FROM entries WHERE kind = 'table' AND "
     "removed IS NULL))";
+
+Entry ReadEntryKey(const Sqlite::Row& row) { return {row.Int(0), row.String(1), row.Int(2)}; }
 
 // Passes over erased entries. An erasure removes what it blanks, so a blank one that is present is
 // damaged.
@@ -29,8 +29,7 @@ absl::StatusOr<std::vector<Entry>> ReadEntries(Sqlite& db, std::string_view cond
                    "entries WHERE (coalesce(name, body, salt) IS NOT NULL OR ",
                    kIsPresent, ") AND (", condition, ") ORDER BY +id"),
       arguments, [&](const Sqlite::Row& row) {
-        entries.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2),
-                           std::string(row.Bytes(3)), std::string(row.Bytes(4))});
+        entries.push_back({row.Int(0), row.String(1), row.Int(2), row.String(3), row.String(4)});
         if (Chain::DigestOf(entries.back(), row.Bytes(5)) != row.Bytes(6)) damaged = row.Int(0);
       }));
   if (damaged == 0) return entries;
@@ -145,15 +144,12 @@ VideoResolver CatalogStore::ResolverFor(std::int64_t last_fragment) {
 absl::Status CatalogStore::Advance(Catalog& catalog, std::int64_t version,
                                    std::int64_t last_fragment) {
   const std::int64_t from = std::exchange(catalog.version, version);
-  std::vector<Entry> removed;
   if (from > 0) {
-    RETURN_IF_ERROR(
-        db_.Query("SELECT id, kind, owner FROM entries WHERE removed > ? AND removed <= ?",
-                  {from, version}, [&](const Sqlite::Row& row) {
-                    removed.push_back({row.Int(0), std::string(row.Bytes(1)), row.Int(2)});
-                  }));
+    constexpr std::string_view kRemoved =
+        "SELECT id, kind, owner FROM entries WHERE removed > ? AND removed <= ?";
+    ASSIGN_OR_RETURN(const auto removed, db_.Select(kRemoved, {from, version}, ReadEntryKey));
+    RemoveEntries(removed, catalog);
   }
-  RemoveEntries(removed, catalog);
   if (std::exchange(catalog.last_fragment, last_fragment) != last_fragment) {
     for (Table& table : catalog.tables) {
       for (std::size_t i = 0; i < table.videos.size(); ++i) {

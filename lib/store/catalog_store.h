@@ -46,16 +46,16 @@ class CatalogStore {
   absl::StatusOr<Catalog> At(std::int64_t version, std::int64_t last_fragment);
   // The last version that had a table of this name which is gone now, or 0.
   absl::StatusOr<std::int64_t> LastVersionWith(std::string_view table);
-  // Those of every version, oldest first.
+  // The models of every version, oldest first.
   absl::StatusOr<std::vector<ModelEntry>> EveryModel();
-  // Those of the tables that there are, and of those that have been dropped.
+  // The retention policies of all tables, dropped ones included.
   absl::StatusOr<std::vector<Retention>> EveryRetention();
 
   // Every table that there has been, each with all the videos, rows and corrections that it has
   // had in any version. All else of a table is as it last stood.
   absl::StatusOr<std::vector<Table>> History();
 
-  // Those of all versions, but for any that are erased.
+  // The entries of all versions, except erased ones.
   absl::StatusOr<std::vector<Entry>> Entries();
   // The ids of the newest version's. The others are past.
   absl::StatusOr<absl::flat_hash_set<std::int64_t>> PresentIds();
@@ -76,7 +76,7 @@ class CatalogStore {
 
   Sqlite& db_;
   const Home home_;
-  // These are touched only within transactions, which take turns.
+  // These members are touched only within transactions, which the connection serialises.
   std::shared_ptr<const Catalog> newest_;
   std::string newest_chain_;
 };

@@ -8,20 +8,14 @@ namespace viva {
 namespace {
 
 Chain::Version ReadVersion(const Sqlite::Row& row) {
-  return {row.Int(0), absl::FromUnixMicros(row.Int(1)), std::string(row.Bytes(2)),
-          std::string(row.Bytes(3))};
+  return {row.Int(0), absl::FromUnixMicros(row.Int(1)), row.String(2), row.String(3)};
 }
 
 }  // namespace
 
 std::string Chain::DigestOf(const Entry& entry, std::string_view salt) {
-  return Hasher()
-      .Add(salt)
-      .Add(entry.kind)
-      .Add(entry.owner)
-      .Add(entry.name)
-      .Add(entry.body)
-      .Finish();
+  const auto& [id, kind, owner, name, body] = entry;
+  return Hasher().Add(salt).Add(kind).Add(owner).Add(name).Add(body).Finish();
 }
 
 absl::StatusOr<std::string> Chain::HashOf(const Version& version) const {
@@ -42,21 +36,15 @@ absl::Status Chain::Append(std::int64_t number, std::string_view change) {
   const Version version{number, absl::Now(), std::string(change)};
   ASSIGN_OR_RETURN(const std::string hash, HashOf(version));
   return db_.Run("INSERT INTO versions VALUES (?, ?, ?, ?)",
-                 {number, absl::ToUnixMicros(version.time), change, Sqlite::Blob{hash}});
+                 {number, absl::ToUnixMicros(version.time), change, Blob{hash}});
 }
 
 absl::StatusOr<std::vector<Chain::Version>> Chain::All() const {
-  std::vector<Version> all;
-  RETURN_IF_ERROR(db_.Query("SELECT * FROM versions ORDER BY number", {},
-                            [&](const Sqlite::Row& row) { all.push_back(ReadVersion(row)); }));
-  return all;
+  return db_.Select("SELECT * FROM versions ORDER BY number", {}, ReadVersion);
 }
 
 absl::StatusOr<std::optional<Chain::Version>> Chain::Find(std::int64_t number) const {
-  std::optional<Version> found;
-  RETURN_IF_ERROR(db_.Query("SELECT * FROM versions WHERE number = ?", {number},
-                            [&](const Sqlite::Row& row) { found = ReadVersion(row); }));
-  return found;
+  return db_.Find("SELECT * FROM versions WHERE number = ?", {number}, ReadVersion);
 }
 
 absl::StatusOr<std::int64_t> Chain::LastBy(absl::Time time) const {
@@ -69,8 +57,7 @@ absl::StatusOr<std::vector<std::string>> Chain::FindBreaks(std::int64_t last) co
       "SELECT id, kind, owner, name, body, salt, digest, added, coalesce(removed > ?1, 1), "
       "rewritten FROM entries WHERE added <= ?1",
       {last}, [&](const Sqlite::Row& row) {
-        const Entry entry{row.Int(0), std::string(row.Bytes(1)), row.Int(2),
-                          std::string(row.Bytes(3)), std::string(row.Bytes(4))};
+        const Entry entry{row.Int(0), row.String(1), row.Int(2), row.String(3), row.String(4)};
         const bool is_erased = row.IsNull(4) || DigestOf(entry, row.Bytes(5)) == row.Bytes(9);
         if (is_erased ? row.Int(8) == 0 : DigestOf(entry, row.Bytes(5)) == row.Bytes(6)) return;
         breaks.push_back(absl::StrCat("catalog entry ", entry.id, " (", entry.kind,

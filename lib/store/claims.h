@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/column.h"
+#include "core/mutex.h"
 
 namespace viva {
 
@@ -16,13 +17,13 @@ namespace viva {
 class Claims {
  public:
   struct Claim {
-    std::timed_mutex turn;
-    std::optional<Column> value;  // Guarded by `turn`.
+    std::timed_mutex mutex;
+    std::optional<Column> value;  // Guarded by `mutex`.
   };
 
-  // The same claim for the same key, for as long as anyone holds it.
+  // Callers with equal keys share one claim, for as long as any of them holds it.
   std::shared_ptr<Claim> For(const std::string& key) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (claims_.size() >= sweep_at_) {
       absl::erase_if(claims_, [](const auto& entry) { return entry.second.expired(); });
       sweep_at_ = 2 * claims_.size() + 1;
@@ -33,9 +34,9 @@ class Claims {
   }
 
  private:
-  std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::weak_ptr<Claim>> claims_;
-  std::size_t sweep_at_ = 0;
+  Mutex mutex_;
+  absl::flat_hash_map<std::string, std::weak_ptr<Claim>> claims_ ABSL_GUARDED_BY(mutex_);
+  std::size_t sweep_at_ ABSL_GUARDED_BY(mutex_) = 0;  // Expired claims are dropped at this size.
 };
 
 }  // namespace viva

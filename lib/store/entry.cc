@@ -2,9 +2,9 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <tuple>
 
-#include <set>
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "core/status.h"

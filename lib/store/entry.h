@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "absl/status/statusor.h"
 #include "store/catalog.h"
 
@@ -35,7 +35,7 @@ Entry ToEntry(const FaceEntry& face);
 Entry ToEntry(const FunctionEntry& function);
 Entry ToEntry(const ModelEntry& model);
 
-// Its name, and every text in its body. It throws if the entry is damaged.
+// The entry's name, and every text in its body. Throws if the entry is damaged.
 std::vector<std::string> TextsOf(const Entry& entry);
 
 // Gives a video, which has only its segment's id, what its entry does not hold.
@@ -45,7 +45,7 @@ using VideoResolver = std::function<absl::Status(Video& video)>;
 // table that it does not have are left out.
 absl::Status AddEntries(const std::vector<Entry>& entries, const VideoResolver& resolve,
                         Catalog& catalog);
-// It reads only the entries' ids, kinds and owners.
+// Reads only the entries' ids, kinds and owners.
 void RemoveEntries(const std::vector<Entry>& entries, Catalog& catalog);
 
 // A catalog of these entries alone.

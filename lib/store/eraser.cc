@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+
 #include "core/column_builder.h"
 #include "core/cues.h"
 #include "core/status.h"
@@ -17,11 +18,11 @@ std::int64_t ResultsIn(std::string_view head) {
 }
 
 // Built value by value, so that its dictionary holds nothing of the others.
-Chunk Without(const Chunk& chunk, const Rows& doomed) {
+Chunk Without(const Chunk& chunk, const Rows& erased_rows) {
   Chunk rest;
   ColumnBuilder values(chunk.values.type());
   for (std::uint32_t i = 0; i < chunk.frames.size(); ++i) {
-    if (std::ranges::binary_search(doomed, i)) continue;
+    if (std::ranges::binary_search(erased_rows, i)) continue;
     rest.frames.push_back(chunk.frames[i]);
     if (!chunk.hashes.empty()) rest.hashes.push_back(chunk.hashes[i]);
     values.Append(chunk.values.Get(i));
@@ -41,12 +42,8 @@ absl::StatusOr<std::int64_t> Eraser::EraseResults(std::optional<std::int64_t> se
       "CROSS JOIN results ON call = id AND segment BETWEEN ? AND ?",
       {segment.value_or(0), segment.value_or(std::numeric_limits<std::int64_t>::max())},
       [&](const Sqlite::Row& row) {
-        Origin origin{std::string(row.Bytes(1)),
-                      std::string(row.Bytes(2)),
-                      std::string(row.Bytes(3)),
-                      row.Int(4) != 0,
-                      row.Int(5),
-                      row.Int(6)};
+        Origin origin{row.String(1),   row.String(2), row.String(3),
+                      row.Int(4) != 0, row.Int(5),    row.Int(6)};
         if (may_hold(origin)) chunks.emplace_back(row.Int(0), std::move(origin));
       }));
   std::int64_t erased = 0;
@@ -56,16 +53,15 @@ absl::StatusOr<std::int64_t> Eraser::EraseResults(std::optional<std::int64_t> se
     ASSIGN_OR_RETURN(const PackedChunk packed,
                      PackedChunk::Read(db_, "results WHERE rowid = ?", {id}, type, {}));
     const std::optional<Chunk> chunk = Chunk::Unpack(packed, type);
-    Rows doomed = RowRange(0, chunk ? chunk->frames.size() : 0);
-    std::erase_if(doomed, [&](std::uint32_t i) { return !test(origin, chunk.value(), i); });
-    if (chunk && doomed.empty()) continue;
-    const Chunk rest = chunk ? Without(*chunk, doomed) : Chunk();
+    Rows erased_rows = RowRange(0, chunk ? chunk->frames.size() : 0);
+    std::erase_if(erased_rows, [&](std::uint32_t i) { return !test(origin, chunk.value(), i); });
+    if (chunk && erased_rows.empty()) continue;
+    const Chunk rest = chunk ? Without(*chunk, erased_rows) : Chunk();
     erased += ResultsIn(packed.head) - std::ssize(rest.frames);
     if (rest.frames.empty()) {
       RETURN_IF_ERROR(db_.Run("DELETE FROM results WHERE rowid = ?", {id}));
       continue;
     }
-    using Blob = Sqlite::Blob;
     const PackedChunk kept = rest.Pack();
     RETURN_IF_ERROR(db_.Run(
         "UPDATE results SET head = ?, data = ?, scores = ?, boxes = ? WHERE rowid = ?",
@@ -125,11 +121,13 @@ absl::StatusOr<std::vector<Eraser::PendingErasure>> Eraser::Pending() {
       "first_byte NULLS LAST",
       {}, [&](const Sqlite::Row& row) {
         if (all.empty() || all.back().file != row.Bytes(0))
-          all.push_back(
-              {std::string(row.Bytes(0)), std::string(row.Bytes(1)), std::string(row.Bytes(2))});
+          all.push_back({row.String(0), row.String(1), row.String(2)});
         Fragments& fragments = all.back().fragments;
-        row.IsNull(3) ? fragments.clear()
-                      : fragments.push_back({.offset = row.Int(3), .size = row.Int(4)});
+        if (row.IsNull(3)) {
+          fragments.clear();  // The whole file goes.
+        } else {
+          fragments.push_back({.offset = row.Int(3), .size = row.Int(4)});
+        }
       }));
   return all;
 }

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <set>
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/segment.h"
@@ -24,7 +24,7 @@ class Eraser {
     std::string function;
     std::string version;
     std::string type;
-    bool reads_stretches = false;
+    bool reads_intervals = false;
     std::int64_t segment = 0;
     std::int64_t call = 0;
   };

@@ -1,8 +1,8 @@
 #include "store/format.h"
 
 #include <array>
-
 #include <span>
+
 #include "core/status.h"
 #include "store/file_system.h"
 
@@ -101,11 +101,11 @@ absl::StatusOr<std::int64_t> FormatOf(Sqlite& db) {
   return format;
 }
 
-// It is one transaction, so a crash leaves the old format whole.
+// Migration is one transaction, so a crash leaves the old format whole.
 absl::Status Migrate(Sqlite& db) {
   return db.Transact(Sqlite::Access::kDurableWrite, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const std::int64_t format,
-                     FormatOf(db));  // Another process may have come first.
+    // Another process may have migrated first.
+    ASSIGN_OR_RETURN(const std::int64_t format, FormatOf(db));
     for (const auto statements : std::span(kFormats).subspan(format)) {
       for (const std::string_view statement : statements) RETURN_IF_ERROR(db.Run(statement));
     }
@@ -150,8 +150,7 @@ absl::StatusOr<std::unique_ptr<Sqlite>> OpenDatabaseFile(const std::filesystem::
   }
   if (format == 0) {
     RETURN_IF_ERROR(db->Run("PRAGMA page_size = 8192"));
-    RETURN_IF_ERROR(
-        db->Run("PRAGMA auto_vacuum = INCREMENTAL"));  // So that DROP CACHE can shrink it.
+    RETURN_IF_ERROR(db->Run("PRAGMA auto_vacuum = INCREMENTAL"));  // DROP CACHE shrinks the file.
   }
   RETURN_IF_ERROR(db->UseWriteAheadLog());
   if (format < kFormatVersion) RETURN_IF_ERROR(Migrate(*db));

@@ -6,6 +6,7 @@
 #include "core/status.h"
 
 namespace viva {
+
 namespace {
 
 // A recorder that has said nothing for so long, beyond two fragments' time, has died.
@@ -16,30 +17,20 @@ constexpr std::string_view kSelectFragments =
     "timeline, packets, sound, arrived FROM fragments WHERE segment = ? AND ";
 
 Fragment ReadFragment(const Sqlite::Row& row) {
-  return {row.Int(0),
-          row.Int(1),
-          row.Int(2),
-          row.Int(3),
-          row.Int(4),
-          row.Int(5),
-          row.Int(6) != 0,
-          {static_cast<int>(row.Int(7)), std::string(row.Bytes(8)), std::string(row.Bytes(9)),
-           std::string(row.Bytes(10))}};
+  PackedIndex index{static_cast<int>(row.Int(7)), row.String(8), row.String(9), row.String(10)};
+  return {row.Int(0), row.Int(1), row.Int(2),      row.Int(3),
+          row.Int(4), row.Int(5), row.Int(6) != 0, std::move(index)};
 }
 
 absl::StatusOr<Fragments> FragmentsWhere(Sqlite& db, std::string_view condition,
                                          Sqlite::Arguments arguments) {
-  Fragments found;
-  RETURN_IF_ERROR(db.Query(absl::StrCat(kSelectFragments, condition, " ORDER BY first_frame"),
-                           arguments,
-                           [&](const Sqlite::Row& row) { found.push_back(ReadFragment(row)); }));
-  return found;
+  return db.Select(absl::StrCat(kSelectFragments, condition, " ORDER BY first_frame"), arguments,
+                   ReadFragment);
 }
 
 }  // namespace
 
 absl::Status FragmentStore::Add(std::int64_t segment, const Fragment& fragment) {
-  using Blob = Sqlite::Blob;
   const PackedIndex& index = fragment.index;
   return db_.Run(
       "INSERT INTO fragments VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -56,19 +47,20 @@ absl::StatusOr<std::int64_t> FragmentStore::LastBy(absl::Time time) const {
 absl::Status FragmentStore::Extend(Video& video, std::int64_t last) const {
   Recording& recording = video.recording.value();
   const std::int64_t most = recording.frozen_at.value_or(std::numeric_limits<std::int64_t>::max());
+  const auto extend = [&](const Sqlite::Row& row) {
+    const Fragment fragment = ReadFragment(row);
+    video.segment.frames = fragment.end_frame;
+    video.segment.duration = fragment.EndSeconds();
+    video.stamp.size = fragment.offset + fragment.size;
+    recording.last_seconds = fragment.EndSeconds() - fragment.StartSeconds();
+    recording.open_until.reset();
+    if (fragment.is_last || recording.frozen_at) return;
+    recording.open_until = absl::FromUnixMicros(row.Int(11)) + kLongestSilence +
+                           absl::Seconds(2 * recording.last_seconds);
+  };
   return db_.Query(absl::StrCat(kSelectFragments,
                                 "first_frame < ? AND +id <= ? ORDER BY first_frame DESC LIMIT 1"),
-                   {video.segment.id, most, last}, [&](const Sqlite::Row& row) {
-                     const Fragment fragment = ReadFragment(row);
-                     video.segment.frames = fragment.end_frame;
-                     video.segment.duration = fragment.EndSeconds();
-                     video.stamp.size = fragment.offset + fragment.size;
-                     recording.last_seconds = fragment.EndSeconds() - fragment.StartSeconds();
-                     recording.open_until.reset();
-                     if (fragment.is_last || recording.frozen_at) return;
-                     recording.open_until = absl::FromUnixMicros(row.Int(11)) + kLongestSilence +
-                                            absl::Seconds(2 * recording.last_seconds);
-                   });
+                   {video.segment.id, most, last}, extend);
 }
 
 absl::StatusOr<Fragments> FragmentStore::Of(const Video& video) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "store/catalog.h"
@@ -21,12 +20,12 @@ class FragmentStore {
   absl::StatusOr<std::int64_t> LastBy(absl::Time time = absl::InfiniteFuture()) const;
   // Gives a recording the length that it had with that number.
   absl::Status Extend(Video& video, std::int64_t last) const;
-  // Those that the video has, at its length.
+  // The fragments that the video has, up to its length.
   absl::StatusOr<Fragments> Of(const Video& video) const;
   // All that are left of the recording, whichever table has them.
   absl::StatusOr<Fragments> All(std::int64_t segment) const;
 
-  // Those that have ended by that second, unless this retention has already spared them.
+  // The fragments that have ended by `second`, unless this retention has already spared them.
   absl::StatusOr<Fragments> Expired(const Video& video, double second,
                                     const Retention& retention) const;
   absl::Status Spare(const Video& video, const Fragments& fragments, const Retention& retention);

@@ -23,13 +23,14 @@ absl::StatusOr<PackedChunk> PackedChunk::Read(Sqlite& db, std::string_view where
       {"head", "head, data", "head, data, scores", "head, data, scores, boxes"});
   PackedChunk chunk;
   const auto select = [&](std::size_t parts) {
-    return db.Query(absl::StrCat("SELECT ", kColumns.at(parts), " FROM ", where), arguments,
-                    [&](const Sqlite::Row& row) {
-                      for (int i = 0; std::cmp_less_equal(i, parts); ++i) {
-                        chunk.bytes_read +=
-                            ((i == 0 ? chunk.head : chunk.parts.at(i - 1)) = row.Bytes(i)).size();
-                      }
-                    });
+    const auto read = [&](const Sqlite::Row& row) {
+      for (int i = 0; std::cmp_less_equal(i, parts); ++i) {
+        std::string& blob = i == 0 ? chunk.head : chunk.parts.at(i - 1);
+        blob = row.Bytes(i);
+        chunk.bytes_read += blob.size();
+      }
+    };
+    return db.Query(absl::StrCat("SELECT ", kColumns.at(parts), " FROM ", where), arguments, read);
   };
   if (wanted.zone_test) {
     RETURN_IF_ERROR(select(0));

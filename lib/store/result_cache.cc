@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "core/digest.h"
 #include "core/images.h"
 #include "core/status.h"
 
 namespace viva {
+namespace {
 
-using Blob = Sqlite::Blob;
+constexpr std::string_view kBytes = "length(head) + length(data) + length(scores) + length(boxes)";
+constexpr std::string_view kOfVersion =
+    " FROM results WHERE call IN (SELECT id FROM calls WHERE function = ?1 COLLATE NOCASE AND "
+    "version = ?2)";
+
+}  // namespace
 
 CallKey::CallKey(std::string digest, std::string function, std::string version, Type type)
     : digest(std::move(digest)),
@@ -21,14 +25,14 @@ CallKey::CallKey(std::string digest, std::string function, std::string version, 
       // chooses, so chunks of large values are short.
       frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {}
 
-CallKey::CallKey(const Term& call)
+CallKey::CallKey(const BoundExpr& call)
     : CallKey("", call.function->signature().name, call.function->signature().version,
               IsForEachEdit(call) ? call.type.element() : call.type) {
   on_gpu = call.function->signature().on_gpu;
-  reads_stretches = ReadsStretches(call);
+  reads_intervals = ReadsIntervals(call);
   Hasher hasher;
   hasher.Add(absl::AsciiStrToLower(function)).Add(version).Add(type.ToString());
-  for (const TermPtr& argument : call.args) {
+  for (const ExprPtr& argument : call.args) {
     std::string constant;
     if (argument->is_constant() && !Varies(*argument)) AppendKey(argument->constant, 0, constant);
     const bool are_edits = IsForEachEdit(call) && &argument == &call.args.back();
@@ -37,12 +41,12 @@ CallKey::CallKey(const Term& call)
   digest = hasher.Finish();
 }
 
-bool CallKey::ReadsStretches(const Term& call) {
-  const auto is_stretch = [](const Type& type) { return type == Type::Audio() || IsClip(type); };
-  return std::ranges::any_of(call.args, is_stretch, &Term::type);
+bool CallKey::ReadsIntervals(const BoundExpr& call) {
+  const auto is_interval = [](const Type& type) { return type == Type::Audio() || IsClip(type); };
+  return std::ranges::any_of(call.args, is_interval, &BoundExpr::type);
 }
 
-bool CallKey::Varies(const Term& argument) {
+bool CallKey::Varies(const BoundExpr& argument) {
   // A clip names its video by an id that does not last.
   if (IsClip(argument.type)) return true;
   return !argument.is_constant() && argument.type != Type::Image();
@@ -55,7 +59,7 @@ absl::StatusOr<ResultCache::Found> ResultCache::Read(const CallKey& call, std::i
   const Address address(call.digest, segment, chunk);
   std::vector<Chunk> parts;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto own = uncommitted_.find(address); own != uncommitted_.end())
       parts = own->second.parts;
   }
@@ -74,14 +78,13 @@ bool ResultCache::Knows(const CallKey& call) {
 }
 
 std::vector<std::string> ResultCache::OtherVersions(const CallKey& call, std::int64_t most) {
-  std::vector<std::string> versions;
-  db_.Query(
-         "SELECT version FROM calls WHERE function = ? COLLATE NOCASE AND type = ? AND version != "
-         "? GROUP BY version ORDER BY max(id) DESC LIMIT ?",
-         {call.function, call.type.ToString(), call.version, most},
-         [&](const Sqlite::Row& row) { versions.emplace_back(row.Bytes(0)); })
-      .IgnoreError();
-  return versions;
+  return db_
+      .Select(
+          "SELECT version FROM calls WHERE function = ? COLLATE NOCASE AND type = ? AND version != "
+          "? GROUP BY version ORDER BY max(id) DESC LIMIT ?",
+          {call.function, call.type.ToString(), call.version, most},
+          [](const Sqlite::Row& row) { return row.String(0); })
+      .value_or(std::vector<std::string>());
 }
 
 absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
@@ -109,21 +112,21 @@ absl::StatusOr<ResultCache::Found> ResultCache::ReadWith(const CallKey& call,
 
 void ResultCache::Add(const CallKey& call, std::int64_t segment, std::uint32_t chunk,
                       Chunk results) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto place =
       uncommitted_.try_emplace({call.digest, segment, chunk}, Uncommitted{call}).first;
   place->second.parts.push_back(std::move(results));
 }
 
 void ResultCache::NoteTables(const CallKey& call, const std::set<std::string>& tables) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   tables_[call.digest].insert(tables.begin(), tables.end());
 }
 
 absl::Status ResultCache::Commit() {
   if (mode_ != Mode::kKept) return absl::OkStatus();
-  const std::scoped_lock turn(commit_turn_);
-  std::unique_lock lock(mutex_);
+  const MutexLock committing(commit_mutex_);
+  MutexLock lock(mutex_);
   const std::map<Address, Uncommitted> taken = uncommitted_;
   lock.unlock();
   if (!taken.empty() && !db_.read_only()) {
@@ -150,9 +153,9 @@ absl::Status ResultCache::Write(const Address& address, const Uncommitted& resul
       db_.Run("INSERT INTO calls SELECT NULL, ?1, ?2, ?3, ?4, ?5 "
               "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE key = ?1)",
               {Blob{digest}, call.function, call.version, call.type.ToString(),
-               std::int64_t{call.reads_stretches}}));
+               std::int64_t{call.reads_intervals}}));
   if (segment == 0 && !merged.chunk.hashes.empty()) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     // An empty name stands for any table.
     const auto tables = tables_.contains(digest) ? tables_.at(digest) : std::set<std::string>{""};
     lock.unlock();
@@ -167,6 +170,77 @@ absl::Status ResultCache::Write(const Address& address, const Uncommitted& resul
       "key = ?1",
       {Blob{digest}, segment, chunk, std::string_view(call.on_gpu ? "cuda" : "cpu"),
        Blob{packed.head}, Blob{packed.parts[0]}, Blob{packed.parts[1]}, Blob{packed.parts[2]}});
+}
+
+absl::StatusOr<std::vector<ResultCache::Version>> ResultCache::Versions() {
+  return db_.Select(
+      "SELECT function, version FROM calls GROUP BY function COLLATE NOCASE, version "
+      "ORDER BY min(id)",
+      {}, [](const Sqlite::Row& row) { return Version{row.String(0), row.String(1)}; });
+}
+
+absl::StatusOr<Rows> ResultCache::ChunksOf(const CallKey& call, std::int64_t segment) {
+  return db_.Select(
+      "SELECT chunk FROM results WHERE call = (SELECT id FROM calls WHERE key = ?) AND "
+      "segment = ? ORDER BY chunk",
+      {Blob{call.digest}, segment},
+      [](const Sqlite::Row& row) -> std::uint32_t { return row.Int(0); });
+}
+
+std::vector<std::string> ResultCache::VersionsOf(std::string_view function) {
+  std::vector<std::string> versions;
+  for (const Version& key : Versions().value_or(std::vector<Version>())) {
+    if (key.function == function) versions.push_back(key.version);
+  }
+  return versions;
+}
+
+absl::StatusOr<ResultCache::Inventory> ResultCache::TakeInventory(const Version& key) {
+  Inventory inventory;
+  const auto count = [&](const Sqlite::Row& row) {
+    inventory.bytes += row.Int(2);
+    const auto chunk = Chunk::Unpack({.head = row.String(1)}, Type(), std::nullopt);
+    if (!chunk || chunk->frames.empty()) return;
+    inventory.results += std::ssize(chunk->frames);
+    std::vector<bool>& known = inventory.frames[row.Int(0)];
+    known.resize(std::max<std::size_t>(known.size(), chunk->frames.back() + 1));
+    for (const std::uint32_t frame : chunk->frames) known[frame] = true;
+  };
+  RETURN_IF_ERROR(db_.Query(absl::StrCat("SELECT segment, head, ", kBytes, kOfVersion),
+                            {key.function, key.version}, count));
+  return inventory;
+}
+
+absl::StatusOr<std::int64_t> ResultCache::Drop(std::span<const Version> keys) {
+  std::int64_t freed = 0;
+  RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
+    for (const auto& [function, version] : keys) {
+      ASSIGN_OR_RETURN(
+          const std::int64_t bytes,
+          db_.Int(absl::StrCat("SELECT sum(", kBytes, ")", kOfVersion), {function, version}));
+      freed += bytes;
+      RETURN_IF_ERROR(db_.Run(absl::StrCat("DELETE", kOfVersion), {function, version}));
+      RETURN_IF_ERROR(db_.Run("DELETE FROM calls WHERE function = ? COLLATE NOCASE AND version = ?",
+                              {function, version}));
+    }
+    RETURN_IF_ERROR(db_.Run("DELETE FROM call_tables WHERE call NOT IN (SELECT id FROM calls)"));
+    return db_.Run("PRAGMA incremental_vacuum");
+  }));
+  // The file shrinks at a checkpoint. If a reader keeps this one from ending, a later one does it.
+  db_.Run("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
+  return freed;
+}
+
+absl::Status ResultCache::DropSegments(const Version& key, std::span<const std::int64_t> segments) {
+  if (segments.empty()) return absl::OkStatus();
+  return db_.Transact(Sqlite::Access::kWrite, [&] {
+    absl::Status status;
+    for (const std::int64_t segment : segments) {
+      status.Update(db_.Run(absl::StrCat("DELETE", kOfVersion, " AND segment = ?3"),
+                            {key.function, key.version, segment}));
+    }
+    return status;
+  });
 }
 
 }  // namespace viva

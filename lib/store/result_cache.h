@@ -2,19 +2,18 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
-#include <mutex>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include <set>
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "core/bound_expr.h"
 #include "core/bytes.h"
 #include "core/digest.h"
-#include "core/term.h"
+#include "core/mutex.h"
 #include "store/chunk.h"
 #include "store/sqlite.h"
 
@@ -23,23 +22,23 @@ namespace viva {
 // What results belong to: a function's name and version, and its arguments. The frame is given by
 // where a result is stored, and arguments that vary by row by a hash beside it.
 struct CallKey {
-  // Requires a term of kind kCall.
-  explicit CallKey(const Term& call);
+  // Requires an expression of kind kCall.
+  explicit CallKey(const BoundExpr& call);
   // For reading results whose call is not at hand.
   CallKey(std::string digest, std::string function, std::string version, Type type);
 
   // Whether an argument is neither a constant nor the frame.
-  static bool Varies(const Term& argument);
+  static bool Varies(const BoundExpr& argument);
   // Whether one is sound or a clip, so that a result is about more than the frame that it lies at.
-  static bool ReadsStretches(const Term& call);
+  static bool ReadsIntervals(const BoundExpr& call);
 
   std::string digest;
   std::string function;
   std::string version;
   Type type;
   std::uint32_t frames_per_chunk;
-  bool on_gpu = false;  // It is recorded, and no part of the digest: any device answers for all.
-  bool reads_stretches = false;
+  bool on_gpu = false;  // Recorded, but not in the digest: any device's result serves all.
+  bool reads_intervals = false;
 };
 
 // What is stored beside a result of the arguments that vary by row. `key` is AppendKey of each.
@@ -77,7 +76,7 @@ class ResultCache {
   enum class Mode : std::uint8_t {
     kKept,
     kScratch,  // What is added stays in memory, whatever is committed.
-    kBlank,    // The same, and Read finds nothing else.
+    kBlank,    // As kScratch, and Read ignores the file.
   };
 
   ResultCache(Sqlite& db, Mode mode) : db_(db), mode_(mode) {}
@@ -105,11 +104,11 @@ class ResultCache {
   // read-only database forgets instead.
   absl::Status Commit();
 
-  // The rest are about the file alone, so commit first. They are in result_upkeep.cc.
+  // The methods below see only the file, so commit first.
   absl::StatusOr<std::vector<Version>> Versions();
   // The chunks that it has of the call on the segment, in order.
   absl::StatusOr<Rows> ChunksOf(const CallKey& call, std::int64_t segment);
-  // What cannot be read counts as none.
+  // Gives no versions if the file cannot be read.
   std::vector<std::string> VersionsOf(std::string_view function);
   absl::StatusOr<Inventory> TakeInventory(const Version& key);
   // Gives the pages back to the file system, and returns the bytes of the results.
@@ -130,10 +129,10 @@ class ResultCache {
 
   Sqlite& db_;
   const Mode mode_;
-  std::mutex commit_turn_;
-  std::mutex mutex_;                                     // Guards the next two.
-  std::map<std::string, std::set<std::string>> tables_;  // By digest.
-  std::map<Address, Uncommitted> uncommitted_;
+  Mutex commit_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);  // One Commit runs at a time.
+  Mutex mutex_;
+  std::map<std::string, std::set<std::string>> tables_ ABSL_GUARDED_BY(mutex_);  // By digest.
+  std::map<Address, Uncommitted> uncommitted_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace viva

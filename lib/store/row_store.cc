@@ -49,8 +49,6 @@ Column Overlay(const Column& bottom, const Rows& bottom_positions, const Column&
 
 }  // namespace
 
-using Blob = Sqlite::Blob;
-
 PackedValues::PackedValues(const Column& values) : packed(PackedChunk::Of(values, "")) {
   Hasher hasher;
   hasher.Add(static_cast<std::int64_t>(values.size())).Add(values.type().ToString());
@@ -143,8 +141,9 @@ absl::Status RowStore::DropHidden(const Table& table, std::span<RowChunk> chunks
       std::vector<bool>& updated = use(patch, field, patched.size());
       for (const std::uint32_t position : positions) {
         const auto at = std::ranges::lower_bound(patched, position);
-        (at != patched.end() && *at == position ? updated[at - patched.begin()]
-                                                : stored[position]) = true;
+        const bool is_patched = at != patched.end() && *at == position;
+        if (is_patched) updated[at - patched.begin()] = true;
+        if (!is_patched) stored[position] = true;
       }
     }
   }

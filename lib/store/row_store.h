@@ -16,7 +16,7 @@ namespace viva {
 
 // The values of one column, ready to be stored.
 struct PackedValues {
-  // The column must not be hollow.
+  // The column must not be pruned.
   explicit PackedValues(const Column& values);
 
   PackedChunk packed;

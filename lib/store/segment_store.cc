@@ -5,8 +5,6 @@
 namespace viva {
 namespace {
 
-using Blob = Sqlite::Blob;
-
 std::optional<absl::Time> TimeIn(const Sqlite::Row& row, int column) {
   return row.IsNull(column) ? std::nullopt : std::optional(absl::FromUnixMicros(row.Int(column)));
 }
@@ -17,27 +15,24 @@ Sqlite::Argument TimeArgument(const std::optional<absl::Time>& time) {
 
 Segment ReadSegment(const Sqlite::Row& row) {
   return {.id = row.Int(0),
-          .fingerprint = std::string(row.Bytes(1)),
-          .codec = std::string(row.Bytes(2)),
+          .fingerprint = row.String(1),
+          .codec = row.String(2),
           .width = static_cast<int>(row.Int(3)),
           .height = static_cast<int>(row.Int(4)),
           .frames = row.Int(5),
           .duration = row.Double(6),
           .created = TimeIn(row, 7),
-          .damage = std::string(row.Bytes(8)),
+          .damage = row.String(8),
           .has_sound = row.Int(9) != 0,
-          .transcript = std::string(row.Bytes(10)),
-          .sample = std::string(row.Bytes(11)),
-          .digest = std::string(row.Bytes(12)),
+          .transcript = row.String(10),
+          .sample = row.String(11),
+          .digest = row.String(12),
           .sampled_until = TimeIn(row, 13)};
 }
 
 absl::StatusOr<std::optional<Segment>> SegmentWhere(Sqlite& db, std::string_view condition,
                                                     Sqlite::Argument argument) {
-  std::optional<Segment> found;
-  RETURN_IF_ERROR(db.Query(absl::StrCat("SELECT * FROM segments WHERE ", condition), {argument},
-                           [&](const Sqlite::Row& row) { found = ReadSegment(row); }));
-  return found;
+  return db.Find(absl::StrCat("SELECT * FROM segments WHERE ", condition), {argument}, ReadSegment);
 }
 
 }  // namespace
@@ -53,10 +48,8 @@ absl::StatusOr<std::optional<Segment>> SegmentStore::Find(std::string_view finge
 }
 
 absl::StatusOr<std::vector<Segment>> SegmentStore::WithSample(std::string_view sample) const {
-  std::vector<Segment> found;
-  RETURN_IF_ERROR(db_.Query("SELECT * FROM segments WHERE sample = ? ORDER BY id", {Blob{sample}},
-                            [&](const Sqlite::Row& row) { found.push_back(ReadSegment(row)); }));
-  return found;
+  return db_.Select("SELECT * FROM segments WHERE sample = ? ORDER BY id", {Blob{sample}},
+                    ReadSegment);
 }
 
 absl::StatusOr<std::optional<Segment>> SegmentStore::FindByStamp(std::string_view key) const {
@@ -84,11 +77,10 @@ bool SegmentStore::HasAnyDamage() const {
 }
 
 std::vector<std::int64_t> SegmentStore::DamageOf(std::int64_t segment) const {
-  std::vector<std::int64_t> frames;
-  db_.Query("SELECT frame FROM damaged_frames WHERE segment = ? ORDER BY frame", {segment},
-            [&](const Sqlite::Row& row) { frames.push_back(row.Int(0)); })
-      .IgnoreError();
-  return frames;
+  return db_
+      .Select("SELECT frame FROM damaged_frames WHERE segment = ? ORDER BY frame", {segment},
+              [](const Sqlite::Row& row) { return row.Int(0); })
+      .value_or(std::vector<std::int64_t>());
 }
 
 absl::StatusOr<absl::flat_hash_map<std::int64_t, Segment>> SegmentStore::All() const {

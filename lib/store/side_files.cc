@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <fstream>
 #include <random>
-
 #include <thread>
+
 #include "absl/cleanup/cleanup.h"
 #include "core/status.h"
 
@@ -62,7 +62,7 @@ SideFiles::~SideFiles() {
 }
 
 fs::path SideFiles::PathOf(std::string_view name) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return folder_.empty() ? fs::path() : folder_ / name;
 }
 
@@ -83,7 +83,7 @@ absl::Status SideFiles::Replace(std::string_view name, std::string_view content)
   RETURN_IF_ERROR(MakeFolder());
   const fs::path draft = PathOf(absl::StrCat(name, ".", std::random_device()()));
   std::error_code error;
-  const absl::Cleanup tidy = [&] { fs::remove(draft, error); };
+  const absl::Cleanup cleanup = [&] { fs::remove(draft, error); };
   RETURN_IF_ERROR(AppendTo(draft, content).status());
   fs::rename(draft, PathOf(name), error);
   return error ? CannotWrite(PathOf(name), error) : absl::OkStatus();
@@ -133,7 +133,7 @@ std::vector<std::string> SideFiles::Names() const {
 }
 
 absl::Status SideFiles::MakeFolder() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::error_code error;
   if (folder_.empty()) {
     std::string name = fs::temp_directory_path(error) / "viva-XXXXXX";

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <filesystem>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <memory>
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/mutex.h"
 #include "store/home.h"
 
 namespace viva {
@@ -25,14 +25,14 @@ class SideFiles {
   ~SideFiles();
 
   const Home& home() const { return home_; }
-  // That of Home::Recordings or, for a temporary database, one that goes with it. It may not exist.
+  // Home::Recordings or, for a temporary database, a temporary folder. It may not exist yet.
   absl::StatusOr<std::filesystem::path> RecordingsFolder();
 
   // Empty while a temporary folder has not been made.
   std::filesystem::path PathOf(std::string_view name) const;
   // None if there is no such file.
   std::optional<std::int64_t> SizeOf(std::string_view name) const;
-  // Of all whose names begin so.
+  // The total size of the files whose names have this prefix.
   std::int64_t BytesOf(std::string_view prefix) const;
   std::optional<std::string> Read(std::string_view name) const;
 
@@ -40,7 +40,7 @@ class SideFiles {
   absl::Status Replace(std::string_view name, std::string_view content);
   // Returns where the bytes begin. Any number of processes may append to one file.
   absl::StatusOr<std::int64_t> Append(std::string_view name, std::string_view bytes);
-  // Those whose names pass the test. Returns the bytes freed.
+  // Removes the files whose names pass the test, and returns the bytes freed.
   std::int64_t Remove(absl::FunctionRef<bool(std::string_view name)> test);
 
   // Keeps backups, which share the lock, apart from erasures of recorded footage, across processes.
@@ -55,8 +55,8 @@ class SideFiles {
 
   const Home home_;
   const bool is_temporary_;
-  mutable std::mutex mutex_;
-  std::filesystem::path folder_;
+  mutable Mutex mutex_;
+  std::filesystem::path folder_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace viva

@@ -4,12 +4,11 @@
 
 #include <system_error>
 #include <thread>
-
 #include <utility>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
 #include "core/overloaded.h"
-#include "core/status.h"
 #include "core/stopwatch.h"
 #include "store/vfs.h"
 
@@ -46,7 +45,7 @@ int Bind(sqlite3_stmt* statement, int index, const Sqlite::Argument& argument) {
             return sqlite3_bind_text64(statement, index, data(text), text.size(), nullptr,
                                        SQLITE_UTF8);
           },
-          [&](Sqlite::Blob blob) {
+          [&](Blob blob) {
             return sqlite3_bind_blob64(statement, index, data(blob.bytes), blob.bytes.size(),
                                        nullptr);
           },
@@ -227,7 +226,7 @@ absl::Status Sqlite::Vacuum() {
 }
 
 absl::StatusOr<bool> Sqlite::EmptyLog() {
-  // It holds up writers while it waits for readers, and a backup may read for hours.
+  // A checkpoint blocks writers while it waits for readers, and a backup may read for hours.
   constexpr int kTries = 20;
   for (int tries = 0; tries < kTries; ++tries) {
     Lock lock(mutex_);
@@ -249,10 +248,10 @@ absl::Status Sqlite::Transact(Access access, absl::FunctionRef<absl::Status()> b
   while (!lock.try_lock_for(kBetweenLockPolls)) RETURN_IF_ERROR(Interruptible::Poll());
   if (!sqlite3_get_autocommit(connection_)) return body();
   if (access != Access::kRead && read_only_) return StorageError(name_, " was opened read-only");
-  RETURN_IF_ERROR(access == Access::kRead ? Run("BEGIN")
-                  : access == Access::kWrite
-                      ? RunWhenFree(lock, "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")
-                      : RunWhenFree(lock, "PRAGMA synchronous = FULL; BEGIN IMMEDIATE"));
+  const char* begin_write = access == Access::kWrite
+                                ? "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE"
+                                : "PRAGMA synchronous = FULL; BEGIN IMMEDIATE";
+  RETURN_IF_ERROR(access == Access::kRead ? Run("BEGIN") : RunWhenFree(lock, begin_write));
   const absl::Cleanup roll_back = [this] {
     if (!sqlite3_get_autocommit(connection_)) Run("ROLLBACK").IgnoreError();
   };

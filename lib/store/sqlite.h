@@ -1,31 +1,36 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
-#include <unistd.h>
-#include <functional>
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
+#include "core/status.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace viva {
 
-// One connection to a SQLite file. Threads take turns, a statement or a transaction at a time.
+// Binds bytes as a BLOB, where a plain string_view is TEXT.
+struct Blob {
+  std::string_view bytes;
+};
+
+// One connection to a SQLite file. Threads use it one statement or one transaction at a time.
 class Sqlite {
  public:
-  struct Blob {
-    std::string_view bytes;
-  };
   using Argument = std::variant<std::monostate, std::int64_t, double, std::string_view, Blob>;
   using Arguments = std::initializer_list<Argument>;
 
@@ -38,6 +43,7 @@ class Sqlite {
     std::int64_t Int(int column) const;
     double Double(int column) const;
     std::string_view Bytes(int column) const;
+    std::string String(int column) const { return std::string(Bytes(column)); }
 
    private:
     sqlite3_stmt* statement_;
@@ -52,8 +58,8 @@ class Sqlite {
   enum class Mode : std::uint8_t {
     kWritable,
     kReadOnly,
-    // It makes no file beside the database, and shares no memory, so it works on any storage. It
-    // cannot follow a writer, and fails once one has changed the file.
+    // Makes no file beside the database, and shares no memory, so it works on any storage. Such a
+    // connection cannot follow a writer, and fails once one has changed the file.
     kIsolated,
   };
 
@@ -90,12 +96,26 @@ class Sqlite {
   // Runs one statement. `sql` is kept prepared, so it must not vary with data.
   absl::Status Query(std::string_view sql, Arguments arguments,
                      absl::FunctionRef<void(const Row&)> on_row);
+  // What `read` makes of each row.
+  template <typename Read, typename T = std::invoke_result_t<Read, const Row&>>
+  absl::StatusOr<std::vector<T>> Select(std::string_view sql, Arguments arguments, Read read) {
+    std::vector<T> all;
+    RETURN_IF_ERROR(Query(sql, arguments, [&](const Row& row) { all.push_back(read(row)); }));
+    return all;
+  }
+  // What `read` makes of the last row, if there is one.
+  template <typename Read, typename T = std::invoke_result_t<Read, const Row&>>
+  absl::StatusOr<std::optional<T>> Find(std::string_view sql, Arguments arguments, Read read) {
+    std::optional<T> found;
+    RETURN_IF_ERROR(Query(sql, arguments, [&](const Row& row) { found = read(row); }));
+    return found;
+  }
   absl::Status Run(std::string_view sql, Arguments arguments = {});
-  // The same in a transaction of its own, unless one is under way.
+  // As Run, in a transaction of its own unless one is under way.
   absl::Status Write(std::string_view sql, Arguments arguments);
   // The first column of the last row, or 0 if there is none.
   absl::StatusOr<std::int64_t> Int(std::string_view sql, Arguments arguments = {});
-  // The same for text or a blob.
+  // As Int, for text or a blob.
   absl::StatusOr<std::string> Bytes(std::string_view sql, Arguments arguments = {});
 
   absl::Status UseWriteAheadLog();

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
+#include "core/mutex.h"
 #include "store/sqlite.h"
 
 namespace viva {
@@ -34,8 +34,8 @@ class StatisticsStore {
 
  private:
   Sqlite& db_;
-  std::mutex mutex_;
-  std::map<std::string, Mean> uncommitted_;
+  Mutex mutex_;
+  std::map<std::string, Mean> uncommitted_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace viva

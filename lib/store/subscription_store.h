@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "core/status.h"
 #include "store/sqlite.h"
 
 namespace viva {
@@ -21,17 +20,13 @@ class SubscriptionStore {
   explicit SubscriptionStore(Sqlite& db) : db_(db) {}
 
   absl::StatusOr<std::optional<Saved>> Find(std::string_view name) const {
-    std::optional<Saved> found;
-    RETURN_IF_ERROR(db_.Query("SELECT query, cursor FROM subscriptions WHERE name = ?", {name},
-                              [&](const Sqlite::Row& row) {
-                                found = {std::string(row.Bytes(0)), std::string(row.Bytes(1))};
-                              }));
-    return found;
+    return db_.Find("SELECT query, cursor FROM subscriptions WHERE name = ?", {name},
+                    [](const Sqlite::Row& row) { return Saved{row.String(0), row.String(1)}; });
   }
 
   absl::Status Put(std::string_view name, const Saved& saved) {
     return db_.Write("INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?)",
-                     {name, Sqlite::Blob{saved.query}, Sqlite::Blob{saved.cursor}});
+                     {name, Blob{saved.query}, Blob{saved.cursor}});
   }
 
   absl::Status Remove(std::string_view name) {

@@ -20,8 +20,8 @@ absl::StatusOr<std::string> TranscriptStore::Put(const Cues& cues) {
   std::string digest = Hasher().Add(packed).FinishHex();
   ASSIGN_OR_RETURN(const std::string before, Stored(db_, digest));
   if (before == packed) return digest;
-  RETURN_IF_ERROR(db_.Write("INSERT OR REPLACE INTO transcripts VALUES (?, ?)",
-                            {digest, Sqlite::Blob{packed}}));
+  RETURN_IF_ERROR(
+      db_.Write("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", {digest, Blob{packed}}));
   return digest;
 }
 

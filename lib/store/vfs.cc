@@ -9,13 +9,14 @@
 
 #include <atomic>
 #include <cerrno>
-#include <mutex>
 #include <set>
 #include <span>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
+
+#include "core/mutex.h"
 
 namespace viva {
 namespace {
@@ -37,9 +38,10 @@ class LockHolder {
   LockHolder& operator=(const LockHolder&) = delete;
   ~LockHolder() { Close(); }
 
+  // One fork handler locks and another unlocks, which the lock analysis cannot follow.
   static void CloseAllInChildren() {
     pthread_atfork([] { All().mutex.lock(); }, [] { All().mutex.unlock(); },
-                   [] {
+                   []() ABSL_NO_THREAD_SAFETY_ANALYSIS {
                      for (LockHolder* holder : All().holders) close(std::exchange(holder->fd_, -1));
                      All().mutex.unlock();
                    });
@@ -48,7 +50,7 @@ class LockHolder {
   int fd() const { return fd_; }
 
   bool Open(const std::string& path, int flags, mode_t mode = 0) {
-    const std::scoped_lock lock(All().mutex);
+    const MutexLock lock(All().mutex);
     fd_ = open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW, mode);
     All().holders.insert(this);
     return fd_ >= 0;
@@ -56,7 +58,7 @@ class LockHolder {
 
   void Close() {
     Lock(F_UNLCK, 0, 0);  // A child that is being spawned has the descriptor for a moment.
-    const std::scoped_lock lock(All().mutex);
+    const MutexLock lock(All().mutex);
     if (fd_ >= 0) close(std::exchange(fd_, -1));
     All().holders.erase(this);
   }
@@ -77,8 +79,8 @@ class LockHolder {
  private:
   using flock = struct flock;
   struct Registry {
-    std::mutex mutex;
-    std::set<LockHolder*> holders;
+    Mutex mutex;
+    std::set<LockHolder*> holders ABSL_GUARDED_BY(mutex);
   };
 
   static Registry& All() {
@@ -202,8 +204,7 @@ class LockedFile : public sqlite3_io_methods {
     void* mapped = mmap(nullptr, lead + size, PROT_READ | (is_shm_writable_ ? PROT_WRITE : 0),
                         MAP_SHARED, shm_.fd(), begin - lead);
     if (mapped == MAP_FAILED) return SQLITE_IOERR_SHMMAP;
-    madvise(mapped, lead + size,
-            MADV_DONTFORK);  // A mapping keeps locks alive, as a descriptor does.
+    madvise(mapped, lead + size, MADV_DONTFORK);  // A child's mapping would keep the locks alive.
     *memory = &mappings_.emplace_back(static_cast<char*>(mapped), lead + size)[lead];
     return success;
   }

@@ -16,19 +16,19 @@ constexpr std::size_t kTile = 1024;
 constexpr double kRounding = 2e-6;  // So that equal vectors reach a cosine of 1.
 
 // Disjoint sets, each led by its first member.
-class Groups {
+class UnionFind {
  public:
-  explicit Groups(std::size_t size) : parents_(size) {
+  explicit UnionFind(std::size_t size) : parents_(size) {
     std::iota(parents_.begin(), parents_.end(), 0);
   }
 
-  std::size_t Leader(std::size_t member) {
+  std::size_t Root(std::size_t member) {
     while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
     return member;
   }
 
   void Join(std::size_t a, std::size_t b) {
-    const auto [first, second] = std::minmax({Leader(a), Leader(b)});
+    const auto [first, second] = std::minmax({Root(a), Root(b)});
     parents_[second] = first;
   }
 
@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<std::int64_t>> Cluster(std::span<const float> vectors
   const OneThread one_thread;
   const std::size_t size = vectors.size() / dimensions;
 
-  Groups groups(size);
+  UnionFind groups(size);
   for (std::size_t rows = 0; rows < size; rows += kTile) {
     for (std::size_t others = rows; others < size; others += kTile) {
       RETURN_IF_ERROR(poll());
@@ -62,7 +62,7 @@ absl::StatusOr<std::vector<std::int64_t>> Cluster(std::span<const float> vectors
   std::vector<std::int64_t> numbers(size);
   std::int64_t count = 0;
   for (std::size_t i = 0; i < size; ++i)
-    numbers[i] = groups.Leader(i) == i ? ++count : numbers[groups.Leader(i)];
+    numbers[i] = groups.Root(i) == i ? ++count : numbers[groups.Root(i)];
   return numbers;
 }
 

@@ -2,9 +2,9 @@
 
 #include <faiss/IndexFlat.h>
 
+#include <algorithm>
 #include <limits>
 
-#include <algorithm>
 #include "core/interrupt.h"
 #include "core/one_thread.h"
 

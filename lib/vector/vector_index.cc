@@ -167,11 +167,11 @@ absl::Status VectorIndex::Reorganize(Poll poll) {
     for (std::size_t begin = 0; begin < index_->get_list_size(list); begin += kBlock) {
       RETURN_IF_ERROR(poll());
       const float* vectors = VectorsOf(*index_, list) + begin * dimensions();
-      std::vector<faiss::idx_t> homes(std::min(kBlock, index_->get_list_size(list) - begin));
-      fresh->quantizer->assign(std::ssize(homes), vectors, homes.data());
-      fresh->add_core(std::ssize(homes), vectors, index_->invlists->get_ids(list) + begin,
-                      homes.data());
-      calibration.See(vectors, homes);
+      std::vector<faiss::idx_t> assigned(std::min(kBlock, index_->get_list_size(list) - begin));
+      fresh->quantizer->assign(std::ssize(assigned), vectors, assigned.data());
+      fresh->add_core(std::ssize(assigned), vectors, index_->invlists->get_ids(list) + begin,
+                      assigned.data());
+      calibration.See(vectors, assigned);
     }
   }
   fresh->nprobe = calibration.ListsToSearch(*fresh);

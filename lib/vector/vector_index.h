@@ -42,7 +42,7 @@ class VectorIndex {
   // second or so; if it fails, the index stays as it was.
   absl::Status Reorganize(absl::FunctionRef<absl::Status()> poll);
 
-  // Their ids, best first. There are fewer than `count` only if the filter allows no more.
+  // The ids of the nearest vectors, best first: `count` of them, unless the filter allows fewer.
   std::vector<std::int64_t> Search(std::span<const float> query, std::size_t count,
                                    const Filter& filter) const;
 

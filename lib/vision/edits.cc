@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <opencv2/imgproc.hpp>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -12,10 +11,9 @@
 #include "core/images.h"
 #include "core/names.h"
 #include "core/shapes.h"
+#include "model/backends/opencv.h"
 #include "vision/face.h"
 #include "vision/image_frame.h"
-#include "vision/opencv.h"
-#include "vision/overlays.h"
 
 namespace viva {
 namespace {
@@ -24,7 +22,7 @@ using Numbers = std::vector<double>;
 
 constexpr double kLongestSide = 8192;
 
-absl::Status TidyCrop(Numbers& box) {
+absl::Status NormalizeCrop(Numbers& box) {
   for (double& corner : box) {
     if (!IsFraction(corner))
       return QueryError("its corners are fractions of the image, from 0 to 1, but one is ", corner);
@@ -47,7 +45,7 @@ cv::Rect CropOf(cv::Size size, const Numbers& box) {
 
 cv::Mat Crop(const cv::Mat& image, const Numbers& box) { return image(CropOf(image.size(), box)); }
 
-absl::Status TidyResize(Numbers& size) {
+absl::Status NormalizeResize(Numbers& size) {
   const auto fits = [](double side) {
     return side >= 1 && side <= kLongestSide && side == std::floor(side);
   };
@@ -63,7 +61,7 @@ cv::Mat Resize(const cv::Mat& image, const Numbers& sides) {
   return resized;
 }
 
-absl::Status TidyRotate(Numbers& degrees) {
+absl::Status NormalizeRotate(Numbers& degrees) {
   degrees[0] = std::fmod(std::fmod(degrees[0], 360) + 360, 360);
   return absl::OkStatus();
 }
@@ -98,7 +96,7 @@ cv::Mat Rotate(const cv::Mat& image, const Numbers& degrees) {
   return turned;
 }
 
-absl::Status TidyThreshold(Numbers& level) {
+absl::Status NormalizeThreshold(Numbers& level) {
   if (level[0] >= 0 && level[0] <= 255) return absl::OkStatus();
   return QueryError("its level lies between 0 and 255, not at ", level[0]);
 }
@@ -112,31 +110,68 @@ cv::Mat Threshold(const cv::Mat& image, const Numbers& level) {
   return rgb;
 }
 
-absl::Status TidyGrid(Numbers& cells) {
+absl::Status NormalizeGrid(Numbers& cells) {
   return cells[0] >= 1 && cells[0] <= 100 ? absl::OkStatus()
                                           : QueryError("it has from 1 to 100 cells");
 }
 
-absl::Status TidyDrawing(Numbers& points) {
+// For `preview`: so many cells each way, with their fractions written at the edges.
+cv::Mat DrawGrid(const cv::Mat& image, const std::vector<double>& cells) {
+  const cv::Scalar white = cv::Scalar::all(255);
+  const double scale = std::max(image.cols, image.rows) / 1200.0;
+  const int margin = static_cast<int>(std::lround(30 * scale));
+  cv::Mat lines = image.clone();
+  for (int i = 1; i < cells[0]; ++i) {
+    const double share = i / cells[0];
+    const cv::Point at(static_cast<int>(share * image.cols), static_cast<int>(share * image.rows));
+    cv::line(lines, {at.x, 0}, {at.x, image.rows}, white);
+    cv::line(lines, {0, at.y}, {image.cols, at.y}, white);
+    for (const cv::Point corner : {cv::Point(at.x + 2, margin), cv::Point(2, at.y - 2)})
+      cv::putText(lines, absl::StrFormat("%g", share), corner, cv::FONT_HERSHEY_SIMPLEX, scale,
+                  white, 1, cv::LINE_AA);
+  }
+  cv::addWeighted(lines, 0.7, image, 0.3, 0, lines);
+  return lines;
+}
+
+absl::Status NormalizeDrawing(Numbers& points) {
   if (points.size() >= 4 && points.size() % 2 == 0 && std::ranges::all_of(points, IsFraction))
     return absl::OkStatus();
   return QueryError("it takes points in fractions of the image");
 }
 
+// For `preview`: a line or a tinted zone, from x and y in turn.
+cv::Mat DrawShape(const cv::Mat& image, const std::vector<double>& points) {
+  std::vector<cv::Point> corners;
+  for (std::size_t i = 0; i < points.size(); i += 2)
+    corners.emplace_back(std::lround(points[i] * image.cols),
+                         std::lround(points[i + 1] * image.rows));
+  const bool is_zone = corners.size() > 2;
+  const cv::Scalar colour = is_zone ? cv::Scalar(0, 200, 255) : cv::Scalar(255, 220, 0);
+  cv::Mat drawn = image.clone();
+  if (is_zone) {
+    cv::fillPoly(drawn, std::vector<std::vector<cv::Point>>{corners}, colour);
+    cv::addWeighted(drawn, 0.25, image, 0.75, 0, drawn);
+  }
+  cv::polylines(drawn, corners, is_zone, colour,
+                std::max(2, std::max(image.cols, image.rows) / 200), cv::LINE_AA);
+  return drawn;
+}
+
 struct Operation {
   std::string_view name;
-  std::optional<std::size_t> numbers;      // How many it takes, if that is fixed.
-  absl::Status (*tidy)(Numbers& numbers);  // It leaves none if no pixel would be left.
+  std::optional<std::size_t> numbers;           // How many it takes, if that is fixed.
+  absl::Status (*normalize)(Numbers& numbers);  // Clears the numbers if no pixel would be left.
   cv::Mat (*apply)(const cv::Mat& image, const Numbers& numbers);
 };
 
 constexpr auto kOperations =
-    std::to_array<Operation>({{"crop", 4, TidyCrop, Crop},
-                              {"resize", 2, TidyResize, Resize},
-                              {"rotate", 1, TidyRotate, Rotate},
-                              {"threshold", 1, TidyThreshold, Threshold},
-                              {"grid", 1, TidyGrid, DrawGrid},
-                              {"draw", std::nullopt, TidyDrawing, DrawShape}});
+    std::to_array<Operation>({{"crop", 4, NormalizeCrop, Crop},
+                              {"resize", 2, NormalizeResize, Resize},
+                              {"rotate", 1, NormalizeRotate, Rotate},
+                              {"threshold", 1, NormalizeThreshold, Threshold},
+                              {"grid", 1, NormalizeGrid, DrawGrid},
+                              {"draw", std::nullopt, NormalizeDrawing, DrawShape}});
 
 absl::StatusOr<const Operation*> Check(std::string_view name, Numbers& numbers) {
   const Operation* operation = FindNamed(kOperations, name);
@@ -144,7 +179,7 @@ absl::StatusOr<const Operation*> Check(std::string_view name, Numbers& numbers) 
     return QueryError("there is no image operation \"", name, "\" of so many numbers");
   if (!std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); }))
     return QueryError(name, " takes finite numbers");
-  RETURN_IF_ERROR(Prefixed(operation->tidy(numbers), name, ": "));
+  RETURN_IF_ERROR(Prefixed(operation->normalize(numbers), name, ": "));
   return operation;
 }
 

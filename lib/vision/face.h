@@ -5,7 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "model/settings.h"
+#include "core/shapes.h"
+#include "model/preprocess.h"
 #include "viva/value.h"
 
 namespace viva {
@@ -25,6 +26,12 @@ inline Box Clipped(const Box& box) {
 
 // Which of `faces` the box means: the one that it overlaps most, unless that is too little. Boxes
 // from another detector, or drawn by hand, are close enough.
-std::optional<std::size_t> FaceAt(const Box& box, std::span<const Box> faces);
+inline std::optional<std::size_t> FaceAt(const Box& box, std::span<const Box> faces) {
+  constexpr double kMinOverlap = 0.3;
+  const auto overlap = [&](const Box& face) { return Iou(box, face); };
+  const auto best = std::ranges::max_element(faces, {}, overlap);
+  if (best == faces.end() || overlap(*best) < kMinOverlap) return std::nullopt;
+  return best - faces.begin();
+}
 
 }  // namespace viva

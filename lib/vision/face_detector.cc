@@ -1,16 +1,14 @@
 #include "vision/face_detector.h"
 
 #include <cmath>
-#include <opencv2/imgproc.hpp>
-#include <opencv2/objdetect/face.hpp>
 
 #include "core/shapes.h"
-#include "vision/opencv.h"
+#include "model/backends/opencv.h"
+#include "model/backends/opencv_dnn.h"
+#include "model/postprocess.h"
 
 namespace viva {
 namespace {
-
-using Network = cv::Ptr<cv::FaceDetectorYN>;
 
 // An image pyramid has levels this far apart, and each is searched in tiles, which bounds memory. A
 // face that the tiles' overlap does not hold is large enough for the next level.
@@ -26,7 +24,7 @@ Size Fitted(Size frame, int max_long_side) {
   return {scaled(frame.width), scaled(frame.height)};
 }
 
-// Equal stretches that cover so many pixels.
+// Overlapping ranges of equal length that cover `pixels`.
 std::vector<cv::Range> TilesAlong(int pixels) {
   const int span = std::max(1, pixels - kTileOverlap);
   const int count = (span - 1) / (kTileSide - kTileOverlap) + 1;
@@ -50,15 +48,12 @@ Face ToFace(const float* row, cv::Point tile, cv::Size whole) {
 }
 
 // `pixels` are BGR from 0 to 255, of the tile that begins there in an image of the size `whole`.
-absl::Status AddFaces(Network& network, const cv::Mat& pixels, cv::Point tile, cv::Size whole,
+absl::Status AddFaces(const YuNet& network, const cv::Mat& pixels, cv::Point tile, cv::Size whole,
                       std::vector<Face>& faces) {
-  cv::Mat rows;
-  network->setInputSize(pixels.size());
-  network->detect(pixels, rows);
-  if (!rows.empty() && !cv::checkRange(rows))
-    return FunctionError("the graph gave numbers that are not finite");
-  for (int i = 0; i < rows.rows; ++i) {
-    const Face face = ToFace(rows.ptr<float>(i), tile, whole);
+  ASSIGN_OR_RETURN(const Tensor rows, network(pixels));
+  RETURN_IF_ERROR(CheckOutput({&rows, 1}, 0, rows.shape));
+  for (std::size_t at = 0; at < rows.values.size(); at += rows.shape[1]) {
+    const Face face = ToFace(&rows.values[at], tile, whole);
     // The input is padded, and a box may lie wholly in the padding.
     if (Area(Clipped(face.box)) > 0) faces.push_back(face);
   }
@@ -83,64 +78,42 @@ std::vector<Face> MergeSightings(std::vector<Face> sightings, double max_overlap
   return faces;
 }
 
-class YuNet final : public FaceDetector {
- public:
-  YuNet(std::unique_ptr<NetworkPool<Network>> networks, FaceDetectorSettings settings)
-      : networks_(std::move(networks)), settings_(settings) {}
-
-  absl::StatusOr<std::vector<Face>> Find(const Frame& frame) const override {
-    const Size shown{frame.width(), frame.height()};
-    const Size input = Fitted(shown, settings_.max_long_side);
-    constexpr float kLevel = 1.0F / 255;  // It takes BGR from 0 to 255.
-    ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanes());
-    return networks_->Use([&](Network& network) -> absl::StatusOr<std::vector<Face>> {
-      cv::Mat image(input.height, input.width, CV_32FC3);
-      Preprocess({planes, shown}, {.stretch = input, .deviation = {kLevel, kLevel, kLevel}},
-                 {image.ptr<float>(), 3 * image.total()});
-      cv::cvtColor(image, image, cv::COLOR_RGB2BGR);
-      std::vector<Face> faces;
-      RETURN_IF_ERROR(AddFaces(network, image, {}, image.size(), faces));
-      return faces;
-    });
-  }
-
-  absl::StatusOr<std::vector<Face>> FindAtEveryScale(const Frame& frame) const override {
-    ASSIGN_OR_RETURN(std::vector<Face> faces, Find(frame));
-    ASSIGN_OR_RETURN(const Image image, frame.ToImage());
-    RETURN_IF_ERROR(networks_->Use([&](Network& network) -> absl::Status {
-      for (int side = std::max(image.width, image.height); side > settings_.max_long_side;
-           side /= kPyramidStep) {
-        const Size size = Fitted({image.width, image.height}, side);
-        cv::Mat level;
-        cv::resize(MatOf(image), level, {size.width, size.height}, 0, 0, cv::INTER_AREA);
-        cv::cvtColor(level, level, cv::COLOR_RGB2BGR);
-        for (const cv::Range y : TilesAlong(size.height)) {
-          for (const cv::Range x : TilesAlong(size.width))
-            RETURN_IF_ERROR(
-                AddFaces(network, level(y, x), {x.start, y.start}, level.size(), faces));
-        }
-      }
-      return absl::OkStatus();
-    }));
-    return MergeSightings(std::move(faces), settings_.max_overlap);
-  }
-
- private:
-  std::unique_ptr<NetworkPool<Network>> networks_;
-  FaceDetectorSettings settings_;
-};
-
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<FaceDetector>> FaceDetector::Load(const ModelPackage& package) {
-  const auto settings = std::get<FaceDetectorSettings>(package.settings);
-  const auto make = [settings, floor = package.score_floor](const std::vector<uchar>& graph) {
-    return cv::FaceDetectorYN::create(
-        "onnx", graph, {}, {settings.max_long_side, settings.max_long_side},
-        static_cast<float>(floor), static_cast<float>(settings.max_overlap));
-  };
-  ASSIGN_OR_RETURN(auto networks, NetworkPool<Network>::Load(package.main_graph().file, make));
-  return std::make_unique<YuNet>(std::move(networks), settings);
+absl::StatusOr<std::vector<Face>> FaceDetector::Find(const Frame& frame) const {
+  const Size shown = SizeOf(frame);
+  const Size input = Fitted(shown, settings.max_long_side);
+  constexpr float kLevel = 1.0F / 255;  // YuNet takes BGR from 0 to 255.
+  ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanes());
+  return WithOpenCv([&]() -> absl::StatusOr<std::vector<Face>> {
+    cv::Mat image(input.height, input.width, CV_32FC3);
+    Preprocess({planes, shown}, {.stretch = input, .deviation = {kLevel, kLevel, kLevel}},
+               {image.ptr<float>(), 3 * image.total()});
+    cv::cvtColor(image, image, cv::COLOR_RGB2BGR);
+    std::vector<Face> faces;
+    RETURN_IF_ERROR(AddFaces(network, image, {}, image.size(), faces));
+    return faces;
+  });
+}
+
+absl::StatusOr<std::vector<Face>> FaceDetector::FindAtEveryScale(const Frame& frame) const {
+  ASSIGN_OR_RETURN(std::vector<Face> faces, Find(frame));
+  ASSIGN_OR_RETURN(const Image image, frame.ToImage());
+  RETURN_IF_ERROR(WithOpenCv([&]() -> absl::Status {
+    for (int side = std::max(image.width, image.height); side > settings.max_long_side;
+         side /= kPyramidStep) {
+      const Size size = Fitted({image.width, image.height}, side);
+      cv::Mat level;
+      cv::resize(MatOf(image), level, {size.width, size.height}, 0, 0, cv::INTER_AREA);
+      cv::cvtColor(level, level, cv::COLOR_RGB2BGR);
+      for (const cv::Range y : TilesAlong(size.height)) {
+        for (const cv::Range x : TilesAlong(size.width))
+          RETURN_IF_ERROR(AddFaces(network, level(y, x), {x.start, y.start}, level.size(), faces));
+      }
+    }
+    return absl::OkStatus();
+  }));
+  return MergeSightings(std::move(faces), settings.max_overlap);
 }
 
 }  // namespace viva

@@ -1,27 +1,29 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
-#include "model/package.h"
+#include "model/backends/opencv_dnn.h"
 #include "vision/face.h"
 
 namespace viva {
 
-// A loaded package for face detection, whose graph is a YuNet. Thread-safe.
-class FaceDetector {
- public:
-  static absl::StatusOr<std::unique_ptr<FaceDetector>> Load(const ModelPackage& package);
+struct FaceDetectorSettings {
+  int max_long_side = 0;   // A larger frame is shrunk to it.
+  double max_overlap = 0;  // Faces with a larger intersection over union are one face.
+};
 
-  virtual ~FaceDetector() = default;
-
+// Finds faces with a YuNet. Thread-safe.
+struct FaceDetector {
   // The faces down to the package's floor, best first.
-  virtual absl::StatusOr<std::vector<Face>> Find(const Frame& frame) const = 0;
-  // The same, but also those that are too small to be seen once the frame is shrunk to the
-  // package's size. Its cost grows with the frame's area.
-  virtual absl::StatusOr<std::vector<Face>> FindAtEveryScale(const Frame& frame) const = 0;
+  absl::StatusOr<std::vector<Face>> Find(const Frame& frame) const;
+  // Also finds the faces that are too small to be seen once the frame is shrunk to the package's
+  // size. The cost grows with the frame's area.
+  absl::StatusOr<std::vector<Face>> FindAtEveryScale(const Frame& frame) const;
+
+  YuNet network;
+  FaceDetectorSettings settings;
 };
 
 }  // namespace viva

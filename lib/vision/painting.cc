@@ -4,13 +4,12 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <opencv2/imgproc.hpp>
 #include <ranges>
 
 #include "absl/strings/str_format.h"
 #include "core/frame.h"
 #include "core/names.h"
-#include "vision/opencv.h"
+#include "model/backends/opencv.h"
 
 namespace viva {
 namespace {

@@ -19,7 +19,7 @@ absl::Status Outline(const Image& image, std::span<const Detection> found);
 // The largest size of this shape within `bounds`.
 Size SizeWithin(Size size, Size bounds);
 
-// These may give the image itself.
+// These two return the image itself if it already has the size.
 absl::StatusOr<Image> Scale(const Image& image, Size size);
 absl::StatusOr<Image> CentreOnBlack(const Image& image, Size canvas);
 

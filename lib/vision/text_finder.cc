@@ -2,12 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opencv2/imgproc.hpp>
 
+#include "model/backends/opencv.h"
 #include "model/postprocess.h"
-#include "vision/geometry.h"
-#include "vision/onnx.h"
-#include "vision/opencv.h"
 
 namespace viva {
 namespace {
@@ -25,11 +22,11 @@ Size InputSize(Size frame, int max_long_side) {
   return {side(frame.width), side(frame.height)};
 }
 
-double MeanWithin(const cv::Mat& chances, const std::vector<cv::Point>& outline) {
+double MeanWithin(const cv::Mat& probabilities, const std::vector<cv::Point>& outline) {
   const cv::Rect bounds = cv::boundingRect(outline);
   cv::Mat inside = cv::Mat::zeros(bounds.size(), CV_8U);
   cv::fillPoly(inside, std::vector(1, outline), 1, cv::LINE_8, 0, -bounds.tl());
-  return cv::mean(chances(bounds), inside)[0];
+  return cv::mean(probabilities(bounds), inside)[0];
 }
 
 // The model marks only the core of each line, which `growth` takes back out to its edges.
@@ -39,7 +36,7 @@ TextRegion Grown(cv::RotatedRect core, double growth, Size input) {
   core.size += cv::Size2f(margin, margin);
   std::array<cv::Point2f, 4> corners;
   core.points(corners.data());
-  // They run clockwise, so the top edge is the one that heads most to the right.
+  // The corners run clockwise, so the top edge is the one that heads most to the right.
   const auto heading = [&](std::size_t i) {
     const cv::Point2f edge = corners[(i + 1) % 4] - corners[i];
     return edge.x / cv::norm(edge);
@@ -55,35 +52,27 @@ TextRegion Grown(cv::RotatedRect core, double growth, Size input) {
 
 }  // namespace
 
-absl::StatusOr<TextFinder> TextFinder::Load(const ModelPackage& package) {
-  TextFinder finder;
-  ASSIGN_OR_RETURN(finder.runner_, LoadOnnx(package.main_graph()));
-  finder.settings_ = std::get<TextFinderSettings>(package.settings);
-  finder.least_score_ = package.score_floor;
-  return finder;
-}
-
 absl::StatusOr<std::vector<TextRegion>> TextFinder::Find(const Frame& frame) const {
-  const Size input = InputSize(SizeOf(frame), settings_.max_long_side);
+  const Size input = InputSize(SizeOf(frame), settings.max_long_side);
   ASSIGN_OR_RETURN(Planes planes, frame.ToPlanes());
-  std::swap(planes.to_rgb[0], planes.to_rgb[2]);  // It takes BGR from -1 to 1.
+  std::swap(planes.to_rgb[0], planes.to_rgb[2]);  // The model takes BGR from -1 to 1.
   std::vector<float> pixels(std::size_t{3} * input.width * input.height);
   Preprocess({planes, SizeOf(frame)},
              {.stretch = input, .mean = {0.5, 0.5, 0.5}, .deviation = {0.5, 0.5, 0.5}}, pixels);
-  ASSIGN_OR_RETURN(auto outputs, runner_->Run(pixels, 1, input.height, input.width));
+  ASSIGN_OR_RETURN(auto outputs, graph->Run({TensorView::OfImage(pixels.data(), input)}));
   RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, 1, input.height, input.width}));
 
   return WithOpenCv([&]() -> absl::StatusOr<std::vector<TextRegion>> {
-    const cv::Mat chances(input.height, input.width, CV_32F, outputs[0].values.data());
+    const cv::Mat probabilities(input.height, input.width, CV_32F, outputs[0].values.data());
     std::vector<std::vector<cv::Point>> outlines;
-    cv::findContours(chances > settings_.pixel_threshold, outlines, cv::RETR_EXTERNAL,
+    cv::findContours(probabilities > settings.pixel_threshold, outlines, cv::RETR_EXTERNAL,
                      cv::CHAIN_APPROX_SIMPLE);
     std::vector<TextRegion> regions;
     for (const std::vector<cv::Point>& outline : outlines) {
       const cv::RotatedRect core = cv::minAreaRect(outline);
       if (std::min(core.size.width, core.size.height) >= kThinnestCore &&
-          MeanWithin(chances, outline) >= least_score_ && regions.size() < kMostRegions) {
-        regions.push_back(Grown(core, settings_.growth, input));
+          MeanWithin(probabilities, outline) >= min_score && regions.size() < kMostRegions) {
+        regions.push_back(Grown(core, settings.growth, input));
       }
     }
     return regions;

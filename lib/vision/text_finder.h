@@ -1,13 +1,11 @@
 #pragma once
 
 #include <array>
-#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
-#include "core/model_runner.h"
-#include "model/package.h"
+#include "model/backend.h"
 
 namespace viva {
 
@@ -15,18 +13,20 @@ namespace viva {
 // clockwise from the top left.
 using TextRegion = std::array<std::array<float, 2>, 4>;
 
+struct TextFinderSettings {
+  int max_long_side = 0;       // A larger frame is shrunk to it.
+  double pixel_threshold = 0;  // The least probability of a pixel that counts as text.
+  double growth = 0;           // A region's margin, in units of its area over its perimeter.
+};
+
 // A model that gives each pixel's chance of lying within text, and the regions that those make.
 // Thread-safe.
-class TextFinder {
- public:
-  static absl::StatusOr<TextFinder> Load(const ModelPackage& package);
-
+struct TextFinder {
   absl::StatusOr<std::vector<TextRegion>> Find(const Frame& frame) const;
 
- private:
-  std::shared_ptr<ModelRunner> runner_;
-  TextFinderSettings settings_;
-  double least_score_ = 0;
+  GraphPtr graph;
+  TextFinderSettings settings;
+  double min_score = 0;
 };
 
 }  // namespace viva

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opencv2/imgproc.hpp>
 
+#include "model/backends/opencv.h"
 #include "model/postprocess.h"
 #include "vision/face.h"
-#include "vision/geometry.h"
-#include "vision/onnx.h"
-#include "vision/opencv.h"
 
 namespace viva {
 namespace {
@@ -39,13 +36,13 @@ cv::Mat Straighten(const Image& image, const TextRegion& region, int height, int
 }
 
 // Each step gives its likeliest class. A run of one class is one character, and class 0 is none.
-Detection Spell(const Tensor& chances, const std::vector<std::string>& characters) {
+Detection DecodeCtc(const Tensor& probabilities, const std::vector<std::string>& characters) {
   Detection word{.score = 0};
   const std::size_t classes = characters.size() + 1;
   std::size_t count = 0;
   std::size_t before = 0;
-  for (std::size_t at = 0; at < chances.values.size(); at += classes) {
-    const std::span step(&chances.values[at], classes);
+  for (std::size_t at = 0; at < probabilities.values.size(); at += classes) {
+    const std::span step(&probabilities.values[at], classes);
     const std::size_t best = std::ranges::max_element(step) - step.begin();
     if (std::exchange(before, best) == best || best == 0) continue;
     word.label += characters[best - 1];
@@ -100,15 +97,22 @@ std::vector<Detection> JoinLines(std::vector<Detection> words, double aspect) {
   return lines;
 }
 
-}  // namespace
-
-absl::StatusOr<TextReader> TextReader::Load(const ModelPackage& package) {
-  TextReader reader;
-  ASSIGN_OR_RETURN(reader.runner_, LoadOnnx(package.main_graph()));
-  reader.settings_ = std::get<TextReaderSettings>(package.settings);
-  reader.least_score_ = package.score_floor;
-  return reader;
+absl::StatusOr<Detection> ReadRegion(const Graph& graph, const TextReaderSettings& settings,
+                                     const Image& image, const TextRegion& region) {
+  ASSIGN_OR_RETURN(cv::Mat line, WithOpenCv([&]() -> absl::StatusOr<cv::Mat> {
+                     return Straighten(image, region, settings.height, settings.min_width);
+                   }));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                   graph.Run({TensorView::OfImage(line.ptr<float>(), {line.cols, line.rows})}));
+  const std::int64_t steps =
+      !outputs.empty() && outputs[0].shape.size() == 3 ? outputs[0].shape[1] : 1;
+  RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, steps, std::ssize(settings.characters) + 1}));
+  Detection word = DecodeCtc(outputs[0], settings.characters);
+  word.box = BoundsOf(region);
+  return word;
 }
+
+}  // namespace
 
 absl::StatusOr<std::vector<Detection>> TextReader::Read(const Frame& frame,
                                                         std::span<const TextRegion> regions) const {
@@ -116,24 +120,10 @@ absl::StatusOr<std::vector<Detection>> TextReader::Read(const Frame& frame,
   if (regions.empty()) return words;
   ASSIGN_OR_RETURN(const Image image, frame.ToImage());
   for (const TextRegion& region : regions) {
-    ASSIGN_OR_RETURN(Detection word, ReadOne(image, region));
-    if (!word.label.empty() && word.score >= least_score_) words.push_back(std::move(word));
+    ASSIGN_OR_RETURN(Detection word, ReadRegion(*graph, settings, image, region));
+    if (!word.label.empty() && word.score >= min_score) words.push_back(std::move(word));
   }
   return JoinLines(std::move(words), static_cast<double>(image.width) / image.height);
-}
-
-absl::StatusOr<Detection> TextReader::ReadOne(const Image& image, const TextRegion& region) const {
-  ASSIGN_OR_RETURN(cv::Mat line, WithOpenCv([&]() -> absl::StatusOr<cv::Mat> {
-                     return Straighten(image, region, settings_.height, settings_.min_width);
-                   }));
-  ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                   runner_->Run({line.ptr<float>(), 3 * line.total()}, 1, line.rows, line.cols));
-  const std::int64_t steps =
-      !outputs.empty() && outputs[0].shape.size() == 3 ? outputs[0].shape[1] : 1;
-  RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, steps, std::ssize(settings_.characters) + 1}));
-  Detection word = Spell(outputs[0], settings_.characters);
-  word.box = BoundsOf(region);
-  return word;
 }
 
 }  // namespace viva

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,22 +9,22 @@
 
 namespace viva {
 
-// A model that spells out one line of text. Thread-safe.
-class TextReader {
- public:
-  static absl::StatusOr<TextReader> Load(const ModelPackage& package);
+struct TextReaderSettings {
+  int height = 0;
+  int min_width = 0;
+  std::vector<std::string> characters;  // For the classes from 1 on. Class 0 is the blank.
+};
 
+// A model that spells out one line of text. Thread-safe.
+struct TextReader {
   // A detection for each line, from the top down, with its text as its label. Regions that lie side
-  // by side are one line. Those that score below the package's floor are left out.
+  // by side are one line. Regions that score below `min_score` are left out.
   absl::StatusOr<std::vector<Detection>> Read(const Frame& frame,
                                               std::span<const TextRegion> regions) const;
 
- private:
-  absl::StatusOr<Detection> ReadOne(const Image& image, const TextRegion& region) const;
-
-  std::shared_ptr<ModelRunner> runner_;
-  TextReaderSettings settings_;
-  double least_score_ = 0;
+  GraphPtr graph;
+  TextReaderSettings settings;
+  double min_score = 0;
 };
 
 }  // namespace viva

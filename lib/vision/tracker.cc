@@ -135,7 +135,7 @@ std::vector<std::size_t> Tracker::Advance(double time, std::span<const Detection
   });
   std::vector<Box> expected;
   for (Track& track : tracks_) {
-    // What is hidden keeps its size.
+    // A track that was not seen in the last frame keeps its size.
     if (track.last_seen < before) track.axes[2].speed = track.axes[3].speed = 0;
     track.Predict(time - before);
     expected.push_back(track.expected());

@@ -44,7 +44,7 @@ class Tracker {
     std::size_t number;
     std::array<Axis, 4> axes;  // The centre's x and y, the width and the height.
     double last_seen;
-    bool is_confirmed = false;  // It has been seen twice.
+    bool is_confirmed = false;  // The track has been seen twice.
   };
 
   TrackSettings settings_;

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opencv2/imgproc.hpp>
 
 #include "absl/strings/str_join.h"
 #include "core/shapes.h"
-#include "vision/opencv.h"
+#include "model/backends/opencv.h"
 
 namespace viva {
 namespace {
@@ -27,7 +26,8 @@ bool AreGridCells(std::int64_t places, Size size) {
   return false;
 }
 
-// Of rows that are a centre and a size, with `objectness` its score, and then a score a class.
+// The best class of each row. A row is a box's centre and size, the box's own score if `objectness`
+// is set, and then a score for each class.
 std::vector<Candidate> BestClassOfEach(const cv::Mat& rows, int classes, bool objectness,
                                        double floor) {
   std::vector<Candidate> found;
@@ -75,12 +75,12 @@ absl::StatusOr<std::vector<Candidate>> CandidatesIn(const Tensor& output,
                      const_cast<float*>(output.values.data()));
   if (AreGridCells(shape[2], settings.size) && fits(shape[1], 4 + classes))
     return Suppress(BestClassOfEach(rows.t(), classes, false, floor), settings.max_overlap);
-  constexpr int kAnchorsACell = 3;  // Of version 5, whose masks take 32 numbers more.
+  constexpr int kAnchorsACell = 3;  // In YOLOv5, whose masks take 32 numbers more.
   if (shape[1] % kAnchorsACell == 0 && AreGridCells(shape[1] / kAnchorsACell, settings.size) &&
       (shape[2] == 5 + classes || shape[2] == 5 + classes + 32))
     return Suppress(BestClassOfEach(rows, classes, true, floor), settings.max_overlap);
 
-  // One that needs no suppression gives corners, a score and a class.
+  // A YOLO that needs no suppression gives corners, a score and a class.
   if (!fits(shape[2], 6)) return misfit();
   std::vector<Candidate> found;
   for (int i = 0; i < rows.rows; ++i) {
@@ -104,7 +104,7 @@ absl::StatusOr<Letterbox> Letterbox::Of(const Frame& frame, Size size) {
     const cv::Rect within({(size.width - scaled.width) / 2, (size.height - scaled.height) / 2},
                           scaled);
     cv::Mat canvas(size.height, size.width, CV_8UC3, cv::Scalar::all(kLetterboxGrey));
-    // They are trained on this filter, which does not smooth as it shrinks.
+    // YOLOs are trained on this filter, which does not smooth as it shrinks.
     cv::resize(MatOf(image), canvas(within), scaled, 0, 0, cv::INTER_LINEAR);
     Letterbox boxed{std::vector<float>(3 * canvas.total()),
                     {1.0 * within.x, 1.0 * within.y, within.x + scale * image.width,

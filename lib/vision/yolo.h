@@ -4,8 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
-#include "core/tensor.h"
-#include "model/settings.h"
+#include "model/model_file.h"
 
 // What comes before and after a YOLO's graph, from version 5 on.
 

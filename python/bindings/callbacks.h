@@ -51,10 +51,10 @@ auto RunEngine(const py::object& progress, const auto& work) {
   return Check(std::move(outcome));
 }
 
-// From a viva._functions.Definition.
+// Converts a viva._functions.Definition.
 FunctionDefinition ToFunctionDefinition(const py::object& definition);
 
-// `fetch(hub_id, revision, folder)` returns why it failed, or None.
+// Wraps Python's `fetch(hub_id, revision, folder)`, which returns why it failed, or None.
 std::function<absl::Status(const ModelRequest&)> ToModelFetcher(py::object fetch);
 
 }  // namespace viva::python

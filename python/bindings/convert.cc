@@ -4,8 +4,6 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
-#include <algorithm>
-
 namespace viva::python {
 namespace {
 
@@ -65,9 +63,15 @@ struct Converter {
   py::object operator()(const Detection& found) const {
     const Box& box = found.box;
     const py::object corners = GetClasses().box(box.x1, box.y1, box.x2, box.y2);
-    return found.track_id
-               ? GetClasses().tracked((*this)(found.label), found.score, corners, *found.track_id)
-               : GetClasses().detection((*this)(found.label), found.score, corners);
+    py::object optional;  // Keyword arguments. Most detections have none, and get no dict.
+    for (const OptionalDetectionField& field : OptionalDetectionFields()) {
+      const Value value = field.get(found);
+      if (value.is_null()) continue;
+      if (!optional) optional = py::dict();
+      optional[field.name.c_str()] = ToPython(value, zone);
+    }
+    return optional ? GetClasses().tracked((*this)(found.label), found.score, corners, **optional)
+                    : GetClasses().detection((*this)(found.label), found.score, corners);
   }
   py::object operator()(const Window& window) const {
     return GetClasses().window((*this)(window.video), window.start, window.end);
@@ -115,10 +119,18 @@ Value Convert(py::handle object, int depth) {
   }
   if (py::isinstance(object, classes.detection)) {
     const py::tuple box = classes.box(*object.attr("box"));
-    return Detection{ToText(object.attr("label")),
-                     ToNumber(object.attr("score")),
-                     {ToNumber(box[0]), ToNumber(box[1]), ToNumber(box[2]), ToNumber(box[3])},
-                     object.attr("track_id").cast<std::optional<std::int64_t>>()};
+    Detection found{ToText(object.attr("label")),
+                    ToNumber(object.attr("score")),
+                    {ToNumber(box[0]), ToNumber(box[1]), ToNumber(box[2]), ToNumber(box[3])}};
+    for (const OptionalDetectionField& field : OptionalDetectionFields()) {
+      const py::object given = py::getattr(object, field.name.c_str(), py::none());
+      if (given.is_none()) continue;
+      const Value value = Convert(given, depth + 1);
+      field.set(found, value);
+      if (field.get(found) != value)
+        Raise({kQueryError, "a detection's " + field.name + " must be a " + field.type.ToString()});
+    }
+    return found;
   }
   if (py::isinstance(object, classes.window)) {
     return Window{ToText(object.attr("video")), ToNumber(object.attr("start")),
@@ -161,7 +173,7 @@ Value Convert(py::handle object, int depth) {
     return LocalTime{shown.cs, absl::ToInt64Microseconds(shown.subsecond)};
   }
   if (py::type::of(object).is(classes.timedelta)) {
-    // Time that passes, as in pandas, and not days of the calendar.
+    // A timedelta is elapsed time, as in pandas, so its days are not the calendar's.
     return Interval{
         0, 0,
         Convert(object.attr("__floordiv__")(classes.timedelta.attr("resolution")), depth)

@@ -14,7 +14,7 @@ namespace viva::python {
 
 namespace py = pybind11;
 
-// Text crosses as UTF-8. A file's name that is none keeps its bytes, as os.fsdecode does.
+// Text crosses as UTF-8. A file name that is not UTF-8 keeps its bytes, as in os.fsdecode.
 py::str ToPython(std::string_view text);
 std::string ToText(py::handle text);
 

@@ -101,8 +101,8 @@ void ImportTable(Database& db, const std::string& name, const py::capsule& strea
   });
 }
 
-// A photo is a path as bytes, or an array that the caller has checked. That outlives the call, so
-// its pixels are borrowed.
+// A photo is a path as bytes, or an array that the caller has checked. The array outlives the
+// call, so its pixels are borrowed.
 void EnrollFace(Database& db, py::handle name, const std::vector<py::object>& sources,
                 std::optional<double> time, std::optional<std::array<double, 4>> box,
                 const py::object& progress) {
@@ -132,7 +132,7 @@ Relation Values(const Database& db, const std::vector<py::iterable>& rows,
   return db.From(Query::Values(std::move(exprs), std::move(columns)));
 }
 
-// A method of Database that reports no progress.
+// Wraps a method of Database that reports no progress.
 template <typename Outcome, typename... Args>
 auto Quick(Outcome (Database::*method)(Args...)) {
   return [method](Database& db, Args... args) {

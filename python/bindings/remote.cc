@@ -8,7 +8,7 @@ namespace {
 
 // Runs `body(is_stopped)` with the GIL, on any thread. Python's errors become statuses.
 template <typename T>
-absl::StatusOr<T> Ask(const std::stop_token& stop, const auto& body) {
+absl::StatusOr<T> RunWithGil(const std::stop_token& stop, const auto& body) {
   const py::gil_scoped_acquire gil;
   try {
     return body(py::cpp_function([stop] { return stop.stop_requested(); }));
@@ -21,14 +21,14 @@ absl::StatusOr<T> Ask(const std::stop_token& stop, const auto& body) {
   }
 }
 
-// Stands for the module viva._remote.
+// Reads URLs through fsspec, by calling the module viva._remote.
 class FsspecFiles final : public RemoteFiles {
  public:
   explicit FsspecFiles(double timeout_seconds) : timeout_seconds_(timeout_seconds) {}
 
   absl::StatusOr<std::vector<std::string>> List(const std::string& pattern,
                                                 const std::stop_token& stop) override {
-    return Ask<std::vector<std::string>>(stop, [&](const py::object& is_stopped) {
+    return RunWithGil<std::vector<std::string>>(stop, [&](const py::object& is_stopped) {
       std::vector<std::string> urls;
       for (const py::handle url : Call("list_files", pattern, is_stopped))
         urls.push_back(ToText(url));
@@ -38,7 +38,7 @@ class FsspecFiles final : public RemoteFiles {
 
   absl::StatusOr<RemoteObject> Describe(const std::string& url,
                                         const std::stop_token& stop) override {
-    return Ask<RemoteObject>(stop, [&](const py::object& is_stopped) {
+    return RunWithGil<RemoteObject>(stop, [&](const py::object& is_stopped) {
       const py::tuple found = Call("describe", url, is_stopped, timeout_seconds_);
       return RemoteObject{found[0].cast<std::int64_t>(), ToText(found[1])};
     });
@@ -46,7 +46,7 @@ class FsspecFiles final : public RemoteFiles {
 
   absl::Status Read(const std::string& url, const RemoteObject& object, std::int64_t offset,
                     std::int64_t size, const Sink& sink, const std::stop_token& stop) override {
-    const auto bytes = Ask<std::string>(stop, [&](const py::object& is_stopped) {
+    const auto bytes = RunWithGil<std::string>(stop, [&](const py::object& is_stopped) {
       return Call("read", url, is_stopped, timeout_seconds_,
                   py::make_tuple(object.size, object.version), offset, size)
           .cast<std::string>();
@@ -63,7 +63,7 @@ class FsspecFiles final : public RemoteFiles {
   double timeout_seconds_;
 };
 
-// Stands for a viva._cluster.DaskCluster.
+// Forwards tasks to a viva._cluster.driver.DaskCluster.
 class DaskCluster final : public Cluster {
  public:
   explicit DaskCluster(py::object cluster) : cluster_(Share(std::move(cluster))) {}
@@ -75,7 +75,7 @@ class DaskCluster final : public Cluster {
   }
 
   absl::StatusOr<Reply> Run(const Task& task, const std::stop_token& stop) override {
-    return Ask<Reply>(stop, [&](const py::object& is_stopped) {
+    return RunWithGil<Reply>(stop, [&](const py::object& is_stopped) {
       const py::tuple reply = cluster_->attr("run")(task, is_stopped);
       return Reply{reply[0].cast<std::string>(), ToText(reply[1])};
     });

@@ -1,13 +1,15 @@
 """VIVA: an embeddable video database. Start with `viva.connect`."""
 
 from viva._audit import Audit, AuditReport
-from viva._database import Database, IngestReport, connect
+from viva._connect import connect
+from viva._database import Database, IngestReport
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._progress import Estimate, Progress
 from viva._receipts import Verification
 from viva._relation import Relation
-from viva._result import Guarantee, Result, Stats
+from viva._result import Result
+from viva._stats import Guarantee, Stats
 from viva._streams import Stream, Subscription, Update
 from viva._values import Box, Detection, TrackedDetection, Window
 

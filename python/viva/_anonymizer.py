@@ -1,4 +1,4 @@
-"""What the text of a redacted export must not hold."""
+"""Removes names, folders and embeddings from the text of a redacted export."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""A person's verdicts on a sample, and the ways to give them. The engine draws it and does the sums."""
+"""Collects a person's verdicts on a sample. The engine draws it and computes the intervals."""
 
 import csv
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from viva._anonymizer import REDACTED
+from viva._connection import Connection
 from viva._engine import call, col
 from viva._errors import QueryError
 from viva._items import Items
@@ -16,8 +17,6 @@ from viva._writers.names import Target, safe_name, to_file
 
 if TYPE_CHECKING:
     from ipywidgets import Widget
-
-    from viva._database import Database
 
 _FILE = "verdicts.csv"
 _VERDICTS = {
@@ -29,7 +28,10 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class AuditReport:
-    """Against the truth, in frames. The intervals hold together. None is what nothing tells yet."""
+    """The model's precision and recall in frames, by the verdicts.
+
+    The intervals hold simultaneously. A figure is None while no verdict bears on it.
+    """
 
     precision: float | None
     precision_low: float
@@ -40,7 +42,7 @@ class AuditReport:
     total: float | None  # The frames that truly match.
     total_low: float
     total_high: float
-    matches: int  # Those that the model says do.
+    matches: int  # The frames that the model says match.
     judged: int
     confidence: float
 
@@ -59,8 +61,8 @@ class AuditReport:
 class Audit:
     """`sample` has the frames. `verdicts` has for each whether it truly matches, or None."""
 
-    def __init__(self, db: "Database", sample: Result) -> None:
-        self._db = db
+    def __init__(self, connection: Connection, sample: Result) -> None:
+        self._connection = connection
         self.sample = sample
         self.verdicts: list[bool | None] = [None] * len(sample)
 
@@ -73,7 +75,7 @@ class Audit:
     def save(self, folder: Target, *, redact: Items = ()) -> Path:
         """Write the frames, and a CSV file to fill in, with any verdicts so far.
 
-        Neither shows what the model said.
+        Neither the frames nor the file show what the model said.
         """
         file = to_file(self.sample._footage(), Path(folder, _FILE))
         if file.exists() and any(
@@ -99,14 +101,14 @@ class Audit:
         ]
 
     def report(self, confidence: float = 0.95) -> AuditReport:
-        """Frames after the last verdict are as if not drawn. One that was skipped may be either."""
+        """Frames after the last verdict are ignored. A skipped one may be a match or not."""
         judged = [i for i, verdict in enumerate(self.verdicts) if verdict is not None]
         if not judged:
             raise QueryError("there are no verdicts yet; use review(), or save() and load()")
         matches, among = (
             self.sample._result.column(self.sample.columns.index(x)) for x in ("matches", "among")
         )
-        # Each side keeps a row, which tells its size.
+        # The matches and the others each keep at least one row, whose `among` gives their number.
         rows = [
             (matches[i], among[i], None if verdict is None else bool(verdict))
             for i, verdict in enumerate(self.verdicts)
@@ -114,7 +116,8 @@ class Audit:
         ]
         names = ["matches", "among", "verdict"]
         figures = call("system.audit", *map(col, names), confidence=confidence)
-        [(fields,)] = self._db.values(rows, names).select(figures).run().rows()
+        query = self._connection.engine.values(list(map(list, rows)), names).select([figures])
+        [(fields,)] = self._connection.query(query)
         return AuditReport(**fields, confidence=confidence)
 
     def __repr__(self) -> str:

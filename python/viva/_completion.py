@@ -1,10 +1,9 @@
-"""What may follow in SQL, for the shell and for notebooks."""
+"""Tab completion of SQL, for the shell and for notebooks."""
 
 import re
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from viva._database import Database
+from viva._connection import Connection
+from viva._result import Result
 
 _KEYWORDS = """
     ACCURACY ADD ALL ALTER ANALYZE AND ANTI AS ASOF BETWEEN BUDGET BY CACHE CALLS CASE CAST CHECK
@@ -17,16 +16,19 @@ _KEYWORDS = """
 """
 
 
-def column_names(db: "Database", table: str) -> list[str]:
-    return [name for name, _, _ in db.describe(table)]
+def column_names(connection: Connection, table: str) -> list[str]:
+    return [name for name, _, _ in Result(connection.engine.describe(table))]
 
 
-def completions(db: "Database", sql: str, start: str) -> list[str]:
-    """The words that begin so: columns first, and of those the tables' that `sql` names, if any."""
-    tables = [name for (name,) in db.show_tables()]
+def completions(connection: Connection, sql: str, start: str) -> list[str]:
+    """The words that begin with `start`. If `sql` names tables, only their columns are offered."""
+    engine = connection.engine
+    tables = [name for (name,) in Result(engine.show_tables())]
     named = [name for name in tables if name.lower() in sql.lower()]
-    names = [*(x for table in named or tables for x in column_names(db, table)), *tables]
-    names += [row[0] for listing in (db.show_hints(), db.show_functions()) for row in listing]
+    names = [*(x for table in named or tables for x in column_names(connection, table)), *tables]
+    names += [
+        row[0] for rows in (engine.show_hints(), engine.show_functions()) for row in Result(rows)
+    ]
     spelt = [x if re.fullmatch(r"[^\W\d]\w*", x) else _quoted(x) for x in names]
     keywords = (_KEYWORDS.lower() if start.islower() else _KEYWORDS).split()
     words = dict.fromkeys([*spelt, *keywords])

@@ -1,4 +1,4 @@
-"""Where a correction holds."""
+"""The arguments of `Database.correct` and `Database.review`."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ _ROUNDING = 1e-6  # Seconds
 def rows_at(
     video: str | os.PathLike[str] | None, time: float | None, window: Window | None
 ) -> Expr:
-    """The condition for the rows that are on screen then."""
+    """The condition for the rows on screen in the window, in the video, or at its `time`."""
     if window is not None and (video, time) == (None, None):
         video, start, end = window
     elif window is None and video is not None:

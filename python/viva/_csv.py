@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from viva._csv_columns import Cells, CsvOptions, typed
+from viva._csv_columns import Cells, CsvOptions, to_typed_arrays
 from viva._errors import warn
 from viva._text import decode
 
@@ -25,7 +25,7 @@ def read_csv(path: str, options: CsvOptions) -> pa.Table:
         Cells(name or f"column{i}", [row[i] if i < len(row) else "" for row in rows.values()])
         for i, name in enumerate(header)
     ]
-    arrays = typed(columns, list(rows), separator, options)
+    arrays = to_typed_arrays(columns, list(rows), separator, options)
     return pa.table(arrays, names=[column.name for column in columns])
 
 
@@ -36,7 +36,7 @@ def read_cells(path: str, encoding: str | None) -> tuple[str, list[str], dict[in
     rows = _filled_rows(text, separator)
     if not rows:
         raise ValueError("it is empty")
-    # What comes before the first row as wide as most is a title.
+    # The header is the first row of at least the median width. Any rows before it are a title.
     usual_width = statistics.median_high(map(len, rows.values()))
     header_line = next(line for line, row in rows.items() if len(row) >= usual_width)
     header = rows[header_line]
@@ -69,7 +69,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
             f"it is no text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; "
             "give its encoding, or save it as CSV without NUL characters"
         )
-    # What looks the same must join as the same.
+    # Strings that look the same must compare equal in a join.
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
@@ -91,7 +91,7 @@ def _separator(text: str) -> str:
 
 
 def _filled_rows(text: str, separator: str) -> dict[int, list[str]]:
-    """By the line that each starts on, up to its last value."""
+    """The non-empty rows, by the line that each starts on, without trailing empty cells."""
     reader = csv.reader(
         io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
     )

@@ -13,7 +13,7 @@ import pyarrow as pa
 from viva._errors import warn
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
-_TRUTHS = {"true": True, "false": False}
+_BOOLEANS = {"true": True, "false": False}
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"(?:[T, ]+\d\d?:\d\d.*)?"
 _ISO_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?" + _CLOCK
@@ -41,7 +41,7 @@ class Cells(NamedTuple):
 type Readings = dict[object, pd.Series]
 
 
-def typed(
+def to_typed_arrays(
     columns: list[Cells], lines: list[int], separator: str, options: CsvOptions
 ) -> list[pa.Array]:
     """Where a column can be read in two ways, the options or the other columns must say which."""
@@ -67,11 +67,13 @@ def typed(
     return arrays
 
 
-def _choose(name: str, cells: pd.Series, found: Readings, clues: list[set[object]]) -> pd.Series:
+def _choose(
+    name: str, cells: pd.Series, found: Readings, preferences: list[set[object]]
+) -> pd.Series:
     if not found:
         return cells[cells != ""]
-    for clue in [set(found), *clues]:
-        if len(fitting := clue & set(found)) == 1:
+    for preferred in [set(found), *preferences]:
+        if len(fitting := preferred & set(found)) == 1:
             return found[fitting.pop()]
     first, second = found.values()
     line = (first != second).idxmax()
@@ -86,22 +88,22 @@ def _read(name: str, cells: pd.Series) -> Readings:
     present = cells[~cells.str.lower().isin(_MISSING)]
     if present.empty:
         return {}
-    readers: list[Callable[[pd.Series], Readings]] = [_truths, _numbers, _dates]
+    readers: list[Callable[[pd.Series], Readings]] = [_booleans, _numbers, _dates]
     found = next(filter(None, (read(present) for read in readers)), {})
     if not found:
-        _warn_of_strays(name, present)
+        _warn_of_mismatches(name, present)
     values = list(found.values())
     return {None: values[0]} if len(values) == 2 and (values[0] == values[1]).all() else found
 
 
-def _warn_of_strays(name: str, cells: pd.Series) -> None:
+def _warn_of_mismatches(name: str, cells: pd.Series) -> None:
     """A unit or a note among numbers or dates should not make them text unnoticed."""
     usual = cells.str.fullmatch(rf"(?:-?(?:0|[1-9]\d*)(?:[.,]\d+)*|{_ISO_DATE}|{_TWO_WAY_DATE})")
-    strays = cells[~usual]
-    if 0 < 2 * len(strays) <= usual.sum() and not _all(strays, r"\d+"):
+    mismatches = cells[~usual]
+    if 0 < 2 * len(mismatches) <= usual.sum() and not _all(mismatches, r"\d+"):
         warn(
-            f"column {name} is read as text, because of {strays.iloc[0]!r} on line "
-            f"{strays.index[0]}; if that is meant, give text=[{name!r}]"
+            f"column {name} is read as text, because of {mismatches.iloc[0]!r} on line "
+            f"{mismatches.index[0]}; if that is meant, give text=[{name!r}]"
         )
 
 
@@ -109,10 +111,10 @@ def _all(cells: pd.Series, pattern: str) -> bool:
     return bool(cells.str.fullmatch(f"(?:{pattern})", case=False).all())
 
 
-def _truths(cells: pd.Series) -> Readings:
+def _booleans(cells: pd.Series) -> Readings:
     if not _all(cells, "true|false"):
         return {}
-    return {None: cells.str.lower().map(_TRUTHS).astype("boolean")}
+    return {None: cells.str.lower().map(_BOOLEANS).astype("boolean")}
 
 
 def _numbers(cells: pd.Series) -> Readings:

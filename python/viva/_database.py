@@ -1,41 +1,35 @@
-"""Opening and using a database."""
+"""The statements of a database, as methods."""
 
-import contextlib
+import functools
 import html
 import numbers
 import operator
 import os
-import sys
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from viva import _engine
 from viva._audit import Audit
+from viva._connection import Connection
 from viva._corrections import Choices, rows_at
 from viva._engine import Expr
 from viva._errors import Error, QueryError, warn
-from viva._fetch import fetch_model
-from viva._functions import Definition, PythonFunction
+from viva._functions import PythonFunction
 from viva._hints import make_hint
 from viva._items import Item, Items, as_expression, flatten
-from viva._paths import local_path
 from viva._photos import Photo, to_corners, to_sources
-from viva._progress import OnProgress, Report, notify, progress_bar
+from viva._progress import OnProgress, progress_bar
 from viva._receipts import Receipt, Verification, to_json
 from viva._relation import Choice, Relation, Seconds, to_seconds
-from viva._remote import RemoteOptions
-from viva._result import Result, Stats, to_stats
+from viva._result import Result
 from viva._services import to_service
-from viva._streams import Callback, Listeners, Stream, Subscription
+from viva._stats import Stats, to_stats
+from viva._streams import Callback, Stream, Subscription
 from viva._values import Detection, Window
 
 if TYPE_CHECKING:
     from ipywidgets import Widget
-
-    from viva._cluster.driver import DaskCluster
 
 type Path = str | os.PathLike[str]
 type Metadata = Mapping[str, object]
@@ -55,7 +49,7 @@ class IngestReport:
     moved: list[str]
     duplicates: list[str]
     failed: list[Failure]
-    stats: Stats  # Of what was fetched and materialised.
+    stats: Stats  # The cost of fetching and materialising.
 
     def summary(self) -> str:
         """The length of each list, in words."""
@@ -66,63 +60,8 @@ class IngestReport:
         return f"<IngestReport: {self.summary()}>"
 
 
-def connect(
-    path: Path | None = None,
-    *,
-    threads: int | None = None,
-    device: str = "auto",
-    read_only: bool = False,
-    cluster: object = None,
-    video_cache: Path | None = None,
-    video_cache_bytes: int | None = None,
-    timeout: float | None = None,
-) -> "Database":
-    """Open the database at `path`, or create it. With no path, it is temporary.
-
-    `threads` decode and run models; the default is one a core. A `read_only` database computes what
-    is not cached, but does not keep it. `device` is "cpu", "cuda" for every GPU, "cuda:1" for one,
-    or "auto", which is every GPU that passes a known-answer test against the CPU.
-
-    With a `cluster`, which is a Dask client or a scheduler's address, its workers decode and run
-    functions. What is fetched of remote videos is kept in the folder `video_cache`, up to
-    `video_cache_bytes` (10 GiB). A server that is silent for `timeout` seconds (15) is asked again.
-    """
-    if threads is not None and threads < 1:
-        raise QueryError(f"threads must be 1 or more, not {threads}")
-    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
-        from viva._notebook import install
-
-        install(shell)
-    file = os.fsencode(local_path(path or "", "a database"))
-    remote = RemoteOptions(
-        os.fsencode(os.path.expanduser(video_cache or "")),
-        None if video_cache_bytes is None else int(video_cache_bytes),
-        None if timeout is None else float(timeout),
-    )
-    workers = None if cluster is None else _join(cluster, device, remote)
-    # The GPUs that are meant are then the workers'.
-    own_device = "auto" if workers and device.startswith("cuda") else device
-    try:
-        engine = _engine.Database(
-            file, threads or 0, own_device, read_only, notify, warn, fetch_model, remote, workers
-        )
-    except BaseException:
-        _close(workers)
-        raise
-    return Database(engine, workers)
-
-
-def _join(cluster: object, device: str, remote: RemoteOptions) -> "DaskCluster":
-    try:
-        from viva._cluster.driver import DaskCluster
-        from viva._cluster.worker import Settings
-    except ImportError as error:
-        raise QueryError(f"a cluster needs `pip install vivadb[cluster]`: {error}") from error
-    return DaskCluster(cluster, Settings(device, remote))
-
-
 def _model_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Labels often come as a dict from each class's number."""
+    """Turns `labels` into a list, if it is a dict from each class's number to its label."""
     if not isinstance(labels := options.get("labels"), Mapping):
         return options
     by_number = {str(number): label for number, label in labels.items()}
@@ -135,28 +74,17 @@ def _parameters(params: Iterable[object] | None) -> Iterable[object]:
     return [] if params is None else params
 
 
-def _close(*parts: "Listeners | _engine.Database | DaskCluster | None") -> None:
-    for part in parts:
-        if part:
-            part.close()
-
-
 class Database:
     """An open database; see `connect`. Threads may share it, and processes its file."""
 
-    def __init__(self, engine: _engine.Database, cluster: "DaskCluster | None" = None) -> None:
-        self._engine = engine
-        self._cluster = cluster
-        # The engine holds each function, so one that it drops or replaces goes from here too.
-        self._functions = weakref.WeakValueDictionary[str, PythonFunction]()
-        self._functions_lock = threading.RLock()
-        self._listeners = Listeners()
-        # This also runs at exit, while workers can still finish a call into Python.
-        weakref.finalize(self, _close, self._listeners, engine, cluster)
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._engine = connection.engine
+        self._run = connection.run
 
     def close(self) -> None:
         """Stop streams and running queries, and close the file. Results stay readable."""
-        _close(self._listeners, self._engine, self._cluster)
+        self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -254,7 +182,7 @@ class Database:
 
     def prepare(self, text: str, params: Iterable[object] | None = None) -> Relation:
         """One SELECT as a relation, to be run later or built upon."""
-        return Relation(self, self._engine.prepare(text, _parameters(params)))
+        return Relation(self._connection, self._engine.prepare(text, _parameters(params)))
 
     def run_many(
         self, queries: Iterable[str | Relation], *, on_progress: OnProgress | None = None
@@ -297,7 +225,7 @@ class Database:
         stream = self._engine.create_stream(
             table, origin, fps, dict(metadata or {}), place, seconds_a_video, timeout, worker or ""
         )
-        return Stream(self, stream)
+        return Stream(self._connection, stream)
 
     def subscribe(
         self,
@@ -320,7 +248,7 @@ class Database:
         return relation.subscribe(callback, name=name, from_start=from_start, max_delay=max_delay)
 
     def drop_subscription(self, name: str) -> None:
-        """Forget how far it has got."""
+        """Forget the position that the named subscription would resume from."""
         self._engine.drop_subscription(name)
 
     def set_retention(
@@ -328,7 +256,7 @@ class Database:
     ) -> Result:
         """Erase the table's recordings once they are so old, but where the condition holds.
 
-        With None they stay. It erases what is due at once, and says what that was.
+        With `keep=None` they stay. What is due is erased at once, and the result reports it.
         """
         seconds = to_seconds(keep)
         if not isinstance(except_where, Expr | None):
@@ -392,15 +320,17 @@ class Database:
 
     def table(self, name: str) -> Relation:
         """Start a query on a table's rows."""
-        return Relation(self, self._engine.table(name), name, is_whole_table=True)
+        return Relation(self._connection, self._engine.table(name), name, is_whole_table=True)
 
     def videos(self, table: str) -> Relation:
         """Start a query on `videos(table)`, which has a row for each video."""
-        return Relation(self, self._engine.videos(table))
+        return Relation(self._connection, self._engine.videos(table))
 
     def values(self, rows: Iterable[Iterable[object]], columns: Iterable[str] = ()) -> Relation:
         """Start a query on these rows of constants or expressions."""
-        return Relation(self, self._engine.values([list(row) for row in rows], list(columns)))
+        return Relation(
+            self._connection, self._engine.values([list(row) for row in rows], list(columns))
+        )
 
     def register_function(
         self,
@@ -432,9 +362,7 @@ class Database:
         """
         service = to_service(fn, concurrency, rate, retries, timeout, on_error, dollars)
         function = PythonFunction(name, fn, returns, version, batch, cost, service)
-        with self._functions_lock:
-            function.refresh(self._register)
-            self._functions[name.lower()] = function
+        self._connection.add_function(name, function)
 
     @overload
     def function[F: Callable[..., Any]](self, fn: F, /) -> F: ...
@@ -478,7 +406,7 @@ class Database:
         self._engine.forget_face(name)
 
     def drop_face(self, name: str) -> Result:
-        """The same, and erase the person from the database's files. Says what it erased."""
+        """Like `forget_face`, and erase the person from the database's files. Reports what went."""
         return Result(self._engine.drop_face(name))
 
     def show_faces(self) -> Result:
@@ -501,7 +429,7 @@ class Database:
         self._engine.drop_column(table, name)
 
     def drop_table(self, table: str) -> None:
-        """Its videos' files and cached results stay."""
+        """Drop the table. Its videos' files and their cached results stay."""
         self._engine.drop_table(table)
 
     def create_model(
@@ -524,7 +452,7 @@ class Database:
         replace: bool = False,
         **options: Any,
     ) -> None:
-        """The same for a `torch.nn.Module`, as it is now.
+        """Like `create_model`, from a `torch.nn.Module` with the weights that it has now.
 
         One of `timm` needs nothing more, one of `transformers` its image `processor`, and any other
         the `options` of a file. Each takes `labels` in place of its own.
@@ -590,7 +518,8 @@ class Database:
         """In Jupyter, a grid of the rows' frames, in which a click on a choice corrects `column`."""
         from viva._display.review import correction_grid
 
-        return correction_grid(self, rows, table, column, choices)
+        correct = functools.partial(self.correct, table, column)
+        return correction_grid(rows, choices, correct, self.drop_correction)
 
     def show_corrections(self) -> Result:
         return Result(self._engine.show_corrections(), self._run)
@@ -605,7 +534,9 @@ class Database:
         """
         if isinstance(query, Relation):
             return query.audit(n)
-        return Audit(self, self.sql(f"AUDIT SAMPLE {operator.index(n)} {query}", params))
+        return Audit(
+            self._connection, self.sql(f"AUDIT SAMPLE {operator.index(n)} {query}", params)
+        )
 
     def create_hint(
         self,
@@ -673,7 +604,7 @@ class Database:
         from viva._display.schema import database_html
 
         try:
-            return database_html(self)
+            return database_html(self._connection)
         except Error as error:
             return html.escape(str(error))
 
@@ -682,37 +613,7 @@ class Database:
     ) -> Relation:
         if isinstance(query, str):
             return self.prepare(query, params)
-        if not isinstance(query, Relation) or query._db is not self or params is not None:
+        is_ours = isinstance(query, Relation) and query._connection is self._connection
+        if not is_ours or params is not None:
             raise QueryError("a query is SQL with any params, or a relation of this database")
         return query
-
-    def _register(self, name: str, definition: Definition) -> None:
-        if self._cluster and not definition.service:
-            self._cluster.add_function(name, definition)
-        self._engine.register_function(name, definition)
-
-    def _run[T](
-        self,
-        statement: Callable[[Report], T],
-        on_progress: OnProgress | None = None,
-        unit: str = "row",
-        query: Callable[[], _engine.Relation] | None = None,
-    ) -> T:
-        """`query` gives the statement as a relation, or raises if it is no SELECT."""
-        with self._functions_lock:
-            functions = dict(self._functions)
-        if query and any(function.is_slow_to_refresh for function in functions.values()):
-            with contextlib.suppress(Error):
-                reached = {name.lower() for name in query().functions()}
-                functions = {name: functions[name] for name in reached & functions.keys()}
-        with self._functions_lock:
-            for name, function in functions.items():
-                if self._functions.get(name) is function:
-                    function.refresh(self._register)
-        try:
-            with progress_bar(unit, on_progress) as progress:
-                return statement(progress)
-        finally:
-            with self._functions_lock:
-                for function in functions.values():
-                    function.accept_own_changes()

@@ -1,4 +1,4 @@
-"""Has a missing model exported."""
+"""Downloads and exports a model that is not on disk."""
 
 import subprocess
 import sys
@@ -7,9 +7,9 @@ from viva._progress import notify
 
 
 def fetch_model(hub_id: str, revision: str, folder: str) -> str | None:
-    """Return why it failed, or None.
+    """Export the model into `folder`. Return why that failed, or None.
 
-    It takes a process of its own, so that the user's keeps its memory and its PyTorch settings.
+    The export runs in a subprocess, to leave the caller's memory and PyTorch settings alone.
     """
     notify(f"fetching {hub_id} and exporting it to {folder}; this happens once")
     command = [

@@ -29,7 +29,10 @@ class Place(NamedTuple):
 
 
 class Footage:
-    """With one look; the arguments are those of `Result.to_clips`."""
+    """Locates, draws and cuts the video behind a result's rows.
+
+    `boxes`, `redact` and `max_side` are those of `Result.to_clips`, and apply to all its output.
+    """
 
     def __init__(
         self,
@@ -73,18 +76,18 @@ class Footage:
     def anonymizer(
         self, frames: Iterable[_engine.FrameRef] = (), windows: Iterable[Window] = ()
     ) -> Callable[[str], str]:
-        """Makes text fit to go out. It also hides the labels of what these frames have blurred."""
+        """A function that redacts text, including the labels of what these frames have blurred."""
         if not self.is_redacted:
             return lambda text: text
         arguments = list(frames), list(windows), self._look
         return Anonymizer(*self._run(lambda bar: self._engine.secrets(*arguments, bar), None))
 
     def check_targets(self, paths: Iterable[Path], are_exports: bool = False) -> None:
-        """Raises if writing one of them would change an input; see Footage::CheckTargets."""
+        """Raises if writing one of the paths would change an input; see Footage::CheckTargets."""
         self._engine.check_targets(list(map(os.fsencode, paths)), are_exports)
 
     def pictures(self, stills: list[Still]) -> Iterator["Image | None"]:
-        """None for a frame that cannot be decoded."""
+        """Each still as a Pillow image, or None if its frame cannot be decoded."""
         from PIL import Image
 
         with progress_bar("frame") as bar:
@@ -112,13 +115,13 @@ class Footage:
 
 
 def detections_in(values: Iterable[object]) -> list[Detection]:
-    """Those that are among the values, or in lists among them."""
+    """The detections among the values, and in lists among them."""
     flat = [x for value in values for x in (value if isinstance(value, list) else [value])]
     return [x for x in flat if isinstance(x, Detection)]
 
 
 def event_box(row: Mapping[str, object]) -> list[Detection]:
-    """The one that a row of `crossings` or `visits` has in pieces, if this is such a row."""
+    """The detection that a row of `crossings` or `visits` spreads over its columns, if any."""
     match row:
         case {"label": str(label), "score": float(score), "box": dict(box)}:
             corners = [box.get(name) for name in Box._fields]

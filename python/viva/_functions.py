@@ -53,7 +53,7 @@ class Parameter:
     name: str
     type: Type | None
     optional: bool
-    default: object  # None leaves it to Python.
+    default: object  # With None, the adapter fills in Python's default.
     on_device: bool  # An image then comes as a DLPack capsule.
 
 
@@ -96,7 +96,7 @@ class PythonFunction:
         self.was_called = False
 
     def refresh(self, register: Callable[[str, Definition], None]) -> None:
-        """Register it, if that has not been done for what it is now."""
+        """Register the function with the engine, unless its current version is registered."""
         version = self._version if isinstance(self._version, str) else self._version.current()
         if version == self._registered:
             return
@@ -125,7 +125,7 @@ class PythonFunction:
         return isinstance(self._version, AutomaticVersion) and self._version.is_slow_to_check
 
     def accept_own_changes(self) -> None:
-        """Call it after a statement."""
+        """After a statement: keep what the function changed itself from making a new version."""
         if self.was_called and isinstance(self._version, AutomaticVersion):
             self.was_called = False
             self._version.accept_own_changes()
@@ -166,13 +166,14 @@ class PythonFunction:
 
 
 class _Failure(FunctionError):
-    refused_for: float | None = None  # The engine reads it; see Refused in C++.
+    refused_for: float | None = None  # Seconds to wait, for the engine; see Refused in C++.
 
 
 class _Adapter:
     """Calls the function on the engine's rows, where None is an argument that was left out."""
 
-    # The engine holds the adapter alone, and a database's hold on the owner is weak.
+    # Keeps the PythonFunction alive: the engine holds only the adapter, and Connection a weak
+    # reference.
     owner: PythonFunction | None = None
 
     def __init__(
@@ -256,7 +257,7 @@ class _Adapter:
 
 
 def _signature(fn: Callable[..., Any]) -> inspect.Signature:
-    """With annotations that are text resolved, each as far as it can be."""
+    """The signature, with string annotations resolved. One that cannot be becomes None."""
     try:
         signature = inspect.signature(fn)
     except ValueError as error:
@@ -305,7 +306,7 @@ def _is_array(annotation: object) -> bool:
 
 def _takes_tensors(parameter: inspect.Parameter) -> bool:
     annotation = _without_none(parameter.annotation)
-    torch = sys.modules.get("torch")  # It is slow to import, and whoever names it has done so.
+    torch = sys.modules.get("torch")  # A slow import, and done already if a tensor is named.
     return torch is not None and (_element_of(annotation) or annotation) is torch.Tensor
 
 

@@ -42,8 +42,8 @@ def install(shell: Any) -> None:
         words: list[str] = []
         for db in _databases(shell.user_ns).values() if _IN_SQL.search(before) else []:
             try:
-                words += completions(db, context.full_text, start)
-            except Error:  # It is closed.
+                words += completions(db._connection, context.full_text, start)
+            except Error:  # The database is closed.
                 continue
         matches = [SimpleCompletion(text=word) for word in dict.fromkeys(words)]
         return {"completions": matches, "matched_fragment": start, "suppress": bool(matches)}

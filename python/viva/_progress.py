@@ -11,7 +11,7 @@ QUIET_SECONDS = 1.0
 
 
 class Estimate(NamedTuple):
-    """A value as it stands, and the interval that holds its truth."""
+    """The current estimate of a value, and its confidence interval."""
 
     value: float
     low: float
@@ -20,7 +20,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Progress:
-    """The rows that a query has settled. One that samples also has `estimates`, by name."""
+    """How many rows a query has finished. One that samples also has `estimates`, by name."""
 
     done: int
     total: int

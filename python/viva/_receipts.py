@@ -8,6 +8,7 @@ from pathlib import Path
 
 from viva._errors import QueryError
 from viva._paths import local_path
+from viva._text import decode, printable
 
 type Receipt = str | Mapping[str, object] | os.PathLike[str]
 
@@ -30,7 +31,7 @@ class Verification:
 
     def __repr__(self) -> str:
         lists = {"differs": self.differences, "agrees": self.checked, "unchecked": self.unchecked}
-        lines = [f"  {verdict}: {_inert(x)}" for verdict, found in lists.items() for x in found]
+        lines = [f"  {verdict}: {printable(x)}" for verdict, found in lists.items() for x in found]
         return "\n".join([self._verdict(), *lines])
 
     def _verdict(self) -> str:
@@ -44,13 +45,6 @@ def to_json(receipt: Receipt) -> str:
         return json.dumps(receipt)
     if isinstance(receipt, str) and receipt.lstrip("\ufeff \t\r\n").startswith("{"):
         return receipt
-    from viva._text import decode
-
     if (text := decode(Path(local_path(receipt, "a receipt")).read_bytes())) is None:
         raise QueryError(f"the receipt {receipt} is no text in UTF-8, UTF-16 or Windows-1252")
     return text
-
-
-def _inert(text: str) -> str:
-    """A receipt may come from anyone, and must not steer a terminal."""
-    return text if text.isprintable() else repr(text)

@@ -4,11 +4,11 @@ import html
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from viva import _engine
 from viva._audit import Audit
 from viva._completion import column_names
+from viva._connection import Connection
 from viva._engine import Expr
 from viva._errors import Error, QueryError
 from viva._items import Item, Items, as_expression, flatten
@@ -16,9 +16,6 @@ from viva._progress import OnProgress
 from viva._result import Result
 from viva._streams import Callback, Subscription
 from viva._values import Detection
-
-if TYPE_CHECKING:
-    from viva._database import Database
 
 type Points = Sequence[Sequence[float]] | Expr
 type Seconds = float | timedelta
@@ -35,21 +32,22 @@ class Relation:
 
     def __init__(
         self,
-        db: "Database",
+        connection: Connection,
         relation: _engine.Relation,
         table: str | None = None,
         is_whole_table: bool = False,
     ) -> None:
-        self._db = db
+        self._connection = connection
+        self._run = connection.run
         self._relation = relation
-        self._table = table  # That it started from.
+        self._table = table  # The table that the query started from.
         self._is_whole_table = is_whole_table
-        self.c = Columns(db, table)
+        self.c = Columns(connection, table)
 
     def at(
         self, *, version: int | None = None, timestamp: date | str | Expr | None = None
     ) -> "Relation":
-        """Read the table as it was then. Like the next two, it is about the first table."""
+        """Read the query's first table as it was at a version or a time."""
         if (version is None) == (timestamp is None):
             raise QueryError("give either a version or a timestamp")
         if version is not None:
@@ -69,7 +67,7 @@ class Relation:
         return self._then(self._relation.last(to_seconds(seconds), to_seconds(slide), rows, keys))
 
     def sample(self, percent: float) -> "Relation":
-        """Each frame is in by chance, but the same ones are each time."""
+        """A Bernoulli sample of the first table's frames, which is the same on every run."""
         return self._then(self._relation.sample(percent))
 
     def where(self, condition: Expr) -> "Relation":
@@ -154,18 +152,18 @@ class Relation:
         """
         shape = _engine.lit(line)
         events = self._relation.crossings(as_expression(detections), shape, anchor, margin)
-        return Relation(self._db, events)
+        return Relation(self._connection, events)
 
     def visits(
         self, detections: Item, zone: Points, *, anchor: str = "bottom", margin: float = 0.25
     ) -> "Relation":
-        """The same for each stay of a track in the zone, which is three points or more."""
+        """Like `crossings`, with a row for each stay of a track in a zone of 3 points or more."""
         shape = _engine.lit(zone)
         events = self._relation.visits(as_expression(detections), shape, anchor, margin)
-        return Relation(self._db, events)
+        return Relation(self._connection, events)
 
     def using_hint(self, name: str, *more: str) -> "Relation":
-        """Apply these hints, whatever that costs. Like the next two, it holds for the whole query."""
+        """Apply these hints to the whole query, whatever that costs."""
         relation = self._relation
         for hint in (name, *more):
             relation = relation.using_hint(hint)
@@ -209,8 +207,7 @@ class Relation:
 
     def run(self, *, on_progress: OnProgress | None = None) -> Result:
         """`on_progress` takes the place of the progress bar; see `Database.sql`."""
-        rows = self._db._run(self._relation.run, on_progress, query=lambda: self._relation)
-        return Result(rows, self._db._run, self._sql)
+        return self._connection.query(self._relation, on_progress, self._sql)
 
     def subscribe(
         self,
@@ -224,11 +221,11 @@ class Relation:
         if callback is not None and not callable(callback):
             raise QueryError(f"a callback is a function, not {callback!r}")
         delay = to_seconds(max_delay)
-        started = self._db._run(lambda _: self._relation.subscribe(name or "", from_start, delay))
-        return Subscription(self._db, started, callback)
+        started = self._run(lambda _: self._relation.subscribe(name or "", from_start, delay))
+        return Subscription(self._connection, started, callback)
 
     def explain(self, *, analyze: bool = False, sample: int | None = None) -> Result:
-        """The plan and what it should cost, a row for each step. Runs no function.
+        """The plan and what it should cost, a row for each plan node. Runs no function.
 
         With `analyze`, it also runs the query and gives what that did cost. With `sample`, it tries
         the query's conditions on so many frames, and gives those frames instead.
@@ -236,63 +233,66 @@ class Relation:
         if analyze and sample is not None:
             raise QueryError("choose either analyze or sample")
         return Result(
-            self._db._run(lambda progress: self._relation.explain(analyze, sample, progress)),
-            self._db._run,
+            self._run(lambda progress: self._relation.explain(analyze, sample, progress)),
+            self._run,
         )
 
     def explore(self, *, sample: int | None = None) -> Result:
         """The plans with and without each hint; see `Database.explore`."""
-        explored = self._db._run(lambda progress: self._relation.explore(sample, progress))
-        return Result(explored, self._db._run)
+        explored = self._run(lambda progress: self._relation.explore(sample, progress))
+        return Result(explored, self._run)
 
     def materialize(self, *columns: Items, on_progress: OnProgress | None = None) -> Result:
         """On a table with at most a `where`: compute these columns now, in one decode."""
         items = flatten(columns)
         return Result(
-            self._db._run(lambda progress: self._relation.materialize(items, progress), on_progress)
+            self._run(lambda progress: self._relation.materialize(items, progress), on_progress)
         )
 
     def prefetch(self, *, on_progress: OnProgress | None = None) -> Result:
         """On a table with at most a `where`: fetch what these rows take of remote videos."""
-        return Result(self._db._run(self._relation.prefetch, on_progress))
+        return Result(self._run(self._relation.prefetch, on_progress))
 
     def clone(self, name: str) -> None:
         """On a table with at most an `at`: make another of the same rows. It copies nothing."""
         self._relation.clone(name)
 
     def create_table(self, name: str, *, replace: bool = False) -> int:
-        """Keep the rows as an ordinary table. Like the next three, it gives their number."""
-        return self._db._run(lambda progress: self._relation.create_table(name, replace, progress))
+        """Keep the rows as an ordinary table, and give their number."""
+        return self._run(lambda progress: self._relation.create_table(name, replace, progress))
 
     def insert_into(self, table: str, *columns: str) -> int:
-        """Add the rows to a table: to these columns, or else to all in order."""
-        return self._db._run(
+        """Add the rows to these columns of a table, or else to all in order. Gives their number."""
+        return self._run(
             lambda progress: self._relation.insert_into(table, list(columns), progress)
         )
 
     def delete(self) -> int:
-        """On a table with at most a `where`: delete those rows or, of a video table, videos."""
-        return self._db._run(self._relation.delete)
+        """On a table with at most a `where`: delete those rows, or videos, and count them."""
+        return self._run(self._relation.delete)
 
     def update(self, values: Mapping[str, object] | None = None, /, **named: object) -> int:
-        """Likewise, set columns or metadata. A `str` is text."""
+        """On a table with at most a `where`: set columns or metadata, and count the rows.
+
+        A `str` is text, and not a column.
+        """
         pairs = [(name, _engine.lit(value)) for name, value in {**(values or {}), **named}.items()]
-        return self._db._run(lambda progress: self._relation.update(pairs, progress))
+        return self._run(lambda progress: self._relation.update(pairs, progress))
 
     def correct(self, column: str, value: object, *, of: Choice = None) -> Result:
-        """Likewise, overrule a virtual column in those rows; see `Database.correct`."""
+        """On a table with at most a `where`: overrule a virtual column; see `Database.correct`."""
         new, chosen = _engine.lit(value), None if of is None else _engine.lit(of)
-        made = self._db._run(lambda progress: self._relation.correct(column, new, chosen, progress))
-        return Result(made, self._db._run)
+        made = self._run(lambda progress: self._relation.correct(column, new, chosen, progress))
+        return Result(made, self._run)
 
     def purge(self) -> Result:
-        """Likewise, erase all that the database knows of those rows, and say what that was."""
-        return Result(self._db._run(self._relation.purge))
+        """On a table with at most a `where`: erase all that is known of the rows, and report it."""
+        return Result(self._run(self._relation.purge))
 
     def audit(self, n: int) -> Audit:
         """Draw `n` frames for a person to judge; see `Database.audit`."""
-        sample = self._db._run(lambda progress: self._relation.audit(n, progress))
-        return Audit(self._db, Result(sample, self._db._run))
+        sample = self._run(lambda progress: self._relation.audit(n, progress))
+        return Audit(self._connection, Result(sample, self._run))
 
     def to_sql(self) -> str:
         return self._relation.to_sql()
@@ -306,27 +306,28 @@ class Relation:
         if self._table is None or not self._is_whole_table:
             return None
         try:
-            return table_html(self._db, self._table)
+            return table_html(self._connection, self._table)
         except Error as error:
             return html.escape(str(error))
 
     def _sql(self) -> str | None:
-        """None where SQL cannot spell a constant, such as a picture."""
+        """The query's SQL, or None if SQL cannot spell one of its constants, such as a picture."""
         try:
             return self.to_sql()
         except QueryError:
             return None
 
     def _then(self, relation: _engine.Relation) -> "Relation":
-        return Relation(self._db, relation, self._table)
+        return Relation(self._connection, relation, self._table)
 
     def _peer(self, other: "Relation | str") -> _engine.Relation:
-        other = self._db.table(other) if isinstance(other, str) else other
+        if isinstance(other, str):
+            return self._connection.engine.table(other)
         if not isinstance(other, Relation):
             raise QueryError(
                 f"expected a query or the name of a table, not a {type(other).__name__}"
             )
-        if other._db is not self._db:
+        if other._connection is not self._connection:
             raise QueryError("both queries must be on the same database")
         return other._relation
 
@@ -339,8 +340,8 @@ class Relation:
 class Columns:
     """`t.c.time` is `col("time")`, whatever the name. Tab offers those of the table."""
 
-    def __init__(self, db: "Database", table: str | None) -> None:
-        self.__db = db
+    def __init__(self, connection: Connection, table: str | None) -> None:
+        self.__connection = connection
         self.__table = table
 
     def __getattr__(self, name: str) -> Expr:
@@ -352,7 +353,7 @@ class Columns:
         return _engine.col(name)
 
     def __dir__(self) -> list[str]:
-        return [] if self.__table is None else column_names(self.__db, self.__table)
+        return [] if self.__table is None else column_names(self.__connection, self.__table)
 
     _ipython_key_completions_ = __dir__
 

@@ -1,6 +1,6 @@
-"""Serves the engine the bytes behind fsspec's URLs. It reads http(s) itself.
+"""Reads fsspec's URLs for the engine, which reads http(s) itself.
 
-The engine tries again after a ConnectionError, and shows the words of any other.
+The engine tries again after a ConnectionError, and shows the message of any other error.
 """
 
 import concurrent.futures
@@ -19,8 +19,8 @@ type IsStopped = Callable[[], bool]
 _VERSIONS = ("ETag", "etag", "generation", "CRC", "mtime", "last_modified", "modify", "created")
 # An answer has to come at least this fast.
 _BYTES_A_SECOND = 20_000
-# Their libraries' own classes for trouble that may pass have no base in common.
-_PASSING = re.compile("Connect|Timeout|Payload|Incomplete|Stream|Throttl")
+# Transient errors are known by their class names, since the libraries share no base class for them.
+_TRANSIENT = re.compile("Connect|Timeout|Payload|Incomplete|Stream|Throttl")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def list_files(pattern: str, is_stopped: IsStopped) -> list[str]:
         if files.isfile(path):
             return [pattern]
         if not glob.has_magic(path) and not files.isdir(path):
-            files.info(path)  # The two tests hide why it is neither.
+            files.info(path)  # Raises the error that isfile and isdir swallow.
         found: list[str] = []
         for name, info in files.glob(path, detail=True).items():
             found += files.find(name) if info["type"] == "directory" else [name]
@@ -47,11 +47,11 @@ def list_files(pattern: str, is_stopped: IsStopped) -> list[str]:
         before = first[: first.rfind(path)] if path in first else first.partition("/")[0] + "//"
         return [before + name + links + rest for name in found]
 
-    return _patiently(find, is_stopped, math.inf)
+    return _run_interruptibly(find, is_stopped, math.inf)
 
 
 def describe(url: str, is_stopped: IsStopped, timeout: float) -> tuple[int, str]:
-    return _patiently(lambda: _describe(url), is_stopped, timeout)
+    return _run_interruptibly(lambda: _describe(url), is_stopped, timeout)
 
 
 def read(
@@ -65,7 +65,7 @@ def read(
             raise ValueError("it changed while it was being read")
         return data
 
-    return _patiently(fetch, is_stopped, timeout + size / _BYTES_A_SECOND)
+    return _run_interruptibly(fetch, is_stopped, timeout + size / _BYTES_A_SECOND)
 
 
 def _open(url: str) -> tuple[Any, str]:
@@ -87,15 +87,15 @@ def _describe(url: str) -> tuple[int, str]:
     return int(info["size"]), next((str(info[key]) for key in _VERSIONS if info.get(key)), "")
 
 
-def _patiently[T](request: Callable[[], T], is_stopped: IsStopped, timeout: float) -> T:
+def _run_interruptibly[T](request: Callable[[], T], is_stopped: IsStopped, timeout: float) -> T:
     """Nothing can break off a call into fsspec, so it gets a thread that can be left behind."""
     outcome = concurrent.futures.Future[T]()
 
     def run() -> None:
         try:
             outcome.set_result(request())
-        except Exception as error:  # noqa: BLE001 - it is the waiting thread's.
-            outcome.set_exception(_in_plain_terms(error))
+        except Exception as error:  # noqa: BLE001 - the waiting thread raises it.
+            outcome.set_exception(_classify_error(error))
 
     threading.Thread(target=run, daemon=True).start()
     started = time.monotonic()
@@ -105,7 +105,8 @@ def _patiently[T](request: Callable[[], T], is_stopped: IsStopped, timeout: floa
     return outcome.result()
 
 
-def _in_plain_terms(error: Exception) -> Exception:
+def _classify_error(error: Exception) -> Exception:
+    """A ConnectionError for what is worth a retry, else a FileNotFoundError or a ValueError."""
     if isinstance(error, FileNotFoundError):
         return FileNotFoundError("there is no such file or folder")
     words = str(error) or type(error).__name__
@@ -117,6 +118,6 @@ def _in_plain_terms(error: Exception) -> Exception:
         else getattr(cause, "status", None) or getattr(cause, "code", None)
     )
     kinds = " ".join(kind.__name__ for kind in type(cause).__mro__)
-    if _PASSING.search(kinds) or status in (408, 429, *range(500, 600)):
+    if _TRANSIENT.search(kinds) or status in (408, 429, *range(500, 600)):
         return ConnectionError(words)
     return ValueError(words)

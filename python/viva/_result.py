@@ -1,18 +1,18 @@
 """What a statement returns."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from viva import _engine
-from viva._display.words import is_listing, needs_guarantee, text_table
+from viva._decoding import decode_media, holds_media
+from viva._display.text import is_listing, needs_guarantee, text_table
 from viva._errors import QueryError, warn
 from viva._footage import PLACE_COLUMNS, Footage, Run
 from viva._items import Items
 from viva._progress import progress_bar
+from viva._stats import Guarantee, to_stats
 from viva._writers.media import write_clips, write_images, write_reel
 from viva._writers.names import Target, to_file
 from viva._writers.training import LABEL_TYPES, write_training_set
@@ -27,42 +27,6 @@ _ROWS_AT_ONCE = 8192
 _DECODED_ROWS_AT_ONCE = 32
 _ROWS_SHOWN = 20
 _LINES_SHOWN = 200
-
-
-@dataclass(frozen=True)
-class Stats:
-    """What a query cost. `calls`, `cached` and `failed` count rows by function name.
-
-    `failed` are those that `on_error="null"` forgave, and `dollars` is what priced functions cost.
-    """
-
-    calls: Counter[str]
-    cached: Counter[str]
-    frames_decoded: int
-    bytes_fetched: int
-    bytes_loaded: int
-    seconds: float
-    failed: Counter[str]
-    dollars: float
-
-
-def to_stats(fields: tuple[Any, ...]) -> Stats:
-    calls, cached, frames, fetched, loaded, seconds, failed, dollars = fields
-    return Stats(
-        Counter(calls), Counter(cached), frames, fetched, loaded, seconds, Counter(failed), dollars
-    )
-
-
-@dataclass(frozen=True)
-class Guarantee:
-    """What an answer is worth. Its `str` says so in a sentence."""
-
-    kind: str
-    hints: list[str]
-    sentence: str
-
-    def __str__(self) -> str:
-        return self.sentence
 
 
 class Result:
@@ -89,7 +53,7 @@ class Result:
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """The rows, made a few at a time, so that memory stays flat."""
-        step = _DECODED_ROWS_AT_ONCE if self._has_media() else _ROWS_AT_ONCE
+        step = _DECODED_ROWS_AT_ONCE if holds_media(*self.types) else _ROWS_AT_ONCE
         for begin in range(0, len(self), step):
             yield from self._rows(begin, begin + step)
 
@@ -173,7 +137,7 @@ class Result:
             for i, (name, sql_type) in enumerate(zip(self.columns, self.types, strict=True))
             if name.lower() not in PLACE_COLUMNS
             and sql_type != "WINDOW"
-            and not _holds_media(sql_type)
+            and not holds_media(sql_type)
         ]
         footage = self._footage()
         cues = [(x.window, [text[x.row] for text in texts]) for x in footage.places()]
@@ -241,7 +205,8 @@ class Result:
             raise QueryError(
                 "a report takes a result with columns, rows from 0 and clip_seconds above 0"
             )
-        page = report(ResultView(self, rows, clip_seconds, redact), title, self._sql())
+        view = ResultView(self._result, self._run, rows, clip_seconds, redact)
+        page = report(view, title, self._sql())
         (file := to_file(self._footage(), path)).write_text(page, encoding="utf-8")
         return file
 
@@ -286,57 +251,28 @@ class Result:
             return "OK"
         rows = self._result.rows(0, _LINES_SHOWN if is_listing(self.columns) else _ROWS_SHOWN)
         table = text_table(self.columns, rows, len(self), shorten=True)
-        return f"{table}\n{self.guarantee}" if needs_guarantee(self) else table
+        return (
+            f"{table}\n{self.guarantee}" if needs_guarantee(self.guarantee, self.stats) else table
+        )
 
     def _repr_html_(self) -> str | None:
         from viva._display.results import ResultView
 
-        return ResultView(self).html() if self.columns else None
+        return ResultView(self._result, self._run).html() if self.columns else None
 
     def _footage(
         self, boxes: bool | Items = False, redact: Items = (), max_side: int | None = None
     ) -> Footage:
         return Footage(self._result, self._run, boxes, redact, max_side)
 
-    def _has_media(self) -> bool:
-        return any(map(_holds_media, self.types))
-
     def _rows(self, begin: int, end: int) -> list[tuple[Any, ...]]:
         return self._with_media(self._result.rows(begin, end))
 
     def _with_media(self, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-        if not self._has_media():
+        if not holds_media(*self.types):
             return rows
-        return list(map(tuple, self._decoded(list(map(list, rows)))))
+        return list(map(tuple, decode_media(self._result, list(map(list, rows)))))
 
     def _column(self, index: int) -> list[Any]:
         values = self._result.column(index)
-        return self._decoded(values) if _holds_media(self.types[index]) else values
-
-    def _decoded(self, values: list[Any]) -> list[Any]:
-        values = _decode(values, _engine.FrameRef, self._result.decode, "frame")
-        return _decode(values, _engine.AudioRef, self._result.listen, "sound")
-
-
-def _holds_media(sql_type: str) -> bool:
-    return "IMAGE" in sql_type or "AUDIO" in sql_type
-
-
-def _decode(
-    values: list[Any], kind: type, decode: Callable[..., list[Any]], unit: str
-) -> list[Any]:
-    references: list[object] = []
-    _replace(values, kind, references.append)
-    if not references:
-        return values
-    with progress_bar(unit) as progress:
-        arrays = iter(decode(references, progress))
-    return list(_replace(values, kind, lambda _: next(arrays)))
-
-
-def _replace(value: Any, kind: type, replace: Callable[[object], object]) -> Any:
-    if isinstance(value, list):
-        return [_replace(item, kind, replace) for item in value]
-    if isinstance(value, dict):
-        return {name: _replace(item, kind, replace) for name, item in value.items()}
-    return replace(value) if isinstance(value, kind) else value
+        return decode_media(self._result, values) if holds_media(self.types[index]) else values

@@ -132,7 +132,7 @@ _LOOP_LOCK = threading.Lock()
 
 
 def _event_loop(process: int) -> asyncio.AbstractEventLoop:
-    """All coroutines of a process share one, so they can share a client and its connections."""
+    """One loop for each process, so that coroutines can share a client and its connections."""
     with _LOOP_LOCK:
         return _start_loop(process)
 

@@ -5,15 +5,14 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from viva import _engine
+from viva._connection import Connection
 from viva._errors import Error, QueryError
 from viva._progress import notify
-from viva._result import Result, Stats, to_stats
-
-if TYPE_CHECKING:
-    from viva._database import Database
+from viva._result import Result
+from viva._stats import Stats, to_stats
 
 type Callback = Callable[["Update"], object]
 
@@ -21,8 +20,8 @@ type Callback = Callable[["Update"], object]
 class Stream:
     """A source that is being recorded, or a folder that is being watched, in the background."""
 
-    def __init__(self, db: "Database", stream: _engine.Stream) -> None:
-        self._db = db  # A database that nothing holds is closed.
+    def __init__(self, connection: Connection, stream: _engine.Stream) -> None:
+        self._connection = connection  # A database that nothing holds is closed.
         self._stream = stream
 
     @property
@@ -35,20 +34,20 @@ class Stream:
 
     @property
     def frames(self) -> int:
-        """Those that it has added to the table."""
+        """The number of frames that the stream has added to the table."""
         return self._stream.state()[2]
 
     @property
     def problem(self) -> str | None:
-        """Why it is not connected, or why it ended."""
+        """Why the stream is not connected, or why it ended."""
         return self._stream.state()[3] or None
 
     def wait(self) -> None:
-        """Until it ends, as a pipe does. Raises the error that ended it, if one did."""
+        """Block until the stream ends, as a pipe does. Raises the error that ended it, if any."""
         self._stream.wait()
 
     def stop(self) -> None:
-        """Returns once all that has come is in the table."""
+        """Stop recording. Returns once all that was received is in the table."""
         self._stream.stop()
 
     def __enter__(self) -> Self:
@@ -78,13 +77,13 @@ class Update(Result):
 class Subscription:
     """A query that follows a table as it grows. Iterating gives each `Update` as it comes.
 
-    Asking for the next takes the one before as dealt with.
+    Asking for the next update acknowledges the one before.
     """
 
     def __init__(
-        self, db: "Database", subscription: _engine.Subscription, callback: Callback | None
+        self, connection: Connection, subscription: _engine.Subscription, callback: Callback | None
     ) -> None:
-        self._db = db
+        self._connection = connection
         self._subscription = subscription
         self._error: BaseException | None = None
         self._lock = threading.Lock()
@@ -93,17 +92,17 @@ class Subscription:
         self._thread: threading.Thread | None = None
         if callback is not None:
             self._thread = threading.Thread(target=self._serve, args=(callback,), daemon=True)
-            db._listeners.add(self)
+            connection.listeners.add(self)
             self._thread.start()
 
     def next(self, timeout: float | None = None) -> Update | None:
-        """None once it is over, or once it has found nothing to do after `timeout` seconds."""
+        """The next update; None once `is_over`, or if there is no work after `timeout` seconds."""
         if self._thread not in (None, threading.current_thread()):
             raise QueryError("this subscription hands its updates to its callback")
-        found = self._db._run(lambda _: self._subscription.next(timeout))
+        found = self._connection.run(lambda _: self._subscription.next(timeout))
         if found is None:
             return None
-        update = Update(found[0], self._db._run)
+        update = Update(found[0], self._connection.run)
         update.start, update.end, update.is_shed, update.lag = found[1:]
         return update
 
@@ -113,21 +112,21 @@ class Subscription:
 
     @property
     def is_over(self) -> bool:
-        """It is closed; or this connection's streams have ended, and all is delivered."""
+        """Whether it is closed, or this connection's streams have ended and all is delivered."""
         return self._subscription.is_over()
 
     @property
     def lag(self) -> float:
-        """The seconds of footage that the table has, and that it has not come to yet."""
+        """The seconds of the table's footage that the subscription has yet to process."""
         return self._subscription.lag()
 
     @property
     def stats(self) -> Stats:
-        """All its work so far."""
+        """What the subscription has cost so far."""
         return to_stats(self._subscription.stats())
 
     def wait(self) -> None:
-        """With a callback: until it is over. Raises what ended it, if anything did."""
+        """Block until a subscription with a callback is over. Raises any error that ended it."""
         if self._thread is None:
             raise QueryError("a subscription with no callback runs only while it is iterated")
         self._thread.join()
@@ -135,7 +134,7 @@ class Subscription:
             raise self._error
 
     def close(self) -> None:
-        """End it, and take the last update as dealt with. A callback under way finishes first."""
+        """Acknowledge the last update, and unsubscribe. A callback under way finishes first."""
         self._close(True)
 
     def __enter__(self) -> Self:
@@ -148,15 +147,15 @@ class Subscription:
         state = self._error or ("over" if self.is_over else "open")
         return f"<Subscription: {state}; {self.stats.calls.total():,} calls>"
 
-    def _close(self, is_dealt_with: bool) -> None:
+    def _close(self, acknowledge: bool) -> None:
         # A forked child has the lock as it stood, and none of the threads that would release it.
         if self._process != os.getpid():
             return
         with self._lock:
             self._is_closing = True
-            # A callback that is under way has its thread close it, once its outcome is known.
+            # During a callback, _serve closes the subscription once it knows whether that raised.
             if not self._is_in_callback:
-                self._subscription.close(is_dealt_with and self._thread is None)
+                self._subscription.close(acknowledge and self._thread is None)
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
 
@@ -179,12 +178,4 @@ class Subscription:
             notify(f"a subscription has ended: {why}")
         finally:
             self._subscription.close(False)
-            self._db._listeners.discard(self)
-
-
-class Listeners(set[Subscription]):
-    """The subscriptions that have a thread, which must end before their database does."""
-
-    def close(self) -> None:
-        for subscription in self.copy():
-            subscription.close()
+            self._connection.listeners.discard(self)

@@ -1,4 +1,4 @@
-"""The Python form of VIVA's own types, and the way from other libraries' values to plain ones."""
+"""The Python form of VIVA's own types, and the conversion of other libraries' values."""
 
 import datetime
 import decimal
@@ -72,7 +72,7 @@ class TrackedDetection(Detection):
 
 
 class Window(NamedTuple):
-    """The stretch from `start` up to `end` of a video, in seconds from its first frame."""
+    """The interval from `start` up to `end` of a video, in seconds from its first frame."""
 
     video: str
     start: float

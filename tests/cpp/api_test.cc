@@ -60,7 +60,7 @@ TEST_CASE_METHOD(Fixture, "A hint spares calls, and the guarantee says so") {
   CHECK(query.ExplainSample(4)->size() == 4);
 }
 
-TEST_CASE_METHOD(Fixture, "Every kind of search and sample gives what it promises") {
+TEST_CASE_METHOD(Fixture, "Every kind of search and sample gives what it guarantees") {
   REQUIRE(db.AddColumn("t", "b", Call("grey", {Col("frame")}) % 50 < 20).ok());
   const Relation rows = db.Table("t").Where(Col("b"));
   const Result counted =

@@ -1,4 +1,4 @@
-#include "model/dispatcher.h"
+#include "model/backends/dispatcher.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <functional>
@@ -6,43 +6,27 @@
 namespace viva {
 namespace {
 
-// Reads a picture as its own index and the picture's width.
-class Marker final : public ImageRunner {
- public:
-  Marker(int index, std::function<void()>& meanwhile) : index_(index), meanwhile_(meanwhile) {}
-
-  std::vector<Reading> Run(std::span<const Picture> pictures) override {
-    if (meanwhile_) std::exchange(meanwhile_, nullptr)();
-    std::vector<Reading> readings;
-    for (const Picture& picture : pictures)
-      readings.push_back({.candidates = {{.label = 100 * index_ + picture.shown.width}}});
-    return readings;
-  }
-
- private:
-  int index_;
-  std::function<void()>& meanwhile_;
-};
-
 struct TwoGpus {
-  TwoGpus() {
-    std::map<int, std::unique_ptr<ImageRunner>> runners;
-    for (const int index : {1, 4}) runners[index] = std::make_unique<Marker>(index, meanwhile);
-    dispatcher.emplace(std::move(runners));
-  }
-
+  // Labels each picture with 100 times the index of the GPU that ran it, plus its place.
   std::vector<int> Run(const std::vector<std::optional<int>>& places) {
     std::vector<Picture> pictures;
     for (const std::optional<int> gpu : places)
       pictures.push_back({{.gpu = gpu}, {static_cast<int>(pictures.size()), 1}});
+    const auto predict = [&](int gpu, std::span<const Picture> batch) {
+      if (meanwhile) std::exchange(meanwhile, nullptr)();
+      std::vector<Prediction> predictions;
+      for (const Picture& picture : batch)
+        predictions.push_back({.candidates = {{.label = 100 * gpu + picture.shown.width}}});
+      return predictions;
+    };
     std::vector<int> marks;
-    for (const Reading& reading : dispatcher->Run(pictures))
-      marks.push_back(reading.candidates[0].label);
+    for (const Prediction& prediction : dispatcher.Run(pictures, predict))
+      marks.push_back(prediction.candidates[0].label);
     return marks;
   }
 
   std::function<void()> meanwhile;
-  std::optional<Dispatcher> dispatcher;
+  Dispatcher dispatcher{std::vector{1, 4}};
 };
 
 TEST_CASE_METHOD(TwoGpus, "pictures run on the GPU that holds them, and keep their order") {

@@ -1,4 +1,4 @@
-#include "model/known_answer.h"
+#include "model/backends/known_answer.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
@@ -6,55 +6,63 @@
 
 #include "core/status.h"
 
-// The CPU's runner stands in for a GPU's, with the faults that a GPU might have.
+// A graph on the CPU stands in for one on a GPU, with the faults that a GPU might have.
 
 namespace viva {
 namespace {
 
-using Spoil = std::function<void(std::vector<Reading>&)>;
+using Spoil = std::function<void(std::vector<Prediction>&)>;
 
-class SpoiledRunner final : public ImageRunner {
- public:
-  SpoiledRunner(const Spec& spec, Spoil spoil) : cpu_(LoadOnCpu(spec)), spoil_(std::move(spoil)) {}
-
-  std::vector<Reading> Run(std::span<const Picture> pictures) override {
-    std::vector<Reading> readings = cpu_->Run(pictures);
-    spoil_(readings);
-    return readings;
+struct SpoiledGraph final : Graph {
+  absl::StatusOr<std::vector<Tensor>> Run(std::initializer_list<TensorView> inputs) const override {
+    return cpu->Run(inputs);
   }
 
- private:
-  std::unique_ptr<ImageRunner> cpu_;
-  Spoil spoil_;
+  absl::StatusOr<std::vector<Prediction>> Predict(std::span<const Picture> pictures,
+                                                  const Pipeline& pipeline) const override {
+    Pipeline used = pipeline;
+    used.preprocessing.filter = filter;
+    return Catching(kFunctionError, [&] {
+      absl::StatusOr<std::vector<Prediction>> predictions = cpu->Predict(pictures, used);
+      spoil(predictions.value());
+      return predictions;
+    });
+  }
+
+  GraphPtr cpu;
+  Spoil spoil;
+  Filter filter = Filter::kBilinear;
 };
 
-bool PassesWith(const Spoil& spoil) {
-  return RunKnownAnswerTest([&](const ImageRunner::Spec& spec) {
-           return std::make_unique<SpoiledRunner>(spec, spoil);
-         })
-      .ok();
+bool PassesWith(const Spoil& spoil, Filter filter = Filter::kBilinear) {
+  const auto load = [&](const GraphFile& file) -> absl::StatusOr<GraphPtr> {
+    auto graph = std::make_shared<SpoiledGraph>();
+    ASSIGN_OR_RETURN(graph->cpu, LoadGraph(file));
+    graph->spoil = spoil;
+    graph->filter = filter;
+    return graph;
+  };
+  return RunKnownAnswerTest(load).ok();
 }
 
 Spoil Scaling(float factor) {
-  return [factor](std::vector<Reading>& readings) {
-    for (float& value : readings.back().vector) value *= factor;
+  return [factor](std::vector<Prediction>& predictions) {
+    for (float& value : predictions.back().vector) value *= factor;
   };
 }
 
 TEST_CASE("the known-answer test passes a device that only rounds differently") {
-  CHECK(RunKnownAnswerTest(LoadOnCpu) == absl::OkStatus());
+  CHECK(RunKnownAnswerTest([](const GraphFile& file) { return LoadGraph(file); }) ==
+        absl::OkStatus());
   CHECK(PassesWith(Scaling(1.002F)));
 }
 
 TEST_CASE("the known-answer test fails a device that computes wrongly, or not at all") {
   for (const float factor : {0.0F, 1.03F, NAN}) CHECK_FALSE(PassesWith(Scaling(factor)));
-  CHECK_FALSE(PassesWith([](auto& readings) { std::swap(readings[0], readings[1]); }));
-  CHECK_FALSE(PassesWith([](auto& readings) { readings.pop_back(); }));
+  CHECK_FALSE(PassesWith([](auto& predictions) { std::swap(predictions[0], predictions[1]); }));
+  CHECK_FALSE(PassesWith([](auto& predictions) { predictions.pop_back(); }));
   CHECK_FALSE(PassesWith([](auto&) { throw std::runtime_error("no kernel image is available"); }));
-  CHECK_FALSE(RunKnownAnswerTest([](ImageRunner::Spec spec) {
-                spec.preprocessing.filter = Filter::kBicubic;
-                return LoadOnCpu(spec);
-              }).ok());
+  CHECK_FALSE(PassesWith(Scaling(1), Filter::kBicubic));
 }
 
 class NumberedGpu final : public Gpu {

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "core/status.h"
 #include "driver/stand_in_driver.h"
-#include "media/decoder_check.h"
 #include "media/frame_reader.h"
 #include "media/indexer.h"
 #include "model/preprocess.h"

@@ -80,9 +80,10 @@ TEST_CASE("Mutated SQL is answered or refused, and what parses prints to SQL tha
       if (result.status().code() != kQueryError) FAIL(sql << ": " << result.status());
       continue;
     }
+    const absl::StatusOr<Query> select = ParseSelect(sql);
+    if (!select.ok()) continue;  // It has become a script.
     ++answered;
-    const std::string printed =
-        ToSql(std::get<statement::Select>(ParseScript(sql).value().back()).query).value();
+    const std::string printed = ToSql(*select).value();
     const absl::StatusOr<Result> again = db.Sql(printed);
     bool same =
         again.ok() && again->columns() == result->columns() && again->size() == result->size();

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "stats/estimation.h"
+#include "stats/limit_sampler.h"
 #include "stats/population.h"
-#include "stats/prospector.h"
 #include "stats/random.h"
 #include "stats/selection.h"
 
@@ -31,18 +31,18 @@ struct World {
   std::uint32_t size() const { return population.size; }
   double Total() const { return std::accumulate(hits.begin(), hits.end(), 0.0); }
 
-  // The clue is `signal` plus bell-shaped noise with that deviation.
-  World& AddClue(const std::function<double(std::uint32_t)>& signal, double noise) {
-    Clue& clue = population.clues.emplace_back();
-    Random random(population.clues.size() + 1000);
+  // The proxy is `signal` plus bell-shaped noise with that deviation.
+  World& AddProxy(const std::function<double(std::uint32_t)>& signal, double noise) {
+    ProxyScore& proxy = population.proxies.emplace_back();
+    Random random(population.proxies.size() + 1000);
     for (std::uint32_t row = 0; row < size(); ++row) {
       const double sum = random.Fraction() + random.Fraction() + random.Fraction();
-      clue.values.push_back(signal(row) + noise * (2 * sum - 3));
+      proxy.values.push_back(signal(row) + noise * (2 * sum - 3));
     }
     return *this;
   }
-  World& AddClue(double signal, double noise) {
-    return AddClue([&](std::uint32_t row) { return signal * hits[row]; }, noise);
+  World& AddProxy(double signal, double noise) {
+    return AddProxy([&](std::uint32_t row) { return signal * hits[row]; }, noise);
   }
 
   Population population;
@@ -67,16 +67,18 @@ enum class Trap : std::uint8_t { kNoise, kInverted, kBlindSpot, kPeriodic, kNoHi
 World Hostile(Trap trap) {
   World world = Events(1500, 10, 24);
   switch (trap) {
-    case Trap::kNoise: return world.AddClue(0, 1);
-    case Trap::kInverted: world.AddClue(-1, 0.3).population.clues[0].trusted = true; return world;
+    case Trap::kNoise: return world.AddProxy(0, 1);
+    case Trap::kInverted:
+      world.AddProxy(-1, 0.3).population.proxies[0].trusted = true;
+      return world;
     case Trap::kBlindSpot:
-      world.AddClue(1, 0.1);
+      world.AddProxy(1, 0.1);
       for (std::uint32_t row = 7; row < world.size(); row += 21) world.hits[row] = 1;
       return world;
     case Trap::kPeriodic:
       for (std::uint32_t row = 0; row < world.size(); ++row) world.hits[row] = row % 16 < 3;
       return world;
-    case Trap::kNoHits: return World(world.size()).AddClue(0, 1);
+    case Trap::kNoHits: return World(world.size()).AddProxy(0, 1);
     case Trap::kCachedHits:
       for (std::uint32_t row = 0; row < world.size() / 2; ++row) {
         if (world.hits[row]) world.cached.push_back(row);
@@ -133,19 +135,19 @@ std::size_t Run(Selection& selection, const World& world, std::size_t budget = k
 }
 
 // The rows proposed until so many runs are found, each of which is then grown.
-RowNumbers Prospect(const World& world, int runs, std::size_t batch, RowNumbers cheap = {}) {
-  Prospector prospector(world.population, std::move(cheap), 1);
+RowNumbers SampleMore(const World& world, int runs, std::size_t batch, RowNumbers cheap = {}) {
+  LimitSampler sampler(world.population, std::move(cheap), 1);
   std::vector<bool> is_grown(world.size());
   RowNumbers probes;
-  for (RowNumbers rows; runs > 0 && !(rows = prospector.Propose(batch)).empty();) {
+  for (RowNumbers rows; runs > 0 && !(rows = sampler.Propose(batch)).empty();) {
     for (const std::uint32_t row : rows) {
       probes.push_back(row);
-      prospector.Know(row, world.hits[row]);
+      sampler.Know(row, world.hits[row]);
       if (!world.hits[row] || is_grown[row]) continue;
       --runs;
       for (const int side : {-1, 1}) {
         for (std::uint32_t next = row + side; next < world.size(); next += side) {
-          prospector.Know(next, world.hits[next]);
+          sampler.Know(next, world.hits[next]);
           is_grown[next] = true;
           if (!world.hits[next]) break;
         }
@@ -173,7 +175,7 @@ Quality QualityOf(const Selection& selection, const World& world) {
 constexpr Estimation::Measure kShare{.is_average = true, .range = Bounds{0, 1}};
 constexpr Estimation::Measure kCount{.range = Bounds{0, 1}};
 
-TEST_CASE("An estimate keeps its promise, whatever the clues and whenever it stops") {
+TEST_CASE("An estimate keeps its guarantee, whatever the proxies and whenever it stops") {
   const Trap trap = GENERATE(Traps());
   const std::size_t budget = GENERATE(kNoBudget, std::size_t{70});
   CAPTURE(trap, budget);
@@ -268,27 +270,27 @@ TEST_CASE("A small budget leaves every stratum with an estimate") {
 
 TEST_CASE("Without an error, an estimate ends exact") {
   World world = Events(2000, 5, 50);
-  world.AddClue(1, 0.3);
+  world.AddProxy(1, 0.3);
   Estimation estimation(world.population, {.measures = {kCount}});
   CHECK(Run(estimation, world, HitsOf(world)) == world.size());
   const auto [value, low, high] = estimation.Of(0, 0, 0);
   CHECK((value == world.Total() && low == value && high == value));
 }
 
-TEST_CASE("An average takes few calls, and fewer with a good clue") {
+TEST_CASE("An average takes few calls, and fewer with a good proxy") {
   World world = Events(kManyRows, 600, 150);
   const auto calls = [&] {
     Estimation estimation(world.population, {.measures = {kShare}, .absolute_error = 0.02});
     return Run(estimation, world, HitsOf(world));
   };
   CHECK(calls() < kManyRows / 80);
-  world.AddClue(0, 1);
+  world.AddProxy(0, 1);
   CHECK(calls() < kManyRows / 80);
-  world.AddClue(1, std::sqrt(0.21 / 9));
+  world.AddProxy(1, std::sqrt(0.21 / 9));
   CHECK(calls() < kManyRows / 350);
 }
 
-TEST_CASE("Recall keeps its promise, whatever the clues and whenever it stops") {
+TEST_CASE("Recall keeps its guarantee, whatever the proxies and whenever it stops") {
   const Trap trap = GENERATE(Traps());
   const auto [recall, budget] =
       GENERATE(std::pair(0.9, kNoBudget), std::pair(1.0, std::size_t{400}));
@@ -311,7 +313,7 @@ TEST_CASE("Recall takes few calls, and returns whole runs") {
   const std::size_t batch = GENERATE(2, 16);
   World world = Events(kManyRows, 40, 150);
   const std::uint32_t first_seen = kManyRows / 40 * hidden;
-  world.AddClue([&](std::uint32_t row) { return row >= first_seen && world.hits[row]; }, 0.2);
+  world.AddProxy([&](std::uint32_t row) { return row >= first_seen && world.hits[row]; }, 0.2);
   const auto selection = SelectForRecall(world.population, 0.9, 0.95, 1);
   CHECK(Run(*selection, world, kNoBudget, batch) * saving < kManyRows);
   for (const std::uint32_t row : selection->Selected()) world.hits[row] = 2;
@@ -319,7 +321,7 @@ TEST_CASE("Recall takes few calls, and returns whole runs") {
   CHECK(std::ranges::adjacent_find(world.hits, is_cut) == world.hits.end());
 }
 
-TEST_CASE("Precision keeps its promise, whatever the clues and whenever it stops") {
+TEST_CASE("Precision keeps its guarantee, whatever the proxies and whenever it stops") {
   const Trap trap = GENERATE(Traps());
   const std::size_t budget = GENERATE(kNoBudget, std::size_t{200});
   CAPTURE(trap, budget);
@@ -334,13 +336,13 @@ TEST_CASE("Precision keeps its promise, whatever the clues and whenever it stops
   CHECK(failures <= kMostFailures / 2);
 }
 
-TEST_CASE("Precision is not taken on trust from a clue that is right at its very top") {
-  // A search by the clue meets only hits, though a third of the rows that score high are misses.
+TEST_CASE("Precision is not taken on trust from a proxy that is right at its very top") {
+  // A search by the proxy meets only hits, though a third of the rows that score high are misses.
   World world(4000);
   const auto score = [](std::uint32_t row) { return Random(row).Fraction(); };
   for (std::uint32_t row = 0; row < world.size(); ++row)
     world.hits[row] = score(row) > 0.95 || (score(row) > 0.5 && row % 3 > 0);
-  world.AddClue(score, 0);
+  world.AddProxy(score, 0);
   int failures = 0;
   for (std::uint64_t seed = 0; seed < kSeeds / 2; ++seed) {
     const auto selection = SelectForPrecision(world.population, 0.8, 0.95, seed);
@@ -352,7 +354,7 @@ TEST_CASE("Precision is not taken on trust from a clue that is right at its very
 
 TEST_CASE("Precision returns most hits without testing them") {
   World world = Events(30'000, 20, 400);
-  if (GENERATE(false, true)) world.AddClue(1, 0.2);
+  if (GENERATE(false, true)) world.AddProxy(1, 0.2);
   const auto selection = SelectForPrecision(world.population, 0.9, 0.95, 1);
   CHECK(Run(*selection, world) < world.Total() / 2);
   const auto [recall, precision] = QualityOf(*selection, world);
@@ -360,57 +362,57 @@ TEST_CASE("Precision returns most hits without testing them") {
   CHECK(precision > 0.9);
 }
 
-TEST_CASE("A prospector finds runs in few probes") {
+TEST_CASE("A limit sampler finds runs in few tests") {
   World world = Events(kManyRows, 40, 150);
   const std::size_t batch = GENERATE(2, 16);
-  const std::size_t blind = Prospect(world, 10, batch).size();
+  const std::size_t blind = SampleMore(world, 10, batch).size();
   CHECK(blind < 1000);
-  world.AddClue(-1, 0.2);
-  CHECK(Prospect(world, 10, batch).size() < blind * 2 / 3);
-  world.AddClue([&](std::uint32_t row) { return world.hits[row] * row; }, 0);
-  world.population.clues.back().trusted = true;
-  CHECK(Prospect(world, 10, batch).size() <= 16);
+  world.AddProxy(-1, 0.2);
+  CHECK(SampleMore(world, 10, batch).size() < blind * 2 / 3);
+  world.AddProxy([&](std::uint32_t row) { return world.hits[row] * row; }, 0);
+  world.population.proxies.back().trusted = true;
+  CHECK(SampleMore(world, 10, batch).size() <= 16);
 }
 
-TEST_CASE("A prospector tries harder where it has found runs") {
+TEST_CASE("A limit sampler tries harder where it has found runs") {
   World world(kManyRows);
   const World busy = Events(kManyRows / 16, 30, 50);
   std::ranges::copy(busy.hits, world.hits.begin());
-  const RowNumbers probes = Prospect(world, 20, 4);
+  const RowNumbers probes = SampleMore(world, 20, 4);
   const std::size_t there =
       std::ranges::count_if(probes, [&](auto row) { return row < busy.size(); });
   CHECK(there > probes.size() / 4);
 }
 
-TEST_CASE("A prospector starts with the cheap rows, and ends with every row once") {
+TEST_CASE("A limit sampler starts with the cheap rows, and ends with every row once") {
   World world(10'007);
-  world.AddClue(0, 1);
+  world.AddProxy(0, 1);
   RowNumbers cheap;
   for (std::uint32_t row = 0; row < world.size(); row += 50) cheap.push_back(row);
-  RowNumbers probes = Prospect(world, 1, 7, cheap);
+  RowNumbers probes = SampleMore(world, 1, 7, cheap);
   CHECK(std::all_of(probes.begin(), probes.begin() + 150, [](auto row) { return row % 50 == 0; }));
   std::ranges::sort(probes);
   CHECK(probes.size() == world.size());
   CHECK(std::ranges::adjacent_find(probes) == probes.end());
 }
 
-TEST_CASE("Clues are rated by what they explain out of sample") {
+TEST_CASE("Proxies are rated by what they explain out of sample") {
   World world = Events(1000, 100, 3);
-  world.AddClue(-1, 0.1).AddClue(0, 1).AddClue(0, 0).AddClue(1, 0.1);
-  for (float& value : world.population.clues[3].values) value = std::exp(40 * value);
+  world.AddProxy(-1, 0.1).AddProxy(0, 1).AddProxy(0, 0).AddProxy(1, 0.1);
+  for (float& value : world.population.proxies[3].values) value = std::exp(40 * value);
   Random random(0);
   for (const double signal : {0.0, 0.5}) {
-    Clue& vectors = world.population.clues.emplace_back(Clue{.width = 100});
+    ProxyScore& vectors = world.population.proxies.emplace_back(ProxyScore{.width = 100});
     for (std::uint32_t i = 0; i < world.size() * 100; ++i)
       vectors.values.push_back(random.Fraction() + (i % 10 == 0) * signal * world.hits[i / 100]);
   }
   RowNumbers rows(world.size());
   std::iota(rows.begin(), rows.end(), 0);
-  const std::vector<double> ratings =
-      RateClues(world.population, rows, std::vector<double>(world.hits.begin(), world.hits.end()));
+  const std::vector<double> ratings = RateProxies(
+      world.population, rows, std::vector<double>(world.hits.begin(), world.hits.end()));
   for (const int good : {0, 3, 5}) CHECK(ratings[good] > 0.8);
   for (const int useless : {1, 2, 4}) CHECK(ratings[useless] < 0.02);
-  CHECK(std::isnan(RateClues(world.population, rows, std::vector<double>(rows.size()))[0]));
+  CHECK(std::isnan(RateProxies(world.population, rows, std::vector<double>(rows.size()))[0]));
 }
 
 TEST_CASE("The samplers come to an end on odd input") {
@@ -420,8 +422,8 @@ TEST_CASE("The samplers come to an end on odd input") {
   const std::uint32_t period = GENERATE(1, 3);
   for (std::uint32_t row = 0; row < world.size(); ++row) world.hits[row] = row % period == 0;
   const auto value_of = [&](std::uint32_t row) { return row % 5 == 0 ? odd : world.hits[row]; };
-  world.AddClue(value_of, 0);
-  world.AddClue(kNan, 0);
+  world.AddProxy(value_of, 0);
+  world.AddProxy(kNan, 0);
 
   for (const Estimation::Measure& measure :
        {kShare, kCount, {}, {true}, {true, Bounds{1, 1}}, {false, Bounds{0, kInfinity}}}) {
@@ -437,7 +439,7 @@ TEST_CASE("The samplers come to an end on odd input") {
       CHECK((selection->IsDone() && selection->Bound() >= target));
     }
   }
-  CHECK(Prospect(world, 1000, 3).size() <= world.size());
+  CHECK(SampleMore(world, 1000, 3).size() <= world.size());
 }
 
 }  // namespace

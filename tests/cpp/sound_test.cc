@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "model/log_mel.h"
-#include "model/loudness.h"
-#include "model/token_choice.h"
+#include "model/speech/log_mel.h"
+#include "model/speech/loudness.h"
+#include "model/speech/token_choice.h"
 #include "viva/viva.h"
 
 namespace viva {
@@ -54,7 +54,7 @@ TEST_CASE("what is audible leaves out silence, hum and a distant click") {
   const Loudness loudness(samples);
   CHECK_FALSE(loudness.Audible({0, 1000}));
   CHECK_FALSE(loudness.Audible({10'000, 30'000}));
-  const Loudness::Stretch heard = loudness.Audible({0, 30'000}).value_or(Loudness::Stretch());
+  const Loudness::Range heard = loudness.Audible({0, 30'000}).value_or(Loudness::Range());
   CHECK(heard.start == 3900);
   CHECK(heard.end == 6100);
 }

@@ -9,9 +9,9 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(../../cmake/torch.cmake)
 
   set(lib ${CMAKE_CURRENT_SOURCE_DIR}/../../lib)
-  add_subdirectory(${lib}/model/cuda cuda)
-  target_sources(viva_cuda PRIVATE ${lib}/core/planes.cc ${lib}/model/cpu_runner.cc
-                 ${lib}/model/onednn.cc ${lib}/model/preprocess.cc ${lib}/model/torch_graph.cc)
+  add_subdirectory(${lib}/model/backends/cuda cuda)
+  target_sources(viva_cuda PRIVATE ${lib}/core/planes.cc ${lib}/model/backends/onednn.cc
+                 ${lib}/model/backends/torch_ops.cc ${lib}/model/preprocess.cc)
 endif()
 
 foreach(program gpu_test gpu_benchmark)

@@ -1,4 +1,4 @@
-// The figures of docs/gpu.md: GRAPHS.
+// Measures the figures of docs/gpu.md. Usage: gpu_benchmark GRAPHS_FOLDER
 
 #include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
@@ -12,9 +12,9 @@
 #include <functional>
 #include <thread>
 
-#include "model/cuda/cuda_runner.h"
-#include "model/cuda/upload.h"
-#include "model/torch_graph.h"
+#include "model/backends/cuda/cuda_predictor.h"
+#include "model/backends/cuda/upload.h"
+#include "model/backends/torch_ops.h"
 #include "pictures.h"
 
 namespace viva {
@@ -155,8 +155,8 @@ void RacePreprocessing(const Layout& layout, Size stored, const Preprocessing& h
               rates[0] / std::max(rates[1], rates[2]));
 }
 
-void RaceModel(const ImageRunner::Spec& spec, int batch) {
-  if (!std::filesystem::exists(spec.graph)) return;
+void RaceModel(const std::filesystem::path& file, const Pipeline& pipeline, int batch) {
+  if (!std::filesystem::exists(file)) return;
   std::vector<std::vector<Surface>> surfaces;  // Each worker's own, so that no cache holds them.
   surfaces.push_back(MakeSurfaces(batch, kI420, {1280, 720}));
   while (surfaces.size() < kWorkers) {
@@ -164,21 +164,21 @@ void RaceModel(const ImageRunner::Spec& spec, int batch) {
     for (const Surface& surface : surfaces[0]) copies.push_back(surface.CopyTo(at::kCPU));
     surfaces.push_back(std::move(copies));
   }
-  const at::Tensor input = cuda::Upload(PicturesOf(surfaces[0]), spec.preprocessing)
+  const at::Tensor input = cuda::Upload(PicturesOf(surfaces[0]), pipeline.preprocessing)
                                .Preprocess(kGpu)
                                .permute({0, 3, 1, 2});
-  const TorchGraph graph(spec.graph, kGpu);
-  const auto runner = LoadOnCuda(spec, 0);
+  const TorchForward graph = LoadTorchScript(file, kGpu);
+  CudaPredictor predictor(file, 0);
   const auto alone = [&](int) { graph({input}); };
   const auto upload = [&](int thread) {
-    cuda::Upload(PicturesOf(surfaces[thread]), spec.preprocessing).Preprocess(kGpu).sum().cpu();
+    cuda::Upload(PicturesOf(surfaces[thread]), pipeline.preprocessing).Preprocess(kGpu).sum().cpu();
   };
-  const auto whole = [&](int thread) { runner->Run(PicturesOf(surfaces[thread])); };
+  const auto whole = [&](int thread) { predictor.Predict(PicturesOf(surfaces[thread]), pipeline); };
   const std::vector<double> rates =
       Race(batch, {{kWorkers, whole}, {1, alone}, {3, alone}, {kWorkers, upload}});
-  std::printf("| %s, batches of %d | %.0f | %.0f | %.0f | %.0f%% | %.0f |\n",
-              spec.graph.stem().c_str(), batch, rates[0], rates[1], rates[2],
-              100 * rates[0] / std::max(rates[1], rates[2]), rates[3]);
+  std::printf("| %s, batches of %d | %.0f | %.0f | %.0f | %.0f%% | %.0f |\n", file.stem().c_str(),
+              batch, rates[0], rates[1], rates[2], 100 * rates[0] / std::max(rates[1], rates[2]),
+              rates[3]);
 }
 
 }  // namespace
@@ -199,7 +199,7 @@ int main(int argc, char** argv) {
   std::puts(
       "\n| Frames a second | From host YUV | Model alone | On 3 streams | Share of the faster | "
       "Upload alone |");
-  RaceModel({graphs / "resnet18.pt", kForResNet, classes}, 64);
-  RaceModel({graphs / "resnet50.pt", kForResNet, classes}, 64);
-  RaceModel({graphs / "detr.pt", kForDetr, {Readout::Kind::kObjects, Scoring::kSoftmax, 91}}, 8);
+  RaceModel(graphs / "resnet18.pt", {kForResNet, classes}, 64);
+  RaceModel(graphs / "resnet50.pt", {kForResNet, classes}, 64);
+  RaceModel(graphs / "detr.pt", {kForDetr, {Readout::Kind::kObjects, Scoring::kSoftmax, 91}}, 8);
 }

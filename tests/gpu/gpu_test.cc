@@ -1,12 +1,12 @@
-// Checks the CUDA kernel and the device runner against the CPU's: GRAPHS.
+// Checks the CUDA kernel and CudaPredictor against the CPU. Usage: gpu_test GRAPHS_FOLDER
 
 #include <algorithm>
 #include <cstdio>
 #include <future>
 #include <string>
 
-#include "model/cuda/cuda_runner.h"
-#include "model/cuda/upload.h"
+#include "model/backends/cuda/cuda_predictor.h"
+#include "model/backends/cuda/upload.h"
 #include "pictures.h"
 
 namespace viva {
@@ -80,7 +80,7 @@ std::string OnlyWhatTheModelSeesIsUploaded(const fs::path& /*graphs*/) {
 }
 
 // Candidates that score nearly the same may change places, and the last may be another.
-double Distance(const Reading& a, const Reading& b) {
+double Distance(const Prediction& a, const Prediction& b) {
   TORCH_CHECK(a.vector.size() == b.vector.size() && a.candidates.size() == b.candidates.size());
   double worst = 0;
   if (!a.vector.empty()) {
@@ -102,7 +102,7 @@ double Distance(const Reading& a, const Reading& b) {
   return worst;
 }
 
-double Distance(const std::vector<Reading>& a, const std::vector<Reading>& b) {
+double Distance(const std::vector<Prediction>& a, const std::vector<Prediction>& b) {
   TORCH_CHECK(a.size() == b.size());
   double worst = 0;
   for (std::size_t i = 0; i < a.size(); ++i) worst = std::max(worst, Distance(a[i], b[i]));
@@ -112,36 +112,37 @@ double Distance(const std::vector<Reading>& a, const std::vector<Reading>& b) {
 std::string GraphsTracedOnTheCpuReadTheSame(const fs::path& graphs) {
   const std::vector<Surface> surfaces = MakeSurfaces(4, kNv12, {1280, 720});
   std::string report;
-  for (const ImageRunner::Spec& spec : std::vector<ImageRunner::Spec>{
-           {graphs / "resnet18.pt", kForResNet, {Kind::kClasses, Scoring::kSoftmax, 1000}},
-           {graphs / "resnet50.pt", kForResNet, {Kind::kVector, {}, 1000}},
-           {graphs / "detector.pt", kForResNet, {Kind::kObjects, Scoring::kSoftmax, 5}},
-           {graphs / "detector.pt", kForResNet, {Kind::kObjects, Scoring::kSigmoid, 6}},
-           {graphs / "detr.pt", kForDetr, {Kind::kObjects, Scoring::kSoftmax, 91}}}) {
-    const std::string name = spec.graph.stem();
-    if (name == "detr" && !fs::exists(spec.graph)) {
+  for (const auto& [file, pipeline] : std::vector<std::pair<fs::path, Pipeline>>{
+           {graphs / "resnet18.pt", {kForResNet, {Kind::kClasses, Scoring::kSoftmax, 1000}}},
+           {graphs / "resnet50.pt", {kForResNet, {Kind::kVector, {}, 1000}}},
+           {graphs / "detector.pt", {kForResNet, {Kind::kObjects, Scoring::kSoftmax, 5}}},
+           {graphs / "detector.pt", {kForResNet, {Kind::kObjects, Scoring::kSigmoid, 6}}},
+           {graphs / "detr.pt", {kForDetr, {Kind::kObjects, Scoring::kSoftmax, 91}}}}) {
+    const std::string name = file.stem();
+    if (name == "detr" && !fs::exists(file)) {
       report += "detr was skipped, since making it takes transformers";
       continue;
     }
-    const double distance = Distance(LoadOnCpu(spec)->Run(PicturesOf(surfaces)),
-                                     LoadOnCuda(spec, 0)->Run(PicturesOf(surfaces)));
+    const double distance =
+        Distance(PredictOnCpu(LoadTorchScript(file, at::kCPU), PicturesOf(surfaces), pipeline),
+                 CudaPredictor(file, 0).Predict(PicturesOf(surfaces), pipeline));
     TORCH_CHECK(distance < kTolerance, name, " is off by ", distance);
     report += c10::str(name, " is off by ", distance, ". ");
   }
   return report;
 }
 
-std::string ThreadsGetTheirOwnReadings(const fs::path& graphs) {
-  const ImageRunner::Spec spec{graphs / "detector.pt", kForResNet, {Kind::kObjects, {}, 5}};
-  const auto cpu = LoadOnCpu(spec);
-  const auto gpu = LoadOnCuda(spec, 0);
+std::string ThreadsGetTheirOwnPredictions(const fs::path& graphs) {
+  const Pipeline pipeline{kForResNet, {Kind::kObjects, {}, 5}};
+  const TorchForward cpu = LoadTorchScript(graphs / "detector.pt", at::kCPU);
+  CudaPredictor gpu(graphs / "detector.pt", 0);
   std::vector<std::future<void>> threads;
   for (int count = 1; count <= 8; ++count) {
     std::vector<Surface> surfaces = MakeSurfaces(count, kI420, {640, 360});
-    std::vector<Reading> expected = cpu->Run(PicturesOf(surfaces));
-    threads.push_back(std::async(std::launch::async, [&gpu, surfaces, expected] {
+    std::vector<Prediction> expected = PredictOnCpu(cpu, PicturesOf(surfaces), pipeline);
+    threads.push_back(std::async(std::launch::async, [&gpu, &pipeline, surfaces, expected] {
       for (int i = 0; i < 200; ++i)
-        TORCH_CHECK(Distance(expected, gpu->Run(PicturesOf(surfaces))) < kTolerance);
+        TORCH_CHECK(Distance(expected, gpu.Predict(PicturesOf(surfaces), pipeline)) < kTolerance);
     }));
   }
   for (std::future<void>& thread : threads) thread.get();
@@ -151,12 +152,13 @@ std::string ThreadsGetTheirOwnReadings(const fs::path& graphs) {
 std::string OutOfMemoryHalvesTheBatch(const fs::path& graphs) {
   const std::vector<Surface> surfaces = MakeSurfaces(8, kI420, {64, 64});
   const std::vector<Picture> pictures = PicturesOf(surfaces);
-  const std::vector<Reading> readings =
-      LoadOnCuda({graphs / "greedy.pt", kForResNet, {Kind::kVector, {}, 2}}, 0)->Run(pictures);
+  const std::vector<Prediction> predictions =
+      CudaPredictor(graphs / "greedy.pt", 0)
+          .Predict(pictures, {kForResNet, {Kind::kVector, {}, 2}});
   const at::Tensor means = cuda::Upload(pictures, kForResNet).Preprocess(kGpu).mean({1, 2, 3});
   for (int i = 0; i < 8; ++i) {
-    TORCH_CHECK(std::abs(readings.at(i).vector[0] - means[i].item<float>()) < 1e-4);
-    TORCH_CHECK(readings[i].vector[1] == 2, "it ran in a batch of ", readings[i].vector[1]);
+    TORCH_CHECK(std::abs(predictions.at(i).vector[0] - means[i].item<float>()) < 1e-4);
+    TORCH_CHECK(predictions[i].vector[1] == 2, "it ran in a batch of ", predictions[i].vector[1]);
   }
   return "8 pictures ran two at a time";
 }
@@ -178,12 +180,12 @@ std::string ImagesForUsersAreTheCpusAtFullSize(const fs::path& /*graphs*/) {
 }
 
 std::string ErrorsNameTheirCause(const fs::path& graphs) {
-  const ImageRunner::Spec spec{graphs / "detector.pt", kForResNet, {Kind::kObjects, {}, 50}};
+  const Pipeline pipeline{kForResNet, {Kind::kObjects, {}, 50}};
   const std::vector<Surface> surfaces = MakeSurfaces(1, kI420, {64, 64});
   for (const auto& [gpu, cause] : {std::pair(99, "no GPU number 99"), {0, "have the shape"}}) {
     std::string message;
     try {
-      LoadOnCuda(spec, gpu)->Run(PicturesOf(surfaces));
+      CudaPredictor(graphs / "detector.pt", gpu).Predict(PicturesOf(surfaces), pipeline);
     } catch (const c10::Error& error) {
       message = error.what_without_backtrace();
     }
@@ -203,7 +205,7 @@ int main(int argc, char** argv) {
   int failures = 0;
   for (const auto& [name, test] :
        {NAMED(KernelMakesTheCpusTensors), NAMED(OnlyWhatTheModelSeesIsUploaded),
-        NAMED(GraphsTracedOnTheCpuReadTheSame), NAMED(ThreadsGetTheirOwnReadings),
+        NAMED(GraphsTracedOnTheCpuReadTheSame), NAMED(ThreadsGetTheirOwnPredictions),
         NAMED(ImagesForUsersAreTheCpusAtFullSize), NAMED(ErrorsNameTheirCause),
         NAMED(OutOfMemoryHalvesTheBatch)}) {
     try {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "model/image_runner.h"
+#include "model/pipeline.h"
 
 // What the GPU's tests and its benchmark share.
 

@@ -59,7 +59,7 @@ class Browser:
 
 @contextlib.contextmanager
 def chromium(profile):
-    # It looks up a route even so. Where that is allowed, it therefore gets a network of its own.
+    # Chromium looks up a route even so. Where that is allowed, it therefore gets a network of its own.
     may_unshare = shutil.which("unshare") and subprocess.call(["unshare", "-n", "true"]) == 0
     command = [
         *("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", "timeout", "300"),

@@ -13,6 +13,8 @@ from servers import gateway, mediamtx, s3_environment, seaweedfs
 
 import viva
 
+os.environ["VIVA_VERIFY_PLANS"] = "1"  # Checks every plan after each rule.
+
 ROOT = Path(__file__).resolve().parents[2]
 DETR = "facebook/detr-resnet-50"
 DINO = "facebook/dinov2-small"
@@ -38,7 +40,7 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tape(tmp_path_factory):
-    """The same with 240 frames, as MPEG-TS."""
+    """240 numbered frames like those of `clip`, as MPEG-TS."""
     return make_clip(tmp_path_factory.mktemp("tape") / "tape.ts", 240).path
 
 
@@ -69,7 +71,7 @@ def carphone(bikes):
 
 @pytest.fixture
 def face_models(monkeypatch):
-    """Has the test copies serve the built-ins for faces and text."""
+    """Makes the test copies serve the built-ins for faces and text."""
     assert TEST_MODELS.exists(), "run `make test-models` first"
     monkeypatch.setenv("VIVA_MODELS", str(TEST_MODELS))
 

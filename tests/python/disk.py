@@ -9,7 +9,7 @@ from footage import number_in
 
 
 def bytes_under(folder):
-    """Every byte of every file."""
+    """Every byte of every file under the folder."""
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 

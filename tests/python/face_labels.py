@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-ROWS = 9
+ROWS = 8
 
 
 def labels(db, expression="face_detection(frame)", table="t"):

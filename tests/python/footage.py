@@ -176,7 +176,7 @@ def _untagged_hd(path, rng):
 
 
 def _mid_gop(path, rng):
-    """It also loses the B-frames that lead its first keyframe."""
+    """Starts within a GOP, and so also loses the B-frames that lead its first keyframe."""
     clip = make_clip(path, codec=f"{H264}:open-gop=1", gop=8)
     path.write_bytes(path.read_bytes()[packets_of(path)[rng.randrange(1, 4)][0] :])
     return clip.cut(path, slice(8, None))
@@ -207,7 +207,7 @@ def _new_settings(path, rng):
 
 
 def _truncated(path, rng):
-    """It ends within a keyframe."""
+    """The file ends within a keyframe."""
     clip = make_clip(path, codec=f"{H264} -movflags faststart" if path.suffix == ".mp4" else H264)
     kept = 12 * rng.randrange(1, 4)
     offset, size = packets_of(path)[kept]
@@ -250,7 +250,7 @@ def make_blank(path, seconds, rate=30, gop=30):
     ffmpeg(
         f"-f lavfi -i color=size=32x32:rate={rate}:duration={seconds} -threads 1 -g {gop}",
         "-c:v libx264 -preset ultrafast -metadata",
-        f"title={Path(path).stem}",  # So that two of one length share no results.
+        f"title={Path(path).stem}",  # So that two clips of one length share no results.
         Path(path),
     )
     return Path(path)

@@ -26,7 +26,7 @@ FOLDER = Path("/tmp/viva-format-sample")  # The database remembers where its fil
 DAY = dt.datetime.fromisoformat("2024-02-29T12:00")
 FOLLOWED = "SELECT number(frame) FROM door"
 
-# What each makes of a frame's number.
+# What each function returns for a frame's number.
 FUNCTIONS = {
     "is_even": (bool, lambda n: n % 2 == 0),
     "number": (int, lambda n: n),

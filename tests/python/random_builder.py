@@ -37,7 +37,7 @@ def condition(rng, columns, depth=1):
 
 
 def random_relation(db, rng):
-    """Each step leaves the columns x and y."""
+    """A random chain of verbs, each of which leaves the columns x and y."""
     n, lane = col("t", "n"), col("lane")
     relation = db.table("t").where(condition(rng, [n, lane])).select(x=number(rng, [n]), y=lane)
     relation = relation.subquery()

@@ -44,7 +44,7 @@ class Feed:
         self.stream = db.create_stream(table, f"pipe:{self._reading}", **options)
 
     def send(self, gops=1):
-        """Returns once they are in the table. A GOP ends only when the next has begun."""
+        """Returns once the GOPs are in the table. A GOP ends only when the next has begun."""
         self._gops += gops
         self._write(self._offsets[GOP * self._gops + 4])
         wait_until(lambda: self.stream.frames >= GOP * self._gops)
@@ -62,7 +62,7 @@ class Feed:
 
 
 def drain(subscription):
-    """The updates that it has now."""
+    """The updates that the subscription has ready."""
     return list(iter(lambda: subscription.next(0), None))
 
 

@@ -129,7 +129,7 @@ def gateway(behind):
 
 
 def use_tls(server, folder, subject="IP:127.0.0.1"):
-    """Has a gateway speak HTTPS, with a self-signed certificate whose file it gives."""
+    """Makes a gateway speak HTTPS, with a self-signed certificate whose file it gives."""
     key, certificate = folder / "key.pem", folder / "certificate.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
     names = [f"subjectAltName={subject}", "-keyout", key, "-out", certificate]

@@ -52,7 +52,7 @@ def film(tmp_path_factory):
         ("pcm.avi", "-c:v mpeg4 -c:a pcm_s16le -ar 22050", 0),
         ("ac3.ts", f"{H264} -c:a ac3 -ar 48000 -ac 6", 1),
         ("mp2.mpg", "-vf noise=alls=50:allf=t -c:v mpeg2video -c:a mp2 -ar 32000", 1),
-        # These have clocks of milliseconds.
+        # These containers keep time in milliseconds.
         ("opus.mkv", f"{H264} -c:a libopus -ar 48000", 16),
         ("aac.flv", f"{H264} -c:a aac -ar 22050", 16),
         ("vorbis.webm", "-c:v libvpx -c:a libvorbis -ar 44100", 16),

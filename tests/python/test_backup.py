@@ -19,7 +19,7 @@ def db(tmp_path):
         yield database
 
 
-def test_it_outlasts_its_original_with_results_history_and_footage(db, tape, tmp_path):
+def test_a_backup_outlasts_its_original_with_results_history_and_footage(db, tape, tmp_path):
     Feed(db, "dropped", tape, folder=tmp_path / "site/elsewhere").finish()
     db.sql("DROP TABLE dropped")
     feed = Feed(db, "door", tape)
@@ -42,7 +42,7 @@ def test_it_outlasts_its_original_with_results_history_and_footage(db, tape, tmp
     assert list(map(numbers_on_disk, recordings_under(tmp_path))) == [set(range(3 * GOP))]
 
 
-def test_it_is_of_one_moment_while_another_connection_writes(db, tmp_path):
+def test_a_backup_is_consistent_while_another_connection_writes(db, tmp_path):
     db.import_table("accounts", {"id": [0, 1], "balance": [100, 0]})
     done = threading.Event()
 
@@ -67,7 +67,7 @@ def test_it_is_of_one_moment_while_another_connection_writes(db, tmp_path):
         writer.join()
 
 
-def test_it_replaces_nothing(db, tmp_path):
+def test_a_backup_overwrites_no_file(db, tmp_path):
     (taken := tmp_path / "notes").write_text("mine")
     for path in (taken, tmp_path / "site/a.viva", tmp_path):
         with pytest.raises(viva.StorageError, match="replaces nothing"):

@@ -42,7 +42,7 @@ def test_a_crop_is_classified_once_whatever_asks(boxed):
     assert not unnested.stats.calls and unnested.stats.frames_decoded == 0
 
 
-def test_it_waits_for_other_conditions_and_keeps_to_a_budget(boxed):
+def test_classify_waits_for_other_conditions_and_keeps_to_a_budget(boxed):
     named = "classify(frame, found, colour)"
     assert boxed.sql(f"SELECT {named} FROM t WHERE number(frame) = 3").stats.calls["colour"] == 3
     cut = boxed.sql(f"SELECT time FROM t WHERE {named} = 'red' WITH BUDGET 60 CALLS")
@@ -50,7 +50,7 @@ def test_it_waits_for_other_conditions_and_keeps_to_a_budget(boxed):
     assert len(boxed.sql(f"EXPLAIN SELECT {named} FROM t")) > 0
 
 
-def test_it_keeps_tracks_and_boxes_without_pixels(boxed):
+def test_classify_keeps_tracks_and_boxes_without_pixels(boxed):
     flat = [Detection("line", 0.5, (0.2, 0.2, 0.2, 0.6))]
     query = "SELECT track(found), classify(frame, track(found), colour), classify(frame, ?, colour) FROM t"
     for tracked, named, unnamed in boxed.sql(query, [flat]):

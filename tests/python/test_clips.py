@@ -209,7 +209,7 @@ def test_a_failure_keeps_what_was_there(db, tmp_path):
     assert sorted(x.name for x in tmp_path.iterdir()) == ["a.mp4", "link.mp4", "reel.mp4"]
 
 
-def test_names_steer_nothing(db, tmp_path, monkeypatch):
+def test_names_are_never_read_as_paths_or_options(db, tmp_path, monkeypatch):
     (videos := tmp_path / "videos").mkdir()
     for i, name in enumerate(["-y ..\\..\\x.mp4", "pipe:1.mp4", "%n $(x).mp4", "é" * 120 + ".mp4"]):
         make_clip(videos / name, 3, first=i)
@@ -251,7 +251,7 @@ def test_a_frame_with_no_answer_is_blurred_whole(counted, tmp_path):
     assert [edge < 10 for edge in edges] == [False, True, False]
 
 
-def test_a_file_in_two_tables_is_the_first_one_s(db, clip, tmp_path):
+def test_a_file_in_two_tables_belongs_to_the_first(db, clip, tmp_path):
     db.ingest("t", clip, fps=5)
     db.ingest("u", clip, fps=1)
     rows = db.sql("SELECT video, time FROM t JOIN u USING (video, time) WHERE time = 1")

@@ -225,7 +225,7 @@ def test_a_worker_joins_mid_query_and_few_tasks_are_in_flight(clips, tmp_path):
 
         found = db.sql("SELECT DISTINCT process(frame, ?) FROM t", [first], on_progress=watch)
     assert len(found) == 2
-    assert 2 <= max(in_flight) <= 2 * 3 * 2  # Dask forgets a finished one a little later.
+    assert 2 <= max(in_flight) <= 2 * 3 * 2  # Dask forgets a finished task a little later.
 
 
 def test_a_killed_driver_resumes(client, clips, tmp_path):
@@ -289,7 +289,7 @@ def test_nothing_listens_beyond_loopback(db, s3):
 
 
 def placed(placement, works):
-    """The worker of each, while all are in flight."""
+    """The worker that each task is placed on, while all are in flight."""
     held = [placement.place(work) for work in works]
     chosen = [place.__enter__() for place in held]
     for place in held:
@@ -308,7 +308,7 @@ def test_a_video_keeps_its_worker_as_others_come():
     machines["new"] = Machine(1)
     moved = [after for home, after in zip(before, homes(), strict=True) if home != after]
     assert len(set(before)) == 8 and set(moved) == {"new"} and 20 < len(moved) < 70
-    # One video's many tasks spill over to the idle.
+    # One video's many tasks spill over to the idle workers.
     chosen = placed(placement, [Work("f", 10, video=b"0")] * 18)
     assert chosen[0] == chosen[1] and len(set(chosen)) >= 8
 

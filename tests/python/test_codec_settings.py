@@ -18,7 +18,7 @@ def source(name, seconds=4):
 
 
 def three_parts(path):
-    """Each has an FLV sequence header of its own."""
+    """Each part has an FLV sequence header of its own."""
     joined = b""
     for i, preset in enumerate(["veryfast", "ultrafast", "veryfast"]):
         options = (

@@ -49,7 +49,7 @@ def test_ingest_says_what_it_could_not_read(here, clip):
     )
 
 
-def test_the_formats(here, clip):
+def test_output_formats(here, clip):
     sql = "SELECT time_window AS w, site, 'nan'::DOUBLE AS x FROM street"
     out, _ = run("sql", "a.viva", sql, "--format", "json")
     window = {"video": str(clip), "start": 0, "end": 4.8}
@@ -91,7 +91,7 @@ def test_with_no_network_a_model_says_where_it_belongs(here, monkeypatch):
 
 
 @pytest.mark.slow
-def test_pull_fills_that_folder(here, monkeypatch):
+def test_pull_fills_the_models_folder(here, monkeypatch):
     from huggingface_hub.constants import HF_HOME
 
     monkeypatch.setenv("HF_HOME", HF_HOME)

@@ -59,7 +59,7 @@ def test_labels_change_for_all_for_one_label_or_at_one_box(trap):
     assert rows[0][0][0] == Detection("wolf", 1, LEFT)
 
 
-def test_they_survive_the_cache_a_new_model_a_move_and_reopening(clip, tmp_path):
+def test_corrections_survive_the_cache_a_new_model_a_move_and_reopening(clip, tmp_path):
     shutil.copy(clip, video := tmp_path / "a.mp4")
     with viva.connect(tmp_path / "v.viva") as db:
         db.ingest("t", video)
@@ -74,7 +74,7 @@ def test_they_survive_the_cache_a_new_model_a_move_and_reopening(clip, tmp_path)
         assert frames_where(db, "animals = 'fox' AND animals = 'cat' AND animals <> 'dog'") == [50]
 
 
-def test_they_win_in_every_query(trap):
+def test_corrections_win_in_every_query(trap):
     trap.sql("ALTER TABLE t ADD is_fox AS species = 'fox'; MATERIALIZE species, animals ON t")
     trap.sql("CREATE EXPLICIT HINT never FOR t AS time < 0 SUPERSET is_fox")
     trap.sql("CORRECT t SET species = 'fox' WHERE frame_number IN (7, 90)")
@@ -102,7 +102,7 @@ def test_only_the_corrected_rows_of_a_later_function_are_computed_again(trap):
     assert again.rows() == [(3,)] and again.stats.calls == {"describe_it": 3}
 
 
-def test_an_export_tells_them_apart(trap, tmp_path):
+def test_an_export_tells_corrections_from_model_results(trap, tmp_path):
     trap.sql("CORRECT t SET species = 'deer' WHERE frame_number = 1")
     rows = trap.sql("SELECT species, corrected(species) AS by_hand FROM t WHERE frame_number < 2")
     text = rows.to_csv(tmp_path / "out.csv").read_text(encoding="utf-8-sig")

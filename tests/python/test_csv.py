@@ -65,7 +65,7 @@ def read(db, tmp_path):
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_as_people_save_it(read, form):
+def test_a_file_reads_the_same_however_it_was_saved(read, form):
     result = read(SAVED[form])
     assert result.columns == ["plate", "owner", "fine", "seen", "due", "paid"]
     assert result.types == ["TEXT", "TEXT", "DOUBLE", "TIMESTAMP", "DATE", "BOOLEAN"]

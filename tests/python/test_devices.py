@@ -45,7 +45,7 @@ def test_a_function_that_asks_for_tensors_gets_them_on_the_device(device, bikes)
         db.ingest("t", bikes, fps=1)
         db.sql("SELECT keep(frame, frame) FROM t")
     assert len(kept) == 10
-    for tensor, array in kept:  # They outlive the database.
+    for tensor, array in kept:  # The tensors outlive the database.
         assert (tensor.device.type, tensor.dtype, tensor.shape) == (
             device,
             torch.uint8,

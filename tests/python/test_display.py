@@ -87,7 +87,7 @@ def test_a_million_rows_decode_only_those_shown(counted, monkeypatch):
     asked = []
     draw = Footage._draw
     monkeypatch.setattr(Footage, "_draw", lambda *x: asked.extend(x[1]) or draw(*x))
-    monkeypatch.setattr(viva.Result, "_decoded", None)
+    monkeypatch.setattr(viva.Result, "_with_media", None)
     page = rows._repr_html_()
     assert len(asked) == 9 and "9 of 1,000,080 rows" in page and len(page) < 200_000
     assert "1,000,080 rows in 0:04.80" in page
@@ -148,7 +148,7 @@ def test_named_faces_are_outlined_from_the_cache(man, face_models, portrait):
     assert np.array_equal(own, cached) and not np.array_equal(own, bare)
 
 
-def test_an_estimate_shows_its_interval_its_worth_and_its_cost(db, blanks):
+def test_an_estimate_shows_its_interval_its_guarantee_and_its_cost(db, blanks):
     db.ingest("t", blanks(100))
     script(db, "seen", events(3000, (0, 900)), 1)
     result = db.sql("SELECT count(*) AS n FROM t WHERE seen WITH ERROR 20%, SEED 1")

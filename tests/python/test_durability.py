@@ -17,7 +17,7 @@ from footage import number_in
 
 import viva
 
-# It prints a line for each call, and then its answer.
+# This program prints a line for each call, and then its answer.
 SLOW_QUERY = """
 import os, signal, sys, time, viva, footage
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.

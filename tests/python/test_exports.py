@@ -21,7 +21,7 @@ LIVE = ["=1+1", "+x", "-2", "@SUM(A1)", "\t=1", " \n=1", "＝1"]
 
 @pytest.fixture(scope="module")
 def five_clips(tmp_path_factory):
-    """The frames of the nth are numbered from 100 n."""
+    """The frames of the nth clip are numbered from 100 n."""
     folder = tmp_path_factory.mktemp("five")
     return [make_clip(folder / f"{i}.mp4", 4, first=100 * i).path for i in range(5)]
 
@@ -172,7 +172,7 @@ def test_a_folder_for_each_class(labelled, tmp_path):
 
 
 def boxes_written(rows, folder):
-    """Those of COCO in pixels, once YOLO's are seen to be the same."""
+    """The boxes of the COCO export, in pixels, after checking that YOLO's are the same."""
     for format in ("coco", "yolo"):
         rows.to_training_set(folder / format, format, validation=0)
     coco = json.loads((folder / "coco/annotations/instances_train.json").read_bytes())
@@ -315,7 +315,7 @@ def test_a_result_feeds_a_data_loader(counted, workers):
     assert sorted(seen) == [*range(0, 120, 3)] != seen
 
 
-def test_rows_by_their_place(counted):
+def test_rows_by_index(counted):
     rows = counted.sql("SELECT frame_number FROM t ORDER BY 1")
     assert (rows[0], rows[-1], rows[3:9:2]) == ((0,), (119,), [(3,), (5,), (7,)])
     with pytest.raises(IndexError):

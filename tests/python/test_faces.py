@@ -59,7 +59,7 @@ def test_two_uses_share_their_calls(man, portrait):
     )
     assert result.rows() == [(ROWS,)]
     assert result.stats.calls == {"face_detection": ROWS, "face_recognition": ROWS}
-    # Grouping needs the two to be one term.
+    # Grouping needs the two to bind to one expression.
     grouped = "SELECT face_detection(frame)[1].label FROM t GROUP BY face_detection(frame)[1].label"
     assert man.sql(grouped).rows() == [("A",)]
 

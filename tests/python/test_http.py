@@ -226,7 +226,7 @@ def test_no_error_shows_the_secret_of_any_scheme(own, scheme, form, capfd):
     [("IP:127.0.0.1", True, 240), ("IP:127.0.0.1", False, 0), ("DNS:other.test", True, 0)],
 )
 @pytest.mark.parametrize("part", ["playlist", "segments"])
-def test_a_live_source_must_prove_who_it_is(
+def test_a_live_source_needs_a_valid_certificate(
     db, web, folder, tape, tmp_path, monkeypatch, part, subject, is_trusted, frames
 ):
     with gateway(folder) as secure:

@@ -141,7 +141,7 @@ def test_errors_name_their_cause(counted, expression, cause):
 
 @pytest.fixture
 def large(tmp_path):
-    """A database on disk, with `small` defined on a video whose GOPs are dear to decode."""
+    """A database on disk, with `small` defined on a video whose GOPs are costly to decode."""
     video = make_clip(tmp_path / "large.mp4", 100, gop=50, size=(768, 384)).path
     with viva.connect(tmp_path / "large.viva") as db:
         db.ingest("t", video, fps=5)

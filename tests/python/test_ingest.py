@@ -148,7 +148,7 @@ def test_missing_file_answers_from_the_cache_and_changed_file_does_not(db, folde
         db.sql("SELECT number(frame) FROM t WHERE frame_number < 3")
 
 
-def test_a_file_that_changes_during_a_query_poisons_nothing(tmp_path):
+def test_a_file_that_changes_during_a_query_caches_no_wrong_result(tmp_path):
     path = make_clip(tmp_path / "a.mp4", 400).path
     original = path.read_bytes()
 

@@ -115,7 +115,7 @@ def test_a_superset_hint_gates_a_costly_column_by_occupancy(db, clips):
     # The table has doubled, so the hint is tried on 8 rows again.
     later = db.ingest("t", clips[1], materialize=["occupied(frame)", "objects(frame)"])
     assert later.stats.calls["occupied"] == 30 and 6 <= later.stats.calls["objects"] <= 6 + 8
-    # What the hint inferred is not taken for the function's own.
+    # A value that the hint substituted is not cached as the function's result.
     rest = db.sql("MATERIALIZE objects(frame) ON t USING NO HINTS")
     assert rest.stats.calls == {"objects": 60 - 14 - later.stats.calls["objects"]}
 

@@ -94,7 +94,7 @@ def test_classifier_agrees_with_timm(db, bikes, packages, tmp_path):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     labels = json.loads((packages[RESNET] / "manifest.json").read_bytes())["labels"]
     # The still needs no resizing, so both get the same input. On video they round differently, and
-    # this network is touchy about that.
+    # this network is sensitive to that.
     ffmpeg("-i", bikes, "-frames:v 1 -vf scale=500:235,setsar=1", tmp_path / "still.png")
     db.ingest("t", [bikes, tmp_path / "still.png"], fps=1)
     result = db.sql(

@@ -41,7 +41,7 @@ def test_lines_come_in_reading_order_with_their_boxes(db, sign):
     assert (found.rows(), found.stats.calls) == ([(1,)], {})
 
 
-def test_it_reads_crops_and_slanted_text(db, sign):
+def test_ocr_reads_crops_and_slanted_text(db, sign):
     assert texts_in(db, "crop(frame, 0.65, 0, 1, 0.3)") == ["Gate 42"]
     assert texts_in(db, "rotate(crop(frame, 0, 0, 0.6, 0.3), 15)") == ["BREAKING NEWS"]
     assert texts_in(db, "crop(frame, 0.7, 0.5, 1, 1)") == []
@@ -76,7 +76,7 @@ def test_it_reads_crops_and_slanted_text(db, sign):
         ),
     ],
 )
-def test_it_reads_real_footage(db, name, time, texts):
+def test_ocr_reads_real_footage(db, name, time, texts):
     db.ingest("t", DATA / name)
     [(lines,)] = db.sql(
         "SELECT ocr(frame) FROM t WHERE time >= ? ORDER BY time LIMIT 1", [time]

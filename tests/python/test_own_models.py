@@ -21,7 +21,7 @@ IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
 @pytest.fixture(scope="module")
 def pictures(bikes, tmp_path_factory):
-    """A wide one, a tall one and a square one."""
+    """A wide picture, a tall one and a square one."""
     folder = tmp_path_factory.mktemp("pictures")
     for i, crop in enumerate(["640:272", "200:272", "272:272"]):
         ffmpeg(
@@ -56,7 +56,7 @@ def assert_agree(ours, theirs, least):
 
 
 class Classifier(torch.nn.Module):
-    """Its `view` takes a contiguous input, and its dropout must be off."""
+    """A module whose `view` takes a contiguous input, and its dropout must be off."""
 
     def __init__(self):
         super().__init__()

@@ -186,7 +186,7 @@ def test_explain_scales_a_sample_of_a_large_table(db, tmp_path, blanks):
     assert total(plan)["calls"] == pytest.approx(60_000, rel=0.15)
 
 
-def test_explain_shows_the_steps_the_hints_and_what_it_rejected(t):
+def test_explain_shows_the_nodes_the_hints_and_the_rejected_plans(t):
     t.sql("CREATE HINT h FOR t AS frame_number BETWEEN 100 AND 499 SUPERSET b")
     t.sql("CREATE EXPLICIT HINT idle FOR t AS time > 1 EQUALS time > 2")
     query = t.table("t").where(col("b")).select("time_window").using_hint("idle")
@@ -272,7 +272,7 @@ def test_the_cheapest_model_that_is_accurate_enough_serves(served, least, model)
     assert f"with {model} for object_detection" in str(result.guarantee)
 
 
-def test_a_dearer_model_serves_where_it_is_mostly_cached(served):
+def test_a_costlier_model_serves_where_it_is_mostly_cached(served):
     served.sql("SELECT large(frame) FROM t WHERE frame_number >= 10")
     query = (
         served.table("t")
@@ -320,7 +320,7 @@ def test_accuracies_are_listed_and_withdrawn(served, packages):
 
 
 def test_explain_takes_any_query(t):
-    """What a rehearsal makes up must break no operator."""
+    """The values that a dry run makes up must break no operator."""
     script(t, "word", ["12"] * FRAMES, 0.01, returns=str)
     script(
         t,

@@ -41,7 +41,7 @@ def edit(path, script):
         file.executescript(script)
 
 
-def test_it_says_where_the_number_came_from(db, video):
+def test_a_receipt_says_where_the_number_came_from(db, video):
     text = db.sql(QUERY).receipt
     receipt = json.loads(text)
     assert receipt["query"] == "SELECT count(*) FROM t WHERE (((n % 2) = 0) AND (time < 3))"
@@ -56,13 +56,13 @@ def test_it_says_where_the_number_came_from(db, video):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_it_reads_as_a_dict_or_a_file_however_saved(db, tmp_path, encoding):
+def test_a_receipt_reads_as_a_dict_or_a_file_however_saved(db, tmp_path, encoding):
     text = db.sql("SELECT 'café', max(n) FROM t").receipt
     (file := tmp_path / "r.json").write_text(text, encoding=encoding, newline="\r\n")
     assert db.verify(file) and db.verify(str(file)) and db.verify(json.loads(text))
 
 
-def test_it_holds_after_all_that_may_lawfully_follow(db, tmp_path):
+def test_a_receipt_holds_after_legitimate_changes(db, tmp_path):
     db.set_time_zone("Asia/Tokyo")
     db.sql("UPDATE t SET recorded_at = '2024-01-01 23:30'")
     receipts = [
@@ -173,7 +173,7 @@ def test_an_edited_receipt_or_another_database_fails(db, video, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["approximate", "best-effort", "hinted", "nonsense"])
-def test_a_receipt_cannot_talk_its_way_out_of_the_check(db, kind):
+def test_a_receipts_own_fields_cannot_switch_off_the_check(db, kind):
     receipt = json.loads(db.sql(QUERY).receipt)
     receipt["guarantee"]["kind"] = kind
     assert not db.verify(receipt)

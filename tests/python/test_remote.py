@@ -37,7 +37,7 @@ def web(folder):
 
 @pytest.fixture
 def connect(tmp_path):
-    """All share one video cache, unless they name another."""
+    """All connections share one video cache, unless they name another."""
     opened = []
 
     def connect(path=None, cache="cache", **options):

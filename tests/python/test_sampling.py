@@ -166,7 +166,7 @@ def test_guarantees_hold_in_hostile_cases(db, blanks, case, seeds):
                     truths.sum() if clause.startswith("RECALL") else len(found)
                 )
             failures += [] if holds else [name]
-            # As a clue, it would give the next seed the answer.
+            # As a proxy score, this seed's column would give the next seed the answer.
             db.sql(f"DROP HINT h; ALTER TABLE t DROP {name}; DROP FUNCTION {name}")
     assert len(failures) <= 0.1 * 4 * seeds, failures
 

@@ -105,7 +105,7 @@ def test_searches_give_what_a_full_scan_gives(blanks, seed):
             query = f"SELECT time_window(gap => {gap}, min_duration => {least}) AS w{extra} FROM t WHERE {where}"
             limit = rng.choice([None, 2, 1000])
             found = db.sql(query + (f" LIMIT {limit}" if limit else "")).rows()
-            # Over a subquery it cannot probe.
+            # Over a subquery, the search cannot probe.
             plain = query.replace(f"min_duration => {least}", "min_duration => 0")
             expected = db.sql(
                 f'SELECT * FROM ({plain}) WHERE w."end" - w.start >= {least} - 1e-9'

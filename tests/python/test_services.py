@@ -170,7 +170,7 @@ def test_a_guarantee_counts_failures_as_unknown(db, blanks, hidden):
     assert all(number % 5 == 1 for (number,) in found)
 
 
-def test_a_stop_ends_the_wait_for_a_turn(counted):
+def test_a_stop_ends_the_wait_for_the_rate_limit(counted):
     def stop(_):
         raise KeyboardInterrupt
 

@@ -27,7 +27,7 @@ def use(db, model):
 
 @pytest.fixture(scope="module")
 def tiny():
-    """Its package, which is kept between runs."""
+    """The package of Whisper tiny, which is kept between runs."""
     with viva.connect() as db:
         db.create_model("whisper", f"hf://{TINY}")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

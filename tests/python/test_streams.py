@@ -55,7 +55,7 @@ def test_a_recording_has_the_senders_very_pixels(db, tmp_path, codec):
     assert decoded[0] == decoded[1]
 
 
-def test_the_past_answers_while_it_grows_and_nothing_is_computed_twice(db, tape):
+def test_a_growing_recording_can_be_queried_and_nothing_is_computed_twice(db, tape):
     feed = Feed(db, "door", tape, fps=5)
     assert numbers_in(db) == []
     feed.send(5)
@@ -93,7 +93,7 @@ def test_sound_is_recorded_and_what_is_yet_to_come_is_not_cached_as_silence(db, 
 
 
 @pytest.mark.slow
-def test_over_rtsp_a_subscription_equals_the_query_and_a_drop_is_mended(db, rtsp, clip):
+def test_over_rtsp_a_subscription_equals_the_query_and_the_stream_reconnects(db, rtsp, clip):
     url = f"{rtsp}/door"
     stream = db.create_stream("door", url, timeout=5)
     updates = []

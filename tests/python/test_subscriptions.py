@@ -81,7 +81,7 @@ def test_an_event_comes_with_the_gop_that_ends_it(db, feed):
     assert drain(events) == []
 
 
-def test_it_begins_now_unless_from_start(db, feed):
+def test_a_subscription_begins_now_unless_from_start(db, feed):
     feed.send(2)
     now, whole = db.subscribe(NUMBERS), db.table("door").select("n").subscribe(from_start=True)
     feed.send()
@@ -139,7 +139,7 @@ def test_windows_of_rows_and_of_the_latest_seconds(db, feed, tape):
     assert len(db.sql("SELECT * FROM (VALUES (1)) v LEFT JOIN door [ROWS 4] d ON true")) == 4
 
 
-def test_of_rows_with_one_timestamp_the_later_video_has_the_later(db, feed, tape):
+def test_rows_with_one_timestamp_are_ordered_by_when_their_video_came(db, feed, tape):
     feed.send()
     other = Feed(db, "door", tape, metadata={"camera": "back"})
     other.send()
@@ -208,7 +208,7 @@ def test_subscriptions_share_one_decode_and_come_and_go(db, feed):
     assert calls == {"number": 72} | {f"f{i}": count for i, count in seen.items()}
 
 
-def test_one_that_fails_harms_no_other_and_may_be_asked_again(db, feed, tmp_path):
+def test_a_failing_subscription_harms_no_other_and_can_be_retried(db, feed, tmp_path):
     flag = tmp_path / "mended"
     db.register_function("frail", lambda frame: len(flag.read_text()), returns=int, version=1)
     frail, sound = db.subscribe("SELECT frail(frame) FROM door"), db.subscribe(NUMBERS)
@@ -253,7 +253,7 @@ def test_overload_sheds_rows_marks_them_and_keeps_the_recording(db, feed):
     assert rows_of(drain(every)) == db.sql(NUMBERS).rows() == [(n,) for n in range(108)]
 
 
-def test_a_named_one_resumes_after_a_restart_with_what_was_not_dealt_with(tape, tmp_path):
+def test_a_named_subscription_resumes_with_what_was_not_acknowledged(tape, tmp_path):
     query = "SELECT time_window FROM door WHERE n % 40 < 30"
     with viva.connect(tmp_path / "a.viva") as db:
         feed = Feed(db, "door", tape)

@@ -325,7 +325,7 @@ def test_sentences_of_frames_in_any_order_or_none(db, film, clip):
         db.sql("SELECT get_sentence_segment(transcript) FROM t")
 
 
-def test_a_users_function_takes_the_name(db, film):
+def test_a_users_function_overrides_the_built_in(db, film):
     read(db, film, srt(CUES))
     db.register_function("get_sentence_segment", lambda frame: "mine", returns=str)
     assert db.sql(f"SELECT {SENTENCE} FROM t LIMIT 1").rows() == [("mine",)]

@@ -45,7 +45,7 @@ def make_recipe(batch_size=4):
 
 @pytest.fixture
 def stills(db, tmp_path):
-    """Table t has them. They fill two batches and a short one."""
+    """Stills in table t, which fill two batches and a short one."""
     pixels = np.random.default_rng(0).integers(0, 256, (11, SIDE, SIDE, 3), np.uint8)
     (tmp_path / "stills").mkdir()
     for i, still in enumerate(pixels):

@@ -8,10 +8,12 @@ import uuid
 from pathlib import Path
 
 from viva._cli.models import pull
-from viva._database import Database, connect
-from viva._display.words import counted, worth_and_cost
+from viva._connect import connect
+from viva._database import Database
+from viva._display.text import counted, guarantee_and_cost
 from viva._engine import call, col
 from viva._errors import QueryError
+from viva._paths import cache_folder
 from viva._progress import notify
 from viva._relation import Relation
 from viva._writers.names import safe_name
@@ -32,7 +34,7 @@ def find(args: argparse.Namespace) -> int:
         raise QueryError(f"there is no file {args.like}")
     out = args.out or Path(f"found-{safe_name(Path(what).stem if args.like else what)}")
     # Results belong to the footage and not to the table, so a later search finds them here.
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "viva")
+    cache = cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
     with connect(
         cache / "find.viva", threads=args.threads, device=args.device, cluster=args.cluster
@@ -42,7 +44,7 @@ def find(args: argparse.Namespace) -> int:
             _leave_out_earlier_finds(db, table, out, sources)
             label = None if args.like else _as_label(db, what)
             hits = _search(db.table(table), label, what, args.limit).run()
-            notify(f"{counted(len(hits), 'hit')}. {worth_and_cost(hits)}")
+            notify(f"{counted(len(hits), 'hit')}. {guarantee_and_cost(hits.guarantee, hits.stats)}")
             if len(hits) == 0:
                 return 1
             pad = args.pad if args.pad is not None else 0 if label else _PAD_OF_A_MOMENT

@@ -13,6 +13,7 @@ from viva._cli.models import pull
 from viva._cli.printing import FORMATS, print_result
 from viva._cli.watch import watch
 from viva._progress import notify
+from viva._text import decode
 from viva._writers.names import to_file
 
 _EXIT_CODES = {
@@ -91,8 +92,6 @@ def _sql(args: argparse.Namespace) -> None:
 
 
 def _read_script() -> str:
-    from viva._text import decode
-
     if (script := decode(sys.stdin.buffer.read())) is None:
         raise viva.QueryError("the script is no text in UTF-8, UTF-16 or Windows-1252")
     return script

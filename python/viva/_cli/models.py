@@ -10,7 +10,7 @@ _HUB = "hf://"
 
 
 def pull(db: Database, name: str) -> Path:
-    """Have the package of a built-in, or of a model on the hub, on disk. Gives its folder."""
+    """Fetch the package of a built-in or of a model on the hub, if need be. Gives its folder."""
     defaults = db.show_default_models().rows()
     source = _HUB + name.removeprefix(_HUB)
     choices = [row for row in defaults if name.lower() == row[0] or source == row[1]]

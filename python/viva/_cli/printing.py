@@ -2,7 +2,7 @@
 
 import sys
 
-from viva._display.words import text_table, worth_and_cost
+from viva._display.text import guarantee_and_cost, text_table
 from viva._progress import notify
 from viva._result import Result
 
@@ -10,7 +10,7 @@ FORMATS = ("table", "csv", "json")
 
 
 def print_result(result: Result, format: str, most_rows: int | None = None) -> None:
-    """`most_rows` holds for a table alone."""
+    """`most_rows` limits only the "table" format."""
     if not result.columns:
         return
     if format == "table":
@@ -22,4 +22,4 @@ def print_result(result: Result, format: str, most_rows: int | None = None) -> N
         (write_csv if format == "csv" else write_json)(result.batches(), sys.stdout)
     sys.stdout.flush()
     if result.stats.calls or result.guarantee.kind != "exact":
-        notify(worth_and_cost(result))
+        notify(guarantee_and_cost(result.guarantee, result.stats))

@@ -45,11 +45,11 @@ class Shell:
                 readline.write_history_file(history)
 
     def _take_line(self) -> bool:
-        """False at the end."""
+        """Read a line, and run what it completes. Returns False once the user quits."""
         try:
             line = input("  ... " if self._statement else "viva> ")
             if not self._statement and line.lstrip().startswith("."):
-                return self._obey(*line.lower().rstrip("; ").split())
+                return self._run_dot_command(*line.lower().rstrip("; ").split())
             self._statement = f"{self._statement}{line}\n".lstrip()
             # SQLite ends a statement as we do: at a ; outside of quotes and comments.
             if sqlite3.complete_statement(self._statement.encode(errors="replace").decode()):
@@ -65,7 +65,7 @@ class Shell:
             notify(str(error))
         return True
 
-    def _obey(self, *words: str) -> bool:
+    def _run_dot_command(self, *words: str) -> bool:
         match words:
             case [".quit" | ".exit"]:
                 return False
@@ -80,5 +80,5 @@ class Shell:
     def _complete(self, start: str, index: int) -> str | None:
         if index == 0:
             sql = self._statement + readline.get_line_buffer()
-            self._matches = completions(self._db, sql, start)
+            self._matches = completions(self._db._connection, sql, start)
         return self._matches[index] if index < len(self._matches) else None

@@ -1,4 +1,4 @@
-"""What the engine sees of a Dask cluster; see Cluster in C++."""
+"""The client side of a Dask cluster. It implements Cluster of include/viva/cluster.h."""
 
 import hashlib
 import threading
@@ -11,7 +11,7 @@ import cloudpickle
 import distributed
 
 from viva._cluster.placement import Machine, Placement, Work
-from viva._cluster.worker import Outcome, Parcel, Settings, run
+from viva._cluster.worker import Request, Response, Settings, run
 from viva._engine import Task
 from viva._errors import FunctionError, QueryError, warn
 from viva._functions import Definition
@@ -25,7 +25,7 @@ class _Function:
     definition: Definition
     pickle: bytes = b""  # Made when it is first sent.
     digest: bytes = b""
-    workers: set[str] = field(default_factory=set)  # Those that have had it.
+    workers: set[str] = field(default_factory=set)  # The workers that were sent the pickle.
 
 
 class DaskCluster:
@@ -51,7 +51,7 @@ class DaskCluster:
             self._functions[name, definition.version] = _Function(name, definition)
 
     def cores(self) -> int:
-        """A cluster that is gone has none, so the cache still answers."""
+        """The workers' threads. A cluster that is gone has 0, so that the cache still answers."""
         machines = {
             address: Machine(info["nthreads"], bool(info["resources"].get("GPU")))
             for address, info in self._workers().items()
@@ -65,14 +65,14 @@ class DaskCluster:
         work = Work(key, task.rows, task.is_model, task.video, task.worker)
         with self._placement.place(work) as worker:
             is_known = function is None or worker in function.workers
-            outcome = self._send(task, function, not is_known, worker, is_stopped)
-            if outcome.reply is None:
-                outcome = self._send(task, function, True, outcome.worker, is_stopped)
-        assert outcome.reply is not None
+            response = self._send(task, function, not is_known, worker, is_stopped)
+            if response.reply is None:
+                response = self._send(task, function, True, response.worker, is_stopped)
+        assert response.reply is not None
         if function:
-            function.workers.add(outcome.worker)
-        self._placement.measure(outcome.worker, work, outcome.seconds)
-        return outcome.reply, outcome.worker
+            function.workers.add(response.worker)
+        self._placement.measure(response.worker, work, response.seconds)
+        return response.reply, response.worker
 
     def _workers(self) -> dict[str, Any]:
         is_up = self._client.status == "running"
@@ -98,16 +98,16 @@ class DaskCluster:
         with_pickle: bool,
         worker: str | None,
         is_stopped: Callable[[], bool],
-    ) -> Outcome:
+    ) -> Response:
         digest, pickle = (function.digest, function.pickle) if function else (b"", None)
-        parcel = Parcel(self._settings, task.data, digest, pickle if with_pickle else None)
+        request = Request(self._settings, task.data, digest, pickle if with_pickle else None)
         # Dask times tasks by the words before the hash, and steals by those times.
         what = "".join(filter(str.isalpha, task.function)) or "read"
         is_pinned = task.is_pinned and worker == task.worker
         try:
             future = self._client.submit(
                 run,
-                parcel,
+                request,
                 key=f"viva_{what}-{uuid.uuid4().hex}",
                 workers=worker,
                 allow_other_workers=worker is not None and not is_pinned,
@@ -123,8 +123,8 @@ class DaskCluster:
                 elif is_pinned and task.worker not in self._workers():
                     future.cancel()
                     return self._send(task, function, True, None, is_stopped)
-            outcome: Outcome = future.result()
-            return outcome
+            response: Response = future.result()
+            return response
         except distributed.KilledWorker as error:
             raise FunctionError(
                 f"{task.function or 'a task'} brought down each worker that ran it"

@@ -20,10 +20,10 @@ class Machine:
 
 @dataclass(frozen=True)
 class Work:
-    function: str  # With its version. Empty for an ingest or a PREFETCH.
+    function: str  # Name and version. Empty for an ingest or a PREFETCH.
     rows: int
     is_model: bool = False
-    video: bytes = b""  # If it is remote.
+    video: bytes = b""  # The video that the task reads, if that is remote.
     holder: str = ""  # The worker that has its frames decoded.
 
 
@@ -42,7 +42,7 @@ class Placement:
 
     @contextmanager
     def place(self, work: Work) -> Iterator[str | None]:
-        """The work counts against that worker until the block ends. None if there is no worker."""
+        """Choose a worker, if there is any, and count the work against it until the block ends."""
         ticket = object()
         with self._lock:
             worker = self._choose(work)
@@ -55,7 +55,7 @@ class Placement:
                 del waiting[ticket]
 
     def measure(self, worker: str, work: Work, seconds: float) -> None:
-        """The average can fall at once, since a first task pays for loading the model."""
+        """Update the worker's moving average. It may drop fast, as a first task loads the model."""
         now = seconds / max(1, work.rows)
         with self._lock:
             speeds = self._seconds_a_row.setdefault(work.function, {})
@@ -74,7 +74,7 @@ class Placement:
                 return ranked[0]
         costs = {worker: self._seconds(work, worker) for worker in ranked}
         ends = {worker: self._wait_at(worker) + costs[worker] for worker in ranked}
-        # Blocks that need no fetching are worth waiting about as long as the task takes.
+        # A worker that has the video's blocks cached is worth a wait of about one task's length.
         latest = min(ends.values()) + (min(costs.values()) if work.video else 0)
         return next(worker for worker in ranked if ends[worker] <= latest)
 
@@ -89,7 +89,7 @@ class Placement:
         speeds = self._seconds_a_row.get(work.function, {})
         a_row = speeds.get(worker)
         if a_row is None:
-            # Taken for the best so far, it gets tried.
+            # An unmeasured worker is assumed to be as fast as the best, so that it gets tried.
             is_slow = work.is_model and not self._machines[worker].has_gpu and self._has_gpus()
             a_row = min(speeds.values(), default=_GUESSED_SECONDS) * (_GPU_SPEED if is_slow else 1)
         return a_row * max(1, work.rows)

@@ -17,7 +17,7 @@ from viva import _engine
 from viva._fetch import fetch_model
 from viva._remote import RemoteOptions
 
-# Each edit of a notebook's cell makes another.
+# Prepared functions are evicted, since each edit of a notebook's cell makes a new one.
 _MOST_FUNCTIONS = 64
 
 _lock = threading.Lock()
@@ -31,8 +31,8 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """Dask logs a task's arguments, and these may hold credentials."""
+class Request:
+    """A task for a worker. Dask logs its repr, which therefore omits what may hold credentials."""
 
     settings: Settings
     task: bytes = field(repr=False)
@@ -40,26 +40,26 @@ class Parcel:
     pickle: bytes | None = field(default=None, repr=False)  # Sent to a worker that may lack it.
 
 
-class Outcome(NamedTuple):
+class Response(NamedTuple):
     reply: bytes | None  # None if the worker lacks the function.
     worker: str
     seconds: float
 
 
-def run(parcel: Parcel) -> Outcome:
+def run(request: Request) -> Response:
     host = distributed.get_worker()
     with _lock:
-        worker = _worker(parcel.settings, host.state.nthreads)
-        function = _function(worker, parcel) if parcel.function else None
-    if parcel.function and function is None:
-        return Outcome(None, host.address, 0)
+        worker = _worker(request.settings, host.state.nthreads)
+        function = _function(worker, request) if request.function else None
+    if request.function and function is None:
+        return Response(None, host.address, 0)
     started = time.perf_counter()
-    return Outcome(worker.run(parcel.task, function), host.address, time.perf_counter() - started)
+    return Response(worker.run(request.task, function), host.address, time.perf_counter() - started)
 
 
 @functools.cache
 def _worker(settings: Settings, threads: int) -> _engine.Worker:
-    """It lasts as long as the process, and so do the models that it loads."""
+    """The engine's worker, which lasts as long as the process to keep its models loaded."""
     _reuse_freed_memory()
     return _engine.Worker(threads, settings.device, fetch_model, settings.remote)
 
@@ -72,12 +72,12 @@ def _reuse_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(trim_threshold, 64 << 20)
 
 
-def _function(worker: _engine.Worker, parcel: Parcel) -> _engine.UsersFunction | None:
-    key = (parcel.settings, parcel.function)
+def _function(worker: _engine.Worker, request: Request) -> _engine.UsersFunction | None:
+    key = (request.settings, request.function)
     if key in _functions:
         _functions[key] = _functions.pop(key)
-    elif parcel.pickle is not None:
-        _functions[key] = worker.prepare(*pickle.loads(parcel.pickle))
+    elif request.pickle is not None:
+        _functions[key] = worker.prepare(*pickle.loads(request.pickle))
     if len(_functions) > _MOST_FUNCTIONS:
         del _functions[next(iter(_functions))]
     return _functions.get(key)
@@ -85,6 +85,6 @@ def _function(worker: _engine.Worker, parcel: Parcel) -> _engine.UsersFunction |
 
 @atexit.register
 def _close() -> None:
-    """Their threads must end while they can still call into Python."""
+    """The engine's threads must end while they can still call into Python."""
     _functions.clear()
     _worker.cache_clear()

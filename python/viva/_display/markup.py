@@ -25,7 +25,7 @@ def tag(name: str, *content: Content, **attributes: str) -> Html:
 
 
 def output(*content: Content) -> Html:
-    """The classes keep a notebook from reading dollar signs as mathematics."""
+    """The outermost element. Its classes keep a notebook from reading $ as mathematics."""
     return tag("div", content, class_="viva tex2jax_ignore mathjax_ignore", style="font-size:13px")
 
 
@@ -36,15 +36,15 @@ def table(header: Iterable[Content], rows: Iterable[Iterable[Content]]) -> Html:
     return tag("table", tag("thead", head), tag("tbody", body), style="border-collapse:collapse")
 
 
-def bar(stretches: Iterable[tuple[float, float]], width: str) -> Html:
-    """Filled from each start to its end, which are fractions."""
+def bar(intervals: Iterable[tuple[float, float]], width: str) -> Html:
+    """A horizontal bar, filled over each interval. Starts and ends are fractions of its width."""
     fills = (
         tag(
             "div",
             style=f"position:absolute;left:{start:.2%};width:{end - start:.2%};min-width:2px;"
             "height:100%;background:#2b7de9",
         )
-        for start, end in stretches
+        for start, end in intervals
     )
     track = "position:relative;display:inline-block;height:10px;background:rgba(128,128,128,.2)"
     return tag("div", fills, style=f"{track};width:{width}")

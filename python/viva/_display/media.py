@@ -25,7 +25,7 @@ def thumbnail(footage: Footage, frame: _engine.FrameRef, boxes: list[Detection],
 
 
 def player(footage: Footage, window: Window, frame: _engine.FrameRef) -> Html:
-    """Where a viewer drops the video element, the picture within it shows."""
+    """A clip of the window, with its first frame for viewers that drop the video element."""
     with tempfile.TemporaryDirectory() as folder:
         footage.write_clip([window], file := Path(folder, "clip.mp4"), True, lambda _: None)
         clip = data_url("video/mp4", file.read_bytes())

@@ -4,19 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from viva import _engine
+from viva._decoding import decode_media, holds_media
 from viva._display import media
 from viva._display.markup import FAINT, SMALL, Content, Html, bar, map_text, output, table, tag
-from viva._display.words import clock, counted, describe, is_listing, worth_and_cost
+from viva._display.text import clock, counted, describe, guarantee_and_cost, is_listing
 from viva._errors import MediaError, QueryError
-from viva._footage import PLACE_COLUMNS, Place, detections_in, event_box
+from viva._footage import PLACE_COLUMNS, Footage, Place, Run, detections_in, event_box
 from viva._items import Items
+from viva._stats import Guarantee, to_stats
 from viva._values import Detection, Window
-
-if TYPE_CHECKING:
-    from viva._result import Result
 
 _ROWS = 20
 _ROWS_WITH_FOOTAGE = 9
@@ -32,48 +31,51 @@ _EXPLORATION = ["hints", "recall", "recall_low", "gained_frames", "lost_frames"]
 
 
 class ResultView:
-    """With no `rows`, it shows as many as suit a notebook."""
+    """Renders a result's first `rows` as cards or a table. The default suits a notebook."""
 
     def __init__(
         self,
-        result: "Result",
+        result: _engine.Result,
+        run: Run,
         rows: int | None = None,
         clip_seconds: float = _CLIP_SECONDS,
         redact: Items = (),
     ) -> None:
         self._result = result
-        self._boxed = result._footage(True, redact, media.SIDE)
-        self._plain = result._footage(False, redact, media.SIDE)
+        self._columns = [name for name, _ in result.columns()]
+        self._types = [sql_type for _, sql_type in result.columns()]
+        self._boxed = Footage(result, run, True, redact, media.SIDE)
+        self._plain = Footage(result, run, False, redact, media.SIDE)
         if rows is None:
-            has_footage = self._plain.has_places or result._has_media()
+            has_footage = self._plain.has_places or holds_media(*self._types)
             rows = _ROWS_WITH_FOOTAGE if has_footage else _ROWS
-            rows = _LINES if is_listing(result.columns) else rows
-        self._rows = result._result.rows(0, rows)
+            rows = _LINES if is_listing(self._columns) else rows
+        self._rows = result.rows(0, rows)
         self._clip_seconds = clip_seconds
-        self._troubles: dict[str, None] = {}
+        self._media_errors: dict[str, None] = {}
         self.is_redacted = self._plain.is_redacted
 
     @cached_property
-    def anonymous(self) -> Callable[[str], str]:
-        """Makes text fit to stand beside the pictures."""
-        places = (self._guarded(self._places) or {}).values() if self.is_redacted else []
+    def anonymize(self) -> Callable[[str], str]:
+        """A function that redacts text as the pictures are redacted."""
+        places = (self._catch_media_error(self._places) or {}).values() if self.is_redacted else []
         frames = [*(x.frame for x in places), *_frames_in(self._rows)]
-        windows = [self._played(x) for x in places if "WINDOW" in self._result.types]
-        whole = self._guarded(lambda: self._plain.anonymizer(frames, windows))
+        windows = [self._played(x) for x in places if "WINDOW" in self._types]
+        whole = self._catch_media_error(lambda: self._plain.anonymizer(frames, windows))
         return whole or self._plain.anonymizer()
 
     def html(self) -> Html:
-        if self._result.columns[:1] + self._result.columns[10:] == _EXPLORATION:
+        if self._columns[:1] + self._columns[10:] == _EXPLORATION:
             return self._plans_side_by_side()
-        timelines = self._guarded(self._timelines)
-        places = self._guarded(self._places) or {}
+        timelines = self._catch_media_error(self._timelines)
+        places = self._catch_media_error(self._places) or {}
         body = self._cards(places) if self._suits_cards() else self._table(places)
         shown = f"{len(self._rows)} of " if len(self._rows) < len(self._result) else ""
         return output(timelines, body, self._footer(f"{shown}{counted(len(self._result), 'row')}."))
 
     def _plans_side_by_side(self) -> Html:
-        """For the rows of EXPLORE."""
-        plans = [dict(zip(self._result.columns, row, strict=True)) for row in self._rows]
+        """The rows of EXPLORE, with a column for each plan."""
+        plans = [dict(zip(self._columns, row, strict=True)) for row in self._rows]
 
         def share(plan: dict[str, Any], name: str) -> Content:
             if plan["checked"] is None:
@@ -117,12 +119,12 @@ class ResultView:
         rows = [[tag("b", name), *map(fact, plans)] for name, fact in facts.items()]
         return output(table(["", *(plan["hints"] for plan in plans)], rows), self._footer(""))
 
-    def _guarded[T](self, draw: Callable[[], T]) -> T | None:
-        """A video that is gone costs its pictures, and not the whole display."""
+    def _catch_media_error[T](self, draw: Callable[[], T]) -> T | None:
+        """None if a video cannot be read. The footer says so, and the rest is still shown."""
         try:
             return draw()
         except MediaError as error:
-            self._troubles[str(error)] = None
+            self._media_errors[str(error)] = None
             return None
 
     def _places(self) -> dict[int, Place]:
@@ -149,13 +151,13 @@ class ResultView:
         return rows
 
     def _pictured_column(self, *types: str) -> int | None:
-        return next((self._result.types.index(x) for x in types if x in self._result.types), None)
+        return next((self._types.index(x) for x in types if x in self._types), None)
 
     def _card_columns(self) -> list[int]:
         pictured = self._pictured_column("WINDOW"), self._pictured_column("IMAGE")
         return [
             i
-            for i, name in enumerate(self._result.columns)
+            for i, name in enumerate(self._columns)
             if i not in pictured and name.lower() not in PLACE_COLUMNS
         ]
 
@@ -174,7 +176,7 @@ class ResultView:
                 [
                     tag(
                         "div",
-                        tag("span", f"{self._result.columns[c]} ", style=FAINT),
+                        tag("span", f"{self._columns[c]} ", style=FAINT),
                         self._cell(row[c]),
                     )
                     for c in self._card_columns()
@@ -189,7 +191,7 @@ class ResultView:
         if place is None:
             return self._cell(row[self._pictured_column("WINDOW", "IMAGE") or 0])
         video, start, end = place.window
-        if "WINDOW" not in self._result.types:
+        if "WINDOW" not in self._types:
             return tag("div", f"{Path(video).name} {clock(start)}", title=video)
         cut = f" (the first {self._clip_seconds:g} s)" if end - start > self._clip_seconds else ""
         return tag("div", describe(place.window), tag("span", cut, style=FAINT), title=video)
@@ -197,13 +199,13 @@ class ResultView:
     def _preview(self, place: Place | None, row: tuple[Any, ...], side: int) -> Content:
         if place is None:
             return None
-        if "WINDOW" in self._result.types and not place.frame.edits:
+        if "WINDOW" in self._types and not place.frame.edits:
             shown = self._played(place)
-            return self._guarded(lambda: media.player(self._boxed, shown, place.frame))
-        event = event_box(dict(zip(self._result.columns, row, strict=True)))
+            return self._catch_media_error(lambda: media.player(self._boxed, shown, place.frame))
+        event = event_box(dict(zip(self._columns, row, strict=True)))
         own = [found for column in self._boxes for found in column[place.row]] or event
         footage = self._plain if own or detections_in(row) else self._boxed
-        return self._guarded(lambda: media.thumbnail(footage, place.frame, own, side))
+        return self._catch_media_error(lambda: media.thumbnail(footage, place.frame, own, side))
 
     def _played(self, place: Place) -> Window:
         video, start, end = place.window
@@ -211,16 +213,16 @@ class ResultView:
 
     @cached_property
     def _boxes(self) -> list[list[list[Detection]]]:
-        """By column and row. A column is left out if its boxes have no place in the pictures."""
+        """Detections by column and row, less the columns whose boxes lie in no shown picture."""
         columns = []
-        for i, sql_type in enumerate(self._result.types):
+        for i, sql_type in enumerate(self._types):
             if "DETECTION" in sql_type:
                 with suppress(QueryError):
                     columns.append(self._plain.boxes(i, len(self._rows)))
         return columns
 
     def _table(self, places: dict[int, Place]) -> Html:
-        names = self._result.columns
+        names = self._columns
         # An estimate's bounds stand in its cell.
         bounds = {
             i: (names.index(f"{name}_low"), names.index(f"{name}_high"))
@@ -251,21 +253,26 @@ class ResultView:
 
     def _cell(self, value: Any) -> Content:
         if isinstance(value, _engine.FrameRef):
-            return self._guarded(lambda: media.thumbnail(self._boxed, value, [], _SMALL_SIDE))
+            return self._catch_media_error(
+                lambda: media.thumbnail(self._boxed, value, [], _SMALL_SIDE)
+            )
         if isinstance(value, _engine.AudioRef):
-            return self._guarded(lambda: media.sound(*self._result._decoded([value])))
+            return self._catch_media_error(
+                lambda: media.sound(*decode_media(self._result, [value]))
+            )
         if isinstance(value, list) and any(isinstance(x, _engine.FrameRef) for x in value):
             more = f" and {len(value) - _MOST_ELEMENTS} more" if len(value) > _MOST_ELEMENTS else ""
             return [self._cell(x) for x in value[:_MOST_ELEMENTS]], more
         if value is None:
             return tag("span", "NULL", style=FAINT)
-        text = self.anonymous(describe(value))  # Before it is cut, perhaps within a name.
+        text = self.anonymize(describe(value))  # First, as the cut below may split a name.
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
     def _footer(self, start: str) -> Content:
-        is_bare = is_listing(self._result.columns) and self._result.guarantee.kind == "exact"
-        worth = "" if is_bare else worth_and_cost(self._result)
-        lines = [*self._troubles, f"{start} {worth}".strip()]
+        guarantee = Guarantee(*self._result.guarantee())
+        is_bare = is_listing(self._columns) and guarantee.kind == "exact"
+        summary = "" if is_bare else guarantee_and_cost(guarantee, to_stats(self._result.stats()))
+        lines = [*self._media_errors, f"{start} {summary}".strip()]
         return [tag("div", line, style=f"margin-top:8px;{SMALL};{FAINT}") for line in lines]
 
 
@@ -291,4 +298,4 @@ def report(view: ResultView, title: str, sql: str | None) -> str:
     style = "font-family:system-ui,sans-serif;margin:24px;color-scheme:light dark"
     body = tag("body", tag("h2", title), query, view.html(), style=style)
     page = tag("html", head, body, lang="en")
-    return f"<!DOCTYPE html>\n{map_text(page, view.anonymous) if view.is_redacted else page}\n"
+    return f"<!DOCTYPE html>\n{map_text(page, view.anonymize) if view.is_redacted else page}\n"

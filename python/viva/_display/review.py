@@ -3,11 +3,11 @@
 import io
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from viva._corrections import Choices
 from viva._display.media import SIDE
-from viva._display.words import clock, describe
+from viva._display.text import clock, describe
 from viva._errors import Error, QueryError
 from viva._footage import PLACE_COLUMNS, Place, detections_in
 from viva._result import Result
@@ -18,16 +18,16 @@ try:
 except ImportError as error:
     raise QueryError(f"a review needs `pip install vivadb[review]`: {error}") from error
 
-if TYPE_CHECKING:
-    from viva._database import Database
-
 _CARDS_A_PAGE = 12
 
 
 def correction_grid(
-    db: "Database", rows: Result, table: str, column: str, choices: Choices
+    rows: Result, choices: Choices, correct: Callable[..., Result], drop: Callable[[int], None]
 ) -> widgets.Widget:
-    """A row with a single detection corrects that one. A second click on a choice undoes it."""
+    """A row with a single detection corrects that one. A second click on a choice undoes it.
+
+    `correct` is `Database.correct` for one column, and `drop` is `Database.drop_correction`.
+    """
     values = dict(choices) if isinstance(choices, Mapping) else {describe(x): x for x in choices}
     corrections: dict[int, list[int]] = {}
 
@@ -36,11 +36,11 @@ def correction_grid(
         if choice is not None:
             single = [x for x in _values_of(rows, place) if isinstance(x, Detection)]
             of = single[0] if single else None
-            result = db.correct(table, column, values[choice], window=place.window, of=of)
+            result = correct(values[choice], window=place.window, of=of)
             made = [row[0] for row in result]
         earlier, corrections[place.row] = corrections.get(place.row, []), made
         for correction in earlier:
-            db.drop_correction(correction)
+            drop(correction)
 
     return _Grid(rows, list(values), {}, choose, is_blind=False).widget
 
@@ -58,7 +58,10 @@ def _values_of(rows: Result, place: Place) -> tuple[Any, ...]:
 
 
 class _Grid:
-    """Labels and buttons show their words as text. Only the page that is shown is decoded."""
+    """Pages of frames, each with a button for each choice. Only the shown page is decoded.
+
+    Labels and buttons never read their text as HTML.
+    """
 
     def __init__(
         self,

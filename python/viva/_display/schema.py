@@ -1,46 +1,48 @@
 """Tables and databases as HTML. It runs no function."""
 
-from typing import TYPE_CHECKING
-
+from viva._connection import Connection
 from viva._display.markup import FAINT, Content, Html, bar, output, table, tag
-from viva._display.words import clock, counted
+from viva._display.text import clock, counted
 from viva._engine import call, col
 from viva._errors import Error
-
-if TYPE_CHECKING:
-    from viva._database import Database
+from viva._result import Result
 
 
-def table_html(db: "Database", name: str) -> Html:
+def table_html(connection: Connection, name: str) -> Html:
     rows = [
-        (column, sql_type, tag("code", definition), _cached(db, name, column) if definition else "")
-        for column, sql_type, definition in db.describe(name)
+        (column, sql_type, tag("code", sql), _cached(connection, name, column) if sql else "")
+        for column, sql_type, sql in _describe(connection, name)
     ]
-    heading = tag("div", tag("b", name), tag("span", f" {_size(db, name)}", style=FAINT))
+    heading = tag("div", tag("b", name), tag("span", f" {_size(connection, name)}", style=FAINT))
     return output(heading, table(["column", "type", "definition", "cached"], rows))
 
 
-def database_html(db: "Database") -> Html:
-    rows = [
-        (name, _size(db, name), ", ".join(column for column, _, sql in db.describe(name) if sql))
-        for (name,) in db.show_tables()
-    ]
+def database_html(connection: Connection) -> Html:
+    rows = []
+    for (name,) in Result(connection.engine.show_tables()):
+        virtual = [column for column, _, sql in _describe(connection, name) if sql]
+        rows.append((name, _size(connection, name), ", ".join(virtual)))
     return output(table(["table", "holds", "virtual columns"], rows) if rows else "No tables yet.")
 
 
-def _size(db: "Database", name: str) -> str:
-    [(rows,)] = db.table(name).select(call("system.count")).run()
-    if "IMAGE" not in (sql_type for _, sql_type, _ in db.describe(name)):
+def _describe(connection: Connection, name: str) -> Result:
+    return Result(connection.engine.describe(name))
+
+
+def _size(connection: Connection, name: str) -> str:
+    count, length = call("system.count"), call("system.sum", col("duration"))
+    [(rows,)] = connection.query(connection.engine.table(name).select([count]))
+    if "IMAGE" not in (sql_type for _, sql_type, _ in _describe(connection, name)):
         return counted(rows, "row")
-    [(videos, seconds)] = (
-        db.videos(name).select(call("system.count"), call("system.sum", col("duration"))).run()
-    )
+    [(videos, seconds)] = connection.query(connection.engine.videos(name).select([count, length]))
     return f"{counted(rows, 'row')} of {counted(videos, 'video')}, lasting {clock(seconds or 0)}"
 
 
-def _cached(db: "Database", name: str, column: str) -> Content:
+def _cached(connection: Connection, name: str, column: str) -> Content:
+    """A bar for the share of a virtual column's rows that the cache can answer."""
     try:
-        plan = db.table(name).select(column).using_no_hints().explain()
+        query = connection.engine.table(name).select([column]).using_no_hints()
+        plan = Result(connection.run(lambda progress: query.explain(False, None, progress)))
     except Error as error:  # Such as a function that is gone.
         return tag("span", str(error), style=FAINT)
     share = plan[0][plan.columns.index("cached")]

@@ -93,7 +93,7 @@ def _versions_under(listing: Path) -> list[tuple[str, str]]:
     """The package's name and version, and those of the installed packages that it requires."""
     from importlib import metadata
 
-    found = [metadata.Distribution.at(listing)]
+    found: list[metadata.Distribution] = [metadata.Distribution.at(listing)]
     asked: set[str] = set()
     versions = set()
     for package in found:

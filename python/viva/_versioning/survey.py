@@ -170,7 +170,7 @@ class Survey:
             return value.pattern, value.flags
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             if np.ma.isMaskedArray(value):
-                self._add_later(f"{path}.mask", self.watches.same(lambda: value._mask))
+                self._add_later(f"{path}.mask", self.watches.same(lambda: np.ma.getmask(value)))
             return self._describe_bulk(
                 value, lambda: content.describe_array(value, self._data_watches)
             )
@@ -418,7 +418,8 @@ class Survey:
                 self._add(f"{path}.{name}", value, assigned=name in references.assigned)
             if value is os.getenv and name != "getenv":
                 self._add_environment([None])
-        for i, default in enumerate(self.watches.same(lambda: function.__defaults__) or ()):
+        defaults = self.watches.same(lambda: function.__defaults__)
+        for i, default in enumerate(defaults or ()):
             self._add(f"{path}.default {i}", default)
         keyword_defaults = self.watches.same(lambda: function.__kwdefaults__)
         for name, default in self.watches.entries(keyword_defaults or {}):

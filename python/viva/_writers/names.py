@@ -19,10 +19,10 @@ def safe_name(text: str) -> str:
 
 def numbered(footage: Footage, parts: list[tuple[int, str, str]]) -> list[str]:
     """A name for each row, video and ending. They sort as the rows do."""
-    anonymous = footage.anonymizer()
+    anonymize = footage.anonymizer()
     digits = max(3, len(str(parts[-1][0] + 1))) if parts else 0
     return [
-        f"{row + 1:0{digits}}_{safe_name(anonymous(Path(video).stem))}_{ending}"
+        f"{row + 1:0{digits}}_{safe_name(anonymize(Path(video).stem))}_{ending}"
         for row, video, ending in parts
     ]
 

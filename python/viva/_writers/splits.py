@@ -12,7 +12,7 @@ _SHUFFLES = 20
 def hold_out(
     images: Counter[str], classes: Mapping[str, set[str]], share: float, seed: int
 ) -> set[str]:
-    """Whole videos, whose images come near to that share of all.
+    """Choose whole videos for validation, which together have about `share` of the images.
 
     `classes` are, for each video, the folders that its images go into. Both sides get each.
     """
@@ -22,12 +22,12 @@ def hold_out(
         raise QueryError(
             "the split is by video, and these rows lie in one; add videos, or pass validation=0"
         )
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     every = set().union(*classes.values())
     lacking = every
     partial: set[str] = set()
     for _ in range(_SHUFFLES):
-        chosen = _split(chance.sample(sorted(images), len(images)), images, classes, share)
+        chosen = _split(rng.sample(sorted(images), len(images)), images, classes, share)
         held = set().union(*(classes[video] for video in chosen))
         if held == every:
             return chosen
@@ -61,7 +61,7 @@ def _one_sided(classes: set[str]) -> QueryError:
 def _split(
     videos: list[str], images: Counter[str], classes: Mapping[str, set[str]], share: float
 ) -> set[str]:
-    """Prefers the earlier videos, and never takes the last that has a class."""
+    """One greedy split. It prefers earlier videos, and leaves each class a video to train on."""
     left = Counter(name for video in videos for name in classes[video])
     wanted = share * images.total()
     chosen: set[str] = set()

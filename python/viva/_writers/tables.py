@@ -21,7 +21,7 @@ def write_csv(batches: pa.RecordBatchReader, out: TextIO, header: bool = True) -
     # With all text in quotes, no other separator can split a cell.
     writer = csv.writer(out, quoting=csv.QUOTE_STRINGS, lineterminator="\n")
     if header:
-        writer.writerow(map(_inert, _flat(batches.schema.empty_table()).column_names))
+        writer.writerow(map(_escape_formula, _flat(batches.schema.empty_table()).column_names))
     for batch in with_zones(batches):
         for row in _rows(_flat(pa.table(batch))):
             # The csv module refuses a lone NULL, and readers skip an empty line.
@@ -80,14 +80,14 @@ def _rows(table: pa.Table | pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in table.columns), strict=True)
 
 
-def _inert(text: str) -> str:
-    is_live = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{text}" if is_live else text
+def _escape_formula(text: str) -> str:
+    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if is_formula else text
 
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return _inert(value)
+        return _escape_formula(value)
     if isinstance(value, list):
         return _to_json(value)
     if isinstance(value, datetime.timedelta):

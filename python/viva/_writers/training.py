@@ -66,8 +66,11 @@ def write_training_set(
     try:
         saved = write(footage, examples, {label: i for i, label in enumerate(classes)}, folder)
     except BaseException:
-        for made in folder.iterdir():  # Half a set would pass for a whole one.
-            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        for made in folder.iterdir():  # A partial set could be taken for a whole one.
+            if made.is_dir():
+                shutil.rmtree(made)
+            else:
+                made.unlink()
         raise
     return {part: sum(example.part == part for example in saved) for part in _PARTS}
 
@@ -76,12 +79,12 @@ def _annotated(
     footage: Footage, places: list[Place], boxes: list[list[Detection]]
 ) -> list[_Example]:
     """Rows of one image, as unnest gives them, become one example."""
-    anonymous = footage.anonymizer()
+    anonymize = footage.anonymizer()
     images: dict[tuple[str, int, str], _Example] = {}
     for place in places:
         key = place.window.video, place.frame.frame_number, place.frame.edits
         found = images.setdefault(key, _Example(place)).found
-        found += [Detection(anonymous(label), score, box) for label, score, box in boxes[place.row]]
+        found += [Detection(anonymize(label), score, box) for label, score, box in boxes[place.row]]
     return [_Example(x.place, list(dict.fromkeys(x.found))) for x in images.values()]
 
 
@@ -91,8 +94,8 @@ def _classified(footage: Footage, places: list[Place], labels: list[Any]) -> lis
             return [x.label for x in sorted(detections_in([value]), key=lambda x: -x.score)[:1]]
         return [str(value)]
 
-    anonymous = footage.anonymizer()
-    rows = [(place, anonymous(label)) for place in places for label in best(labels[place.row])]
+    anonymize = footage.anonymizer()
+    rows = [(place, anonymize(label)) for place in places for label in best(labels[place.row])]
     # A class that is fit for a folder's name keeps it, so that -1 does not take that of 1.
     classes = sorted({label for _, label in rows}, key=lambda x: (safe_name(x) != x, x))
     folders = dict(zip(classes, distinct(map(safe_name, classes)), strict=True))
@@ -102,7 +105,7 @@ def _classified(footage: Footage, places: list[Place], labels: list[Any]) -> lis
 def _save(
     footage: Footage, examples: list[_Example], folders: Iterable[Path]
 ) -> Iterator[tuple[_Example, tuple[int, int]]]:
-    """Gives those that it could save, each with its size."""
+    """Save the images, and yield each example whose frame could be decoded, with its size."""
     pictures = footage.pictures([(example.place.frame, []) for example in examples])
     for example, picture, folder in zip(examples, pictures, folders, strict=True):
         if save_picture(picture, example.place, folder / example.name) and picture:
@@ -112,7 +115,7 @@ def _save(
 def _rounded(
     found: list[Detection], size: tuple[int, int], digits: int
 ) -> Iterator[tuple[Detection, list[float]]]:
-    """Each with its left, top, width and height in an image of that size, if it keeps any area."""
+    """The detections that keep an area at that size, each with its left, top, width and height."""
     for one in found:
         left, top, right, bottom = (
             round(corner * side, digits) for corner, side in zip(one.box, 2 * size, strict=True)
@@ -122,7 +125,7 @@ def _rounded(
 
 
 def _extent(start: float, end: float, digits: int) -> float:
-    """A trainer adds it to the start, and that sum must not pass the image's edge."""
+    """A box's width or height, rounded only if start plus extent stays within the image."""
     short = round(end - start, digits)
     return short if start + short <= math.ceil(end) else end - start
 

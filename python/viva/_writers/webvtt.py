@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from viva._display.words import with_zone
+from viva._display.text import with_zone
 from viva._errors import MediaError, QueryError, warn
 from viva._footage import Footage
 from viva._values import Detection, Window

@@ -1,4 +1,4 @@
-"""Pictures to measure a classifier's ranges on, made from nothing but the model."""
+"""Calibration images for int8 quantisation, synthesised from the classifier alone."""
 
 import copy
 
@@ -10,7 +10,7 @@ _PICTURES = 12
 _STEPS = 20
 
 
-def imagine_pictures(recipe: Recipe) -> torch.Tensor:
+def synthesize_pictures(recipe: Recipe) -> torch.Tensor:
     """Shapes, changed until the model sees an object in each, with the statistics it was trained on.
 
     Shapes alone overdrive the first layers and leave the last ones idle, so that 8 bits are too

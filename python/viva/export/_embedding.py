@@ -34,7 +34,7 @@ class EmbeddingRecipe:
     model: Any
     processor: Any
     tokenizer: Any = None
-    variant: str | None = None  # Of the encoder of images; see VariantRecipe.
+    variant: str | None = None  # The image encoder's variant; see VariantRecipe.
 
     def write(self, folder: Path) -> dict[str, Any]:
         model = self.model.eval()

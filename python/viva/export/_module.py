@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from viva._errors import Error, FunctionError, QueryError
+from viva._paths import cache_folder
 from viva.export._package import write_package
 from viva.export._recipes import timm_recipe, transformers_recipe
 from viva.export._trace import Recipe, hash_weights
@@ -28,7 +29,7 @@ def save_module(module: Any, processor: Any, options: Options) -> tuple[Path, Op
     is_transformer = hasattr(module, "config") and hasattr(module, "main_input_name")
     if is_transformer and processor is None:
         raise QueryError("a model of `transformers` needs its image processor, as processor=")
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "viva/models")
+    folder = cache_folder() / "models"
     try:
         module = copy.deepcopy(module).cpu().float().eval()
         if not is_transformer and not (

@@ -35,7 +35,7 @@ class Recipe:
         return noise.contiguous(memory_format=torch.channels_last)
 
     def trace_inputs(self) -> tuple[Inputs, Inputs]:
-        """One to trace on, and one of another shape to check on."""
+        """An input to trace on, and one of another shape to check the trace on."""
         return (self.example_input(2),), (self.example_input(1, shape=1.3),)
 
     def fields(self) -> dict[str, Any]:

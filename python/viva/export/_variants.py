@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from viva._errors import FunctionError
-from viva.export._calibration import imagine_pictures
+from viva.export._calibration import synthesize_pictures
 from viva.export._package import describe_graph
 from viva.export._trace import Recipe, hash_weights, save_trace
 
@@ -51,7 +51,7 @@ def _write_int8(recipe: Recipe, folder: Path) -> dict[str, str]:
     layers = list(recipe.module.modules())
     if recipe.task != "classification" or any(isinstance(x, torch.nn.LayerNorm) for x in layers):
         raise FunctionError("int8 is for classifiers of the ResNet kind; try bf16")
-    pictures = imagine_pictures(recipe)
+    pictures = synthesize_pictures(recipe)
     observed = quantize_fx.prepare_fx(
         recipe.module, get_default_qconfig_mapping("x86"), (pictures,)
     )

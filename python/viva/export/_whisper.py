@@ -84,8 +84,8 @@ class WhisperRecipe:
     processor: Any
 
     def write(self, folder: Path) -> dict[str, Any]:
-        model, listener = self.model.float().eval(), self.processor.feature_extractor
-        found = (listener.sampling_rate, listener.n_fft, listener.hop_length, listener.chunk_length)
+        model, features = self.model.float().eval(), self.processor.feature_extractor
+        found = (features.sampling_rate, features.n_fft, features.hop_length, features.chunk_length)
         if found != _SPECTROGRAM:
             raise FunctionError("its spectrogram is not that of Whisper")
         tokens = self._tokens()

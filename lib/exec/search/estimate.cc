@@ -1,0 +1,408 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <numeric>
+
+#include "core/values.h"
+#include "exec/budget.h"
+#include "exec/execute.h"
+#include "exec/operators/grouper.h"
+#include "exec/search/candidate_set.h"
+#include "plan/nodes.h"
+#include "plan/ranges.h"
+#include "stats/estimation.h"
+
+namespace viva {
+namespace {
+
+using Measure = node::Estimate::Measure;
+using Contribution = Estimation::Contribution;
+using Contributions = std::vector<Contribution>;
+
+constexpr std::size_t kMostEstimatesShown = 8;
+// The cache is read for so many rows at a time.
+constexpr std::uint32_t kRowsPerPass = 1 << 18;
+
+double NumberAt(const Column& column, std::size_t row) {
+  return column.type() == Type::Double() ? column.data().doubles[row]
+                                         : static_cast<double>(column.data().ints[row]);
+}
+
+bool GivesNullOnError(const ExprPtr& call) {
+  return call->function->signature().service.value_or(Service()).null_on_error;
+}
+
+bool AllHaveRanges(const std::vector<Estimation::Measure>& measures) {
+  return std::ranges::all_of(measures, [](const auto& each) { return each.range.has_value(); });
+}
+
+// The Evaluate node that follows the plan's scan.
+Plan& FirstNodeOf(Plan& plan) {
+  return plan.inputs[0].Is<node::Scan>() ? plan : FirstNodeOf(plan.inputs[0]);
+}
+
+// Runs the nodes below it on round after round of frames that an Estimation draws.
+class Estimate final : public Operator {
+ public:
+  Estimate(const node::Estimate& node, const Plan& plan, QueryContext& context)
+      : node_(node),
+        columns_(plan.columns),
+        input_(plan.inputs[0]),
+        first_node_(std::get<node::Evaluate>(FirstNodeOf(input_).node)),
+        scan_(std::get<node::Scan>(FirstNodeOf(input_).inputs[0].node)),
+        context_(context),
+        unmetered_(context.Unmetered()),
+        table_(std::make_shared<FrameRows>(*scan_.table, context)),
+        candidates_({scan_, first_node_, table_, context}) {
+    for (const Plan* part = &input_; !part->inputs.empty(); part = part->inputs.data()) {
+      if (const auto* evaluate = std::get_if<node::Evaluate>(&part->node))
+        AppendAll(calls_, AllCallsIn(*evaluate));
+    }
+  }
+
+  NextBatch Next() override {
+    if (candidates_.is_whole()) return std::nullopt;
+    while (!candidates_.is_whole()) RETURN_IF_ERROR(candidates_.Extend().status());
+    candidates_.DisableScaling();
+    ASSIGN_OR_RETURN(const Estimation::Options options, Options());
+    Rows known;
+    Contributions cached;
+    RETURN_IF_ERROR(ReadCache(known, cached));
+    // Proxy scores may cost calls, and are of no use once every row is known.
+    std::size_t unknown = candidates_.size() - known.size();
+    ASSIGN_OR_RETURN(const Population population,
+                     unknown > 0 ? candidates_.PopulationOf(0, candidates_.size())
+                                 : Population{candidates_.size(), {0}});
+    Estimation estimation(population, options);
+    estimation.Know(known, cached);
+    RateProxies(population, known, cached);
+
+    bool has_failed = false;
+    for (Stopwatch since_shown; !context_.IsBudgetSpent();) {
+      context_.monitor().progress.done = static_cast<std::int64_t>(candidates_.size() - unknown);
+      Rows drawn = estimation.Propose(RowsPerRound(calls_, context_));
+      if (drawn.empty()) break;
+      ASSIGN_OR_RETURN(Round round, Run(drawn, context_.budget));
+      has_failed |= !round.failed.empty();
+      // Draws count only in the order drawn, so none does after one whose outcome is unknown.
+      if (copied_.empty()) AppendAll(round.skipped, round.failed);
+      const auto cut = std::ranges::find_first_of(drawn, round.skipped);
+      const bool is_cut = cut != drawn.end();
+      round.skipped.assign(cut, drawn.end());
+      drawn.erase(cut, drawn.end());
+      const Contributions seen = ContributionsOf(round);
+      estimation.Observe(drawn.size(), seen);
+      unknown -= drawn.size();
+      if (context_.proxy_rating == ProxyRating::kAllRows) {
+        AppendAll(known, drawn);
+        AppendAll(cached, seen);
+      }
+      if (is_cut) break;
+      if (since_shown.seconds() < kSecondsBetweenEstimates) continue;
+      ShowProgress(estimation);
+      since_shown = {};
+    }
+    RateProxies(population, known, cached);
+    if (unknown > 0 || has_failed) {
+      using enum Claim::Ending;
+      const Claim::Ending ending = has_failed            ? kCallsFailed
+                                   : estimation.IsDone() ? kMet
+                                                         : kBudgetSpent;
+      context_.metrics->SetClaim({.kind = Claim::Kind::kEstimate,
+                                  .ending = ending,
+                                  .confidence = options.confidence,
+                                  .has_ranges = AllHaveRanges(options.measures),
+                                  .per_group = node_.keys > 0 && options.per_group});
+    }
+    return Finish(estimation);
+  }
+
+ private:
+  struct Round {
+    std::vector<Batch> outputs;
+    Rows skipped;  // The rows that took a call that was refused. Their outputs may be partial.
+    Rows failed;   // The rows where a failed service gave NULL, in order.
+  };
+
+  struct Group {
+    std::uint32_t stratum = 0;
+    std::vector<Value> keys;
+    std::vector<bool> has_values;  // By measure.
+  };
+
+  // Evaluates an expression over the table's columns, with no calls, for every row that may pass.
+  absl::StatusOr<Column> ValuesOf(const ExprPtr& expr) {
+    const ExprPtr value = NullOnError(OnlyIf(candidates_.CheapFilter(), expr));
+    return SubplanRunner({.outputs = {value}}, *table_, unmetered_).Run(candidates_.frames());
+  }
+
+  absl::StatusOr<std::optional<Bounds>> RangeOf(const Measure& measure) {
+    if (node_.repeats_frames) return std::nullopt;
+    if (measure.function == Measure::Function::kCount) return Bounds{1, 1};
+    const ExprPtr& value = node_.lineage[measure.arguments[0]];
+    if (!value) return std::nullopt;
+    absl::Status status;
+    const Bounds range = viva::RangeOf(value, [&](const ExprPtr& part) {
+      const absl::StatusOr<Column> values = ValuesOf(part);
+      status.Update(values.status());
+      Bounds seen{std::numeric_limits<double>::infinity(),
+                  -std::numeric_limits<double>::infinity()};
+      for (std::size_t row = 0; values.ok() && row < values->size(); ++row) {
+        if (!values->IsNull(row))
+          seen = {std::min(seen.low, NumberAt(*values, row)),
+                  std::max(seen.high, NumberAt(*values, row))};
+      }
+      return seen;
+    });
+    RETURN_IF_ERROR(status);
+    return std::isfinite(range.high - range.low) ? std::optional(range) : std::nullopt;
+  }
+
+  absl::StatusOr<Estimation::Options> Options() {
+    const Accuracy& asked = node_.accuracy;
+    Estimation::Options options{.absolute_error = asked.error.value_or(0),
+                                .relative_error = asked.relative_error.value_or(0),
+                                .confidence = ConfidenceOf(asked),
+                                .per_group = asked.per_group,
+                                .expected_draws = ExpectedDraws(),
+                                .seed = SeedOf(asked)};
+    for (const Measure& measure : node_.measures) {
+      ASSIGN_OR_RETURN(const std::optional<Bounds> range, RangeOf(measure));
+      options.measures.push_back({measure.function == Measure::Function::kAverage, range});
+    }
+    std::vector<Column> known_keys;
+    for (const ExprPtr& key : std::span(node_.lineage).first(node_.keys)) {
+      if (!key || key->has_call) continue;
+      ASSIGN_OR_RETURN(known_keys.emplace_back(), ValuesOf(key));
+    }
+    options.discovers_groups = discovers_groups_ = known_keys.size() < node_.keys;
+    Rows firsts;
+    if (!known_keys.empty())
+      options.strata = strata_ = Grouper().Assign(known_keys, candidates_.size(), firsts);
+    if (std::ranges::any_of(calls_, GivesNullOnError) && !discovers_groups_ &&
+        AllHaveRanges(options.measures)) {
+      copied_ = options.measures;
+      AppendAll(options.measures, copied_);
+    }
+    if (node_.keys == 0)
+      groups_.push_back({.has_values = std::vector<bool>(node_.measures.size())});
+    return options;
+  }
+
+  std::optional<std::int64_t> ExpectedDraws() const {
+    if (!context_.budget) return std::nullopt;
+    const auto [calls, seconds, dollars, dollars_a_second] = context_.budget->limits();
+    double per_row = 0;
+    double price = 0;
+    for (const ExprPtr& call : AllCallsIn(first_node_)) {
+      per_row += context_.measurements().SecondsPerCall(*call->function).value_or(0);
+      price += call->function->signature().service.value_or(Service()).dollars;
+    }
+    if (!calls && dollars && price > 0)
+      return std::llround(std::min<double>(*dollars / price, candidates_.size()));
+    if (calls || !seconds || per_row == 0) return calls;
+    return std::llround(std::min<double>(*seconds / per_row, candidates_.size()));
+  }
+
+  absl::Status ReadCache(Rows& known, Contributions& contributions) {
+    for (std::uint32_t begin = 0; begin < candidates_.size(); begin += kRowsPerPass) {
+      const Rows rows = RowRange(begin, std::min(candidates_.size(), begin + kRowsPerPass));
+      ASSIGN_OR_RETURN(Round round, Run(rows, std::make_shared<Budget>(BudgetLimits{.calls = 0})));
+      std::ranges::set_difference(rows, round.skipped, std::back_inserter(known));
+      AppendAll(contributions, ContributionsOf(round));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Round> Run(Rows rows, const std::shared_ptr<Budget>& budget) {
+    std::ranges::sort(rows);
+    scan_.only = Column::Of(Type::Image(), candidates_.FramesOf(rows));
+    QueryContext context = context_;
+    context.budget = budget;
+    context.profile = nullptr;
+    context.reports_progress = false;
+    if (budget) budget->TakeSkipped();
+    Round round;
+    RETURN_IF_ERROR(Drain(input_, context, AppendTo(round.outputs)));
+    if (budget) {
+      for (const std::int64_t frame : budget->TakeSkipped())
+        round.skipped.push_back(candidates_.RowOf(frame));
+    }
+    round.skipped.erase(std::ranges::unique(round.skipped).begin(), round.skipped.end());
+    if (std::ranges::none_of(calls_, GivesNullOnError)) return round;
+    for (const std::uint32_t row : rows) {
+      if (context.metrics->IsUnknown(candidates_.frames()[row])) round.failed.push_back(row);
+    }
+    return round;
+  }
+
+  // What the rows that were not skipped add to each measure of each group.
+  Contributions ContributionsOf(Round& round) {
+    std::ranges::sort(round.skipped);
+    Contributions all;
+    for (const Batch& whole : round.outputs) {
+      Rows rows;
+      Rows kept;
+      for (std::uint32_t i = 0; i < whole.size; ++i) {
+        const std::uint32_t row = candidates_.RowOf(whole.columns[node_.frame_slot].data().ints[i]);
+        if (std::ranges::binary_search(round.skipped, row) ||
+            std::ranges::binary_search(round.failed, row))
+          continue;
+        rows.push_back(row);
+        kept.push_back(i);
+      }
+      const Batch batch = whole.Take(kept);
+      const Rows groups = GroupsOf(batch, rows);
+      for (std::uint32_t i = 0; i < batch.size; ++i) {
+        for (std::uint32_t m = 0; m < node_.measures.size(); ++m) {
+          const Measure& measure = node_.measures[m];
+          const auto is_null = [&](std::size_t slot) { return batch.columns[slot].IsNull(i); };
+          if (std::ranges::any_of(measure.arguments, is_null) ||
+              (measure.filter && !batch.columns[*measure.filter].IsTrue(i)))
+            continue;
+          groups_[groups[i]].has_values[m] = true;
+          const double value = measure.function == Measure::Function::kCount
+                                   ? 1
+                                   : NumberAt(batch.columns[measure.arguments[0]], i);
+          all.push_back({rows[i], discovers_groups_ ? groups[i] : 0, m, value, 1});
+        }
+      }
+    }
+    if (!copied_.empty()) AddWorstCases(round, all);
+    return node_.repeats_frames ? Summed(std::move(all)) : all;
+  }
+
+  // Where calls may fail, each measure has a copy. A failed row adds the least that it could to the
+  // measure, and the most to the copy, so the truth lies between the low bound of the one and the
+  // high bound of the other.
+  void AddWorstCases(const Round& round, Contributions& all) const {
+    const auto count = static_cast<std::uint32_t>(copied_.size());
+    for (Contribution part : Contributions(all)) {
+      part.measure += count;
+      all.push_back(part);
+    }
+    for (const std::uint32_t row : round.failed) {
+      for (std::uint32_t m = 0; m < count && !std::ranges::binary_search(round.skipped, row); ++m) {
+        const auto [low, high] = copied_[m].range.value_or(Bounds());
+        if (copied_[m].is_average || low < 0) all.push_back({row, 0, m, low, 1});
+        if (copied_[m].is_average || high > 0) all.push_back({row, 0, m + count, high, 1});
+      }
+    }
+  }
+
+  // Merges the contributions into one for each row, group and measure.
+  static Contributions Summed(Contributions all) {
+    const auto key = [](const Contribution& part) {
+      return std::tuple(part.row, part.group, part.measure);
+    };
+    std::ranges::stable_sort(all, {}, key);
+    Contributions summed;
+    for (const Contribution& part : all) {
+      if (summed.empty() || key(summed.back()) != key(part)) {
+        summed.push_back(part);
+      } else {
+        summed.back().sum += part.sum;
+        summed.back().count += part.count;
+      }
+    }
+    return summed;
+  }
+
+  Rows GroupsOf(const Batch& batch, const Rows& rows) {
+    if (node_.keys == 0) return Rows(batch.size);
+    Rows firsts;
+    Rows groups = grouper_.Assign(std::span(batch.columns).first(node_.keys), batch.size, firsts);
+    for (const std::uint32_t first : firsts) {
+      Group& group = groups_.emplace_back(Group{strata_.empty() ? 0 : strata_[rows[first]],
+                                                {},
+                                                std::vector<bool>(node_.measures.size())});
+      for (std::size_t key = 0; key < node_.keys; ++key)
+        group.keys.push_back(batch.columns[key].Get(first));
+    }
+    return groups;
+  }
+
+  Estimation::Estimate EstimateOf(const Estimation& estimation, std::uint32_t group,
+                                  std::uint32_t measure) const {
+    const std::uint32_t stratum = groups_[group].stratum;
+    Estimation::Estimate least = estimation.Of(stratum, discovers_groups_ ? group : 0, measure);
+    if (copied_.empty()) return least;
+    const Estimation::Estimate most = estimation.Of(stratum, 0, measure + copied_.size());
+    if (least.value && most.value) least.value = std::midpoint(*least.value, *most.value);
+    return {least.value, least.low, most.high};
+  }
+
+  // Rates the proxy scores by the first measure, over all groups.
+  void RateProxies(const Population& population, const Rows& rows,
+                   const Contributions& contributions) const {
+    if (context_.proxy_rating == ProxyRating::kNone) return;
+    std::map<std::uint32_t, double> sums;
+    for (const Contribution& part : contributions)
+      sums[part.row] += part.measure == 0 ? part.sum : 0;
+    std::vector<double> outcomes;
+    for (const std::uint32_t row : rows) outcomes.push_back(sums[row]);
+    candidates_.RateProxies(population, rows, outcomes);
+  }
+
+  void ShowProgress(const Estimation& estimation) const {
+    std::vector<Progress::Estimate>& shown = context_.monitor().progress.estimates;
+    shown.clear();
+    for (std::uint32_t group = 0; group < groups_.size() && shown.size() < kMostEstimatesShown;
+         ++group) {
+      for (std::uint32_t m = 0; m < node_.measures.size(); ++m) {
+        const auto [value, low, high] = EstimateOf(estimation, group, m);
+        const std::string keys = node_.keys == 0 ? "" : Value(groups_[group].keys).ToString();
+        if (value) shown.push_back({node_.measures[m].name + keys, *value, low, high});
+      }
+    }
+  }
+
+  Batch Finish(const Estimation& estimation) const {
+    std::vector<std::vector<Value>> rows;
+    for (std::uint32_t group = 0; group < groups_.size(); ++group) {
+      std::vector<Value>& row = rows.emplace_back(groups_[group].keys);
+      std::vector<Value> bounds;
+      for (std::uint32_t m = 0; m < node_.measures.size(); ++m) {
+        const auto [value, low, high] = EstimateOf(estimation, group, m);
+        const bool is_null = !groups_[group].has_values[m] &&
+                             node_.measures[m].function != Measure::Function::kCount &&
+                             !(low < high);
+        const bool is_whole = columns_[node_.keys + m].type == Type::BigInt();
+        row.push_back(!value || is_null ? Value()
+                      : is_whole        ? Value(std::llround(*value))
+                                        : Value(*value));
+        bounds.push_back(is_null ? Value() : is_whole ? std::floor(low + kTimeSlack) : low);
+        // Adding zero takes the sign off -0.
+        bounds.push_back(is_null ? Value() : is_whole ? std::ceil(high - kTimeSlack) + 0.0 : high);
+      }
+      AppendAll(row, bounds);
+    }
+    return Batch::Of(columns_, rows);
+  }
+
+  const node::Estimate& node_;
+  const std::vector<Field>& columns_;
+  Plan input_;  // A copy, whose scan is given each round's frames.
+  const node::Evaluate& first_node_;
+  node::Scan& scan_;
+  QueryContext& context_;
+  QueryContext unmetered_;
+  const std::shared_ptr<FrameRows> table_;
+  CandidateSet candidates_;
+
+  ExprList calls_;
+  std::vector<Estimation::Measure> copied_;  // Set if measures have copies; see AddWorstCases.
+  Rows strata_;
+  bool discovers_groups_ = false;
+  Grouper grouper_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+OperatorPtr MakeEstimate(const node::Estimate& estimate, const Plan& plan, QueryContext& context) {
+  return std::make_unique<Estimate>(estimate, plan, context);
+}
+
+}  // namespace viva

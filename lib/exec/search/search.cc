@@ -1,0 +1,175 @@
+#include "exec/search/search.h"
+
+#include <algorithm>
+
+#include "exec/budget.h"
+#include "exec/operators/video_clock.h"
+#include "plan/columns.h"
+#include "plan/nodes.h"
+
+namespace viva {
+namespace {
+
+// The subplan that tests a row. It is NULL where the row fails or, with `from_cache`, takes a call.
+node::Evaluate TestSubplan(const ScanParts& parts, bool from_cache) {
+  ExprList conjuncts = Conjuncts(parts.evaluate.filter);
+  if (const auto goal = parts.scan.search->goal) conjuncts.push_back(parts.evaluate.outputs[*goal]);
+  const ExprPtr passes = IsTrue(Conjunction(std::move(conjuncts)));
+  return Standalone({.outputs = {from_cache ? IfKnown(passes) : NullOnError(passes)},
+                     .temporal_ops = parts.evaluate.temporal_ops},
+                    kFrameSlot);
+}
+
+}  // namespace
+
+Search::SamplerTable& Search::Samplers() {
+  static SamplerTable samplers;
+  return samplers;
+}
+
+Search::Search(const ScanParts& parts)
+    : node_(*parts.scan.search),
+      context_(parts.context),
+      candidates_(parts),
+      rows_per_round_(RowsPerRound(AllCallsIn(parts.evaluate), parts.context)),
+      table_(parts.table),
+      unmetered_(parts.context.Unmetered()),
+      // Temporal operators make calls even here, and those must be counted.
+      known_(TestSubplan(parts, true), *table_,
+             parts.evaluate.temporal_ops.empty() ? unmetered_ : context_),
+      test_(TestSubplan(parts, false), *table_, context_) {}
+
+NextBatch Search::Next() {
+  if (found_.empty() && !is_over_) {
+    ASSIGN_OR_RETURN(const bool has_more, Advance());
+    is_over_ = !has_more;
+    context_.metrics->RelyOn(unmetered_.metrics->guarantee().hints);
+  }
+  if (found_.empty()) return is_over_ ? NextBatch(std::nullopt) : Batch();
+  Batch batch = FrameRows::BatchOf(std::move(found_.front()));
+  found_.pop_front();
+  return batch;
+}
+
+absl::Status Search::Extend() {
+  ASSIGN_OR_RETURN(const std::optional<std::uint32_t> first, candidates_.Extend());
+  if (!first) return absl::OkStatus();
+  const std::vector<std::int64_t>& frames = candidates_.frames();
+  ASSIGN_OR_RETURN(const Column known, known_.Run({frames.begin() + *first, frames.end()}));
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    verdicts_.push_back(known.IsNull(i)   ? Verdict::kUnknown
+                        : known.IsTrue(i) ? Verdict::kHit
+                                          : Verdict::kMiss);
+    context_.monitor().progress.done += !known.IsNull(i);
+  }
+  for (std::uint32_t row = *first; node_.gap && row < candidates_.size();) {
+    ASSIGN_OR_RETURN(const VideoClock clock, VideoClock::Of(*table_, frames[row]));
+    for (const auto [begin, end] = candidates_.VideoAround(row); row < end; ++row) {
+      starts_.push_back(clock.Time(row - begin));
+      ends_.push_back(clock.Time(row - begin + 1));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::uint32_t Search::EndOfWholeVideos() const {
+  return candidates_.is_whole() || candidates_.size() == 0
+             ? candidates_.size()
+             : candidates_.VideoAround(candidates_.size() - 1).first;
+}
+
+absl::Status Search::Test(Rows rows) {
+  std::erase_if(rows, [&](std::uint32_t row) { return verdicts_[row] != Verdict::kUnknown; });
+  SortDistinct(rows);
+  ASSIGN_OR_RETURN(const Column passes, test_.Run(candidates_.FramesOf(rows)));
+  const Verdict unanswered = context_.IsBudgetSpent() ? Verdict::kUnknown : Verdict::kFailed;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    verdicts_[rows[i]] = passes.IsNull(i)   ? unanswered
+                         : passes.IsTrue(i) ? Verdict::kHit
+                                            : Verdict::kMiss;
+    if (verdicts_[rows[i]] == Verdict::kUnknown) context_.budget->Skip({});
+  }
+  context_.monitor().progress.done += std::ssize(rows);
+  return absl::OkStatus();
+}
+
+void Search::ExtendRun(Run& run, bool forward, std::size_t reach, Rows& wanted) const {
+  const auto [begin, end] = candidates_.VideoAround(run.begin);
+  const double gap = node_.gap.value_or(0) + kTimeSlack;
+  if (verdicts_[forward ? run.end - 1 : run.begin] == Verdict::kFailed) return;
+  std::size_t unknown = 0;
+  for (std::int64_t row = forward ? run.end : std::int64_t{run.begin} - 1;
+       row >= begin && row < end && unknown < reach; row += forward ? 1 : -1) {
+    // Past an unknown row, the run may turn out to reach any of the next.
+    const double apart =
+        forward ? starts_[row] - ends_[run.end - 1] : starts_[run.begin] - ends_[row];
+    if (unknown == 0 && apart > gap) return;
+    if (verdicts_[row] == Verdict::kUnknown) {
+      wanted.push_back(row);
+      ++unknown;
+    } else if (unknown > 0) {
+      return;
+    } else if (IsHit(row)) {
+      forward ? run.end = row + 1 : run.begin = row;
+    }
+  }
+}
+
+std::vector<Search::Run> Search::KnownRuns(const Rows& hits) const {
+  std::vector<Run> whole;
+  Run run;
+  for (const std::uint32_t hit : hits) {
+    if (hit < run.end) continue;
+    run = {hit, hit + 1};
+    Rows wanted;
+    for (const bool forward : {false, true}) ExtendRun(run, forward, 1, wanted);
+    if (wanted.empty()) whole.push_back(run);
+  }
+  return whole;
+}
+
+absl::StatusOr<std::vector<Search::Run>> Search::Grow(const Rows& hits) {
+  std::vector<Run> runs;
+  for (const std::uint32_t hit : hits) runs.push_back({hit, hit + 1});
+  while (true) {
+    std::vector<Run> grown;
+    Rows wanted;
+    for (Run run : runs) {
+      if (!grown.empty() && run.end <= grown.back().end) continue;
+      // Each round decodes from a keyframe again, so rounds grow with the run.
+      const std::size_t reach =
+          std::max<std::size_t>({1, rows_per_round_ / 2 / runs.size(), (run.end - run.begin) / 16});
+      for (const bool forward : {false, true}) ExtendRun(run, forward, reach, wanted);
+      while (!grown.empty() && run.begin < grown.back().end) {
+        run.begin = std::min(run.begin, grown.back().begin);
+        grown.pop_back();
+      }
+      grown.push_back(run);
+    }
+    runs = std::move(grown);
+    if (!wanted.empty() && context_.IsBudgetSpent()) context_.budget->Skip({});
+    if (wanted.empty() || context_.IsBudgetSpent()) return runs;
+    RETURN_IF_ERROR(Test(std::move(wanted)));
+  }
+}
+
+void Search::Emit(std::span<const std::uint32_t> rows) {
+  for (std::size_t begin = 0; begin < rows.size(); begin += kBatchRows) {
+    found_.push_back(
+        candidates_.FramesOf(rows.subspan(begin, std::min(kBatchRows, rows.size() - begin))));
+  }
+}
+
+void Search::RateProxies(const Population& population, std::uint32_t begin) const {
+  if (context_.proxy_rating == ProxyRating::kNone) return;
+  Rows known;
+  std::vector<double> outcomes;
+  for (std::uint32_t row = 0; row < population.size; ++row) {
+    if (verdicts_[begin + row] == Verdict::kUnknown) continue;
+    known.push_back(row);
+    outcomes.push_back(IsHit(begin + row));
+  }
+  candidates_.RateProxies(population, known, outcomes);
+}
+
+}  // namespace viva

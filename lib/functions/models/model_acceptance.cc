@@ -1,0 +1,46 @@
+#include "functions/models/model_acceptance.h"
+
+#include <fstream>
+#include <set>
+
+#include "core/cache_folder.h"
+#include "core/digest.h"
+#include "core/mutex.h"
+
+namespace viva {
+namespace {
+
+Mutex accepted_mutex;
+std::set<std::filesystem::path> accepted_here ABSL_GUARDED_BY(accepted_mutex);
+
+// An empty file, which exists if the model is accepted.
+std::filesystem::path AcceptanceOf(const ModelEntry& model) {
+  return CacheFolder() / "accepted" / Hasher().Add(model.source).Add(model.version).FinishHex();
+}
+
+}  // namespace
+
+bool IsAccepted(const ModelEntry& model) {
+  // Only this user's own exports lie in the cache, and the hub's models are exported into it.
+  if (model.source.starts_with("hf://") ||
+      std::filesystem::path(model.source).lexically_normal().parent_path() ==
+          CacheFolder() / "models")
+    return true;
+  const MutexLock lock(accepted_mutex);
+  std::error_code error;
+  return accepted_here.contains(AcceptanceOf(model)) || exists(AcceptanceOf(model), error);
+}
+
+void AcceptForThisProcess(const ModelEntry& model) {
+  const MutexLock lock(accepted_mutex);
+  accepted_here.insert(AcceptanceOf(model));
+}
+
+void Accept(const ModelEntry& model) {
+  if (IsAccepted(model)) return;
+  std::error_code error;
+  create_directories(AcceptanceOf(model).parent_path(), error);
+  if (!std::ofstream(AcceptanceOf(model))) AcceptForThisProcess(model);
+}
+
+}  // namespace viva

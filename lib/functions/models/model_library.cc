@@ -1,0 +1,225 @@
+#include "functions/models/model_library.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "core/bytes.h"
+#include "core/cache_folder.h"
+#include "core/status.h"
+#include "files/url.h"
+#include "functions/models/model_acceptance.h"
+#include "functions/models/model_task.h"
+#include "store/entry.h"
+
+namespace viva {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kHub = "hf://";
+
+// Where a model's package may lie. The last is where an export goes.
+std::vector<fs::path> FoldersFor(std::string_view source) {
+  if (!source.starts_with(kHub)) return {source};
+  const std::string name =
+      absl::StrReplaceAll(source.substr(kHub.size()), {{"/", "--"}, {":", "--"}});
+  std::vector<fs::path> folders;
+  if (const auto own = PathFrom("VIVA_MODELS")) folders.push_back(*own / name);
+  folders.push_back(CacheFolder() / "models" / name);
+  return folders;
+}
+
+absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& folder) {
+  ASSIGN_OR_RETURN(const ModelPackage package, OpenPackage(folder, model.options));
+  return ModelEntry{.source = model.source,
+                    .revision = package.revision,
+                    .version = package.version,
+                    .task = package.task,
+                    .batch_size = package.batch_size,
+                    .score_floor = package.score_floor,
+                    .min_score = package.min_score,
+                    .reads_text = package.graphs.contains("text"),
+                    .needs_cpu = package.needs_cpu,
+                    .options = model.options,
+                    .labels = package.labels};
+}
+
+// A package's batch size is chosen for one core, and would leave most of a GPU idle.
+int GpuBatchSize(int for_a_core) { return std::max(for_a_core, std::min(8 * for_a_core, 64)); }
+
+class ModelFunction final : public Function {
+ public:
+  ModelFunction(const ModelLibrary& library, ModelEntry entry, const ModelFunctionSpec& spec,
+                Gpus gpus)
+      : Function({.name = std::string(kModelFunction),
+                  .version = entry.version,
+                  .parameters = spec.parameters,
+                  .returns = spec.returns,
+                  .batch_size = gpus.empty() ? entry.batch_size : GpuBatchSize(entry.batch_size),
+                  .thread_safe = true,
+                  .by_block = spec.by_block,
+                  .by_value = spec.by_value,
+                  .on_gpu = !gpus.empty()}),
+        library_(library),
+        entry_(std::move(entry)),
+        load_(spec.load),
+        gpus_(std::move(gpus)) {}
+
+  std::optional<Recipe> recipe() const override {
+    if (signature().by_value) return std::nullopt;  // Too little work to send to a worker.
+    if (!IsAccepted(entry_)) return std::nullopt;   // Prepare will give the error.
+    Recipe recipe{Recipe::Kind::kModel};
+    PutText(recipe.details, entry_.name);
+    PutText(recipe.details, ToEntry(entry_).body);
+    return recipe;
+  }
+
+  absl::Status Prepare() override {
+    const MutexLock lock(mutex_);
+    if (model_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const ModelPackage package, library_.Find(entry_));
+    ASSIGN_OR_RETURN(model_, load_(package, gpus_));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
+    return model_(input);
+  }
+
+  const ModelLibrary& library_;
+  ModelEntry entry_;
+  decltype(ModelFunctionSpec::load) load_;
+  Gpus gpus_;
+  Mutex mutex_;
+  LoadedModel model_;  // Prepare sets it once, under `mutex_`. Compute follows, and takes no lock.
+};
+
+}  // namespace
+
+LoadedModel RowByRow(
+    std::function<absl::StatusOr<Value>(const CallInput& input, std::size_t row)> compute) {
+  return
+      [compute = std::move(compute)](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
+        std::vector<Value> values;
+        for (std::size_t row = 0; row < input.size; ++row) {
+          ASSIGN_OR_RETURN(values.emplace_back(), compute(input, row));
+        }
+        return values;
+      };
+}
+
+fs::path PackageFolder(std::string_view source) {
+  const std::vector<fs::path> folders = FoldersFor(source);
+  const auto found = std::ranges::find_if(folders, ModelPackage::ExistsAt);
+  return found == folders.end() ? folders.back() : *found;
+}
+
+absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
+  if (!text.starts_with(kHub)) {
+    if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
+      return QueryError("a model comes from 'hf://owner/name', a file or a folder, not from '",
+                        Clean(text).name, "'");
+    }
+    std::error_code error;
+    return ModelSource{fs::absolute(text, error).lexically_normal().string()};
+  }
+  std::string name;
+  std::string variant;
+  if (!RE2::FullMatch(text.substr(kHub.size()), R"((\w[\w.-]*/\w[\w.-]*)(:\w*)?)", &name,
+                      &variant)) {
+    return QueryError("a model on the hub is written 'hf://owner/name', not '", Clean(text).name,
+                      "'");
+  }
+  absl::AsciiStrToLower(&variant);
+  if (!RE2::FullMatch(variant, "|:int8|:bf16|:aoti"))
+    return QueryError("a model's variant is :int8, :bf16 or :aoti, not ", variant);
+  return ModelSource{absl::StrCat(kHub, name, variant)};
+}
+
+absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sources) const {
+  for (const ModelSource& model : sources) {
+    const fs::path folder = PackageFolder(model.source);
+    if (ModelPackage::ExistsAt(folder) || !model.source.starts_with(kHub))
+      return Describe(model, folder);
+  }
+  std::string reasons;
+  for (const ModelSource& model : sources) {
+    const absl::StatusOr<fs::path> folder = Export(model);
+    if (folder.ok()) return Describe(model, *folder);
+    if (folder.status().code() == kStopped) return folder.status();
+    absl::StrAppend(&reasons, reasons.empty() ? "" : "\n", folder.status().message());
+  }
+  return FunctionError(reasons);
+}
+
+absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
+  fs::path folder = FoldersFor(model.source).back();
+  const ModelRequest request{model.source.substr(kHub.size()), model.revision, folder};
+  absl::Status status = fetch_ ? Catching(kFunctionError, [&] { return fetch_(request); })
+                               : FunctionError("only Python can export a model");
+  // Another process may have exported it meanwhile.
+  if (status.ok() || ModelPackage::ExistsAt(folder)) return folder;
+  if (status.code() == kStopped) return status;
+  return FunctionError(
+      "cannot get ", model.source, ": ", status.message(), ". Its package belongs in ",
+      folder.string(), ", or under that name in $VIVA_MODELS. `viva models pull ", request.hub_id,
+      "` fills that folder; with no network here, run it elsewhere and copy the folder");
+}
+
+absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
+  if (!IsAccepted(model)) {
+    return FunctionError(
+        "the model ", model.name, " is at ", model.source,
+        ", which you have not accepted on this machine. A model can run code. If you "
+        "trust it, run ACCEPT MODEL ",
+        model.name);
+  }
+  if (model.source.starts_with(kHub)) RETURN_IF_ERROR(ParseModelSource(model.source).status());
+  std::vector<fs::path> folders = FoldersFor(model.source);
+  for (const fs::path& folder : folders) {
+    if (!ModelPackage::ExistsAt(folder) && model.source.starts_with(kHub)) {
+      if (&folder != &folders.back()) continue;
+      RETURN_IF_ERROR(Export({model.source, model.revision}).status());
+    }
+    ASSIGN_OR_RETURN(ModelPackage package, OpenPackage(folder, model.options));
+    if (package.version == model.version) return package;
+  }
+  return FunctionError("the package in ", folders.back().string(),
+                       " is not the one that this database knows as ", model.name,
+                       ". Restore it, or accept the new one with CREATE OR REPLACE MODEL ",
+                       model.name, " FROM '", model.source, "'");
+}
+
+LabelSetPtr ModelLibrary::LabelsOf(const ModelEntry& model) {
+  const ModelTask* task = FindModelTask(model.task);
+  if (!task || !task->has_labels || model.source.empty()) return nullptr;
+  const MutexLock lock(mutex_);
+  const auto [entry, is_new] = labels_.try_emplace(model.version + model.name);
+  if (!is_new) return entry->second;
+  std::vector<std::string> names = model.labels;
+  if (names.empty() && ModelPackage::ExistsAt(PackageFolder(model.source))) {
+    const auto package = OpenPackage(PackageFolder(model.source), model.options);
+    if (package.ok() && package->version == model.version) names = package->labels;
+  }
+  if (!names.empty())
+    entry->second = std::make_shared<LabelSet>(LabelSet{model.name, {names.begin(), names.end()}});
+  return entry->second;
+}
+
+std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model,
+                                                    const ModelFunctionSpec& spec) {
+  const MutexLock lock(mutex_);
+  std::shared_ptr<Function>& function =
+      functions_[model.version + model.source + spec.parameters[0].name];
+  const bool suits_gpus = spec.uses_gpus && !model.needs_cpu;
+  if (!function)
+    function = std::make_shared<ModelFunction>(*this, model, spec, suits_gpus ? gpus_ : Gpus());
+  return function;
+}
+
+}  // namespace viva

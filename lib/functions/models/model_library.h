@@ -1,0 +1,90 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "core/function.h"
+#include "core/gpu.h"
+#include "core/labels.h"
+#include "core/mutex.h"
+#include "store/catalog.h"
+#include "viva/options.h"
+
+namespace viva {
+
+struct ModelPackage;
+
+// Where a model comes from: "hf://owner/name", or the absolute path of a package or a file.
+struct ModelSource {
+  std::string source;
+  std::string revision;   // Empty for the newest.
+  std::string options{};  // For a model in one file; see WriteModelOptions.
+};
+
+// A model in memory: one value for each row. Thread-safe.
+using LoadedModel = std::function<absl::StatusOr<std::vector<Value>>(const CallInput& input)>;
+
+// A model that is `compute(input, row)` for each row.
+LoadedModel RowByRow(
+    std::function<absl::StatusOr<Value>(const CallInput& input, std::size_t row)> compute);
+
+// All models' functions have this name, so that results belong to the version alone, whatever it is
+// called.
+inline constexpr std::string_view kModelFunction = "a model";
+
+// The signature and the loader of the function that runs a model.
+struct ModelFunctionSpec {
+  std::vector<Parameter> parameters;
+  Type returns;
+  absl::StatusOr<LoadedModel> (*load)(const ModelPackage& package, const Gpus& gpus) = nullptr;
+  bool uses_gpus = false;  // If false, `load` is given none.
+  // As in Signature.
+  bool by_block = false;
+  bool by_value = false;
+};
+
+// Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.
+class ModelLibrary {
+ public:
+  using Fetch = std::function<absl::Status(const ModelRequest&)>;
+
+  ModelLibrary(Fetch fetch, Gpus gpus) : fetch_(std::move(fetch)), gpus_(std::move(gpus)) {}
+
+  // The first of `sources` that is on disk, and else the first that can be fetched. The entry has
+  // no name yet.
+  absl::StatusOr<ModelEntry> Choose(std::span<const ModelSource> sources) const;
+
+  // The package is not touched until a call misses the cache. The function must not outlive the
+  // library.
+  std::shared_ptr<Function> FunctionFor(const ModelEntry& model, const ModelFunctionSpec& spec);
+
+  // The package that has exactly this model's version.
+  absl::StatusOr<ModelPackage> Find(const ModelEntry& model) const;
+
+  // Null if the model has none, or if neither its entry nor a package on disk lists them.
+  LabelSetPtr LabelsOf(const ModelEntry& model);
+
+ private:
+  absl::StatusOr<std::filesystem::path> Export(const ModelSource& model) const;
+
+  Fetch fetch_;
+  Gpus gpus_;
+  Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, LabelSetPtr> labels_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Where the package of a source lies, or else where an export would put it.
+std::filesystem::path PackageFolder(std::string_view source);
+
+// Checks what a user wrote after FROM, and makes a folder's path absolute.
+absl::StatusOr<ModelSource> ParseModelSource(std::string_view text);
+
+}  // namespace viva

@@ -1,0 +1,18 @@
+#include "functions/models/image_models.h"
+#include "functions/models/model_task.h"
+#include "model/model_file.h"
+
+namespace viva {
+namespace {
+
+ModelTask DetectionTask() {
+  return ImageModelTask(
+      kDetectionTask, "object_detection",
+      {{"hf://ustc-community/dfine-nano-coco", ""},
+       {"hf://facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"}});
+}
+
+const bool kDetectionRegistered = RegisterModelTask(1, DetectionTask);
+
+}  // namespace
+}  // namespace viva

@@ -1,0 +1,106 @@
+#include "functions/models/tasks/embedding.h"
+
+#include "core/images.h"
+#include "core/vectors.h"
+#include "functions/calls.h"
+#include "functions/coercion.h"
+#include "functions/models/examples.h"
+#include "functions/models/model_task.h"
+#include "model/clip_tokenizer.h"
+#include "model/image_model.h"
+#include "model/postprocess.h"
+
+namespace viva {
+namespace {
+
+manifest::TaskFields ReadEmbeddingManifest(const manifest::Json& json) {
+  manifest::TaskFields fields{
+      Pipeline{manifest::ReadPreprocessing(json),
+               {.kind = Readout::Kind::kVector,
+                .width = manifest::InRange(json, "dimensions", 1, manifest::kMaxDimensions)}}};
+  if (json.at("graphs").contains("text")) {
+    fields.graphs.emplace_back("text");
+    fields.files.emplace_back("tokenizer");
+  }
+  return fields;
+}
+
+// (text) -> VECTOR
+absl::StatusOr<LoadedModel> LoadTextEncoder(const ModelPackage& package, const Gpus&) {
+  ASSIGN_OR_RETURN(ClipTokenizer loaded, ClipTokenizer::Load(package.files.at("tokenizer")));
+  ASSIGN_OR_RETURN(const GraphPtr graph, LoadGraph(package.graphs.at("text")));
+  return RowByRow([tokenizer = std::make_shared<const ClipTokenizer>(std::move(loaded)), graph,
+                   dimensions = package.SettingsAs<Pipeline>().readout.width](
+                      const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
+    const std::vector<int> tokens = tokenizer->Encode(input.arguments[0].Text(row));
+    const Tensor ids{{1, std::ssize(tokens)}, {tokens.begin(), tokens.end()}};
+    ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, graph->Run({ids.view()}));
+    RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, dimensions}));
+    return Unit(outputs[0].values);
+  });
+}
+
+// (image) -> VECTOR
+absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package, const Gpus& gpus) {
+  ASSIGN_OR_RETURN(const ImageModel model, ImageModel::Load(package, gpus));
+  return [model](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
+    ASSIGN_OR_RETURN(const std::vector<Prediction> predictions, model.Predict(input.frames));
+    std::vector<Value> vectors;
+    for (const Prediction& prediction : predictions) vectors.emplace_back(Unit(prediction.vector));
+    return vectors;
+  };
+}
+
+// `name(image or text)`. The embedding of an example is a constant.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): every task binds by this signature.
+absl::StatusOr<ExprPtr> BindEmbedding(const ModelEntry& model, CallSite site,
+                                      const ModelContext& context) {
+  RETURN_IF_ERROR(CheckArguments(site, 1, 1));
+  const ExprPtr& input = site.args[0];
+  if (const std::optional<Value> example = AsExample(input)) {
+    ASSIGN_OR_RETURN(const ExprPtr encoder, Encode(model, StandInFor(*example), context));
+    ASSIGN_OR_RETURN(const Example embedded, EmbedExample(encoder, *example, context));
+    if (embedded.vectors.size() > 1)
+      return QueryError(site.name, " takes one frame, and not a clip; similarity takes both");
+    return ExampleExpr(embedded.vectors[0], *example);
+  }
+  if (!IsImage(input->type) && input->type != Type::Text() && input->type != Type())
+    return WrongTypes(site);
+  return Encode(model, input, context);
+}
+
+ModelTask EmbeddingTask() {
+  return {.name = "embedding",
+          .schema = {{"torchscript", "aoti"}, ReadEmbeddingManifest},
+          .function = {.parameters = {{"image", Type::Image()}},
+                       .returns = Type::Vector(),
+                       .load = LoadImageEncoder,
+                       .uses_gpus = true},
+          .bind = BindEmbedding,
+          .builtin = kEmbedding,
+          .default_models = {
+              {"hf://laion/CLIP-ViT-B-32-DataComp.XL-s13B-b90K", ""},
+              {"hf://facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"}}};
+}
+
+const bool kEmbeddingRegistered = RegisterModelTask(6, EmbeddingTask);
+
+}  // namespace
+
+absl::StatusOr<ExprPtr> Encode(const ModelEntry& model, const ExprPtr& input,
+                               const ModelContext& context) {
+  if (input->type != Type::Text()) return context.Call(model, {input});
+  if (!model.reads_text) {
+    return QueryError(
+        model.name, " uses ", model.source, ", which embeds images and no sentences. For those, ",
+        "CREATE MODEL clip FROM '", FindNamed(ModelBuiltins(), kEmbedding)->defaults[0].source,
+        "', and SET MODEL FOR embedding = clip");
+  }
+  const ModelFunctionSpec spec{.parameters = {{"text", Type::Text()}},
+                               .returns = Type::Vector(),
+                               .load = LoadTextEncoder,
+                               .by_value = true};
+  return BindCall(context.library.FunctionFor(model, spec), {model.name, {input}});
+}
+
+}  // namespace viva

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "exec/operator.h"
+#include "optimizer/dry_run.h"
+#include "plan/plan.h"
+
+namespace viva {
+
+// What a plan should cost, or did. Counts are fractions where they come from a sample.
+struct PlanCost {
+  struct Work {
+    double count = 0;    // Calls, or frames decoded.
+    double cached = 0;   // Calls that the cache spares.
+    double seconds = 0;  // Of one core.
+    bool measured = true;
+    double dollars = 0;  // What a service charges.
+  };
+
+  struct Node {
+    double rows = 0;     // The rows that the node gives.
+    double seconds = 0;  // On the clock.
+    double dollars = 0;  // What the node's services charge.
+    std::map<std::string, Work> functions;
+    Work decoding;
+    std::map<std::string, double> proxies;  // As RateProxies gives them.
+  };
+
+  // The calls of all nodes together.
+  Work Calls() const;
+
+  std::map<const Plan*, Node> nodes;
+  double seconds = 0;
+  bool is_partial = false;  // The dry run was cut short, so all figures are too low.
+};
+
+// Prices the plan by a dry run, which calls no function, decodes nothing and writes nothing.
+absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
+                                  DryRun::Options options);
+
+// What the plan did cost. `context` is the one that it ran in, and must have had a profile.
+PlanCost ActualCost(const QueryPlan& plan, const QueryContext& context);
+
+// A quick bound: every function that has been measured, on every row of every scan.
+double MostSeconds(const QueryPlan& plan, const Measurements& measurements);
+
+}  // namespace viva

@@ -1,0 +1,133 @@
+// Replaces each function that reads the rows around its own, such as `track`, with a temporal
+// operator. It follows the searches, since tracking rules them out.
+
+#include <algorithm>
+#include <optional>
+
+#include "core/similarity.h"
+#include "plan/columns.h"
+#include "plan/rules/rule.h"
+
+namespace viva {
+namespace {
+
+// Where a column comes from, unchanged.
+struct Origin {
+  const node::Scan* scan = nullptr;  // Null if that cannot be told.
+  std::size_t slot = 0;
+};
+
+Origin OriginOf(const Plan& plan, std::size_t slot, const QueryPlan& whole) {
+  if (const auto* scan = std::get_if<node::Scan>(&plan.node)) return {scan, slot};
+  if (const auto* evaluate = std::get_if<node::Evaluate>(&plan.node)) {
+    const BoundExpr& output = *evaluate->outputs[slot];
+    const bool passes_on = output.is_input() && output.slot < plan.inputs[0].columns.size();
+    return passes_on ? OriginOf(plan.inputs[0], output.slot, whole) : Origin();
+  }
+  if (plan.inputs.size() != 1 || plan.Is<node::Aggregate, node::MergeWindows, node::Estimate>()) {
+    return {};
+  }
+  const std::size_t passed_on = plan.inputs[0].columns.size();
+  if (slot < passed_on) return OriginOf(plan.inputs[0], slot, whole);
+  const auto* join = std::get_if<node::Join>(&plan.node);
+  return join ? OriginOf(whole.build_sides[whole.join_probes[join->join_probe].side].rows,
+                         slot - passed_on, whole)
+              : Origin();
+}
+
+bool TakesSeveralRows(const BoundExpr& expr) {
+  return expr.traits.context != FunctionTraits::Context::kRow;
+}
+
+// The operator that computes the function's first argument on any row. None unless that argument
+// reads just one scanned row, whose frame is in the input.
+std::optional<node::TemporalOp> TemporalOpFor(const BoundExpr& expr, const Plan& input,
+                                              const QueryPlan& whole) {
+  const node::Scan* scan = nullptr;
+  bool reads_more = false;
+  const ExprPtr subplan = Rewrite(expr.args[0], [&](const ExprPtr& part) -> ExprPtr {
+    reads_more |= part->is_join_probe() || TakesSeveralRows(*part);
+    if (!part->is_input()) return nullptr;
+    const Origin origin = OriginOf(input, part->slot, whole);
+    if (!scan) scan = origin.scan;
+    reads_more |= !origin.scan || origin.scan != scan;
+    return InputExpr(origin.slot, {part->name, part->type});
+  });
+  for (std::size_t slot = 0; !reads_more && slot < input.columns.size(); ++slot) {
+    const Origin origin = OriginOf(input, slot, whole);
+    if (!origin.scan || (scan && origin.scan != scan) || origin.slot != kFrameSlot) continue;
+    const bool tracks = expr.traits.context == FunctionTraits::Context::kTrack;
+    return node::TemporalOp{
+        .kind = tracks ? node::TemporalOp::Kind::kTrack : node::TemporalOp::Kind::kClip,
+        .table = origin.scan->table,
+        .subplan = std::make_shared<node::Evaluate>(Standalone({.outputs = {subplan}}, kFrameSlot)),
+        .offsets = tracks ? std::vector<double>() : OffsetsOf(expr),
+        .tracking = tracks ? TrackSettings::Of(expr) : TrackSettings(),
+        .frame_slot = slot};
+  }
+  return std::nullopt;
+}
+
+absl::Status NoTemporalOpFor(const BoundExpr& expr) {
+  if (expr.traits.context == FunctionTraits::Context::kTrack) {
+    return QueryError("track follows detections that come from one row of a video table, and not ",
+                      ToString(*expr.args[0]), "; track first, and join or filter the result");
+  }
+  return QueryError("a clip is compared with the frames of a video table, or with a function ",
+                    "of those alone, and not with ", ToString(*expr.args[0]->args[0]->args[0]));
+}
+
+absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const QueryPlan& whole) {
+  absl::Status status;
+  ExprList replaced;
+  const auto to_slot = [&](const ExprPtr& expr) -> ExprPtr {
+    if (!TakesSeveralRows(*expr)) return nullptr;
+    std::optional<node::TemporalOp> op = TemporalOpFor(*expr, input, whole);
+    if (!op) {
+      status = NoTemporalOpFor(*expr);
+      return expr;
+    }
+    const std::size_t slot = op->slot = input.columns.size() + Intern(replaced, expr);
+    if (replaced.size() > evaluate.temporal_ops.size())
+      evaluate.temporal_ops.push_back(*std::move(op));
+    return InputExpr(slot, {ToString(*expr), expr->type});
+  };
+  const auto convert = [&](ExprPtr& root) {
+    if (root && Contains(root, TakesSeveralRows)) root = Rewrite(root, to_slot);
+  };
+  convert(evaluate.filter);
+  std::ranges::for_each(evaluate.outputs, convert);
+  for (node::TemporalOp& op : evaluate.temporal_ops) op.wanted = MayPass(evaluate.filter, op.slot);
+  return status;
+}
+
+// Sets `has_tracks` if any node tracks.
+absl::Status AddTemporalOpsIn(Plan& plan, const QueryPlan& whole, bool& has_tracks) {
+  if (auto* evaluate = std::get_if<node::Evaluate>(&plan.node)) {
+    RETURN_IF_ERROR(AddTemporalOps(*evaluate, plan.inputs[0], whole));
+    if (std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kTrack,
+                           &node::TemporalOp::kind) > 0) {
+      has_tracks = true;
+      // Tracking one row costs its whole block of rows, so a search would cost every block.
+      if (auto* scan = std::get_if<node::Scan>(&plan.inputs[0].node)) scan->search.reset();
+    }
+  }
+  for (Plan& input : plan.inputs) RETURN_IF_ERROR(AddTemporalOpsIn(input, whole, has_tracks));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status PlanTemporalOps(const RuleContext& context, QueryPlan& plan) {
+  const Accuracy& accuracy = context.settings.accuracy;
+  bool has_tracks = false;
+  for (BuildSide& side : plan.build_sides)
+    RETURN_IF_ERROR(AddTemporalOpsIn(side.rows, plan, has_tracks));
+  RETURN_IF_ERROR(AddTemporalOpsIn(plan.root, plan, has_tracks));
+  const Accuracy exact{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy};
+  if (!has_tracks || accuracy == exact) return absl::OkStatus();
+  return QueryError("tracking needs every row in turn, so it takes no ERROR, RECALL, PRECISION or ",
+                    "BUDGET; for fewer calls, use a table with a lower fps");
+}
+
+}  // namespace viva
