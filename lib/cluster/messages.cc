@@ -24,9 +24,15 @@ auto FieldsOf(Is<Cue> auto& x) { return std::tie(x.start, x.end, x.text); }
 auto FieldsOf(Is<PackedIndex> auto& x) {
   return std::tie(x.version, x.timeline, x.packets, x.sound);
 }
+auto FieldsOf(Is<ClockSpan> auto& x) { return std::tie(x.time, x.elapsed, x.rate); }
+auto FieldsOf(Is<Capture> auto& x) {
+  return std::tie(x.start, x.is_local, x.source, x.timecode, x.clock, x.latitude, x.longitude,
+                  x.device);
+}
 auto FieldsOf(Is<Segment> auto& x) {
-  return std::tie(x.fingerprint, x.codec, x.width, x.height, x.frames, x.duration, x.created,
-                  x.damage, x.has_sound, x.sample, x.digest, x.sampled_until);
+  return std::tie(x.fingerprint, x.codec, x.width, x.height, x.frames, x.duration, x.capture,
+                  x.damage, x.has_sound, x.warnings, x.track, x.tracks, x.sample, x.digest,
+                  x.sampled_until);
 }
 auto FieldsOf(Is<IndexedSegment> auto& x) { return std::tie(x.segment, x.index, x.subtitles); }
 auto FieldsOf(Is<Fragment> auto& x) {

@@ -49,6 +49,7 @@ class ByteReader {
   // Marks the input as damaged unless `condition` holds. Returns ok().
   bool Require(bool condition) { return ok_ = ok_ && condition; }
   bool ok() const { return ok_; }
+  bool at_end() const { return rest_.empty(); }
 
  private:
   std::string_view rest_;

@@ -295,6 +295,8 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
       report.warnings.push_back(absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
                                              segment.frames, " readable frames are ingested"));
     }
+    for (const std::string& warning : file.video->segment.warnings)
+      report.warnings.push_back(absl::StrCat(file.name, ": ", warning));
     report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
     file.metadata = options.metadata;
     if (were_just_recorded && !file.video->Start()) {

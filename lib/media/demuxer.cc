@@ -51,12 +51,13 @@ absl::Status CheckFrameSize(std::int64_t width, std::int64_t height) {
 }
 
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(std::shared_ptr<const ByteSource> source,
-                                                       Track track) {
+                                                       Track track, std::optional<int> stream) {
   if (source->stamp().size == 0) return MediaError("the file is empty");
   std::unique_ptr<Demuxer> demuxer(new Demuxer(std::move(source)));
   absl::Status status = demuxer->OpenContainer(track);
-  if (status.ok()) status = demuxer->ChooseStream();
-  if (status.ok()) status = demuxer->ChooseSound(track);
+  const bool is_sound = track == Track::kSound;
+  if (status.ok()) status = demuxer->ChooseStream(is_sound ? std::nullopt : stream);
+  if (status.ok()) status = demuxer->ChooseSound(track, is_sound ? stream : std::nullopt);
   RETURN_IF_ERROR(demuxer->source_status_);
   RETURN_IF_ERROR(status);
   return demuxer;
@@ -99,10 +100,11 @@ absl::Status Demuxer::OpenContainer(Track track) {
   return absl::OkStatus();
 }
 
-absl::Status Demuxer::ChooseStream() {
-  const auto merit = [](const AVStream* stream) {
+absl::Status Demuxer::ChooseStream(std::optional<int> wanted) {
+  const auto merit = [&](const AVStream* stream) {
     const std::int64_t area = std::int64_t{stream->codecpar->width} * stream->codecpar->height;
-    return std::tuple(area > 0, (stream->disposition & AV_DISPOSITION_DEFAULT) != 0, area);
+    return std::tuple(stream->index == wanted, area > 0,
+                      (stream->disposition & AV_DISPOSITION_DEFAULT) != 0, area);
   };
   for (AVStream* stream : av::Streams(*format_)) {
     const bool is_video = stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
@@ -134,16 +136,17 @@ absl::Status Demuxer::ChooseStream() {
   return absl::OkStatus();
 }
 
-absl::Status Demuxer::ChooseSound(Track track) {
+absl::Status Demuxer::ChooseSound(Track track, std::optional<int> wanted) {
   picture_ = stream_;
   const auto program_of = [&](const AVStream* stream) {
     return av_find_program_from_stream(format_.get(), nullptr, stream->index);
   };
   const auto merit = [&](const AVStream* stream) {
     constexpr int kExtra = AV_DISPOSITION_COMMENT | AV_DISPOSITION_VISUAL_IMPAIRED;
-    return std::tuple(
-        program_of(stream) == program_of(picture_), (stream->disposition & kExtra) == 0,
-        (stream->disposition & AV_DISPOSITION_DEFAULT) != 0, stream->codecpar->sample_rate);
+    return std::tuple(stream->index == wanted, program_of(stream) == program_of(picture_),
+                      (stream->disposition & kExtra) == 0,
+                      (stream->disposition & AV_DISPOSITION_DEFAULT) != 0,
+                      stream->codecpar->sample_rate);
   };
   for (AVStream* stream : av::Streams(*format_)) {
     const bool is_sound = stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -25,8 +26,10 @@ class Demuxer {
   // kTables reads the picture's packets as the container describes them, without parsing them.
   enum class Track : std::uint8_t { kPicture, kSound, kTables };
 
+  // `stream` is the container's number for the stream to read, if an index has settled that.
   static absl::StatusOr<std::unique_ptr<Demuxer>> Open(std::shared_ptr<const ByteSource> source,
-                                                       Track track = Track::kPicture);
+                                                       Track track = Track::kPicture,
+                                                       std::optional<int> stream = {});
 
   AVFormatContext& format() const { return *format_; }
   // The stream that Read gives packets of.
@@ -56,8 +59,8 @@ class Demuxer {
   explicit Demuxer(std::shared_ptr<const ByteSource> source) : source_(std::move(source)) {}
 
   absl::Status OpenContainer(Track track);
-  absl::Status ChooseStream();
-  absl::Status ChooseSound(Track track);
+  absl::Status ChooseStream(std::optional<int> wanted);
+  absl::Status ChooseSound(Track track, std::optional<int> wanted);
   static int OnRead(void* self, std::uint8_t* buffer, int size);
   static std::int64_t OnSeek(void* self, std::int64_t offset, int whence);
 

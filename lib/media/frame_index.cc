@@ -110,6 +110,8 @@ void PacketIndex::AddRanges(std::int64_t first, std::int64_t last,
 std::string PacketIndex::Pack() const {
   std::string out;
   PackAll({&offsets, &sizes, &timestamps, &frames, &keys}, out);
+  Put<std::int32_t>(out, stream.value_or(-1));
+  PackAll({&channel_signs}, out);
   return Seal(std::move(out));
 }
 
@@ -117,6 +119,10 @@ std::optional<PacketIndex> PacketIndex::Unpack(std::string_view sealed) {
   ByteReader in(Unseal(sealed).value_or(""));
   PacketIndex index;
   UnpackAll(in, {&index.offsets, &index.sizes, &index.timestamps, &index.frames, &index.keys});
+  if (!in.at_end()) {  // An index of format 1 ends here.
+    if (const auto stream = in.Get<std::int32_t>(); stream >= 0) index.stream = stream;
+    index.channel_signs = UnpackDeltas(in, in.Get<std::uint32_t>());
+  }
   return in.ok() ? std::optional(std::move(index)) : std::nullopt;
 }
 

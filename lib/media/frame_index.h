@@ -62,6 +62,11 @@ struct PacketIndex {
   std::vector<std::int64_t> timestamps;  // The container's own, to seek by.
   std::vector<std::int64_t> frames;      // The frame that it shows, or kHidden.
   std::vector<std::int64_t> keys;        // The packets that decoding can start at. Never empty.
+  // The container's stream that has these packets. None stands for the demuxer's own choice.
+  std::optional<int> stream;
+  // Of sound: each channel's sign in the mix to mono, or 0 to leave it out. If this is empty, the
+  // channels are mixed as their layout says.
+  std::vector<std::int64_t> channel_signs;
 
   // The packet of each frame.
   std::vector<std::uint32_t> PacketsOfFrames() const;

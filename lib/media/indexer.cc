@@ -187,7 +187,7 @@ absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSour
        .height = display.height,
        .frames = std::ssize(frames),
        .duration = timeline.Time(frames.size()),
-       .created = CreationTime(demuxer->format()),
+       .capture = {.start = CreationTime(demuxer->format())},
        .damage = scan.damage,
        .has_sound = sound.has_value()},
       {kIndexVersion, timeline.Pack(), packets.Pack(), sound ? sound->Pack() : ""},

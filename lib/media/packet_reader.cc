@@ -45,7 +45,7 @@ absl::StatusOr<PacketReader> PacketReader::Open(std::shared_ptr<const ByteSource
 
 absl::Status PacketReader::Reopen() {
   if (demuxer_) bytes_read_ += demuxer_->TakeBytesRead();
-  ASSIGN_OR_RETURN(demuxer_, Demuxer::Open(source_, track_));
+  ASSIGN_OR_RETURN(demuxer_, Demuxer::Open(source_, track_, index_.stream));
   for (AVStream* other : av::Streams(demuxer_->format())) {
     if (other != &stream()) other->discard = AVDISCARD_ALL;
   }

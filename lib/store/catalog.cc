@@ -36,7 +36,24 @@ std::optional<absl::Time> Video::Start() const {
   const auto given = metadata.find(kRecordedAt);
   if (given != metadata.end() && given->second.Is<absl::Time>())
     return given->second.As<absl::Time>();
-  return segment.created;
+  return start ? start : segment.capture.start;
+}
+
+double Video::ElapsedAt(double time) const {
+  const std::vector<ClockSpan>& clock = segment.capture.clock;
+  const auto next = std::ranges::upper_bound(clock, time, {}, &ClockSpan::time);
+  if (next == clock.begin()) return time;
+  const ClockSpan& span = *std::prev(next);
+  return span.elapsed + (time - span.time) * span.rate;
+}
+
+// A moment within a pause gives the time at which the recording goes on.
+double Video::TimeAt(double elapsed) const {
+  const std::vector<ClockSpan>& clock = segment.capture.clock;
+  const auto next = std::ranges::upper_bound(clock, elapsed, {}, &ClockSpan::elapsed);
+  const ClockSpan span = next == clock.begin() ? ClockSpan() : *std::prev(next);
+  const double time = span.time + (elapsed - span.elapsed) / span.rate;
+  return next == clock.end() ? time : std::min(time, next->time);
 }
 
 bool Video::MayGrow() const { return recording && recording->open_until > absl::Now(); }

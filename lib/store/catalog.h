@@ -54,11 +54,19 @@ struct Video {
   // Set for a URL with a query, which `source` leaves out; see FileManager::Admit.
   std::string query_address;
   bool samples_on_screen = false;  // As in Timeline.
+  // When the first frame was captured, and where that time came from, as ingest settled them from
+  // the file, its name, its neighbours and the time zone. An entry of format 1 has neither.
+  std::optional<absl::Time> start;
+  std::string start_source;
 
   // The path or address that the video's bytes are opened by.
   const std::string& Address() const { return query_address.empty() ? source : query_address; }
   // The wall-clock time of the first frame.
   std::optional<absl::Time> Start() const;
+  // The seconds on the wall clock from the first frame to the frame at `time`, and the reverse.
+  // They differ where a recorder paused, and in slow motion.
+  double ElapsedAt(double time) const;
+  double TimeAt(double elapsed) const;
   bool MayGrow() const;
 };
 

@@ -151,6 +151,8 @@ Video ReadVideoEntry(const Entry& entry, const Json& body) {
   video.arrival = body.value("arrival", entry.id);
   video.samples_on_screen = body.value("on_screen", true);
   video.query_address = body.value("address", "");
+  if (body.contains("start")) video.start = absl::FromUnixMicros(body["start"]);
+  video.start_source = body.value("start_source", "");
   if (!body.contains("host")) return video;
   Recording& recording = video.recording.emplace(body["host"], body.value("relative_path", ""));
   if (body.contains("frozen_at")) recording.frozen_at = body["frozen_at"].get<std::int64_t>();
@@ -223,6 +225,8 @@ Entry ToEntry(const Video& video, std::int64_t table) {
                {"transcript", video.transcript}};
   body["on_screen"] = video.samples_on_screen;
   if (video.arrival != 0) body["arrival"] = video.arrival;
+  if (video.start) body["start"] = absl::ToUnixMicros(*video.start);
+  if (!video.start_source.empty()) body["start_source"] = video.start_source;
   if (!video.query_address.empty()) body["address"] = video.query_address;
   if (const std::optional<Recording>& recording = video.recording) {
     body.update({{"host", recording->host}, {"relative_path", recording->relative_path}});

@@ -1,9 +1,17 @@
 #include "store/segment_store.h"
 
+#include <array>
+#include <nlohmann/json.hpp>
+#include <utility>
+
 #include "core/status.h"
 
 namespace viva {
 namespace {
+
+constexpr std::array kOptionalNumbers = {std::pair("timecode", &Capture::timecode),
+                                         std::pair("latitude", &Capture::latitude),
+                                         std::pair("longitude", &Capture::longitude)};
 
 std::optional<absl::Time> TimeIn(const Sqlite::Row& row, int column) {
   return row.IsNull(column) ? std::nullopt : std::optional(absl::FromUnixMicros(row.Int(column)));
@@ -13,21 +21,66 @@ Sqlite::Argument TimeArgument(const std::optional<absl::Time>& time) {
   return time ? Sqlite::Argument(absl::ToUnixMicros(*time)) : Sqlite::Argument();
 }
 
+// The fields of a segment that have no column of their own.
+std::string DetailsOf(const Segment& segment) {
+  const Capture& capture = segment.capture;
+  nlohmann::json details = {{"is_local", capture.is_local},
+                            {"source", capture.source},
+                            {"device", capture.device},
+                            {"warnings", segment.warnings},
+                            {"track", segment.track},
+                            {"tracks", segment.tracks},
+                            {"reading", segment.reading},
+                            {"picture_revision", segment.picture_revision},
+                            {"sound_revision", segment.sound_revision}};
+  for (const auto& [name, field] : kOptionalNumbers) {
+    if (const std::optional<double> number = capture.*field) details[name] = *number;
+  }
+  for (const ClockSpan& span : capture.clock)
+    details["clock"].push_back({span.time, span.elapsed, span.rate});
+  return details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+// A segment from format 1 has no details. One whose details are damaged counts as such a segment,
+// so that its file is read again.
+void ReadDetails(std::string_view text, Segment& segment) try {
+  const nlohmann::json details = nlohmann::json::parse(text);
+  Capture& capture = segment.capture;
+  details.at("is_local").get_to(capture.is_local);
+  details.at("source").get_to(capture.source);
+  details.at("device").get_to(capture.device);
+  details.at("warnings").get_to(segment.warnings);
+  details.at("track").get_to(segment.track);
+  details.at("tracks").get_to(segment.tracks);
+  details.at("reading").get_to(segment.reading);
+  segment.picture_revision = details.at("picture_revision").get<std::uint8_t>();
+  segment.sound_revision = details.at("sound_revision").get<std::uint8_t>();
+  for (const auto& [name, field] : kOptionalNumbers) {
+    if (details.contains(name)) capture.*field = details[name].get<double>();
+  }
+  for (const nlohmann::json& span : details.value("clock", nlohmann::json::array()))
+    capture.clock.push_back({span.at(0), span.at(1), span.at(2)});
+} catch (const nlohmann::json::exception&) {
+  segment.reading = Segment::Reading::kFormat1;
+}
+
 Segment ReadSegment(const Sqlite::Row& row) {
-  return {.id = row.Int(0),
-          .fingerprint = row.String(1),
-          .codec = row.String(2),
-          .width = static_cast<int>(row.Int(3)),
-          .height = static_cast<int>(row.Int(4)),
-          .frames = row.Int(5),
-          .duration = row.Double(6),
-          .created = TimeIn(row, 7),
-          .damage = row.String(8),
-          .has_sound = row.Int(9) != 0,
-          .transcript = row.String(10),
-          .sample = row.String(11),
-          .digest = row.String(12),
-          .sampled_until = TimeIn(row, 13)};
+  Segment segment{.id = row.Int(0),
+                  .fingerprint = row.String(1),
+                  .codec = row.String(2),
+                  .width = static_cast<int>(row.Int(3)),
+                  .height = static_cast<int>(row.Int(4)),
+                  .frames = row.Int(5),
+                  .duration = row.Double(6),
+                  .capture = {.start = TimeIn(row, 7)},
+                  .damage = row.String(8),
+                  .has_sound = row.Int(9) != 0,
+                  .transcript = row.String(10),
+                  .sample = row.String(11),
+                  .digest = row.String(12),
+                  .sampled_until = TimeIn(row, 13)};
+  ReadDetails(row.String(14), segment);
+  return segment;
 }
 
 absl::StatusOr<std::optional<Segment>> SegmentWhere(Sqlite& db, std::string_view condition,
@@ -93,11 +146,11 @@ absl::StatusOr<absl::flat_hash_map<std::int64_t, Segment>> SegmentStore::All() c
 absl::Status SegmentStore::Put(Segment& segment, const PackedIndex& index) {
   return db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
     RETURN_IF_ERROR(db_.Run(
-        "INSERT OR IGNORE INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {Blob{segment.fingerprint}, segment.codec, segment.width, segment.height, segment.frames,
-         segment.duration, TimeArgument(segment.created), segment.damage,
+         segment.duration, TimeArgument(segment.capture.start), segment.damage,
          std::int64_t{segment.has_sound}, segment.transcript, Blob{segment.sample},
-         Blob{segment.digest}, TimeArgument(segment.sampled_until)}));
+         Blob{segment.digest}, TimeArgument(segment.sampled_until), DetailsOf(segment)}));
     ASSIGN_OR_RETURN(segment.id, db_.Int("SELECT id FROM segments WHERE fingerprint = ?",
                                          {Blob{segment.fingerprint}}));
     return db_.Run(

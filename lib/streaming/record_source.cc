@@ -30,7 +30,7 @@ class FragmentWriter {
         Hasher()
             .Add("recording")
             .Add(written.file)
-            .Add(absl::ToUnixMicros(video.segment.created.value()))
+            .Add(absl::ToUnixMicros(video.segment.capture.start.value()))
             .Finish();
     bool is_in_table = true;
     RETURN_IF_ERROR(store_.file->Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {

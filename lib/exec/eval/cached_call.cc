@@ -214,7 +214,7 @@ void CachedCall::Identify(const Request& request, std::size_t place, Hasher& has
       for (const Value& each : std::views::reverse(clip)) {
         if (each.is_null()) continue;
         const auto& frame = each.As<FrameRef>();
-        key += call_.context.catalog->FindVideo(frame.video_id)->segment.fingerprint;
+        key += call_.context.catalog->FindVideo(frame.video_id)->segment.PictureKey();
         Put(key, frame.frame_number);
         if (!storage_frames_.empty()) storage_frames_[row] = frame;
       }
@@ -226,7 +226,7 @@ void CachedCall::Identify(const Request& request, std::size_t place, Hasher& has
     }
     const AudioRef sound = request.args[i].AudioAt(place);
     const Video& video = *call_.context.catalog->FindVideo(sound.video_id);
-    key += video.segment.fingerprint;
+    key += video.segment.SoundKey();
     Put(key, sound.start);
     Put(key, sound.length);
     // What is silence now may yet be recorded.

@@ -31,7 +31,8 @@ std::vector<std::string> IdentitiesOf(const Table& table, const ExprPtr& vector)
   const Batch per_video = PerVideoValues(table);
   std::vector<std::string> identities;
   for (const Video& video : table.videos) {
-    std::string identity = video.segment.fingerprint + video.transcript;
+    std::string identity = video.segment.PictureKey() + video.transcript;
+    identity.append(video.segment.sound_revision, '~');
     for (const std::size_t slot : read) {
       if (IsPerVideo(slot)) AppendKey(per_video.columns[slot], identities.size(), identity);
       if (slot == kTimestampSlot && video.Start())

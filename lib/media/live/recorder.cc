@@ -133,7 +133,7 @@ class Recorder::Connection {
                         absl::FromUnixMillis(absl::ToUnixMillis(
                             absl::Now() - absl::Seconds(fragment.EndSeconds()))));
       description_ = std::move(cut.description);
-      description_.created = start_;
+      description_.capture.start = start_;
       // A backup puts the recordings of all folders into one, so the time alone would not do.
       const std::string name =
           absl::StrCat(recorder_.options_.stem,
