@@ -17,6 +17,7 @@ dependencies:
   - pytorch-cpu=2.13
   - dlpack
   - ffmpeg=8.1
+  - icu
   - libabseil
   - libcurl
   - libdeflate  # for its CRC-32, which is many times as fast as Abseil's as packaged
@@ -28,7 +29,6 @@ dependencies:
   - nlohmann_json
   - openssl
   - re2
-  - uchardet
   # The Python package
   - charset-normalizer
   - distributed

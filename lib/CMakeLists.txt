@@ -13,8 +13,8 @@ pkg_check_modules(Curl REQUIRED IMPORTED_TARGET libcurl>=7.87)
 pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample
                   libswscale)
+pkg_check_modules(Icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
 pkg_check_modules(SQLite REQUIRED IMPORTED_TARGET sqlite3>=3.51.3)
-pkg_check_modules(Uchardet REQUIRED IMPORTED_TARGET uchardet)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 if(NOT re2_FOUND)  # Debian describes it to pkg-config alone.
   pkg_check_modules(Re2 REQUIRED IMPORTED_TARGET re2)
@@ -53,8 +53,8 @@ target_link_libraries(viva_core PUBLIC absl::cleanup absl::flat_hash_map
 viva_layer(sql USES core)
 viva_layer(stats USES headers)
 viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
-viva_layer(files USES core OWNS PkgConfig::Curl)
-viva_layer(media USES core files OWNS PkgConfig::FFmpeg PkgConfig::Uchardet Iconv::Iconv)
+viva_layer(files USES core OWNS PkgConfig::Curl PkgConfig::Icu)
+viva_layer(media USES core files OWNS PkgConfig::FFmpeg PkgConfig::Icu Iconv::Iconv)
 viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc
            opencv_core opencv_dnn opencv_imgproc opencv_objdetect $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 add_subdirectory(model/backends/cuda)

@@ -123,6 +123,8 @@ struct IngestReport {
   // log.
   std::vector<std::string> warnings;
   Stats stats;  // The cost of fetching and materialising.
+  // The files and whole folders that a folder or a glob passed over, such as previews and bins.
+  std::vector<Failure> skipped;
 };
 
 }  // namespace viva

@@ -12,10 +12,10 @@
 namespace viva {
 
 absl::StatusOr<std::vector<std::string>> Files::ListAllOf(const std::string& pattern) {
-  using Listing = absl::StatusOr<std::vector<std::string>>;
-  const auto listed = std::make_shared<std::optional<Listing>>();
+  using Urls = absl::StatusOr<std::vector<std::string>>;
+  const auto listed = std::make_shared<std::optional<Urls>>();
   const auto list = [this, pattern, listed] {
-    Listing urls;
+    Urls urls;
     const absl::Status status =
         network_.Try(pattern, [&](RemoteFiles& remote, const std::string& url) {
           return (urls = remote.List(url, network_.stop_token())).status();
@@ -26,21 +26,18 @@ absl::StatusOr<std::vector<std::string>> Files::ListAllOf(const std::string& pat
   };
   network_.Start(list, true);
   RETURN_IF_ERROR(network_.Await([&] { return listed->has_value(); }));
-  ASSIGN_OR_RETURN(std::vector<std::string> names, std::move(*listed).value_or(Listing()));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, std::move(*listed).value_or(Urls()));
   for (std::string& name : names) name = manager().Admit(name);
   std::ranges::sort(names);
   return names;
 }
 
-absl::StatusOr<std::vector<std::string>> Files::List(const std::string& source) {
+absl::StatusOr<Listing> Files::List(const std::string& source) {
   if (!IsUrl(source) || viva::StampOf(source)) return ListFiles(source, manager().database());
   if (absl::StrContains(source, '\0')) return MediaError("it is not a URL");
   const std::string pattern = manager().Admit(source);
-  ASSIGN_OR_RETURN(std::vector<std::string> names, ListAllOf(pattern));
-  std::erase_if(names,
-                [&](const std::string& name) { return name != pattern && IsIgnoredFile(name); });
-  if (names.empty()) return MediaError("it matches no file");
-  return names;
+  ASSIGN_OR_RETURN(const std::vector<std::string> addresses, ListAllOf(pattern));
+  return SortOutRemoteFiles(pattern, addresses);
 }
 
 void Files::Expect(const std::string& source) {

@@ -7,6 +7,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "files/byte_source.h"
+#include "files/listing.h"
 #include "files/network.h"
 
 namespace viva {
@@ -23,7 +24,7 @@ class Files : public std::enable_shared_from_this<Files> {
   FileManager& manager() const { return *network_.manager(); }
 
   // As ListFiles, for URLs too. It gives addresses; see FileManager::Admit.
-  absl::StatusOr<std::vector<std::string>> List(const std::string& source);
+  absl::StatusOr<Listing> List(const std::string& source);
   // The addresses of the remote files that match the pattern, with none ignored.
   absl::StatusOr<std::vector<std::string>> ListAllOf(const std::string& pattern);
 

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "core/status.h"
-#include "files/sidecars.h"
+#include "files/file_kinds.h"
 #include "files/url.h"
 
 namespace viva {
@@ -28,6 +29,13 @@ bool Exists(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, error));
 }
 
+// Subtitles and databases belong beside videos, and so are not worth reporting.
+bool IsExpected(const fs::path& path) {
+  const FileKind kind = KindOfFile(path);
+  return kind == FileKind::kDatabase || path.filename() == ".viva" ||
+         (kind == FileKind::kSubtitles && !path.filename().native().starts_with('.'));
+}
+
 class Finder {
  public:
   explicit Finder(fs::path database) : database_(std::move(database)) {}
@@ -41,21 +49,31 @@ class Finder {
     if (part == "**") Match(path, next, end);
     for (const fs::path& child : Children(path)) {
       if (part == "**") {
-        if (IsFolder(child) && FirstVisit(child, searched_)) Match(child, here, end);
+        if (IsFolder(child) && !Skips(child) && FirstVisit(child, searched_))
+          Match(child, here, end);
       } else if (!fnmatch(part.c_str(), child.filename().c_str(), FNM_NOESCAPE | FNM_CASEFOLD)) {
-        Match(child, next, end);
+        if ((next == end || IsFolder(child)) && !Skips(child)) Match(child, next, end);
       }
     }
   }
 
-  const std::set<std::string>& files() const { return files_; }
+  Listing listing() const { return {{files_.begin(), files_.end()}, skipped_}; }
 
  private:
+  // Notes the reason, if there is one.
+  bool Skips(const fs::path& path) {
+    const std::string_view reason = ReasonToSkip(path, IsFolder(path));
+    if (!reason.empty()) skipped_.emplace(path, reason);
+    return !reason.empty();
+  }
+
   void Add(const fs::path& path) {
     if (!IsFolder(path)) {
       files_.insert(path.string());
     } else if (FirstVisit(path, added_)) {
-      for (const fs::path& child : Children(path)) Add(child);
+      for (const fs::path& child : Children(path)) {
+        if (!Skips(child)) Add(child);
+      }
     }
   }
 
@@ -79,7 +97,7 @@ class Finder {
     std::vector<fs::path> children;
     std::error_code error;
     for (fs::directory_iterator it(folder, error), end; it != end; it.increment(error)) {
-      if (!IsIgnoredFile(it->path()) && !IsOfDatabase(it->path())) children.push_back(it->path());
+      if (!IsExpected(it->path()) && !IsOfDatabase(it->path())) children.push_back(it->path());
     }
     // Listed, so that it is reported as unreadable and not passed over.
     if (error && IsFolder(folder)) files_.insert(folder.string());
@@ -89,21 +107,14 @@ class Finder {
 
   const fs::path database_;
   std::set<std::string> files_;
+  std::map<std::string, std::string> skipped_;
   std::set<fs::path> added_;
   std::set<fs::path> searched_;
 };
 
 }  // namespace
 
-bool IsIgnoredFile(const fs::path& path) {
-  constexpr auto kExtensions =
-      std::to_array<std::string_view>({".viva", ".viva-wal", ".viva-shm", ".viva-files"});
-  return path.filename().string().starts_with('.') || HasSubtitleExtension(path) ||
-         std::ranges::count(kExtensions, absl::AsciiStrToLower(path.extension().string())) != 0;
-}
-
-absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source,
-                                                   const fs::path& database) {
+absl::StatusOr<Listing> ListFiles(const std::string& source, const fs::path& database) {
   if (source.empty() || absl::StrContains(source, '\0')) return MediaError("it is not a path");
   fs::path path = source;
   if (!Exists(path)) {
@@ -123,9 +134,43 @@ absl::StatusOr<std::vector<std::string>> ListFiles(const std::string& source,
 
   Finder finder(database);
   finder.Match({}, path.begin(), path.end());
-  if (finder.files().empty())
-    return MediaError(is_glob ? "it matches no file" : "it holds no file");
-  return std::vector(finder.files().begin(), finder.files().end());
+  Listing listing = finder.listing();
+  if (is_glob || IsFolder(path)) SkipCameraFiles(listing);
+  RETURN_IF_ERROR(CheckHasFiles(listing, is_glob ? "it matches no file" : "it holds no file"));
+  return listing;
+}
+
+absl::StatusOr<Listing> SortOutRemoteFiles(const std::string& pattern,
+                                           const std::vector<std::string>& addresses) {
+  if (addresses.size() == 1 && addresses[0] == pattern) return Listing{addresses};
+  // In a chain such as zip://a.mp4::s3://b/c.zip, the first link is the file's own path.
+  const auto names_in = [](std::string_view url) -> std::vector<std::string_view> {
+    return absl::StrSplit(url.substr(0, IsHttp(url) ? url.size() : url.find("::")), '/');
+  };
+  const std::vector<std::string_view> named = names_in(pattern);
+  Listing listing;
+  const auto add = [&](const std::string& address) {
+    const std::vector<std::string_view> names = names_in(address);
+    for (const std::string_view& name : names) {
+      if (std::ranges::count(named, name) != 0) continue;
+      const bool is_folder = &name != &names.back();
+      if (IsExpected(name)) {
+        if (KindOfFile(name) == FileKind::kSubtitles) listing.subtitles.push_back(address);
+        return;
+      }
+      if (const std::string_view reason = ReasonToSkip(name, is_folder); !reason.empty()) {
+        const std::size_t end =
+            is_folder ? name.data() + name.size() - address.data() : address.size();
+        listing.skipped.emplace(address.substr(0, end), reason);
+        return;
+      }
+    }
+    listing.files.push_back(address);
+  };
+  std::ranges::for_each(addresses, add);
+  SkipCameraFiles(listing);
+  RETURN_IF_ERROR(CheckHasFiles(listing, "it matches no file"));
+  return listing;
 }
 
 }  // namespace viva

@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include <cmath>
+#include <map>
 
 #include "absl/container/flat_hash_set.h"
 #include "engine/materialize.h"
@@ -9,7 +10,10 @@
 #include "files/sidecars.h"
 #include "files/url.h"
 #include "ingest/file_identifier.h"
+#include "ingest/uploads.h"
 #include "media/indexer.h"
+#include "media/player_clock.h"
+#include "media/subtitles/cue_timing.h"
 #include "media/subtitles/subtitle_file.h"
 #include "media/subtitles/text_encoding.h"
 #include "video/frame_source_segment.h"
@@ -26,6 +30,7 @@ struct File {
   absl::StatusOr<std::vector<std::string>> sidecars = std::vector<std::string>();
   bool keeps_subtitles = false;       // The video keeps its old ones, as a sidecar was unreadable.
   std::vector<std::string> warnings;  // About subtitles.
+  const Video* continued = nullptr;   // See ExamineUpload.
 };
 
 absl::Status CheckTable(const Table* table, std::optional<double> fps) {
@@ -40,19 +45,48 @@ absl::Status CheckTable(const Table* table, std::optional<double> fps) {
       ", which cannot change. Ingest into another table; tables share their cached results");
 }
 
-std::vector<File> ListAll(const std::vector<std::string>& sources, Files& all) {
+std::vector<File> ListAll(const std::vector<std::string>& sources, Files& all,
+                          std::vector<IngestReport::Failure>& skipped) {
   std::vector<File> files;
+  std::map<std::string, std::string> passed_over;
   absl::flat_hash_set<std::string> seen;
   SidecarFinder sidecars(all);
   for (const std::string& source : sources) {
-    const absl::StatusOr<std::vector<std::string>> paths = all.List(source);
-    if (!paths.ok()) files.push_back({all.manager().Admit(source), paths.status()});
-    for (const std::string& path : paths.value_or(std::vector<std::string>())) {
+    const absl::StatusOr<Listing> listing = all.List(source);
+    if (!listing.ok()) {
+      files.push_back({all.manager().Admit(source), listing.status()});
+      continue;
+    }
+    sidecars.Reuse(source, *listing);
+    for (const std::string& path : listing->files) {
       if (seen.insert(path).second)
         files.push_back({.address = path, .sidecars = sidecars.For(path)});
     }
+    passed_over.insert(listing->skipped.begin(), listing->skipped.end());
+  }
+  for (const auto& [path, reason] : passed_over) {
+    if (!seen.contains(path)) skipped.push_back({NameOfAddress(path), reason});
   }
   return files;
+}
+
+// Reads a subtitle file, with its cues counting from the video's first frame.
+absl::StatusOr<SubtitleFile> ReadSidecar(const std::string& sidecar, const Video& video,
+                                         const std::string& encoding,
+                                         const VideoSource& video_source) {
+  ASSIGN_OR_RETURN(const auto source, video_source.files->Open(sidecar));
+  ASSIGN_OR_RETURN(SubtitleFile read, ReadSubtitleFile(*source, encoding));
+  if (!read.first_frame && video.segment.has_picture() && !video.recording) {
+    ASSIGN_OR_RETURN(const MappedVideo mapped, MapVideo(video, video_source));
+    ASSIGN_OR_RETURN(read.first_frame, PlayerTimeOfFirstFrame(mapped.source, mapped.index));
+  }
+  const auto clock = [](std::int64_t milliseconds) {
+    return absl::FormatDuration(absl::Milliseconds(milliseconds));
+  };
+  const std::int64_t first = read.cues.front().start;
+  if (AlignCues(read.cues, read.first_frame.value_or(0), video.segment.duration)) return read;
+  return MediaError("none of its cues lies within the video: the first is at ", clock(first),
+                    ", and the video lasts ", clock(MillisecondOf(video.segment.duration)));
 }
 
 // The digest of the video's subtitles: those of its best readable sidecar, or else its own.
@@ -73,9 +107,8 @@ absl::StatusOr<std::string> ReadTranscript(File& file, const Video& video, const
       file.keeps_subtitles = true;
       continue;
     }
-    const auto source = files.Open(sidecar);
     const absl::StatusOr<SubtitleFile> read =
-        source.ok() ? ReadSubtitleFile(**source, encoding) : source.status();
+        ReadSidecar(sidecar, video, encoding, session.video_source());
     if (!read.ok()) {
       file.warnings.push_back(
           absl::StrCat("cannot read the subtitles ", sidecar, ": ", read.status().message()));
@@ -192,6 +225,7 @@ absl::Status Record(const Table& table, const std::vector<File>& files,
     if (old && old->Address() != video.Address())
       return MediaError("another ingest has taken the name ", file.name,
                         " meanwhile; ingest it again");
+    if (!old && file.continued) old = by_source[file.continued->source];
     if (old) {
       if (file.keeps_subtitles && old->segment.id == video.segment.id)
         video.transcript = old->transcript;
@@ -212,8 +246,11 @@ absl::Status Record(const Table& table, const std::vector<File>& files,
     if (old && old->segment.id == video.segment.id) {
       video.arrival = old->arrival;
       video.samples_on_screen = old->samples_on_screen;
+      video.upload = old->upload;
     }
     RETURN_IF_ERROR(schema.Apply(file.metadata, video));
+    if (old && file.continued && old->segment.id == file.continued->segment.id)
+      ContinueUpload(*old, video);
     const Entry entry = ToEntry(video, table.id);
     if (!old || old->source != video.source || ToEntry(*old, table.id).body != entry.body)
       edit.Put(entry);
@@ -298,6 +335,10 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
     for (const std::string& warning : file.video->segment.warnings)
       report.warnings.push_back(absl::StrCat(file.name, ": ", warning));
     report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
+    if (were_just_recorded) {
+      file.continued = ExamineUpload(*file.video, identifier.VideoAt(file.address), existing,
+                                     session.video_source());
+    }
     file.metadata = options.metadata;
     if (were_just_recorded && !file.video->Start()) {
       file.metadata.emplace(file.metadata.begin(), kRecordedAt,
@@ -358,8 +399,12 @@ absl::StatusOr<Video> Attach(Session& session, const std::string& source,
 absl::StatusOr<IngestReport> IngestFiles(Session& session, std::string_view table_name,
                                          const std::vector<std::string>& sources,
                                          const IngestOptions& options, bool were_just_recorded) {
-  const auto list = [&] { return ListAll(sources, *session.video_source().files); };
-  return IngestListed(session, table_name, list, options, were_just_recorded);
+  std::vector<IngestReport::Failure> skipped;
+  const auto list = [&] { return ListAll(sources, *session.video_source().files, skipped); };
+  ASSIGN_OR_RETURN(IngestReport report,
+                   IngestListed(session, table_name, list, options, were_just_recorded));
+  report.skipped = std::move(skipped);
+  return report;
 }
 
 absl::Status PrepareTable(Session& session, std::string_view table_name,

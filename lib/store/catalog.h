@@ -41,6 +41,20 @@ struct ShedRange {
   std::int64_t stride = 1;
 };
 
+// What a video has if it came from a watched folder, where its file may go on growing.
+struct Upload {
+  // A change of the file's length.
+  struct Step {
+    std::int64_t entry = 0;  // The entry that recorded it; 0 in that entry, until it is stored.
+    std::int64_t frames_before = 0;
+  };
+
+  std::vector<Step> steps;  // Oldest first.
+  // The last frames of a file that seems cut off may change when it grows, so subscriptions wait.
+  std::int64_t held_frames = 0;
+  absl::Time held_until;
+};
+
 struct Video {
   std::int64_t id = 0;
   std::string source;
@@ -58,6 +72,7 @@ struct Video {
   // the file, its name, its neighbours and the time zone. An entry of format 1 has neither.
   std::optional<absl::Time> start;
   std::string start_source;
+  std::optional<Upload> upload;
 
   // The path or address that the video's bytes are opened by.
   const std::string& Address() const { return query_address.empty() ? source : query_address; }

@@ -139,6 +139,24 @@ RowChunk ReadRowChunk(const Entry& entry, const Json& body, std::size_t fields) 
   return chunk;
 }
 
+Upload ReadUpload(const Json& body, std::int64_t entry) {
+  Upload upload{.held_frames = body.at("held_frames"),
+                .held_until = absl::FromUnixMicros(body.at("held_until"))};
+  for (const Json& step : body.at("steps")) {
+    const std::int64_t recorded_by = step.at(0);
+    upload.steps.push_back({recorded_by == 0 ? entry : recorded_by, step.at(1)});
+  }
+  return upload;
+}
+
+Json WriteUpload(const Upload& upload) {
+  Json steps = Json::array();
+  for (const Upload::Step& step : upload.steps) steps.push_back({step.entry, step.frames_before});
+  return {{"steps", steps},
+          {"held_frames", upload.held_frames},
+          {"held_until", absl::ToUnixMicros(upload.held_until)}};
+}
+
 Video ReadVideoEntry(const Entry& entry, const Json& body) {
   Video video{entry.id,
               entry.name,
@@ -153,6 +171,7 @@ Video ReadVideoEntry(const Entry& entry, const Json& body) {
   video.query_address = body.value("address", "");
   if (body.contains("start")) video.start = absl::FromUnixMicros(body["start"]);
   video.start_source = body.value("start_source", "");
+  if (body.contains("upload")) video.upload = ReadUpload(body["upload"], entry.id);
   if (!body.contains("host")) return video;
   Recording& recording = video.recording.emplace(body["host"], body.value("relative_path", ""));
   if (body.contains("frozen_at")) recording.frozen_at = body["frozen_at"].get<std::int64_t>();
@@ -228,6 +247,7 @@ Entry ToEntry(const Video& video, std::int64_t table) {
   if (video.start) body["start"] = absl::ToUnixMicros(*video.start);
   if (!video.start_source.empty()) body["start_source"] = video.start_source;
   if (!video.query_address.empty()) body["address"] = video.query_address;
+  if (video.upload) body["upload"] = WriteUpload(*video.upload);
   if (const std::optional<Recording>& recording = video.recording) {
     body.update({{"host", recording->host}, {"relative_path", recording->relative_path}});
     if (recording->frozen_at) body["frozen_at"] = *recording->frozen_at;

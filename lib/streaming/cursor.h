@@ -38,7 +38,12 @@ class Cursor {
  private:
   std::int64_t newest_ = 0;             // Videos that arrived later have not been begun.
   std::map<std::int64_t, Mark> marks_;  // By arrival.
+  // The table's latest entry when the cursor was made. It tells how long an upload was then.
+  std::int64_t latest_entry_ = 0;
 };
+
+// The frames that a subscription may read now, which leaves out those that an upload holds back.
+std::int64_t FramesReady(const Video& video);
 
 // The duration of the frames, as if they were evenly spaced.
 double SecondsIn(const FrameSpan& span);

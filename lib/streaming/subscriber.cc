@@ -259,7 +259,7 @@ absl::StatusOr<Subscriber::Data> Subscriber::AnswerNewRows(Session& session, con
   std::map<std::string, node::LiveEdge, std::less<>> edges;
   for (FrameSpan& span : spans) {
     const Video& video = *span.video;
-    const bool is_at_end = span.end == video.segment.frames;
+    const bool is_at_end = span.end >= FramesReady(video);
     if (query_.kind() == StandingQuery::Kind::kEvents) {
       node::LiveEdge& edge = edges[video.source];
       ASSIGN_OR_RETURN(edge.before,
@@ -300,7 +300,8 @@ absl::StatusOr<std::optional<absl::Time>> Subscriber::NextWindowEnd(Session& ses
     if (end - query_.range() < EndOf(video)) next = std::min(next, end);
     latest = std::max(latest, EndOf(video).value());
     const std::int64_t frame = micro_batch_.value().watermark.In(video).frame;
-    if (frame == video.segment.frames && IsFinal(video)) continue;
+    // A stalled upload must not keep the windows of all other footage open.
+    if (frame >= FramesReady(video) && (IsFinal(video) || video.upload)) continue;
     ASSIGN_OR_RETURN(const double second, SecondOf(video, frame, session.video_source()));
     known_until = std::min(known_until, *start + absl::Seconds(second));
   }

@@ -46,7 +46,9 @@ class Subscriber {
   absl::StatusOr<std::optional<Update>> Wait(Session& session,
                                              std::optional<double> timeout_seconds,
                                              const RunOptions& options);
-  bool IsFinal(const Video& video) const { return has_ended_ || !video.MayGrow(); }
+  bool IsFinal(const Video& video) const {
+    return has_ended_ || (!video.MayGrow() && FramesReady(video) == video.segment.frames);
+  }
   // Whether rows that were held back can be delivered now.
   bool CanRelease(const Table& table) const;
 

@@ -213,7 +213,7 @@ bool SubscriptionManager::HasNewRows(Member& member, const Table& table) {
   const MutexLock lock(mutex_);
   member.since_asked.emplace();
   const auto has_more = [&](const Video& video) {
-    return member.ready.watermark.In(video).frame < video.segment.frames;
+    return member.ready.watermark.In(video).frame < FramesReady(video);
   };
   return member.ready.catalog || std::ranges::any_of(table.videos, has_more);
 }

@@ -1,6 +1,7 @@
 #include <map>
 #include <thread>
 
+#include "files/file_kinds.h"
 #include "ingest/ingest.h"
 #include "plan/planner.h"
 #include "streaming/streams.h"
@@ -10,6 +11,8 @@ namespace {
 
 // A file is taken to be complete once it has not changed for so long.
 constexpr double kSettledSeconds = 2;
+// A card is copied in the order of its names, which may bring previews long before their originals.
+constexpr double kLongestWaitForOriginal = 3600;
 constexpr std::chrono::milliseconds kBetweenListings{250};
 
 struct WatchedFile {
@@ -20,25 +23,41 @@ struct WatchedFile {
 using WatchedFiles = std::map<std::string, WatchedFile>;
 
 // Updates `watched` from a new listing, and returns the files that have settled since the last.
-std::vector<std::string> TakeSettled(const std::vector<std::string>& files, WatchedFiles& watched) {
+std::vector<std::string> TakeSettled(const Listing& listing, WatchedFiles& watched) {
   std::vector<std::string> settled;
   const WatchedFiles before = std::exchange(watched, {});
-  for (const std::string& file : files) {
+  double quiet_seconds = kLongestWaitForOriginal;
+  for (const std::string& file : listing.files) {
     const std::optional<FileStamp> stamp = StampOf(file);
     if (!stamp) continue;
     const auto old = before.find(file);
-    WatchedFile& now = watched[file] =
+    const WatchedFile& now = watched[file] =
         old != before.end() && old->second.stamp == *stamp ? old->second : WatchedFile{*stamp};
-    if (now.unchanged.seconds() >= kSettledSeconds && !std::exchange(now.is_taken, true))
-      settled.push_back(file);
+    quiet_seconds = std::min(quiet_seconds, now.unchanged.seconds());
+  }
+  const bool is_being_filled =
+      quiet_seconds < kSettledSeconds ||
+      std::ranges::any_of(
+          listing.skipped,
+          [](const auto& entry) { return KindOfFile(entry.first) == FileKind::kPartial; });
+  for (auto& [file, state] : watched) {
+    if (state.is_taken) continue;
+    const double wait =
+        is_being_filled && IsPreview(file) ? kLongestWaitForOriginal : kSettledSeconds;
+    state.is_taken = state.unchanged.seconds() >= wait;
+    if (state.is_taken) settled.push_back(file);
   }
   return settled;
 }
 
 std::int64_t FramesIn(const Table& table, const std::vector<std::string>& sources) {
   std::int64_t frames = 0;
-  for (const Video& video : table.videos)
-    frames += std::ranges::binary_search(sources, video.source) ? video.segment.frames : 0;
+  for (const Video& video : table.videos) {
+    if (!std::ranges::binary_search(sources, video.source)) continue;
+    const bool has_grown = video.upload && !video.upload->steps.empty();
+    const std::int64_t counted = has_grown ? video.upload->steps.back().frames_before : 0;
+    frames += std::max<std::int64_t>(video.segment.frames - counted, 0);
+  }
   return frames;
 }
 
@@ -47,14 +66,20 @@ std::int64_t FramesIn(const Table& table, const std::vector<std::string>& source
 absl::Status WatchFolder(Session& session, LiveStream& stream, const std::string& folder,
                          const StreamOptions& options) {
   WatchedFiles watched;
+  std::map<std::string, std::string> skipped;
   std::string problem;
   for (; session.monitor().Poll().ok(); std::this_thread::sleep_for(kBetweenListings)) {
     std::error_code error;
     const bool is_there = std::filesystem::is_directory(folder, error);
     stream.Report(session, is_there,
                   is_there ? problem : absl::StrCat("there is no folder ", folder));
-    const auto listed = session.video_source().files->List(folder);
-    const auto files = TakeSettled(listed.value_or(std::vector<std::string>()), watched);
+    const Listing listing = session.video_source().files->List(folder).value_or(Listing());
+    for (const auto& [path, reason] : listing.skipped) {
+      if (!skipped.contains(path))
+        session.Log(LogLevel::kInfo, absl::StrCat("skipped ", path, ": ", reason));
+    }
+    skipped = listing.skipped;
+    const auto files = TakeSettled(listing, watched);
     if (files.empty()) continue;
     ASSIGN_OR_RETURN(const auto before, session.catalog());
     RETURN_IF_ERROR(FindVideoTable(*before, {stream.table()}).status());

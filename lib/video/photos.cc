@@ -79,9 +79,9 @@ absl::StatusOr<std::vector<NamedPhoto>> ListPhotos(std::span<const Photo> photos
       listed.push_back({absl::StrCat("image ", &photo - photos.data() + 1), photo});
       continue;
     }
-    const absl::StatusOr<std::vector<std::string>> paths = ListFiles(source->string());
-    RETURN_IF_ERROR(Prefixed(paths.status(), "cannot read ", source->string(), ": "));
-    for (const std::string& path : *paths) {
+    const absl::StatusOr<Listing> listing = ListFiles(source->string());
+    RETURN_IF_ERROR(Prefixed(listing.status(), "cannot read ", source->string(), ": "));
+    for (const std::string& path : listing->files) {
       listed.push_back({photo.time ? absl::StrCat(path, " at ", *photo.time, " s") : path,
                         {path, photo.time, photo.box}});
     }

@@ -71,6 +71,20 @@ absl::StatusOr<bool> IsVerified(const Video& video, const std::shared_ptr<const 
   return true;
 }
 
+// Opens the part of an upload that was ingested, if the file has only grown since. Else gives null.
+std::shared_ptr<const ByteSource> OpenIngestedPart(const Video& video, FileStamp now,
+                                                   const VideoSource& video_source) {
+  if (!video.upload || now.size <= video.stamp.size) return nullptr;
+  auto part = OpenRanges(video.source, {{0, video.stamp.size}}).value_or(nullptr);
+  if (!part) return nullptr;
+  const std::string key = KeyOfStamp(video.Address(), now) + video.segment.fingerprint;
+  FileManager& manager = video_source.files->manager();
+  if (!manager.IsVerified(key) && !HasContentOf(video, part, video_source).value_or(false))
+    return nullptr;
+  manager.NoteVerified(key);
+  return part;
+}
+
 // Opens a URL without its query string, which may only have tracked visits or busted caches.
 // Returns null unless that reaches the same file.
 std::shared_ptr<const ByteSource> OpenWithoutQuery(const Video& video, Files& files) {
@@ -94,6 +108,7 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video,
     return MediaError(Unreadable(video, source.status()).message(),
                       ". If it has moved, ingest it from its new place");
   }
+  if (auto part = OpenIngestedPart(video, (*source)->stamp(), video_source)) return part;
   if ((*source)->stamp() == video.stamp) return source;
   ASSIGN_OR_RETURN(const bool is_same,
                    WithVideoName(video, IsVerified(video, *source, video_source)));

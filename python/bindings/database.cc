@@ -50,12 +50,14 @@ py::tuple Ingest(Database& db, const std::string& table, const std::vector<std::
   const auto texts = [](const std::vector<std::string>& list) {
     return ToPython(Value::List(list.begin(), list.end()));
   };
-  py::list failed;
-  for (const auto& [source, reason] : report.failed)
-    failed.append(py::tuple(texts({source, reason})));
+  const auto pairs = [&](const std::vector<IngestReport::Failure>& list) {
+    py::list converted;
+    for (const auto& [source, reason] : list) converted.append(py::tuple(texts({source, reason})));
+    return converted;
+  };
   return py::make_tuple(texts(report.added), texts(report.unchanged), texts(report.moved),
-                        texts(report.duplicates), failed, texts(report.warnings),
-                        ToTuple(report.stats));
+                        texts(report.duplicates), pairs(report.failed), pairs(report.skipped),
+                        texts(report.warnings), ToTuple(report.stats));
 }
 
 std::vector<Value> ToParameters(const py::iterable& given) {

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import statistics
 import tempfile
 import unicodedata
 from pathlib import Path
@@ -11,6 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from viva._csv_columns import Cells, CsvOptions, to_typed_arrays
+from viva._csv_header import filled_width, find_header
 from viva._errors import warn
 from viva._text import decode
 
@@ -36,11 +36,14 @@ def read_cells(path: str, encoding: str | None) -> tuple[str, list[str], dict[in
     rows = _filled_rows(text, separator)
     if not rows:
         raise ValueError("it is empty")
-    # The header is the first row of at least the median width. Any rows before it are a title.
-    usual_width = statistics.median_high(map(len, rows.values()))
-    header_line = next(line for line, row in rows.items() if len(row) >= usual_width)
-    header = rows[header_line]
+    header_line = find_header(rows)
+    names = rows[header_line]
     rows = {line: row for line, row in rows.items() if line > header_line}
+    # An empty cell at the header's end stands for a column if a row has a value under it. In a row
+    # with more cells than the header, that value is more likely pushed there by a stray separator.
+    width = max(filled_width(row) for row in [names, *rows.values()] if len(row) <= len(names))
+    header = names[:width]
+    rows = {line: row[: filled_width(row)] for line, row in rows.items()}
     if not any(character.isalpha() for name in header for character in name):
         raise ValueError(f"line {header_line} should name the columns, but holds only numbers")
     if len(header) == 1 and any(other in header[0] for other in ",;\t"):
@@ -91,7 +94,7 @@ def _separator(text: str) -> str:
 
 
 def _filled_rows(text: str, separator: str) -> dict[int, list[str]]:
-    """The non-empty rows, by the line that each starts on, without trailing empty cells."""
+    """The non-empty rows, by the line that each starts on."""
     reader = csv.reader(
         io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -100,9 +103,7 @@ def _filled_rows(text: str, separator: str) -> dict[int, list[str]]:
     try:
         for cells in reader:
             row = [cell.strip() for cell in cells]
-            while row and not row[-1]:
-                row.pop()
-            if row:
+            if any(row):
                 rows[line] = row
             line = reader.line_num + 1
     except csv.Error as error:

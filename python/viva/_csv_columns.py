@@ -14,6 +14,8 @@ from viva._errors import warn
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 _BOOLEANS = {"true": True, "false": False}
+# Word processors and web pages write a minus sign, or a dash or a hyphen of their own.
+_MINUS = "[\u2010-\u2015\u2212\ufe63\uff0d]"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"(?:[T, ]+\d\d?:\d\d.*)?"
 _ISO_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?" + _CLOCK
@@ -98,7 +100,9 @@ def _read(name: str, cells: pd.Series) -> Readings:
 
 def _warn_of_mismatches(name: str, cells: pd.Series) -> None:
     """A unit or a note among numbers or dates should not make them text unnoticed."""
-    usual = cells.str.fullmatch(rf"(?:-?(?:0|[1-9]\d*)(?:[.,]\d+)*|{_ISO_DATE}|{_TWO_WAY_DATE})")
+    usual = cells.str.fullmatch(
+        rf"(?:(?:-|{_MINUS})?(?:0|[1-9]\d*)(?:[.,]\d+)*|{_ISO_DATE}|{_TWO_WAY_DATE})"
+    )
     mismatches = cells[~usual]
     if 0 < 2 * len(mismatches) <= usual.sum() and not _all(mismatches, r"\d+"):
         warn(
@@ -120,7 +124,7 @@ def _booleans(cells: pd.Series) -> Readings:
 def _numbers(cells: pd.Series) -> Readings:
     """A leading zero, as in 007, makes a code and no number. So do 1E5, and 19 digits."""
     found: Readings = {}
-    cells = cells.str.replace("\N{MINUS SIGN}", "-")
+    cells = cells.str.replace(_MINUS, "-", regex=True)
     for mark, other in (".,", ",."):
         group = f"[{other} '\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
         whole = rf"0|[1-9]\d{{0,17}}|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,5}}"

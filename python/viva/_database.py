@@ -6,7 +6,7 @@ import numbers
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from viva import _engine
@@ -50,14 +50,23 @@ class IngestReport:
     duplicates: list[str]
     failed: list[Failure]
     stats: Stats  # The cost of fetching and materialising.
+    # The files and whole folders that a folder or a glob passed over, such as previews and bins.
+    skipped: list[Failure] = field(default_factory=list)
 
     def summary(self) -> str:
         """The length of each list, in words."""
         lists = {name: value for name, value in vars(self).items() if isinstance(value, list)}
+        if not self.skipped:
+            del lists["skipped"]
         return ", ".join(f"{len(sources)} {outcome}" for outcome, sources in lists.items())
 
     def __repr__(self) -> str:
         return f"<IngestReport: {self.summary()}>"
+
+    def _repr_html_(self) -> str:
+        from viva._display.ingest import report_html
+
+        return report_html(self.summary(), self.failed, self.skipped)
 
 
 def _model_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -122,7 +131,7 @@ class Database:
 
         files = [os.fsencode(path) for path in paths]
         columns = None if materialize is None else flatten([materialize])
-        added, unchanged, moved, duplicates, failed, warnings, stats = self._run(
+        added, unchanged, moved, duplicates, failed, skipped, warnings, stats = self._run(
             lambda progress: self._engine.ingest(
                 table, files, fps, metadata_for, subtitle_encoding or "", columns, progress
             ),
@@ -131,7 +140,10 @@ class Database:
         for message in warnings:
             warn(message)
         failures = [Failure(*pair) for pair in failed]
-        return IngestReport(added, unchanged, moved, duplicates, failures, to_stats(stats))
+        passed_over = [Failure(*pair) for pair in skipped]
+        return IngestReport(
+            added, unchanged, moved, duplicates, failures, to_stats(stats), passed_over
+        )
 
     def import_table(
         self,

@@ -302,7 +302,14 @@ class Database:
         progress: _Progress,
         /,
     ) -> tuple[
-        list[str], list[str], list[str], list[str], list[tuple[str, str]], list[str], _Stats
+        list[str],
+        list[str],
+        list[str],
+        list[str],
+        list[tuple[str, str]],
+        list[tuple[str, str]],
+        list[str],
+        _Stats,
     ]: ...
     def sql(self, text: str, parameters: Iterable[object], progress: _Progress, /) -> Result: ...
     def prepare(self, text: str, parameters: Iterable[object], /) -> Relation: ...

@@ -119,6 +119,33 @@ def test_what_may_be_a_mistake_draws_a_warning(read):
         assert read(CLEAN + "Total,,1254.75,,,\n").rows() == ROWS
 
 
+@pytest.mark.parametrize(
+    ("content", "columns", "first"),
+    [
+        ("plate,make,\nAB1,Fiat,stolen\nCD2,Opel,lost\n", "plate make column2", "AB1"),
+        ("who,make,\nAnn,Fiat,stolen\nBo,Opel,lost\n", "who make column2", "Ann"),
+        ("who,make,\nAnn,Fiat,\nBo,Opel,lost\nCy,Kia,\n", "who make column2", "Ann"),
+        ("who,make,\nAnn,Fiat,\nBo,Opel,lost\nCy,Kia,new\n", "who make column2", "Ann"),
+        ("who;;\nAnn;3;x\nBo;12;y\n", "who column1 column2", "Ann"),
+        ("who,,fine\nAnn,x,3\nBo,y,4\n", "who column1 fine", "Ann"),
+        ("Alerts,,\nplate,make,\nAB1,Fiat,x\nCD2,Kia,y\nE3,VW,z\n", "plate make column2", "AB1"),
+        ("Site,North,\nwho,make,fine\nAnn,Fiat,3\nBo,Kia,4\n", "who make fine", "Ann"),
+        ("Sales,,\nwho,2023,2024\nAnn,1,2\nBo,3,4\n", "who 2023 2024", "Ann"),
+        ("Owners,\nwho,make\nAnn,Fiat\nBo,Kia\n", "who make", "Ann"),
+    ],
+)
+def test_a_header_with_empty_cells_is_told_from_a_title(read, content, columns, first):
+    result = read(content)
+    assert (result.columns, result.rows()[0][0]) == (columns.split(), first)
+
+
+@pytest.mark.parametrize("minus", "\u2212\u2013\u2011\uff0d")
+def test_a_typographic_minus_is_a_sign(read, minus):
+    result = read(f"camera,x,y\nnorth,{minus}0.12776,{minus}3\nsouth,{minus}1.5e{minus}2,4\n")
+    assert result.rows() == [("north", -0.12776, -3), ("south", -0.015, 4)]
+    assert read(f"a,b\nx,1{minus}2\n").rows() == [("x", f"1{minus}2")]
+
+
 def test_another_encoding_can_be_named(read):
     assert read("city\nŁódź\n".encode("cp1250"), encoding="cp1250").rows() == [("Łódź",)]
 
@@ -128,6 +155,8 @@ def test_another_encoding_can_be_named(read):
     [
         ("", "empty"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 values"),
+        ("a,b\n1,2,3\n4,5,6\n", "line 2 has 3 values"),
+        ("a,b,\n1,2,\n3,4,5,\n6,7,\n", "line 3 has 3 values"),
         ('a,b\n1,"open\n2,3\n', "quote"),
         ("1,2\n3,4\n", "should name the columns"),
         ("a,A\n1,2\n", "two columns are called A"),

@@ -39,7 +39,7 @@ int ReadFromText(void* text, std::uint8_t* buffer, int size) {
 }
 
 // No cues if the text is not in this format.
-Cues ParseAs(const char* format_name, std::string_view text, std::int64_t origin = 0) {
+Cues ParseAs(const char* format_name, std::string_view text) {
   const av::QuietLog log;
   auto* buffer = static_cast<std::uint8_t*>(av_malloc(kTextBufferBytes));
   const av::Ptr<AVIOContext> io = av::Own(
@@ -56,8 +56,7 @@ Cues ParseAs(const char* format_name, std::string_view text, std::int64_t origin
   while (av_read_frame(opened, packets.emplace_back(av::Own(av_packet_alloc())).get()) >= 0) {
   }
   packets.pop_back();
-  return DecodeSubtitles(*format->streams[0]->codecpar, packets, format->streams[0]->time_base,
-                         origin);
+  return DecodeSubtitles(*format->streams[0]->codecpar, packets, format->streams[0]->time_base);
 }
 
 // In WebVTT every line with an arrow starts a cue. FFmpeg wants a blank line before it, and stops
@@ -75,18 +74,17 @@ std::string CuesOfWebVtt(std::string_view text) {
   return cues;
 }
 
-// In microseconds. An export is on the player's clock, and notes where that is not the picture's.
-std::int64_t FirstFrameNotedIn(std::string_view text) {
+// An export is on the player's clock, and notes where that is not the picture's.
+std::optional<double> FirstFrameNotedIn(std::string_view text) {
   std::uint32_t milliseconds = 0;
   const bool is_noted = absl::ConsumePrefix(&text, "WEBVTT\n\nNOTE first frame at ") &&
                         absl::SimpleAtoi(text.substr(0, text.find(" ms")), &milliseconds);
-  return is_noted ? std::int64_t{1000} * milliseconds : 0;
+  return is_noted ? std::optional(milliseconds / 1000.0) : std::nullopt;
 }
 
 // As with videos, content decides. SubRip has no header to go by.
 Cues Parse(std::string_view text) {
-  if (text.starts_with("WEBVTT"))
-    return ParseAs("webvtt", CuesOfWebVtt(text), FirstFrameNotedIn(text));
+  if (text.starts_with("WEBVTT")) return ParseAs("webvtt", CuesOfWebVtt(text));
   return ParseAs(absl::StrContains(text, "\nDialogue:") ? "ass" : "srt", text);
 }
 
@@ -98,6 +96,7 @@ absl::StatusOr<SubtitleFile> ReadSubtitleFile(const ByteSource& source,
   const std::string used = encoding.empty() ? DetectEncoding(bytes) : encoding;
   if (used.empty())
     return MediaError("its encoding cannot be told; name it with subtitle_encoding");
+  const bool is_ascii = std::ranges::all_of(bytes, absl::ascii_isascii);
   ASSIGN_OR_RETURN(const std::string decoded, DecodeText(std::move(bytes), used));
   const std::string text = absl::StrReplaceAll(decoded, {{"\ufeff", ""},
                                                          {std::string_view("\0", 1), ""},
@@ -105,9 +104,10 @@ absl::StatusOr<SubtitleFile> ReadSubtitleFile(const ByteSource& source,
                                                          {"\r\n", "\n"},
                                                          {"\r", "\n"}});
 
-  SubtitleFile file{Parse(absl::StripLeadingAsciiWhitespace(text))};
+  const std::string_view content = absl::StripLeadingAsciiWhitespace(text);
+  SubtitleFile file{.cues = Parse(content), .first_frame = FirstFrameNotedIn(content)};
   if (file.cues.empty()) return MediaError("it holds no cue in SubRip, WebVTT, ASS or SSA");
-  if (encoding.empty() && used != "ASCII" && !used.starts_with("UTF")) file.guessed_encoding = used;
+  if (encoding.empty() && !is_ascii && !used.starts_with("UTF")) file.guessed_encoding = used;
   return file;
 }
 

@@ -1,12 +1,14 @@
 #include "media/subtitles/text_encoding.h"
 
 #include <iconv.h>
-#include <uchardet.h>
+#include <unicode/ucsdet.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "core/status.h"
 
@@ -14,6 +16,16 @@ namespace viva {
 namespace {
 
 using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
+
+// ICU names a standard, where files are written in the Windows code page that extends it. It also
+// looks only at the first 8,000 bytes, which need not have any of the extra characters.
+constexpr auto kCodePages = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"ISO-8859-1", "windows-1252"},
+    {"ISO-8859-8-I", "windows-1255"},
+    {"ISO-8859-9", "windows-1254"},
+    {"EUC-KR", "CP949"},
+    {"Shift_JIS", "CP932"},
+});
 
 Converter OpenConverter(const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
@@ -23,13 +35,18 @@ Converter OpenConverter(const std::string& encoding) {
 }  // namespace
 
 std::string DetectEncoding(std::string_view bytes) {
-  // uchardet believes in UTF-8 only after six accents or the like, which English may not have.
-  constexpr int kReadings = 6;
-  const std::unique_ptr<uchardet, void (*)(uchardet_t)> detector(uchardet_new(), uchardet_delete);
-  for (int i = 0; i < kReadings; ++i)
-    uchardet_handle_data(detector.get(), bytes.data(), bytes.size());
-  uchardet_data_end(detector.get());
-  return uchardet_get_charset(detector.get());
+  // ICU is sure of UTF-8 only after four characters beyond ASCII, which English may not have.
+  const std::string text = absl::StrCat(bytes, bytes, bytes, bytes);
+  UErrorCode error = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&error));
+  ucsdet_setText(detector.getAlias(), text.data(), static_cast<std::int32_t>(text.size()), &error);
+  const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &error);
+  if (!match) return "";
+  const std::string_view name = ucsdet_getName(match, &error);
+  for (const auto& [standard, code_page] : kCodePages) {
+    if (name == standard) return std::string(code_page);
+  }
+  return std::string(name);
 }
 
 bool IsEncoding(const std::string& encoding) { return OpenConverter(encoding) != nullptr; }

@@ -13,7 +13,7 @@ from viva._cli.models import pull
 from viva._cli.printing import FORMATS, print_result
 from viva._cli.watch import watch
 from viva._progress import notify
-from viva._text import decode
+from viva._text import decode, printable
 from viva._writers.names import to_file
 
 _EXIT_CODES = {
@@ -54,6 +54,8 @@ def _ingest(args: argparse.Namespace) -> int:
             materialize=args.materialize,
             subtitle_encoding=args.subtitle_encoding,
         )
+    for source, reason in report.skipped:
+        print(printable(f"skipped {source}: {reason}"), file=sys.stderr)
     print(report.summary())
     return 1 if report.failed else 0
 
