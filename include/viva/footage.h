@@ -97,6 +97,11 @@ class Footage {
   absl::Status CheckTargets(std::span<const std::filesystem::path> paths,
                             bool are_exports = false) const;
 
+  // Like Result::Decode. It adds a warning for each video with a frame that does not decode whole.
+  absl::StatusOr<std::vector<std::optional<Image>>> Decode(std::span<const FrameRef> frames,
+                                                           std::vector<std::string>& warnings,
+                                                           const RunOptions& options = {}) const;
+
   // Like Result::Decode, with the look applied. A frame is blurred before its edits, and has no
   // boxes if those crop or turn it.
   absl::StatusOr<std::vector<std::optional<Image>>> Draw(std::span<const Still> stills,

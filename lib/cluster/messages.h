@@ -67,6 +67,7 @@ struct WorkerResponse {
   FileStamp stamp;
   std::string validator;
   IndexedSegment indexed;
+  std::vector<IndexedSegment> other_tracks;  // From kIndex: the cameras after the first.
 
   Recorder::News news;
 };

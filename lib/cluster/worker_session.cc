@@ -125,7 +125,9 @@ absl::StatusOr<WorkerResponse> Examine(WorkerRequest::Kind kind, const std::stri
   // The sample of a small file is its digest.
   const bool is_small = found.stamp.size <= kHashWholeUpTo;
   if (kind == WorkerRequest::Kind::kIndex) {
-    ASSIGN_OR_RETURN(found.indexed, IndexSegment(is_small ? bytes : hashing, stop));
+    ASSIGN_OR_RETURN(found.other_tracks, IndexTracks(is_small ? bytes : hashing, stop));
+    found.indexed = std::move(found.other_tracks.front());
+    found.other_tracks.erase(found.other_tracks.begin());
     if (is_small) return found;
   }
   ASSIGN_OR_RETURN(found.indexed.segment.digest, hashing->Digest());

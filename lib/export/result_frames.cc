@@ -1,4 +1,5 @@
-// Result::Decode. It has threads of its own, since a result outlives its database.
+// Result::Decode and Footage::Decode. They have threads of their own, since a result outlives its
+// database.
 
 #include <algorithm>
 #include <atomic>
@@ -7,10 +8,12 @@
 
 #include "core/monitor.h"
 #include "core/status.h"
+#include "core/values.h"
 #include "export/frame_locator.h"
 #include "video/frame_provider.h"
 #include "video/video_source.h"
 #include "vision/edits.h"
+#include "viva/footage.h"
 
 namespace viva {
 namespace {
@@ -29,7 +32,7 @@ class FrameFetch {
   FrameFetch(const internal::ResultData& data, std::span<const FrameRef> frames)
       : data_(data), locator_(data), frames_(frames), images_(frames.size()) {}
 
-  absl::StatusOr<Images> Run(Monitor& monitor) && {
+  absl::StatusOr<Images> Run(Monitor& monitor, std::vector<std::string>& warnings) && {
     RETURN_IF_ERROR(FindGops());
     monitor.progress.total = std::ssize(frames_);
     absl::Status status = monitor.Poll();
@@ -47,6 +50,7 @@ class FrameFetch {
       status.Update(thread.get());
     }
     RETURN_IF_ERROR(status);
+    std::ranges::move(metrics_->warnings(), std::back_inserter(warnings));
     return std::move(images_);
   }
 
@@ -116,8 +120,9 @@ class FrameFetch {
   const std::span<const FrameRef> frames_;
   std::map<const Video*, Places> places_;
   std::vector<Gop> gops_;
+  const std::shared_ptr<QueryMetrics> metrics_ = std::make_shared<QueryMetrics>();
   FrameProvider provider_{std::make_shared<ReaderPool>(data_.threads), locator_.video_source(),
-                          std::make_shared<QueryMetrics>()};
+                          metrics_};
   Images images_;
   std::atomic<std::size_t> next_gop_ = 0;
   std::atomic<std::int64_t> done_ = 0;
@@ -129,8 +134,15 @@ class FrameFetch {
 
 absl::StatusOr<Images> Result::Decode(std::span<const FrameRef> frames,
                                       const RunOptions& options) const {
+  std::vector<std::string> warnings;
+  return Footage(*this).Decode(frames, warnings, options);
+}
+
+absl::StatusOr<Images> Footage::Decode(std::span<const FrameRef> frames,
+                                       std::vector<std::string>& warnings,
+                                       const RunOptions& options) const {
   Monitor monitor(options, {});
-  return Catching(kMediaError, [&] { return FrameFetch(*data_, frames).Run(monitor); });
+  return Catching(kMediaError, [&] { return FrameFetch(data(), frames).Run(monitor, warnings); });
 }
 
 }  // namespace viva

@@ -93,10 +93,10 @@ absl::Status ProtectInputs(const Catalog& catalog, Files& files, const Targets& 
     RETURN_IF_ERROR(targets.Protect(table->imported_from, "the source of " + table->name));
     for (const Video& video : table->videos) {
       if (IsUrl(video.source)) continue;
-      RETURN_IF_ERROR(targets.Protect(video.source, "a video of " + table->name));
+      RETURN_IF_ERROR(targets.Protect(video.Address(), "a video of " + table->name));
       if (are_exports && video.transcript == video.segment.transcript) continue;
       for (const std::string& sidecar :
-           sidecars.For(video.source).value_or(std::vector<std::string>()))
+           sidecars.For(video.Address()).value_or(std::vector<std::string>()))
         RETURN_IF_ERROR(targets.Protect(sidecar, "a subtitle file of " + video.source));
     }
   }

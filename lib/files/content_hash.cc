@@ -55,6 +55,10 @@ std::string RemoteFingerprint(std::string_view address, std::string_view sample,
   return Hasher().Add("remote").Add(sample).Add(validator).Add(scope).Finish();
 }
 
+std::string KeyOfTrack(std::string_view key, int track) {
+  return track == 0 ? std::string(key) : Hasher().Add("track").Add(key).Add(track).Finish();
+}
+
 HashingSource::HashingSource(std::shared_ptr<const ByteSource> source,
                              std::function<absl::Status()> poll)
     : source_(std::move(source)), poll_(std::move(poll)) {

@@ -30,6 +30,9 @@ std::string KeyOfStamp(std::string_view address, const FileStamp& stamp);
 std::string RemoteFingerprint(std::string_view address, std::string_view sample,
                               std::string_view validator);
 
+// A file's fingerprint or the key of its stamp, for one of its cameras. The first has the file's.
+std::string KeyOfTrack(std::string_view key, int track);
+
 // Hashes a source while it is being read, so that its digest costs no second pass.
 class HashingSource final : public ByteSource {
  public:

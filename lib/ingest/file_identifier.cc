@@ -23,8 +23,10 @@ struct FileIdentifier::File {
 FileIdentifier::FileIdentifier(Session& session, const Catalog& catalog, const Table* table)
     : session_(session), segments_(session.store().segments), catalog_(catalog) {
   if (!table) return;
-  for (const Video& video : table->videos)
-    by_name_.emplace(Clean(NameOfAddress(video.Address())).name, &video);
+  for (const Video& video : table->videos) {
+    if (video.segment.track == 0)
+      by_name_.emplace(Clean(NameOfAddress(video.Address())).name, &video);
+  }
 }
 
 const Video* FileIdentifier::VideoAt(const std::string& address) const {
@@ -137,7 +139,39 @@ absl::StatusOr<Segment> FileIdentifier::Index(const File& file, const std::strin
                             : segment.digest;
   ASSIGN_OR_RETURN(segment.transcript, session_.store().transcripts.Put(subtitles));
   RETURN_IF_ERROR(segments_.Put(segment, index));
+  RETURN_IF_ERROR(StoreOtherTracks(segment, read.other_tracks));
   return segment;
+}
+
+absl::Status FileIdentifier::StoreOtherTracks(const Segment& first,
+                                              std::vector<IndexedSegment>& others) {
+  for (auto& [segment, index, subtitles] : others) {
+    segment.fingerprint = KeyOfTrack(first.fingerprint, segment.track);
+    segment.sample = first.sample;
+    segment.digest = first.digest;
+    ASSIGN_OR_RETURN(segment.transcript, session_.store().transcripts.Put(subtitles));
+    RETURN_IF_ERROR(segments_.Put(segment, index));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Segment>> FileIdentifier::OtherTracks(const std::string& address,
+                                                                 const Video& first,
+                                                                 const std::stop_token& stop) {
+  std::vector<Segment> others;
+  bool has_read = false;
+  for (int track = 1; track < first.segment.tracks; ++track) {
+    const std::string fingerprint = KeyOfTrack(first.segment.fingerprint, track);
+    ASSIGN_OR_RETURN(std::optional<Segment> known, segments_.Find(fingerprint));
+    if (!known && !std::exchange(has_read, true)) {  // It has been purged, or was never indexed.
+      ASSIGN_OR_RETURN(WorkerResponse read,
+                       Read(WorkerRequest::Kind::kIndex, {address, stop, first.stamp}));
+      RETURN_IF_ERROR(StoreOtherTracks(first.segment, read.other_tracks));
+      ASSIGN_OR_RETURN(known, segments_.Find(fingerprint));
+    }
+    if (known) others.push_back(*std::move(known));
+  }
+  return others;
 }
 
 absl::StatusOr<std::optional<Segment>> FileIdentifier::WithDigest(const File& file,
@@ -147,7 +181,8 @@ absl::StatusOr<std::optional<Segment>> FileIdentifier::WithDigest(const File& fi
   if (sampled && sampled->sampled_until && !IsUrl(file.address))
     RETURN_IF_ERROR(GiveDigest(*sampled, file, digest));
   ASSIGN_OR_RETURN(const std::vector<Segment> alike, segments_.WithSample(file.sample));
-  const auto known = std::ranges::find(alike, digest, &Segment::digest);
+  const auto known = std::ranges::find_if(
+      alike, [&](const Segment& one) { return one.digest == digest && one.track == 0; });
   return known == alike.end() ? std::nullopt : std::optional(*known);
 }
 

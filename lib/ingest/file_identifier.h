@@ -22,9 +22,12 @@ class FileIdentifier {
   // `table` is null if it is new.
   FileIdentifier(Session& session, const Catalog& catalog, const Table* table);
 
-  // The table's video at this address, or null.
+  // The table's video at this address, or null. Of a file's cameras, it is the first.
   const Video* VideoAt(const std::string& address) const;
   absl::StatusOr<Found> Identify(const std::string& address, const std::stop_token& stop);
+  // The segments of the cameras after `first`, which is what Identify found.
+  absl::StatusOr<std::vector<Segment>> OtherTracks(const std::string& address, const Video& first,
+                                                   const std::stop_token& stop);
 
  private:
   struct File;
@@ -32,6 +35,7 @@ class FileIdentifier {
   absl::StatusOr<WorkerResponse> Read(WorkerRequest::Kind kind, const File& file);
   absl::StatusOr<Segment> SegmentOf(const File& file);
   absl::StatusOr<Segment> Index(const File& file, const std::string& digest);
+  absl::Status StoreOtherTracks(const Segment& first, std::vector<IndexedSegment>& others);
   // The known segment with this sample that has this digest.
   absl::StatusOr<std::optional<Segment>> WithDigest(const File& file, const std::string& digest);
   absl::Status GiveDigest(const Segment& sampled, const File& file, const std::string& digest);

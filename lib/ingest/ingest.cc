@@ -10,6 +10,7 @@
 #include "files/sidecars.h"
 #include "files/url.h"
 #include "ingest/file_identifier.h"
+#include "ingest/track_names.h"
 #include "ingest/uploads.h"
 #include "media/indexer.h"
 #include "media/player_clock.h"
@@ -26,6 +27,7 @@ struct File {
   absl::StatusOr<Video> video = Stopped();  // Until it has been read.
   std::string name = NameOfAddress(address);
   std::vector<const Video*> same_videos;  // See FileIdentifier::Found.
+  std::vector<Segment> other_tracks;      // Until AddOtherTracks makes a File of each.
   Metadata metadata;
   absl::StatusOr<std::vector<std::string>> sidecars = std::vector<std::string>();
   bool keeps_subtitles = false;       // The video keeps its old ones, as a sidecar was unreadable.
@@ -136,6 +138,7 @@ void ReadAll(Session& session, FileIdentifier& identifier, const IngestOptions& 
     file.video = Catching(kMediaError, [&]() -> absl::StatusOr<Video> {
       ASSIGN_OR_RETURN(FileIdentifier::Found found, identifier.Identify(file.address, stop));
       file.same_videos = std::move(found.same_videos);
+      ASSIGN_OR_RETURN(file.other_tracks, identifier.OtherTracks(file.address, found.video, stop));
       ASSIGN_OR_RETURN(found.video.transcript,
                        ReadTranscript(file, found.video, identifier.VideoAt(file.address),
                                       options.subtitle_encoding, session));
@@ -174,6 +177,50 @@ void NameUrls(const Table* table, const FileIdentifier& identifier, FileManager&
     file.video->source = file.name;
     file.video->query_address = file.name == file.address ? "" : file.address;
   }
+}
+
+void WarnOfDamage(const File& file, IngestReport& report) {
+  if (const Segment& segment = file.video->segment; !segment.damage.empty()) {
+    report.warnings.push_back(absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
+                                           segment.frames, " readable frames are ingested"));
+  }
+}
+
+// Removes the cameras that a changed file no longer has.
+void RemoveLostTracks(const Table& table, const std::vector<File>& files, CatalogEdit& edit) {
+  absl::flat_hash_map<std::string_view, int> tracks;  // By address.
+  for (const File& file : files) {
+    if (file.video.ok()) tracks.emplace(file.video->Address(), file.video->segment.tracks);
+  }
+  for (const Video& video : table.videos) {
+    const auto now = tracks.find(video.Address());
+    if (now != tracks.end() && video.segment.track >= now->second) edit.Remove(video.id);
+  }
+}
+
+// Adds the further cameras of each file, as a.mp4#2 and so on. They have the first one's metadata,
+// start and subtitle file.
+void AddOtherTracks(const Table* table, std::vector<File>& files, IngestReport& report) {
+  TrackNames names(table);
+  for (File& file : files) {
+    if (file.video.ok()) file.name = names.Give(*file.video);
+  }
+  std::vector<File> all;
+  for (File& file : files) {
+    const std::vector<Segment> others = std::exchange(file.other_tracks, {});
+    all.push_back(file);
+    for (const Segment& segment : others) {
+      const Video& first = *file.video;
+      File& track = all.emplace_back(file);
+      track.same_videos.clear();
+      track.video->segment = segment;
+      if (first.transcript == first.segment.transcript)
+        track.video->transcript = segment.transcript;
+      track.name = names.Give(*track.video);
+      if (segment.damage != first.segment.damage) WarnOfDamage(track, report);
+    }
+  }
+  files = std::move(all);
 }
 
 // The table's videos that may have moved, since a new file has their content and theirs is gone.
@@ -328,10 +375,7 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
       report.warnings.push_back(absl::StrCat("cannot ingest ", file.name, ": ", status.message()));
       continue;
     }
-    if (const Segment& segment = file.video->segment; !segment.damage.empty()) {
-      report.warnings.push_back(absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
-                                             segment.frames, " readable frames are ingested"));
-    }
+    WarnOfDamage(file, report);
     for (const std::string& warning : file.video->segment.warnings)
       report.warnings.push_back(absl::StrCat(file.name, ": ", warning));
     report.warnings.insert(report.warnings.end(), file.warnings.begin(), file.warnings.end());
@@ -350,6 +394,7 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
       file.metadata.insert(file.metadata.end(), own.begin(), own.end());
     }
   }
+  AddOtherTracks(existing, files, report);
   std::vector<std::string> read;
   for (const File& file : files) {
     if (file.video.ok()) read.push_back(file.name);
@@ -369,6 +414,7 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
     if (!table) created.id = edit.Put(ToEntry(created));
     if (!table) table = &created;
     RETURN_IF_ERROR(Record(*table, files, gone, session.zone(), edit, report));
+    RemoveLostTracks(*table, files, edit);
     if (!options.materialize) return absl::OkStatus();
     return RecordIngestColumns(session, catalog, *table, files, *options.materialize, edit);
   }));

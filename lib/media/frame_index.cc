@@ -112,6 +112,12 @@ std::string PacketIndex::Pack() const {
   PackAll({&offsets, &sizes, &timestamps, &frames, &keys}, out);
   Put<std::int32_t>(out, stream.value_or(-1));
   PackAll({&channel_signs}, out);
+  for (const Part& part : parts) {
+    const Numbers place = {part.bytes.begin, part.bytes.end, part.first_packet,
+                           part.stream.value_or(-1)};
+    for (const std::int64_t number : place) Put(out, number);
+    PackAll({&part.channel_signs}, out);
+  }
   return Seal(std::move(out));
 }
 
@@ -122,6 +128,14 @@ std::optional<PacketIndex> PacketIndex::Unpack(std::string_view sealed) {
   if (!in.at_end()) {  // An index of format 1 ends here.
     if (const auto stream = in.Get<std::int32_t>(); stream >= 0) index.stream = stream;
     index.channel_signs = UnpackDeltas(in, in.Get<std::uint32_t>());
+  }
+  while (in.ok() && !in.at_end()) {
+    const std::int64_t least = index.parts.empty() ? 0 : index.parts.back().first_packet + 1;
+    Part part{{in.Get<std::int64_t>(), in.Get<std::int64_t>()}, in.Get<std::int64_t>()};
+    if (const auto stream = in.Get<std::int64_t>(); stream >= 0) part.stream = stream;
+    part.channel_signs = UnpackDeltas(in, in.Get<std::uint32_t>());
+    in.Require(part.first_packet >= least && part.first_packet < std::ssize(index.sizes));
+    index.parts.push_back(std::move(part));
   }
   return in.ok() ? std::optional(std::move(index)) : std::nullopt;
 }

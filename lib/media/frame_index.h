@@ -57,6 +57,15 @@ struct Timeline {
 struct PacketIndex {
   static constexpr std::int64_t kHidden = -1;
 
+  // One of several files that were joined end to end. Each is demuxed and decoded alone.
+  struct Part {
+    ByteRange bytes;
+    std::int64_t first_packet = 0;
+    // These take the place of the index's own.
+    std::optional<int> stream;
+    std::vector<std::int64_t> channel_signs;
+  };
+
   std::vector<std::int64_t> offsets;  // -1 where the container does not say.
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> timestamps;  // The container's own, to seek by.
@@ -67,6 +76,7 @@ struct PacketIndex {
   // Of sound: each channel's sign in the mix to mono, or 0 to leave it out. If this is empty, the
   // channels are mixed as their layout says.
   std::vector<std::int64_t> channel_signs;
+  std::vector<Part> parts;  // In order, each with some packets. Empty unless files were joined.
 
   // The packet of each frame.
   std::vector<std::uint32_t> PacketsOfFrames() const;

@@ -9,6 +9,7 @@
 #include "media/nvdec.h"
 #include "media/picture.h"
 #include "media/shared_packets.h"
+#include "media/tracks/joined_reader.h"
 
 namespace viva {
 namespace {
@@ -207,6 +208,7 @@ absl::StatusOr<std::vector<std::size_t>> HashFirstFrames(const OpenSegment& segm
 
 absl::StatusOr<OpenSegment> OpenSegment::Open(std::shared_ptr<const ByteSource> source,
                                               PacketIndex index) {
+  if (!index.parts.empty()) return OpenJoinedFrames(std::move(source), std::move(index));
   ASSIGN_OR_RETURN(PacketReader packets, PacketReader::Open(std::move(source), std::move(index)));
   return OpenSegment(std::make_shared<SharedPackets>(std::move(packets)));
 }

@@ -19,6 +19,7 @@
 #include "media/picture.h"
 #include "media/skim.h"
 #include "media/subtitles/captions.h"
+#include "media/tracks/stream_survey.h"
 
 namespace viva {
 namespace {
@@ -52,9 +53,11 @@ Timeline ToTimeline(AVRational tick, const PacketIndex& index, std::span<const S
 // Frames shown before the first keyframe are usually predicted from a part that was cut away, but
 // not always, and only the decoder knows. This is the one case in which indexing decodes.
 absl::Status DropUndecodableLeadingFrames(const std::shared_ptr<const ByteSource>& source,
+                                          std::optional<int> stream,
                                           std::span<const ScannedPacket> packets,
                                           std::vector<ShownFrame>& frames) {
   PacketIndex index = ToPacketIndex(packets, frames);
+  index.stream = stream;
   const std::int64_t leading = index.frames[index.keys.front()];
   if (leading <= 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const OpenSegment opened, OpenSegment::Open(source, std::move(index)));
@@ -155,11 +158,16 @@ std::optional<PacketIndex> IndexSound(const Demuxer& demuxer, const PacketScan& 
 
 }  // namespace
 
-absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSource>& source,
-                                            const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(source));
+absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSource>& source,
+                                           std::optional<int> wanted, StreamSurvey& survey,
+                                           const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
+                   Demuxer::Open(source, Demuxer::Track::kPicture, wanted));
+  if (wanted && demuxer->stream().index != wanted)
+    return MediaError("the start of the file does not describe it");
   ASSIGN_OR_RETURN(std::optional<PacketScan> skimmed, SkimPackets(source, *demuxer, stop));
   ASSIGN_OR_RETURN(PacketScan scan, skimmed ? *std::move(skimmed) : ScanPackets(*demuxer, stop));
+  survey = SurveyStreams(*demuxer, scan);
   // Phones append a depth map or a preview to a photo. A longer run of JPEGs is a camera's stream.
   constexpr std::size_t kMostPicturesInAPhoto = 4;
   const std::string_view format = demuxer->format().iformat->name;
@@ -170,15 +178,19 @@ absl::StatusOr<IndexedSegment> IndexSegment(const std::shared_ptr<const ByteSour
   std::vector<ShownFrame> frames = DisplayOrder(*demuxer, scan.packets);
   if (frames.empty())
     return MediaError("it has no frames", scan.damage.empty() ? "" : ": ", scan.damage);
-  RETURN_IF_ERROR(DropUndecodableLeadingFrames(source, scan.packets, frames));
+  RETURN_IF_ERROR(DropUndecodableLeadingFrames(source, wanted, scan.packets, frames));
 
   AVStream& stream = demuxer->stream();
   ASSIGN_OR_RETURN(Display display, DisplayOf(stream, nullptr));
   if (scan.exif_transposes) std::swap(display.width, display.height);
-  const PacketIndex packets = ToPacketIndex(scan.packets, frames);
+  PacketIndex packets = ToPacketIndex(scan.packets, frames);
+  packets.stream = wanted;
   const Timeline timeline = ToTimeline(stream.time_base, packets, frames);
   const std::int64_t origin = av::Microseconds(frames[0].time, stream.time_base);
-  const std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin);
+  survey.origin = origin;
+  std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin);
+  // Each programme of a broadcast has its own sound.
+  if (wanted && sound && !sound->stream) sound->stream = demuxer->sound()->index;
   Cues subtitles = TrackSubtitles(*demuxer, scan, origin);
   if (subtitles.empty()) subtitles = DecodeCaptions(scan.caption_data, frames, timeline);
   return IndexedSegment{

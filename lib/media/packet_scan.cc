@@ -101,14 +101,32 @@ void LookInto(const AVPacket& packet, AVCodecID codec, HeaderReader& headers, Pa
     scan.caption_data[number - is_second_field] += data;
 }
 
+void TallyVideo(const AVPacket& packet, PacketScan& scan) {
+  PacketTally& tally = scan.video_tallies[packet.stream_index];
+  ++tally.packets;
+  if (const std::int64_t time = std::max(packet.pts, packet.dts); time != AV_NOPTS_VALUE) {
+    tally.earliest = std::min(tally.earliest, static_cast<double>(time));
+    tally.latest = std::max(tally.latest, static_cast<double>(time));
+  }
+}
+
 void KeepOther(const Demuxer& demuxer, const AVPacket& packet, PacketScan& scan) {
   const AVStream* stream = demuxer.format().streams[packet.stream_index];
+  if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) TallyVideo(packet, scan);
   if (stream == demuxer.sound()) {
     scan.sound.push_back(
         {packet.pos, packet.size, packet.pts, packet.duration, scan.packets.size()});
   } else if (HoldsText(*stream)) {
     scan.text_tracks[stream->index].push_back(av::Own(av_packet_clone(&packet)));
   }
+}
+
+// Whether the last packet begins another transport stream. The break in the packets' counter makes
+// FFmpeg take one of the two packets before it for incomplete.
+bool RestartsClock(const Demuxer& demuxer, std::span<const ScannedPacket> packets) {
+  const ScannedPacket& last = packets.back();
+  return std::string_view(demuxer.format().iformat->name) == "mpegts" && last.is_key &&
+         last.dts != AV_NOPTS_VALUE && last.dts < packets[packets.size() - 2].dts;
 }
 
 // Says so if the file holds less than its header promises.
@@ -143,12 +161,14 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
   const av::Ptr<AVPacket> packet = av::Own(av_packet_alloc());
   PacketScan scan;
   int corrupt = 0;
+  std::size_t last_corrupt = 0;  // Counted from 1.
   bool ends_corrupt = false;
   const std::function on_other = [&](const AVPacket& other) { KeepOther(demuxer, other, scan); };
   while (scan.packets.size() < options.most_packets) {
     if (stop.stop_requested()) return Stopped();
     ASSIGN_OR_RETURN(const bool more, demuxer.Read(*packet, on_other));
     if (!more) break;
+    TallyVideo(*packet, scan);
     // Edit lists hide frames that others are predicted from.
     scan.packets.push_back({.offset = packet->pos,
                             .size = packet->size,
@@ -158,8 +178,14 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
                             .is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
                             .is_shown = !(packet->flags & AV_PKT_FLAG_DISCARD)});
     if (options.reads_headers) LookInto(*packet, codec.codec_id, headers, scan);
+    if (corrupt > 0 && scan.packets.size() <= last_corrupt + 2 &&
+        RestartsClock(demuxer, scan.packets)) {
+      --corrupt;
+      last_corrupt = 0;
+    }
     ends_corrupt = packet->flags & AV_PKT_FLAG_CORRUPT;
     corrupt += ends_corrupt;
+    if (ends_corrupt) last_corrupt = scan.packets.size();
   }
   if (ends_corrupt) scan.packets.pop_back();  // Only part of it is there.
   scan.damage = FindTruncation(demuxer);

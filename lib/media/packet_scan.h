@@ -38,10 +38,18 @@ struct SoundPacket {
   std::size_t place = 0;  // How many of the video's packets come before it.
 };
 
+// How many packets a stream has, and their range of times in its own ticks.
+struct PacketTally {
+  std::int64_t packets = 0;
+  double earliest = std::numeric_limits<double>::infinity();
+  double latest = -std::numeric_limits<double>::infinity();
+};
+
 struct PacketScan {
   std::vector<ScannedPacket> packets;
   std::vector<SoundPacket> sound;
   std::map<int, SubtitlePackets> text_tracks;                  // By stream.
+  std::map<int, PacketTally> video_tallies;                    // By stream.
   absl::flat_hash_map<std::size_t, std::string> caption_data;  // By packet.
   std::string damage;                                          // Empty if none was seen.
   // From a photo's EXIF data: whether it is stored on its side.

@@ -4,12 +4,19 @@
 
 #include "core/status.h"
 #include "media/demuxer.h"
+#include "media/tracks/byte_window.h"
 
 namespace viva {
 
 absl::StatusOr<double> PlayerTimeOfFirstFrame(std::shared_ptr<const ByteSource> source,
                                               const PacketIndex& index) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(std::move(source)));
+  std::optional<int> stream = index.stream;
+  if (!index.parts.empty()) {
+    source = std::make_shared<ByteWindow>(std::move(source), index.parts[0].bytes);
+    stream = index.parts[0].stream;
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
+                   Demuxer::Open(std::move(source), Demuxer::Track::kPicture, stream));
   const AVFormatContext& format = demuxer->format();
   const std::int64_t shown =
       index.timestamps.at(std::ranges::find(index.frames, 0) - index.frames.begin());

@@ -89,13 +89,14 @@ absl::StatusOr<std::optional<PacketScan>> SkimPackets(
     return std::nullopt;
   }
   if (HasFalseKeyframes(opened.stream().codecpar->codec_id)) return std::nullopt;
-  ASSIGN_OR_RETURN(const auto real, Demuxer::Open(source));
+  const int stream = opened.stream().index;
+  ASSIGN_OR_RETURN(const auto real, Demuxer::Open(source, Demuxer::Track::kPicture, stream));
   ASSIGN_OR_RETURN(const PacketScan head,
                    ScanPackets(*real, stop, {.most_packets = kPacketsCompared}));
   if (head.carries_captions) return std::nullopt;
 
   const auto blanked = std::make_shared<TablesOnlySource>(source);
-  ASSIGN_OR_RETURN(const auto tables, Demuxer::Open(blanked, Demuxer::Track::kTables));
+  ASSIGN_OR_RETURN(const auto tables, Demuxer::Open(blanked, Demuxer::Track::kTables, stream));
   blanked->BlankMedia(*tables);
   ASSIGN_OR_RETURN(PacketScan skimmed, ScanPackets(*tables, stop, {.reads_headers = false}));
   if (!TablesTellAll(head, skimmed)) return std::nullopt;

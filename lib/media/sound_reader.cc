@@ -8,6 +8,7 @@
 
 #include "core/status.h"
 #include "media/packet_reader.h"
+#include "media/tracks/joined_reader.h"
 
 extern "C" {
 #include <libavutil/opt.h>
@@ -162,6 +163,7 @@ bool Feed(AVCodecContext& decoder, const AVPacket* packet, Mixer& mixer) {
 absl::StatusOr<DecodedSound> DecodeSound(std::shared_ptr<const ByteSource> source,
                                          PacketIndex index, std::int64_t first_second, int seconds,
                                          SoundFormat format) {
+  if (!index.parts.empty()) return DecodeJoinedSound(source, index, first_second, seconds, format);
   const av::QuietLog log;
   ASSIGN_OR_RETURN(PacketReader packets,
                    PacketReader::Open(std::move(source), std::move(index), Demuxer::Track::kSound));

@@ -56,7 +56,8 @@ absl::StatusOr<bool> HasContentOf(const Video& video,
 // Like HasContentOf, but hashes each state of a file only once.
 absl::StatusOr<bool> IsVerified(const Video& video, const std::shared_ptr<const ByteSource>& source,
                                 const VideoSource& video_source) {
-  const std::string key = KeyOfStamp(video.Address(), source->stamp());
+  const std::string key =
+      KeyOfTrack(KeyOfStamp(video.Address(), source->stamp()), video.segment.track);
   FileManager& manager = video_source.files->manager();
   if (manager.IsVerified(key + video.segment.fingerprint)) return true;
   ASSIGN_OR_RETURN(const std::optional<Segment> seen,
@@ -118,7 +119,8 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> Open(const Video& video,
 
 absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, const VideoSource& video_source) {
   ASSIGN_OR_RETURN(const auto source, Open(video, video_source));
-  ASSIGN_OR_RETURN(const IndexedSegment indexed, WithVideoName(video, IndexSegment(source)));
+  ASSIGN_OR_RETURN(const IndexedSegment indexed,
+                   WithVideoName(video, IndexSegment(source, {}, video.segment.track)));
   if (indexed.segment.frames != video.segment.frames) {
     return MediaError(video.source, " had ", video.segment.frames,
                       " frames when it was ingested, but this FFmpeg finds ",

@@ -34,14 +34,17 @@ py::list ColumnOf(const Result& result, std::size_t column) {
   return values;
 }
 
-py::list Decode(const Result& result, const std::vector<FrameRef>& frames,
-                const py::object& progress) {
+// Gives the arrays, and the warnings.
+py::tuple Decode(const Result& result, const std::vector<FrameRef>& frames,
+                 const py::object& progress) {
   py::list arrays;
-  for (const auto& image : RunEngine(
-           progress, [&](const RunOptions& options) { return result.Decode(frames, options); })) {
+  std::vector<std::string> warnings;
+  for (const auto& image : RunEngine(progress, [&](const RunOptions& options) {
+         return Footage(result).Decode(frames, warnings, options);
+       })) {
     arrays.append(ToPython(image ? Value(*image) : Value()));
   }
-  return arrays;
+  return py::make_tuple(arrays, ToPython(Value::List(warnings.begin(), warnings.end())));
 }
 
 py::list Listen(const Result& result, const std::vector<AudioRef>& stretches,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from viva import _engine
+from viva._errors import warn
 from viva._progress import progress_bar
 
 
@@ -14,7 +15,14 @@ def holds_media(*sql_types: str) -> bool:
 
 def decode_media(result: _engine.Result, values: list[Any]) -> list[Any]:
     """The values, with each reference in them, or in their lists and dicts, decoded."""
-    values = _decode(values, _engine.FrameRef, result.decode, "frame")
+
+    def decode_frames(frames: list[_engine.FrameRef], progress: Any) -> list[Any]:
+        arrays, warnings = result.decode(frames, progress)
+        for warning in warnings:
+            warn(warning)
+        return arrays
+
+    values = _decode(values, _engine.FrameRef, decode_frames, "frame")
     return _decode(values, _engine.AudioRef, result.listen, "sound")
 
 
