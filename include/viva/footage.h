@@ -76,6 +76,9 @@ class Footage {
   // The timelines of the first `most_videos` videos. Reads every row, and decodes nothing.
   absl::StatusOr<std::vector<Timeline>> Timelines(std::size_t most_videos) const;
 
+  // False for a frame of a file of sound alone.
+  bool HasPicture(const FrameRef& frame) const;
+
   // The seconds that a player's clock shows at the video's first frame, which is time 0 here.
   absl::StatusOr<double> PlayerOffset(const std::string& video) const;
 
@@ -109,9 +112,9 @@ class Footage {
                                                          const RunOptions& options = {}) const;
 
   // Writes the windows, one after another, as one MP4 file: every frame that is on screen during
-  // them, for as long as it is, and their sound. All are fitted into the size of the first. The
-  // path is a file's, whatever it looks like, and is replaced only by a whole clip, if CheckTargets
-  // allows.
+  // them, for as long as it is, and their sound. All are fitted into the size of the first that
+  // has a picture; if none has, the clip is sound alone. The path is a file's, whatever it looks
+  // like, and is replaced only by a whole clip, if CheckTargets allows.
   absl::Status WriteClip(std::span<const Window> windows, const std::filesystem::path& path,
                          const Look& look = {}, bool with_sound = true,
                          const RunOptions& options = {}) const;

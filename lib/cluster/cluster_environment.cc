@@ -85,7 +85,8 @@ class RemoteMorselPolicy final : public MorselPolicy {
         kLeastSeconds, kMostSeconds);
     auto rows = static_cast<std::size_t>(per_row > 0 ? std::min(kMostRows, seconds / per_row) : 1);
     if (load.may_stop_early) rows = std::min(rows, load.rows_computed / 4 / load.threads);
-    if (video && holds_frames_) rows = std::min(rows, FrameCache::kPixelsPerTask / PixelsOf(video));
+    if (video && video->segment.has_picture() && holds_frames_)
+      rows = std::min(rows, FrameCache::kPixelsPerTask / PixelsOf(video));
     return std::max<std::size_t>(1, rows / calls_.batch_size) * calls_.batch_size;
   }
   bool keeps_gops_whole() const override { return true; }

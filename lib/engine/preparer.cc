@@ -87,6 +87,7 @@ class Embedder {
     const auto [video, fps] = FindSource(clip.video);
     OpenedFile file;
     if (video) {
+      RETURN_IF_ERROR(CheckHasPicture(video->segment));
       RETURN_IF_ERROR(CheckUnchanged(*video, context_.video_source()));
       ASSIGN_OR_RETURN(file.timeline, LoadTimeline(*video, context_.video_source()));
     } else {
@@ -128,6 +129,7 @@ class Embedder {
     const Video* video = context_.catalog()->FindVideo(frame.video_id);
     if (!video || frame.frame_number < 0 || frame.frame_number >= video->segment.frames)
       return QueryError("its video is no longer in the database as it was");
+    RETURN_IF_ERROR(CheckHasPicture(video->segment));
     const std::function<ExprPtr(const ExprPtr&)> edit = [&](const ExprPtr& expr) -> ExprPtr {
       if (!expr->reads_pixels() || frame.edits.empty()) return nullptr;
       BoundExpr call = *expr;

@@ -92,7 +92,8 @@ Column NameFrames(const Column& images, const Catalog& catalog) {
   for (std::size_t row = 0; row < images.size(); ++row) {
     const FrameRef frame = FromHandle(images.data().ints[row]);
     const Video* video = images.IsNull(row) ? nullptr : catalog.FindVideo(frame.video_id);
-    named.Append(video ? Value::Struct{.values = {video->source, frame.frame_number}} : Value());
+    const bool is_null = !video || !video->segment.has_picture();
+    named.Append(is_null ? Value() : Value::Struct{.values = {video->source, frame.frame_number}});
   }
   return std::move(named).Finish();
 }

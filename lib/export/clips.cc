@@ -49,7 +49,8 @@ struct CutAppender {
         ASSIGN_OR_RETURN(shown, CentreOnBlack(shown, format.size));
       }
       const double end = std::min(cut.until, cut.timeline->Time(number + 1)) - shift;
-      RETURN_IF_ERROR(Unwritable(writer.AddFrame(shown, end - written_seconds)));
+      if (format.has_picture())
+        RETURN_IF_ERROR(Unwritable(writer.AddFrame(shown, end - written_seconds)));
       written_seconds = end;
       while (format.has_sound && written_samples < Samples(written_seconds)) {
         RETURN_IF_ERROR(monitor.Poll());
@@ -87,7 +88,10 @@ struct CutAppender {
 };
 
 ClipWriter::Format FormatFor(std::span<const Cut> cuts, const Painter& painter, bool with_sound) {
-  const Segment& first = cuts[0].video->segment;
+  const auto shown =
+      std::ranges::find_if(cuts, [](const Cut& cut) { return cut.video->segment.has_picture(); });
+  if (shown == cuts.end()) return {.has_sound = with_sound};
+  const Segment& first = shown->video->segment;
   const Size size = painter.Shrink({first.width, first.height});
   const auto even = [](int side) { return std::max(2, side / 2 * 2); };
   return {.size = {even(size.width), even(size.height)},
@@ -126,6 +130,9 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
     ASSIGN_OR_RETURN(const Painter painter, Painter::For(data(), locator, frames, look, options));
 
     ClipWriter::Format format = FormatFor(cuts, painter, with_sound);
+    if (!format.has_picture() && !with_sound)
+      return QueryError(cuts[0].video->source,
+                        " is sound alone, so its clip cannot be without sound");
     format.threads = static_cast<int>(data().threads);
     const fs::path draft = DraftFor(path);
     const absl::Cleanup tidy = [&] { unlink(draft.c_str()); };

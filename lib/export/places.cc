@@ -198,6 +198,11 @@ absl::StatusOr<std::vector<std::vector<Detection>>> Footage::Boxes(std::size_t c
   });
 }
 
+bool Footage::HasPicture(const FrameRef& frame) const {
+  const Video* video = data().catalog ? data().catalog->FindVideo(frame.video_id) : nullptr;
+  return video && video->segment.has_picture();
+}
+
 absl::StatusOr<double> Footage::PlayerOffset(const std::string& video) const {
   return Catching(kMediaError, [&]() -> absl::StatusOr<double> {
     FrameLocator locator(data());
@@ -205,6 +210,7 @@ absl::StatusOr<double> Footage::PlayerOffset(const std::string& video) const {
     if (!found) return QueryError("no table has the video ", video);
     // A recording begins with a frame, and a FrameSource has no other track.
     if (found->recording || IsFrameSource(found->segment)) return 0;
+    if (!found->segment.has_picture()) return 0;
     ASSIGN_OR_RETURN(const MappedVideo mapped, MapVideo(*found, locator.video_source()));
     const absl::StatusOr<double> offset = PlayerTimeOfFirstFrame(mapped.source, mapped.index);
     RETURN_IF_ERROR(Unreadable(*found, offset.status()));

@@ -182,7 +182,7 @@ void NameUrls(const Table* table, const FileIdentifier& identifier, FileManager&
 void WarnOfDamage(const File& file, IngestReport& report) {
   if (const Segment& segment = file.video->segment; !segment.damage.empty()) {
     report.warnings.push_back(absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
-                                           segment.frames, " readable frames are ingested"));
+                                           segment.has_picture() ? absl::StrCat(segment.frames, " readable frames") : absl::StrCat(segment.duration, " readable seconds"), " are ingested"));
   }
 }
 

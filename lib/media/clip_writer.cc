@@ -56,7 +56,7 @@ class Mp4Writer final : public ClipWriter {
     AVFormatContext* file = nullptr;
     RETURN_IF_ERROR(av::Check(avformat_alloc_output_context2(&file, nullptr, "mp4", url.c_str())));
     file_.reset(file);
-    RETURN_IF_ERROR(OpenPicture(format));
+    if (format.has_picture()) RETURN_IF_ERROR(OpenPicture(format));
     if (format.has_sound) RETURN_IF_ERROR(OpenSound());
     RETURN_IF_ERROR(av::Check(av_opt_set(file->priv_data, "movflags", "faststart", 0)));
     RETURN_IF_ERROR(av::Check(avio_open(&file->pb, url.c_str(), AVIO_FLAG_WRITE)));
@@ -100,7 +100,7 @@ class Mp4Writer final : public ClipWriter {
     if (!waiting_.empty())
       RETURN_IF_ERROR(EncodeSound(static_cast<int>(waiting_.size()) / kSound.channels));
     if (sound_.encoder) RETURN_IF_ERROR(Encode(sound_, nullptr));
-    RETURN_IF_ERROR(Encode(picture_, nullptr));
+    if (picture_.encoder) RETURN_IF_ERROR(Encode(picture_, nullptr));
     RETURN_IF_ERROR(av::Check(av_write_trailer(file_.get())));
     return av::Check(avio_closep(&file_->pb));
   }

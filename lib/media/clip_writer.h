@@ -17,6 +17,9 @@ class ClipWriter {
   static constexpr SoundFormat kSound{48'000, 2};
 
   struct Format {
+    // A clip of sound alone has no size, and takes no frames.
+    bool has_picture() const { return size.width > 0; }
+
     Size size;       // The width and the height must be even.
     double fps = 0;  // Roughly. It only guides the encoder.
     bool has_sound = false;

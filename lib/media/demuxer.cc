@@ -1,6 +1,7 @@
 #include "media/demuxer.h"
 
 #include <algorithm>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,14 @@ constexpr const char* kFormats =
     "h264,hevc,vvc,av1,obu,m4v,mpegvideo,mjpeg,mpjpeg,gif,apng,"  // Bare streams
     "jpeg_pipe,png_pipe,webp_pipe,bmp_pipe,tiff_pipe,gif_pipe,jpegxl_pipe,j2k_pipe,ppm_pipe,pgm_"
     "pipe";
+
+constexpr const char* kSoundFormats =
+    "wav,w64,aiff,caf,au,mp3,aac,loas,ac3,eac3,dts,flac,wv,ape,tta,amr";
+
+// A few bytes of any file can pass for a frame of MP3 or AAC, and FFmpeg gives that this score.
+constexpr int kScoreOfAGuess = 1;
+// Files have no more tracks of sound, unless they are made to take memory.
+constexpr std::size_t kMostSounds = 32;
 
 // Fills in what the container leaves out from the headers of the first frames.
 void ProbeStreams(AVFormatContext& format) {
@@ -50,13 +59,20 @@ absl::Status CheckFrameSize(std::int64_t width, std::int64_t height) {
                     " pixels a side and ", kMaxFramePixels, " in all");
 }
 
+bool HoldsVideo(const AVStream& stream) {
+  return stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+         !(stream.disposition & AV_DISPOSITION_ATTACHED_PIC);
+}
+
 absl::StatusOr<std::unique_ptr<Demuxer>> Demuxer::Open(std::shared_ptr<const ByteSource> source,
                                                        Track track, std::optional<int> stream) {
   if (source->stamp().size == 0) return MediaError("the file is empty");
   std::unique_ptr<Demuxer> demuxer(new Demuxer(std::move(source)));
   absl::Status status = demuxer->OpenContainer(track);
   const bool is_sound = track == Track::kSound;
-  if (status.ok()) status = demuxer->ChooseStream(is_sound ? std::nullopt : stream);
+  const auto is_video = [](const AVStream* each) { return HoldsVideo(*each); };
+  if (status.ok() && std::ranges::any_of(av::Streams(demuxer->format()), is_video))
+    status = demuxer->ChooseStream(is_sound ? std::nullopt : stream);
   if (status.ok()) status = demuxer->ChooseSound(track, is_sound ? stream : std::nullopt);
   RETURN_IF_ERROR(demuxer->source_status_);
   RETURN_IF_ERROR(status);
@@ -70,11 +86,13 @@ absl::Status Demuxer::OpenContainer(Track track) {
 
   // FFmpeg gets no name, so content alone decides the format, and no name can pass for a protocol.
   const AVInputFormat* kind = nullptr;
-  if (av_probe_input_buffer2(io_.get(), &kind, "", nullptr, 0, 0) < 0) {
-    return MediaError("it is not a video or an image in any known format");
+  const int score = av_probe_input_buffer2(io_.get(), &kind, "", nullptr, 0, 0);
+  const bool is_sound = score >= 0 && av_match_list(kind->name, kSoundFormats, ',') > 0;
+  if (score < 0 || (is_sound && score <= kScoreOfAGuess)) {
+    return MediaError("it is not a video, an image or sound in any known format");
   }
-  if (av_match_list(kind->name, kFormats, ',') <= 0) {
-    return MediaError("it is not a video or an image that VIVA reads, but ",
+  if (!is_sound && av_match_list(kind->name, kFormats, ',') <= 0) {
+    return MediaError("it is not a video, an image or sound that VIVA reads, but ",
                       kind->long_name ? kind->long_name : kind->name);
   }
 
@@ -143,18 +161,26 @@ absl::Status Demuxer::ChooseSound(Track track, std::optional<int> wanted) {
   };
   const auto merit = [&](const AVStream* stream) {
     constexpr int kExtra = AV_DISPOSITION_COMMENT | AV_DISPOSITION_VISUAL_IMPAIRED;
-    return std::tuple(stream->index == wanted, program_of(stream) == program_of(picture_),
-                      (stream->disposition & kExtra) == 0,
-                      (stream->disposition & AV_DISPOSITION_DEFAULT) != 0,
-                      stream->codecpar->sample_rate);
+    return std::tuple(
+        stream->index == wanted, !picture_ || program_of(stream) == program_of(picture_),
+        (stream->disposition & kExtra) == 0, (stream->disposition & AV_DISPOSITION_DEFAULT) != 0,
+        stream->codecpar->sample_rate);
   };
   for (AVStream* stream : av::Streams(*format_)) {
     const bool is_sound = stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&
                           avcodec_find_decoder(stream->codecpar->codec_id);
-    if (is_sound && (!sound_ || merit(stream) > merit(sound_))) sound_ = stream;
+    if (is_sound) sounds_.push_back(stream);
   }
-  if (track != Track::kSound) return absl::OkStatus();
-  if (!sound_) return MediaError("it has no sound that this FFmpeg can decode");
+  std::ranges::stable_sort(sounds_, std::greater(), merit);
+  if (!sounds_.empty()) sound_ = sounds_.front();
+  std::erase_if(sounds_,
+                [&](const AVStream* other) { return program_of(other) != program_of(sound_); });
+  sounds_.resize(std::min(sounds_.size(), kMostSounds));
+  if (picture_ && track != Track::kSound) return absl::OkStatus();
+  if (!sound_) {
+    return MediaError("it has ", picture_ ? "" : "no video stream, and ",
+                      "no sound that this FFmpeg can decode");
+  }
   stream_ = sound_;
   unpacker_.reset();
   return absl::OkStatus();
@@ -196,9 +222,15 @@ bool Demuxer::seeks_by_offset() const {
 bool Demuxer::Seek(std::int64_t target) {
   if (unpacker_) av_bsf_flush(unpacker_.get());
   const int flags = seeks_by_offset() ? AVSEEK_FLAG_BYTE : AVSEEK_FLAG_BACKWARD;
-  // Containers index the picture alone.
-  if (!seeks_by_offset()) target = av_rescale_q(target, stream_->time_base, picture_->time_base);
-  return av_seek_frame(format_.get(), picture_->index, target, flags) >= 0;
+  // Containers index the picture alone, if they have one.
+  const AVStream& indexed = picture_ ? *picture_ : *stream_;
+  if (!seeks_by_offset()) target = av_rescale_q(target, stream_->time_base, indexed.time_base);
+  return av_seek_frame(format_.get(), indexed.index, target, flags) >= 0;
+}
+
+void Demuxer::NotePacket(std::int64_t offset, std::int64_t timestamp) {
+  if (picture_ || seeks_by_offset() || !(format_->iformat->flags & AVFMT_GENERIC_INDEX)) return;
+  if (offset >= 0) av_add_index_entry(stream_, offset, timestamp, 0, 0, AVINDEX_KEYFRAME);
 }
 
 int Demuxer::OnRead(void* self, std::uint8_t* buffer, int size) {

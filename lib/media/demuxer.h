@@ -4,7 +4,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "files/byte_source.h"
@@ -17,6 +19,9 @@ inline constexpr int kMaxFrameSide = 16384;
 inline constexpr std::int64_t kMaxFramePixels = std::int64_t{1} << 27;
 
 absl::Status CheckFrameSize(std::int64_t width, std::int64_t height);
+
+// Whether the stream is video, which cover art is not.
+bool HoldsVideo(const AVStream& stream);
 
 // Reads the packets of a source's main video stream, or of its sound. It takes only formats that
 // hold their own frames, so a playlist cannot lead it elsewhere. Errors give the cause alone. Not
@@ -36,6 +41,11 @@ class Demuxer {
   AVStream& stream() const { return *stream_; }
   // The audio stream that goes with the picture, or null.
   const AVStream* sound() const { return sound_; }
+  // The audio streams that could, the likeliest first.
+  std::span<AVStream* const> sounds() const { return sounds_; }
+  void UseSound(std::size_t place) { sound_ = sounds_.at(place); }
+  // False for a file of sound alone. Read then gives the sound, whichever track was asked for.
+  bool has_picture() const { return picture_ != nullptr; }
 
   // False at the end, or at damage that cannot be read past. Fails only if the source does. The
   // packets of other streams go to `on_other`.
@@ -51,6 +61,9 @@ class Demuxer {
   bool seeks_by_offset() const;
   // Moves to somewhere near the offset or, if !seeks_by_offset(), the timestamp.
   bool Seek(std::int64_t target);
+  // Tells where a packet lies. A bare stream of sound, such as an MP3 file, has no index, and a
+  // seek in it would otherwise read all that comes before.
+  void NotePacket(std::int64_t offset, std::int64_t timestamp);
 
   // The bytes read from a local source since the last call.
   std::int64_t TakeBytesRead() { return std::exchange(bytes_read_, 0); }
@@ -73,6 +86,7 @@ class Demuxer {
   av::Ptr<AVFormatContext> format_;
   AVStream* picture_ = nullptr;
   AVStream* sound_ = nullptr;
+  std::vector<AVStream*> sounds_;
   AVStream* stream_ = nullptr;  // `picture_` or `sound_`.
   av::Ptr<AVBSFContext> unpacker_;
   bool broke_off_ = false;

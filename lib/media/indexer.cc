@@ -18,6 +18,9 @@
 #include "media/packet_scan.h"
 #include "media/picture.h"
 #include "media/skim.h"
+#include "media/sound/decoding.h"
+#include "media/sound/sound_alone.h"
+#include "media/sound/sound_choice.h"
 #include "media/subtitles/captions.h"
 #include "media/tracks/stream_survey.h"
 
@@ -105,9 +108,6 @@ std::optional<absl::Time> CreationTime(const AVFormatContext& format) {
   return time->As<absl::Time>();
 }
 
-// Any packet can be decoded after a few others, so a reader needs only so many places to seek to.
-constexpr std::size_t kPacketsAKey = 16;
-
 // Where the clock jumps, the sound does so a little before or after the picture. So a packet moves
 // as that one of its neighbours in the file did whose own time was nearer.
 std::int64_t ShiftAt(std::span<const ScannedPacket> video, AVRational time_base, std::size_t place,
@@ -133,10 +133,10 @@ std::int64_t ShiftAt(std::span<const ScannedPacket> video, AVRational time_base,
 // The index of the sound's packets, if there are any. `origin` is the time of the first frame, in
 // microseconds. The video's packets must have been through DisplayOrder.
 std::optional<PacketIndex> IndexSound(const Demuxer& demuxer, const PacketScan& scan,
-                                      std::int64_t origin) {
+                                      std::int64_t origin, const SoundChoice& choice) {
   if (scan.sound.empty()) return std::nullopt;
   const AVRational time_base = demuxer.sound()->time_base;
-  PacketIndex index;
+  PacketIndex index{.stream = demuxer.sound()->index, .channel_signs = choice.channel_signs};
   std::int64_t next = 0;
   for (const SoundPacket& packet : scan.sound) {
     std::int64_t time = next;
@@ -147,7 +147,7 @@ std::optional<PacketIndex> IndexSound(const Demuxer& demuxer, const PacketScan& 
     time = std::clamp(time, -av::kLatest, av::kLatest);
     next = time + av::Microseconds(packet.duration, time_base);
 
-    if (index.sizes.size() % kPacketsAKey == 0) index.keys.push_back(std::ssize(index.sizes));
+    if (index.sizes.size() % kSoundPacketsAKey == 0) index.keys.push_back(std::ssize(index.sizes));
     index.offsets.push_back(packet.offset);
     index.sizes.push_back(packet.size);
     index.timestamps.push_back(packet.pts);
@@ -168,6 +168,13 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   ASSIGN_OR_RETURN(std::optional<PacketScan> skimmed, SkimPackets(source, *demuxer, stop));
   ASSIGN_OR_RETURN(PacketScan scan, skimmed ? *std::move(skimmed) : ScanPackets(*demuxer, stop));
   survey = SurveyStreams(*demuxer, scan);
+  ASSIGN_OR_RETURN(const SoundChoice choice, ChooseSoundByListening(*source, *demuxer, scan));
+  if (!demuxer->has_picture()) {
+    ASSIGN_OR_RETURN(IndexedSound alone, IndexSoundAlone(source, *demuxer, scan, choice));
+    alone.indexed.segment.capture = {.start = CreationTime(demuxer->format())};
+    alone.indexed.subtitles = TrackSubtitles(*demuxer, scan, alone.origin);
+    return std::move(alone.indexed);
+  }
   // Phones append a depth map or a preview to a photo. A longer run of JPEGs is a camera's stream.
   constexpr std::size_t kMostPicturesInAPhoto = 4;
   const std::string_view format = demuxer->format().iformat->name;
@@ -188,7 +195,7 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   const Timeline timeline = ToTimeline(stream.time_base, packets, frames);
   const std::int64_t origin = av::Microseconds(frames[0].time, stream.time_base);
   survey.origin = origin;
-  std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin);
+  std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin, choice);
   // Each programme of a broadcast has its own sound.
   if (wanted && sound && !sound->stream) sound->stream = demuxer->sound()->index;
   Cues subtitles = TrackSubtitles(*demuxer, scan, origin);
@@ -201,7 +208,8 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
        .duration = timeline.Time(frames.size()),
        .capture = {.start = CreationTime(demuxer->format())},
        .damage = scan.damage,
-       .has_sound = sound.has_value()},
+       .has_sound = sound.has_value(),
+       .warnings = choice.warnings},
       {kIndexVersion, timeline.Pack(), packets.Pack(), sound ? sound->Pack() : ""},
       std::move(subtitles)};
 }

@@ -134,6 +134,7 @@ absl::StatusOr<bool> PacketReader::SeekAndRead(std::int64_t start, std::int64_t 
   const std::vector<std::int64_t>& places = by_offset ? index_.offsets : index_.timestamps;
   const std::int64_t unknown = by_offset ? -1 : AV_NOPTS_VALUE;
   while (start > 0 && places[start] == unknown) --start;
+  demuxer_->NotePacket(index_.offsets[start], index_.timestamps[start]);
   if (places[start] == unknown || !demuxer_->Seek(places[start])) return false;
   for (int unrecognised = 0; unrecognised < kMostUnrecognised; unrecognised += packet_->pos >= 0) {
     ASSIGN_OR_RETURN(const bool more, ReadOne());
@@ -151,13 +152,15 @@ std::optional<std::int64_t> PacketReader::Recognize(std::int64_t last) const {
   // An edit list can play the same bytes twice, so times are compared too where they can be
   // trusted.
   const bool timed = !demuxer_->seeks_by_offset() && packet_->pts != AV_NOPTS_VALUE;
-  for (std::int64_t i = last; i >= 0; --i) {
+  // The packets of an Ogg page share its offset, and a seek lands on the first of them.
+  std::optional<std::int64_t> found;
+  for (std::int64_t i = last; i >= 0 && (!found || index_.offsets[i] == packet_->pos); --i) {
     if (index_.offsets[i] == packet_->pos && index_.sizes[i] == packet_->size &&
         (!timed || index_.timestamps[i] == packet_->pts)) {
-      return i;
+      found = i;
     }
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace viva

@@ -1,5 +1,6 @@
 #include "media/packet_scan.h"
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -7,6 +8,10 @@
 #include "core/status.h"
 #include "media/parameter_sets.h"
 #include "media/subtitles/captions.h"
+
+extern "C" {
+#include <libavutil/intreadwrite.h>
+}
 
 namespace viva {
 namespace {
@@ -110,12 +115,23 @@ void TallyVideo(const AVPacket& packet, PacketScan& scan) {
   }
 }
 
+void KeepSound(const Demuxer& demuxer, const AVStream& stream, const AVPacket& packet,
+               PacketScan& scan) {
+  std::size_t size = 0;
+  const std::uint8_t* skipped = av_packet_get_side_data(&packet, AV_PKT_DATA_SKIP_SAMPLES, &size);
+  (&stream == demuxer.sound() ? scan.sound : scan.other_sounds[stream.index])
+      .push_back({packet.pos, packet.size, packet.pts, packet.duration, scan.packets.size(),
+                  skipped && size >= 8 ? AV_RL32(skipped + 4) : 0});
+  const std::size_t tracks = demuxer.sounds().size();
+  if (tracks > 1 || stream.codecpar->ch_layout.nb_channels != 1)
+    scan.sound_samples.try_emplace(stream.index, stream, tracks).first->second.Add(packet);
+}
+
 void KeepOther(const Demuxer& demuxer, const AVPacket& packet, PacketScan& scan) {
   const AVStream* stream = demuxer.format().streams[packet.stream_index];
   if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) TallyVideo(packet, scan);
-  if (stream == demuxer.sound()) {
-    scan.sound.push_back(
-        {packet.pos, packet.size, packet.pts, packet.duration, scan.packets.size()});
+  if (std::ranges::count(demuxer.sounds(), stream) > 0) {
+    KeepSound(demuxer, *stream, packet, scan);
   } else if (HoldsText(*stream)) {
     scan.text_tracks[stream->index].push_back(av::Own(av_packet_clone(&packet)));
   }
@@ -141,7 +157,7 @@ std::string FindTruncation(const Demuxer& demuxer) {
   const std::string_view name = format.iformat->name;
   double promised = 0;
   if (name == "avi") promised = static_cast<double>(stream.nb_frames) * av_q2d(stream.time_base);
-  if (name.starts_with("matroska") &&
+  if ((name.starts_with("matroska") || name == "flac") &&
       format.duration_estimation_method == AVFMT_DURATION_FROM_STREAM) {
     promised = static_cast<double>(format.duration) / AV_TIME_BASE;
   }
@@ -177,7 +193,11 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
                             .duration = packet->duration,
                             .is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0,
                             .is_shown = !(packet->flags & AV_PKT_FLAG_DISCARD)});
-    if (options.reads_headers) LookInto(*packet, codec.codec_id, headers, scan);
+    if (!demuxer.has_picture()) {
+      on_other(*packet);
+    } else if (options.reads_headers) {
+      LookInto(*packet, codec.codec_id, headers, scan);
+    }
     if (corrupt > 0 && scan.packets.size() <= last_corrupt + 2 &&
         RestartsClock(demuxer, scan.packets)) {
       --corrupt;

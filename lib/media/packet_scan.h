@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "media/demuxer.h"
+#include "media/sound/sampler.h"
 #include "media/subtitles/subtitles.h"
 
 namespace viva {
@@ -35,7 +36,8 @@ struct SoundPacket {
   std::int64_t size = 0;
   std::int64_t pts = AV_NOPTS_VALUE;
   std::int64_t duration = 0;
-  std::size_t place = 0;  // How many of the video's packets come before it.
+  std::size_t place = 0;     // How many of the video's packets come before it.
+  std::int64_t padding = 0;  // The samples at its end that the decoder drops.
 };
 
 // How many packets a stream has, and their range of times in its own ticks.
@@ -48,6 +50,9 @@ struct PacketTally {
 struct PacketScan {
   std::vector<ScannedPacket> packets;
   std::vector<SoundPacket> sound;
+  std::map<int, std::vector<SoundPacket>> other_sounds;  // By stream.
+  std::map<int, SoundSampler>
+      sound_samples;  // By stream, if there are tracks or channels to choose.
   std::map<int, SubtitlePackets> text_tracks;                  // By stream.
   std::map<int, PacketTally> video_tallies;                    // By stream.
   absl::flat_hash_map<std::size_t, std::string> caption_data;  // By packet.
@@ -55,6 +60,7 @@ struct PacketScan {
   // From a photo's EXIF data: whether it is stored on its side.
   bool exif_transposes = false;
   bool carries_captions = false;
+  bool is_skimmed = false;  // The sampled packets then hold zeros.
 };
 
 struct ScanOptions {

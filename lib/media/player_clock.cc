@@ -17,6 +17,7 @@ absl::StatusOr<double> PlayerTimeOfFirstFrame(std::shared_ptr<const ByteSource> 
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
                    Demuxer::Open(std::move(source), Demuxer::Track::kPicture, stream));
+  if (!demuxer->has_picture()) return 0;
   const AVFormatContext& format = demuxer->format();
   const std::int64_t shown =
       index.timestamps.at(std::ranges::find(index.frames, 0) - index.frames.begin());

@@ -100,6 +100,7 @@ absl::StatusOr<std::optional<PacketScan>> SkimPackets(
   blanked->BlankMedia(*tables);
   ASSIGN_OR_RETURN(PacketScan skimmed, ScanPackets(*tables, stop, {.reads_headers = false}));
   if (!TablesTellAll(head, skimmed)) return std::nullopt;
+  skimmed.is_skimmed = true;
   return skimmed;
 }
 

@@ -8,11 +8,8 @@
 
 #include "core/status.h"
 #include "media/packet_reader.h"
+#include "media/sound/decoding.h"
 #include "media/tracks/joined_reader.h"
-
-extern "C" {
-#include <libavutil/opt.h>
-}
 
 namespace viva {
 namespace {
@@ -21,43 +18,24 @@ namespace {
 constexpr std::int64_t kSecond = AV_TIME_BASE;
 // Decoders and the resampler need this much on either side of what is wanted.
 constexpr std::int64_t kMargin = kSecond / 2;
-// Containers round their times. Any more than this is a gap or an overlap in the sound.
-constexpr std::int64_t kMostJitter = 30'000;
-// These bound the memory that a run takes.
+// This bounds the memory that a run takes.
 constexpr std::int64_t kLongestRun = 60 * kSecond;
-constexpr int kLowestRate = 1'000;
-constexpr int kHighestRate = 768'000;
-
-// Null if the frame's format cannot be converted.
-av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame, SoundFormat format) {
-  AVChannelLayout layout;
-  av_channel_layout_default(&layout, format.channels);
-  SwrContext* made = nullptr;
-  swr_alloc_set_opts2(&made, &layout, AV_SAMPLE_FMT_FLT, format.rate, &frame.ch_layout,
-                      static_cast<AVSampleFormat>(frame.format), frame.sample_rate, 0, nullptr);
-  av::Ptr<SwrContext> resampler(made);
-  if (!resampler) return nullptr;
-  av_opt_set_double(made, "rematrix_maxval", 1, 0);  // So that mixing makes nothing louder.
-  // Channels that have no names count alike.
-  if (const int channels = frame.ch_layout.nb_channels;
-      frame.ch_layout.order != AV_CHANNEL_ORDER_NATIVE)
-    swr_set_matrix(made,
-                   std::vector(std::size_t{1} * channels * format.channels, 1.0 / channels).data(),
-                   channels);
-  return swr_init(made) < 0 ? nullptr : std::move(resampler);
-}
 
 // Lays decoded frames onto the video's clock. Those that follow on each other make one run, which
 // goes through one resampler.
 class Mixer {
  public:
-  Mixer(std::span<float> samples, std::int64_t first_second, SoundFormat format)
-      : samples_(samples), format_(format), first_sample_(first_second * format.rate) {}
+  Mixer(std::span<float> samples, std::int64_t first_second, SoundFormat format,
+        std::span<const std::int64_t> signs)
+      : samples_(samples),
+        format_(format),
+        signs_(signs),
+        first_sample_(first_second * format.rate) {}
 
   void Add(av::Ptr<AVFrame> frame) {
     if (frame->pts == AV_NOPTS_VALUE && !run_.empty()) frame->pts = starts_.back() + RunLength();
-    if (frame->pts == AV_NOPTS_VALUE || frame->sample_rate < kLowestRate ||
-        frame->sample_rate > kHighestRate) {
+    if (frame->pts == AV_NOPTS_VALUE || frame->sample_rate < kLowestSampleRate ||
+        frame->sample_rate > kHighestSampleRate) {
       whole_ = false;
       return;
     }
@@ -82,7 +60,7 @@ class Mixer {
     const AVFrame& first = *run_[0];
     return frame.format == first.format && frame.sample_rate == first.sample_rate &&
            frame.ch_layout.nb_channels == first.ch_layout.nb_channels &&
-           std::abs(frame.pts - RunLength() - starts_[0]) <= kMostJitter &&
+           std::abs(frame.pts - RunLength() - starts_[0]) <= kMostSoundJitter &&
            RunLength() < kLongestRun;
   }
 
@@ -97,7 +75,7 @@ class Mixer {
   }
 
   bool Resample(std::int64_t start) {
-    const av::Ptr<SwrContext> resampler = ResamplerFor(*run_[0], format_);
+    const av::Ptr<SwrContext> resampler = ResamplerFor(*run_[0], format_, signs_);
     // Silence leads in from a whole second, where the samples of both rates coincide.
     const std::int64_t second = av_rescale_rnd(start, 1, kSecond, AV_ROUND_DOWN);
     const std::int64_t lead = av_rescale(start - second * kSecond, run_[0]->sample_rate, kSecond);
@@ -128,6 +106,7 @@ class Mixer {
 
   const std::span<float> samples_;
   const SoundFormat format_;
+  const std::span<const std::int64_t> signs_;
   const std::int64_t first_sample_;
   bool whole_ = true;
 
@@ -135,28 +114,6 @@ class Mixer {
   std::vector<std::int64_t> starts_;  // The run's, going by each of its frames.
   std::int64_t length_ = 0;           // In its own samples.
 };
-
-absl::StatusOr<av::Ptr<AVCodecContext>> OpenDecoder(const AVCodecParameters& parameters) {
-  const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
-  av::Ptr<AVCodecContext> decoder = av::Own(avcodec_alloc_context3(codec));
-  int code = avcodec_parameters_to_context(decoder.get(), &parameters);
-  decoder->thread_count = 1;
-  decoder->pkt_timebase = AV_TIME_BASE_Q;
-  if (code >= 0) code = avcodec_open2(decoder.get(), codec, nullptr);
-  if (code < 0) return MediaError("the decoder of its sound does not start: ", av::ErrorText(code));
-  return decoder;
-}
-
-// A null packet drains the decoder. False if any of it is lost.
-bool Feed(AVCodecContext& decoder, const AVPacket* packet, Mixer& mixer) {
-  const bool taken = avcodec_send_packet(&decoder, packet) >= 0;
-  while (true) {
-    av::Ptr<AVFrame> frame = av::Own(av_frame_alloc());
-    const int code = avcodec_receive_frame(&decoder, frame.get());
-    if (code < 0) return taken && (code == AVERROR(EAGAIN) || code == AVERROR_EOF);
-    mixer.Add(std::move(frame));
-  }
-}
 
 }  // namespace
 
@@ -167,9 +124,10 @@ absl::StatusOr<DecodedSound> DecodeSound(std::shared_ptr<const ByteSource> sourc
   const av::QuietLog log;
   ASSIGN_OR_RETURN(PacketReader packets,
                    PacketReader::Open(std::move(source), std::move(index), Demuxer::Track::kSound));
-  ASSIGN_OR_RETURN(const auto decoder, OpenDecoder(*packets.stream().codecpar));
+  ASSIGN_OR_RETURN(const auto decoder, OpenSoundDecoder(*packets.stream().codecpar));
   DecodedSound sound{std::vector<float>(std::size_t{1} * format.rate * format.channels * seconds)};
-  Mixer mixer(sound.samples, first_second, format);
+  Mixer mixer(sound.samples, first_second, format, packets.index().channel_signs);
+  const auto mix = [&](av::Ptr<AVFrame> frame) { mixer.Add(std::move(frame)); };
 
   CodecSettings settings = packets.first_settings();
   const std::int64_t begin = first_second * kSecond;
@@ -187,9 +145,10 @@ absl::StatusOr<DecodedSound> DecodeSound(std::shared_ptr<const ByteSource> sourc
     packet->dts = AV_NOPTS_VALUE;
     packet->duration = 0;
     // The packets that lead in may lack those that they build on.
-    if (!Feed(*decoder, packet, mixer) && times[i] >= begin && times[i] < end) sound.damaged = true;
+    if (!DecodePacket(*decoder, packet, mix) && times[i] >= begin && times[i] < end)
+      sound.damaged = true;
   }
-  Feed(*decoder, nullptr, mixer);
+  DecodePacket(*decoder, nullptr, mix);
   sound.damaged |= !mixer.Finish();
   sound.bytes_read = packets.TakeBytesRead();
   return sound;

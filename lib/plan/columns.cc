@@ -82,9 +82,13 @@ Batch VideoRows(const Table& table) {
   for (const Video& video : table.videos) {
     const Segment& segment = video.segment;
     const std::optional<absl::Time> start = video.Start();
-    rows.push_back({video.source, segment.width, segment.height,
-                    static_cast<double>(segment.frames) / segment.duration, segment.frames,
-                    segment.duration, start ? *start : Value(), segment.codec, video.stamp.size,
+    const auto of_picture = [&](const Value& value) {
+      return segment.has_picture() ? value : Value();
+    };
+    rows.push_back({video.source, of_picture(segment.width), of_picture(segment.height),
+                    of_picture(static_cast<double>(segment.frames) / segment.duration),
+                    of_picture(segment.frames), segment.duration, start ? *start : Value(),
+                    segment.codec, video.stamp.size,
                     segment.damage.empty() ? Value() : segment.damage});
   }
   Batch batch = Batch::Of(VideoColumns({}), rows);

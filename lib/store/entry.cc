@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
+#include "core/sound_rows.h"
 #include "core/status.h"
 #include "core/values.h"
 
@@ -202,7 +203,13 @@ absl::Status AddToTable(const Entry& entry, const Json& body, const VideoResolve
     const auto next = std::ranges::upper_bound(chunks, chunk.place, {}, &RowChunk::place);
     chunks.insert(next, std::move(chunk));
   } else if (entry.kind == "video") {
-    return resolve(table.videos.Edit().emplace_back(ReadVideoEntry(entry, body)));
+    Video& video = table.videos.Edit().emplace_back(ReadVideoEntry(entry, body));
+    RETURN_IF_ERROR(resolve(video));
+    if (!video.segment.has_picture()) {
+      video.segment.capture.timecode = FpsOfSound(table.fps);
+      video.segment.frames =
+          FramesOfSound(video.segment.duration, video.segment.capture.timecode.value_or(0));
+    }
   }
   return absl::OkStatus();
 }

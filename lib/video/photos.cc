@@ -48,6 +48,11 @@ absl::StatusOr<std::uint32_t> FrameAt(const Timeline& timeline, std::optional<do
 
 }  // namespace
 
+absl::Status CheckHasPicture(const Segment& segment) {
+  return segment.has_picture() ? absl::OkStatus()
+                               : MediaError("it is sound alone, and has no picture");
+}
+
 absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const VideoSource& video_source) {
   OpenedFile file;
   ASSIGN_OR_RETURN(const auto source, OpenFile(path));
@@ -55,12 +60,14 @@ absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const VideoSource&
   ASSIGN_OR_RETURN(const std::optional<Segment> known,
                    video_source.segments->FindByStamp(KeyOfStamp(path, source->stamp())));
   if (known) {
+    RETURN_IF_ERROR(CheckHasPicture(*known));
     const Video video{0, path, source->stamp(), *known};
     ASSIGN_OR_RETURN(file.timeline, LoadTimeline(video, video_source));
     ASSIGN_OR_RETURN(file.reader, OpenFrameReader(video, video_source));
     return file;
   }
   ASSIGN_OR_RETURN(const IndexedSegment indexed, IndexSegment(source));
+  RETURN_IF_ERROR(CheckHasPicture(indexed.segment));
   std::optional<Timeline> timeline = Timeline::Unpack(indexed.index.timeline);
   std::optional<PacketIndex> packets = PacketIndex::Unpack(indexed.index.packets);
   if (!timeline || !packets) return MediaError("it is too long to index");

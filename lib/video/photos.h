@@ -16,6 +16,9 @@ struct OpenedFile {
   std::unique_ptr<FrameReader> reader;
 };
 
+// Fails for a file of sound alone. The error does not name the file.
+absl::Status CheckHasPicture(const Segment& segment);
+
 // Opens an image or a video, which need not be in any table. An error does not name the file.
 absl::StatusOr<OpenedFile> OpenMedia(const std::string& path, const VideoSource& video_source);
 

@@ -1,10 +1,12 @@
 #include "video/video_source.h"
 
+#include "core/sound_rows.h"
 #include "core/status.h"
 #include "files/content_hash.h"
 #include "media/frame_index.h"
 #include "media/indexer.h"
 #include "media/live/recording.h"
+#include "media/sound/sound_alone.h"
 #include "video/frame_source_segment.h"
 
 namespace viva {
@@ -121,7 +123,7 @@ absl::StatusOr<PackedIndex> RebuildIndex(const Video& video, const VideoSource& 
   ASSIGN_OR_RETURN(const auto source, Open(video, video_source));
   ASSIGN_OR_RETURN(const IndexedSegment indexed,
                    WithVideoName(video, IndexSegment(source, {}, video.segment.track)));
-  if (indexed.segment.frames != video.segment.frames) {
+  if (video.segment.has_picture() && indexed.segment.frames != video.segment.frames) {
     return MediaError(video.source, " had ", video.segment.frames,
                       " frames when it was ingested, but this FFmpeg finds ",
                       indexed.segment.frames);
@@ -172,6 +174,11 @@ absl::StatusOr<Timeline> LoadTimeline(const Video& video, const VideoSource& vid
   if (video.recording) {
     ASSIGN_OR_RETURN(const Fragments fragments, FragmentsOf(video, video_source));
     timeline = WithVideoName(video, JoinTimelines(fragments, video.segment));
+  } else if (!video.segment.has_picture()) {
+    const double fps = video.segment.capture.timecode.value_or(0) > 0
+                           ? video.segment.capture.timecode.value_or(0)
+                           : kDefaultSoundFps;
+    timeline = WithVideoName(video, TimelineOfSound(video.segment, fps));
   } else {
     timeline = Load<Timeline>(video, video_source, metrics, &SegmentStore::Timeline,
                               &PackedIndex::timeline);
@@ -207,6 +214,11 @@ std::vector<ByteRange> MappedVideo::RangesFor(std::span<const std::uint32_t> fra
 absl::StatusOr<MappedVideo> MapVideo(const Video& video, const VideoSource& video_source) {
   MappedVideo mapped;
   ASSIGN_OR_RETURN(mapped.source, Open(video, video_source));
+  if (!video.segment.has_picture()) {
+    ASSIGN_OR_RETURN(mapped.index, LoadSoundPackets(video, video_source, nullptr));
+    mapped.packet_of = PacketsHeardAtFrames(video.segment, mapped.index);
+    return mapped;
+  }
   ASSIGN_OR_RETURN(mapped.index, LoadPackets(video, video_source));
   mapped.packet_of = mapped.index.PacketsOfFrames();
   return mapped;
@@ -216,6 +228,7 @@ absl::StatusOr<OpenSegment> OpenFrames(const Video& video, const VideoSource& vi
                                        QueryMetrics* metrics) {
   if (auto own = video_source.files->manager().Attached(video.segment.fingerprint))
     return OpenFrameSource(std::move(own));
+  if (!video.segment.has_picture()) return OpenNoFrames();
   if (video.recording) {
     ASSIGN_OR_RETURN(const OpenRecording open, OpenRecording::Of(video, video_source));
     return WithVideoName(video, JoinFrames(open.bytes, open.fragments));

@@ -97,6 +97,7 @@ void BindFootage(py::module_& module) {
   py::class_<Footage>(module, "Footage")
       .def(py::init<const Result&>())
       .def("has_places", &Footage::has_places)
+      .def("has_picture", &Footage::HasPicture)
       .def("locate", Locate)
       .def("timelines", Timelines)
       .def("boxes", Boxes)

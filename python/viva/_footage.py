@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from viva import _engine
 from viva._anonymizer import Anonymizer
-from viva._errors import QueryError
+from viva._errors import QueryError, warn
 from viva._items import Items, flatten
 from viva._progress import OnProgress, Report, progress_bar
 from viva._values import Box, Detection, Window
@@ -61,6 +61,20 @@ class Footage:
             )
         found = self._engine.locate(0, self._size if most_rows is None else most_rows)
         return [Place(row, *place) for row, place in enumerate(found) if place]
+
+    def has_picture(self, frame: _engine.FrameRef) -> bool:
+        """False for a frame of a file of sound alone."""
+        return self._engine.has_picture(frame)
+
+    def pictured(self, places: list[Place]) -> list[Place]:
+        """The places that have a picture. It warns of the others, or fails if there are no more."""
+        kept = [place for place in places if self.has_picture(place.frame)]
+        if len(kept) < len(places):
+            video = next(x.window.video for x in places if not self.has_picture(x.frame))
+            if not kept:
+                raise QueryError(f"these rows have no picture, since {video} is sound alone")
+            warn(f"{len(places) - len(kept)} rows of sound alone are left out, as those of {video}")
+        return kept
 
     def timelines(self, most_videos: int) -> list[tuple[str, float, int, list[Window]]]:
         return self._engine.timelines(most_videos)

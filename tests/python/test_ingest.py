@@ -62,7 +62,6 @@ def test_bad_files_are_named_and_do_not_stop_the_batch(db, folder):
     (folder / "empty.mp4").write_bytes(b"")
     (folder / "notes.txt").write_text("just some words\n" * 50)
     (folder / "no_index.mp4").write_bytes((folder / "a.mp4").read_bytes()[:1500])
-    ffmpeg("-f lavfi -i sine=d=1", folder / "sound.m4a")
     os.mkfifo(folder / "pipe.mp4")
     with pytest.warns(viva.VivaWarning) as caught:
         report = db.ingest("t", [folder, folder / "gone.mp4", folder / "*.avi"])
@@ -71,7 +70,6 @@ def test_bad_files_are_named_and_do_not_stop_the_batch(db, folder):
         "empty.mp4": "empty",
         "notes.txt": "not a video",
         "no_index.mp4": "index",
-        "sound.m4a": "no video stream",
         "pipe.mp4": "not a regular file",
         "gone.mp4": "no such file",
         "*.avi": "matches no file",

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import DATA, needs_data, start_python
+from footage import ffmpeg
 from soundtracks import RATE, SPOKEN, make_film, samples_of, speech, srt, utterance
 
 import viva
@@ -105,6 +106,41 @@ def test_silence_and_noise_give_no_words(db, tiny, tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.01, 30 * RATE)
     use(db, tiny).ingest("t", make_film(tmp_path / "noise.mkv", np.r_[noise, speech(5)]))
     assert db.sql(f"SELECT DISTINCT {SENTENCE} FROM t").rows() == [("",)]
+
+
+def music(seconds, seed=0):
+    """Plucked notes over a bass."""
+    time = np.arange(seconds * RATE) / RATE
+    notes = np.random.default_rng(seed).choice([0, 2, 4, 7, 9, 12], 3 * seconds)
+    pitch = 220 * 2 ** (notes[(3 * time).astype(int)] / 12)
+    tones = np.sin(2 * np.pi * pitch * time) + np.sin(2 * np.pi * 110 * time)
+    return 0.1 * tones * np.exp(-3 * (time % (1 / 3)))
+
+
+def test_music_gives_no_words_and_hides_none(db, tiny, tmp_path):
+    time = np.arange(10 * RATE) / RATE
+    blocks = [
+        music(12),
+        0.3 * np.sin(2 * np.pi * 800 * time + 500 * np.sin(np.pi * time)),
+        np.random.default_rng(0).normal(0, 0.1, 10 * RATE),
+        music(20, 1) + speech(20, weather=6),
+    ]
+    samples = np.concatenate([np.r_[x, np.zeros(30 * RATE - len(x))] for x in blocks])
+    file = tmp_path / "podcast.flac"
+    ffmpeg(f"-f f32le -ar {RATE} -i -", file, stdin=samples.astype(np.float32).tobytes())
+    use(db, tiny).ingest("t", file)
+    [(start, end, text)], stats = sentences(db)
+    assert text == SPOKEN["weather"] and 90 <= start < 97 < end
+    assert stats.calls == {NAME: 4}
+
+
+def test_a_block_of_few_words_is_heard_once_more(db, tiny, tmp_path):
+    """An earlier release may have cached it, and few words are what that made up."""
+    samples = np.r_[speech(1), utterance("weather")[: RATE * 7 // 10], speech(1)]
+    use(db, tiny).ingest("t", make_film(tmp_path / "word.mkv", samples))
+    for counted in ("calls", "cached"):
+        [(_, _, text)], stats = sentences(db)
+        assert "heavy rain" in text.lower() and getattr(stats, counted) == {NAME: 2}
 
 
 def test_subtitles_come_first_and_need_no_model(db, news, clip, tmp_path, monkeypatch):

@@ -249,6 +249,8 @@ void CachedCall::LookUp(const Request& request) {
   FrameRef chunk_begin;
   std::size_t guess = 0;
   std::int64_t hits = 0;
+  std::optional<ValueRef> null;  // The value for a frame of sound alone, once one has been met.
+  bool lacks_pixels = false;
   for (std::size_t i = 0; i < request.rows.size(); ++i) {
     const std::uint32_t row = request.rows[i];
     if (refs_[row].column != ValueRef::kNotLookedUp) continue;
@@ -259,6 +261,13 @@ void CachedCall::LookUp(const Request& request) {
         static_cast<std::uint64_t>(frame.frame_number - chunk_begin.frame_number) >= span) {
       loaded = &Load(frame);
       chunk_begin = {frame.video_id, frame.frame_number / span * span};
+      const Video* video = call_.context.catalog->FindVideo(frame.video_id);
+      lacks_pixels = request.call.reads_pixels() && video && !video->segment.has_picture();
+    }
+    if (lacks_pixels) {
+      if (!null) null = AddColumn(Column::Repeat(call_.key.type, {}, 1));
+      refs_[row] = *null;
+      continue;
     }
     if (const auto index = loaded->chunk.Find(frame.frame_number,
                                               has_varying_arguments_ ? hashes_[row] : 0, guess)) {

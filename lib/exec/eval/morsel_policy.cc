@@ -27,7 +27,7 @@ std::size_t MorselPolicy::RowsFor(const Video* video, const Load& load) const {
   if (static_cast<double>(rows) * load.seconds_per_row > kMorselSeconds)
     rows = static_cast<std::size_t>(kMorselSeconds / load.seconds_per_row);
   // A morsel is whole batches, unless its frames are huge.
-  const std::size_t pixels = PixelsOf(video);
+  const std::size_t pixels = std::max<std::size_t>(1, PixelsOf(video));
   const std::size_t batches =
       std::max<std::size_t>(1, std::min(rows, kUsualPixels / pixels) / calls_.batch_size);
   rows = std::clamp<std::size_t>(kMostPixels / pixels, 1, batches * calls_.batch_size);

@@ -53,6 +53,7 @@ void AddClip(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry
       const auto& within = args[0].As<Window>();
       const auto video = videos->find(within.video);
       if (video == videos->end()) return QueryError("no table has the video '", within.video, "'");
+      if (!video->second->segment.has_picture()) return Value();
       ASSIGN_OR_RETURN(const auto timeline, clock->TimelineOf(*video->second));
       return FramesWithin(within, args[1].As<std::int64_t>(), *video->second, *timeline);
     };

@@ -13,6 +13,7 @@
 #include "files/url.h"
 #include "media/live/fragmenter.h"
 #include "media/live/live_input.h"
+#include "media/live/sound_transcoder.h"
 
 namespace viva {
 namespace {
@@ -72,10 +73,9 @@ class Recorder::Connection {
     if (!Fragmenter::CanHold(input_.picture()))
       return QueryError("it is ", avcodec_get_name(input_.picture().codecpar->codec_id),
                         ", and only H.264, HEVC and MPEG-2 are recorded");
-    if (input_.sound() && !sound_)
-      Warn(absl::StrCat("its sound is ", avcodec_get_name(input_.sound()->codecpar->codec_id),
-                        ", which is not recorded; AAC, MP3 and AC-3 are"));
+    if (input_.sound() && !sound_) StartTranscoding(*input_.sound());
     absl::Status status = ReadAll();
+    if (transcoder_) status.Update(AddTranscoded(nullptr));
     if (absl::Status ended = EndFragment(nullptr, true); !ended.ok()) return ended;
     return status;
   }
@@ -85,6 +85,23 @@ class Recorder::Connection {
     recorder_.Publish([&](News& news) { news.warnings.push_back(std::move(warning)); });
   }
 
+  void StartTranscoding(const AVStream& sound) {
+    auto transcoder = SoundTranscoder::Create(sound);
+    if (!transcoder.ok()) {
+      return Warn(absl::StrCat("its sound is ", avcodec_get_name(sound.codecpar->codec_id),
+                               ", which is not recorded: ", transcoder.status().message()));
+    }
+    transcoder_ = *std::move(transcoder);
+    sound_ = &transcoder_->stream();
+  }
+
+  absl::Status AddTranscoded(AVPacket* packet) {
+    for (const av::Ptr<AVPacket>& encoded : transcoder_->Transcode(packet)) {
+      if (fragmenter_) RETURN_IF_ERROR(fragmenter_->Add(*encoded));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status ReadAll() {
     const av::Ptr<AVPacket> packet = av::Own(av_packet_alloc());
     while (true) {
@@ -92,7 +109,11 @@ class Recorder::Connection {
       if (!more) return absl::OkStatus();
       if (packet->size == 0) continue;
       if (packet->stream_index == input_.picture().index) RETURN_IF_ERROR(CutBefore(*packet));
-      if (fragmenter_) RETURN_IF_ERROR(fragmenter_->Add(*packet));
+      if (transcoder_ && packet->stream_index == sound_->index) {
+        RETURN_IF_ERROR(AddTranscoded(packet.get()));
+      } else if (fragmenter_) {
+        RETURN_IF_ERROR(fragmenter_->Add(*packet));
+      }
     }
   }
 
@@ -155,6 +176,7 @@ class Recorder::Connection {
 
   Recorder& recorder_;
   LiveInput& input_;
+  std::unique_ptr<SoundTranscoder> transcoder_;  // Only for sound that MPEG-TS cannot hold.
   const AVStream* sound_ = nullptr;
   bool has_written_ = false;
 

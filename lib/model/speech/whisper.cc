@@ -11,6 +11,7 @@
 #include "model/manifest.h"
 #include "model/speech/log_mel.h"
 #include "model/speech/loudness.h"
+#include "model/speech/made_up_words.h"
 
 namespace viva {
 namespace {
@@ -20,12 +21,6 @@ constexpr std::int64_t kTimestampMilliseconds = 20;
 constexpr std::int64_t kBlockMilliseconds = std::int64_t{Whisper::kSeconds} * 1000;
 constexpr std::int64_t kFrames = std::int64_t{Whisper::kSeconds} * Audio::kRate / kMelHop;
 constexpr int kMostPasses = 8;
-
-// Whisper makes up words for noise. It also says how likely it is that there is no speech: enough
-// alone if it is nearly sure, and else together with words that it doubts.
-constexpr double kSurelyNoSpeech = 0.85;
-constexpr double kProbablyNoSpeech = 0.6;
-constexpr double kDoubtfulLogProbability = -1;
 
 // A tokenizer's file writes a byte as the character of that number if that is visible, and the
 // other bytes as the characters from U+0100 on.
@@ -169,7 +164,7 @@ absl::StatusOr<Cues> Whisper::Transcribe(std::span<const float> samples,
       // Whisper's times take in the silence around a phrase.
       const auto heard = loudness.Audible({from + phrase.start, from + phrase.end});
       std::string text = TextOf(phrase.tokens);
-      if (heard && !text.empty()) cues.push_back({heard->start, heard->end, std::move(text)});
+      if (heard && HasWords(text)) cues.push_back({heard->start, heard->end, std::move(text)});
     }
     from += pass.left_off.value_or(kBlockMilliseconds);
   }
@@ -186,29 +181,40 @@ absl::StatusOr<std::vector<int>> Whisper::Decode(const Tensor& spectrogram,
   IncrementalDecoder decoder(*decoder_, std::move(encoded[0]), settings_.token_count);
 
   ASSIGN_OR_RETURN(std::vector<float> scores, decoder.Feed(settings_.start));
-  const double no_speech = std::exp(LogProbability(scores, settings_.no_speech));
-  if (no_speech > kSurelyNoSpeech) return std::vector<int>();
+  Confidence confidence{.no_speech = std::exp(LogProbability(scores, settings_.no_speech))};
+  std::vector<float> of_languages;
+  for (const int token : settings_.languages) of_languages.push_back(scores[token]);
+  const auto likeliest =
+      static_cast<int>(std::ranges::max_element(of_languages) - of_languages.begin());
+  if (!of_languages.empty())
+    confidence.language = std::exp(LogProbability(of_languages, likeliest));
+  if (RulesOutSpeech(confidence)) return std::vector<int>();
   if (!settings_.languages.empty()) {
-    const int likeliest =
-        std::ranges::max(settings_.languages, {}, [&](int token) { return scores[token]; });
-    language = language.value_or(likeliest);
+    language = language.value_or(settings_.languages[likeliest]);
     RETURN_IF_ERROR(decoder.Feed(*language).status());
     ASSIGN_OR_RETURN(scores, decoder.Feed(settings_.transcribe));
   }
 
   std::vector<int> tokens;
+  const bool is_doubted = CastsDoubtOnSpeech(confidence);
   double log_probability = 0;
   while (true) {
     if (cancelled) return Stopped();
+    // The first word follows a time. It competes with the tokens that ChooseToken forbids, since
+    // Whisper would rather write "[Music]" with those.
+    const std::vector<float> of_first_word = tokens.size() == 1 ? scores : std::vector<float>();
     const int token = ChooseToken(scores, tokens, settings_);
-    if (no_speech > kProbablyNoSpeech) log_probability += LogProbability(scores, token);
+    if (!of_first_word.empty()) confidence.first_word = LogProbability(of_first_word, token);
+    // A first word that was a guess settles it, which spares decoding the rest.
+    if (IsMadeUp(confidence, "")) return std::vector<int>();
+    if (is_doubted) log_probability += LogProbability(scores, token);
     if (token == settings_.end) break;
     tokens.push_back(token);
     if (decoder.length() + 1 >= settings_.max_tokens) break;
     ASSIGN_OR_RETURN(scores, decoder.Feed(token));
   }
-  if (log_probability < kDoubtfulLogProbability * static_cast<double>(tokens.size() + 1))
-    tokens.clear();
+  confidence.mean = log_probability / static_cast<double>(tokens.size() + 1);
+  if (IsMadeUp(confidence, TextOf(tokens))) tokens.clear();
   return tokens;
 }
 

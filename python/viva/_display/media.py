@@ -17,6 +17,8 @@ SIDE = 320
 
 
 def thumbnail(footage: Footage, frame: _engine.FrameRef, boxes: list[Detection], side: int) -> Html:
+    if not footage.has_picture(frame):
+        return tag("span", "no picture", style=FAINT)
     url = _jpeg(footage, frame, boxes)
     if url is None:
         return tag("span", "a damaged frame", style=FAINT)
@@ -28,7 +30,10 @@ def player(footage: Footage, window: Window, frame: _engine.FrameRef) -> Html:
     """A clip of the window, with its first frame for viewers that drop the video element."""
     with tempfile.TemporaryDirectory() as folder:
         footage.write_clip([window], file := Path(folder, "clip.mp4"), True, lambda _: None)
-        clip = data_url("video/mp4", file.read_bytes())
+        content = file.read_bytes()
+    if not footage.has_picture(frame):
+        return tag("audio", src=data_url("audio/mp4", content), controls="")
+    clip = data_url("video/mp4", content)
     poster = _jpeg(footage, frame, []) or ""
     style = f"max-width:{SIDE}px;max-height:{SIDE}px;display:block"
     fallback = tag("img", src=poster, alt="the clip's first frame")

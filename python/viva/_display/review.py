@@ -94,7 +94,8 @@ class _Grid:
         self._status.value = f"{first + 1} to {first + len(page)} of {len(self._places)}"
 
     def _card(self, place: Place, picture: Any) -> widgets.Widget:
-        shown = widgets.Label("a damaged frame")
+        has_picture = self._footage.has_picture(place.frame)
+        shown = widgets.Label("a damaged frame" if has_picture else "no picture")
         if picture is not None:
             picture.save(content := io.BytesIO(), "jpeg", quality=85)
             shown = widgets.Image(value=content.getvalue(), format="jpeg", width=SIDE)

@@ -40,7 +40,7 @@ def write_reel(footage: Footage, target: Target, pad: float, sound: bool) -> Pat
 def write_images(footage: Footage, target: Target, format: str) -> list[Path]:
     if (suffix := format.lower().lstrip(".")) not in ("jpg", "jpeg", "png", "webp"):
         raise QueryError(f"an image is written as jpg, png or webp, not {format}")
-    places = footage.places()
+    places = footage.pictured(footage.places())
     files = to_files(footage, target, image_names(footage, places, suffix))
     pictures = footage.pictures([(x.frame, []) for x in places])
     return [

@@ -43,7 +43,7 @@ def write_training_set(
     """`labels` are the column's values. Gives the number of images in each part."""
     if not 0 <= validation < 1:
         raise QueryError(f"validation is a share from 0 up to 1, not {validation}")
-    places = [place for place in footage.places() if labels[place.row] is not None]
+    places = footage.pictured([x for x in footage.places() if labels[x.row] is not None])
     if format == "folders":
         examples = _classified(footage, places, labels)
     else:
