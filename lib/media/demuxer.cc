@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/status.h"
+#include "media/display/container_tags.h"
 
 extern "C" {
 #include <libavutil/avstring.h>
@@ -114,8 +115,9 @@ absl::Status Demuxer::OpenContainer(Track track) {
       return MediaError("it is an image in tiles (HEIC or AVIF); convert it to JPEG or PNG");
     }
   }
+  const ContainerTags tags(*format);
   ProbeStreams(*format);
-  return absl::OkStatus();
+  return tags.Apply(*format, *source_);
 }
 
 absl::Status Demuxer::ChooseStream(std::optional<int> wanted) {

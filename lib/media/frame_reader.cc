@@ -6,6 +6,7 @@
 
 #include "core/column.h"
 #include "core/status.h"
+#include "media/display/image_tags.h"
 #include "media/nvdec.h"
 #include "media/picture.h"
 #include "media/shared_packets.h"
@@ -41,6 +42,7 @@ class Reader final : public FrameReader {
     int code = avcodec_parameters_to_context(decoder_.get(), &parameters);
     decoder_->thread_count = 1;  // GOPs are decoded side by side instead.
     decoder_->max_pixels = kMaxFramePixels;
+    decoder_->flags |= AV_CODEC_FLAG_UNALIGNED;  // Else a crop at the left is only partly made.
     // Left to guess this, the H.264 decoder drops frames while it learns.
     if (parameters.codec_id == AV_CODEC_ID_H264) decoder_->has_b_frames = packets_->reordered();
     if (code >= 0) code = avcodec_open2(decoder_.get(), nullptr, nullptr);
@@ -120,6 +122,7 @@ class Reader final : public FrameReader {
       packet->pts = frame;
       packet->dts = AV_NOPTS_VALUE;
       packet->flags &= ~AV_PKT_FLAG_DISCARD;
+      AttachExifMatrix(decoder_->codec_id, *packet);
       // A hidden packet may be the second field of a wanted frame.
       const bool skip = !is_retry_ && CanSkipFrames(decoder_->codec_id) &&
                         frame != PacketIndex::kHidden && !IsWanted(frame);

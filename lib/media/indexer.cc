@@ -12,6 +12,7 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "media/demuxer.h"
+#include "media/display/frame_header.h"
 #include "media/display_order.h"
 #include "media/frame_index.h"
 #include "media/frame_reader.h"
@@ -188,8 +189,8 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   RETURN_IF_ERROR(DropUndecodableLeadingFrames(source, wanted, scan.packets, frames));
 
   AVStream& stream = demuxer->stream();
-  ASSIGN_OR_RETURN(Display display, DisplayOf(stream, nullptr));
-  if (scan.exif_transposes) std::swap(display.width, display.height);
+  const av::Ptr<AVFrame> header = ReadFrameHeader(*demuxer, scan.first_keyframe.get());
+  ASSIGN_OR_RETURN(const Display display, DisplayOf(stream, header.get()));
   PacketIndex packets = ToPacketIndex(scan.packets, frames);
   packets.stream = wanted;
   const Timeline timeline = ToTimeline(stream.time_base, packets, frames);
@@ -200,6 +201,8 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   if (wanted && sound && !sound->stream) sound->stream = demuxer->sound()->index;
   Cues subtitles = TrackSubtitles(*demuxer, scan, origin);
   if (subtitles.empty()) subtitles = DecodeCaptions(scan.caption_data, frames, timeline);
+  std::vector<std::string> warnings = PictureWarnings(stream);
+  std::ranges::copy(choice.warnings, std::back_inserter(warnings));
   return IndexedSegment{
       {.codec = avcodec_get_name(stream.codecpar->codec_id),
        .width = display.width,
@@ -209,7 +212,7 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
        .capture = {.start = CreationTime(demuxer->format())},
        .damage = scan.damage,
        .has_sound = sound.has_value(),
-       .warnings = choice.warnings},
+       .warnings = std::move(warnings)},
       {kIndexVersion, timeline.Pack(), packets.Pack(), sound ? sound->Pack() : ""},
       std::move(subtitles)};
 }

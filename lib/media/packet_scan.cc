@@ -27,30 +27,6 @@ bool ShowsFrame(AVCodecID codec, std::span<const std::uint8_t> data) {
   return flags & 0b1010;
 }
 
-// FFmpeg has a public reader of EXIF only from version 8 on.
-bool ExifTransposes(const AVPacket& jpeg) {
-  constexpr std::string_view kMarker("Exif\0\0", 6);
-  constexpr std::size_t kOrientationTag = 0x112;
-  constexpr std::size_t kEntryBytes = 12;
-  const std::string_view bytes = av::Bytes(jpeg.data, jpeg.size);
-  const std::size_t start = bytes.substr(0, 1 << 16).find(kMarker);
-  if (start == std::string_view::npos) return false;
-  const std::string_view tiff = bytes.substr(start + kMarker.size());
-  const auto number_at = [&](std::size_t offset, std::size_t size) {
-    std::size_t number = 0;
-    for (std::size_t i = 0; i < size && offset + size <= tiff.size(); ++i)
-      number = number << 8 |
-               static_cast<std::uint8_t>(tiff[offset + (tiff[0] == 'M' ? i : size - 1 - i)]);
-    return number;
-  };
-  const std::size_t directory = number_at(4, 4);
-  for (std::size_t i = 0; i < number_at(directory, 2); ++i) {
-    const std::size_t entry = directory + 2 + i * kEntryBytes;
-    if (number_at(entry, 2) == kOrientationTag) return number_at(entry + 8, 2) >= 5;
-  }
-  return false;
-}
-
 // Reads frames' headers, for the codecs that reorder frames.
 class HeaderReader {
  public:
@@ -96,7 +72,8 @@ class HeaderReader {
 void LookInto(const AVPacket& packet, AVCodecID codec, HeaderReader& headers, PacketScan& scan) {
   const std::size_t number = scan.packets.size() - 1;
   ScannedPacket& scanned = scan.packets.back();
-  if (number == 0 && codec == AV_CODEC_ID_MJPEG) scan.exif_transposes = ExifTransposes(packet);
+  if (!scan.first_keyframe || (scanned.is_key && !(scan.first_keyframe->flags & AV_PKT_FLAG_KEY)))
+    scan.first_keyframe = av::Own(av_packet_clone(&packet));
   const bool is_shown = scanned.is_shown &= ShowsFrame(codec, std::span(packet.data, packet.size));
   headers.Describe(packet, scanned);
   if (!CarriesCaptions(codec, packet)) return;

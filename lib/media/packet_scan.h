@@ -57,8 +57,7 @@ struct PacketScan {
   std::map<int, PacketTally> video_tallies;                    // By stream.
   absl::flat_hash_map<std::size_t, std::string> caption_data;  // By packet.
   std::string damage;                                          // Empty if none was seen.
-  // From a photo's EXIF data: whether it is stored on its side.
-  bool exif_transposes = false;
+  av::Ptr<AVPacket> first_keyframe;  // Or the first packet, if none is marked as one.
   bool carries_captions = false;
   bool is_skimmed = false;  // The sampled packets then hold zeros.
 };

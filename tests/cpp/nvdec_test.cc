@@ -61,10 +61,12 @@ class StandInGpu : public Gpu {
     REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
   }
 
-  // Checks that it gives the CPU's pixels, and counts the frames that it left on the GPU.
-  int CountSurfaces(const std::vector<std::uint32_t>& wanted = kWanted) const {
+  // Checks that it gives the CPU's pixels, and counts the frames that it left on the GPU. The
+  // pixels of `finished_on_host` frames are expected to be downloaded before a model can read them.
+  int CountSurfaces(const std::vector<std::uint32_t>& wanted = kWanted,
+                    int finished_on_host = 0) const {
     const std::vector<FramePtr> expected = Read(wanted, nullptr);
-    const int before = driver().planes_downloaded;
+    const int downloaded = driver().planes_downloaded + 2 * finished_on_host;
     std::vector<FramePtr> frames = Read(wanted, this);
     int surfaces = 0;
     for (std::size_t i = 0; i < frames.size(); ++i) {
@@ -77,12 +79,12 @@ class StandInGpu : public Gpu {
       CHECK(
           (InputOf(planes, *frames[i]) == InputOf(expected[i]->ToPlanes().value(), *expected[i])));
     }
-    CHECK(driver().planes_downloaded == before);
+    CHECK(driver().planes_downloaded == downloaded);
     for (std::size_t i = 0; i < frames.size(); ++i) {
       CHECK_FALSE(frames[i]->ToPlanes().value().gpu);
       CHECK((PixelsOf(*frames[i]) == PixelsOf(*expected[i])));
     }
-    CHECK(driver().planes_downloaded == before + 2 * surfaces);
+    CHECK(driver().planes_downloaded == downloaded + 2 * surfaces);
     frames.clear();
     CHECK(driver().held == 0);
     CHECK(driver().mistakes == 0);
@@ -146,6 +148,11 @@ TEST_CASE_METHOD(StandInGpu, "the CPU decodes what NVDEC lacks, or would give ot
   driver().has_codec = options != kH264;
   Encode(options);
   CHECK(CountSurfaces() == 0);
+}
+
+TEST_CASE_METHOD(StandInGpu, "HDR that NVDEC decodes is tone-mapped on the host") {
+  Encode(absl::StrCat("-pix_fmt yuv420p10 -vf setparams=color_trc=smpte2084 ", kHevc));
+  CHECK(CountSurfaces(kWanted, static_cast<int>(kWanted.size())) == 0);
 }
 
 TEST_CASE_METHOD(StandInGpu, "the CPU takes over where NVDEC fails") {

@@ -147,7 +147,8 @@ def test_real_file_equals_sequential_decode(db, path):
     with av.open(path) as container:
         for number, frame in enumerate(container.decode(container.streams.best("video"))):
             times.append(frame.time)
-            if number not in ours:
+            # PyAV does not tone-map PQ and HLG.
+            if number not in ours or frame.color_trc in (16, 18):
                 continue
             if frame.colorspace == UNTAGGED and frame.height >= 720:
                 frame.colorspace = BT709
