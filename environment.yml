@@ -25,7 +25,9 @@ dependencies:
   - libiconv
   - libopencv=5
   - libsqlite>=3.51.3
+  - libtiff
   - libutf8proc
+  - libwebp-base
   - nlohmann_json
   - openssl
   - re2

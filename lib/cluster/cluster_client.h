@@ -47,7 +47,7 @@ class ClusterClient {
                                       const Catalog& catalog, bool keeps_frames);
   // Prefetches the frames' bytes on the worker that this video's tasks prefer.
   absl::Status Fetch(const Video& video, const Rows& frames);
-  // `kind` is kSample, kDigest or kIndex. An error gives the cause alone.
+  // `kind` is kSample, kDigest, kIndex or kReindex. An error gives the cause alone.
   absl::StatusOr<WorkerResponse> Examine(WorkerRequest::Kind kind, const std::string& source);
   // Sends a request to the statement's recorder on `worker`. If that worker is gone, another starts
   // a recorder, and `worker` is set to its name.

@@ -64,7 +64,7 @@ auto FieldsOf(Is<WorkerRequest> auto& x) {
 auto FieldsOf(Is<WorkerResponse> auto& x) {
   return std::tie(x.status, x.lacks_index, x.bytes_fetched, x.values, x.faults, x.calls,
                   x.frames_decoded, x.load_seconds, x.call_seconds, x.decoding_seconds, x.damage,
-                  x.stamp, x.validator, x.indexed, x.other_tracks, x.news);
+                  x.stamp, x.validator, x.indexed, x.other_tracks, x.was_misread, x.news);
 }
 
 struct Writer {

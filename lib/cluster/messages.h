@@ -23,8 +23,9 @@ struct WorkerRequest {
     kSample,
     kDigest,
     kIndex,
-    kRecord,  // Starts the statement's recorder unless it runs, and takes its news.
-    kErase,   // Erases the fragments that are sent or, if none are, the recording's file.
+    kReindex,  // As kIndex, for a file that format 1 has indexed.
+    kRecord,   // Starts the statement's recorder unless it runs, and takes its news.
+    kErase,    // Erases the fragments that are sent or, if none are, the recording's file.
   };
 
   struct Source {
@@ -68,6 +69,7 @@ struct WorkerResponse {
   std::string validator;
   IndexedSegment indexed;
   std::vector<IndexedSegment> other_tracks;  // From kIndex: the cameras after the first.
+  bool was_misread = false;  // From kReindex: format 1 gave other pixels for the same packets.
 
   Recorder::News news;
 };

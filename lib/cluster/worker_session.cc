@@ -7,6 +7,7 @@
 #include "core/status.h"
 #include "core/values.h"
 #include "files/content_hash.h"
+#include "media/format1.h"
 
 namespace viva {
 namespace {
@@ -124,11 +125,15 @@ absl::StatusOr<WorkerResponse> Examine(WorkerRequest::Kind kind, const std::stri
       std::make_shared<HashingSource>(bytes, [&] { return files.network().CheckStop(); });
   // The sample of a small file is its digest.
   const bool is_small = found.stamp.size <= kHashWholeUpTo;
-  if (kind == WorkerRequest::Kind::kIndex) {
-    ASSIGN_OR_RETURN(found.other_tracks, IndexTracks(is_small ? bytes : hashing, stop));
+  if (kind != WorkerRequest::Kind::kDigest) {
+    ASSIGN_OR_RETURN(
+        found.other_tracks,
+        IndexTracks(is_small || kind == WorkerRequest::Kind::kReindex ? bytes : hashing, stop));
     found.indexed = std::move(found.other_tracks.front());
     found.other_tracks.erase(found.other_tracks.begin());
-    if (is_small) return found;
+    if (kind == WorkerRequest::Kind::kReindex)
+      found.was_misread = WasMisreadByFormat1(bytes).value_or(false);
+    if (is_small || kind == WorkerRequest::Kind::kReindex) return found;
   }
   ASSIGN_OR_RETURN(found.indexed.segment.digest, hashing->Digest());
   return found;

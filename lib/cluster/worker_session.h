@@ -37,7 +37,7 @@ class FrameCache {
   std::size_t pixels_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
-// Serves a request of kind kSample, kDigest or kIndex. An error does not name the file.
+// Serves a request of kind kSample, kDigest, kIndex or kReindex. An error does not name the file.
 absl::StatusOr<WorkerResponse> Examine(WorkerRequest::Kind kind, const std::string& source,
                                        Files& files, const std::stop_token& stop = {});
 

@@ -66,7 +66,7 @@ struct Segment {
   int track = 0;                      // Which of the file's cameras this is, from 0.
   int tracks = 1;                     // How many cameras the file has.
 
-  // How far a segment from format 1 has been read again; see ingest/reindex.h.
+  // How far a segment from format 1 has been read again; see engine/reindex.h.
   enum class Reading : std::uint8_t { kFormat1, kPictureChecked, kCurrent };
   Reading reading = Reading::kCurrent;
   // How often reading the file again has changed its pixels, and its sound.

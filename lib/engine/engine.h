@@ -9,6 +9,7 @@
 #include <typeindex>
 
 #include "core/mutex.h"
+#include "engine/reindex.h"
 #include "engine/result_data.h"
 #include "engine/session.h"
 
@@ -40,6 +41,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
     return Catching(kQueryError, [&] {
       Session session(*database, weak_from_this(), options, closing_.get_token());
       auto done = statement(session, args...);
+      if (!done.ok() && ReindexMisreadVideos(session)) done = statement(session, args...);
       if constexpr (std::same_as<decltype(done), absl::StatusOr<Result>>) {
         if (done.ok()) internal::ResultData::Attach(session, *done);
       }

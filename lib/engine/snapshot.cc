@@ -111,7 +111,7 @@ absl::Status AddLastRows(std::vector<const Video*> videos, const Table& table, s
          ++row) {
       const std::int64_t frame = timing.FrameOf(row);
       rows.emplace_back(video->Start().value_or(absl::InfinitePast()) +
-                            absl::Seconds(timing.timeline.Time(frame)),
+                            absl::Seconds(video->ElapsedAt(timing.timeline.Time(frame))),
                         video->arrival, frame, video);
     }
     std::ranges::sort(rows, std::greater());
@@ -186,7 +186,8 @@ std::int64_t FramesBefore(const Timeline& timeline, double time) {
 
 std::optional<absl::Time> EndOf(const Video& video) {
   const std::optional<absl::Time> start = video.Start();
-  return start ? *start + absl::Microseconds(std::llround(video.segment.duration * 1e6)) : start;
+  const double seconds = video.ElapsedAt(video.segment.duration);
+  return start ? *start + absl::Microseconds(std::llround(seconds * 1e6)) : start;
 }
 
 absl::Status CheckWindow(const StreamWindow& window, const Table& table) {

@@ -62,8 +62,8 @@ absl::StatusOr<std::map<const Video*, Fragments>> FindExpired(Session& session,
   const FragmentStore store = session.store().segments.fragments();
   std::map<const Video*, Fragments> expired;
   for (const Video& video : table.videos) {
-    const double second =
-        absl::ToDoubleSeconds(absl::Now() - video.Start().value()) - retention.seconds;
+    const double second = video.TimeAt(absl::ToDoubleSeconds(absl::Now() - video.Start().value()) -
+                                       retention.seconds);
     ASSIGN_OR_RETURN(Fragments old, store.Expired(video, second, retention));
     if (!old.empty() && video.MayGrow() && old.back().end_frame == video.segment.frames)
       old.pop_back();

@@ -112,7 +112,7 @@ class PlaceReader {
     const std::optional<absl::Time> start = video.Start();
     if (timestamp.is_null() || !start) return std::nullopt;
     // A timestamp is cut to microseconds.
-    return absl::ToDoubleSeconds(timestamp.As<absl::Time>() - *start) + kRounding;
+    return video.TimeAt(absl::ToDoubleSeconds(timestamp.As<absl::Time>() - *start) + kRounding);
   }
 
   Value Get(std::size_t row, Slot column) const {

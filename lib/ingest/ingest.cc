@@ -7,9 +7,11 @@
 #include "engine/materialize.h"
 #include "engine/metadata.h"
 #include "engine/parallel_for.h"
+#include "engine/reindex.h"
 #include "files/sidecars.h"
 #include "files/url.h"
 #include "ingest/file_identifier.h"
+#include "ingest/start_times.h"
 #include "ingest/track_names.h"
 #include "ingest/uploads.h"
 #include "media/indexer.h"
@@ -138,6 +140,10 @@ void ReadAll(Session& session, FileIdentifier& identifier, const IngestOptions& 
     file.video = Catching(kMediaError, [&]() -> absl::StatusOr<Video> {
       ASSIGN_OR_RETURN(FileIdentifier::Found found, identifier.Identify(file.address, stop));
       file.same_videos = std::move(found.same_videos);
+      if (!found.video.recording) {
+        ASSIGN_OR_RETURN(found.video.segment,
+                         Reindex(session, found.video.segment, file.address, stop));
+      }
       ASSIGN_OR_RETURN(file.other_tracks, identifier.OtherTracks(file.address, found.video, stop));
       ASSIGN_OR_RETURN(found.video.transcript,
                        ReadTranscript(file, found.video, identifier.VideoAt(file.address),
@@ -181,8 +187,11 @@ void NameUrls(const Table* table, const FileIdentifier& identifier, FileManager&
 
 void WarnOfDamage(const File& file, IngestReport& report) {
   if (const Segment& segment = file.video->segment; !segment.damage.empty()) {
-    report.warnings.push_back(absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
-                                           segment.has_picture() ? absl::StrCat(segment.frames, " readable frames") : absl::StrCat(segment.duration, " readable seconds"), " are ingested"));
+    report.warnings.push_back(
+        absl::StrCat(file.name, " is damaged (", segment.damage, "); its ",
+                     segment.has_picture() ? absl::StrCat(segment.frames, " readable frames")
+                                           : absl::StrCat(segment.duration, " readable seconds"),
+                     " are ingested"));
   }
 }
 
@@ -290,6 +299,7 @@ absl::Status Record(const Table& table, const std::vector<File>& files,
     }
 
     if (old) std::tie(video.id, video.metadata) = std::tie(old->id, old->metadata);
+    if (old) KeepStart(*old, video);
     if (old && old->segment.id == video.segment.id) {
       video.arrival = old->arrival;
       video.samples_on_screen = old->samples_on_screen;
@@ -345,9 +355,29 @@ absl::Status NothingReadable(const IngestReport& report) {
   return MediaError(message);
 }
 
+// Format 1 took previews, thumbnails and the bin for footage. This removes those videos.
+void RemoveSkipped(const Table& table, CatalogEdit& edit, IngestReport& report) {
+  absl::flat_hash_set<std::string_view> skipped;
+  for (const IngestReport::Failure& file : report.skipped) skipped.insert(file.source);
+  const auto is_skipped = [&](std::string_view path) {
+    for (std::size_t end = 0; (end = path.rfind('/')) != path.npos; path = path.substr(0, end)) {
+      // Format 1 passed over hidden files too, so one that the table has was named as a source.
+      if (skipped.contains(path)) return !path.substr(end).starts_with("/.");
+    }
+    return false;
+  };
+  for (const Video& video : table.videos) {
+    if (video.segment.reading == Segment::Reading::kCurrent || !is_skipped(video.source)) continue;
+    edit.Remove(video.id);
+    report.warnings.push_back(absl::StrCat(video.source,
+                                           " is no footage, and has been removed from ", table.name,
+                                           ". To have it there, name it as a source"));
+  }
+}
+
 // `list` gives the files, and is called only once the request is known to be valid.
 absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view table_name,
-                                          absl::FunctionRef<std::vector<File>()> list,
+                                          absl::FunctionRef<std::vector<File>(IngestReport&)> list,
                                           const IngestOptions& options,
                                           bool were_just_recorded = false) {
   RETURN_IF_ERROR(CheckName("table", table_name));
@@ -360,12 +390,12 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
   ASSIGN_OR_RETURN(const auto before, session.catalog());
   const Table* const existing = FindNamed(before->tables, table_name);
   RETURN_IF_ERROR(CheckTable(existing, options.fps));
-  std::vector<File> files = list();
+  IngestReport report;
+  std::vector<File> files = list(report);
   FileIdentifier identifier(session, *before, existing);
   ReadAll(session, identifier, options, files);
   NameUrls(existing, identifier, session.video_source().files->manager(), files);
 
-  IngestReport report;
   for (File& file : files) {
     const absl::Status& status = file.video.status();
     if (status.code() == kStorageError) return status;
@@ -384,11 +414,6 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
                                      session.video_source());
     }
     file.metadata = options.metadata;
-    if (were_just_recorded && !file.video->Start()) {
-      file.metadata.emplace(file.metadata.begin(), kRecordedAt,
-                            absl::FromUnixNanos(file.video->stamp.modified) -
-                                absl::Seconds(file.video->segment.duration));
-    }
     if (options.metadata_for) {
       ASSIGN_OR_RETURN(const Metadata own, options.metadata_for(file.name));
       file.metadata.insert(file.metadata.end(), own.begin(), own.end());
@@ -396,8 +421,10 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
   }
   AddOtherTracks(existing, files, report);
   std::vector<std::string> read;
-  for (const File& file : files) {
+  std::vector<Video*> videos;
+  for (File& file : files) {
     if (file.video.ok()) read.push_back(file.name);
+    if (file.video.ok()) videos.push_back(&*file.video);
   }
   if (read.empty()) {
     RETURN_IF_ERROR(session.monitor().Poll());
@@ -413,8 +440,12 @@ absl::StatusOr<IngestReport> IngestListed(Session& session, std::string_view tab
     Table created{.name = std::string(table_name), .fps = options.fps};
     if (!table) created.id = edit.Put(ToEntry(created));
     if (!table) table = &created;
+    std::ranges::move(
+        SettleStarts(videos, *table, gone, {session.zone(), were_just_recorded}, edit),
+        std::back_inserter(report.warnings));
     RETURN_IF_ERROR(Record(*table, files, gone, session.zone(), edit, report));
     RemoveLostTracks(*table, files, edit);
+    RemoveSkipped(*table, edit, report);
     if (!options.materialize) return absl::OkStatus();
     return RecordIngestColumns(session, catalog, *table, files, *options.materialize, edit);
   }));
@@ -445,12 +476,10 @@ absl::StatusOr<Video> Attach(Session& session, const std::string& source,
 absl::StatusOr<IngestReport> IngestFiles(Session& session, std::string_view table_name,
                                          const std::vector<std::string>& sources,
                                          const IngestOptions& options, bool were_just_recorded) {
-  std::vector<IngestReport::Failure> skipped;
-  const auto list = [&] { return ListAll(sources, *session.video_source().files, skipped); };
-  ASSIGN_OR_RETURN(IngestReport report,
-                   IngestListed(session, table_name, list, options, were_just_recorded));
-  report.skipped = std::move(skipped);
-  return report;
+  const auto list = [&](IngestReport& report) {
+    return ListAll(sources, *session.video_source().files, report.skipped);
+  };
+  return IngestListed(session, table_name, list, options, were_just_recorded);
 }
 
 absl::Status PrepareTable(Session& session, std::string_view table_name,
@@ -477,7 +506,9 @@ absl::StatusOr<IngestReport> IngestFrames(Session& session, std::string_view tab
   if (!frames) return QueryError("the FrameSource is null");
   const std::string source = absl::StrCat("frames:", name);
   if (IsUrl(source)) return QueryError("the name of a FrameSource cannot begin with //");
-  const auto list = [&] { return std::vector<File>{{source, Attach(session, source, frames)}}; };
+  const auto list = [&](IngestReport&) {
+    return std::vector<File>{{source, Attach(session, source, frames)}};
+  };
   return IngestListed(session, table_name, list, options);
 }
 

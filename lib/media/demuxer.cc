@@ -110,12 +110,13 @@ absl::Status Demuxer::OpenContainer(Track track) {
   for (const AVStream* stream : av::Streams(*format)) {
     RETURN_IF_ERROR(CheckFrameSize(stream->codecpar->width, stream->codecpar->height));
   }
+  // A tile of a HEIF still must not pass for the picture; media/images reads those stills.
   for (const AVStreamGroup* group : std::span(format->stream_groups, format->nb_stream_groups)) {
-    if (group->type == AV_STREAM_GROUP_PARAMS_TILE_GRID) {
-      return MediaError("it is an image in tiles (HEIC or AVIF); convert it to JPEG or PNG");
-    }
+    if (group->type != AV_STREAM_GROUP_PARAMS_TILE_GRID) continue;
+    for (AVStream* tile : std::span(group->streams, group->nb_streams))
+      tile->disposition |= AV_DISPOSITION_ATTACHED_PIC;
   }
-  const ContainerTags tags(*format);
+  const ContainerDisplayTags tags(*format);
   ProbeStreams(*format);
   return tags.Apply(*format, *source_);
 }

@@ -36,7 +36,6 @@ class Demuxer {
                                                        Track track = Track::kPicture,
                                                        std::optional<int> stream = {});
 
-  const std::shared_ptr<const ByteSource>& source() const { return source_; }
   AVFormatContext& format() const { return *format_; }
   // The stream that Read gives packets of.
   AVStream& stream() const { return *stream_; }

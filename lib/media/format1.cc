@@ -12,6 +12,7 @@
 #include "media/display/grey_levels.h"
 #include "media/display/image_tags.h"
 #include "media/display/tone_mapping.h"
+#include "media/images/image_files.h"
 #include "media/parameter_sets.h"
 #include "media/picture.h"
 
@@ -80,10 +81,13 @@ absl::StatusOr<bool> SettingsChange(Demuxer& demuxer, AVPacket& packet) {
   }
 }
 
-absl::StatusOr<bool> PixelsDiffer(const Demuxer& given) {
+}  // namespace
+
+absl::StatusOr<bool> WasMisreadByFormat1(const std::shared_ptr<const ByteSource>& source) {
   const av::QuietLog log;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
-                   Demuxer::Open(given.source(), Demuxer::Track::kPicture, given.stream().index));
+  ASSIGN_OR_RETURN(const std::optional<IndexedSegment> image, IndexImageFile(source, {}));
+  if (image) return true;  // Format 1 left every image to FFmpeg.
+  ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(source));
   const AVCodecParameters& codec = *demuxer->stream().codecpar;
   if (HasFalseKeyframes(codec.codec_id)) return true;
 
@@ -97,7 +101,7 @@ absl::StatusOr<bool> PixelsDiffer(const Demuxer& given) {
     if (!keyframe || (packet->flags & AV_PKT_FLAG_KEY))
       keyframe = av::Own(av_packet_clone(packet.get()));
   }
-  if (!keyframe) return true;
+  if (!keyframe) return false;
 
   ASSIGN_OR_RETURN(const av::Ptr<AVFrame> frame, Decode(codec, *keyframe));
   InheritHdrTags(codec, *frame);
@@ -110,10 +114,17 @@ absl::StatusOr<bool> PixelsDiffer(const Demuxer& given) {
   return SettingsChange(*demuxer, *packet);
 }
 
-}  // namespace
+bool KeepsFrames(const PacketIndex& old, const PacketIndex& fresh) {
+  const auto begins_with = [](const auto& all, const auto& first) {
+    return std::ranges::mismatch(all, first).in2 == first.end();
+  };
+  return begins_with(fresh.offsets, old.offsets) && begins_with(fresh.sizes, old.sizes) &&
+         begins_with(fresh.frames, old.frames) && begins_with(fresh.keys, old.keys);
+}
 
-bool PixelsDifferFromFormat1(const Demuxer& demuxer) {
-  return PixelsDiffer(demuxer).value_or(true);
+bool IsSameSound(const PacketIndex& old, const PacketIndex& fresh) {
+  return std::tie(old.offsets, old.sizes, old.frames, old.channel_signs) ==
+         std::tie(fresh.offsets, fresh.sizes, fresh.frames, fresh.channel_signs);
 }
 
 }  // namespace viva

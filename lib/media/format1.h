@@ -1,13 +1,25 @@
 #pragma once
 
-#include "media/demuxer.h"
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "files/byte_source.h"
+#include "media/frame_index.h"
+
+// What the releases that wrote format 1 read otherwise than this one, so that the results which
+// they cached for it can be told from those that still hold.
 
 namespace viva {
 
-// Whether the releases that wrote format 1 gave any frame of the demuxer's stream other pixels than
-// it has now. It judges by the header and the first keyframe, which it reads through a demuxer of
-// its own, and says true where those cannot be read. It does not see H.264 or HEVC whose parameter
-// sets change part way, outside FLV: that shows as a packet with ScannedPacket::needs_earlier_key.
-bool PixelsDifferFromFormat1(const Demuxer& demuxer);
+// Whether format 1 gave other pixels for the same packets, as it did for cropped or HDR video. The
+// header and the first keyframe tell, and it fails if those cannot be read.
+absl::StatusOr<bool> WasMisreadByFormat1(const std::shared_ptr<const ByteSource>& source);
+
+// Whether each frame of the `old` index has the same number in `fresh`, and decodes from the same
+// keyframe. `fresh` may have further frames.
+bool KeepsFrames(const PacketIndex& old, const PacketIndex& fresh);
+
+// Whether two indexes of sound give the same samples.
+bool IsSameSound(const PacketIndex& old, const PacketIndex& fresh);
 
 }  // namespace viva

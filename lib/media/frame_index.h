@@ -73,8 +73,8 @@ struct PacketIndex {
   std::vector<std::int64_t> keys;        // The packets that decoding can start at. Never empty.
   // The container's stream that has these packets. None stands for the demuxer's own choice.
   std::optional<int> stream;
-  // Of sound: each channel's sign in the mix to mono, or 0 to leave it out. If this is empty, the
-  // channels are mixed as their layout says.
+  // Of sound: each channel's sign in the mix to mono, or 0 for a dead one, which is added but does
+  // not lower the others. If this is empty, the channels are mixed as their layout says.
   std::vector<std::int64_t> channel_signs;
   std::vector<Part> parts;  // In order, each with some packets. Empty unless files were joined.
 

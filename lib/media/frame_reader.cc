@@ -7,6 +7,7 @@
 #include "core/column.h"
 #include "core/status.h"
 #include "media/display/image_tags.h"
+#include "media/images/image_files.h"
 #include "media/nvdec.h"
 #include "media/picture.h"
 #include "media/shared_packets.h"
@@ -212,6 +213,7 @@ absl::StatusOr<std::vector<std::size_t>> HashFirstFrames(const OpenSegment& segm
 absl::StatusOr<OpenSegment> OpenSegment::Open(std::shared_ptr<const ByteSource> source,
                                               PacketIndex index) {
   if (!index.parts.empty()) return OpenJoinedFrames(std::move(source), std::move(index));
+  if (IsOfImageFile(index)) return OpenImageFile(std::move(source), std::move(index));
   ASSIGN_OR_RETURN(PacketReader packets, PacketReader::Open(std::move(source), std::move(index)));
   return OpenSegment(std::make_shared<SharedPackets>(std::move(packets)));
 }

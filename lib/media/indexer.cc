@@ -10,7 +10,7 @@
 
 #include "core/column.h"
 #include "core/status.h"
-#include "core/values.h"
+#include "media/clock/capture.h"
 #include "media/demuxer.h"
 #include "media/display/frame_header.h"
 #include "media/display_order.h"
@@ -101,14 +101,6 @@ Cues TrackSubtitles(const Demuxer& demuxer, const PacketScan& scan, std::int64_t
   return {};
 }
 
-std::optional<absl::Time> CreationTime(const AVFormatContext& format) {
-  const AVDictionaryEntry* tag = av_dict_get(format.metadata, "creation_time", nullptr, 0);
-  const absl::StatusOr<Value> time = ParseValue(tag ? tag->value : "", Type::Timestamp());
-  // Recorders without a clock write zero.
-  if (!time.ok() || time->As<absl::Time>() <= absl::UnixEpoch()) return std::nullopt;
-  return time->As<absl::Time>();
-}
-
 // Where the clock jumps, the sound does so a little before or after the picture. So a packet moves
 // as that one of its neighbours in the file did whose own time was nearer.
 std::int64_t ShiftAt(std::span<const ScannedPacket> video, AVRational time_base, std::size_t place,
@@ -172,7 +164,9 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   ASSIGN_OR_RETURN(const SoundChoice choice, ChooseSoundByListening(*source, *demuxer, scan));
   if (!demuxer->has_picture()) {
     ASSIGN_OR_RETURN(IndexedSound alone, IndexSoundAlone(source, *demuxer, scan, choice));
-    alone.indexed.segment.capture = {.start = CreationTime(demuxer->format())};
+    Segment& segment = alone.indexed.segment;
+    ASSIGN_OR_RETURN(segment.capture, CaptureOfSound(*source, demuxer->format(), *demuxer->sound(),
+                                                     segment.duration));
     alone.indexed.subtitles = TrackSubtitles(*demuxer, scan, alone.origin);
     return std::move(alone.indexed);
   }
@@ -203,13 +197,14 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   if (subtitles.empty()) subtitles = DecodeCaptions(scan.caption_data, frames, timeline);
   std::vector<std::string> warnings = PictureWarnings(stream);
   std::ranges::copy(choice.warnings, std::back_inserter(warnings));
+  ASSIGN_OR_RETURN(Capture capture, CaptureOfVideo(*source, *demuxer, scan, frames, timeline));
   return IndexedSegment{
       {.codec = avcodec_get_name(stream.codecpar->codec_id),
        .width = display.width,
        .height = display.height,
        .frames = std::ssize(frames),
        .duration = timeline.Time(frames.size()),
-       .capture = {.start = CreationTime(demuxer->format())},
+       .capture = std::move(capture),
        .damage = scan.damage,
        .has_sound = sound.has_value(),
        .warnings = std::move(warnings)},

@@ -76,6 +76,7 @@ void LookInto(const AVPacket& packet, AVCodecID codec, HeaderReader& headers, Pa
     scan.first_keyframe = av::Own(av_packet_clone(&packet));
   const bool is_shown = scanned.is_shown &= ShowsFrame(codec, std::span(packet.data, packet.size));
   headers.Describe(packet, scanned);
+  scan.stamps.Read(codec, packet, number);
   if (!CarriesCaptions(codec, packet)) return;
   scan.carries_captions = true;
   const bool is_second_field = is_shown && !scanned.is_shown;

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "media/clock/frame_stamps.h"
 #include "media/demuxer.h"
 #include "media/sound/sampler.h"
 #include "media/subtitles/subtitles.h"
@@ -58,6 +59,7 @@ struct PacketScan {
   absl::flat_hash_map<std::size_t, std::string> caption_data;  // By packet.
   std::string damage;                                          // Empty if none was seen.
   av::Ptr<AVPacket> first_keyframe;  // Or the first packet, if none is marked as one.
+  FrameStamps stamps;
   bool carries_captions = false;
   bool is_skimmed = false;  // The sampled packets then hold zeros.
 };

@@ -4,12 +4,14 @@
 
 #include "core/status.h"
 #include "media/demuxer.h"
+#include "media/images/image_files.h"
 #include "media/tracks/byte_window.h"
 
 namespace viva {
 
 absl::StatusOr<double> PlayerTimeOfFirstFrame(std::shared_ptr<const ByteSource> source,
                                               const PacketIndex& index) {
+  if (IsOfImageFile(index)) return 0;
   std::optional<int> stream = index.stream;
   if (!index.parts.empty()) {
     source = std::make_shared<ByteWindow>(std::move(source), index.parts[0].bytes);

@@ -91,8 +91,7 @@ absl::StatusOr<std::optional<PacketScan>> SkimPackets(
   if (HasFalseKeyframes(opened.stream().codecpar->codec_id)) return std::nullopt;
   const int stream = opened.stream().index;
   ASSIGN_OR_RETURN(const auto real, Demuxer::Open(source, Demuxer::Track::kPicture, stream));
-  ASSIGN_OR_RETURN(PacketScan head,
-                   ScanPackets(*real, stop, {.most_packets = kPacketsCompared}));
+  ASSIGN_OR_RETURN(PacketScan head, ScanPackets(*real, stop, {.most_packets = kPacketsCompared}));
   if (head.carries_captions) return std::nullopt;
 
   const auto blanked = std::make_shared<TablesOnlySource>(source);
@@ -102,6 +101,7 @@ absl::StatusOr<std::optional<PacketScan>> SkimPackets(
   if (!TablesTellAll(head, skimmed)) return std::nullopt;
   skimmed.is_skimmed = true;
   skimmed.first_keyframe = std::move(head.first_keyframe);
+  skimmed.stamps = head.stamps;
   return skimmed;
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 
 #include "core/column_builder.h"
 #include "core/values.h"
+#include "plan/capture_columns.h"
 
 namespace viva {
 namespace {
@@ -26,6 +28,14 @@ void AppendMetadata(const Table& table, Batch& batch) {
     }
     batch.columns.push_back(std::move(values).Finish());
   }
+}
+
+std::vector<Field> FixedVideoColumns() {
+  return {{"video", Type::Text()},          {"width", Type::BigInt()},
+          {"height", Type::BigInt()},       {"fps", Type::Double()},
+          {"frames", Type::BigInt()},       {"duration", Type::Double()},
+          {"timestamp", Type::Timestamp()}, {"codec", Type::Text()},
+          {"bytes", Type::BigInt()},        {"damage", Type::Text()}};
 }
 
 }  // namespace
@@ -63,18 +73,11 @@ ExprPtr RowWindow(std::size_t first_slot) {
       });
 }
 
+// The columns of capture come last, so that the metadata keeps the places that it had without them.
 std::vector<Field> VideoColumns(const Table& table) {
-  return WithMetadata({{"video", Type::Text()},
-                       {"width", Type::BigInt()},
-                       {"height", Type::BigInt()},
-                       {"fps", Type::Double()},
-                       {"frames", Type::BigInt()},
-                       {"duration", Type::Double()},
-                       {"timestamp", Type::Timestamp()},
-                       {"codec", Type::Text()},
-                       {"bytes", Type::BigInt()},
-                       {"damage", Type::Text()}},
-                      table);
+  std::vector<Field> fields = WithMetadata(FixedVideoColumns(), table);
+  std::ranges::move(CaptureColumns(table), std::back_inserter(fields));
+  return fields;
 }
 
 Batch VideoRows(const Table& table) {
@@ -91,8 +94,9 @@ Batch VideoRows(const Table& table) {
                     segment.codec, video.stamp.size,
                     segment.damage.empty() ? Value() : segment.damage});
   }
-  Batch batch = Batch::Of(VideoColumns({}), rows);
+  Batch batch = Batch::Of(FixedVideoColumns(), rows);
   AppendMetadata(table, batch);
+  AppendCaptureColumns(table, batch);
   return batch;
 }
 
@@ -103,7 +107,7 @@ bool IsBuiltinFrameColumn(std::string_view name) {
 }
 
 bool IsBuiltinVideoColumn(std::string_view name) {
-  const std::vector<Field> fields = VideoColumns({});
+  const std::vector<Field> fields = FixedVideoColumns();
   return FindNamed(fields, name) != nullptr;
 }
 

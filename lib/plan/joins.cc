@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "plan/capture_columns.h"
 #include "plan/nodes.h"
 
 namespace viva {
@@ -27,6 +28,26 @@ std::int64_t GuessRows(const Plan& plan) {
   for (const Plan& input : plan.inputs) rows += GuessRows(input);
   const bool shrinks = plan.Is<node::Aggregate, node::MergeWindows>();
   return shrinks ? rows / 100 : rows;
+}
+
+// Where videos(t) and another source both have a column such as `latitude`, the bare name and `*`
+// stand for the other's; see capture_columns.h.
+void YieldCaptureColumns(const auto& members, Scope& scope) {
+  const auto capture_columns = [&](std::size_t i) {
+    const auto* values = std::get_if<node::Values>(&members[i].rows.node);
+    return values && values->table ? CaptureColumns(*values->table) : std::vector<Field>();
+  };
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    for (const Field& column : capture_columns(i)) {
+      for (std::size_t other = 0; other < members.size(); ++other) {
+        const std::vector<Field> own = capture_columns(other);
+        if (scope.Has(scope.sources[other], column.name) && !FindNamed(own, column.name) &&
+            !HasName(scope.sources[other].merged, column.name) &&
+            !HasName(scope.sources[i].merged, column.name))
+          scope.sources[i].merged.push_back(column.name);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -54,6 +75,7 @@ absl::Status Joins::Add(Scope::Source source, Plan rows, const Lineage& lineage,
     scope_.columns[slots[slot]] = WithLabels(scope_.columns[slots[slot]], labels);
   scope_.sources.push_back(std::move(source));
   members_.push_back({std::move(rows), kind});
+  YieldCaptureColumns(members_, scope_);
   return absl::OkStatus();
 }
 
@@ -68,6 +90,7 @@ absl::Status Joins::On(const ExprList& condition, std::vector<std::string> merge
   const std::size_t last = members_.size() - 1;
   Member& member = members_[last];
   scope_.sources[last].merged = std::move(merged);
+  YieldCaptureColumns(members_, scope_);
   if (member.kind == JoinKind::kInner) {
     AppendAll(conjuncts_, condition);
     return absl::OkStatus();

@@ -158,6 +158,7 @@ class Planner {
         rows.columns[i].name = node.column_names[i];
       if (!node.column_names.empty())
         source = {node.name()};  // Virtual columns know the old names.
+      source.merged = node.using_columns;
       RETURN_IF_ERROR(joins.Add(std::move(source), std::move(rows), exposed.lineage, node.join));
     }
     ASSIGN_OR_RETURN(const ExprList condition, BindJoinCondition(node, joins));

@@ -73,6 +73,8 @@ struct Video {
   std::optional<absl::Time> start;
   std::string start_source;
   std::optional<Upload> upload;
+  // Of sound alone: the rows a second in its table, which `segment.frames` then counts too.
+  double sound_fps = 0;
 
   // The path or address that the video's bytes are opened by.
   const std::string& Address() const { return query_address.empty() ? source : query_address; }

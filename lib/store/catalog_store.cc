@@ -172,6 +172,8 @@ absl::Status CatalogStore::Refresh() {
   };
   ASSIGN_OR_RETURN(const std::int64_t version, db_.Int("SELECT max(number) FROM versions"));
   ASSIGN_OR_RETURN(const std::int64_t last_fragment, FragmentStore(db_).LastBy());
+  ASSIGN_OR_RETURN(const std::int64_t replacements, SegmentStore(db_).Replacements());
+  if (std::exchange(replacements_, replacements) != replacements) newest_.reset();
   if (newest_) {
     // The version in hand may have been read within a transaction that was then rolled back.
     ASSIGN_OR_RETURN(const std::string chain, chain_of(newest_->version));

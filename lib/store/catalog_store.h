@@ -79,6 +79,7 @@ class CatalogStore {
   // These members are touched only within transactions, which the connection serialises.
   std::shared_ptr<const Catalog> newest_;
   std::string newest_chain_;
+  std::int64_t replacements_ = 0;  // SegmentStore::Replacements when `newest_` was read.
 };
 
 }  // namespace viva

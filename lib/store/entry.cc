@@ -206,9 +206,8 @@ absl::Status AddToTable(const Entry& entry, const Json& body, const VideoResolve
     Video& video = table.videos.Edit().emplace_back(ReadVideoEntry(entry, body));
     RETURN_IF_ERROR(resolve(video));
     if (!video.segment.has_picture()) {
-      video.segment.capture.timecode = FpsOfSound(table.fps);
-      video.segment.frames =
-          FramesOfSound(video.segment.duration, video.segment.capture.timecode.value_or(0));
+      video.sound_fps = FpsOfSound(table.fps);
+      video.segment.frames = FramesOfSound(video.segment.duration, video.sound_fps);
     }
   }
   return absl::OkStatus();

@@ -61,6 +61,8 @@ constexpr auto kFormat2 = std::to_array<std::string_view>({
     "ALTER TABLE segments ADD digest BLOB",
     "ALTER TABLE segments ADD sampled_until INTEGER",
     "ALTER TABLE segments ADD details TEXT",
+    "CREATE TABLE reindexed (count INTEGER NOT NULL)",
+    "INSERT INTO reindexed VALUES (0)",
     R"(UPDATE segments SET sample = fingerprint, digest = iif(size <= 8388608, fingerprint, NULL),
         sampled_until = iif(size <= 8388608, NULL, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + 1000)
       FROM (SELECT body ->> 'segment' AS segment, max(body ->> 'size') AS size FROM entries

@@ -159,6 +159,43 @@ absl::Status SegmentStore::Put(Segment& segment, const PackedIndex& index) {
   });
 }
 
+absl::Status SegmentStore::NotePictureChecked(std::int64_t id) {
+  return db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(Segment segment, Get(id));
+    if (segment.reading != Segment::Reading::kFormat1) return absl::OkStatus();
+    segment.reading = Segment::Reading::kPictureChecked;
+    return db_.Run("UPDATE segments SET details = ? WHERE id = ?", {DetailsOf(segment), id});
+  });
+}
+
+absl::Status SegmentStore::Replace(const Segment& segment, const PackedIndex& index) {
+  return db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(Segment old, Get(segment.id));
+    if (old.reading == Segment::Reading::kCurrent) return absl::OkStatus();
+    RETURN_IF_ERROR(db_.Run(
+        "UPDATE segments SET codec = ?, width = ?, height = ?, frames = ?, duration = ?, "
+        "created = ?, damage = ?, has_sound = ?, transcript = ?, details = ? WHERE id = ?",
+        {segment.codec, segment.width, segment.height, segment.frames, segment.duration,
+         TimeArgument(segment.capture.start), segment.damage, std::int64_t{segment.has_sound},
+         segment.transcript, DetailsOf(segment), segment.id}));
+    RETURN_IF_ERROR(Put(old, index));
+    if (segment.picture_revision > 0) {
+      // The results of sound and clips stay, since the revisions are in their arguments' hashes.
+      RETURN_IF_ERROR(db_.Run(
+          "DELETE FROM results WHERE call IN (SELECT id FROM calls WHERE NOT reads_stretches) "
+          "AND segment = ?",
+          {segment.id}));
+      RETURN_IF_ERROR(
+          db_.Run("DELETE FROM damaged_frames WHERE segment = ? AND frame >= 0", {segment.id}));
+    }
+    return db_.Run("UPDATE reindexed SET count = count + 1");
+  });
+}
+
+absl::StatusOr<std::int64_t> SegmentStore::Replacements() const {
+  return db_.Int("SELECT count FROM reindexed");
+}
+
 absl::StatusOr<std::string> SegmentStore::Timeline(std::int64_t segment, int version) const {
   return db_.Bytes("SELECT timeline FROM frame_indexes WHERE segment = ? AND version = ?",
                    {segment, version});

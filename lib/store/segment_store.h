@@ -40,6 +40,14 @@ class SegmentStore {
   // Stores the segment and sets its id. If its fingerprint is known, only the index is replaced.
   absl::Status Put(Segment& segment, const PackedIndex& index);
 
+  // Marks a segment of format 1 as one whose pixels were read rightly.
+  absl::Status NotePictureChecked(std::int64_t segment);
+  // Replaces the description and the index of a segment of format 1, unless another connection has.
+  // A `picture_revision` above 0 drops the results that are stored at its frames.
+  absl::Status Replace(const Segment& segment, const PackedIndex& index);
+  // How often Replace has changed a segment, by which a catalog in memory knows that it is stale.
+  absl::StatusOr<std::int64_t> Replacements() const;
+
   // The parts of an index, or "" if what is stored has another version.
   absl::StatusOr<std::string> Timeline(std::int64_t segment, int version) const;
   absl::StatusOr<std::string> Packets(std::int64_t segment, int version) const;

@@ -42,7 +42,8 @@ absl::Time NextMultiple(absl::Time time, absl::Duration period) {
 bool SkipsRowsIn(const Table& table, absl::Time start, absl::Time end) {
   return std::ranges::any_of(table.videos, [&](const Video& video) {
     const auto time_of = [&](std::int64_t frame) {
-      return video.Start().value() + absl::Seconds(SecondsIn(FrameSpan{&video, 0, frame}));
+      return video.Start().value() +
+             absl::Seconds(video.ElapsedAt(SecondsIn(FrameSpan{&video, 0, frame})));
     };
     return std::ranges::any_of(video.shed_ranges, [&](const ShedRange& part) {
       return time_of(part.begin) < end && time_of(part.end) > start;
@@ -296,14 +297,20 @@ absl::StatusOr<std::optional<absl::Time>> Subscriber::NextWindowEnd(Session& ses
   for (const Video& video : table.videos) {
     const std::optional<absl::Time> start = video.Start();
     if (!start) return CheckWindow({.seconds = 1}, table);
-    const absl::Time end = NextMultiple(std::max(*start, position_.answered_until), query_.slide());
+    absl::Time end = NextMultiple(std::max(*start, position_.answered_until), query_.slide());
+    // A window that lies within a pause has no footage.
+    if (!video.segment.capture.clock.empty()) {
+      const double time = video.TimeAt(absl::ToDoubleSeconds(end - query_.range() - *start));
+      const absl::Time next_footage = *start + absl::Seconds(video.ElapsedAt(time));
+      if (next_footage >= end) end = NextMultiple(next_footage, query_.slide());
+    }
     if (end - query_.range() < EndOf(video)) next = std::min(next, end);
     latest = std::max(latest, EndOf(video).value());
     const std::int64_t frame = micro_batch_.value().watermark.In(video).frame;
     // A stalled upload must not keep the windows of all other footage open.
     if (frame >= FramesReady(video) && (IsFinal(video) || video.upload)) continue;
     ASSIGN_OR_RETURN(const double second, SecondOf(video, frame, session.video_source()));
-    known_until = std::min(known_until, *start + absl::Seconds(second));
+    known_until = std::min(known_until, *start + absl::Seconds(video.ElapsedAt(second)));
   }
   // At the very end, one more window has the last rows.
   if (has_ended_) latest += query_.slide() - absl::Microseconds(1);

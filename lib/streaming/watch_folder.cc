@@ -1,6 +1,7 @@
 #include <map>
 #include <thread>
 
+#include "absl/time/clock.h"
 #include "files/file_kinds.h"
 #include "ingest/ingest.h"
 #include "plan/planner.h"
@@ -35,15 +36,22 @@ std::vector<std::string> TakeSettled(const Listing& listing, WatchedFiles& watch
         old != before.end() && old->second.stamp == *stamp ? old->second : WatchedFile{*stamp};
     quiet_seconds = std::min(quiet_seconds, now.unchanged.seconds());
   }
-  const bool is_being_filled =
-      quiet_seconds < kSettledSeconds ||
-      std::ranges::any_of(
-          listing.skipped,
-          [](const auto& entry) { return KindOfFile(entry.first) == FileKind::kPartial; });
+  // What the folder will hold once its unfinished files have their own names.
+  Listing finished{listing.files};
+  for (const auto& [file, reason] : listing.skipped) {
+    const std::optional<FileStamp> stamp =
+        KindOfFile(file) == FileKind::kPartial ? StampOf(file) : std::nullopt;
+    if (!stamp) continue;
+    finished.files.push_back(std::filesystem::path(file).replace_extension());
+    const absl::Duration unchanged = absl::Now() - absl::FromUnixNanos(stamp->changed);
+    quiet_seconds = std::min(quiet_seconds, absl::ToDoubleSeconds(unchanged));
+  }
+  if (finished.files.size() > listing.files.size()) SkipCameraFiles(finished);
   for (auto& [file, state] : watched) {
     if (state.is_taken) continue;
-    const double wait =
-        is_being_filled && IsPreview(file) ? kLongestWaitForOriginal : kSettledSeconds;
+    const bool awaits_original =
+        finished.skipped.contains(file) || (quiet_seconds < kSettledSeconds && IsPreview(file));
+    const double wait = awaits_original ? kLongestWaitForOriginal : kSettledSeconds;
     state.is_taken = state.unchanged.seconds() >= wait;
     if (state.is_taken) settled.push_back(file);
   }

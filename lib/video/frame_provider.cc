@@ -17,6 +17,8 @@ bool IsDecoderRight(const Gpu& gpu, const Video& video, const OpenSegment& frame
   static Mutex mutex;
   static std::map<std::tuple<int, std::string, int, int>, bool> verdicts;
   const Segment& segment = video.segment;
+  // A GPU gains nothing on one frame. A HEIC never reaches it, and so would pass for any video.
+  if (segment.frames == 1) return false;
   const MutexLock lock(mutex);
   const auto [verdict, is_new] =
       verdicts.try_emplace({gpu.index(), segment.codec, segment.width, segment.height});

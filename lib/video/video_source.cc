@@ -3,6 +3,7 @@
 #include "core/sound_rows.h"
 #include "core/status.h"
 #include "files/content_hash.h"
+#include "media/format1.h"
 #include "media/frame_index.h"
 #include "media/indexer.h"
 #include "media/live/recording.h"
@@ -162,10 +163,37 @@ absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video,
   return open.bytes;
 }
 
+bool IsMisread(const Video& video, const VideoSource& video_source) {
+  const auto is_unchecked = [](const Segment& segment) {
+    return segment.reading == Segment::Reading::kFormat1;
+  };
+  SegmentStore* segments = video_source.segments;
+  if (!is_unchecked(video.segment) || video.recording || !segments) return false;
+  FileManager& manager = video_source.files->manager();
+  const std::string key = "picture " + video.segment.fingerprint;
+  if (manager.IsVerified(key)) return false;
+  // Another connection may have checked it, or indexed it again, since the catalog was read.
+  const Segment stored = segments->Get(video.segment.id).value_or(video.segment);
+  if (!is_unchecked(stored)) return stored.picture_revision != video.segment.picture_revision;
+
+  const auto source = Open(video, video_source);
+  if (!source.ok()) return false;
+  const absl::StatusOr<bool> was_misread = WasMisreadByFormat1(*source);
+  if (was_misread.value_or(false)) return true;
+  if (was_misread.status().code() != kStopped) manager.NoteVerified(key);
+  if (was_misread.ok()) segments->NotePictureChecked(video.segment.id).IgnoreError();
+  return false;
+}
+
 absl::Status CheckUnchanged(const Video& video, const VideoSource& video_source) {
   if (video.recording) return absl::OkStatus();
-  const FileStamp stamp = video_source.files->StampOf(video.Address()).value_or(video.stamp);
-  return stamp == video.stamp ? absl::OkStatus() : Open(video, video_source).status();
+  const std::optional<FileStamp> stamp = video_source.files->StampOf(video.Address());
+  if (!stamp) return absl::OkStatus();
+  if (stamp != video.stamp) RETURN_IF_ERROR(Open(video, video_source).status());
+  if (!IsMisread(video, video_source)) return absl::OkStatus();
+  *video_source.met_misread_video = true;
+  return MediaError("an earlier release of VIVA read the picture of ", video.source,
+                    " wrongly. Open the database for writing, and ingest that file again");
 }
 
 absl::StatusOr<Timeline> LoadTimeline(const Video& video, const VideoSource& video_source,
@@ -175,9 +203,7 @@ absl::StatusOr<Timeline> LoadTimeline(const Video& video, const VideoSource& vid
     ASSIGN_OR_RETURN(const Fragments fragments, FragmentsOf(video, video_source));
     timeline = WithVideoName(video, JoinTimelines(fragments, video.segment));
   } else if (!video.segment.has_picture()) {
-    const double fps = video.segment.capture.timecode.value_or(0) > 0
-                           ? video.segment.capture.timecode.value_or(0)
-                           : kDefaultSoundFps;
+    const double fps = video.sound_fps > 0 ? video.sound_fps : kDefaultSoundFps;
     timeline = WithVideoName(video, TimelineOfSound(video.segment, fps));
   } else {
     timeline = Load<Timeline>(video, video_source, metrics, &SegmentStore::Timeline,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -23,13 +24,20 @@ namespace viva {
 struct VideoSource {
   std::shared_ptr<Files> files;
   SegmentStore* segments = nullptr;
+  // Set when CheckUnchanged has refused a video whose pixels format 1 misread.
+  std::shared_ptr<std::atomic<bool>> met_misread_video = std::make_shared<std::atomic<bool>>();
 };
 
 // Opens all of a file or, for a recording, the fragments that it has.
 absl::StatusOr<std::shared_ptr<const ByteSource>> OpenBytes(const Video& video,
                                                             const VideoSource& video_source);
 
-// Fails if the file is there but is not what was ingested. The cache may answer for a missing file.
+// Whether the video is of format 1, and its cached results are of other pixels than it has now.
+// The file is asked once, and one that cannot be read counts as read rightly.
+bool IsMisread(const Video& video, const VideoSource& video_source);
+
+// Fails if the file is there but is not what was ingested, or if IsMisread. The cache may answer
+// for a missing file.
 absl::Status CheckUnchanged(const Video& video, const VideoSource& video_source);
 
 absl::StatusOr<Timeline> LoadTimeline(const Video& video, const VideoSource& video_source,

@@ -19,7 +19,8 @@ def decode_media(result: _engine.Result, values: list[Any]) -> list[Any]:
     def decode_frames(frames: list[_engine.FrameRef], progress: Any) -> list[Any]:
         arrays, warnings = result.decode(frames, progress)
         for warning in warnings:
-            warn(warning)
+            if warning not in result.warnings():  # The query may have given it already.
+                warn(warning)
         return arrays
 
     values = _decode(values, _engine.FrameRef, decode_frames, "frame")

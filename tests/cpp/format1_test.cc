@@ -21,7 +21,7 @@ bool DiffersFromFormat1(std::string_view options) {
   const std::string command = absl::StrCat("ffmpeg -v error -f lavfi -i testsrc2=160x120:d=0.12 ",
                                            options, " -y '", path, "'");
   REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
-  const bool differs = PixelsDifferFromFormat1(*Demuxer::Open(OpenFile(path).value()).value());
+  const bool differs = WasMisreadByFormat1(OpenFile(path).value()).value();
   std::filesystem::remove(path);
   return differs;
 }

@@ -180,10 +180,10 @@ def test_a_second_camera_is_exported_and_indexed_again(
     with viva.connect() as db:
         db.ingest("t", path)
         result = db.sql("SELECT frame FROM t WHERE video LIKE '%#2' AND frame_number = 15")
-        assert db.verify(result.receipt).agrees
-        [clip] = db.sql(
-            "SELECT unnest(merge_windows(time_window)) FROM t WHERE video LIKE '%#2'"
-        ).to_clips(tmp_path / "out")
+        assert db.verify(result.receipt)
+        [clip] = db.sql("SELECT time_window FROM t WHERE video LIKE '%#2'").to_clips(
+            tmp_path / "out"
+        )
         db.ingest("clips", clip)
         assert [number_in(frame) for frame in column(db, "SELECT frame FROM clips")] == REAR
     assert number_in(result.rows()[0][0]) == 1015

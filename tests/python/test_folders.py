@@ -1,13 +1,14 @@
 """Folders as they come from a card or a NAS, and uploads into a watched one."""
 
 import shutil
+import subprocess
+import sys
 import time
 
 import pytest
 from footage import H264, make_clip, number_in, packets_of
 
 import viva
-from viva._cli.main import main
 
 FOOTAGE = [
     "DCIM/100GOPRO/GX010001.MP4",
@@ -85,11 +86,12 @@ def test_what_is_named_is_ingested(db, card, scheme):
         db.ingest("t", f"{scheme}{card}/PRIVATE/AVCHD/BDMV/CLIPINF")
 
 
-def test_the_command_and_a_notebook_show_what_was_skipped(db, card, tmp_path, capsys):
+def test_the_command_and_a_notebook_show_what_was_skipped(db, card, tmp_path):
     assert "it is a proxy of A001.mov" in db.ingest("t", card / "edit")._repr_html_()
-    assert main(["ingest", str(tmp_path / "other.viva"), "t", str(card / "edit")]) == 0
-    out, errors = capsys.readouterr()
-    assert out.endswith("0 failed, 3 skipped\n") and "Thumbs.db: it holds thumbnails" in errors
+    command = [sys.executable, "-m", "viva", "ingest", tmp_path / "b.viva", "t", card / "edit"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.endswith("0 failed, 3 skipped\n")
+    assert "Thumbs.db: it holds thumbnails" in done.stderr
 
 
 def wait_until(condition):
@@ -165,6 +167,8 @@ def test_uploads_that_stall_give_each_frame_once(tmp_path):
 def test_a_watched_card_gives_its_footage_and_a_replaced_file_is_new(db, card, tmp_path):
     folder = shutil.copytree(card, tmp_path / "in")
     make_clip(folder / "latest.ts", 20)
+    for name in ("GL010003.LRV", "GX010003.MP4.part"):
+        shutil.copy(card / FOOTAGE[0], folder / name)
     db.create_stream("t", folder)
     wait_until(lambda: len(sources(db, "")) > len(FOOTAGE))
     assert sources(db, f"{folder}/") == sorted([*FOOTAGE, "latest.ts"])

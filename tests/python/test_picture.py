@@ -313,8 +313,8 @@ def test_each_grey_frame_has_a_range_of_its_own(db, tmp_path):
 def test_float_grey(tmp_path, values, expected):
     values, expected = values.copy(), expected.copy()
     values[24, :3], expected[24, :3] = (np.nan, -np.inf, np.inf), (0, 0, 1)
-    codec = "-c:v ffv1 -level 4"
-    frame = shown(make_grey(tmp_path / "a.mkv", values, pixels="grayf32le", codec=codec))[..., 0]
+    path = make_grey(tmp_path / "a.mov", values, pixels="grayf32le", codec="-c:v exr")
+    frame = shown(path)[..., 0]
     assert distance(frame, 255 * expected) < 1.5 and list(frame[24, :3]) == [0, 0, 255]
 
 

@@ -134,15 +134,6 @@ def test_music_gives_no_words_and_hides_none(db, tiny, tmp_path):
     assert stats.calls == {NAME: 4}
 
 
-def test_a_block_of_few_words_is_heard_once_more(db, tiny, tmp_path):
-    """An earlier release may have cached it, and few words are what that made up."""
-    samples = np.r_[speech(1), utterance("weather")[: RATE * 7 // 10], speech(1)]
-    use(db, tiny).ingest("t", make_film(tmp_path / "word.mkv", samples))
-    for counted in ("calls", "cached"):
-        [(_, _, text)], stats = sentences(db)
-        assert "heavy rain" in text.lower() and getattr(stats, counted) == {NAME: 2}
-
-
 def test_subtitles_come_first_and_need_no_model(db, news, clip, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     shutil.copy(news, tmp_path / "subtitled.mkv")

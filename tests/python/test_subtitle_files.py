@@ -98,6 +98,12 @@ def test_one_character_is_enough_for_utf8(db, put, text):
     assert transcripts(db) == {"a.mp4": text}
 
 
+def test_accents_are_composed(db, put):
+    (put("a.mp4") / "a.srt").write_text(srt([(1, 2, "cafe\u0301")]), encoding="utf-8")
+    db.ingest("t", put())
+    assert transcripts(db) == {"a.mp4": "caf\u00e9"}
+
+
 def test_a_curly_quote_late_in_a_windows_file(db, put):
     cues = [(0, 1, "and then there was the other one")] * 200 + [(1, 2, "It\u2019s here")]
     (put("a.mp4") / "a.srt").write_bytes(srt(cues).encode("cp1252"))

@@ -138,8 +138,13 @@ Column FrameRows::Times(std::size_t slot, const Column& frames, Faults& faults) 
       });
     } else {
       const std::int64_t micros = absl::ToUnixMicros(start.value_or(absl::UnixEpoch()));
-      fill(out.ints,
-           [&](std::size_t frame) { return micros + std::llround(timeline.Time(frame) * 1e6); });
+      const auto after = [&](double seconds) { return micros + std::llround(seconds * 1e6); };
+      if (const Video& video = table_.videos[place]; video.segment.capture.clock.empty()) {
+        fill(out.ints, [&](std::size_t frame) { return after(timeline.Time(frame)); });
+      } else {
+        fill(out.ints,
+             [&](std::size_t frame) { return after(video.ElapsedAt(timeline.Time(frame))); });
+      }
     }
   });
   return Column(std::move(out));

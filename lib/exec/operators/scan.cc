@@ -25,9 +25,9 @@ Column ZoneMapOf(const Video& video, const Field& column, FrameSlot slot) {
     return Column::Of(column.type, std::vector<std::int64_t>{0, segment.frames - 1});
   if (slot == kTimeSlot) return Column::Of({0, segment.duration});
   if (!start) return Column::Repeat(column.type, {}, 2);
-  return Column::Of(column.type, std::vector<std::int64_t>{
-                                     absl::ToUnixMicros(*start),
-                                     absl::ToUnixMicros(*start + absl::Seconds(segment.duration))});
+  const absl::Time end = *start + absl::Seconds(video.ElapsedAt(segment.duration));
+  return Column::Of(column.type,
+                    std::vector<std::int64_t>{absl::ToUnixMicros(*start), absl::ToUnixMicros(end)});
 }
 
 // The places in the table of the videos that may have a row that passes.

@@ -35,8 +35,10 @@ std::vector<std::string> IdentitiesOf(const Table& table, const ExprPtr& vector)
     identity.append(video.segment.sound_revision, '~');
     for (const std::size_t slot : read) {
       if (IsPerVideo(slot)) AppendKey(per_video.columns[slot], identities.size(), identity);
-      if (slot == kTimestampSlot && video.Start())
+      if (slot == kTimestampSlot && video.Start()) {
         Put(identity, absl::ToUnixMicros(*video.Start()));
+        for (const ClockSpan& span : video.segment.capture.clock) Put(identity, span);
+      }
     }
     identities.push_back(std::move(identity));
   }

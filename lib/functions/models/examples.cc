@@ -11,7 +11,7 @@ namespace {
 
 bool NamesAFile(std::string_view text) {
   static const RE2 kName(
-      R"((?is).+\.(avi|avif|bmp|flv|gif|heic|jpe?g|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|png|tiff?|ts|webm|webp|wmv))",
+      R"((?is).+\.(avi|avif|bmp|flv|gif|hei[cf]|hif|jpe?g|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|png|tiff?|ts|webm|webp|wmv))",
       RE2::Latin1);
   return RE2::FullMatch(text, kName);
 }

@@ -62,7 +62,7 @@ bool IsImageFormat(const AVFormatContext& format) {
          name == "apng";
 }
 
-ContainerTags::ContainerTags(const AVFormatContext& format) {
+ContainerDisplayTags::ContainerDisplayTags(const AVFormatContext& format) {
   for (const AVStream* stream : av::Streams(format)) {
     const AVCodecParameters& codec = *stream->codecpar;
     streams_.push_back({{codec.width, codec.height},
@@ -73,7 +73,7 @@ ContainerTags::ContainerTags(const AVFormatContext& format) {
   }
 }
 
-absl::Status ContainerTags::Apply(AVFormatContext& format, const ByteSource& source) const {
+absl::Status ContainerDisplayTags::Apply(AVFormatContext& format, const ByteSource& source) const {
   const bool is_mxf = std::string_view(format.iformat->name) == "mxf";
   for (std::size_t i = 0; i < streams_.size(); ++i) {
     AVStream& stream = *format.streams[i];

@@ -14,9 +14,9 @@ bool IsImageFormat(const AVFormatContext& format);
 
 // What a container says about how its pictures are shown. Probing the streams overwrites some of
 // that with what their codecs say, so this is made before, and applied after.
-class ContainerTags {
+class ContainerDisplayTags {
  public:
-  explicit ContainerTags(const AVFormatContext& format);
+  explicit ContainerDisplayTags(const AVFormatContext& format);
 
   // Leaves each video stream with the crop, the shape of pixels and the HDR tags that MakePicture
   // is to follow. Fails only if the source does.

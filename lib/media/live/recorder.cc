@@ -154,7 +154,7 @@ class Recorder::Connection {
                         absl::FromUnixMillis(absl::ToUnixMillis(
                             absl::Now() - absl::Seconds(fragment.EndSeconds()))));
       description_ = std::move(cut.description);
-      description_.capture.start = start_;
+      description_.capture = {.start = start_};  // What the sender says of its clock is not used.
       // A backup puts the recordings of all folders into one, so the time alone would not do.
       const std::string name =
           absl::StrCat(recorder_.options_.stem,

@@ -9,8 +9,8 @@
 namespace viva {
 namespace {
 
-constexpr std::size_t kMostChannels = 64;      // FFmpeg mixes no more.
-constexpr std::size_t kMostSamples = 1 << 15;  // Of one channel in one stretch.
+constexpr std::size_t kMostChannels = 64;              // FFmpeg mixes no more.
+constexpr std::size_t kMostMeasuredSamples = 1 << 15;  // Of one channel in one stretch.
 
 constexpr double kLoud = 1e-4;    // -40 dB, which is above any noise floor.
 constexpr double kSilent = 3e-7;  // -65 dB.
@@ -31,7 +31,7 @@ void AppendAs(const AVFrame& frame, int channel, double zero, double full_scale,
   const auto* data = reinterpret_cast<const Sample*>(frame.extended_data[is_planar ? channel : 0]) +
                      (is_planar ? 0 : channel);
   const double scale = 1 / full_scale;
-  for (int i = 0; i < frame.nb_samples && samples.size() < kMostSamples; ++i) {
+  for (int i = 0; i < frame.nb_samples && samples.size() < kMostMeasuredSamples; ++i) {
     const double sample = (static_cast<double>(data[i * step]) - zero) * scale;
     samples.push_back(std::isnan(sample) ? 0 : static_cast<float>(std::clamp(sample, -1.0, 1.0)));
   }

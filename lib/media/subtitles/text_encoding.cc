@@ -1,6 +1,8 @@
 #include "media/subtitles/text_encoding.h"
 
 #include <iconv.h>
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
 #include <unicode/ucsdet.h>
 
 #include <algorithm>
@@ -30,6 +32,16 @@ constexpr auto kCodePages = std::to_array<std::pair<std::string_view, std::strin
 Converter OpenConverter(const std::string& encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   return {reinterpret_cast<std::intptr_t>(converter) == -1 ? nullptr : converter, iconv_close};
+}
+
+// A search for an accented letter must also find one that was saved as a letter and an accent.
+std::string Composed(const std::string& text) {
+  UErrorCode error = U_ZERO_ERROR;
+  std::string composed;
+  icu::StringByteSink<std::string> sink(&composed);
+  if (const icu::Normalizer2* composer = icu::Normalizer2::getNFCInstance(error))
+    composer->normalizeUTF8(0, text, sink, nullptr, error);
+  return error <= U_ZERO_ERROR ? composed : text;
 }
 
 }  // namespace
@@ -65,7 +77,7 @@ absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& enc
   iconv(converter.get(), nullptr, nullptr, &out, &out_left);
   text.resize(text.size() - out_left);
   if (failed) return MediaError("line ", std::ranges::count(text, '\n') + 1, " is not ", encoding);
-  return text;
+  return Composed(text);
 }
 
 }  // namespace viva

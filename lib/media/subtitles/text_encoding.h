@@ -13,7 +13,7 @@ std::string DetectEncoding(std::string_view bytes);
 // Whether iconv knows the encoding.
 bool IsEncoding(const std::string& encoding);
 
-// The bytes as UTF-8. An error gives the cause alone.
+// The bytes as UTF-8, with accents composed. An error gives the cause alone.
 absl::StatusOr<std::string> DecodeText(std::string bytes, const std::string& encoding);
 
 }  // namespace viva

@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
+#include "media/clock/capture.h"
+#include "media/images/image_files.h"
 #include "media/indexer.h"
 #include "media/tracks/byte_window.h"
 #include "media/tracks/cameras.h"
@@ -55,6 +57,11 @@ absl::StatusOr<std::vector<IndexedPart>> IndexFirstPart(
 
 absl::StatusOr<std::vector<IndexedSegment>> IndexTracks(
     const std::shared_ptr<const ByteSource>& source, const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(std::optional<IndexedSegment> image, IndexImageFile(source, stop));
+  if (image) {
+    ASSIGN_OR_RETURN(image->segment.capture, CaptureOfPhoto(*source));
+    return std::vector{*std::move(image)};
+  }
   const std::int64_t size = source->stamp().size;
   const auto file = std::make_shared<ByteWindow>(source, ByteRange{0, size});
   std::vector<std::vector<IndexedPart>> cameras;

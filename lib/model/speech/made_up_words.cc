@@ -2,13 +2,10 @@
 
 #include <utf8proc.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_cat.h"
 #include "core/names.h"
 
 namespace viva {
@@ -69,14 +66,6 @@ bool HasWords(std::string_view phrase) {
     if (brackets <= 0 && (is_letter || category == UTF8PROC_CATEGORY_ND)) return true;
   }
   return false;
-}
-
-bool LooksMadeUp(const Cues& cues) {
-  constexpr std::size_t kFewestRuns = 40;  // About seven words of English.
-  std::string text;
-  for (const Cue& cue : cues) absl::StrAppend(&text, cue.text, " ");
-  return !cues.empty() && (DistinctRuns(text) < kFewestRuns || Repeats(text) ||
-                           !std::ranges::all_of(cues, HasWords, &Cue::text));
 }
 
 }  // namespace viva

@@ -2,8 +2,6 @@
 
 #include <string_view>
 
-#include "core/cues.h"
-
 // Whisper writes words for music and noise too. These tests tell those words from speech.
 
 namespace viva {
@@ -26,9 +24,5 @@ bool IsMadeUp(const Confidence& confidence, std::string_view text);
 
 // False for punctuation alone, and for the name of a sound, such as "[Music]" or "♪".
 bool HasWords(std::string_view phrase);
-
-// Whether a block's cues have the form that made-up words take: next to nothing, or one thing over
-// and over. Real speech may have it too.
-bool LooksMadeUp(const Cues& cues);
 
 }  // namespace viva

@@ -9,7 +9,6 @@
 #include "core/images.h"
 #include "functions/models/model_task.h"
 #include "functions/models/sentences.h"
-#include "model/speech/made_up_words.h"
 #include "model/speech/whisper.h"
 
 namespace viva {
@@ -75,36 +74,8 @@ absl::StatusOr<ExprPtr> HeardIn(const ExprPtr& frame, Listens listens, const Mod
   return context.Call(model, {ScalarExpr(name, Type::Audio(), {frame}, blocks)});
 }
 
-// The cache may hold blocks from a release that kept more of what Whisper makes up, under the same
-// key. So a block that looks made up is heard once more, under a key of its own. The call is NULL
-// for all other blocks, whose cached words stand.
-ExprPtr HeardAgain(const ExprPtr& heard) {
-  const auto doubted = [](std::span<const Column> args, std::size_t size, Faults&) {
-    const Column blocks = args[0].Broadcast(size);
-    const Column cues = args[1].Broadcast(size);
-    Rows rows;
-    std::pair<std::int64_t, std::int64_t> judged(-1, -1);
-    bool is_doubted = false;
-    for (std::uint32_t row = 0; row < size; ++row) {
-      if (cues.IsNull(row)) continue;
-      const AudioRef block = blocks.AudioAt(row);
-      const std::pair<std::int64_t, std::int64_t> place(block.video_id, block.start);
-      if (std::exchange(judged, place) != place) is_doubted = LooksMadeUp(CuesAt(cues, row));
-      if (is_doubted) rows.push_back(row);
-    }
-    return blocks.Take(rows).Spread(rows, size);
-  };
-  BoundExpr again = *heard;
-  again.args = {ScalarExpr("doubted_block", Type::Audio(), {heard->args[0], heard}, doubted),
-                ConstantExpr(Type::Text(), "again")};
-  return MakeBoundExpr(std::move(again));
-}
-
-// `calls` has the values of HeardIn and of HeardAgain.
-void SetFromSound(FrameClock& clock, const Column& frames, std::span<const Column> calls,
-                  Listens listens, Texts& texts, Faults& faults) {
-  const Column heard = calls[0].Broadcast(frames.size());
-  const Column again = calls[1].Broadcast(frames.size());
+void SetFromSound(FrameClock& clock, const Column& frames, const Column& heard, Listens listens,
+                  Texts& texts, Faults& faults) {
   clock.ForEachVideo(
       frames, listens, faults, [&](const Video&, const Rows& rows, std::span<const double> times) {
         std::int64_t block = -1;
@@ -112,7 +83,7 @@ void SetFromSound(FrameClock& clock, const Column& frames, std::span<const Colum
         for (std::size_t i = 0; i < rows.size(); ++i) {
           if (heard.IsNull(rows[i])) continue;
           if (const std::int64_t before = std::exchange(block, BlockAt(times[i])); block != before)
-            sentences = CueTrack(Sentences(CuesAt(again.IsNull(rows[i]) ? heard : again, rows[i])));
+            sentences = CueTrack(Sentences(CuesAt(heard, rows[i])));
           texts.Set(rows[i],
                     sentences.At(times[i] - static_cast<double>(block * Whisper::kSeconds)));
         }
@@ -193,10 +164,11 @@ absl::StatusOr<ExprPtr> BindSpeechModel(const ModelEntry& model, CallSite site,
   ASSIGN_OR_RETURN(const ExprList args, FrameArgument(site));
   ASSIGN_OR_RETURN(const ExprPtr heard, HeardIn(args[0], HasSound, model, context));
   return ScalarExpr(
-      "sentence_heard", Type::Text(), {args[0], heard, HeardAgain(heard)},
+      "sentence_heard", Type::Text(), {args[0], heard},
       [clock = context.clock](std::span<const Column> given, std::size_t size, Faults& faults) {
         Texts texts(size);
-        SetFromSound(*clock, given[0].Broadcast(size), given.subspan(1), HasSound, texts, faults);
+        SetFromSound(*clock, given[0].Broadcast(size), given[1].Broadcast(size), HasSound, texts,
+                     faults);
         return std::move(texts).Finish();
       });
 }
@@ -226,7 +198,7 @@ absl::StatusOr<ExprPtr> BindSentenceSegment(const CallSite& site, const ModelCon
   if (std::ranges::any_of(context.tables, needs_model)) {
     ASSIGN_OR_RETURN(const ModelEntry model, context.model_for(kSentenceSegment));
     ASSIGN_OR_RETURN(const ExprPtr heard, HeardIn(args[0], HasSoundAlone, model, context));
-    args.insert(args.end(), {heard, HeardAgain(heard)});
+    args.push_back(heard);
   }
   const auto kernel = [clock = context.clock,
                        subtitles = std::make_shared<Subtitles>(context.transcripts)](
@@ -235,7 +207,7 @@ absl::StatusOr<ExprPtr> BindSentenceSegment(const CallSite& site, const ModelCon
     Texts texts(size);
     subtitles->Set(*clock, frames, texts, faults);
     if (given.size() > 1)
-      SetFromSound(*clock, frames, given.subspan(1), HasSoundAlone, texts, faults);
+      SetFromSound(*clock, frames, given[1].Broadcast(size), HasSoundAlone, texts, faults);
     return std::move(texts).Finish();
   };
   return ScalarExpr("sentence", Type::Text(), std::move(args), kernel);

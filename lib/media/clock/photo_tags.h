@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/segment.h"
+#include "media/clock/file_part.h"
+
+namespace viva {
+
+// Offers to `capture` the EXIF and XMP data of a JPEG, PNG, WebP, TIFF, HEIC, AVIF or JPEG XL file.
+// It leaves any other file alone.
+void ReadPhotoTags(const FilePart& file, Capture& capture);
+
+}  // namespace viva
