@@ -40,7 +40,7 @@ auto FieldsOf(Is<Fragment> auto& x) {
 }
 auto FieldsOf(Is<Recording> auto& x) { return std::tie(x.sent); }
 auto FieldsOf(Is<Video> auto& x) {
-  return std::tie(x.id, x.source, x.stamp, x.segment, x.recording);
+  return std::tie(x.id, x.source, x.stamp, x.segment, x.recording, x.sound_fps);
 }
 auto FieldsOf(Is<Owner> auto& x) { return std::tie(x.database, x.identity); }
 auto FieldsOf(Is<FrameRef> auto& x) { return std::tie(x.video_id, x.frame_number); }

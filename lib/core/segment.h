@@ -21,7 +21,7 @@ struct FileStamp {
 };
 
 // A part of a video in which the wall clock runs evenly. It lasts until the next span. The frame
-// at `time` + x was captured `elapsed` + x * `rate` seconds after the video's first frame.
+// at `time` + x was captured `elapsed` + x * `rate` seconds after the video's start.
 struct ClockSpan {
   double time = 0;
   double elapsed = 0;

@@ -234,8 +234,9 @@ class VideoPurge {
       if (cut->frames.empty()) continue;
       RETURN_IF_ERROR(erasure_.EraseStoredImages(segment));
       // How far a result on sound or on a clip reaches is not stored, so all of a video's go.
+      // So do all of a file of sound alone, whose frame numbers differ from table to table.
       const auto is_within = [&](const Eraser::Origin& origin, const Chunk& chunk, std::size_t i) {
-        return origin.reads_intervals ||
+        return origin.reads_intervals || !segment.has_picture() ||
                (chunk.frames[i] < cut->frames.size() && cut->frames[chunk.frames[i]]);
       };
       RETURN_IF_ERROR(erasure_.EraseResults(segment.id, any, is_within));

@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ingest/file_names.h"
 
@@ -44,17 +45,26 @@ std::optional<double> TimecodeLead(const Chapter& chapter) {
   return std::remainder(*chapter.timecode() - absl::ToDoubleSeconds(start), kDay);
 }
 
+bool IsNamedAsLater(const Chapter& chapter) {
+  return chapter.name && chapter.name->counts_from_one && chapter.name->number > 1;
+}
+
+constexpr double kLeastZone = 1800;
+
+// Some cameras give each chapter its own time, which the timecode then shows too.
+bool TimecodeConfirmsTime(const Chapter& chapter) {
+  const std::optional<double> lead = TimecodeLead(chapter);
+  const auto agrees = [&](double drift) {
+    return std::abs(std::remainder(lead.value() - drift, kLeastZone)) <= kSlack;
+  };
+  return lead && (agrees(0) || agrees(chapter.timecode().value() / 1001));
+}
+
 // Places the earliest chapter at hand, if its name says that others came before it.
 LaterChapter PlaceFirst(const Chapter& chapter) {
-  constexpr double kLeastZone = 1800;
   LaterChapter placed{chapter.video, chapter.video};
-  if (!chapter.name || !chapter.name->counts_from_one || chapter.name->number <= 1) return placed;
   const std::optional<double> lead = TimecodeLead(chapter);
-  if (!lead) return placed;
-  // Some cameras give each chapter its own time, which the timecode then shows too.
-  for (const double drift : {0.0, chapter.timecode().value() / 1001}) {
-    if (std::abs(std::remainder(*lead - drift, kLeastZone)) <= kSlack) return placed;
-  }
+  if (!lead || !IsNamedAsLater(chapter) || TimecodeConfirmsTime(chapter)) return placed;
   // Timecode is local, so against UTC a long lead may be that of the time zone.
   if (*lead > 0 && (chapter.video->segment.capture.is_local || *lead < kLeastZone)) {
     placed.seconds = *lead;
@@ -143,6 +153,23 @@ std::vector<LaterChapter> FindLaterChapters(std::span<const Video* const> videos
     }
   }
   return found;
+}
+
+bool IsLoneChapter(const Video& video, std::span<const Video* const> all) {
+  const Chapter chapter{&video, ChapterInName(video.source)};
+  if (!IsNamedAsLater(chapter) || TimecodeConfirmsTime(chapter) || PlaceFirst(chapter).seconds > 0)
+    return false;
+  const ChapterName& own = chapter.name.value();
+  // Matching every name of a large table would be slow.
+  const std::string_view digits = std::string_view(own.recording).substr(own.recording.size() - 4);
+  return std::ranges::none_of(all, [&](const Video* other) {
+    if (!absl::StrContains(other->source, digits)) return false;
+    const std::optional<ChapterName> name = ChapterInName(other->source);
+    // A chapter with another time shows that this camera gives each its own.
+    return name && name->recording == own.recording &&
+           (name->number < own.number ||
+            other->segment.capture.start != video.segment.capture.start);
+  });
 }
 
 }  // namespace viva

@@ -21,4 +21,8 @@ struct LaterChapter {
 // Finds the later chapters among videos whose files all give the same time.
 std::vector<LaterChapter> FindLaterChapters(std::span<const Video* const> videos);
 
+// Whether the video's name makes it a later chapter, and nothing shows whether the time in it is
+// its own or that of the recording. `all` are the videos that it lies among.
+bool IsLoneChapter(const Video& video, std::span<const Video* const> all);
+
 }  // namespace viva

@@ -23,15 +23,14 @@ struct FileIdentifier::File {
 FileIdentifier::FileIdentifier(Session& session, const Catalog& catalog, const Table* table)
     : session_(session), segments_(session.store().segments), catalog_(catalog) {
   if (!table) return;
-  for (const Video& video : table->videos) {
-    if (video.segment.track == 0)
-      by_name_.emplace(Clean(NameOfAddress(video.Address())).name, &video);
-  }
+  for (const Video& video : table->videos)
+    by_name_.emplace(Clean(NameOfAddress(video.Address())).name, &video);
 }
 
-const Video* FileIdentifier::VideoAt(const std::string& address) const {
+const Video* FileIdentifier::VideoAt(const std::string& address, int track) const {
   for (auto [video, end] = by_name_.equal_range(NameOfAddress(address)); video != end; ++video) {
-    if (video->second->Address() == address) return video->second;
+    if (video->second->Address() == address && video->second->segment.track == track)
+      return video->second;
   }
   return nullptr;
 }
@@ -86,7 +85,7 @@ absl::StatusOr<WorkerResponse> FileIdentifier::Read(WorkerRequest::Kind kind, co
 
 // Two URLs that both work are two videos, unless the server gives them one ETag.
 bool FileIdentifier::IsSignedAnew(const Video& video, const File& file) const {
-  if (video.segment.sample != file.sample) return false;
+  if (video.segment.track != 0 || video.segment.sample != file.sample) return false;
   const std::shared_ptr<FileManager>& manager = session_.video_source().files->network().manager();
   const bool has_etag = file.validator.starts_with('"');
   const bool is_format_1_name =

@@ -22,8 +22,8 @@ class FileIdentifier {
   // `table` is null if it is new.
   FileIdentifier(Session& session, const Catalog& catalog, const Table* table);
 
-  // The table's video at this address, or null. Of a file's cameras, it is the first.
-  const Video* VideoAt(const std::string& address) const;
+  // The table's video for this camera of the file at this address, or null.
+  const Video* VideoAt(const std::string& address, int track = 0) const;
   absl::StatusOr<Found> Identify(const std::string& address, const std::stop_token& stop);
   // The segments of the cameras after `first`, which is what Identify found.
   absl::StatusOr<std::vector<Segment>> OtherTracks(const std::string& address, const Video& first,

@@ -55,8 +55,7 @@ Start HeaderStart(const Video& video, WrittenDate header, std::optional<WrittenD
 }
 
 // The start of a video, whatever other chapters there are.
-Start OwnStart(const Video& video, const StartOptions& options,
-               std::vector<std::string>& warnings) {
+Start OwnStart(const Video& video, const StartOptions& options) {
   const Capture& capture = video.segment.capture;
   const NamedDate named = IsFrameSource(video.segment) ? NamedDate() : DateInName(video.source);
   // The date of a photo's last change is that of its capture only if nothing says otherwise.
@@ -74,19 +73,36 @@ Start OwnStart(const Video& video, const StartOptions& options,
     return StartAt(date, capture.source, options.zone);
   }
   if (named.date) return StartAt(*named.date, time_source::kFileName, options.zone);
-  if (named.is_ambiguous) {
-    warnings.push_back(absl::StrCat(video.source,
-                                    ": the date in its name is not used, since either the day or "
-                                    "the month may come first. recorded_at can give its time"));
-  }
   if (!options.were_just_recorded) return {};
   return {absl::FromUnixMicros(video.stamp.modified / 1000) - LengthOf(video),
           std::string(time_source::kFileTime)};
 }
 
+// Whether two videos are cameras of a file that gives one time for both. A start that is reckoned
+// from the end must not depend on each camera's length.
+bool SharesStart(const Video& first, const Video& other) {
+  const Capture& capture = other.segment.capture;
+  return first.Address() == other.Address() &&
+         (capture.start == first.segment.capture.start || capture.source == time_source::kEndTime);
+}
+
 bool MayBeChapter(const Video& video) {
   return video.segment.capture.start && !video.recording && video.segment.frames > 1 &&
          video.segment.capture.source != time_source::kFrameStamp;
+}
+
+// Why the video's start may be wrong or is missing, if the user can mend that.
+std::string_view DoubtOf(const Video& video, std::span<const Video* const> all) {
+  if (MayBeChapter(video) && IsLoneChapter(video, all)) {
+    return "its time may be that at which its recording began, since it is a later chapter with no "
+           "usable timecode. The earlier chapters, or recorded_at, can give its own";
+  }
+  if (!video.segment.capture.start && !IsFrameSource(video.segment) &&
+      DateInName(video.source).is_ambiguous) {
+    return "the date in its name is not used, since either the day or the month may come first. "
+           "recorded_at can give its time";
+  }
+  return "";
 }
 
 }  // namespace
@@ -97,18 +113,32 @@ std::vector<std::string> SettleStarts(std::span<Video* const> ingested, const Ta
   std::vector<std::string> warnings;
   absl::flat_hash_map<std::string_view, Video*> by_source;
   std::map<absl::Time, std::vector<const Video*>> by_time;
+  std::vector<const Video*> all;
   for (Video* video : ingested) {
     if (video->recording) continue;
-    const Start start = OwnStart(*video, options, warnings);
+    const Start start = !all.empty() && SharesStart(*all.back(), *video)
+                            ? Start{all.back()->start, all.back()->start_source}
+                            : OwnStart(*video, options);
     std::tie(video->start, video->start_source) = std::tie(start.time, start.source);
     by_source[video->source] = video;
+    all.push_back(video);
     if (MayBeChapter(*video)) by_time[video->segment.capture.start.value()].push_back(video);
   }
+  absl::flat_hash_set<std::string> dated = options.dated;
   for (const Video& video : table.videos) {
+    if (video.metadata.contains(kRecordedAt) && by_source.contains(video.source))
+      dated.insert(video.source);
     if (!MayBeChapter(video) || by_source.contains(video.source) || gone.contains(video.source))
       continue;
+    all.push_back(&video);
     const auto alike = by_time.find(video.segment.capture.start.value());
     if (alike != by_time.end()) alike->second.push_back(&video);
+  }
+
+  for (const Video* video : ingested) {
+    if (video->segment.track > 0 || dated.contains(video->source)) continue;
+    if (const std::string_view doubt = DoubtOf(*video, all); !doubt.empty())
+      warnings.push_back(absl::StrCat(video->source, ": ", doubt));
   }
 
   for (const auto& [time, videos] : by_time) {
@@ -124,9 +154,9 @@ std::vector<std::string> SettleStarts(std::span<Video* const> ingested, const Ta
       const bool is_settled = first->start && first->start_source != time_source::kTimecode &&
                               first->start_source != time_source::kChapter;
       const absl::Time start =
-          (is_settled ? first->start : OwnStart(*first, options, warnings).time).value() +
+          (is_settled ? first->start : OwnStart(*first, options).time).value() +
           RoundedSeconds(seconds);
-      if (!warning.empty()) warnings.push_back(warning);
+      if (!warning.empty() && !dated.contains(video->source)) warnings.push_back(warning);
       Video stored = *video;
       const auto fresh = by_source.find(video->source);
       Video& changed = fresh == by_source.end() ? stored : *fresh->second;
@@ -143,7 +173,10 @@ void KeepStart(const Video& old, Video& video) {
   const bool is_from_outside =
       old.start_source == time_source::kFileTime ||
       (old.start_source == time_source::kFileName && old.segment.id == video.segment.id);
-  if (!video.start && is_from_outside)
+  // Touching or moving a file changes its time of writing, but not when it was recorded.
+  const bool is_only_touched =
+      video.start_source == time_source::kFileTime && old.segment.id == video.segment.id;
+  if (is_from_outside && (!video.start || is_only_touched))
     std::tie(video.start, video.start_source) = std::tie(old.start, old.start_source);
 }
 

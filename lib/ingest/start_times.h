@@ -11,8 +11,9 @@
 namespace viva {
 
 struct StartOptions {
-  absl::TimeZone zone;              // That of times with no offset.
-  bool were_just_recorded = false;  // As in IngestFiles.
+  absl::TimeZone zone;                     // That of times with no offset.
+  bool were_just_recorded = false;         // As in IngestFiles.
+  absl::flat_hash_set<std::string> dated;  // The sources that are being given a `recorded_at`.
 };
 
 // Sets `start` and `start_source` of videos that are about to go into the table. It also stores
@@ -22,7 +23,7 @@ std::vector<std::string> SettleStarts(std::span<Video* const> ingested, const Ta
                                       const absl::flat_hash_set<std::string>& gone,
                                       const StartOptions& options, CatalogEdit& edit);
 
-// Gives a video that has no start the one that it had, as from a name that it has since lost.
+// Gives a video whose file has no time the start that it had, as from a name that it has lost.
 void KeepStart(const Video& old, Video& video);
 
 }  // namespace viva

@@ -10,6 +10,7 @@
 
 #include "absl/time/clock.h"
 #include "core/status.h"
+#include "media/clock/dates.h"
 
 namespace viva {
 namespace {
@@ -27,6 +28,7 @@ absl::StatusOr<bool> BeginAlike(const Video& earlier, const Video& video,
   const auto has_same_bytes = [&] {
     Video moved = earlier;
     moved.source = video.source;
+    moved.query_address = video.query_address;
     return OpenBytes(moved, video_source).ok();
   };
   // A missing index would be made again from the file, which fails if it has changed.
@@ -105,7 +107,7 @@ const Video* ExamineUpload(Video& video, const Video* at_path, const Table* tabl
   if (!table) return nullptr;
   // An upload may have had a temporary name.
   for (const Video& other : table->videos) {
-    if (other.upload && other.stamp.inode == video.stamp.inode && !StampOf(other.source) &&
+    if (other.upload && other.stamp.inode == video.stamp.inode && !StampOf(other.Address()) &&
         is_earlier_state(other))
       return &other;
   }
@@ -115,10 +117,9 @@ const Video* ExamineUpload(Video& video, const Video* at_path, const Table* tabl
 void ContinueUpload(const Video& earlier, Video& video) {
   video.arrival = earlier.arrival;
   video.samples_on_screen = earlier.samples_on_screen;
-  // A start that was reckoned from the time of writing would move with each stall.
-  if (const auto start = earlier.metadata.find(kRecordedAt); start != earlier.metadata.end())
-    video.metadata[start->first] = start->second;
-  if (earlier.start)
+  // A start that is reckoned from the time of writing would move with each stall. Any other is
+  // better known now, with more of the file and its final name.
+  if (earlier.start && (!video.start || video.start_source == time_source::kFileTime))
     std::tie(video.start, video.start_source) = std::tie(earlier.start, earlier.start_source);
   std::vector<Upload::Step> steps;
   if (earlier.upload) steps = earlier.upload->steps;

@@ -1,6 +1,7 @@
 #include "media/format1.h"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <string_view>
 #include <tuple>
@@ -15,6 +16,7 @@
 #include "media/images/image_files.h"
 #include "media/parameter_sets.h"
 #include "media/picture.h"
+#include "media/tracks/stream_survey.h"
 
 namespace viva {
 namespace {
@@ -81,12 +83,8 @@ absl::StatusOr<bool> SettingsChange(Demuxer& demuxer, AVPacket& packet) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<bool> WasMisreadByFormat1(const std::shared_ptr<const ByteSource>& source) {
-  const av::QuietLog log;
-  ASSIGN_OR_RETURN(const std::optional<IndexedSegment> image, IndexImageFile(source, {}));
-  if (image) return true;  // Format 1 left every image to FFmpeg.
+// Whether FFmpeg's packets are shown otherwise than in format 1.
+absl::StatusOr<bool> PacketsDiffer(const std::shared_ptr<const ByteSource>& source) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer, Demuxer::Open(source));
   const AVCodecParameters& codec = *demuxer->stream().codecpar;
   if (HasFalseKeyframes(codec.codec_id)) return true;
@@ -114,7 +112,45 @@ absl::StatusOr<bool> WasMisreadByFormat1(const std::shared_ptr<const ByteSource>
   return SettingsChange(*demuxer, *packet);
 }
 
+// The first frame's pixels, which are null if it cannot be decoded.
+absl::StatusOr<Image> FirstImage(const std::shared_ptr<const ByteSource>& source,
+                                 const IndexedSegment& indexed) {
+  std::optional<PacketIndex> packets = PacketIndex::Unpack(indexed.index.packets);
+  if (!packets) return MediaError("it is too long to index");
+  ASSIGN_OR_RETURN(const OpenSegment segment, OpenSegment::Open(source, *std::move(packets)));
+  ASSIGN_OR_RETURN(const std::unique_ptr<FrameReader> reader, segment.NewReader());
+  reader->Plan({0});
+  ASSIGN_OR_RETURN(const FrameReader::Decoded decoded, reader->Next());
+  return decoded.frame ? decoded.frame->ToImage() : Image();
+}
+
+// Whether FFmpeg, to which format 1 left every image, gives another first frame than `image` has.
+absl::StatusOr<bool> ImageDiffers(const std::shared_ptr<const ByteSource>& source,
+                                  const IndexedSegment& image) {
+  ASSIGN_OR_RETURN(const bool packets_differ, PacketsDiffer(source));
+  if (packets_differ) return true;
+  StreamSurvey survey;
+  ASSIGN_OR_RETURN(const IndexedSegment stream, IndexStream(source, {}, survey, {}));
+  ASSIGN_OR_RETURN(const Image old, FirstImage(source, stream));
+  ASSIGN_OR_RETURN(const Image fresh, FirstImage(source, image));
+  if (!old.rgb || !fresh.rgb || old.width != fresh.width || old.height != fresh.height) return true;
+  return std::memcmp(old.rgb.get(), fresh.rgb.get(), std::size_t{3} * old.width * old.height) != 0;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> WasMisreadByFormat1(const std::shared_ptr<const ByteSource>& source) {
+  const av::QuietLog log;
+  ASSIGN_OR_RETURN(const std::optional<IndexedSegment> image, IndexImageFile(source, {}));
+  if (!image) return PacketsDiffer(source);
+  absl::StatusOr<bool> differs = ImageDiffers(source, *image);
+  if (differs.status().code() == kMediaError) return true;  // Nothing shows that it is the same.
+  return differs;
+}
+
 bool KeepsFrames(const PacketIndex& old, const PacketIndex& fresh) {
+  // The two indexes point to other bytes then, and WasMisreadByFormat1 compares the pixels.
+  if (IsOfImageFile(fresh) && !IsOfImageFile(old)) return old.frames.size() == 1;
   const auto begins_with = [](const auto& all, const auto& first) {
     return std::ranges::mismatch(all, first).in2 == first.end();
   };

@@ -102,10 +102,12 @@ Cues TrackSubtitles(const Demuxer& demuxer, const PacketScan& scan, std::int64_t
 }
 
 // Where the clock jumps, the sound does so a little before or after the picture. So a packet moves
-// as that one of its neighbours in the file did whose own time was nearer.
+// as that one of its neighbours in the file did whose own time was nearer. Short parts may have
+// the same times, and so the distance in the file counts a little too.
 std::int64_t ShiftAt(std::span<const ScannedPacket> video, AVRational time_base, std::size_t place,
                      std::int64_t time) {
   constexpr std::size_t kReach = 32;  // Some containers time only a few frames.
+  constexpr std::int64_t kMicrosecondsAPacket = 10'000;
   const std::size_t first = place - std::min(place, kReach);
   const auto near = video.subspan(first, std::min(video.size(), place + kReach) - first);
   if (near.empty()) return 0;
@@ -113,10 +115,13 @@ std::int64_t ShiftAt(std::span<const ScannedPacket> video, AVRational time_base,
   if (shift == near.back().clock_shift) return av::Microseconds(shift, time_base);
 
   std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  for (const ScannedPacket& packet : near) {
+  for (std::size_t i = first; i < first + near.size(); ++i) {
+    const ScannedPacket& packet = video[i];
     if (packet.pts == AV_NOPTS_VALUE) continue;
+    const auto apart = static_cast<std::int64_t>(i < place ? place - 1 - i : i - place);
     const std::int64_t distance =
-        std::abs(av::Microseconds(packet.pts - packet.clock_shift, time_base) - time);
+        std::abs(av::Microseconds(packet.pts - packet.clock_shift, time_base) - time) +
+        apart * kMicrosecondsAPacket;
     if (distance < least) shift = packet.clock_shift;
     least = std::min(least, distance);
   }
@@ -190,9 +195,7 @@ absl::StatusOr<IndexedSegment> IndexStream(const std::shared_ptr<const ByteSourc
   const Timeline timeline = ToTimeline(stream.time_base, packets, frames);
   const std::int64_t origin = av::Microseconds(frames[0].time, stream.time_base);
   survey.origin = origin;
-  std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin, choice);
-  // Each programme of a broadcast has its own sound.
-  if (wanted && sound && !sound->stream) sound->stream = demuxer->sound()->index;
+  const std::optional<PacketIndex> sound = IndexSound(*demuxer, scan, origin, choice);
   Cues subtitles = TrackSubtitles(*demuxer, scan, origin);
   if (subtitles.empty()) subtitles = DecodeCaptions(scan.caption_data, frames, timeline);
   std::vector<std::string> warnings = PictureWarnings(stream);

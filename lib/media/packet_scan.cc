@@ -119,8 +119,12 @@ void KeepOther(const Demuxer& demuxer, const AVPacket& packet, PacketScan& scan)
 // FFmpeg take one of the two packets before it for incomplete.
 bool RestartsClock(const Demuxer& demuxer, std::span<const ScannedPacket> packets) {
   const ScannedPacket& last = packets.back();
-  return std::string_view(demuxer.format().iformat->name) == "mpegts" && last.is_key &&
-         last.dts != AV_NOPTS_VALUE && last.dts < packets[packets.size() - 2].dts;
+  const std::int64_t before = packets[packets.size() - 2].dts;
+  if (std::string_view(demuxer.format().iformat->name) != "mpegts" || !last.is_key ||
+      last.dts == AV_NOPTS_VALUE || before == AV_NOPTS_VALUE)
+    return false;
+  constexpr std::int64_t kLongestGap = std::int64_t{10} * 90'000;  // MPEG-TS counts at 90 kHz.
+  return last.dts < before || last.dts > before + kLongestGap;
 }
 
 // Says so if the file holds less than its header promises.

@@ -184,7 +184,7 @@ absl::StatusOr<av::Ptr<AVFrame>> CropAndMapLevels(av::Ptr<AVFrame> frame, const 
   }
   ASSIGN_OR_RETURN(frame, MapLevels(std::move(frame), light));
   if (!CanCropInPlace(*frame, crop)) {
-    ASSIGN_OR_RETURN(frame, ToRgb(*frame, AV_PIX_FMT_GBRP, frame->width, frame->height));
+    ASSIGN_OR_RETURN(frame, ToRgb(*frame, AV_PIX_FMT_RGB24, frame->width, frame->height));
     SettleColours(*frame);
   }
   RETURN_IF_ERROR(ApplyCrop(crop, *frame));

@@ -20,9 +20,16 @@ absl::StatusOr<double> PlayerTimeOfFirstFrame(std::shared_ptr<const ByteSource> 
   ASSIGN_OR_RETURN(const std::unique_ptr<Demuxer> demuxer,
                    Demuxer::Open(std::move(source), Demuxer::Track::kPicture, stream));
   if (!demuxer->has_picture()) return 0;
-  const AVFormatContext& format = demuxer->format();
+  AVFormatContext& format = demuxer->format();
   const std::int64_t shown =
       index.timestamps.at(std::ranges::find(index.frames, 0) - index.frames.begin());
+  // A short probe of Matroska finds no start where only pictures come first.
+  if (const av::Ptr<AVPacket> first = av::Own(av_packet_alloc());
+      format.start_time == AV_NOPTS_VALUE && av_read_frame(&format, first.get()) >= 0 &&
+      first->pts != AV_NOPTS_VALUE) {
+    format.start_time =
+        av::Microseconds(first->pts, format.streams[first->stream_index]->time_base);
+  }
   if (shown == AV_NOPTS_VALUE || format.start_time == AV_NOPTS_VALUE) return 0;
   // What lies before zero is an encoder's delay, unless the clock is a broadcast's, which wraps.
   const bool wraps = (format.iformat->flags & AVFMT_TS_DISCONT) != 0;

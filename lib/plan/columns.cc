@@ -1,6 +1,7 @@
 #include "plan/columns.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <iterator>
 
@@ -85,12 +86,13 @@ Batch VideoRows(const Table& table) {
   for (const Video& video : table.videos) {
     const Segment& segment = video.segment;
     const std::optional<absl::Time> start = video.Start();
+    const absl::Duration delay = absl::Microseconds(std::llround(video.ElapsedAt(0) * 1e6));
     const auto of_picture = [&](const Value& value) {
       return segment.has_picture() ? value : Value();
     };
     rows.push_back({video.source, of_picture(segment.width), of_picture(segment.height),
                     of_picture(static_cast<double>(segment.frames) / segment.duration),
-                    of_picture(segment.frames), segment.duration, start ? *start : Value(),
+                    of_picture(segment.frames), segment.duration, start ? *start + delay : Value(),
                     segment.codec, video.stamp.size,
                     segment.damage.empty() ? Value() : segment.damage});
   }

@@ -80,7 +80,7 @@ struct Video {
   const std::string& Address() const { return query_address.empty() ? source : query_address; }
   // The wall-clock time of the first frame.
   std::optional<absl::Time> Start() const;
-  // The seconds on the wall clock from the first frame to the frame at `time`, and the reverse.
+  // The seconds on the wall clock from Start to the frame at `time`, and the reverse.
   // They differ where a recorder paused, and in slow motion.
   double ElapsedAt(double time) const;
   double TimeAt(double elapsed) const;

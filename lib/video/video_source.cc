@@ -79,7 +79,7 @@ absl::StatusOr<bool> IsVerified(const Video& video, const std::shared_ptr<const 
 std::shared_ptr<const ByteSource> OpenIngestedPart(const Video& video, FileStamp now,
                                                    const VideoSource& video_source) {
   if (!video.upload || now.size <= video.stamp.size) return nullptr;
-  auto part = OpenRanges(video.source, {{0, video.stamp.size}}).value_or(nullptr);
+  auto part = OpenRanges(video.Address(), {{0, video.stamp.size}}).value_or(nullptr);
   if (!part) return nullptr;
   const std::string key = KeyOfStamp(video.Address(), now) + video.segment.fingerprint;
   FileManager& manager = video_source.files->manager();

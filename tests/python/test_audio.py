@@ -89,8 +89,8 @@ def test_sound_follows_the_picture_across_a_jump_of_the_clock(db, tmp_path):
         for seed, sound in enumerate(["-ar 48000 -ac 2", "-ar 32000 -ac 6"])
     ]
     (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
-    with pytest.warns(viva.VivaWarning, match="damaged"):
-        db.ingest("t", tmp_path / "joined.ts")
+    db.ingest("t", tmp_path / "joined.ts")
+    assert db.sql("SELECT damage FROM videos(t)").rows() == [(None,)]
     rows = db.sql("SELECT audio(frame, 0.5) FROM t").rows()
     first = len(rows) - 40
     for row, seed, time in [(10, 0, 1), (34, 0, 3.4), (first + 5, 1, 0.5), (first + 30, 1, 3)]:

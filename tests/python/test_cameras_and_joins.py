@@ -160,6 +160,20 @@ def test_cameras_follow_their_file(
     assert numbers(db) == {"b.mp4": FRONT, "b.mp4#2": REAR, "c.mp4": CABIN, "b.mp4#2#1": CABIN}
 
 
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_a_camera_that_comes_on_late_keeps_the_files_clock(
+    db: viva.Database, tmp_path: Path, streams: dict[str, Path], suffix: str
+) -> None:
+    path = tmp_path / f"20240509_100000.{suffix}"
+    ffmpeg(
+        "-i", streams["front"], "-itsoffset 0.4 -i", streams["rear"], "-map 0 -map 1 -c copy", path
+    )
+    path.with_suffix(".srt").write_text("1\n00:00:00,590 --> 00:00:00,610\nnow\n")
+    db.ingest("t", path)
+    rows = db.sql("SELECT frame_number, timestamp FROM t WHERE transcript = 'now'").rows()
+    assert [(n, time.microsecond) for n, time in rows] == [(15, 600_000), (5, 600_000)]
+
+
 def test_a_touched_file_keeps_the_order_of_its_cameras(
     db: viva.Database, tmp_path: Path, streams: dict[str, Path]
 ) -> None:
@@ -207,6 +221,8 @@ JOINS = {
     "ogg": ("ogg", VP8, VP8),
     "nut": ("nut", MPEG4, VP8),
     "ivf": ("ivf", VP8, VP8),
+    "mxf": ("mxf", MPEG2, MPEG2),
+    "y4m": ("y4m", "-c:v wrapped_avframe", "-c:v wrapped_avframe"),
     "asf": ("wmv", "-c:v wmv2 -q:v 2", "-c:v wmv2 -q:v 2"),
 }
 
@@ -233,6 +249,16 @@ def test_joined_files_are_one_video(db: viva.Database, tmp_path: Path, kind: str
     for step in 1, 13:
         rows = db.sql(f"SELECT frame_number, frame FROM t WHERE frame_number % {step} = 0").rows()
         assert [n for n, frame in rows if np.array_equal(frame, alone[n])] == [*range(0, 80, step)]
+
+
+@pytest.mark.parametrize("suffixes", ["ts mp4", "mpg mkv", "mkv ts"])
+def test_parts_may_be_of_other_containers(db: viva.Database, tmp_path: Path, suffixes: str) -> None:
+    parts = [
+        make_clip(tmp_path / f"{i}.{suffix}", 25, codec=MPEG2, first=25 * i).path
+        for i, suffix in enumerate(suffixes.split())
+    ]
+    db.ingest("t", concatenate(tmp_path / "all", parts))
+    assert numbers(db) == {"all": list(range(50))}
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,16 @@
 import random
 import shutil
 import struct
+import time
+import warnings
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 from footage import ffmpeg
+from image_files import Item, box, coded, write_heif
 from PIL import Image
 from PIL.TiffImagePlugin import IFDRational
 
@@ -79,10 +83,6 @@ def rationals(*numbers: int) -> tuple[IFDRational, ...]:
 SYDNEY = {1: "S", 2: rationals(33, 51, 36), 3: "E", 4: rationals(151, 12, 0)}
 
 
-def box(kind: bytes, *parts: bytes) -> bytes:
-    return struct.pack(">I4s", 8 + sum(map(len, parts)), kind) + b"".join(parts)
-
-
 def add_user_data(path: Path, *boxes: bytes) -> None:
     """FFmpeg ends a file with moov, and that with udta."""
     data = bytearray(path.read_bytes())
@@ -92,10 +92,15 @@ def add_user_data(path: Path, *boxes: bytes) -> None:
     path.write_bytes(data + b"".join(boxes))
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "avif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "heic", "avif"])
 def test_exif(db: viva.Database, tmp_path: Path, suffix: str) -> None:
     exif = exif_with({0x9003: "2024:05:09 20:00:00", 0x9011: "+10:00", 0x9291: "25"}, SYDNEY)
-    Image.new("RGB", (64, 48)).save(path := tmp_path / f"photo.{suffix}", exif=exif.tobytes())
+    path, image = tmp_path / f"photo.{suffix}", Image.new("RGB", (64, 48))
+    if kind := {"heic": "hvc1", "avif": "av01"}.get(suffix):
+        tags = Item("Exif", b"\0\0\0\6" + exif.tobytes(), [], {b"cdsc": [1]})
+        write_heif(path, [coded(tmp_path, np.asarray(image), kind), tags], 1)
+    else:
+        image.save(path, exif=exif.tobytes())
     assert described(db, path, "timestamp, timestamp_source, latitude, longitude, device") == (
         after(0.25),
         "exif",
@@ -172,6 +177,60 @@ def test_dates_in_containers(
     assert described(db, copy(plain, tmp_path / name, options)) == (start, source)
 
 
+BWF = "-write_bext 1 -metadata origination_date=2024-05-09 -metadata origination_time=10:00:00"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "start", "source"),
+    [
+        ("a.wav", BWF, TEN_IN_DENVER, "date_tag"),
+        ("a.wav", "-metadata date=2024-05-09", None, None),
+        ("a.mp3", "-metadata date=2024-05-09T10:00:00", TEN_IN_DENVER, "date_tag"),
+        ("a.mp3", "-metadata date=2024", None, None),
+        ("a.flac", "-metadata date=2024-05-09T12:00:00+02:00", TEN, "date_tag"),
+        ("a.m4a", f"{CREATED} -metadata date=2024", TEN, "creation_time"),
+        ("a.m4a", f"{CREATED} -metadata:s handler_name=SoundHandle", after(-4), "end_time"),
+        ("20240509_100000.ogg", "", TEN_IN_DENVER, "file_name"),
+    ],
+)
+def test_dates_of_sound(
+    db: viva.Database, tmp_path: Path, name: str, options: str, start: Any, source: Any
+) -> None:
+    ffmpeg("-f lavfi -i sine=d=4:r=32000", options, path := tmp_path / name)
+    assert described(db, path) == (start, source)
+
+
+def test_a_clip_that_was_cut_off_keeps_its_start(
+    db: viva.Database, plain: Path, tmp_path: Path
+) -> None:
+    options = "-metadata:s:v handler_name=VideoHandle -movflags faststart"
+    data = copy(plain, path := tmp_path / "a.mp4", CREATED, options).read_bytes()
+    path.write_bytes(data[: len(data) // 2])
+    with pytest.warns(viva.VivaWarning, match="damaged"):
+        assert described(db, path) == (after(-4), "end_time")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "start"),
+    [
+        ("a.mkv", CREATED, TEN),
+        ("a.mp4", ANDROID, after(-4)),
+        ("2024_0509_095956.mp4", CREATED, after(-4, TEN_IN_DENVER)),
+        ("2024_0509_100000.ts", "", TEN_IN_DENVER),
+    ],
+)
+def test_two_cameras_keep_one_clock(
+    db: viva.Database, plain: Path, tmp_path: Path, name: str, options: str, start: datetime
+) -> None:
+    """The rear camera starts three seconds late, and stops half a second early."""
+    ffmpeg("-f lavfi -i testsrc=s=64x48:r=10:d=0.5", H264, rear := tmp_path / "rear.mp4")
+    ffmpeg("-i", plain, "-itsoffset 3 -i", rear, "-map 0 -map 1 -c copy", options, tmp_path / name)
+    db.ingest("t", tmp_path / name)
+    assert videos(db) == {name: start, f"{name}#2": after(3, start)}
+    together = db.sql("SELECT time FROM t WHERE timestamp = ? ORDER BY video", [after(3.2, start)])
+    assert together.rows() == [(3.2,), (0.2,)]
+
+
 @pytest.mark.parametrize(
     "text", [b"THU MAY  9 10:00:00 2024\n", b"2024:05:09 10:00:00", b"2024/05/09/ 10:00"]
 )
@@ -210,8 +269,17 @@ def test_makers_boxes(db: viva.Database, plain: Path, tmp_path: Path) -> None:
     )
     with copy(plain, tmp_path / "sony.mp4", COPIED).open("ab") as file:
         file.write(box(b"meta", bytes(4), box(b"xml ", bytes(4), xml)))
+    profile = b"PROF" + bytes(20), box(b"OLYM", bytes(0x7F), b"2024:05:09 10:00:00\0")
+    with copy(plain, tmp_path / "olympus.mp4", COPIED).open("ab") as file:
+        file.write(box(b"uuid", *profile))
+    sanyo = box(b"TAGS", b"SANYO DIGITAL CAMERA\0")
+    add_user_data(copy(plain, tmp_path / "sanyo.mp4", CREATED), sanyo)
+    add_user_data(copy(plain, tmp_path / "dji.mp4", CREATED), box(b"\xa9mdl", b"FC3170\0"))
     db.ingest("t", tmp_path)
     assert videos(db, "timestamp, device") == {
+        "olympus.mp4": (TEN_IN_DENVER, None),
+        "sanyo.mp4": (TEN_IN_DENVER, "SANYO"),
+        "dji.mp4": (TEN, "FC3170"),
         "canon.mp4": (TEN, "Canon EOS 80D"),
         "nikon.mp4": (TEN_IN_DENVER, "NIKON COOLPIX P900"),
         "old.mp4": (TEN_IN_DENVER, "GoPro HERO7"),
@@ -305,6 +373,36 @@ def test_a_watched_folder_goes_by_the_name_first(
     assert abs(found["a.mp4"][0] - after(-4, written)) < timedelta(milliseconds=1)
 
 
+@pytest.mark.parametrize("name", ["a.ts", "PXL_20240509_100000000.ts"])
+def test_the_start_of_an_upload_that_stalls(
+    db: viva.Database, plain: Path, tmp_path: Path, name: str
+) -> None:
+    def wait_for(condition: str) -> Any:
+        deadline = time.monotonic() + 60
+        while not (rows := db.sql(f"SELECT timestamp FROM videos(t) WHERE {condition}").rows()):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        return rows[0][0]
+
+    data = copy(plain, tmp_path / "whole.ts").read_bytes()
+    half = len(data) // 376 * 188
+    (folder := tmp_path / "in").mkdir()
+    (path := folder / "upload.ts").write_bytes(data[:half])
+    stream = db.create_stream("t", folder)
+    first = wait_for("duration > 0")
+    stream.stop()
+    with path.open("ab") as file:
+        file.write(data[half:])
+    path = path.rename(folder / name)
+    right = first if name == "a.ts" else TEN
+    stream = db.create_stream("t", folder)
+    assert wait_for("duration = 4") == right
+    stream.stop()
+    path.rename(folder / "moved.ts")
+    db.create_stream("t", folder)
+    assert wait_for("video LIKE '%moved.ts'") == right
+
+
 @pytest.mark.parametrize(
     "chapters",
     [
@@ -322,7 +420,9 @@ def test_chapters(plain: Path, tmp_path: Path, chapters: dict[str, tuple[str, fl
     ]
     right = {f"{name}.MP4": after(seconds) for name, (_, seconds) in chapters.items()}
     for sources in [tmp_path], paths, paths[::-1]:
-        with viva.connect() as db:
+        with viva.connect() as db, warnings.catch_warnings():
+            if sources[0] == paths[-1]:
+                warnings.filterwarnings("ignore", ".*it is a later chapter")
             db.set_time_zone("America/Denver")
             for source in [*sources, paths[1]]:
                 db.ingest("t", source)
@@ -344,6 +444,22 @@ def test_a_missing_chapter(db: viva.Database, plain: Path, tmp_path: Path) -> No
     with pytest.warns(viva.VivaWarning, match="GH030001.MP4: its time is a guess"):
         db.ingest("t", tmp_path)
     assert videos(db, "timestamp, timestamp_source")["GH030001.MP4"] == (after(8), "chapter")
+
+
+def test_a_later_chapter_alone(db: viva.Database, plain: Path, tmp_path: Path) -> None:
+    second = copy(plain, tmp_path / "GH020001.MP4", CREATED)
+    with pytest.warns(viva.VivaWarning, match="GH020001.MP4: .* later chapter with no usable"):
+        assert described(db, second) == (TEN, "creation_time")
+    for metadata in {"recorded_at": TEN}, {}:
+        db.ingest("given", second, metadata=metadata)
+
+    own_time = "-metadata creation_time=2024-05-09T10:00:04Z"
+    db.ingest("t", copy(plain, tmp_path / "GH020002.MP4", own_time, "-timecode 12:00:04:00"))
+    db.ingest("t", copy(plain, tmp_path / "GH020003.MP4", CREATED, "-timecode 10:00:04:00"))
+    db.ingest("t", copy(plain, tmp_path / "GH010004.MP4", CREATED))
+    db.ingest("t", copy(plain, tmp_path / "GH020004.MP4", own_time))
+    db.ingest("t", copy(plain, tmp_path / "GH010001.MP4", CREATED))
+    assert [x for name, x in videos(db).items() if name.startswith("GH02")] == [after(4)] * 4
 
 
 @pytest.mark.parametrize(("captured", "rate"), [(80, 1 / 8), (0.5, 20), (10, 1), (30, 1)])
@@ -369,6 +485,26 @@ def test_a_clock_that_jumps_back(
 ) -> None:
     db.ingest("t", joined(plain, tmp_path / "a.ts", *offsets), metadata={"recorded_at": TEN})
     assert elapsed(db) == pytest.approx([i / 10 for i in range(80)])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        ("mkv", "-metadata creation_time={start:%FT%TZ}"),
+        ("mkv", "-output_ts_offset {seconds}"),
+        ("ts", "-output_ts_offset {seconds} -mpegts_flags initial_discontinuity"),
+        ("ts", "-output_ts_offset {seconds} -mpegts_start_pid {pid}"),
+    ],
+)
+def test_joined_files_keep_their_pauses(
+    db: viva.Database, plain: Path, tmp_path: Path, suffix: str, options: str
+) -> None:
+    with (path := tmp_path / f"20240509T100000Z.{suffix}").open("wb") as file:
+        for x in 0, 4, 308:
+            own = options.format(start=after(x), seconds=x + 1, pid=256 + x)
+            file.write(copy(plain, tmp_path / f"part.{suffix}", own).read_bytes())
+    assert described(db, path, "timestamp, duration") == (TEN, 12)
+    assert elapsed(db) == pytest.approx([i / 10 + 300 * (i >= 80) for i in range(120)])
 
 
 def test_queries_see_a_pause(db: viva.Database, plain: Path, tmp_path: Path) -> None:
@@ -433,7 +569,7 @@ def test_dv(db: viva.Database, tmp_path: Path) -> None:
         for clock in ("10:00:00", "10:30:00")
     ]
     (path := tmp_path / "tape.dv").write_bytes(b"".join(takes))
-    path = copy(path, tmp_path / "tape.mov", COPIED)
+    path = copy(path, tmp_path / "tape.mov", COPIED, "-write_tmcd 0 -metadata timecode=")
     assert described(db, path) == (TEN_IN_DENVER, "frame_stamp")
     assert elapsed(db) == pytest.approx([0, 0.04, 0.08, 1800, 1800.04, 1800.08])
 
@@ -468,7 +604,10 @@ def test_place_and_camera_are_neither_exported_nor_left(placed: Path, tmp_path: 
     with viva.connect(home / "a.viva") as db:
         db.ingest("t", placed)
         assert len(traces(home)) == 2
-        db.sql("SELECT time_window FROM t WHERE time < 1").to_clips(out := tmp_path / "out")
-        assert list(out.glob("*.mp4")) and not traces(out)
+        db.register_function("found", lambda frame: [], returns=list[viva.Detection])
+        hits = db.sql("SELECT time_window FROM t WHERE time < 1")
+        for name, redact in ("copied", []), ("redacted", ["found(frame)"]):
+            hits.to_clips(out := tmp_path / name, redact=redact)
+            assert list(out.glob("*.mp4")) and not traces(out)
         db.sql("PURGE FROM t")
         assert not traces(home)

@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from footage import H264, make_clip, number_in, packets_of
+from footage import H264, ffmpeg, make_clip, number_in, packets_of
 
 import viva
 
@@ -162,6 +162,33 @@ def test_uploads_that_stall_give_each_frame_once(tmp_path):
         assert [row[:2] for row in table] == [(n, n % 40) for n in range(320)]
         assert sorted(early + drain(db.subscribe(query, name="reader"))) == table
         assert sorted(live_rows + drain(live)) == table
+
+
+@pytest.mark.parametrize("first_name", ["a.ts", "upload-81f3"])
+def test_a_stalled_upload_of_two_cameras_gives_each_frame_once(db, tmp_path, first_name):
+    front, rear = (make_clip(tmp_path / f"{n}.ts", 40, first=n).path for n in (0, 1000))
+    ffmpeg("-i", front, "-i", rear, "-map 0 -map 1 -c copy", both := tmp_path / "both.ts")
+    data = both.read_bytes()
+    cut = len(data) * 2 // 3
+    (folder := tmp_path / "in").mkdir()
+    (folder / first_name).write_bytes(data[:cut])
+    db.register_function("number", number_in, returns=int)
+    db.create_stream("t", folder)
+    query = "SELECT number(frame), timestamp FROM t"
+    subscription = db.subscribe(query, from_start=True)
+    wait_until(lambda: len(sources(db, "")) == 2)
+    early = drain(subscription)
+    assert {number // 1000 for number, _ in early} == {0, 1}
+
+    with (folder / first_name).open("ab") as file:
+        file.write(data[cut:])
+    assert len(db.sql("SELECT frame FROM t WHERE frame_number = 5").rows()) == 2
+    (folder / first_name).rename(folder / "a.ts")
+    wait_until(lambda: db.sql("SELECT count(*) FROM t").rows() == [(80,)])
+    assert sources(db, f"{folder}/") == ["a.ts", "a.ts#2"]
+    table = sorted(db.sql(query).rows())
+    assert [number for number, _ in table] == [*range(40), *range(1000, 1040)]
+    assert sorted(early + drain(subscription)) == table
 
 
 def test_a_watched_card_gives_its_footage_and_a_replaced_file_is_new(db, card, tmp_path):

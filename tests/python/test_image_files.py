@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from footage import SWATCH, draw, ffmpeg, number_in, swatch_in
@@ -235,6 +236,46 @@ def test_animated_webp_has_its_frames_and_times(db: viva.Database, files: Path) 
     db.ingest("t", files / "c.webp")
     durations = [duration for (duration,) in db.sql("SELECT duration FROM t")]
     assert durations == pytest.approx([0.2, 0.05, 0.1, 1, 0.03, 0.07])
+
+
+def test_animated_webp_is_upright(tmp_path: Path) -> None:
+    first, second = (Image.fromarray(draw(n, 96, 48)) for n in (1, 2))
+    (exif := Image.Exif())[274] = 6
+    first.save(tmp_path / "a.webp", save_all=True, append_images=[second], lossless=True, exif=exif)
+    assert np.array_equal(frames_of(tmp_path / "a.webp"), np.rot90([first, second], -1, (1, 2)))
+
+
+@pytest.mark.parametrize("alpha", ["", "-map 0 -map 0 -filter:v:1 format=gray"])
+def test_avif_sequence_is_one_video(db: viva.Database, tmp_path: Path, alpha: str) -> None:
+    raw = "-f rawvideo -pix_fmt rgb24 -s 96x48 -r 5 -i -"
+    codec = "-pix_fmt:v:0 yuv420p -colorspace bt470bg -c:v libaom-av1 -cpu-used 8 -crf 5"
+    frames = np.array([draw(n, 96, 48) for n in range(4)])
+    ffmpeg(raw, alpha, codec, tmp_path / "a.avif", stdin=frames.tobytes())
+    assert [number_in(frame) for frame in frames_of(tmp_path / "a.avif")] == [0, 1, 2, 3]
+    db.ingest("t", tmp_path / "a.avif")
+    assert [time for (time,) in db.sql("SELECT time FROM t")] == pytest.approx([0, 0.2, 0.4, 0.6])
+
+
+@pytest.mark.parametrize("name", ["b.tif", "c.webp"])
+def test_frames_are_exported(db: viva.Database, tmp_path: Path, files: Path, name: str) -> None:
+    db.ingest("t", files / name)
+    images = db.sql("SELECT frame FROM t").to_images(tmp_path / "images")
+    assert [number_in(np.asarray(Image.open(path))) for path in images] == [0, 1, 2, 3, 4, 5]
+    [clip] = db.sql("SELECT time_window FROM t WHERE frame_number >= 4").to_clips(tmp_path / "out")
+    with av.open(clip) as file:
+        assert [number_in(f.to_ndarray(format="rgb24")) for f in file.decode(video=0)] == [4, 5]
+
+
+def test_heic_serves_as_an_example(db: viva.Database, files: Path) -> None:
+    @db.function
+    def corner(frame: np.ndarray) -> np.ndarray:
+        return frame[:40, :40].ravel() - 128.0
+
+    Image.fromarray(SHOWN).save(files / "same.png")
+    db.ingest("t", [files / "b.tif", files / "same.png"])
+    query = "SELECT video FROM t WHERE similarity(corner(frame), ?) > 0.99"
+    [(video,)] = db.sql(query, [files / "a.heic"])
+    assert video.endswith("same.png")
 
 
 @pytest.mark.parametrize("name", ["b.tif", "c.webp"])

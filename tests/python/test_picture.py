@@ -20,7 +20,7 @@ X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none:pools=none:lo
 def shown(path):
     """The first frame, whose size videos(t) must give."""
     with viva.connect(threads=1) as db:
-        assert not db.ingest("t", path).warnings
+        db.ingest("t", path)
         [(frame,)] = db.sql("SELECT frame FROM t WHERE frame_number = 0")
         assert db.sql("SELECT height, width FROM videos(t)").rows() == [frame.shape[:2]]
     return frame
@@ -252,8 +252,8 @@ def test_hdr_in_rgb(tmp_path):
 def test_dolby_vision_without_a_base_picture_is_reported(db, tmp_path):
     path = make_hdr(tmp_path / "a.mp4", pq, tagged=False)
     add_box(path, b"dvcC", struct.pack(">2BH20x", 1, 0, 5 << 9 | 1 << 3 | 0b101))
-    [warning] = db.ingest("t", path).warnings
-    assert "Dolby Vision" in warning
+    with pytest.warns(viva.VivaWarning, match="Dolby Vision"):
+        db.ingest("t", path)
 
 
 def test_a_clip_of_cropped_hdr_is_an_ordinary_video(db, tmp_path):

@@ -84,12 +84,13 @@ def talk(tmp_path_factory):
         ("cbr.opus", "-vbr off -b:a 64k -compression_level 0", 1e-2),
         ("a.aiff", "", 1e-4),
         ("a.caf", "", 1e-4),
-        ("a.wma", "-b:a 48k", 1e-4),
+        ("a.wma", "-b:a 48k", 1e-2),
         ("a.mka", "-c:a ac3 -ar 48000", 1e-2),
-        ("a.ts", "-c:a mp2 -ar 32000 -b:a 64k", 1e-4),
+        ("a.ts", "-c:a mp2 -ar 32000 -b:a 64k", 1e-3),
     ],
 )
 def test_any_stretch_has_the_samples_of_the_whole_file(db, tmp_path, name, options, error):
+    """Some decoders add noise or dither, which depends on where they started."""
     file = write(tmp_path / name, hiss(36), options=options)
     whole = samples_of(file)
     db.ingest("t", file)
@@ -140,6 +141,9 @@ def test_rows_come_at_each_tables_rate_and_share_results(tmp_path, talk):
         assert (window.start, window.end) == pytest.approx((2, 2.6))
         stats = db.sql(query.format("t1")).stats
         assert (stats.calls, stats.cached) == ({"rms": 79}, {"rms": 40})
+        db.register_function("negated", lambda time: -time, returns=float)
+        for table in "t0", "t1", "t0":
+            assert db.sql(f"SELECT max(abs(negated(time) + time)) FROM {table}").rows() == [(0,)]
         assert db.ingest("t1", talk).unchanged == [str(talk)]
 
 
@@ -147,7 +151,7 @@ def test_the_frame_is_null_and_no_function_sees_it(db, talk, clip):
     db.ingest("t", [talk, clip], fps=5)
     db.register_function("number", number_in, returns=int)
     result = db.sql("SELECT count(*), count(frame), count(number(frame)) FROM t")
-    assert (result.rows(), result.guarantee) == ([(44, 24, 24)], "exact")
+    assert (result.rows(), result.guarantee.kind) == ([(44, 24, 24)], "exact")
     assert result.stats.calls["number"] == 24
     alone = "FROM t WHERE video LIKE '%.mp3' AND time = 1"
     result = db.sql(f"SELECT frame, crop(frame, 0, 0, 0.5, 0.5), motion(frame) {alone}")
@@ -205,6 +209,59 @@ def test_cut_off_and_false_sound(db, tmp_path):
     assert "no sound" in header and "in any known format" in chance
 
 
+def test_a_damaged_time_is_no_pause(db, tmp_path):
+    file = write(tmp_path / "a.flv", hiss(4), options="-c:a aac")
+    with av.open(file) as container:
+        offsets = [packet.pos for packet in container.demux() if packet.size]
+    content = bytearray(file.read_bytes())
+    content[offsets[20] + 4] = 0x7F  # The tag's time, whose high byte counts 65 seconds.
+    file.write_bytes(content)
+    db.ingest("t", file)
+    assert db.sql("SELECT duration FROM videos(t)")[0][0] == pytest.approx(4, abs=0.15)
+    pause = r"-c:a aac -bsf:a setts=ts=TS+gte(N\,20)*60/TB"
+    db.ingest("u", write(tmp_path / "paused.flv", hiss(4), options=pause))
+    assert db.sql("SELECT duration FROM videos(u)")[0][0] == pytest.approx(64, abs=0.15)
+
+
+def tone(pitch, seconds=2):
+    return 0.5 * np.sin(2 * np.pi * pitch * np.arange(seconds * RATE) / RATE)
+
+
+def pitches_of_joined(db, path, parts):
+    """The pitch in the middle of each part, if they last two seconds."""
+    path.write_bytes(b"".join(part.read_bytes() for part in parts))
+    db.ingest("t", path)
+    sounds = (heard(db, 2 * i + 0.5, 2 * i + 1.5) for i in range(len(parts)))
+    return [np.abs(np.fft.rfft(sound)).argmax() for sound in sounds]
+
+
+@pytest.mark.parametrize("suffix", ["m4a", "wav", "mp3", "opus", "mka", "wma"])
+def test_joined_files_of_sound_are_read_whole(db, tmp_path, suffix):
+    parts = [write(tmp_path / f"{pitch}.{suffix}", tone(pitch)) for pitch in (400, 900, 600)]
+    assert pitches_of_joined(db, tmp_path / "all", parts) == [400, 900, 600]
+
+
+@pytest.mark.filterwarnings("ignore:.*of its packets are incomplete")
+@pytest.mark.parametrize(("suffix", "codec"), [("ts", "mp2"), ("mp4", "aac"), ("mkv", "flac")])
+def test_joined_files_whose_sound_is_on_a_second_track(db, tmp_path, suffix, codec):
+    """The parts are short, and have the same clock."""
+    parts = [tmp_path / f"{pitch}.{suffix}" for pitch in (400, 900, 600)]
+    for part in parts:
+        write(part, tone(0), tone(int(part.stem)), options=f"-c:a {codec} -r 10", picture=True)
+    assert pitches_of_joined(db, tmp_path / "all", parts) == [400, 900, 600]
+
+
+def test_a_purge_reaches_the_results_of_another_rate(db, talk):
+    db.register_function("negated", lambda time: -time, returns=float)
+    for table, fps in ("slow", 1), ("fast", 20):
+        db.ingest(table, talk, fps=fps)
+    query = "SELECT negated(time) FROM fast WHERE time = 3"
+    assert db.sql(query).stats.calls == {"negated": 1}
+    with pytest.warns(viva.VivaWarning, match="still lists"):
+        db.sql("PURGE FROM slow WHERE time = 3")
+    assert db.sql(query).stats.calls == {"negated": 1}
+
+
 @pytest.mark.parametrize("name", ["long.mp3", "long.aac", "long.opus"])
 def test_a_late_stretch_is_read_without_what_comes_before(db, tmp_path, name):
     part = write(tmp_path / f"part-{name}", hiss(6))
@@ -258,7 +315,7 @@ def test_a_word_late_on_one_of_a_cameras_tracks(db, tmp_path):
         [hiss(4), hiss(4) / 8],
         [beep(), beep(at=1)],
         [SILENT, SILENT, hiss(4), SILENT, SILENT, SILENT],
-        [hiss(4) / 30, hiss(4) / 30, SILENT, beep(), SILENT, SILENT],
+        [SILENT, SILENT, beep(at=1) / 40, beep(), SILENT, SILENT],
     ],
 )
 def test_ordinary_channels_are_mixed_as_ffmpeg_does(db, tmp_path, channels):
@@ -277,7 +334,7 @@ def test_a_channel_that_seemed_dead_is_still_heard(db, tmp_path):
 
 def test_a_second_source_of_sound_is_warned_of(db, tmp_path):
     with pytest.warns(viva.VivaWarning, match="audio track 1 alone, though track 2 has sound"):
-        db.ingest("t", write(tmp_path / "screen.mkv", hiss(4) / 10, beep(), picture=True))
+        db.ingest("t", write(tmp_path / "screen.mkv", hiss(4) / 2, beep(), picture=True))
     assert rms(heard(db, 2.1, 2.3)) < 0.1
     languages = "-metadata:s:a:0 language=eng -metadata:s:a:1 language=fra"
     db.ingest("t", write(tmp_path / "dubbed.mkv", hiss(4), beep(), options=languages, picture=True))
@@ -297,21 +354,35 @@ def test_a_remote_file_is_judged_by_a_little_of_it(tmp_path, picture):
         assert rms(heard(db, 121, 123) - late[121 * RATE : 123 * RATE]) < 0.001
 
 
+def blinking(path, seconds, codec):
+    """The picture is white, and a tone sounds, in the second half of each second."""
+    picture = f"color=s=32x32:r=20:d={seconds},geq=lum=16+219*gte(mod(N\\,20)\\,10):cb=128:cr=128"
+    sound = f"aevalsrc=0.5*sin(2*PI*440*t)*gte(mod(t\\,1)\\,0.5):s=16000:d={seconds}:n=320"
+    ffmpeg(f"-f lavfi -i {picture} -f lavfi -i {sound} {H264} -g 10 -c:a {codec}", path)
+    return path
+
+
 @pytest.mark.parametrize(
     "codec", ["pcm_mulaw -ar 8000", "pcm_alaw -ar 8000", "g726le -ar 8000", "pcm_s16be -ac 2"]
 )
 def test_a_cameras_telephone_sound_is_recorded(rtsp, tmp_path, codec):
-    """The picture is white, and the tone sounds, in the second half of each second."""
-    picture = "color=s=32x32:r=20:d=9,geq=lum=16+219*gte(mod(N\\,20)\\,10):cb=128:cr=128"
-    tone = "aevalsrc=0.5*sin(2*PI*440*t)*gte(mod(t\\,1)\\,0.5):s=16000:d=9:n=320"
-    film = tmp_path / "camera.nut"
-    ffmpeg(f"-f lavfi -i {picture} -f lavfi -i {tone} {H264} -g 10 -c:a pcm_s16le", film)
+    film = blinking(tmp_path / "camera.nut", 9, "pcm_s16le")
     url = f"{rtsp}/{tmp_path.name}"
     with viva.connect(tmp_path / "a.viva") as db:
         stream = db.create_stream("t", url)
         with sending(film, f"-c:a {codec} {to_rtsp(url)}"):
-            wait_until(lambda: stream.frames >= 30)
+            wait_until(lambda: stream.frames >= 40)
             stream.stop()
-        rows = db.sql("SELECT frame, audio(frame, 0.02) FROM t WHERE frame_number < 30").rows()
-    inner = [row for number, row in enumerate(rows) if 2 <= number % 10 <= 8]
-    assert [rms(sound) > 0.2 for _, sound in inner] == [frame.mean() > 128 for frame, _ in inner]
+        levels = [rms(sound) for (sound,) in db.sql("SELECT audio(frame, 0.02) FROM t")]
+    assert np.quantile(levels, 0.2) < 0.02 and np.quantile(levels, 0.85) > 0.2
+
+
+def test_recorded_telephone_sound_stays_with_its_picture(tmp_path, capfd):
+    """It comes through a pipe, since FFmpeg sends RTSP with the two a little apart."""
+    film = blinking(tmp_path / "camera.flv", 3, "pcm_mulaw -ar 8000")
+    with film.open("rb") as file, viva.connect(tmp_path / "a.viva") as db:
+        db.create_stream("t", f"pipe:{file.fileno()}").wait()
+        rows = db.sql("SELECT frame, audio(frame, 0.02) FROM t WHERE frame_number % 10 > 0").rows()
+    assert len(rows) == 54
+    assert [rms(sound) > 0.2 for _, sound in rows] == [frame.mean() > 128 for frame, _ in rows]
+    assert capfd.readouterr().err == ""

@@ -66,7 +66,7 @@ STRAYS = ["ep10.srt", "ep1 2.srt", "Subs/English.srt", "Subs/f [1]/1_Danish.srt"
 def test_each_video_gets_its_own_file(db, put, scheme, source):
     folder = put(*OWNERS, *filter(None, OWNERS.values()), *STRAYS)
     db.ingest("t", f"{scheme}{folder}{source}")
-    assert transcripts(db) == OWNERS
+    assert transcripts(db) == OWNERS | {"Caf\u00c9.mp4": "caf\u00e9.srt"}  # Cues are composed.
 
 
 def test_a_lone_video_gets_a_file_that_is_named_by_its_language(db, put):

@@ -17,7 +17,7 @@ namespace {
 
 // What a file's packets tell of its clock.
 struct Playback {
-  double duration = 0;
+  double duration = 0;   // Of the recording, which is longer than a file that was cut off.
   double usual_fps = 0;  // By the median frame. Sound has neither rate.
   double mean_fps = 0;
   bool has_sound = false;
@@ -119,7 +119,7 @@ absl::StatusOr<Capture> CaptureOf(const ByteSource& source, const AVFormatContex
   const MakerTags maker = has_boxes ? ReadMakerTags(file) : MakerTags();
 
   Capture capture;
-  ReadPhotoTags(file, capture);
+  RETURN_IF_ERROR(ReadPhotoTags(reader, capture));
   for (const Capture* camera : {&maker.capture, &playback.stamped}) {
     if (camera->latitude) OfferPlace(*camera->latitude, camera->longitude.value(), capture);
     OfferDevice("", camera->device, capture);
@@ -158,8 +158,10 @@ absl::StatusOr<Capture> CaptureOfVideo(const ByteSource& source, const Demuxer& 
                                        const PacketScan& scan, std::span<const ShownFrame> frames,
                                        const Timeline& timeline) {
   const double duration = timeline.Time(frames.size());
-  return CaptureOf(source, demuxer.format(), demuxer.stream(),
-                   {.duration = duration,
+  const AVStream& stream = demuxer.stream();
+  const double stated = static_cast<double>(stream.duration) * av_q2d(stream.time_base);
+  return CaptureOf(source, demuxer.format(), stream,
+                   {.duration = scan.damage.empty() ? duration : std::max(duration, stated),
                     .usual_fps = UsualFps(timeline),
                     .mean_fps = static_cast<double>(frames.size()) / duration,
                     .has_sound = !scan.sound.empty(),
@@ -174,8 +176,7 @@ absl::StatusOr<Capture> CaptureOfSound(const ByteSource& source, const AVFormatC
 absl::StatusOr<Capture> CaptureOfPhoto(const ByteSource& source) {
   MetadataReader reader(source);
   Capture capture;
-  ReadPhotoTags(FilePart(reader), capture);
-  RETURN_IF_ERROR(reader.status());
+  RETURN_IF_ERROR(ReadPhotoTags(reader, capture));
   return capture;
 }
 

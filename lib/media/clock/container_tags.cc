@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -94,10 +95,13 @@ std::optional<WrittenDate> ContainerTags::DateTag() const {
        {"DateTimeOriginal", "ExifIFD/DateTimeOriginal", "date_recorded", "date", "creationdate"}) {
     if (const std::optional<WrittenDate> date = ParseDate(Tag(name))) return date;
   }
-  // BWF has a field for the day and one for the time, to which FFmpeg gives these names.
-  if (const auto date = ParseDate(absl::StrCat(Tag("date"), " ", Tag("creation_time"))))
-    return date;
-  return ParseDate(absl::StrCat(Tag("origination_date"), " ", Tag("origination_time")));
+  // BWF has a field for the day and one for the time. FFmpeg names them differently in each format.
+  for (const auto& [day, clock] :
+       {std::pair("date", "creation_time"), std::pair("origination_date", "origination_time")}) {
+    if (Tag(day).empty()) continue;
+    if (const auto date = ParseDate(absl::StrCat(Tag(day), " ", Tag(clock)))) return date;
+  }
+  return std::nullopt;
 }
 
 std::optional<WrittenDate> ContainerTags::CreationTime() const {

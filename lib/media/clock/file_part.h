@@ -15,6 +15,7 @@ class MetadataReader {
  public:
   explicit MetadataReader(const ByteSource& source) : source_(source) {}
 
+  const ByteSource& source() const { return source_; }
   std::int64_t size() const { return source_.stamp().size; }
   // Gives fewer bytes at the end of the file, and none after a failure.
   std::string Read(std::int64_t offset, std::int64_t size);

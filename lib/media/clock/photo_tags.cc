@@ -1,13 +1,16 @@
 #include "media/clock/photo_tags.h"
 
+#include <re2/re2.h>
+
+#include <algorithm>
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/status.h"
 #include "media/clock/boxes.h"
 #include "media/clock/dates.h"
 #include "media/clock/exif.h"
+#include "media/images/heif_items.h"
 
 namespace viva {
 namespace {
@@ -62,52 +65,31 @@ void ReadExifItem(const FilePart& item, Capture& capture) {
   ReadExif(item.Part(4).Part(item.Number(0, 4)), capture);
 }
 
-// The types of the items of metadata in a HEIF file, by their numbers.
-absl::flat_hash_map<std::uint64_t, std::string> MetadataItems(const FilePart& info) {
-  absl::flat_hash_map<std::uint64_t, std::string> types;
-  for (const FileBox& entry : BoxesIn(info.Part(info.Number(0, 1) == 0 ? 6 : 8))) {
-    const std::uint64_t id_bytes = entry.body.Number(0, 1) == 2 ? 2 : 4;
-    std::string type = entry.body.Bytes(6 + id_bytes, 4);
-    if (type == "Exif" || type == "mime") types[entry.body.Number(4, id_bytes)] = std::move(type);
-  }
-  return types;
+// Whether the file has a brand of HEIF, which an ordinary MP4 has not.
+bool HasImageItems(const FilePart& file) {
+  static const RE2 kBrand("mif[12]|msf1|hei[cx]|avi[fs]", RE2::Latin1);
+  return RE2::PartialMatch(file.Bytes(8, std::min<std::uint64_t>(file.Number(0, 4), 256) - 8),
+                           kBrand);
 }
 
-void ReadHeif(const FilePart& file, Capture& capture, Texts& texts) {
-  constexpr std::uint64_t kMostItems = 4096;
-  const FilePart meta = BoxIn(file, "meta").Part(4);
-  const auto types = MetadataItems(BoxIn(meta, "iinf"));
-  if (types.empty()) return;
-  FilePart rest = BoxIn(meta, "iloc");
-  const auto take = [&](std::uint64_t size) {
-    return std::exchange(rest, rest.Part(size)).Number(0, size);
-  };
-  const std::uint64_t version = take(4) >> 24;
-  const std::uint64_t sizes = take(2);
-  const std::uint64_t offset_bytes = sizes >> 12, length_bytes = sizes >> 8 & 15,
-                      base_bytes = sizes >> 4 & 15, index_bytes = version == 0 ? 0 : sizes & 15,
-                      id_bytes = version < 2 ? 2 : 4;
-  for (std::uint64_t left = std::min(take(id_bytes), kMostItems); left > 0; --left) {
-    const auto type = types.find(take(id_bytes));
-    const bool is_in_meta = version > 0 && (take(2) & 15) == 1;
-    take(2);  // Which file has the item.
-    const std::uint64_t base = take(base_bytes);
-    const std::uint64_t extents = take(2);
-    const FilePart extent = rest.Part(index_bytes);
-    rest = rest.Part(extents * (index_bytes + offset_bytes + length_bytes));
-    if (type == types.end()) continue;
-    const std::uint64_t length = extent.Number(offset_bytes, length_bytes);
-    const FilePart item =
-        (is_in_meta ? BoxIn(meta, "idat") : file)
-            .Part(base + extent.Number(0, offset_bytes), length == 0 ? FilePart::kAll : length);
-    if (type->second == "Exif") ReadExifItem(item, capture);
-    if (type->second == "mime") texts.xmp += item.Bytes();
+absl::Status ReadHeif(MetadataReader& reader, Capture& capture, Texts& texts) {
+  const auto heif = HeifItems::Read(reader.source(), /*beside_tracks=*/true);
+  if (!heif.ok()) return heif.status() == DamagedHeif() ? absl::OkStatus() : heif.status();
+  if (!*heif) return absl::OkStatus();
+  for (const auto& [id, item] : (*heif)->all()) {
+    if (item.extents.empty()) continue;
+    // No writer scatters metadata over the file.
+    const FilePart data = FilePart(reader).Part(item.extents[0].begin, item.bytes);
+    if (item.type == "Exif") ReadExifItem(data, capture);
+    if (item.type == "mime") texts.xmp += data.Bytes();
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-void ReadPhotoTags(const FilePart& file, Capture& capture) {
+absl::Status ReadPhotoTags(MetadataReader& reader, Capture& capture) {
+  const FilePart file(reader);
   std::string head = file.Bytes(0, 12);
   head.resize(12);
   Texts texts;
@@ -120,14 +102,15 @@ void ReadPhotoTags(const FilePart& file, Capture& capture) {
   } else if (head.starts_with("II*\0"sv) || head.starts_with("II+\0"sv) ||
              head.starts_with("MM\0*"sv) || head.starts_with("MM\0+"sv)) {
     ReadExif(file, capture);
-  } else if (head.substr(4, 4) == "ftyp") {
-    ReadHeif(file, capture, texts);
+  } else if (head.substr(4, 4) == "ftyp" && HasImageItems(file)) {
+    RETURN_IF_ERROR(ReadHeif(reader, capture, texts));
   } else if (head.substr(4, 4) == "JXL ") {
     ReadExifItem(BoxIn(file, "Exif"), capture);
     texts.xmp = BoxIn(file, "xml ").Bytes();
   }
   ReadXmp(texts.xmp, true, capture);
   OfferStart(ParseDate(texts.created), time_source::kDateTag, capture);
+  return reader.status();
 }
 
 }  // namespace viva

@@ -75,16 +75,28 @@ std::uint32_t OrientationIn(std::string_view tiff) {
 
 }  // namespace
 
-std::optional<DisplayMatrix> ExifMatrix(AVCodecID codec, const AVPacket& image) {
-  const std::uint32_t orientation = OrientationIn(ExifOf(codec, av::Bytes(image.data, image.size)));
-  if (orientation < 1 || orientation > 8) return std::nullopt;
-  // Orientations 5 to 8 transpose, and then mirror as 1 to 4 do.
+DisplayMatrix MatrixOf(const Orientation& orientation) {
   constexpr std::int32_t kOne = 1 << 16;
-  const std::uint32_t mirrors = (orientation - 1) % 4;
-  const std::int32_t x = mirrors == 1 || mirrors == 2 ? -kOne : kOne;
-  const std::int32_t y = mirrors >= 2 ? -kOne : kOne;
-  return orientation >= 5 ? DisplayMatrix{0, y, 0, x, 0, 0, 0, 0, 1 << 30}
-                          : DisplayMatrix{x, 0, 0, 0, y, 0, 0, 0, 1 << 30};
+  const std::int32_t x = orientation.mirror_x ? -kOne : kOne;
+  const std::int32_t y = orientation.mirror_y ? -kOne : kOne;
+  return orientation.transpose ? DisplayMatrix{0, y, 0, x, 0, 0, 0, 0, 1 << 30}
+                               : DisplayMatrix{x, 0, 0, 0, y, 0, 0, 0, 1 << 30};
+}
+
+std::optional<Orientation> OrientationOfTag(std::uint32_t value) {
+  if (value < 1 || value > 8) return std::nullopt;
+  // Values 5 to 8 transpose, and then mirror as 1 to 4 do.
+  const std::uint32_t mirrors = (value - 1) % 4;
+  return Orientation{value >= 5, mirrors == 1 || mirrors == 2, mirrors >= 2};
+}
+
+std::optional<Orientation> ExifOrientation(AVCodecID codec, std::string_view image) {
+  return OrientationOfTag(OrientationIn(ExifOf(codec, image)));
+}
+
+std::optional<DisplayMatrix> ExifMatrix(AVCodecID codec, const AVPacket& image) {
+  const auto orientation = ExifOrientation(codec, av::Bytes(image.data, image.size));
+  return orientation ? std::optional(MatrixOf(*orientation)) : std::nullopt;
 }
 
 void AttachExifMatrix(AVCodecID codec, AVPacket& image) {

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/vectorized.h"
+
 namespace viva {
 namespace {
 
@@ -84,7 +86,15 @@ void ReadSamples(const Planes& picture, int x, int y, int count, Block<float>& s
     const auto* row = reinterpret_cast<const Sample*>(plane.data + y / plane.step_y * plane.stride);
     const int shift = std::countr_zero(static_cast<unsigned>(plane.step_x));
     const std::ptrdiff_t step = plane.interleave;
-    for (int i = 0; i < count; ++i) samples[c][i] = row[((x + i) >> shift) * step];
+    // The first two cases are the usual ones, and the compiler can vectorise them.
+    if (step == 1 && shift == 0) {
+      std::copy_n(row + x, count, samples[c].begin());
+    } else if (step == 1 && shift == 1) {
+      for (int i = 0; i < (count + 1) / 2; ++i)
+        samples[c][2 * i] = samples[c][2 * i + 1] = row[x / 2 + i];
+    } else {
+      for (int i = 0; i < count; ++i) samples[c][i] = row[((x + i) >> shift) * step];
+    }
   }
 }
 
@@ -127,6 +137,30 @@ void Compress(const Matrix& to_bt709, const Block<float>& light, Block<int>& ste
   }
 }
 
+VIVA_VECTORIZED void MapPixels(const Tables& tables, const Planes& picture, bool is_hlg,
+                               const Matrix& to_bt709, AVFrame& gbrp) {
+  constexpr std::array kPlaneOfChannel = {2, 0, 1};
+  Block<float> pixels{};
+  Block<int> steps;
+  for (int y = 0; y < gbrp.height; ++y) {
+    for (int x = 0; x < gbrp.width; x += kBlock) {
+      const int count = std::min(kBlock, gbrp.width - x);
+      if (picture.sample_bytes == 1) {
+        ReadSamples<std::uint8_t>(picture, x, y, count, pixels);
+      } else {
+        ReadSamples<std::uint16_t>(picture, x, y, count, pixels);
+      }
+      ToLight(tables, picture.to_rgb, is_hlg, pixels);
+      Compress(to_bt709, pixels, steps);
+      for (int c = 0; c < 3; ++c) {
+        const int plane = kPlaneOfChannel[c];
+        std::uint8_t* row = gbrp.data[plane] + std::ptrdiff_t{y} * gbrp.linesize[plane] + x;
+        for (int i = 0; i < count; ++i) row[i] = tables.srgb_level[steps[c][i]];
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void InheritHdrTags(const AVCodecParameters& container, AVFrame& frame) {
@@ -145,24 +179,7 @@ void InheritHdrTags(const AVCodecParameters& container, AVFrame& frame) {
 void ToneMap(const Planes& picture, AVColorTransferCharacteristic transfer,
              AVColorPrimaries primaries, AVFrame& gbrp) {
   static const Tables kTables;
-  constexpr std::array kPlaneOfChannel = {2, 0, 1};
-  const auto read =
-      picture.sample_bytes == 1 ? ReadSamples<std::uint8_t> : ReadSamples<std::uint16_t>;
-  Block<float> pixels{};
-  Block<int> steps;
-  for (int y = 0; y < gbrp.height; ++y) {
-    for (int x = 0; x < gbrp.width; x += kBlock) {
-      const int count = std::min(kBlock, gbrp.width - x);
-      read(picture, x, y, count, pixels);
-      ToLight(kTables, picture.to_rgb, transfer == AVCOL_TRC_ARIB_STD_B67, pixels);
-      Compress(ToBt709(primaries), pixels, steps);
-      for (int c = 0; c < 3; ++c) {
-        const int plane = kPlaneOfChannel[c];
-        std::uint8_t* row = gbrp.data[plane] + std::ptrdiff_t{y} * gbrp.linesize[plane] + x;
-        for (int i = 0; i < count; ++i) row[i] = kTables.srgb_level[steps[c][i]];
-      }
-    }
-  }
+  MapPixels(kTables, picture, transfer == AVCOL_TRC_ARIB_STD_B67, ToBt709(primaries), gbrp);
 }
 
 }  // namespace viva

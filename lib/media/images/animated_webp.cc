@@ -7,6 +7,7 @@
 
 #include "core/status.h"
 #include "media/demuxer.h"
+#include "media/display/image_tags.h"
 #include "media/images/image_format.h"
 
 namespace viva {
@@ -14,11 +15,14 @@ namespace {
 
 // libwebp takes the whole file from memory.
 constexpr std::int64_t kLargestWebp = std::int64_t{1} << 30;
-constexpr ImageView kWebpView = {.codec = AV_CODEC_ID_WEBP};
 
 bool IsAnimatedWebp(std::string_view head) {
   return head.size() > 20 && head.starts_with("RIFF") && head.substr(8, 8) == "WEBPVP8X" &&
          (head[20] & ANIMATION_FLAG) != 0;
+}
+
+ImageView ViewOfWebp(std::string_view bytes) {
+  return {AV_CODEC_ID_WEBP, ExifOrientation(AV_CODEC_ID_WEBP, bytes).value_or(Orientation())};
 }
 
 WebPData WebpDataOf(std::string_view bytes) {
@@ -43,9 +47,9 @@ absl::StatusOr<std::optional<ImageContents>> ListWebpFrames(
   if (!demuxer) return MediaError("it is an animated WebP whose list of frames is damaged");
   const Size canvas = {static_cast<int>(WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_WIDTH)),
                        static_cast<int>(WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_HEIGHT))};
-  RETURN_IF_ERROR(CheckFrameSize(canvas.width, canvas.height));
 
-  ImageContents contents{.codec = AV_CODEC_ID_WEBP, .size = canvas};
+  ImageContents contents{.codec = AV_CODEC_ID_WEBP};
+  ASSIGN_OR_RETURN(contents.size, ViewOfWebp(bytes).ShownSize(canvas));
   if (state != WEBP_DEMUX_DONE) contents.damage = kImageCutOff;
   // Browsers slow down a frame that is this brief, since encoders write such times for "unset".
   constexpr int kTooBrief = 10;
@@ -67,7 +71,7 @@ absl::StatusOr<std::optional<ImageContents>> ListWebpFrames(
 class WebpReader final : public ImageReader {
  public:
   WebpReader(std::shared_ptr<const IndexedImage> image, std::shared_ptr<const std::string> bytes)
-      : ImageReader(std::move(image)), bytes_(std::move(bytes)) {}
+      : ImageReader(std::move(image)), bytes_(std::move(bytes)), view_(ViewOfWebp(*bytes_)) {}
 
  private:
   absl::Status OpenDecoder() {
@@ -98,11 +102,12 @@ class WebpReader final : public ImageReader {
       return Decoded{.damaged = true};
     }
     ASSIGN_OR_RETURN(av::Ptr<AVFrame> pixels, CopyPixels(canvas_, AV_PIX_FMT_RGBA, size_));
-    ASSIGN_OR_RETURN(FramePtr picture, kWebpView.Show(std::move(pixels)));
+    ASSIGN_OR_RETURN(FramePtr picture, view_.Show(std::move(pixels)));
     return Decoded{std::move(picture)};
   }
 
   std::shared_ptr<const std::string> bytes_;
+  ImageView view_;
   std::unique_ptr<WebPAnimDecoder, decltype(&WebPAnimDecoderDelete)> decoder_{
       nullptr, WebPAnimDecoderDelete};
   Size size_;

@@ -70,7 +70,8 @@ std::string_view HeifItem::Property(std::string_view name, std::string_view pref
   return "";
 }
 
-absl::StatusOr<std::unique_ptr<const HeifItems>> HeifItems::Read(const ByteSource& source) {
+absl::StatusOr<std::unique_ptr<const HeifItems>> HeifItems::Read(const ByteSource& source,
+                                                                 bool beside_tracks) {
   const std::int64_t size = source.stamp().size;
   std::optional<ByteRange> meta;
   std::int64_t offset = 0;
@@ -78,7 +79,7 @@ absl::StatusOr<std::unique_ptr<const HeifItems>> HeifItems::Read(const ByteSourc
     ASSIGN_OR_RETURN(const std::string bytes, ReadRange(source, {offset, offset + 16}));
     ByteReader in(bytes);
     const HeifBoxHeader header = GetBoxHeader(in, size - offset);
-    if (header.type == "moov") return nullptr;
+    if (header.type == "moov" && !beside_tracks) return nullptr;
     const std::int64_t body = offset + header.header_bytes;
     offset = body + header.body_bytes;
     if (header.type == "meta" && !meta) meta = {body, offset};

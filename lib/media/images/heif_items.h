@@ -34,13 +34,15 @@ struct HeifItem {
 // It cannot be copied or moved, since its parts point to each other.
 class HeifItems {
  public:
-  // Null if the file has tracks, or no table of items.
-  static absl::StatusOr<std::unique_ptr<const HeifItems>> Read(const ByteSource& source);
+  // Null if the file has no table of items or, unless `beside_tracks`, if it has tracks.
+  static absl::StatusOr<std::unique_ptr<const HeifItems>> Read(const ByteSource& source,
+                                                               bool beside_tracks = false);
 
   HeifItems(const HeifItems&) = delete;
   HeifItems& operator=(const HeifItems&) = delete;
 
   const HeifItem& primary() const { return *primary_; }
+  const std::map<std::uint64_t, HeifItem>& all() const { return items_; }  // By number.
 
  private:
   HeifItems() = default;

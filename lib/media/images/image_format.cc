@@ -1,12 +1,12 @@
 #include "media/images/image_format.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <new>
 
 #include "core/status.h"
 #include "media/demuxer.h"
+#include "media/display/image_tags.h"
 #include "media/picture.h"
 
 extern "C" {
@@ -28,12 +28,7 @@ av::Ptr<AVFormatContext> HeaderFor(const ImageView& view, Size stored) {
   codec.width = stored.width;
   codec.height = stored.height;
 
-  const auto [transpose, mirror_x, mirror_y] = view.orientation;
-  constexpr std::int32_t kOne = 1 << 16;
-  std::array<std::int32_t, 9> matrix{};
-  matrix[transpose ? 3 : 0] = mirror_x ? -kOne : kOne;
-  matrix[transpose ? 1 : 4] = mirror_y ? -kOne : kOne;
-  matrix[8] = 1 << 30;
+  const DisplayMatrix matrix = MatrixOf(view.orientation);
   const AVPacketSideData* side =
       av_packet_side_data_new(&codec.coded_side_data, &codec.nb_coded_side_data,
                               AV_PKT_DATA_DISPLAYMATRIX, sizeof matrix, 0);
@@ -113,14 +108,6 @@ absl::StatusOr<std::string> ReadRange(const ByteSource& source, ByteRange range)
   ASSIGN_OR_RETURN(const std::size_t count, source.Read(range.begin, bytes));
   bytes.resize(count);
   return bytes;
-}
-
-std::uint64_t GetUnsigned(ByteReader& in, std::size_t bytes, bool is_big_endian) {
-  const std::string_view digits = in.Bytes(bytes);
-  std::uint64_t number = 0;
-  for (std::size_t i = 0; i < digits.size(); ++i)
-    number = number << 8 | static_cast<std::uint8_t>(digits[is_big_endian ? i : bytes - 1 - i]);
-  return number;
 }
 
 }  // namespace viva

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/bytes.h"
+#include "media/display/numbers.h"
 #include "media/ffmpeg.h"
 #include "media/frame_reader.h"
 
@@ -100,8 +100,5 @@ absl::StatusOr<av::Ptr<AVFrame>> DecodeAlone(AVCodecContext& decoder, const AVPa
 
 // As much of the range as the source has.
 absl::StatusOr<std::string> ReadRange(const ByteSource& source, ByteRange range);
-
-// Reads an unsigned number of up to eight bytes.
-std::uint64_t GetUnsigned(ByteReader& in, std::size_t bytes, bool is_big_endian = true);
 
 }  // namespace viva

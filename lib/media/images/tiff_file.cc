@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "core/status.h"
 #include "media/demuxer.h"
+#include "media/display/image_tags.h"
 
 namespace viva {
 namespace {
@@ -15,25 +16,14 @@ namespace {
 // The largest frame, with four samples of 16 bits.
 constexpr std::int64_t kLargestTiffBlock = 8 * kMaxFramePixels;
 
-// By the value of the Orientation tag, from 1.
-constexpr auto kTiffOrientations = std::to_array<Orientation>({{false, false, false},
-                                                               {false, true, false},
-                                                               {false, true, true},
-                                                               {false, false, true},
-                                                               {true, false, false},
-                                                               {true, true, false},
-                                                               {true, true, true},
-                                                               {true, false, true}});
-
 absl::Status UnreadTiff(const auto&... kind) {
   return MediaError("it is a TIFF ", kind..., ", which VIVA does not read");
 }
 
 ImageView ViewOfPage(const TiffFile& file, const TiffPage& page) {
   ImageView view{.codec = AV_CODEC_ID_TIFF};
-  const int orientation = file.Tag<std::uint16_t>(TIFFTAG_ORIENTATION, 1);
-  if (orientation >= 1 && orientation <= std::ssize(kTiffOrientations))
-    view.orientation = kTiffOrientations[orientation - 1];
+  view.orientation =
+      OrientationOfTag(file.Tag<std::uint16_t>(TIFFTAG_ORIENTATION, 1)).value_or(Orientation());
   // A print density stretches nothing, but a fax really has half as many lines as dots to the inch.
   const float aspect = file.Tag(TIFFTAG_YRESOLUTION, 1.0F) / file.Tag(TIFFTAG_XRESOLUTION, 1.0F);
   const bool is_fax =

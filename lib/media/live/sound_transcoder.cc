@@ -68,6 +68,7 @@ SoundTranscoder::Packets SoundTranscoder::Transcode(AVPacket* packet) {
   if (packet) return packets;
   if (!waiting_.empty()) Encode(static_cast<int>(waiting_samples()), packets);
   Receive(nullptr, packets);
+  encoder_.reset();  // It logs its statistics as it closes.
   return packets;
 }
 

@@ -129,6 +129,8 @@ bool ChannelLevels::HasSound() const {
 }
 
 bool ChannelLevels::IsLive(std::size_t channel) const {
+  // A film's effects can be far louder than the speech in its other channels.
+  if (is_surround_ && HasSoundIn(channel)) return true;
   return std::ranges::max(powers_[channel]) >=
          Loudest() * (HasSoundIn(channel) ? kCrosstalk : kFaint);
 }

@@ -61,7 +61,11 @@ av::Ptr<SwrContext> ResamplerFor(const AVFrame& frame, SoundFormat format,
   av::Ptr<SwrContext> resampler(made);
   if (!resampler) return nullptr;
   av_opt_set_double(made, "rematrix_maxval", 1, 0);  // So that mixing makes nothing louder.
-  if (const std::vector<double> shares = SharesOf(frame.ch_layout, signs); !shares.empty()) {
+  // A silent side loses nothing where stereo stays stereo.
+  const bool stays_stereo = format.channels == 2 && frame.ch_layout.nb_channels == 2 &&
+                            std::ranges::count(signs, -1) == 0;
+  if (const std::vector<double> shares = SharesOf(frame.ch_layout, signs);
+      !shares.empty() && !stays_stereo) {
     std::vector<double> matrix;
     for (int i = 0; i < format.channels; ++i)
       matrix.insert(matrix.end(), shares.begin(), shares.end());

@@ -42,12 +42,16 @@ TimedPackets TimePackets(const Demuxer& demuxer, std::span<const SoundPacket> pa
   PacketIndex& index = timed.index;
   std::int64_t shift = 0;
   std::int64_t next = 0;
-  for (const SoundPacket& packet : packets) {
+  for (std::size_t i = 0; i < packets.size(); ++i) {
+    const SoundPacket& packet = packets[i];
     std::int64_t time = next;
     if (packet.pts != AV_NOPTS_VALUE) {
       const std::int64_t own = av::Microseconds(packet.pts, stream.time_base);
+      // A time that the next packet does not confirm is damaged, and is no pause.
+      const bool may_pause =
+          !jumps_ahead && i + 1 < packets.size() && packets[i + 1].pts >= packet.pts;
       if (!index.frames.empty() && (own + shift < index.frames.back() - kMostSoundJitter ||
-                                    (jumps_ahead && own + shift > next + kLongestSoundJump))) {
+                                    (!may_pause && own + shift > next + kLongestSoundJump))) {
         shift = next - own;
       }
       time = std::clamp(own + shift, -av::kLatest, av::kLatest);

@@ -45,6 +45,8 @@ constexpr FileSignature kMatroska{"\x1a\x45\xdf\xa3", 0, [](std::string_view hea
                                   }};
 constexpr FileSignature kAvi{"AVI LIST", 8,
                              [](std::string_view head) { return head.starts_with("RIFF"); }};
+constexpr FileSignature kWav{"WAVEfmt ", 8,
+                             [](std::string_view head) { return head.starts_with("RIFF"); }};
 constexpr FileSignature kFlv{"FLV\1", 0,
                              [](std::string_view head) { return BigEndianAt(head, 5, 4) == 9; }};
 // The first page of a stream, whose position and number are 0.
@@ -54,7 +56,12 @@ constexpr FileSignature kAsf{"\x30\x26\xb2\x75\x8e\x66\xcf\x11\xa6\xd9\x00\xaa\x
                              0};
 constexpr FileSignature kNut{"nut/multimedia container\0"sv, 0};
 constexpr FileSignature kIvf{"DKIF\0\0\x20\0"sv, 0};
-constexpr std::array kSignatures = {&kMp4, &kMatroska, &kAvi, &kFlv, &kOgg, &kAsf, &kNut, &kIvf};
+// The key of the header partition, of which a file has one.
+constexpr FileSignature kMxf{"\x06\x0e\x2b\x34\x02\x05\x01\x01\x0d\x01\x02\x01\x01\x02", 0};
+constexpr FileSignature kY4m{"YUV4MPEG2 W", 0};
+constexpr FileSignature kRealMedia{".RMF\0\0\0\x12"sv, 0};
+constexpr std::array kSignatures = {&kMp4, &kMatroska, &kAvi, &kWav, &kFlv, &kOgg,
+                                    &kAsf, &kNut,      &kIvf, &kMxf, &kY4m, &kRealMedia};
 
 const FileSignature* SignatureOf(std::string_view head) {
   const auto found = std::ranges::find_if(kSignatures, [&](const FileSignature* signature) {
@@ -180,10 +187,10 @@ ContainerExtent Measure(HeaderSource& file) {
     std::unique_ptr<JoinFinder> finder = ProgramStreamJoins(head);
     return {file.size, finder ? std::move(finder) : TransportStreamJoins(head), {0, file.size}};
   }
-  const std::int64_t declared = signature == &kMp4        ? EndOfBoxes(file)
-                                : signature == &kMatroska ? EndOfElements(file)
-                                : signature == &kAvi      ? EndOfChunks(file)
-                                                          : kUndeclared;
+  const std::int64_t declared = signature == &kMp4                         ? EndOfBoxes(file)
+                                : signature == &kMatroska                  ? EndOfElements(file)
+                                : signature == &kAvi || signature == &kWav ? EndOfChunks(file)
+                                                                           : kUndeclared;
   if (declared == file.size) return {file.size};
   if (const std::string next = file.At(declared, kHeadBytes);
       declared > 0 &&
@@ -209,5 +216,7 @@ absl::StatusOr<ContainerExtent> MeasureContainer(const ByteSource& source,
   RETURN_IF_ERROR(file.status);
   return extent;
 }
+
+bool BeginsContainer(std::string_view bytes) { return SignatureOf(bytes) != nullptr; }
 
 }  // namespace viva

@@ -1,12 +1,14 @@
 // IndexTracks and IndexSegment. They split a file into the files that it was joined from, index the
 // cameras of each, and join the parts of each camera.
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/status.h"
 #include "media/clock/capture.h"
+#include "media/clock/dates.h"
 #include "media/images/image_files.h"
 #include "media/indexer.h"
 #include "media/tracks/byte_window.h"
@@ -26,6 +28,30 @@ std::string WarningOfGuessedRate(const Segment& segment) {
       "frames a second. To give the rate, copy it into a container: ffmpeg -r RATE -i FILE -c copy "
       "FILE.mp4",
       static_cast<double>(segment.frames) / segment.duration);
+}
+
+// The time in a file is that of its earliest camera. This delays the clocks of the others.
+void DelayLaterCameras(std::vector<IndexedPart>& cameras) {
+  constexpr double kLeastDelay = 0.1;  // Less is a matter of encoding.
+  constexpr double kUsualDelay = 10;
+  const IndexedPart& first = *std::ranges::min_element(cameras, {}, &IndexedPart::origin);
+  for (IndexedPart& camera : cameras) {
+    Capture& capture = camera.indexed.segment.capture;
+    const double delay = static_cast<double>(camera.origin - first.origin) / AV_TIME_BASE;
+    // The programmes of a broadcast have unrelated clocks, so one seldom lies within another.
+    const bool shares_clock = delay <= kUsualDelay || delay + camera.indexed.segment.duration <=
+                                                          first.indexed.segment.duration + 1;
+    if (delay < kLeastDelay || !shares_clock || capture.source == time_source::kFrameStamp)
+      continue;
+    if (capture.clock.empty() || capture.clock[0].time > 0)
+      capture.clock.insert(capture.clock.begin(), ClockSpan());
+    for (ClockSpan& span : capture.clock) span.elapsed += delay * span.rate;
+  }
+}
+
+std::string DamageOfPart(ByteRange bytes, std::string_view cause) {
+  return absl::StrCat("it was joined from several files, and the one at byte ", bytes.begin,
+                      " cannot be read: ", cause);
 }
 
 // The cameras of the container at the start of `bytes`. It moves their end to that container's.
@@ -50,7 +76,9 @@ absl::StatusOr<std::vector<IndexedPart>> IndexFirstPart(
   }
   if (first.ok() && survey.guesses_rate && first->segment.frames > 1)
     first->segment.warnings.push_back(WarningOfGuessedRate(first->segment));
-  return IndexCameras(part, std::move(first), survey, stop);
+  ASSIGN_OR_RETURN(auto cameras, IndexCameras(part, std::move(first), survey, stop));
+  DelayLaterCameras(cameras);
+  return cameras;
 }
 
 }  // namespace
@@ -65,6 +93,7 @@ absl::StatusOr<std::vector<IndexedSegment>> IndexTracks(
   const std::int64_t size = source->stamp().size;
   const auto file = std::make_shared<ByteWindow>(source, ByteRange{0, size});
   std::vector<std::vector<IndexedPart>> cameras;
+  std::vector<IndexedPart> sounds;  // The parts that have no picture.
   absl::Status first_error;
   std::string damage;
   int unreadable = 0;
@@ -74,15 +103,13 @@ absl::StatusOr<std::vector<IndexedSegment>> IndexTracks(
     absl::StatusOr<std::vector<IndexedPart>> parts = IndexFirstPart(file, bytes, stop);
     RETURN_IF_ERROR(file->failure());
     if (parts.status().code() == kStopped) return parts.status();
-    const bool is_whole = bytes.begin == 0 && bytes.end == size;
-    if (parts.ok() && !is_whole && !parts->front().indexed.segment.has_picture())
-      parts = MediaError("it has no video stream");
     if (!parts.ok()) {
       first_error.Update(parts.status());
-      if (unreadable++ == 0) {
-        damage = absl::StrCat("it was joined from several files, and the one at byte ", bytes.begin,
-                              " cannot be read: ", parts.status().message());
-      }
+      if (unreadable++ == 0) damage = DamageOfPart(bytes, parts.status().message());
+      continue;
+    }
+    if (!parts->front().indexed.segment.has_picture()) {
+      sounds.emplace_back(std::move(parts->front())).bytes = bytes;
       continue;
     }
     if (parts->size() > cameras.size()) cameras.resize(parts->size());
@@ -90,13 +117,13 @@ absl::StatusOr<std::vector<IndexedSegment>> IndexTracks(
       cameras[i].emplace_back(std::move((*parts)[i])).bytes = bytes;
   } while (bytes.end < size && unreadable < kMostUnreadableParts);
 
-  std::vector<IndexedSegment> tracks;
   if (cameras.empty()) {
-    if (bytes.begin == 0) return first_error;
-    // No part has a picture. FFmpeg itself reads through the joins of sound alone.
-    StreamSurvey survey;
-    ASSIGN_OR_RETURN(tracks.emplace_back(), IndexStream(file, {}, survey, stop));
+    if (sounds.empty()) return first_error;
+    cameras.push_back(std::move(sounds));
+  } else if (!sounds.empty() && damage.empty()) {
+    damage = DamageOfPart(sounds[0].bytes, "it has no video stream");
   }
+  std::vector<IndexedSegment> tracks;
   for (std::vector<IndexedPart>& parts : cameras) {
     ASSIGN_OR_RETURN(IndexedSegment track,
                      bytes.begin == 0 ? std::move(parts[0].indexed) : JoinParts(parts));

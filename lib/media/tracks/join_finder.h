@@ -27,6 +27,9 @@ class JoinFinder {
 std::unique_ptr<JoinFinder> TransportStreamJoins(std::string_view head);
 std::unique_ptr<JoinFinder> ProgramStreamJoins(std::string_view head);
 
+// Whether the bytes begin a file of a container that has a header, such as MP4 or Matroska.
+bool BeginsContainer(std::string_view bytes);
+
 // The number in `size` bytes, most significant first. Bytes past the end count as 0.
 inline std::uint64_t BigEndianAt(std::string_view bytes, std::size_t at, std::size_t size = 1) {
   std::uint64_t number = 0;

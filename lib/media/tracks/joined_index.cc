@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/sound_rows.h"
 #include "core/status.h"
 #include "media/ffmpeg.h"
 
@@ -20,15 +21,16 @@ AVRational CommonTick(std::span<const Timeline> timelines) {
   return tick;
 }
 
+constexpr double kLongestGap = 10;  // Seconds. A longer one is a pause; see DisplayOrder.
+
 // Where a part's clock carries on from that of the one before, as in the segments of one stream,
 // this gives how much later it starts, in microseconds.
 std::optional<std::int64_t> DistanceOnOneClock(const IndexedPart& before, const Timeline& timeline,
                                                const IndexedPart& part) {
-  constexpr double kLongestPause = 10;  // As within a broadcast; see DisplayOrder.
   const std::int64_t distance = part.origin - before.origin;
   const double seconds = static_cast<double>(distance) / AV_TIME_BASE;
   const bool carries_on = seconds > timeline.Time(timeline.frames() - 1) &&
-                          seconds <= timeline.Time(timeline.frames()) + kLongestPause;
+                          seconds <= timeline.Time(timeline.frames()) + kLongestGap;
   return carries_on ? std::optional(distance) : std::nullopt;
 }
 
@@ -48,15 +50,26 @@ void AppendPart(const PacketIndex& part, std::int64_t count, ByteRange bytes, Pa
   }
 }
 
-// Adds what a part says of its recording. It starts at the `time` of `start`.
-void AppendCapture(const Capture& part, double start, Capture& whole) {
+// The seconds by which the container's clock leaps ahead between two parts, if that is a pause.
+double PauseBetween(const IndexedPart& before, const IndexedPart& part) {
+  const Segment& segment = before.indexed.segment;
+  const std::vector<ClockSpan>& clock = segment.capture.clock;
+  const double paused = clock.empty() ? 0 : clock.back().elapsed - clock.back().time;
+  const double gap =
+      static_cast<double>(part.origin - before.origin) / AV_TIME_BASE - segment.duration - paused;
+  return gap > kLongestGap ? gap : 0;
+}
+
+// Adds what a part says of its recording. It starts at the `time` of `start`, after a `pause` that
+// counts unless the parts give their own times.
+void AppendCapture(const Capture& part, double start, double pause, Capture& whole) {
   const ClockSpan last = whole.clock.empty() ? ClockSpan() : whole.clock.back();
   const double running_on = last.elapsed + (start - last.time) * last.rate;
-  double elapsed = running_on;
+  double elapsed = running_on + pause;
   // Containers give whole seconds, so a smaller difference is no pause.
   if (part.start && whole.start && part.is_local == whole.is_local) {
     const double stated = absl::ToDoubleSeconds(*part.start - *whole.start);
-    if (stated >= running_on + 1) elapsed = stated;
+    if (stated != 0) elapsed = stated >= running_on + 1 ? stated : running_on;
   }
   const bool starts_with_span = !part.clock.empty() && part.clock[0].time <= 0;
   if (!starts_with_span && (elapsed != running_on || last.rate != 1))
@@ -66,8 +79,9 @@ void AppendCapture(const Capture& part, double start, Capture& whole) {
 }
 
 // Adds all that is not in the index, for a part after the first.
-void AppendDescription(const IndexedSegment& part, double start, IndexedSegment& whole) {
-  AppendCapture(part.segment.capture, start, whole.segment.capture);
+void AppendDescription(const IndexedSegment& part, double start, double pause,
+                       IndexedSegment& whole) {
+  AppendCapture(part.segment.capture, start, pause, whole.segment.capture);
   if (whole.segment.damage.empty()) whole.segment.damage = part.segment.damage;
   for (const std::string& warning : part.segment.warnings) {
     if (std::ranges::count(whole.segment.warnings, warning) == 0)
@@ -123,7 +137,10 @@ absl::StatusOr<IndexedSegment> JoinParts(std::span<const IndexedPart> parts) {
       for (std::int64_t& time : heard->frames) time += av::Microseconds(start, tick);
       AppendPart(*heard, count, bytes, sound);
     }
-    if (i > 0) AppendDescription(indexed, timeline.Time(first_frame), whole);
+    if (i > 0) {
+      AppendDescription(indexed, timeline.Time(first_frame), PauseBetween(parts[i - 1], parts[i]),
+                        whole);
+    }
     start += distance ? av_rescale_q(*distance, AV_TIME_BASE_Q, tick) : length;
   }
   timeline.ticks.push_back(start);
@@ -131,6 +148,8 @@ absl::StatusOr<IndexedSegment> JoinParts(std::span<const IndexedPart> parts) {
   std::ranges::stable_sort(whole.subtitles, {}, &Cue::start);
   whole.segment.frames = static_cast<std::int64_t>(timeline.frames());
   whole.segment.duration = timeline.Time(timeline.frames());
+  if (!whole.segment.has_picture())
+    whole.segment.frames = FramesOfSound(whole.segment.duration, kDefaultSoundFps);
   whole.segment.has_sound = !sound.parts.empty();
   whole.index = {kIndexVersion, timeline.Pack(), packets.Pack(),
                  whole.segment.has_sound ? sound.Pack() : ""};

@@ -61,7 +61,9 @@ class ProgramStreamFinder final : public JoinFinder {
     while (!join && at + kLongestHeaders <= bytes.size()) {
       const std::string_view unit = bytes.substr(at, kLongestHeaders);
       const std::uint64_t code = unit.starts_with(kPrefix) ? BigEndianAt(unit, 3) : 0;
-      if (code == kPackHeader) ReadPack(ClockOf(unit), offset + static_cast<std::int64_t>(at));
+      const std::int64_t place = offset + static_cast<std::int64_t>(at);
+      if (code == kPackHeader) ReadPack(ClockOf(unit), place);
+      if (code == 0 && place > 0 && BeginsContainer(unit)) join = place;
       if (code <= kPackHeader) {
         ++at;
         continue;

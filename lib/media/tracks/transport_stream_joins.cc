@@ -66,7 +66,9 @@ class TransportStreamFinder final : public JoinFinder {
     std::size_t at = 0;
     while (!join && at + stride_ < bytes.size()) {
       const bool is_packet = bytes[at] == kSyncByte && bytes[at + stride_] == kSyncByte;
-      if (is_packet) Read(bytes.substr(at, kTsPacketBytes), offset + static_cast<std::int64_t>(at));
+      const std::int64_t place = offset + static_cast<std::int64_t>(at);
+      if (is_packet) Read(bytes.substr(at, kTsPacketBytes), place);
+      if (!is_packet && place > 0 && BeginsContainer(bytes.substr(at))) join = place;
       at += is_packet ? stride_ : 1;
     }
     return at;
