@@ -65,15 +65,26 @@ HashingSource::HashingSource(std::shared_ptr<const ByteSource> source,
   hasher_.Add(source_->stamp().size);
 }
 
+void HashingSource::Append(std::string_view bytes) const {
+  constexpr std::size_t kBlockBytes = 2 << 20;
+  next_block_ += bytes;
+  hashed_ += std::ssize(bytes);
+  if (next_block_.size() < kBlockBytes) return;
+  if (hashing_.valid()) hashing_.get();
+  block_.swap(next_block_);
+  next_block_.clear();
+  hashing_ = std::async([this] { hasher_.AddBytes(block_); });
+}
+
 absl::Status HashingSource::HashUpTo(std::int64_t end) const {
   constexpr std::int64_t kBytesARead = 256 << 10;
   std::string bytes;
-  for (; hashed_ < end; hashed_ += std::ssize(bytes)) {
+  while (hashed_ < end) {
     RETURN_IF_ERROR(poll_());
     bytes.resize(std::min(kBytesARead, end - hashed_));
     ASSIGN_OR_RETURN(const std::size_t count, source_->Read(hashed_, bytes));
     if (count < bytes.size()) return MediaError("it changed while it was being read");
-    hasher_.AddBytes(bytes);
+    Append(bytes);
   }
   return absl::OkStatus();
 }
@@ -86,8 +97,7 @@ absl::StatusOr<std::size_t> HashingSource::Read(std::int64_t offset, std::span<c
       offset - hashed_ > (is_remote() ? kLongestRemoteGap : kLongestLocalGap))
     return count;
   RETURN_IF_ERROR(HashUpTo(offset));
-  hasher_.AddBytes(std::string_view(buffer.data(), count).substr(hashed_ - offset));
-  hashed_ = end;
+  Append(std::string_view(buffer.data(), count).substr(hashed_ - offset));
   return count;
 }
 
@@ -95,7 +105,8 @@ absl::StatusOr<std::string> HashingSource::Digest() const {
   const MutexLock lock(mutex_);
   if (is_remote() && stamp().size - hashed_ > kLongestRemoteGap) return "";
   RETURN_IF_ERROR(HashUpTo(stamp().size));
-  return hasher_.Finish();
+  if (hashing_.valid()) hashing_.get();
+  return hasher_.AddBytes(next_block_).Finish();
 }
 
 }  // namespace viva

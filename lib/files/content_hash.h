@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -33,7 +34,8 @@ std::string RemoteFingerprint(std::string_view address, std::string_view sample,
 // A file's fingerprint or the key of its stamp, for one of its cameras. The first has the file's.
 std::string KeyOfTrack(std::string_view key, int track);
 
-// Hashes a source while it is being read, so that its digest costs no second pass.
+// Hashes a source while it is being read, so that its digest costs no second pass. Hashing takes
+// longer than indexing, so it runs on a thread of its own, a block behind the reader.
 class HashingSource final : public ByteSource {
  public:
   // A failure of `poll` ends Digest.
@@ -52,12 +54,17 @@ class HashingSource final : public ByteSource {
 
  private:
   absl::Status HashUpTo(std::int64_t end) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Append(std::string_view bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::shared_ptr<const ByteSource> source_;
   const std::function<absl::Status()> poll_;
   mutable Mutex mutex_;
-  mutable Hasher hasher_ ABSL_GUARDED_BY(mutex_);
-  mutable std::int64_t hashed_ ABSL_GUARDED_BY(mutex_) = 0;
+  mutable std::int64_t hashed_ ABSL_GUARDED_BY(mutex_) = 0;  // The bytes that were appended.
+  mutable std::string next_block_ ABSL_GUARDED_BY(mutex_);
+  // These two belong to the thread of `hashing_` while it runs. It is last, so that it ends first.
+  mutable Hasher hasher_;
+  mutable std::string block_;
+  mutable std::future<void> hashing_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace viva
