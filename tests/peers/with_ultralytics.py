@@ -45,7 +45,8 @@ for image in images:
     boxes = zip(
         result.boxes.cls.tolist(),
         result.boxes.conf.tolist(),
-        result.boxes.xyxyn.tolist(),
+        # Random weights can give the corners in either order.
+        result.boxes.xyxyn.view(-1, 2, 2).sort(dim=1).values.flatten(1).tolist(),
         strict=True,
     )
     predictions.append([(result.names[int(label)], score, box) for label, score, box in boxes])

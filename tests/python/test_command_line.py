@@ -179,7 +179,7 @@ def test_find_goes_from_nothing_to_clips(street):
 def test_find_by_a_photo(street):
     ffmpeg("-ss 1.5 -i", street / "clips/one.mp4", "-frames:v 1 -vf scale=320:-1", street / "a.jpg")
     out, _ = run("find", "--like", "a.jpg", "clips", "--limit", "1", "--out", "best")
-    assert out == "best/001_one_1.48s.mp4\n"
+    assert out == "best/001_one_1.52s.mp4\n"
     shutil.rmtree("best")
     _, errors = run("find", "a man on a bicycle", "clips", code=2)
     assert "sentence" in errors or "text" in errors

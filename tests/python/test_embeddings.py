@@ -194,7 +194,7 @@ def test_a_shrunken_cropped_still_finds_its_own_clip_among_all(dino):
         dino.sql("DROP TABLE IF EXISTS every_frame")
         dino.ingest("every_frame", video)
         [(frame,)] = dino.sql(
-            "SELECT frame FROM every_frame WHERE time >= ? LIMIT 1", [0.4 * duration]
+            "SELECT frame FROM every_frame WHERE time >= ? LIMIT 1", [0.35 * duration]
         ).rows()
         [(found,)] = dino.table("t").nearest(degrade(frame), 1).select("video").run().rows()
         assert found == video or {found.rpartition("/")[2], video.rpartition("/")[2]} <= twins

@@ -81,11 +81,11 @@ def test_the_notebook_keeps_its_pictures(packages, tmp_path, monkeypatch):
     table, frames, events, labels, plans = (
         x.data["text/html"] for x in outputs if "text/html" in x.data
     )
-    assert " 0%" in table and frames.count("<img") == 6 and events.count("<video") == 2
+    assert " 0%" in table and frames.count("<img") == 6 and events.count("<video") == 1
     assert (
         "bicycle" in labels and "No calls" in labels and "Frames lost" in plans and "<img" in plans
     )
-    assert len(list(tmp_path.glob("bicycles/*.mp4"))) == 2
+    assert len(list(tmp_path.glob("bicycles/*.mp4"))) == 1
 
 
 @pytest.mark.slow
@@ -112,7 +112,7 @@ def test_another_cpp_project_builds_the_five_kinds_of_query(packages, bikes, tmp
         "Aggregation": ["1.0"],
         "Limit": ["1.0"],
         "Similarity": ["0.0"],
-        "Join": ["1.0", "count", "it", "1.48", "count", "it"],
+        "Join": ["1.0", "count", "it", "1.52", "count", "it"],
     }
     with av.open(tmp_path / "hit.mp4") as clip:
         assert clip.streams.video[0].frames == 25

@@ -96,6 +96,10 @@ def test_outside_awkward_files(tmp_path, seed, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, expected in json.loads((tmp_path / "expected.json").read_bytes())["files"].items():
         with viva.connect() as db:
+            if expected.get("error") == "audio_only":
+                db.ingest("t", name)
+                assert db.sql("SELECT DISTINCT frame IS NULL FROM t").rows() == [(True,)]
+                continue
             if "error" in expected:
                 with pytest.raises(viva.MediaError, match=name):
                     db.ingest("t", name)
