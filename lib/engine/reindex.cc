@@ -31,7 +31,7 @@ absl::StatusOr<Segment> Reindex(Session& session, const Segment& segment,
                                 const std::string& address, const std::stop_token& stop) {
   if (segment.reading == Segment::Reading::kCurrent) return segment;
   SegmentStore& segments = session.store().segments;
-  ASSIGN_OR_RETURN(const Segment old, segments.Get(segment.id));
+  ASSIGN_OR_RETURN(Segment old, segments.Get(segment.id));
   if (old.reading == Segment::Reading::kCurrent) return old;
 
   constexpr auto kReindex = WorkerRequest::Kind::kReindex;

@@ -84,12 +84,12 @@ void LookInto(const AVPacket& packet, AVCodecID codec, HeaderReader& headers, Pa
     scan.caption_data[number - is_second_field] += data;
 }
 
-void TallyVideo(const AVPacket& packet, PacketScan& scan) {
-  PacketTally& tally = scan.video_tallies[packet.stream_index];
-  ++tally.packets;
+void CountVideoPacket(const AVPacket& packet, PacketScan& scan) {
+  PacketSummary& summary = scan.video_summaries[packet.stream_index];
+  ++summary.packets;
   if (const std::int64_t time = std::max(packet.pts, packet.dts); time != AV_NOPTS_VALUE) {
-    tally.earliest = std::min(tally.earliest, static_cast<double>(time));
-    tally.latest = std::max(tally.latest, static_cast<double>(time));
+    summary.earliest = std::min(summary.earliest, static_cast<double>(time));
+    summary.latest = std::max(summary.latest, static_cast<double>(time));
   }
 }
 
@@ -107,7 +107,7 @@ void KeepSound(const Demuxer& demuxer, const AVStream& stream, const AVPacket& p
 
 void KeepOther(const Demuxer& demuxer, const AVPacket& packet, PacketScan& scan) {
   const AVStream* stream = demuxer.format().streams[packet.stream_index];
-  if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) TallyVideo(packet, scan);
+  if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) CountVideoPacket(packet, scan);
   if (std::ranges::count(demuxer.sounds(), stream) > 0) {
     KeepSound(demuxer, *stream, packet, scan);
   } else if (HoldsText(*stream)) {
@@ -166,7 +166,7 @@ absl::StatusOr<PacketScan> ScanPackets(Demuxer& demuxer, const std::stop_token& 
     if (stop.stop_requested()) return Stopped();
     ASSIGN_OR_RETURN(const bool more, demuxer.Read(*packet, on_other));
     if (!more) break;
-    TallyVideo(*packet, scan);
+    CountVideoPacket(*packet, scan);
     // Edit lists hide frames that others are predicted from.
     scan.packets.push_back({.offset = packet->pos,
                             .size = packet->size,

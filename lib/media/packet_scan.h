@@ -42,7 +42,7 @@ struct SoundPacket {
 };
 
 // How many packets a stream has, and their range of times in its own ticks.
-struct PacketTally {
+struct PacketSummary {
   std::int64_t packets = 0;
   double earliest = std::numeric_limits<double>::infinity();
   double latest = -std::numeric_limits<double>::infinity();
@@ -55,7 +55,7 @@ struct PacketScan {
   std::map<int, SoundSampler>
       sound_samples;  // By stream, if there are tracks or channels to choose.
   std::map<int, SubtitlePackets> text_tracks;                  // By stream.
-  std::map<int, PacketTally> video_tallies;                    // By stream.
+  std::map<int, PacketSummary> video_summaries;                // By stream.
   absl::flat_hash_map<std::size_t, std::string> caption_data;  // By packet.
   std::string damage;                                          // Empty if none was seen.
   av::Ptr<AVPacket> first_keyframe;  // Or the first packet, if none is marked as one.

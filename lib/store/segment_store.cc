@@ -159,12 +159,12 @@ absl::Status SegmentStore::Put(Segment& segment, const PackedIndex& index) {
   });
 }
 
-absl::Status SegmentStore::NotePictureChecked(std::int64_t id) {
+absl::Status SegmentStore::NotePictureChecked(std::int64_t segment) {
   return db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(Segment segment, Get(id));
-    if (segment.reading != Segment::Reading::kFormat1) return absl::OkStatus();
-    segment.reading = Segment::Reading::kPictureChecked;
-    return db_.Run("UPDATE segments SET details = ? WHERE id = ?", {DetailsOf(segment), id});
+    ASSIGN_OR_RETURN(Segment stored, Get(segment));
+    if (stored.reading != Segment::Reading::kFormat1) return absl::OkStatus();
+    stored.reading = Segment::Reading::kPictureChecked;
+    return db_.Run("UPDATE segments SET details = ? WHERE id = ?", {DetailsOf(stored), segment});
   });
 }
 

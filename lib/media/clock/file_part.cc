@@ -6,8 +6,8 @@ namespace viva {
 
 std::string MetadataReader::Read(std::int64_t offset, std::int64_t size) {
   constexpr std::int64_t kCostOfACall = 512;
-  allowance_ -= size + kCostOfACall;
-  if (size == 0 || allowance_ < 0 || !status_.ok()) return "";
+  budget_ -= size + kCostOfACall;
+  if (size == 0 || budget_ < 0 || !status_.ok()) return "";
   std::string bytes(size, '\0');
   const absl::StatusOr<std::size_t> count = source_.Read(offset, bytes);
   status_ = count.status();

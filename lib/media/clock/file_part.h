@@ -24,7 +24,7 @@ class MetadataReader {
 
  private:
   const ByteSource& source_;
-  std::int64_t allowance_ = 32 << 20;  // In bytes.
+  std::int64_t budget_ = 32 << 20;  // In bytes.
   absl::Status status_;
 };
 

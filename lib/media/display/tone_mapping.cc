@@ -90,8 +90,9 @@ void ReadSamples(const Planes& picture, int x, int y, int count, Block<float>& s
     if (step == 1 && shift == 0) {
       std::copy_n(row + x, count, samples[c].begin());
     } else if (step == 1 && shift == 1) {
-      for (int i = 0; i < (count + 1) / 2; ++i)
-        samples[c][2 * i] = samples[c][2 * i + 1] = row[x / 2 + i];
+      const Sample* first = row + x / 2;
+      for (std::ptrdiff_t i = 0; i < (count + 1) / 2; ++i)
+        samples[c][2 * i] = samples[c][2 * i + 1] = first[i];
     } else {
       for (int i = 0; i < count; ++i) samples[c][i] = row[((x + i) >> shift) * step];
     }

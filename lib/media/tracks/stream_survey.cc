@@ -60,7 +60,7 @@ StreamSurvey SurveyStreams(const Demuxer& demuxer, const PacketScan& scan) {
   StreamSurvey survey{.indexed = demuxer.stream().index, .guesses_rate = GuessesRate(demuxer)};
   survey.is_image =
       std::ranges::count(kImageBrands, LowerCaseTag(demuxer.format().metadata, "major_brand")) > 0;
-  for (const auto& [index, tally] : scan.video_tallies) {
+  for (const auto& [index, summary] : scan.video_summaries) {
     const AVStream& stream = *demuxer.format().streams[index];
     if (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) continue;
     const AVCodecParameters& codec = *stream.codecpar;
@@ -69,8 +69,8 @@ StreamSurvey SurveyStreams(const Demuxer& demuxer, const PacketScan& scan) {
     survey.videos.push_back(
         {.index = index,
          .area = std::int64_t{codec.width} * codec.height,
-         .packets = tally.packets,
-         .seconds = std::max(0.0, tally.latest - tally.earliest) * av_q2d(stream.time_base),
+         .packets = summary.packets,
+         .seconds = std::max(0.0, summary.latest - summary.earliest) * av_q2d(stream.time_base),
          .is_default = (stream.disposition & AV_DISPOSITION_DEFAULT) != 0,
          .is_grey = pixels && pixels->nb_components == 1 && !(pixels->flags & AV_PIX_FMT_FLAG_PAL),
          .is_auxiliary = IsAuxiliary(stream)});
