@@ -245,6 +245,23 @@ def test_a_killed_driver_resumes(client, clips, tmp_path):
     assert result.stats.cached["f"] > 20 and result.stats.calls["f"] > 0
 
 
+def test_a_client_that_closes_while_a_reply_is_fetched(client, monkeypatch):
+    """Dask then waits for an event loop that has stopped."""
+    released = threading.Event()
+
+    def never_return(future):
+        client.status = "closed"
+        released.wait(60)
+
+    monkeypatch.setattr(client, "status", client.status)
+    with viva.connect(cluster=client) as db:
+        db.register_function("f", lambda x: x, returns=int)
+        monkeypatch.setattr("distributed.Future.result", never_return)
+        with pytest.raises(viva.FunctionError, match="its scheduler is gone"):
+            db.sql("SELECT f(1)")
+    released.set()
+
+
 def test_a_stop_and_a_cluster_that_is_gone(clip):
     def interrupt(progress):
         raise KeyboardInterrupt

@@ -4,6 +4,7 @@ import hashlib
 import threading
 import uuid
 from collections.abc import Callable
+from concurrent import futures
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,8 +76,31 @@ class DaskCluster:
         return response.reply, response.worker
 
     def _workers(self) -> dict[str, Any]:
-        is_up = self._client.status == "running"
-        return self._client.scheduler_info(n_workers=-1).get("workers", {}) if is_up else {}
+        try:
+            info = self._ask(lambda: self._client.scheduler_info(n_workers=-1))
+        except ConnectionError:
+            return {}
+        return dict(info.get("workers", {}))
+
+    def _check_scheduler(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError("its scheduler is gone")
+
+    def _ask(self, call: Callable[[], Any]) -> Any:
+        """Makes a blocking call of Dask's, which never returns if the client closes meanwhile."""
+        self._check_scheduler()
+        outcome: futures.Future[Any] = futures.Future()
+
+        def make_call() -> None:
+            try:
+                outcome.set_result(call())
+            except BaseException as error:  # noqa: BLE001
+                outcome.set_exception(error)
+
+        threading.Thread(target=make_call, daemon=True).start()
+        while not futures.wait([outcome], 0.1).done:
+            self._check_scheduler()
+        return outcome.result()
 
     def _pickled(self, task: Task) -> _Function:
         with self._lock:
@@ -116,14 +140,13 @@ class DaskCluster:
             done = threading.Event()
             future.add_done_callback(lambda _: done.set())
             while not done.wait(0.1):
-                if self._client.status != "running":
-                    raise ConnectionError("its scheduler is gone")
+                self._check_scheduler()
                 if is_stopped():
-                    future.cancel()
+                    self._ask(future.cancel)
                 elif is_pinned and task.worker not in self._workers():
-                    future.cancel()
+                    self._ask(future.cancel)
                     return self._send(task, function, True, None, is_stopped)
-            response: Response = future.result()
+            response: Response = self._ask(future.result)
             return response
         except distributed.KilledWorker as error:
             raise FunctionError(
