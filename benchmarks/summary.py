@@ -21,15 +21,13 @@ def draw(rows: list[Row], file: Path) -> None:
     chart = Figure(figsize=(9, 0.22 * len(rows) + 0.8), layout="constrained")
     axes = chart.subplots()
     places, figures = range(len(rows)), [figure for _, _, figure in rows]
-    colours = ["#2a7ab0" if is_met(figure) else "#d9822b" for figure in figures]
-    axes.barh(places, [figure["ratio"] - 1 for figure in figures], left=1, color=colours)
-    axes.plot([figure["goal"] for figure in figures], places, "k|", markersize=9)
+    axes.barh(places, [figure["ratio"] - 1 for figure in figures], left=1, color="#2a7ab0")
     names = [f"{work} / {beside}:  {figure['ratio']:.2f}×" for work, beside, figure in rows]
     axes.set_yticks(places, names, fontsize=8)
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}×")
-    axes.set_xlabel("VIVA's speed. A stroke marks the goal, and orange a miss.", fontsize=9)
+    axes.set_xlabel("VIVA's speed", fontsize=9)
     axes.spines[["top", "right"]].set_visible(False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "viva"}):
         chart.savefig(file, metadata={"Date": None})
