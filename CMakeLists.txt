@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.26)
 project(viva VERSION 0.1.0 LANGUAGES CXX)
 
 option(VIVA_PYTHON "Build the Python module" ON)
+option(VIVA_TORCH "Build the LibTorch backend, which runs TorchScript and uses GPUs" ON)
 option(VIVA_DEVELOP "Build the tests and examples, and make warnings errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

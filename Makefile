@@ -54,7 +54,7 @@ unexport VIDEO
 test-models: .models/.ready
 
 .models/.ready: tests/python/make_test_models.py tests/python/keras_network.py \
-		$(wildcard python/viva/export/*.py) | setup
+		$(wildcard python/viva/export/*.py python/viva/_models/*.py) | setup
 	$(PYTHON) tests/python/make_test_models.py .models "$(VIVA_DEV_CACHE)/wheels"
 	touch $@
 

@@ -3,11 +3,11 @@ find_package(OpenMP QUIET COMPONENTS CXX)
 find_package(faiss REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenCV REQUIRED COMPONENTS core dnn imgproc objdetect)
+include(${PROJECT_SOURCE_DIR}/cmake/onnxruntime.cmake)
+find_package(OpenCV REQUIRED COMPONENTS core imgproc)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(re2 QUIET)
 find_package(Threads REQUIRED)
-include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Curl REQUIRED IMPORTED_TARGET libcurl>=7.87)
 pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
@@ -31,6 +31,7 @@ target_link_libraries(viva_headers INTERFACE absl::cord absl::status absl::statu
 add_library(viva SHARED)
 add_library(viva::viva ALIAS viva)
 target_link_libraries(viva PUBLIC viva_headers)
+set_target_properties(viva PROPERTIES BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
 
 # Makes a folder a target. Its include path holds a link to that folder alone, so it can include
 # only the layers that it USES: the compiler enforces that layers point down.
@@ -40,7 +41,7 @@ function(viva_layer name)
   file(MAKE_DIRECTORY ${root})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${root}/${name} SYMBOLIC)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
-  list(FILTER sources EXCLUDE REGEX /cuda/)  # It has a target of its own.
+  list(FILTER sources EXCLUDE REGEX /libtorch/)  # It is a library of its own.
   add_library(viva_${name} OBJECT ${sources})
   target_include_directories(viva_${name} PUBLIC ${root})
   target_compile_options(viva_${name} PRIVATE -fno-semantic-interposition)
@@ -58,10 +59,12 @@ viva_layer(store USES core OWNS PkgConfig::SQLite nlohmann_json::nlohmann_json)
 viva_layer(files USES core OWNS PkgConfig::Curl PkgConfig::Icu)
 viva_layer(media USES core files OWNS PkgConfig::FFmpeg PkgConfig::Icu Iconv::Iconv PkgConfig::Tiff
            PkgConfig::Webp re2::re2)
-viva_layer(model USES core OWNS torch nlohmann_json::nlohmann_json re2::re2 PkgConfig::Utf8proc
-           opencv_core opencv_dnn opencv_imgproc opencv_objdetect $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
-add_subdirectory(model/backends/cuda)
-target_link_libraries(viva PRIVATE viva_cuda)
+viva_layer(model USES core OWNS onnxruntime ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json re2::re2
+           PkgConfig::Utf8proc opencv_core)
+if(VIVA_TORCH)
+  include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
+  add_subdirectory(model/backends/libtorch)
+endif()
 viva_layer(vision USES core model OWNS opencv_core opencv_imgproc $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core stats store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc

@@ -25,11 +25,13 @@ enum class LogLevel : std::uint8_t {
   kStream,   // A stream has a problem. Logged on that stream's thread.
 };
 
-// A model to take from the hub and export as a model package.
+// A model to take from the hub, as a model package. The folder may hold its package already, which
+// then lacks the graph that is wanted.
 struct ModelRequest {
   std::string hub_id;    // "owner/name", or with a variant "owner/name:int8".
   std::string revision;  // Empty for the newest.
   std::filesystem::path folder;
+  bool for_gpus = false;  // A TorchScript graph is wanted too, beside the ONNX one.
 };
 
 class Cluster;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -37,6 +38,9 @@ struct Signature {
   std::optional<Service> service{};
 };
 
+// What a model's encoder made of one picture.
+using Intermediate = std::shared_ptr<const std::string>;
+
 // The rows of one call. Every IMAGE argument of a row stands for its frame.
 struct CallInput {
   std::size_t size = 0;
@@ -49,6 +53,8 @@ struct CallInput {
   std::vector<std::vector<FramePtr>> clips{};  // The IMAGE[] arguments, row by row.
   // For a service: it asks before each try, and gives back with a negative sum. See Budget::Pay.
   std::function<absl::Status(double dollars)> pay{};
+  // For a function with an encoder, in place of frames and clips: row by row, one for each picture.
+  std::vector<std::vector<Intermediate>> intermediates{};
 };
 
 // How a cluster's worker comes by a function.

@@ -1,47 +1,33 @@
 #include "model/gpus.h"
 
-#include <ATen/Context.h>
+#include <dlfcn.h>
 #include <re2/re2.h>
 
 #include <set>
 
 #include "core/mutex.h"
 #include "core/status.h"
-#include "model/backends/cuda/cuda_predictor.h"
-#include "model/backends/cuda/resample_kernel.h"
 #include "model/backends/known_answer.h"
 #include "model/backends/libtorch.h"
 
 namespace viva {
 namespace {
 
-class CudaGpu final : public Gpu {
- public:
-  explicit CudaGpu(int index) : index_(index) {}
+// Asks NVIDIA's driver itself, so that a machine with no GPU never loads LibTorch to learn that.
+bool DriverShowsGpu() {
+  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (!driver) return false;
+  const auto start = reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit"));
+  const auto count = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDeviceGetCount"));
+  int gpus = 0;
+  return start && count && start(0) == 0 && count(&gpus) == 0 && gpus > 0;
+}
 
-  int index() const override { return index_; }
-
-  absl::Status Enter(absl::FunctionRef<void()> body) const override {
-    return WithTorch([&] { WithCudaContext(index_, body); });
-  }
-
-  absl::StatusOr<Image> ToImage(const Frame& frame) const override {
-    ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanesInPlace());
-    Image image{.width = frame.width(), .height = frame.height(), .gpu = index_};
-    RETURN_IF_ERROR(WithTorch([&] { image.rgb = ToRgbOnCuda({planes, SizeOf(frame)}, index_); }));
-    return image;
-  }
-
- private:
-  int index_;
-};
-
-// Returns "" if there is a GPU to use.
-std::string_view WhyNoGpu() {
-  if (!at::detail::getCUDAHooks().isBuilt())
-    return "its PyTorch is for the CPU alone, and environment-cuda.yml has one for CUDA";
-  if (!cuda::kIsBuilt) return "it was built without nvcc";
-  return at::hasCUDA() ? "" : "CUDA finds none; see nvidia-smi and CUDA_VISIBLE_DEVICES";
+absl::StatusOr<Gpus> EveryGpu() {
+  if (!DriverShowsGpu())
+    return FunctionError("NVIDIA's driver shows none; see nvidia-smi and CUDA_VISIBLE_DEVICES");
+  ASSIGN_OR_RETURN(const LibTorch* torch, LoadLibTorch());
+  return torch->FindGpus();
 }
 
 // A failure is not remembered, since it may be a passing lack of memory.
@@ -66,19 +52,19 @@ absl::StatusOr<Gpus> ChooseGpus(const DatabaseOptions& options) {
     return QueryError(R"(device must be "auto", "cpu", "cuda" or one like "cuda:0", not ")", device,
                       "\"");
   if (device == "cpu") return Gpus();
-  if (const std::string_view reason = WhyNoGpu(); !reason.empty()) {
+  absl::StatusOr<Gpus> gpus = EveryGpu();
+  if (!gpus.ok()) {
     if (kind.empty()) return Gpus();
-    return QueryError("device \"", device, "\" needs a GPU, and VIVA can use none: ", reason);
+    return QueryError("device \"", device,
+                      "\" needs a GPU, and VIVA can use none: ", gpus.status().message());
   }
-  const int count = static_cast<int>(at::getNumGPUs());
-  const auto only = number.empty() ? std::nullopt : std::optional(std::stoi(number));
-  if (only >= count) return QueryError("there is no device \"", device, "\": CUDA finds ", count);
-  Gpus gpus;
-  for (int index = 0; index < count; ++index) {
-    if (index == only.value_or(index)) gpus.push_back(std::make_shared<CudaGpu>(index));
+  if (!number.empty()) {
+    const std::size_t only = std::stoi(number);
+    if (only < gpus->size()) return Gpus{(*gpus)[only]};
+    return QueryError("there is no device \"", device, "\": CUDA finds ", gpus->size());
   }
   if (!kind.empty()) return gpus;
-  return KeepPassing(std::move(gpus), TestOnce, [&](std::string_view why) {
+  return KeepPassing(*std::move(gpus), TestOnce, [&](std::string_view why) {
     if (options.log) options.log(LogLevel::kInfo, why);
   });
 }

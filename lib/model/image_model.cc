@@ -20,9 +20,11 @@ absl::StatusOr<ImageModel> ImageModel::Load(const ModelPackage& package, const G
   model.pipeline_ = package.SettingsAs<Pipeline>();
   model.labels_ = package.labels;
   model.score_floor_ = package.score_floor;
-  model.on_gpus_ = !gpus.empty();
+  model.on_gpus_ = !gpus.empty() && package.main_graph().runs_on_gpus();
   LoadOptions options{.input_size = model.pipeline_.preprocessing.InputSize({1, 2})};
-  for (const auto& gpu : gpus) options.gpus.push_back(gpu->index());
+  if (model.on_gpus_) {
+    for (const auto& gpu : gpus) options.gpus.push_back(gpu->index());
+  }
   ASSIGN_OR_RETURN(model.graph_, LoadGraph(package.main_graph(), options));
   return model;
 }

@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "core/names.h"
 #include "core/status.h"
-#include "model/graph_header.h"
 #include "model/manifest.h"
 
 namespace viva {
@@ -58,8 +57,8 @@ class SettingsReader {
     manifest::Require(
         task != "obb" && !absl::StrContainsIgnoreCase(Metadata("description"), "detr"),
         "of Ultralytics' models, rotated boxes and RT-DETR are not supported");
-    // With suppression built in, tensors change size with the picture. OpenCV then silently loses
-    // boxes from the second picture on, and TorchScript needs torchvision's operators.
+    // Suppression that is built in has its own floor on scores, and in TorchScript it needs
+    // torchvision's operators.
     manifest::Require(!RE2::PartialMatch(Metadata("args"), R"(['"]nms['"]:\s*[Tt]rue)"),
                       "it suppresses boxes itself, which VIVA does for it; export it again ",
                       "without nms=True");
@@ -91,8 +90,6 @@ class SettingsReader {
                       ". In SQL, add WITH (name => value, ...)");
     return settings;
   }
-
-  const std::string& input() const { return header_.input; }
 
  private:
   std::string Metadata(const std::string& key) const {
@@ -193,11 +190,14 @@ absl::StatusOr<std::string> WriteModelOptions(const ModelOptions& options) {
 ModelPackage ReadModelFile(const std::filesystem::path& file, const std::string& options) {
   std::string magic(2, '\0');
   std::ifstream(file, std::ios::binary).read(magic.data(), 2);
-  const bool is_zip = magic == "PK";
-  SettingsReader reader(is_zip ? ReadTorchScriptHeader(file) : ReadOnnxHeader(file), options);
-  const ModelFileSettings settings = reader.Read();
-  return {.graphs = {{std::string(kMainGraph),
-                      {file, is_zip ? "torchscript" : "onnx", reader.input()}}},
+  GraphFile graph{file, std::string(magic == "PK" ? kTorchScript : kOnnx)};
+  // PyTorch's exporter puts the weights in a file of this name, unless it is told not to.
+  const std::filesystem::path beside = file.string() + ".data";
+  if (graph.format == kOnnx && is_regular_file(beside)) graph.weights = beside;
+  absl::StatusOr<GraphHeader> header = ReadGraphHeader(graph);
+  manifest::Require(header.ok(), header.status().message());
+  const ModelFileSettings settings = SettingsReader(*std::move(header), options).Read();
+  return {.graphs = {{std::string(kMainGraph), graph}},
           .task = std::string(settings.detects ? kDetectionTask : kClassificationTask),
           .settings = settings,
           .labels = settings.labels,

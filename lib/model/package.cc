@@ -5,7 +5,7 @@
 
 #include "core/digest.h"
 #include "core/status.h"
-#include "model/backends/libtorch.h"
+#include "model/file_hash.h"
 #include "model/manifest.h"
 #include "model/model_file.h"
 
@@ -21,33 +21,34 @@ using manifest::Require;
 constexpr const char* kManifest = "manifest.json";
 constexpr int kManifestFormat = 1;
 
-std::string HashFile(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  Require(fs::is_regular_file(path) && file.good(), "its file ", path.string(), " cannot be read");
-  Hasher hasher;
-  std::string block(1 << 20, '\0');
-  while (file.read(block.data(), std::ssize(block)).gcount() > 0) {
-    hasher.AddBytes({block.data(), static_cast<std::size_t>(file.gcount())});
-  }
-  return hasher.FinishHex();
+fs::path FileOf(const Json& entry, const fs::path& folder) {
+  return folder / entry.at("file").get<std::string>();
 }
 
 GraphFile ReadGraph(const Json& json, std::string_view task, const manifest::Schema& schema,
                     const fs::path& folder) {
-  const std::string format = OneOf(json, "format", {"torchscript", "onnx", "aoti"});
+  const std::string format = OneOf(json, "format", {kOnnx, kTorchScript, kAotInductor});
   Require(std::ranges::count(schema.formats, format) > 0, "a graph for ", task,
           " cannot have the format ", format);
-  GraphFile graph{folder / json.at("file").get<std::string>(), format, json.value("input", "")};
-  if (format == "aoti") graph.compiled_for = json.at("compiled_for");
+  GraphFile graph{FileOf(json, folder), format, json.value("input", "")};
+  if (format == kAotInductor) graph.compiled_for = json.at("compiled_for");
+  if (json.contains("weights")) graph.weights = FileOf(json["weights"], folder);
+  if (json.contains("cuda")) graph.cuda = FileOf(json["cuda"], folder);
   return graph;
 }
 
-// Two exports of the same weights differ byte for byte. So while the graph is the one that the
-// manifest describes, the hash of its source weights stands for it.
-std::string HashWeights(const Json& json, const GraphFile& graph) {
-  const std::string file_hash = HashFile(graph.path);
-  return json.value("sha256", "") == file_hash ? json.value("weights_sha256", file_hash)
-                                               : file_hash;
+// Two exports of the same weights differ byte for byte, and so do their formats. So while the files
+// are those that the manifest describes, the hash of the source weights stands for them all.
+std::string HashWeights(const Json& json, const fs::path& folder) {
+  std::string hashes = HashModelFile(FileOf(json, folder));
+  bool is_as_described = json.value("sha256", "") == hashes;
+  for (const char* part : {"weights", "cuda"}) {
+    if (!json.contains(part)) continue;
+    const std::string hash = HashModelFile(FileOf(json[part], folder));
+    is_as_described &= json[part].value("sha256", "") == hash;
+    hashes += hash;
+  }
+  return is_as_described ? json.value("weights_sha256", hashes) : hashes;
 }
 
 ModelPackage ReadPackage(const fs::path& folder, ModelPackage::SchemaFor schema_for) {
@@ -72,15 +73,16 @@ ModelPackage ReadPackage(const fs::path& folder, ModelPackage::SchemaFor schema_
   Hasher version;
   for (const std::string& name : fields.graphs) {
     const Json& graph = json.at("graphs").at(name);
-    version.Add(HashWeights(graph, package.graphs[name] = ReadGraph(graph, task, schema, folder)));
-    if (package.graphs[name].format == "aoti") {
+    package.graphs[name] = ReadGraph(graph, task, schema, folder);
+    version.Add(HashWeights(graph, folder));
+    if (package.graphs[name].format == kAotInductor) {
       version.Add("aoti");
       package.needs_cpu = true;
     }
   }
   for (const std::string& name : fields.files)
     version.Add(
-        HashFile(package.files[name] = folder / json.at("files").at(name).get<std::string>()));
+        HashModelFile(package.files[name] = folder / json.at("files").at(name).get<std::string>()));
   for (const char* no_effect_on_results :
        {"graphs", "files", "batch_size", "source", "revision", "licence"}) {
     json.erase(no_effect_on_results);
@@ -90,14 +92,16 @@ ModelPackage ReadPackage(const fs::path& folder, ModelPackage::SchemaFor schema_
 }
 
 absl::StatusOr<ModelPackage> OpenModelFile(const fs::path& file, const std::string& options) {
-  ModelPackage package;
-  const absl::Status status = WithTorch([&] {
-    package = ReadModelFile(file, options);
-    package.version =
-        Hasher().Add(HashFile(file)).Add(options).Add(kPipelineVersion).FinishHex().substr(0, 32);
+  auto opened = Catching(kFunctionError, [&]() -> absl::StatusOr<ModelPackage> {
+    ModelPackage package = ReadModelFile(file, options);
+    Hasher version;
+    version.Add(HashModelFile(file)).Add(options).Add(kPipelineVersion);
+    if (const fs::path& weights = package.main_graph().weights; !weights.empty())
+      version.Add(HashModelFile(weights));
+    package.version = version.FinishHex().substr(0, 32);
+    return package;
   });
-  RETURN_IF_ERROR(Prefixed(status, "cannot use the model ", file.string(), ": "));
-  return package;
+  return Prefixed(std::move(opened), "cannot use the model ", file.string(), ": ");
 }
 
 }  // namespace

@@ -16,4 +16,9 @@ std::vector<float> Scores(std::span<const float> logits, Scoring scoring);
 absl::Status CheckOutput(std::span<const Tensor> outputs, std::size_t index,
                          const std::vector<std::int64_t>& shape);
 
+// Reads the outputs for a batch of so many images.
+absl::StatusOr<std::vector<Prediction>> ReadPredictions(std::span<const Tensor> outputs,
+                                                        std::int64_t images,
+                                                        const Readout& readout);
+
 }  // namespace viva

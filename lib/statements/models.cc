@@ -148,11 +148,16 @@ static absl::StatusOr<Result> ShowModels(Session& session) {
   std::vector<std::vector<Value>> rows;
   for (const ModelEntry& model : catalog->models)
     rows.push_back({model.name, model.task, model.source, model.version,
-                    PackageFolder(model.source).string()});
+                    PackageFolder(model.source).string(),
+                    model.runtime.empty() ? Value() : model.runtime});
   const Type text = Type::Text();
-  return MakeResult(
-      {{"name", text}, {"task", text}, {"source", text}, {"version", text}, {"folder", text}},
-      rows);
+  return MakeResult({{"name", text},
+                     {"task", text},
+                     {"source", text},
+                     {"version", text},
+                     {"folder", text},
+                     {"runtime", text}},
+                    rows);
 }
 
 static absl::StatusOr<Result> ShowDefaultModels(Session&) {

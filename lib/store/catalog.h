@@ -209,6 +209,8 @@ struct ModelEntry {
   std::string options;  // As in ModelSource.
   // Set for a detector, a classifier or an emotion model, except in an entry of format 1.
   std::vector<std::string> labels;
+  // What ran the model on the CPU when it was recorded. It is no part of the version.
+  std::string runtime;
 };
 
 // Declares that a model, or a user's function, can serve a function, and how well.

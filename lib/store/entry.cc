@@ -330,6 +330,7 @@ Entry ToEntry(const ModelEntry& model) {
                      {"reads_text", model.reads_text},
                      {"needs_cpu", model.needs_cpu},
                      {"labels", model.labels},
+                     {"runtime", model.runtime},
                      {"options", model.options}};
   return {model.id, "model", 0, model.name, body.dump()};
 }
@@ -350,12 +351,12 @@ absl::Status AddEntries(const std::vector<Entry>& entries, const VideoResolver& 
       } else if (entry.kind == "function") {
         catalog.functions[entry.name] = {entry.id, ReadSignature(entry.name, body)};
       } else if (entry.kind == "model") {
-        catalog.models.push_back({entry.id, entry.name, body.at("source"), body.at("revision"),
-                                  body.at("version"), body.at("task"), body.at("batch_size"),
-                                  body.at("score_floor"), ReadOptional(body.at("min_score")),
-                                  body.value("reads_text", false), body.value("needs_cpu", false),
-                                  body.value("options", ""),
-                                  body.value("labels", std::vector<std::string>())});
+        catalog.models.push_back(
+            {entry.id, entry.name, body.at("source"), body.at("revision"), body.at("version"),
+             body.at("task"), body.at("batch_size"), body.at("score_floor"),
+             ReadOptional(body.at("min_score")), body.value("reads_text", false),
+             body.value("needs_cpu", false), body.value("options", ""),
+             body.value("labels", std::vector<std::string>()), body.value("runtime", "")});
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

@@ -11,9 +11,9 @@
 #include "core/images.h"
 #include "core/names.h"
 #include "core/shapes.h"
-#include "model/backends/opencv.h"
 #include "vision/face.h"
 #include "vision/image_frame.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {

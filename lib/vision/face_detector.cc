@@ -3,9 +3,7 @@
 #include <cmath>
 
 #include "core/shapes.h"
-#include "model/backends/opencv.h"
-#include "model/backends/opencv_dnn.h"
-#include "model/postprocess.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {
@@ -24,36 +22,29 @@ Size Fitted(Size frame, int max_long_side) {
   return {scaled(frame.width), scaled(frame.height)};
 }
 
-// Overlapping ranges of equal length that cover `pixels`.
-std::vector<cv::Range> TilesAlong(int pixels) {
-  const int span = std::max(1, pixels - kTileOverlap);
-  const int count = (span - 1) / (kTileSide - kTileOverlap) + 1;
-  const int side = std::min(pixels, (span - 1) / count + 1 + kTileOverlap);
+// Overlapping ranges of equal length, at most `longest`, that cover `pixels`.
+std::vector<cv::Range> TilesAlong(int pixels, int longest) {
+  const int overlap = std::min(kTileOverlap, longest / 2);
+  const int span = std::max(1, pixels - overlap);
+  const int count = (span - 1) / (longest - overlap) + 1;
+  const int side = std::min(pixels, (span - 1) / count + 1 + overlap);
   std::vector<cv::Range> tiles;
   for (int i = 0; i < count; ++i) {
-    const int first = std::min(i * (side - kTileOverlap), pixels - side);
+    const int first = std::min(i * (side - overlap), pixels - side);
     tiles.emplace_back(first, first + side);
   }
   return tiles;
 }
 
-// A row is left, top, width, height, the landmarks and the score, in pixels of a tile.
-Face ToFace(const float* row, cv::Point tile, cv::Size whole) {
-  const auto x = [&](double pixels) { return (tile.x + pixels) / whole.width; };
-  const auto y = [&](double pixels) { return (tile.y + pixels) / whole.height; };
-  Face face{row[14], {x(row[0]), y(row[1]), x(row[0] + row[2]), y(row[1] + row[3])}};
-  for (std::size_t i = 0; i < face.landmarks.size(); ++i)
-    face.landmarks[i] = {x(row[4 + 2 * i]), y(row[5 + 2 * i])};
-  return face;
-}
-
 // `pixels` are BGR from 0 to 255, of the tile that begins there in an image of the size `whole`.
 absl::Status AddFaces(const YuNet& network, const cv::Mat& pixels, cv::Point tile, cv::Size whole,
                       std::vector<Face>& faces) {
-  ASSIGN_OR_RETURN(const Tensor rows, network(pixels));
-  RETURN_IF_ERROR(CheckOutput({&rows, 1}, 0, rows.shape));
-  for (std::size_t at = 0; at < rows.values.size(); at += rows.shape[1]) {
-    const Face face = ToFace(&rows.values[at], tile, whole);
+  const auto x = [&](double in_tile) { return (tile.x + in_tile) / whole.width; };
+  const auto y = [&](double in_tile) { return (tile.y + in_tile) / whole.height; };
+  ASSIGN_OR_RETURN(std::vector<Face> found, network.Find(pixels));
+  for (Face& face : found) {
+    face.box = {x(face.box.x1), y(face.box.y1), x(face.box.x2), y(face.box.y2)};
+    for (auto& point : face.landmarks) point = {x(point[0]), y(point[1])};
     // The input is padded, and a box may lie wholly in the padding.
     if (Area(Clipped(face.box)) > 0) faces.push_back(face);
   }
@@ -99,6 +90,7 @@ absl::StatusOr<std::vector<Face>> FaceDetector::Find(const Frame& frame) const {
 absl::StatusOr<std::vector<Face>> FaceDetector::FindAtEveryScale(const Frame& frame) const {
   ASSIGN_OR_RETURN(std::vector<Face> faces, Find(frame));
   ASSIGN_OR_RETURN(const Image image, frame.ToImage());
+  const Size tile = network.fixed_size().value_or(Size{kTileSide, kTileSide});
   RETURN_IF_ERROR(WithOpenCv([&]() -> absl::Status {
     for (int side = std::max(image.width, image.height); side > settings.max_long_side;
          side /= kPyramidStep) {
@@ -106,8 +98,8 @@ absl::StatusOr<std::vector<Face>> FaceDetector::FindAtEveryScale(const Frame& fr
       cv::Mat level;
       cv::resize(MatOf(image), level, {size.width, size.height}, 0, 0, cv::INTER_AREA);
       cv::cvtColor(level, level, cv::COLOR_RGB2BGR);
-      for (const cv::Range y : TilesAlong(size.height)) {
-        for (const cv::Range x : TilesAlong(size.width))
+      for (const cv::Range y : TilesAlong(size.height, tile.height)) {
+        for (const cv::Range x : TilesAlong(size.width, tile.width))
           RETURN_IF_ERROR(AddFaces(network, level(y, x), {x.start, y.start}, level.size(), faces));
       }
     }

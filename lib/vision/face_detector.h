@@ -4,8 +4,8 @@
 
 #include "absl/status/statusor.h"
 #include "core/frame.h"
-#include "model/backends/opencv_dnn.h"
 #include "vision/face.h"
+#include "vision/yunet.h"
 
 namespace viva {
 

@@ -2,8 +2,8 @@
 
 #include <complex>
 
-#include "model/backends/opencv.h"
 #include "model/postprocess.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {

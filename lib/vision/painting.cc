@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "core/frame.h"
 #include "core/names.h"
-#include "model/backends/opencv.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {

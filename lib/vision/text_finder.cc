@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/backends/opencv.h"
 #include "model/postprocess.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/backends/opencv.h"
 #include "model/postprocess.h"
 #include "vision/face.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {

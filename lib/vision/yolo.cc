@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/shapes.h"
-#include "model/backends/opencv.h"
+#include "vision/opencv.h"
 
 namespace viva {
 namespace {

@@ -83,8 +83,9 @@ std::function<absl::Status(const ModelRequest&)> ToModelFetcher(py::object fetch
   return [fetch = Share(std::move(fetch))](const ModelRequest& request) {
     absl::Status fetched;
     absl::Status called = CallBack([&] {
-      const py::object reason = (*fetch)(request.hub_id, request.revision,
-                                         ToPython(std::string_view(request.folder.native())));
+      const py::object reason =
+          (*fetch)(request.hub_id, request.revision,
+                   ToPython(std::string_view(request.folder.native())), request.for_gpus);
       if (!reason.is_none()) fetched = {kFunctionError, ToText(reason)};
     });
     called.Update(fetched);

@@ -272,7 +272,7 @@ class Worker:
         self,
         threads: int,
         device: str,
-        fetch_model: Callable[[str, str, str], str | None],
+        fetch_model: Callable[[str, str, str, bool], str | None],
         remote: RemoteOptions,
         /,
     ) -> None: ...
@@ -288,7 +288,7 @@ class Database:
         read_only: bool,
         notify: Callable[[str], None],
         warn: Callable[[str], None],
-        fetch_model: Callable[[str, str, str], str | None],
+        fetch_model: Callable[[str, str, str, bool], str | None],
         remote: RemoteOptions,
         cluster: _Cluster | None,
         /,

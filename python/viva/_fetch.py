@@ -1,4 +1,4 @@
-"""Downloads and exports a model that is not on disk."""
+"""Has a model that is not on disk fetched."""
 
 import subprocess
 import sys
@@ -6,17 +6,19 @@ import sys
 from viva._progress import notify
 
 
-def fetch_model(hub_id: str, revision: str, folder: str) -> str | None:
-    """Export the model into `folder`. Return why that failed, or None.
+def fetch_model(hub_id: str, revision: str, folder: str, for_gpus: bool = False) -> str | None:
+    """Put the model's package in `folder`, or add the graph that it lacks. Return why that failed, or None.
 
-    The export runs in a subprocess, to leave the caller's memory and PyTorch settings alone.
+    It runs in a subprocess, since an export takes much memory and changes PyTorch's settings.
     """
-    notify(f"fetching {hub_id} and exporting it to {folder}; this happens once")
+    notify(f"fetching {hub_id}{' for GPUs' * for_gpus} into {folder}; this happens once")
     command = [
         sys.executable,
         "-P",
         "-m",
-        "viva.export",
+        "viva._models",
+        "--update",
+        *(["--cuda"] if for_gpus else []),
         f"--revision={revision}",
         "--",
         hub_id,

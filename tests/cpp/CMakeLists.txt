@@ -13,6 +13,6 @@ target_compile_definitions(viva_tests PRIVATE VIVA_SQL_TESTS="${PROJECT_SOURCE_D
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 add_subdirectory(driver)
-add_dependencies(viva_tests stand_in_nvcuvid)
+add_dependencies(viva_tests stand_in_nvcuvid viva_torch)
 set_source_files_properties(nvdec_test.cc PROPERTIES COMPILE_DEFINITIONS
                             VIVA_STAND_IN_DRIVER="$<TARGET_FILE:stand_in_nvcuvid>")

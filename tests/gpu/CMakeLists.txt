@@ -9,12 +9,13 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(../../cmake/torch.cmake)
 
   set(lib ${CMAKE_CURRENT_SOURCE_DIR}/../../lib)
-  add_subdirectory(${lib}/model/backends/cuda cuda)
-  target_sources(viva_cuda PRIVATE ${lib}/core/planes.cc ${lib}/model/backends/onednn.cc
-                 ${lib}/model/backends/torch_ops.cc ${lib}/model/preprocess.cc)
+  add_subdirectory(${lib}/model/backends/libtorch/cuda cuda)
+  target_sources(viva_cuda PRIVATE ${lib}/core/planes.cc ${lib}/model/backends/libtorch/onednn.cc
+                 ${lib}/model/backends/libtorch/torch_ops.cc ${lib}/model/preprocess.cc)
 endif()
 
 foreach(program gpu_test gpu_benchmark)
   add_executable(${program} ${program}.cc)
-  target_link_libraries(${program} PRIVATE viva_cuda $<TARGET_NAME_IF_EXISTS:viva>)
+  target_link_libraries(${program} PRIVATE viva_cuda $<TARGET_NAME_IF_EXISTS:viva_torch_ops>
+                        $<TARGET_NAME_IF_EXISTS:viva>)
 endforeach()

@@ -12,9 +12,9 @@
 #include <functional>
 #include <thread>
 
-#include "model/backends/cuda/cuda_predictor.h"
-#include "model/backends/cuda/upload.h"
-#include "model/backends/torch_ops.h"
+#include "model/backends/libtorch/cuda/cuda_predictor.h"
+#include "model/backends/libtorch/cuda/upload.h"
+#include "model/backends/libtorch/torch_ops.h"
 #include "pictures.h"
 
 namespace viva {

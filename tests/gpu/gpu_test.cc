@@ -5,12 +5,25 @@
 #include <future>
 #include <string>
 
-#include "model/backends/cuda/cuda_predictor.h"
-#include "model/backends/cuda/upload.h"
+#include "model/backends/libtorch/cuda/cuda_predictor.h"
+#include "model/backends/libtorch/cuda/upload.h"
 #include "pictures.h"
 
 namespace viva {
 namespace {
+
+// What CudaPredictor does, with the CPU's preprocessing and LibTorch's operators for the CPU.
+std::vector<Prediction> PredictOnCpu(const TorchForward& forward, std::span<const Picture> pictures,
+                                     const Pipeline& pipeline) {
+  const Size size = pipeline.preprocessing.InputSize(pictures[0].shown);
+  const std::size_t floats = std::size_t{3} * size.width * size.height;
+  std::vector<float> input(floats * pictures.size());
+  for (std::size_t i = 0; i < pictures.size(); ++i)
+    Preprocess(pictures[i], pipeline.preprocessing, std::span(input).subspan(i * floats, floats));
+  const at::Tensor images =
+      at::from_blob(input.data(), {std::ssize(pictures), size.height, size.width, 3});
+  return ToPredictions(RunAndReduce(forward, images, pipeline.readout), pipeline.readout);
+}
 
 namespace fs = std::filesystem;
 using Kind = Readout::Kind;

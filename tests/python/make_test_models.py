@@ -16,8 +16,8 @@ from pathlib import Path
 
 from keras_network import GreyKerasNetwork
 
+from viva._models.ocr import OCR_MODELS, TEXT_FINDER, TEXT_READER, with_characters
 from viva.export import FACE_MODELS, OnnxRecipe, Recipe, write_package
-from viva.export._ocr import OCR_MODELS, TEXT_FINDER, TEXT_READER, with_characters
 
 
 @dataclass(frozen=True)

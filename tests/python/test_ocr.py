@@ -86,7 +86,7 @@ def test_ocr_reads_real_footage(db, name, time, texts):
 
 
 def test_the_readers_dictionary_comes_from_its_settings(tmp_path):
-    from viva.export._ocr import read_characters
+    from viva._models.ocr import read_characters
 
     file = tmp_path / "inference.yml"
     file.write_text(

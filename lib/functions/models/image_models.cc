@@ -13,8 +13,6 @@
 namespace viva {
 namespace {
 
-constexpr std::size_t kMostClassesKept = 10;
-
 // A YOLO or a classifier in one file, with what comes before and after its graph.
 class FileModel {
  public:
@@ -25,31 +23,23 @@ class FileModel {
 
   absl::StatusOr<std::vector<Detection>> Detect(const Frame& frame) const {
     if (settings_.detects) {
-      ASSIGN_OR_RETURN(Letterbox boxed, Letterbox::Of(frame, settings_.size));
-      ASSIGN_OR_RETURN(const Tensor output, Run(std::move(boxed.pixels)));
+      ASSIGN_OR_RETURN(const Letterbox boxed, Letterbox::Of(frame, settings_.size));
+      ASSIGN_OR_RETURN(const Tensor output, Run(boxed.pixels));
       return ReadYolo(output, settings_, boxed.frame, floor_);
     }
     ASSIGN_OR_RETURN(const Planes planes, frame.ToPlanes());
     std::vector<float> pixels(std::size_t{3} * settings_.size.width * settings_.size.height);
     Preprocess({planes, SizeOf(frame)}, settings_.preprocessing, pixels);
-    ASSIGN_OR_RETURN(const Tensor output, Run(std::move(pixels)));
+    ASSIGN_OR_RETURN(const Tensor output, Run(pixels));
     return BestClasses(output.values);
   }
 
  private:
   // A user's graph may count on its input being contiguous, so this lays it out anew.
-  absl::StatusOr<Tensor> Run(std::vector<float> pixels) const {
-    const auto [width, height] = settings_.size;
-    Tensor input{{1, height, width, 3}, std::move(pixels)};
-    if (!settings_.channels_last) {
-      const std::size_t plane = input.values.size() / 3;
-      std::vector<float> planar(input.values.size());
-      for (std::size_t i = 0; i < plane; ++i) {
-        for (std::size_t colour = 0; colour < 3; ++colour)
-          planar[colour * plane + i] = input.values[3 * i + colour];
-      }
-      input = {{1, 3, height, width}, std::move(planar)};
-    }
+  absl::StatusOr<Tensor> Run(const std::vector<float>& pixels) const {
+    TensorView image = TensorView::OfImage(pixels.data(), settings_.size);
+    image.is_image = !settings_.channels_last;
+    const Tensor input = Tensor::Of(image);
     ASSIGN_OR_RETURN(std::vector<Tensor> outputs, graph_->Run({input.view()}));
     // The others of a YOLO are masks, or its grids before they were joined.
     const auto wanted = std::ranges::find_if(outputs, [&](const Tensor& output) {
@@ -75,7 +65,7 @@ class FileModel {
                              [&](std::uint32_t label) { return scores[label]; });
     std::vector<Detection> best;
     for (const std::uint32_t label : order) {
-      if (best.size() == kMostClassesKept || (!best.empty() && scores[label] < floor_)) break;
+      if (best.size() == Readout::kMostClasses || (!best.empty() && scores[label] < floor_)) break;
       best.push_back({settings_.labels[label], scores[label]});
     }
     return best;
@@ -132,7 +122,7 @@ absl::StatusOr<ExprPtr> BindImageModel(const ModelEntry& model, CallSite site,
 ModelTask ImageModelTask(std::string_view name, std::string_view builtin,
                          std::vector<ModelSource> default_models) {
   return {.name = name,
-          .schema = {{"torchscript", "aoti"}, ReadImageManifest},
+          .schema = {{kOnnx, kTorchScript, kAotInductor}, ReadImageManifest},
           .function = {.parameters = {{"image", Type::Image()}},
                        .returns = Type::Detections(),
                        .load = LoadImageModel,

@@ -33,8 +33,12 @@ std::vector<fs::path> FoldersFor(std::string_view source) {
   return folders;
 }
 
-absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& folder) {
-  ASSIGN_OR_RETURN(const ModelPackage package, OpenPackage(folder, model.options));
+ModelEntry Describe(const ModelSource& model, const ModelPackage& package) {
+  const GraphFile& graph = package.graphs.begin()->second;
+  // A model from the hub gets its graph for GPUs when it is first run on one.
+  const bool suits_gpus =
+      model.source.starts_with(kHub) ||
+      std::ranges::any_of(package.graphs, [](auto& named) { return named.second.runs_on_gpus(); });
   return ModelEntry{.source = model.source,
                     .revision = package.revision,
                     .version = package.version,
@@ -43,9 +47,10 @@ absl::StatusOr<ModelEntry> Describe(const ModelSource& model, const fs::path& fo
                     .score_floor = package.score_floor,
                     .min_score = package.min_score,
                     .reads_text = package.graphs.contains("text"),
-                    .needs_cpu = package.needs_cpu,
+                    .needs_cpu = package.needs_cpu || !suits_gpus,
                     .options = model.options,
-                    .labels = package.labels};
+                    .labels = package.labels,
+                    .runtime = RuntimeOf(graph)};
 }
 
 // A package's batch size is chosen for one core, and would leave most of a GPU idle.
@@ -81,7 +86,7 @@ class ModelFunction final : public Function {
   absl::Status Prepare() override {
     const MutexLock lock(mutex_);
     if (model_) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const ModelPackage package, library_.Find(entry_));
+    ASSIGN_OR_RETURN(const ModelPackage package, library_.Find(entry_, !gpus_.empty()));
     ASSIGN_OR_RETURN(model_, load_(package, gpus_));
     return absl::OkStatus();
   }
@@ -144,24 +149,49 @@ absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
 absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sources) const {
   for (const ModelSource& model : sources) {
     const fs::path folder = PackageFolder(model.source);
-    if (ModelPackage::ExistsAt(folder) || !model.source.starts_with(kHub))
-      return Describe(model, folder);
+    if (!ModelPackage::ExistsAt(folder) && model.source.starts_with(kHub)) continue;
+    ASSIGN_OR_RETURN(const ModelPackage package, Open(model, folder, /*for_gpus=*/false));
+    return Describe(model, package);
   }
   std::string reasons;
   for (const ModelSource& model : sources) {
     const absl::StatusOr<fs::path> folder = Export(model);
-    if (folder.ok()) return Describe(model, *folder);
+    if (folder.ok()) {
+      ASSIGN_OR_RETURN(const ModelPackage package, OpenPackage(*folder, model.options));
+      return Describe(model, package);
+    }
     if (folder.status().code() == kStopped) return folder.status();
     absl::StrAppend(&reasons, reasons.empty() ? "" : "\n", folder.status().message());
   }
   return FunctionError(reasons);
 }
 
+absl::StatusOr<ModelPackage> ModelLibrary::Open(const ModelSource& model, const fs::path& folder,
+                                                bool for_gpus) const {
+  ASSIGN_OR_RETURN(ModelPackage package, OpenPackage(folder, model.options));
+  if (!fetch_ || !model.source.starts_with(kHub) || folder != FoldersFor(model.source).back())
+    return package;
+  const std::string hub_id = model.source.substr(kHub.size());
+  // Release 0.1 exported TorchScript alone. A variant stays in the format that it was made in.
+  const bool lacks_graph = for_gpus ? !package.main_graph().runs_on_gpus()
+                                    : package.graphs.begin()->second.format == kTorchScript &&
+                                          !absl::StrContains(hub_id, ':');
+  if (!lacks_graph) return package;
+  {
+    const MutexLock lock(mutex_);
+    if (!asked_for_graphs_.emplace(folder, for_gpus).second) return package;
+  }
+  const absl::Status added = Catching(
+      kFunctionError, [&] { return fetch_({hub_id, package.revision, folder, for_gpus}); });
+  if (added.code() == kStopped) return added;
+  return OpenPackage(folder, model.options);  // After a failure, it runs as it is.
+}
+
 absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
   fs::path folder = FoldersFor(model.source).back();
   const ModelRequest request{model.source.substr(kHub.size()), model.revision, folder};
   absl::Status status = fetch_ ? Catching(kFunctionError, [&] { return fetch_(request); })
-                               : FunctionError("only Python can export a model");
+                               : FunctionError("only Python can fetch a model");
   // Another process may have exported it meanwhile.
   if (status.ok() || ModelPackage::ExistsAt(folder)) return folder;
   if (status.code() == kStopped) return status;
@@ -171,7 +201,7 @@ absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
       "` fills that folder; with no network here, run it elsewhere and copy the folder");
 }
 
-absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
+absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model, bool for_gpus) const {
   if (!IsAccepted(model)) {
     return FunctionError(
         "the model ", model.name, " is at ", model.source,
@@ -186,7 +216,8 @@ absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model) const {
       if (&folder != &folders.back()) continue;
       RETURN_IF_ERROR(Export({model.source, model.revision}).status());
     }
-    ASSIGN_OR_RETURN(ModelPackage package, OpenPackage(folder, model.options));
+    ASSIGN_OR_RETURN(ModelPackage package,
+                     Open({model.source, model.revision, model.options}, folder, for_gpus));
     if (package.version == model.version) return package;
   }
   return FunctionError("the package in ", folders.back().string(),

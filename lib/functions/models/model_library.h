@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,6 +32,10 @@ struct ModelSource {
 // A model in memory: one value for each row. Thread-safe.
 using LoadedModel = std::function<absl::StatusOr<std::vector<Value>>(const CallInput& input)>;
 
+// The costly half of a model that also takes words: from a picture to bytes that only the other
+// half reads. Thread-safe.
+using LoadedEncoder = std::function<absl::StatusOr<std::string>(const Frame& frame)>;
+
 // A model that is `compute(input, row)` for each row.
 LoadedModel RowByRow(
     std::function<absl::StatusOr<Value>(const CallInput& input, std::size_t row)> compute);
@@ -48,6 +53,10 @@ struct ModelFunctionSpec {
   // As in Signature.
   bool by_block = false;
   bool by_value = false;
+  // If set, the function that `load` gives reads CallInput::intermediates in place of frames. All
+  // of a model's functions share them.
+  absl::StatusOr<LoadedEncoder> (*load_encoder)(const ModelPackage& package,
+                                                const Gpus& gpus) = nullptr;
 };
 
 // Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.
@@ -66,17 +75,22 @@ class ModelLibrary {
   std::shared_ptr<Function> FunctionFor(const ModelEntry& model, const ModelFunctionSpec& spec);
 
   // The package that has exactly this model's version.
-  absl::StatusOr<ModelPackage> Find(const ModelEntry& model) const;
+  absl::StatusOr<ModelPackage> Find(const ModelEntry& model, bool for_gpus = false) const;
 
   // Null if the model has none, or if neither its entry nor a package on disk lists them.
   LabelSetPtr LabelsOf(const ModelEntry& model);
 
  private:
+  // A package in the user's cache first gets the graph that the device needs, if it lacks that.
+  absl::StatusOr<ModelPackage> Open(const ModelSource& model, const std::filesystem::path& folder,
+                                    bool for_gpus) const;
   absl::StatusOr<std::filesystem::path> Export(const ModelSource& model) const;
 
   Fetch fetch_;
   Gpus gpus_;
-  Mutex mutex_;
+  mutable Mutex mutex_;
+  mutable std::set<std::pair<std::filesystem::path, bool>> asked_for_graphs_
+      ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, LabelSetPtr> labels_ ABSL_GUARDED_BY(mutex_);
 };

@@ -1,8 +1,5 @@
 #include "model/backends/known_answer.h"
 
-#include <ATen/ops/arange.h>
-#include <torch/csrc/jit/api/module.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -17,24 +14,6 @@ namespace {
 constexpr int kTestOutputs = 64;
 // As a share of the largest output. A GPU's convolutions use TF32, which is good to about 0.1%.
 constexpr float kTestTolerance = 0.01F;
-
-// Weights that follow no pattern, made without touching the host's random generator.
-at::Tensor FixedWeights(at::IntArrayRef shape) {
-  const std::int64_t count = c10::multiply_integers(shape);
-  return at::arange(count, at::kDouble).square().sin().to(at::kFloat).reshape(shape);
-}
-
-void SaveTestNetwork(const std::filesystem::path& file) {
-  torch::jit::Module network("KnownAnswer");
-  network.register_buffer("kernels", FixedWeights({8, 3, 3, 3}));
-  network.register_buffer("matrix", FixedWeights({8L * 14 * 14, kTestOutputs}));
-  network.define(R"(
-def forward(self, images):
-    features = torch.relu(torch.conv2d(images, self.kernels))
-    return torch.matmul(torch.flatten(features, 1), self.matrix)
-)");
-  network.save(file.string());
-}
 
 // A 4:2:0 picture with edges and slopes in every plane. `seed` makes it another.
 Picture TestPicture(int seed, bool interleaved) {
@@ -72,7 +51,8 @@ absl::Status RunKnownAnswerTest(
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
   if (!file) return FunctionError("there is no temporary folder to write the test's network to");
   const GraphFile network{absl::StrCat("/dev/fd/", fileno(file.get()))};
-  RETURN_IF_ERROR(WithTorch([&] { SaveTestNetwork(network.path); }));
+  ASSIGN_OR_RETURN(const LibTorch* torch, LoadLibTorch());
+  RETURN_IF_ERROR(torch->SaveTestNetwork(network.path, kTestOutputs));
   const Pipeline pipeline{{.stretch = {16, 16}, .mean = {0.5, 0.5, 0.5}},
                           {.kind = Readout::Kind::kVector, .width = kTestOutputs}};
   const std::vector<Picture> pictures = {TestPicture(0, false), TestPicture(1, false),

@@ -68,9 +68,10 @@ Tensor Shifted(const std::vector<float>& spectrogram, std::int64_t milliseconds)
 // computed once.
 class IncrementalDecoder {
  public:
-  IncrementalDecoder(const Graph& decoder, Tensor sound, int token_count)
+  IncrementalDecoder(const Graph& decoder, std::vector<Tensor> sound, int token_count)
       : decoder_(decoder), sound_(std::move(sound)), token_count_(token_count) {
-    past_.shape = {0, sound_.shape[0], sound_.shape[1] * sound_.shape[3]};
+    const std::vector<std::int64_t>& shape = sound_[0].shape;
+    past_.shape = {0, shape[0] * std::ssize(sound_), shape[1] * shape[3]};
   }
 
   std::int64_t length() const { return past_.shape[0]; }
@@ -78,8 +79,9 @@ class IncrementalDecoder {
   // The scores of the token that follows.
   absl::StatusOr<std::vector<float>> Feed(int token) {
     const Tensor newest{{2}, {static_cast<float>(token), static_cast<float>(length())}};
-    ASSIGN_OR_RETURN(std::vector<Tensor> out,
-                     decoder_.Run({newest.view(), past_.view(), sound_.view()}));
+    std::vector<TensorView> inputs = {newest.view(), past_.view()};
+    for (const Tensor& part : sound_) inputs.push_back(part.view());
+    ASSIGN_OR_RETURN(std::vector<Tensor> out, decoder_.Run(inputs));
     if (out.size() != 2 || std::ssize(out[0].values) != token_count_ ||
         std::ssize(out[1].values) != past_.shape[1] * past_.shape[2]) {
       return FunctionError("its decoder must give a score for each of ", token_count_,
@@ -92,7 +94,7 @@ class IncrementalDecoder {
 
  private:
   const Graph& decoder_;
-  const Tensor sound_;
+  const std::vector<Tensor> sound_;
   const int token_count_;
   Tensor past_;
 };
@@ -176,9 +178,9 @@ absl::StatusOr<std::vector<int>> Whisper::Decode(const Tensor& spectrogram,
                                                  const std::atomic<bool>& cancelled) const {
   if (cancelled) return Stopped();
   ASSIGN_OR_RETURN(std::vector<Tensor> encoded, encoder_->Run({spectrogram.view()}));
-  if (encoded.size() != 1 || encoded[0].shape.size() != 4)
-    return FunctionError("its encoder must give one tensor of four dimensions");
-  IncrementalDecoder decoder(*decoder_, std::move(encoded[0]), settings_.token_count);
+  if (encoded.empty() || encoded[0].shape.size() != 4)
+    return FunctionError("its encoder must give tensors of four dimensions");
+  IncrementalDecoder decoder(*decoder_, std::move(encoded), settings_.token_count);
 
   ASSIGN_OR_RETURN(std::vector<float> scores, decoder.Feed(settings_.start));
   Confidence confidence{.no_speech = std::exp(LogProbability(scores, settings_.no_speech))};

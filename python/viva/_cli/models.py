@@ -34,5 +34,5 @@ def _pull_other(db: Database, source: str, built_ins: list[str]) -> Path:
             f"name a model on the hub as owner/name, or a built-in: {', '.join(built_ins)}"
         )
     db.create_model("pulled", source, replace=True)
-    [folder] = (row[-1] for row in db.show_models() if row[0] == "pulled")
+    [folder] = (row[4] for row in db.show_models() if row[0] == "pulled")
     return Path(folder)

@@ -3,13 +3,13 @@
 python -m viva.export facebook/detr-resnet-50 FOLDER
 """
 
+from viva._models.faces import FACE_MODELS
+from viva._models.hub import export_from_hub
+from viva._models.onnx_recipe import OnnxRecipe
+from viva._models.package import write_package
 from viva.export._embedding import EmbeddingRecipe
-from viva.export._faces import FACE_MODELS
-from viva.export._hub import export_from_hub
-from viva.export._onnx import OnnxRecipe
-from viva.export._package import write_package
+from viva.export._recipe import Recipe
 from viva.export._recipes import detector_recipe, timm_recipe
-from viva.export._trace import Recipe
 from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 

@@ -4,7 +4,7 @@ import copy
 
 import torch
 
-from viva.export._trace import Recipe
+from viva.export._recipe import Recipe
 
 _PICTURES = 12
 _STEPS = 20

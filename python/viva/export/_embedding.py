@@ -1,14 +1,15 @@
 """Models that embed images and, if they are a CLIP, sentences."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from viva.export._graphs import write_graph
+from viva.export._recipe import Recipe
 from viva.export._recipes import describe_processor
-from viva.export._trace import Recipe, trace_graph
 from viva.export._variants import VariantRecipe
 
 
@@ -35,6 +36,7 @@ class EmbeddingRecipe:
     processor: Any
     tokenizer: Any = None
     variant: str | None = None  # The image encoder's variant; see VariantRecipe.
+    cuda: bool = field(default_factory=torch.cuda.is_available)  # As in Recipe.
 
     def write(self, folder: Path) -> dict[str, Any]:
         model = self.model.eval()
@@ -44,7 +46,12 @@ class EmbeddingRecipe:
             else _Pooled(model)
         )
         recipe = Recipe(
-            images.eval(), "embedding", describe_processor(self.processor), [], batch_size=8
+            images.eval(),
+            "embedding",
+            describe_processor(self.processor),
+            [],
+            batch_size=8,
+            cuda=self.cuda,
         )
         with torch.inference_mode():
             dimensions = images(recipe.example_input(1)).shape[1]
@@ -52,18 +59,18 @@ class EmbeddingRecipe:
         fields = written.write(folder) | {"dimensions": dimensions}
         del fields["labels"], fields["scoring"]
         if self.tokenizer:
-            fields["graphs"]["text"] = self._write_text_encoder(folder / "text.pt")
+            fields["graphs"]["text"] = self._write_text_encoder(folder / "text")
             (folder / "tokenizer.json").write_text(json.dumps(self._describe_tokenizer()))
             fields["files"] = {"tokenizer": "tokenizer.json"}
         return fields
 
-    def _write_text_encoder(self, file: Path) -> dict[str, str]:
+    def _write_text_encoder(self, stem: Path) -> dict[str, Any]:
         def tokens(text: str) -> tuple[torch.Tensor]:
             ids = self.tokenizer(text).input_ids
             return (torch.tensor([ids + ids[-1:] * (self._length - len(ids))]).float(),)
 
         module = _PooledText(self.model.text_model, self.model.text_projection).eval()
-        return trace_graph(module, file, tokens("a dog"), tokens("a red bus at night"))
+        return write_graph(module, stem, tokens("a dog"), tokens("a red bus at night"))
 
     @property
     def _length(self) -> int:

@@ -12,10 +12,11 @@ from typing import Any
 import torch
 
 from viva._errors import Error, FunctionError, QueryError
+from viva._models.package import write_package
 from viva._paths import cache_folder
-from viva.export._package import write_package
+from viva.export._graphs import hash_weights
+from viva.export._recipe import Recipe
 from viva.export._recipes import timm_recipe, transformers_recipe
-from viva.export._trace import Recipe, hash_weights
 
 type Options = dict[str, Any]
 

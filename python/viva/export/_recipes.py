@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from viva._errors import FunctionError
-from viva.export._trace import Recipe
+from viva.export._recipe import Recipe
 
 # DETR is trained for 800, which takes three times as long and finds little more in video.
 LONGEST_SHORT_SIDE = 480

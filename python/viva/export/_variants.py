@@ -13,9 +13,10 @@ from typing import Any
 import torch
 
 from viva._errors import FunctionError
+from viva._models.package import describe_graph
 from viva.export._calibration import synthesize_pictures
-from viva.export._package import describe_graph
-from viva.export._trace import Recipe, hash_weights, save_trace
+from viva.export._graphs import hash_weights, save_trace
+from viva.export._recipe import Recipe
 
 
 @dataclass

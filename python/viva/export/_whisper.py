@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
 
 from viva._errors import FunctionError
-from viva.export._trace import trace_graph
+from viva.export._graphs import write_graph
 
 # The engine's spectrogram: the rate, the window, the hop and the seconds in a block.
 _SPECTROGRAM = (16_000, 400, 160, 30)
 
 
 class _Encoder(torch.nn.Module):
-    """From a spectrogram to what each layer of the decoder attends to."""
+    """From a spectrogram to the keys and the values that each layer of the decoder attends to.
+
+    They are apart, since ONNX Runtime would copy them out of one tensor for every token.
+    """
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -28,13 +30,11 @@ class _Encoder(torch.nn.Module):
             for projection in (layer.encoder_attn.k_proj, layer.encoder_attn.v_proj)
         )
 
-    def forward(self, spectrogram: torch.Tensor) -> torch.Tensor:
+    def forward(self, spectrogram: torch.Tensor) -> tuple[torch.Tensor, ...]:
         states = self.encoder(spectrogram[None]).last_hidden_state[0]
-        return torch.stack(
-            [
-                project(states).unflatten(1, (self.heads, -1)).transpose(0, 1)
-                for project in self.projections
-            ]
+        return tuple(
+            project(states).reshape(1, len(states), self.heads, -1).transpose(1, 2)
+            for project in self.projections
         )
 
 
@@ -46,9 +46,10 @@ class _Decoder(torch.nn.Module):
         self.decoder = model.model.decoder
         self.output = model.proj_out
         self.heads = model.config.decoder_attention_heads
+        self.head_width = model.config.d_model // self.heads
 
     def forward(
-        self, token_and_place: torch.Tensor, past: torch.Tensor, sound: torch.Tensor
+        self, token_and_place: torch.Tensor, past: torch.Tensor, *sound: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         token, place = token_and_place.long().split(1)
         state = self.decoder.embed_tokens(token) + self.decoder.embed_positions.weight[place]
@@ -66,13 +67,13 @@ class _Decoder(torch.nn.Module):
         return self.output(self.decoder.layer_norm(state))[0], torch.cat(present)
 
     def _by_head(self, rows: torch.Tensor) -> torch.Tensor:
-        return rows.unflatten(1, (self.heads, -1)).transpose(0, 1)
+        return rows.reshape(1, -1, self.heads, self.head_width).transpose(1, 2)
 
     def _attend(
         self, attention: Any, state: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
-        queries = self._by_head(attention.q_proj(state))
-        mixed = scaled_dot_product_attention(queries[None], keys[None], values[None])
+        queries = self._by_head(attention.q_proj(state) * self.head_width**-0.5)
+        mixed = (queries @ keys.transpose(2, 3)).softmax(-1) @ values
         return attention.out_proj(mixed.reshape(1, -1))
 
 
@@ -93,7 +94,7 @@ class WhisperRecipe:
         (folder / "words.json").write_text(json.dumps(words, ensure_ascii=False), encoding="utf-8")
         return {
             "task": "speech",
-            "graphs": _trace_both(model, folder),
+            "graphs": _write_both(model, folder),
             "files": {"words": "words.json"},
             "batch_size": 1,
             "thresholds": {"floor": 0.0},
@@ -120,7 +121,7 @@ class WhisperRecipe:
         return tokens
 
 
-def _trace_both(model: Any, folder: Path) -> dict[str, dict[str, str]]:
+def _write_both(model: Any, folder: Path) -> dict[str, dict[str, Any]]:
     config = model.config
     encoder, decoder = _Encoder(model).eval(), _Decoder(model).eval()
     shape = (2, config.num_mel_bins, 2 * config.max_source_positions)
@@ -133,13 +134,13 @@ def _trace_both(model: Any, folder: Path) -> dict[str, dict[str, str]]:
     with torch.no_grad():
         sound = encoder(example)
         for place, token in enumerate(tokens):
-            steps.append((torch.tensor([token, place]).float(), past, sound))
+            steps.append((torch.tensor([token, place]).float(), past, *sound))
             scores, present = decoder(*steps[-1])
             past = torch.cat([past, present[None]])
         expected = model(example[None], decoder_input_ids=torch.tensor([tokens])).logits[0, -1]
     if not torch.allclose(scores, expected, atol=0.01):
         raise FunctionError("it does not decode as Whisper does")
     return {
-        "encoder": trace_graph(encoder, folder / "encoder.pt", (example,), (other,)),
-        "decoder": trace_graph(decoder, folder / "decoder.pt", steps[-1], steps[0]),
+        "encoder": write_graph(encoder, folder / "encoder", (example,), (other,)),
+        "decoder": write_graph(decoder, folder / "decoder", steps[-1], steps[0]),
     }

@@ -71,7 +71,7 @@ absl::StatusOr<ExprPtr> BindEmbedding(const ModelEntry& model, CallSite site,
 
 ModelTask EmbeddingTask() {
   return {.name = "embedding",
-          .schema = {{"torchscript", "aoti"}, ReadEmbeddingManifest},
+          .schema = {{kOnnx, kTorchScript, kAotInductor}, ReadEmbeddingManifest},
           .function = {.parameters = {{"image", Type::Image()}},
                        .returns = Type::Vector(),
                        .load = LoadImageEncoder,

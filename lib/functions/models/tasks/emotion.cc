@@ -61,7 +61,7 @@ absl::StatusOr<ExprPtr> BindEmotions(const ModelEntry& model, CallSite site,
 
 ModelTask EmotionTask() {
   return {.name = "emotion",
-          .schema = {{"torchscript", "onnx"}, ReadEmotionManifest},
+          .schema = {{kOnnx, kTorchScript}, ReadEmotionManifest},
           .function = {{{"image", Type::Image()}, {"faces", Type::Vector()}},
                        Type::Detections(),
                        LoadEmotionModel},

@@ -17,8 +17,14 @@ manifest::TaskFields ReadFaceDetectionManifest(const manifest::Json& json) {
 // (image) -> VECTOR: see PackFaces. Given a second argument, the detector looks at every scale.
 absl::StatusOr<LoadedModel> LoadFaceDetector(const ModelPackage& package, const Gpus&) {
   const auto& settings = package.SettingsAs<FaceDetectorSettings>();
-  ASSIGN_OR_RETURN(const YuNet network, LoadYuNet(package.main_graph().path, settings.max_long_side,
-                                                  package.score_floor, settings.max_overlap));
+  ASSIGN_OR_RETURN(GraphPtr graph, LoadGraph(package.main_graph()));
+  ASSIGN_OR_RETURN(const YuNet network,
+                   YuNet::Of(std::move(graph), package.score_floor, settings.max_overlap));
+  if (const auto size = network.fixed_size();
+      size && std::min(size->width, size->height) < settings.max_long_side) {
+    return FunctionError("its graph takes only ", size->width, " x ", size->height,
+                         " pixels, which is less than max_long_side");
+  }
   const FaceDetector detector{network, settings};
   return RowByRow([detector](const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
     ASSIGN_OR_RETURN(const std::vector<Face> faces,
@@ -30,7 +36,7 @@ absl::StatusOr<LoadedModel> LoadFaceDetector(const ModelPackage& package, const 
 
 ModelTask FaceDetectionTask() {
   return {.name = kFaceDetectionTask,
-          .schema = {{"onnx"}, ReadFaceDetectionManifest},
+          .schema = {{kOnnx}, ReadFaceDetectionManifest},
           .function = {{{"image", Type::Image()}}, Type::Vector(), LoadFaceDetector},
           .bind = BindFaces,
           .builtin = kFaceDetection,

@@ -29,7 +29,7 @@ absl::StatusOr<LoadedModel> LoadFaceRecognizer(const ModelPackage& package, cons
 
 ModelTask FaceRecognitionTask() {
   return {.name = kFaceRecognitionTask,
-          .schema = {{"torchscript", "onnx"}, ReadFaceRecognitionManifest},
+          .schema = {{kOnnx, kTorchScript}, ReadFaceRecognitionManifest},
           .function = {{{"image", Type::Image()}, {"faces", Type::Vector()}},
                        Type::Vector(),
                        LoadFaceRecognizer},

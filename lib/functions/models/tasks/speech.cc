@@ -176,7 +176,7 @@ absl::StatusOr<ExprPtr> BindSpeechModel(const ModelEntry& model, CallSite site,
 ModelTask SpeechTask() {
   return {
       .name = "speech",
-      .schema = {{"torchscript"}, ReadSpeechManifest},
+      .schema = {{kOnnx, kTorchScript}, ReadSpeechManifest},
       .function = {.parameters = {{"block", Type::Audio()}},
                    .returns = CuesType(),
                    .load = LoadSpeechModel,

@@ -28,11 +28,12 @@ absl::StatusOr<LoadedModel> LoadTextFinder(const ModelPackage& package, const Gp
 
 ModelTask TextDetectionTask() {
   return {.name = "text_detection",
-          .schema = {{"onnx"}, ReadTextDetectionManifest},
+          .schema = {{kOnnx}, ReadTextDetectionManifest},
           .function = {{{"image", Type::Image()}}, Type::Vector(), LoadTextFinder},
           .bind = BindOcr,
           .builtin = kTextDetection,
-          .default_models = {{"hf://PaddlePaddle/PP-OCRv6_small_det_onnx", ""}}};
+          .default_models = {{"hf://PaddlePaddle/PP-OCRv6_small_det_onnx",
+                              "28fe5895c24fd108c19eb3e8479f4ab385fbfc62"}}};
 }
 
 const bool kTextDetectionRegistered = RegisterModelTask(7, TextDetectionTask);

@@ -32,13 +32,14 @@ absl::StatusOr<LoadedModel> LoadTextReader(const ModelPackage& package, const Gp
 
 ModelTask TextRecognitionTask() {
   return {.name = kTextRecognitionTask,
-          .schema = {{"onnx"}, ReadTextRecognitionManifest},
+          .schema = {{kOnnx}, ReadTextRecognitionManifest},
           .function = {{{"image", Type::Image()}, {"regions", Type::Vector()}},
                        Type::Detections(),
                        LoadTextReader},
           .bind = BindOcr,
           .builtin = kOcr,
-          .default_models = {{"hf://PaddlePaddle/PP-OCRv6_small_rec_onnx", ""}}};
+          .default_models = {{"hf://PaddlePaddle/PP-OCRv6_small_rec_onnx",
+                              "b8f84f0b80c529de40b4fbb3544b84fa7233a513"}}};
 }
 
 const bool kTextRecognitionRegistered = RegisterModelTask(8, TextRecognitionTask);

@@ -1,0 +1,1 @@
+"""Gets model packages from the hub. Nothing here imports PyTorch, which viva.export needs."""
