@@ -111,6 +111,7 @@ build/peers/%/.ready: %.txt .venv/.ready
 bench: export TQDM_DISABLE := 1
 bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
+	$(PYTHON) benchmarks/runtimes.py
 	$(PYTHON) benchmarks/variants.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py

@@ -6,17 +6,20 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from harness import make_video, race, show
-from workloads import fetch
+from harness import make_video, race, record, show
+from workloads import export_for_libtorch, fetch
 
-SCRIPTS = {
-    "VIVA": """
+WITH_VIVA = """
 import viva
 with viva.connect() as db:
-    db.create_model("m", f"{model}/package")
+    db.create_model("m", f"{model}/PACKAGE")
     db.ingest("t", video)
     print(db.sql("SELECT m(frame)[1].label FROM t WHERE frame_number = 0")[0][0])
-""",
+assert ("libtorch" in open("/proc/self/maps").read()) == ("PACKAGE" == "traced")
+"""
+SCRIPTS = {
+    "VIVA": WITH_VIVA.replace("PACKAGE", "package"),
+    "VIVA, on LibTorch": WITH_VIVA.replace("PACKAGE", "traced"),
     "PyAV and timm": """
 import av, timm, torch
 module = timm.create_model(f"local-dir:{model}/weights", pretrained=True).eval()
@@ -37,13 +40,18 @@ def run(script: str, model: Path, video: Path) -> bytes:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         model = fetch("timm/resnet18.a1_in1k", 1, Path(folder)).folder
+        export_for_libtorch("timm/resnet18.a1_in1k", model / "traced")
         video = make_video(Path(folder, "video.mp4"), 60, start=7)
         runs = {
             name: partial(run, code, model, video) for name, code in (SCRIPTS | IMPORTS).items()
         }
         labels = {runs[name]() for name in SCRIPTS}
         assert len(labels) == 1, labels
-        show("Start-up", race({name: partial(lambda x: x, work) for name, work in runs.items()}, 5))
+        seconds = race({name: partial(lambda x: x, work) for name, work in runs.items()}, 5)
+        show("Start-up", seconds)
+        record(
+            "Start-up", "our LibTorch backend", seconds["VIVA, on LibTorch"] / seconds["VIVA"], 2
+        )
 
 
 if __name__ == "__main__":

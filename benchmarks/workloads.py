@@ -1,6 +1,7 @@
 """The models of the scans, as a Python user runs them. The peers' processes load this too."""
 
 import functools
+import os
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import huggingface_hub
 import timm
 import torch
 import transformers
-from harness import BUILD
+from harness import CORES
 
 CONFIDENT = 0.6
 
@@ -30,11 +31,14 @@ class Workload:
         model = self.load()
         batch = torch.stack([model.preprocess(image) for image in images])
         with torch.inference_mode():
-            return model.read(self.forward(batch.contiguous(memory_format=torch.channels_last)))
+            if not self.tuned:
+                batch = batch.contiguous(memory_format=torch.channels_last)
+            return model.read(self.forward(batch))
 
-    def forward(self, batch: Any) -> Any:
+    def forward(self, batch: Any, threads: int = CORES) -> Any:
         if self.tuned:
-            return _tuned_graph()(str(self.folder / "package/model.pt"), batch)[0]
+            session = _session(self.folder / "package/model.onnx", threads)
+            return torch.from_numpy(session.run(None, {"input_0": batch.contiguous().numpy()})[0])
         return self.load().forward(batch)
 
     def load(self) -> "_Model":
@@ -50,6 +54,18 @@ def fetch(hub_id: str, batch_size: int, parent: Path) -> Workload:
     shutil.copytree(weights, folder / "weights", copy_function=shutil.copyfile)
     export_from_hub(hub_id, folder / "package")
     return Workload(hub_id, batch_size, folder)
+
+
+def export_for_libtorch(hub_id: str, folder: Path) -> Path:
+    """A package that has only the model's TorchScript graph."""
+    from viva._models.package import read_manifest, write_manifest
+    from viva.export import export_from_hub
+
+    export_from_hub(hub_id, folder, cuda=True)
+    manifest = read_manifest(folder)
+    manifest["graphs"]["main"] = manifest["graphs"]["main"]["cuda"] | {"format": "torchscript"}
+    write_manifest(manifest, folder)
+    return folder
 
 
 def agreement(labels: Iterable[Iterable[str]], reference: Iterable[Scores]) -> float:
@@ -71,9 +87,15 @@ class _Model:
 
 
 @functools.cache
-def _tuned_graph() -> Any:
-    torch.ops.load_library(BUILD / "benchmarks/libtuned_graph.so")
-    return torch.ops.viva_bench.run
+def _session(graph: Path, threads: int) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Threads that spin between runs would take the cores from the decoder.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options)
 
 
 @functools.cache

@@ -29,11 +29,10 @@ def model_alone(work: Workload, video: Path, frames: int, workers: int) -> Calla
     """On ready tensors. The cores are split among `workers`, which each run whole batches."""
     with av.open(video) as container:
         tensor = work.load().preprocess(next(container.decode(video=0)).to_image())
-    batch = torch.stack([tensor] * work.batch_size).contiguous(memory_format=torch.channels_last)
+    batch = torch.stack([tensor] * work.batch_size)
 
     def run(_: int) -> None:
-        torch.set_num_threads(CORES // workers)
-        work.forward(batch)
+        work.forward(batch, CORES // workers)
 
     pool = ThreadPoolExecutor(workers)
     list(pool.map(run, range(2 * workers)))

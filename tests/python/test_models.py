@@ -137,7 +137,7 @@ def test_thresholds_and_names_rerun_nothing(db, bikes, packages, capfd):
 
 @pytest.mark.slow
 def test_sigmoid_detector_agrees_with_transformers(db, bikes, tmp_path):
-    """D-FINE, the first default, with random weights."""
+    """D-FINE, the second default, with random weights."""
     import torch
     import transformers
 
@@ -293,7 +293,7 @@ def test_a_changed_package_never_changes_answers_by_itself(clip, package, tmp_pa
     [
         (shutil.rmtree, "no manifest.json"),
         (lambda folder: (folder / "manifest.json").write_text("{"), "parse error"),
-        (lambda folder: (folder / "model.pt").write_text("junk"), "cannot load the graph"),
+        (lambda folder: (folder / "model.onnx").write_text("junk"), "cannot load the graph"),
         (lambda folder: edit_manifest(folder, format=2), "format is 2"),
         (lambda folder: edit_manifest(folder, task="dancing"), "task must be"),
         (lambda folder: edit_manifest(folder, labels=["a", "b"]), "should have the shape"),

@@ -1,7 +1,6 @@
 """Models as people have them: a file, or a module."""
 
 import json
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -84,10 +83,7 @@ class Keras(Classifier):
 
 
 def to_onnx(module, file, shape=(1, 3, 32, 48)):
-    # Only this last step, which adds nothing here, would need the onnx package.
-    step = "torch.onnx._internal.torchscript_exporter.onnx_proto_utils._add_onnxscript_fn"
-    with mock.patch(step, lambda graph, _: graph):
-        torch.onnx.export(module.eval(), torch.zeros(shape), file, dynamo=False)
+    torch.onnx.export(module.eval(), torch.zeros(shape), file, dynamo=False)
     return file
 
 

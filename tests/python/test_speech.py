@@ -209,8 +209,8 @@ def test_a_wrong_package_is_an_error(db, tiny, news, tmp_path, change, message):
     manifest = json.loads((tiny / "manifest.json").read_bytes())
     change(manifest)
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    for name in ("encoder.pt", "decoder.pt", "words.json"):
-        (tmp_path / name).symlink_to(tiny / name)
+    for file in {*tiny.iterdir()} - {tiny / "manifest.json"}:
+        shutil.copyfile(file, tmp_path / file.name)
     db.ingest("t", news)
     with pytest.raises(viva.FunctionError, match=message):
         sentences(use(db, tmp_path), "time = 1")

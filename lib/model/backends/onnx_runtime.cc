@@ -108,19 +108,24 @@ Tensor FromOrtValue(const Ort::Value& value) {
   return tensor;
 }
 
-std::vector<std::int64_t> DeclaredShape(const Ort::TypeInfo& type) {
+Ort::ConstTensorTypeAndShapeInfo TensorInfoOf(const Ort::TypeInfo& type) {
   if (type.GetONNXType() != ONNX_TYPE_TENSOR)
-    throw std::runtime_error("its first input and its first output must be tensors");
-  std::vector<std::int64_t> shape = type.GetTensorTypeAndShapeInfo().GetShape();
+    throw std::runtime_error("its inputs and its outputs must be tensors");
+  return type.GetTensorTypeAndShapeInfo();
+}
+
+std::vector<std::int64_t> DeclaredShape(const Ort::TypeInfo& type) {
+  std::vector<std::int64_t> shape = TensorInfoOf(type).GetShape();
   for (std::int64_t& side : shape) side = std::max<std::int64_t>(side, 0);
   return shape;
 }
 
 GraphHeader HeaderOf(const Ort::Session& session) {
   GraphHeader header{.input_shape = DeclaredShape(session.GetInputTypeInfo(0)),
-                     .output_shape = DeclaredShape(session.GetOutputTypeInfo(0)),
-                     .output_names = session.GetOutputNames()};
+                     .output_shape = DeclaredShape(session.GetOutputTypeInfo(0))};
   const Ort::AllocatorWithDefaultOptions allocator;
+  for (std::size_t i = 0; i < session.GetOutputCount(); ++i)
+    header.output_names.emplace_back(session.GetOutputNameAllocated(i, allocator).get());
   const Ort::ModelMetadata metadata = session.GetModelMetadata();
   for (const auto& key : metadata.GetCustomMetadataMapKeysAllocated(allocator))
     header.metadata[key.get()] =
@@ -138,11 +143,14 @@ class OnnxGraph final : public Graph {
  public:
   explicit OnnxGraph(const GraphFile& file)
       : session_(SharedOrtEnvironment(), file.path.c_str(), OneThreadOptions()),
-        header_(HeaderOf(session_)),
-        input_names_(file.input.empty() ? session_.GetInputNames() : std::vector{file.input}) {
-    for (std::size_t i = 0; i < input_names_.size(); ++i)
-      input_types_.push_back(
-          session_.GetInputTypeInfo(i).GetTensorTypeAndShapeInfo().GetElementType());
+        header_(HeaderOf(session_)) {
+    const Ort::AllocatorWithDefaultOptions allocator;
+    for (std::size_t i = 0; i < session_.GetInputCount(); ++i) {
+      std::string name = session_.GetInputNameAllocated(i, allocator).get();
+      if (!file.input.empty() && name != file.input) continue;
+      input_names_.push_back(std::move(name));
+      input_types_.push_back(TensorInfoOf(session_.GetInputTypeInfo(i)).GetElementType());
+    }
   }
 
   GraphHeader header() const override { return header_; }
