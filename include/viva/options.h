@@ -26,7 +26,7 @@ enum class LogLevel : std::uint8_t {
 };
 
 // A model to take from the hub, as a model package. The folder may hold its package already, which
-// then lacks the graph that is wanted.
+// then lacks the graph that is wanted, or is a default that has not been checked.
 struct ModelRequest {
   std::string hub_id;    // "owner/name", or with a variant "owner/name:int8".
   std::string revision;  // Empty for the newest.

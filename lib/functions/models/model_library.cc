@@ -3,12 +3,14 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <fstream>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "core/bytes.h"
 #include "core/cache_folder.h"
+#include "core/names.h"
 #include "core/status.h"
 #include "files/url.h"
 #include "functions/models/model_acceptance.h"
@@ -21,6 +23,28 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kHub = "hf://";
+
+// How the fetcher records a default's known-answer check: a file in the package if it passed, and
+// else one beside its folder, whose first line says how it failed.
+constexpr const char* kPassed = "checked";
+constexpr const char* kFailedSuffix = ".failed";
+
+// Null if no built-in has this default.
+const ModelSource* FindDefaultModel(std::string_view source) {
+  for (const ModelBuiltin& builtin : ModelBuiltins()) {
+    const auto found = std::ranges::find(builtin.defaults, source, &ModelSource::source);
+    if (found != builtin.defaults.end()) return &*found;
+  }
+  return nullptr;
+}
+
+// A default that is named by its id shares the built-in's folder, so it takes the same revision.
+// So do its variants.
+std::string RevisionToFetch(const ModelSource& model) {
+  const ModelSource* pinned =
+      FindDefaultModel(model.source.substr(0, model.source.find(':', kHub.size())));
+  return model.revision.empty() && pinned ? pinned->revision : model.revision;
+}
 
 // Where a model's package may lie. The last is where an export goes.
 std::vector<fs::path> FoldersFor(std::string_view source) {
@@ -149,21 +173,56 @@ absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
 absl::StatusOr<ModelEntry> ModelLibrary::Choose(std::span<const ModelSource> sources) const {
   for (const ModelSource& model : sources) {
     const fs::path folder = PackageFolder(model.source);
-    if (!ModelPackage::ExistsAt(folder) && model.source.starts_with(kHub)) continue;
+    if (model.source.starts_with(kHub) && folder == FoldersFor(model.source).back()) continue;
     ASSIGN_OR_RETURN(const ModelPackage package, Open(model, folder, /*for_gpus=*/false));
     return Describe(model, package);
   }
   std::string reasons;
-  for (const ModelSource& model : sources) {
-    const absl::StatusOr<fs::path> folder = Export(model);
-    if (folder.ok()) {
-      ASSIGN_OR_RETURN(const ModelPackage package, OpenPackage(*folder, model.options));
-      return Describe(model, package);
+  for (const ModelSource& model : sources.subspan(CountPassedOver(sources))) {
+    const absl::StatusOr<ModelPackage> package = OpenOrFetch(model);
+    if (package.ok()) {
+      const MutexLock lock(mutex_);
+      for (const ModelSource& better : sources.first(&model - sources.data()))
+        passed_over_.insert(better.source);
+      return Describe(model, *package);
     }
-    if (folder.status().code() == kStopped) return folder.status();
-    absl::StrAppend(&reasons, reasons.empty() ? "" : "\n", folder.status().message());
+    if (package.status().code() == kStopped) return package.status();
+    absl::StrAppend(&reasons, reasons.empty() ? "" : "\n", package.status().message());
   }
   return FunctionError(reasons);
+}
+
+std::size_t ModelLibrary::CountPassedOver(std::span<const ModelSource> sources) const {
+  const MutexLock lock(mutex_);
+  std::size_t count = 0;
+  while (count + 1 < sources.size() && passed_over_.contains(sources[count].source)) ++count;
+  return count;
+}
+
+absl::StatusOr<ModelPackage> ModelLibrary::OpenOrFetch(const ModelSource& model) const {
+  const fs::path folder = FoldersFor(model.source).back();
+  if (!ModelPackage::ExistsAt(folder)) {
+    RETURN_IF_ERROR(Export(model).status());
+    return OpenPackage(folder, model.options);
+  }
+  ASSIGN_OR_RETURN(ModelPackage package, Open(model, folder, /*for_gpus=*/false));
+  if (std::error_code error; !FindDefaultModel(model.source) || fs::exists(folder / kPassed, error))
+    return package;
+  // Release 0.1 fetched defaults without a check. One that cannot be checked here still serves.
+  RETURN_IF_ERROR(UpdateOnce({model.source.substr(kHub.size()), package.revision, folder}));
+  std::string failure;
+  if (!std::getline(std::ifstream(folder.string() + kFailedSuffix), failure)) return package;
+  return FunctionError("cannot use ", model.source, ": ", ToUtf8(failure));
+}
+
+absl::Status ModelLibrary::UpdateOnce(const ModelRequest& request) const {
+  {
+    const MutexLock lock(mutex_);
+    if (!fetch_ || !asked_for_graphs_.emplace(request.folder, request.for_gpus).second)
+      return absl::OkStatus();
+  }
+  const absl::Status status = Catching(kFunctionError, [&] { return fetch_(request); });
+  return status.code() == kStopped ? status : absl::OkStatus();
 }
 
 absl::StatusOr<ModelPackage> ModelLibrary::Open(const ModelSource& model, const fs::path& folder,
@@ -177,19 +236,13 @@ absl::StatusOr<ModelPackage> ModelLibrary::Open(const ModelSource& model, const 
                                     : package.graphs.begin()->second.format == kTorchScript &&
                                           !absl::StrContains(hub_id, ':');
   if (!lacks_graph) return package;
-  {
-    const MutexLock lock(mutex_);
-    if (!asked_for_graphs_.emplace(folder, for_gpus).second) return package;
-  }
-  const absl::Status added = Catching(
-      kFunctionError, [&] { return fetch_({hub_id, package.revision, folder, for_gpus}); });
-  if (added.code() == kStopped) return added;
+  RETURN_IF_ERROR(UpdateOnce({hub_id, package.revision, folder, for_gpus}));
   return OpenPackage(folder, model.options);  // After a failure, it runs as it is.
 }
 
 absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
   fs::path folder = FoldersFor(model.source).back();
-  const ModelRequest request{model.source.substr(kHub.size()), model.revision, folder};
+  const ModelRequest request{model.source.substr(kHub.size()), RevisionToFetch(model), folder};
   absl::Status status = fetch_ ? Catching(kFunctionError, [&] { return fetch_(request); })
                                : FunctionError("only Python can fetch a model");
   // Another process may have exported it meanwhile.

@@ -66,8 +66,8 @@ class ModelLibrary {
 
   ModelLibrary(Fetch fetch, Gpus gpus) : fetch_(std::move(fetch)), gpus_(std::move(gpus)) {}
 
-  // The first of `sources` that is on disk, and else the first that can be fetched. The entry has
-  // no name yet.
+  // The first of `sources` that is a path or lies in $VIVA_MODELS, and else the first that is in
+  // the cache or can be fetched, and has not failed its check. The entry has no name yet.
   absl::StatusOr<ModelEntry> Choose(std::span<const ModelSource> sources) const;
 
   // The package is not touched until a call misses the cache. The function must not outlive the
@@ -81,6 +81,12 @@ class ModelLibrary {
   LabelSetPtr LabelsOf(const ModelEntry& model);
 
  private:
+  // How many of the first `sources` an earlier choice found unusable. The last is never among them.
+  std::size_t CountPassedOver(std::span<const ModelSource> sources) const;
+  // The package of a model on the hub, in the user's cache.
+  absl::StatusOr<ModelPackage> OpenOrFetch(const ModelSource& model) const;
+  // Has the fetcher complete and check a package that exists. Fails only if that was stopped.
+  absl::Status UpdateOnce(const ModelRequest& request) const;
   // A package in the user's cache first gets the graph that the device needs, if it lacks that.
   absl::StatusOr<ModelPackage> Open(const ModelSource& model, const std::filesystem::path& folder,
                                     bool for_gpus) const;
@@ -91,6 +97,8 @@ class ModelLibrary {
   mutable Mutex mutex_;
   mutable std::set<std::pair<std::filesystem::path, bool>> asked_for_graphs_
       ABSL_GUARDED_BY(mutex_);
+  // A read-only database records no choice, and would else try these again at each query.
+  mutable std::set<std::string> passed_over_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, LabelSetPtr> labels_ ABSL_GUARDED_BY(mutex_);
 };
