@@ -1,10 +1,12 @@
 """The command that makes a package of a model on the hub."""
 
 import argparse
+import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-from viva._models.hub import add_graphs, export_from_hub
+from viva._models.hub import export_from_hub
 
 
 def main(program: str) -> None:
@@ -15,14 +17,15 @@ def main(program: str) -> None:
     parser.add_argument("folder", type=Path, help="the package to create")
     parser.add_argument("--revision", help="a commit or a branch; the default is the newest")
     parser.add_argument("--cuda", action="store_true", help="also make the graph that GPUs run")
-    parser.add_argument(
-        "--update", action="store_true", help="if the package exists, add the graphs that it lacks"
-    )
     args = parser.parse_args()
+    with exit_on_error():
+        export_from_hub(args.hub_id, args.folder, args.revision or None, cuda=args.cuda)
+
+
+@contextlib.contextmanager
+def exit_on_error() -> Iterator[None]:
+    """The error becomes the last line that the process prints, where viva._fetch looks for it."""
     try:
-        if args.update and (args.folder / "manifest.json").exists():
-            add_graphs(args.hub_id, args.folder, cuda=args.cuda)
-        else:
-            export_from_hub(args.hub_id, args.folder, args.revision or None, cuda=args.cuda)
+        yield
     except Exception as error:  # noqa: BLE001 - the hub and the model libraries raise anything.
         sys.exit(" ".join(str(error).split()) or repr(error))

@@ -8,12 +8,20 @@ import huggingface_hub
 from viva._errors import FunctionError
 
 
-def download(hub_id: str, revision: str | None, patterns: Iterable[str]) -> Path:
-    """The folder in the hub's own cache that has these files. Its name is the commit."""
+def download(
+    hub_id: str, revision: str | None, patterns: Iterable[str], *, again: bool = False
+) -> Path:
+    """The folder in the hub's own cache that has these files. Its name is the commit.
+
+    With `again`, files that are there already are replaced.
+    """
     try:
         return Path(
             huggingface_hub.snapshot_download(
-                hub_id, revision=revision, allow_patterns=[*patterns, "README.md"]
+                hub_id,
+                revision=revision,
+                allow_patterns=[*patterns, "README.md"],
+                force_download=again,
             )
         )
     except OSError as error:

@@ -47,6 +47,12 @@ def export_from_hub(
     )
 
 
+def download_again(hub_id: str, revision: str) -> None:
+    """Replace ONNX files in the hub's cache, which may be damaged. Shipped graphs hash their weights."""
+    if onnx := (FACE_MODELS | OCR_MODELS).get(hub_id):
+        download(hub_id, revision or None, [onnx.file.name, "inference.yml"], again=True)
+
+
 def add_graphs(hub_id: str, folder: Path, *, cuda: bool) -> None:
     """Give a package its ONNX graphs if it has only TorchScript, or with `cuda` the reverse.
 
