@@ -7,6 +7,12 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from conftest import TEST_MODELS
+
+from viva._models.checks.stubs import protobuf
+from viva._models.faces import FACE_MODELS
+from viva._models.ocr import OCR_MODELS, TEXT_READER
+
 
 @contextmanager
 def serve(repositories):
@@ -14,11 +20,15 @@ def serve(repositories):
     fetched = []
 
     class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
         def do_HEAD(self):
-            owner, name, verb, commit, *file = (
-                self.path.partition("?")[0].removeprefix("/api/models").split("/")[1:]
-            )
-            files = repositories[f"{owner}/{name}"]
+            parts = self.path.partition("?")[0].removeprefix("/api/models").split("/")[1:]
+            files = repositories.get("/".join(parts[:2]))
+            if files is None:
+                return self.send_error(403)
+            verb, commit, *file = parts[2:]
             listing = [
                 {"type": "file", "path": path, "size": len(content), "oid": digest(content)}
                 for path, content in files.items()
@@ -43,23 +53,36 @@ def serve(repositories):
             server.shutdown()
 
 
+def use_hub(monkeypatch, folder, address):
+    """Points VIVA at the hub at `address`, with empty caches. Gives the folder for packages."""
+    for name, value in {
+        "HF_ENDPOINT": address,
+        "no_proxy": "127.0.0.1",
+        "HF_HOME": folder / "hub",
+        "XDG_CACHE_HOME": folder,
+        "VIVA_MODELS": "",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    return folder / "viva/models"
+
+
+def repository_of(hub_id):
+    """The files of a face or text default, with its test copy for the graph."""
+    package = TEST_MODELS / hub_id.replace("/", "--")
+    files = {"README.md": b"---\nlicense: mit\n---\n", "demo.py": b"#", "int8.onnx": b"#"}
+    if hub_id == TEXT_READER:
+        *characters, _ = json.loads((package / "manifest.json").read_bytes())["labels"]
+        files["inference.yml"] = reader_settings(characters)
+    name = (FACE_MODELS | OCR_MODELS)[hub_id].file.name
+    return files | {name: (package / "model.onnx").read_bytes()}
+
+
+def reader_settings(characters):
+    return json.dumps({"PostProcess": {"character_dict": characters}}, ensure_ascii=False).encode()
+
+
 def digest(content):
     return hashlib.sha1(content).hexdigest()
-
-
-def protobuf(*fields):
-    """Encodes (number, value) pairs, whose values are whole numbers, text or bytes."""
-
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    def field(number, value):
-        if isinstance(value, int):
-            return varint(number << 3) + varint(value)
-        value = value.encode() if isinstance(value, str) else value
-        return varint(number << 3 | 2) + varint(len(value)) + value
-
-    return b"".join(field(*pair) for pair in fields)
 
 
 def linear_onnx(weights):

@@ -2,15 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from conftest import TEST_MODELS, start_python
 from face_labels import ROWS, labels
-from mock_hub import linear_onnx, serve
+from mock_hub import linear_onnx, repository_of, serve, use_hub
 from PIL import Image
 
 import viva
+from viva._models.faces import FACE_MODELS
+from viva._models.package import write_package
 
 pytestmark = pytest.mark.usefixtures("face_models")
 
@@ -119,42 +122,57 @@ def test_the_libraries_start_no_threads_and_print_nothing(carphone, portrait, mo
     assert [" uses hf://" in line for line in err.splitlines()] == [True] * 3
 
 
+def aligned_emotion_graph():
+    """The emotion model's test copy, made to take the default's crop and give its labels."""
+    import onnx
+    from onnx import helper, numpy_helper
+
+    model = onnx.load(TEST_MODELS / EMOTION / "model.onnx")
+    graph = model.graph
+    inner, logits = graph.input.pop().name, graph.output.pop().name
+    constants = {"size": [1, 3, 64, 64], "order": [0, 1, 2, 3, 6, 4, 5]}
+    graph.initializer.extend(numpy_helper.from_array(np.array(v), k) for k, v in constants.items())
+    graph.node.insert(
+        0, helper.make_node("Resize", ["data", "", "", "size"], [inner], mode="linear")
+    )
+    graph.node.append(helper.make_node("Gather", [logits, "order"], ["label"], axis=1))
+    graph.input.append(helper.make_tensor_value_info("data", 1, [1, 3, 112, 112]))
+    graph.output.append(helper.make_tensor_value_info("label", 1, [1, 7]))
+    return model.SerializeToString()
+
+
 @pytest.mark.slow
-def test_the_defaults_are_exported_from_the_hub(db, portrait, pixels, tmp_path, monkeypatch):
-    """The hub is a mock, with the test copies and a probe under the defaults' file names."""
+def test_the_defaults_are_fetched_and_checked(db, portrait, tmp_path, monkeypatch):
+    """The hub is a mock, with the test copies under the defaults' file names."""
+    hub = {hub_id: repository_of(hub_id) for hub_id in FACE_MODELS}
+    emotion = EMOTION.replace("--", "/")
+    hub[emotion][FACE_MODELS[emotion].file.name] = aligned_emotion_graph()
+    db.ingest("t", portrait)
+    with serve(hub) as (address, fetched):
+        models = use_hub(monkeypatch, tmp_path, address)
+        # The emotion model's check is the first to need the detector.
+        [([mood],)] = db.sql("SELECT emotion_detection(frame) FROM t")
+        db.enroll_face("A", portrait)
+        [([face],)] = db.sql("SELECT face_detection(frame) FROM t")
+    assert (face.label, face.box) == ("A", mood.box)
+    graphs = [recipe.file.name for recipe in FACE_MODELS.values()]
+    assert sorted(fetched) == sorted([*graphs, *["README.md"] * 3])
+    assert {file.parent.name for file in models.glob("*/checked")} == {YUNET, SFACE, EMOTION}
+    manifest = json.loads((models / YUNET / "manifest.json").read_bytes())
+    assert (manifest["licence"], len(manifest["revision"])) == ("mit", 40)
+
+
+def test_the_emotion_default_takes_rgb_and_gives_logits(db, pixels, tmp_path):
     weights = np.zeros((3, 7))
     weights[0, 0] = 4  # Red is angry.
-    graphs = {
-        YUNET: ("face_detection_yunet_2023mar.onnx", graph_of(YUNET)),
-        SFACE: ("face_recognition_sface_2021dec.onnx", graph_of(SFACE)),
-        EMOTION: (
-            "facial_expression_recognition_mobilefacenet_2022july.onnx",
-            linear_onnx(weights),
-        ),
-    }
-    others = {"README.md": b"---\nlicense: mit\n---\n", "demo.py": b"#", "int8.onnx": b"#"}
-    hub = {name.replace("--", "/"): dict([graph]) | others for name, graph in graphs.items()}
+    (tmp_path / "probe.onnx").write_bytes(linear_onnx(weights))
+    recipe = replace(FACE_MODELS[EMOTION.replace("--", "/")], file=tmp_path / "probe.onnx")
+    write_package(recipe, tmp_path / "probe")
+    db.create_model("probe", tmp_path / "probe")
     # A flat red channel makes the crop's mean known, wherever the crop lies.
     pixels[..., 0] = 170
     Image.fromarray(pixels).save(tmp_path / "red.png")
     db.ingest("t", tmp_path / "red.png")
-
-    with serve(hub) as (address, fetched):
-        for name, value in {
-            "HF_ENDPOINT": address,
-            "no_proxy": "127.0.0.1",
-            "HF_HOME": tmp_path / "hub",
-            "XDG_CACHE_HOME": tmp_path,
-            "VIVA_MODELS": "",
-        }.items():
-            monkeypatch.setenv(name, str(value))
-        db.enroll_face("A", portrait)
-        [([face], [mood])] = db.sql(
-            "SELECT face_detection(frame, min_score => 0.6) AS f, emotion_detection(frame, f) FROM t"
-        )
+    [([mood],)] = db.sql("SELECT probe(frame, face_detection(frame, min_score => 0.6)) FROM t")
     odds = np.exp(4 * (170 / 127.5 - 1))
-    assert (face.label, mood.label) == ("A", "angry")
-    assert mood.score == pytest.approx(odds / (odds + 6), abs=0.001)
-    assert set(fetched) == {"README.md", *(file for file, _ in graphs.values())}
-    manifest = json.loads((tmp_path / "viva/models" / YUNET / "manifest.json").read_bytes())
-    assert (manifest["licence"], len(manifest["revision"])) == ("mit", 40)
+    assert (mood.label, mood.score) == ("angry", pytest.approx(odds / (odds + 6), abs=0.001))

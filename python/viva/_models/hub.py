@@ -34,6 +34,7 @@ def export_from_hub(
             onnx = with_characters(onnx, read_characters(snapshot / "inference.yml"))
         recipe = dataclasses.replace(onnx, file=snapshot / onnx.file)
     else:
+        download(hub_id, revision, ["config.json"])  # This fails sooner than PyTorch loads.
         try:
             from viva.export._checkpoints import FILES, load_recipe
         except ImportError as error:
