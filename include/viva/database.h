@@ -150,6 +150,12 @@ class Database {
   // asks for that variant, which has results of its own. See docs/models.md.
   absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false,
                            const ModelOptions& options = {});
+  // CreateModel, in int8 that is calibrated on frames of `table`. The result is one row, of its
+  // agreement with fp32 on other frames. It needs DatabaseOptions::fetch_model to quantise.
+  absl::StatusOr<Result> CalibrateModel(std::string_view name, std::string_view source,
+                                        std::string_view table, bool replace = false,
+                                        ModelOptions options = {},
+                                        const RunOptions& run_options = {});
   // Lets a model that lies at a path run for this user, if the database was made elsewhere.
   absl::Status AcceptModel(std::string_view name);
   absl::Status DropModel(std::string_view name);

@@ -32,6 +32,16 @@ struct ModelRequest {
   std::string revision;  // Empty for the newest.
   std::filesystem::path folder;
   bool for_gpus = false;  // A TorchScript graph is wanted too, beside the ONNX one.
+
+  // What the model's graph was given for a frame, in row-major order.
+  struct Input {
+    std::vector<std::int64_t> shape;
+    std::vector<float> values;
+  };
+  // If set, nothing comes from the hub. This package or ONNX file is to be quantised to int8, with
+  // the ranges that `inputs` give, and written to `folder`, which for a file is a file's path.
+  std::filesystem::path original{};
+  std::vector<Input> inputs{};
 };
 
 class Cluster;

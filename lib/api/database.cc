@@ -191,11 +191,26 @@ absl::Status Database::DropTable(std::string_view table) {
   return engine_->Run({}, viva::DropTable, Named(table), false);
 }
 
-absl::Status Database::CreateModel(std::string_view name, std::string_view source, bool replace,
-                                   const ModelOptions& options) {
+static statement::CreateModel CreationOfModel(std::string_view name, std::string_view source,
+                                              bool replace, const ModelOptions& options) {
   statement::CreateModel create{Named(name), std::string(source), replace};
   for (const auto& [option, value] : options) create.options.push_back(Lit(value).Named(option));
-  return engine_->Run({}, viva::CreateModel, create);
+  return create;
+}
+
+absl::Status Database::CreateModel(std::string_view name, std::string_view source, bool replace,
+                                   const ModelOptions& options) {
+  return engine_->Run({}, viva::CreateModel, CreationOfModel(name, source, replace, options))
+      .status();
+}
+
+absl::StatusOr<Result> Database::CalibrateModel(std::string_view name, std::string_view source,
+                                                std::string_view table, bool replace,
+                                                ModelOptions options,
+                                                const RunOptions& run_options) {
+  options.emplace_back("calibrate", std::string(table));
+  return engine_->Run(run_options, viva::CreateModel,
+                      CreationOfModel(name, source, replace, options));
 }
 
 absl::Status Database::AcceptModel(std::string_view name) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -78,6 +79,8 @@ struct GraphFile {
   std::string compiled_for;       // The PyTorch, processor and input that AOTInductor's code needs.
   std::filesystem::path weights;  // If set, the file in which an ONNX graph's weights lie.
   std::filesystem::path cuda;     // If set, the same network as TorchScript, which GPUs run.
+  // If set, an ONNX graph shows it its first input before each run, and fails if it fails.
+  std::function<absl::Status(const TensorView& input)> observer;
 
   bool runs_on_gpus() const { return format == kTorchScript || !cuda.empty(); }
 };

@@ -176,8 +176,8 @@ class SettingsReader {
 }  // namespace
 
 absl::StatusOr<std::string> WriteModelOptions(const ModelOptions& options) {
-  const std::vector<std::string> known = {"labels", "size",    "mean", "std",
-                                          "resize", "scoring", "task", "max_overlap"};
+  const std::vector<std::string> known = {"labels",  "size", "mean",        "std",      "resize",
+                                          "scoring", "task", "max_overlap", "calibrate"};
   nlohmann::json json;
   for (const auto& [given, value] : options) {
     const std::string name = absl::AsciiStrToLower(given);

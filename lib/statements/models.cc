@@ -11,6 +11,7 @@
 #include "model/package.h"
 #include "sql/location.h"
 #include "sql/printer.h"
+#include "statements/calibration.h"
 #include "statements/statements.h"
 
 namespace viva {
@@ -68,7 +69,9 @@ absl::Status DropFunction(Session& session, const Name& function, bool if_exists
   return absl::OkStatus();
 }
 
-absl::Status CreateModel(Session& session, const statement::CreateModel& create) {
+// Only a calibration has something to report.
+static absl::Status AddModelToCatalog(Session& session, const statement::CreateModel& create,
+                                      std::optional<Result>& report) {
   const std::string& name = create.model.text;
   const auto check_name = [&](const Catalog& catalog) -> absl::Status {
     RETURN_IF_ERROR(CheckFunctionName(name));
@@ -86,10 +89,14 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
   }
   RETURN_IF_ERROR(At(check_name(*before), create.model.position));
   ASSIGN_OR_RETURN(ModelSource source, ParseModelSource(create.source));
-  ASSIGN_OR_RETURN(source.options, BindModelOptions(create.options, {Builtins()}));
+  std::vector<Expr> options = create.options;
+  ASSIGN_OR_RETURN(const std::optional<Name> footage, TakeCalibrationTable(options));
+  ASSIGN_OR_RETURN(source.options, BindModelOptions(options, {Builtins()}));
   if (!source.options.empty() && IsUrl(source.source))
-    return QueryError("a model from the hub takes no options");
-  ASSIGN_OR_RETURN(ModelEntry model, session.functions().library().Choose(std::span(&source, 1)));
+    return QueryError("a model from the hub takes no options but calibrate");
+  ASSIGN_OR_RETURN(ModelEntry model,
+                   footage ? CalibrateModel(session, name, source, *footage, report)
+                           : session.functions().library().Choose(std::span(&source, 1)));
   model.name = name;
   Accept(model);
   if (std::error_code error; std::filesystem::is_regular_file(source.source, error)) {
@@ -103,6 +110,12 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
     RETURN_IF_ERROR(check_name(newest));
     return PutModel(newest, model, edit);
   });
+}
+
+absl::StatusOr<Result> CreateModel(Session& session, const statement::CreateModel& create) {
+  std::optional<Result> report;
+  RETURN_IF_ERROR(AddModelToCatalog(session, create, report));
+  return report ? *std::move(report) : MakeResult({}, {});
 }
 
 absl::Status DropModel(Session& session, const Name& name, bool if_exists) {

@@ -96,7 +96,7 @@ absl::StatusOr<Result> Prefetch(Session& session, const Query& wanted);
 absl::StatusOr<Result> Backup(Session& session, const std::string& target);
 
 // Models and functions.
-absl::Status CreateModel(Session& session, const statement::CreateModel& create);
+absl::StatusOr<Result> CreateModel(Session& session, const statement::CreateModel& create);
 absl::Status AcceptModel(Session& session, const Name& name);
 absl::Status DropModel(Session& session, const Name& name, bool if_exists);
 absl::Status SetModel(Session& session, const Name& built_in, const Name& model_name);

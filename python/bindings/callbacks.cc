@@ -39,6 +39,20 @@ absl::StatusOr<std::vector<Value>> CallPython(const py::object& adapter,
   }
 }
 
+// The keywords of viva._fetch.fetch_model that only a request to quantise has.
+py::dict CalibrationArguments(const ModelRequest& request) {
+  py::dict arguments;
+  if (request.original.empty()) return arguments;
+  py::list inputs;
+  for (const auto& [shape, values] : request.inputs) {
+    inputs.append(py::make_tuple(shape, py::bytes(reinterpret_cast<const char*>(values.data()),
+                                                  values.size() * sizeof(float))));
+  }
+  arguments["original"] = ToPython(std::string_view(request.original.native()));
+  arguments["inputs"] = inputs;
+  return arguments;
+}
+
 }  // namespace
 
 Shared Share(py::object object) {
@@ -83,9 +97,9 @@ std::function<absl::Status(const ModelRequest&)> ToModelFetcher(py::object fetch
   return [fetch = Share(std::move(fetch))](const ModelRequest& request) {
     absl::Status fetched;
     absl::Status called = CallBack([&] {
-      const py::object reason =
-          (*fetch)(request.hub_id, request.revision,
-                   ToPython(std::string_view(request.folder.native())), request.for_gpus);
+      const py::object reason = (*fetch)(request.hub_id, request.revision,
+                                         ToPython(std::string_view(request.folder.native())),
+                                         request.for_gpus, **CalibrationArguments(request));
       if (!reason.is_none()) fetched = {kFunctionError, ToText(reason)};
     });
     called.Update(fetched);

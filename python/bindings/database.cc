@@ -142,12 +142,26 @@ auto Quick(Outcome (Database::*method)(Args...)) {
   };
 }
 
-void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace,
-                 const py::dict& given) {
+ModelOptions ToModelOptions(const py::dict& given) {
   ModelOptions options;
   for (const auto& [option, value] : given) options.emplace_back(ToText(option), ToValue(value));
+  return options;
+}
+
+void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace,
+                 const py::dict& given) {
+  const ModelOptions options = ToModelOptions(given);
   RunEngine(py::none(),
             [&](const RunOptions&) { return db.CreateModel(name, source, replace, options); });
+}
+
+Result CalibrateModel(Database& db, const std::string& name, const std::string& source,
+                      const std::string& table, bool replace, const py::dict& given,
+                      const py::object& progress) {
+  const ModelOptions options = ToModelOptions(given);
+  return RunEngine(progress, [&](const RunOptions& run_options) {
+    return db.CalibrateModel(name, source, table, replace, options, run_options);
+  });
 }
 
 }  // namespace
@@ -219,6 +233,7 @@ void BindDatabase(py::module_& module) {
       .def("drop_column", Quick(&Database::DropColumn))
       .def("drop_table", Quick(&Database::DropTable))
       .def("create_model", CreateModel)
+      .def("calibrate_model", CalibrateModel)
       .def("drop_model", Quick(&Database::DropModel))
       .def("drop_function", Quick(&Database::DropFunction))
       .def("set_model", Quick(&Database::SetModel))

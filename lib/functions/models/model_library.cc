@@ -202,6 +202,14 @@ absl::StatusOr<fs::path> ModelLibrary::Export(const ModelSource& model) const {
 }
 
 absl::StatusOr<ModelPackage> ModelLibrary::Find(const ModelEntry& model, bool for_gpus) const {
+  if (std::error_code error;
+      !model.source.starts_with(kHub) && absl::StrContains(model.source, kCalibratedInfix) &&
+      !fs::is_regular_file(model.source, error) && !ModelPackage::ExistsAt(model.source)) {
+    return FunctionError("the model ", model.name, " was calibrated into ", model.source,
+                         ", which is not on this machine. Copy it there, or calibrate again with "
+                         "CREATE OR REPLACE MODEL ",
+                         model.name, " FROM '<its fp32 source>' WITH (calibrate => '<a table>')");
+  }
   if (!IsAccepted(model)) {
     return FunctionError(
         "the model ", model.name, " is at ", model.source,

@@ -44,6 +44,9 @@ LoadedModel RowByRow(
 // called.
 inline constexpr std::string_view kModelFunction = "a model";
 
+// In the user's cache, this marks the name of a model that was calibrated on their footage.
+inline constexpr std::string_view kCalibratedInfix = "--calibrated-";
+
 // The signature and the loader of the function that runs a model.
 struct ModelFunctionSpec {
   std::vector<Parameter> parameters;

@@ -139,7 +139,8 @@ class OnnxGraph final : public Graph {
   explicit OnnxGraph(const GraphFile& file)
       : session_(SharedOrtEnvironment(), file.path.c_str(), OneThreadOptions()),
         header_(HeaderOf(session_)),
-        input_names_(file.input.empty() ? session_.GetInputNames() : std::vector{file.input}) {
+        input_names_(file.input.empty() ? session_.GetInputNames() : std::vector{file.input}),
+        observer_(file.observer) {
     for (std::size_t i = 0; i < input_names_.size(); ++i)
       input_types_.push_back(
           session_.GetInputTypeInfo(i).GetTensorTypeAndShapeInfo().GetElementType());
@@ -150,6 +151,7 @@ class OnnxGraph final : public Graph {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs) const override {
     if (inputs.size() != input_names_.size())
       return FunctionError("the graph takes ", input_names_.size(), " inputs, not ", inputs.size());
+    if (observer_) RETURN_IF_ERROR(observer_(inputs[0]));
     return WithOnnxRuntime([&]() -> absl::StatusOr<std::vector<Tensor>> {
       std::vector<Tensor> planar(inputs.size());
       std::vector<Ort::Value> values;
@@ -174,6 +176,7 @@ class OnnxGraph final : public Graph {
   GraphHeader header_;
   std::vector<std::string> input_names_;
   std::vector<ONNXTensorElementDataType> input_types_;
+  decltype(GraphFile::observer) observer_;
 };
 
 std::string WholeFile(const std::filesystem::path& file) {
