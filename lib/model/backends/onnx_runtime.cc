@@ -143,7 +143,8 @@ class OnnxGraph final : public Graph {
  public:
   explicit OnnxGraph(const GraphFile& file)
       : session_(SharedOrtEnvironment(), file.path.c_str(), OneThreadOptions()),
-        header_(HeaderOf(session_)) {
+        header_(HeaderOf(session_)),
+        observer_(file.observer) {
     const Ort::AllocatorWithDefaultOptions allocator;
     for (std::size_t i = 0; i < session_.GetInputCount(); ++i) {
       std::string name = session_.GetInputNameAllocated(i, allocator).get();
@@ -158,6 +159,7 @@ class OnnxGraph final : public Graph {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs) const override {
     if (inputs.size() != input_names_.size())
       return FunctionError("the graph takes ", input_names_.size(), " inputs, not ", inputs.size());
+    if (observer_) RETURN_IF_ERROR(observer_(inputs[0]));
     return WithOnnxRuntime([&]() -> absl::StatusOr<std::vector<Tensor>> {
       std::vector<Tensor> planar(inputs.size());
       std::vector<Ort::Value> values;
@@ -182,6 +184,7 @@ class OnnxGraph final : public Graph {
   GraphHeader header_;
   std::vector<std::string> input_names_;
   std::vector<ONNXTensorElementDataType> input_types_;
+  decltype(GraphFile::observer) observer_;
 };
 
 std::string WholeFile(const std::filesystem::path& file) {
