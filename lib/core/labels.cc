@@ -37,6 +37,15 @@ constexpr auto kSynonyms = std::to_array<std::string_view>({
     "fearful,fear,afraid",
 });
 
+constexpr auto kCommonSpellings = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"aeroplane", "airplane"},
+    {"diningtable", "dining table"},
+    {"motorbike", "motorcycle"},
+    {"pottedplant", "potted plant"},
+    {"sofa", "couch"},
+    {"tvmonitor", "tv"},
+});
+
 bool AreSynonyms(std::string_view a, std::string_view b) {
   return std::ranges::any_of(kSynonyms, [&](std::string_view group) {
     const std::set<std::string_view> words = absl::StrSplit(group, ',');
@@ -180,6 +189,7 @@ LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b) {
   LabelSet both = a->model.empty() ? *b : *a;
   both.names.insert(a->names.begin(), a->names.end());
   both.names.insert(b->names.begin(), b->names.end());
+  both.is_respelt = a->is_respelt || b->is_respelt;
   return std::make_shared<const LabelSet>(std::move(both));
 }
 
@@ -188,6 +198,27 @@ ExprPtr WithLabels(const ExprPtr& expr, LabelSetPtr labels) {
   BoundExpr labelled = *expr;
   labelled.labels = std::move(labels);
   return std::make_shared<const BoundExpr>(std::move(labelled));
+}
+
+std::string_view CommonSpelling(std::string_view label) {
+  for (const auto& [other, common] : kCommonSpellings) {
+    if (label == other) return common;
+  }
+  return label;
+}
+
+void RespellConstants(ExprList& operands) {
+  const auto tested = std::ranges::find(operands, false, &BoundExpr::is_constant);
+  if (tested == operands.end() || (*tested)->type != Type::Text()) return;
+  for (ExprPtr& operand : operands) {
+    if (!operand->is_constant() || operand->type != Type::Text() || operand->constant.IsNull(0))
+      continue;
+    const std::string_view name = operand->constant.Text(0);
+    if (CommonSpelling(name) == name) continue;
+    const LabelSetPtr labels = LabelsOf(**tested);
+    if (labels && labels->is_respelt && !labels->names.contains(std::string(name)))
+      operand = ConstantExpr(Type::Text(), std::string(CommonSpelling(name)));
+  }
 }
 
 absl::Status CheckLabels(const ExprList& operands) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "core/bound_expr.h"
@@ -16,6 +17,7 @@ namespace viva {
 struct LabelSet {
   std::string model;  // Empty if the labels all come from constants; those are not checked.
   std::set<std::string> names;
+  bool is_respelt = false;  // The model's own labels were given their common spellings.
 };
 
 using LabelSetPtr = std::shared_ptr<const LabelSet>;
@@ -27,6 +29,12 @@ LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b);
 
 // A copy of `expr`, with the same id, that has these labels. With null labels, `expr` itself.
 ExprPtr WithLabels(const ExprPtr& expr, LabelSetPtr labels);
+
+// COCO's spelling of a label that PASCAL VOC spells otherwise, and any other label as it is.
+std::string_view CommonSpelling(std::string_view label);
+// Gives the text constants among the operands their common spellings, if the labels of the first
+// other operand were given theirs. A test for a model's own spelling then still finds the label.
+void RespellConstants(ExprList& operands);
 
 // Fails if a text constant among the operands is no possible label of the first other operand.
 absl::Status CheckLabels(const ExprList& operands);

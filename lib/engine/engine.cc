@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "engine/detector_upgrade.h"
 #include "model/gpus.h"
 #include "store/format.h"
 
@@ -28,7 +29,11 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   options.read_only = file->read_only();
   return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
     auto store = std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path));
-    if (!options.read_only) recover(*store);
+    if (!options.read_only) {
+      recover(*store);
+      // After a failure, queries infer the same defaults, and report a damaged catalog themselves.
+      UpgradeDetectors(*store).IgnoreError();
+    }
     return std::make_shared<Engine>(
         std::make_unique<OpenDatabase>(std::move(store), std::move(options), std::move(gpus)));
   });

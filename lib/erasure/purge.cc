@@ -66,7 +66,9 @@ absl::StatusOr<Result> Purge(Session& session, const Query& purged) {
   if (rows.from[0].at || rows.from[0].window || rows.from[0].sample)
     return QueryError("AT, a window and SAMPLE belong in a query, and not in this statement");
   RETURN_IF_ERROR(session.CheckWritable());
-  ASSIGN_OR_RETURN(const auto catalog, session.catalog());
+  ASSIGN_OR_RETURN(const auto newest, session.catalog());
+  const auto catalog = std::make_shared<Catalog>(*newest);
+  catalog->box_reading = BoxReading::kWeakToo;
   ASSIGN_OR_RETURN(const Table* table,
                    FindTable(*catalog, {rows.from[0].table, rows.from[0].position}));
   if (!table->holds_video()) return PurgeRows(session, rows);

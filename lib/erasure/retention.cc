@@ -104,7 +104,9 @@ absl::StatusOr<QueryReport> FindExceptions(Session& session, const Catalog& cata
   }
   ASSIGN_OR_RETURN(const Expr holds, ParseExpression(retention.except));
   QueryNode rows = NodeOf(Query::Table(table.name).Where(IsInSpans(table.name, spans) && holds));
-  const std::shared_ptr<const Catalog> then = WithPastTable(catalog, table, rows);
+  Catalog cautious = catalog;
+  cautious.box_reading = retention.zone.empty() ? BoxReading::kAsFormat1 : BoxReading::kWeakToo;
+  const std::shared_ptr<const Catalog> then = WithPastTable(cautious, table, rows);
   ASSIGN_OR_RETURN(QueryReport report, FindIntervals(session, then, table, rows, found));
   if (!report.stats.failed.empty())
     return FunctionError("nothing is erased while calls of ", report.stats.failed.begin()->first,

@@ -10,6 +10,7 @@
 #include "engine/materialize.h"
 #include "engine/preparer.h"
 #include "functions/models/faces.h"
+#include "functions/scalar/merged_boxes.h"
 #include "optimizer/samples.h"
 #include "plan/subject.h"
 #include "vision/edits.h"
@@ -187,9 +188,10 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, FrameLoca
         RETURN_IF_ERROR(
             Collect(*table, std::move(outlined), wanted.rows, context, painter.outlined_));
       } else {
-        ASSIGN_OR_RETURN(const ExprList blurred, binder.Prepared([&] {
+        ASSIGN_OR_RETURN(ExprList blurred, binder.Prepared([&] {
           return BindDetections("redact", look.redact, *table, ForRedaction(running));
         }));
+        std::ranges::transform(blurred, blurred.begin(), WithWeakBoxes);
         RETURN_IF_ERROR(CollectAnonymously(*table, blurred, wanted.frames, session, catalog,
                                            painter.blurred_, everything));
         RETURN_IF_ERROR(

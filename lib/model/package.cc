@@ -66,6 +66,7 @@ ModelPackage ReadPackage(const fs::path& folder, ModelPackage::SchemaFor schema_
                        .labels = fields.labels,
                        .batch_size = InRange(json, "batch_size", 1, 256),
                        .score_floor = InRange(thresholds, "floor", 0.0, 1.0)};
+  if (json.contains("source") && json["source"].is_string()) package.source = json["source"];
   if (thresholds.contains("default"))
     package.min_score = InRange(thresholds, "default", package.score_floor, 1.0);
 

@@ -43,6 +43,7 @@ struct ModelPackage {
   // Covers all that decides results: the weights, the files, the manifest and our own pipeline.
   std::string version;
   std::string revision;
+  std::string source{};  // What the manifest says that it was exported from.
   std::string task;
   std::any settings;  // What the task's schema read, or ModelFileSettings.
   std::vector<std::string> labels;

@@ -6,6 +6,7 @@
 #include "receipts/evidence.h"
 #include "sql/printer.h"
 #include "store/chain.h"
+#include "store/format.h"
 
 namespace viva {
 namespace {
@@ -75,7 +76,8 @@ absl::StatusOr<std::string> WriteReceipt(Session& session, const internal::Resul
       {"catalog",
        {{"version", catalog.version},
         {"chain", absl::BytesToHexString(version ? version->hash : "")},
-        {"fragment", catalog.last_fragment}}},
+        {"fragment", catalog.last_fragment},
+        {"format", kFormatVersion}}},
       {"videos", videos},
       {"functions", functions},
       {"hints", guarantee.hints},

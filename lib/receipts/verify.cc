@@ -8,6 +8,7 @@
 #include "core/times.h"
 #include "core/values.h"
 #include "engine/snapshot.h"
+#include "functions/models/detector_defaults.h"
 #include "optimizer/plan_choice.h"
 #include "plan/nodes.h"
 #include "receipts/rerun.h"
@@ -45,6 +46,7 @@ struct Attestation {
   std::vector<std::string> columns;
   std::size_t rows;
   std::string canonical;  // As WasIssued takes it.
+  bool is_of_format1 = false;
   std::vector<Video> videos{};
   std::vector<Function> functions{};
 };
@@ -61,6 +63,7 @@ absl::StatusOr<Attestation> ParseReceipt(std::string_view text) {
   json.at("catalog").at("version").get_to(claim.version);
   json.at("catalog").at("chain").get_to(claim.chain);
   json.at("catalog").at("fragment").get_to(claim.fragment);
+  claim.is_of_format1 = json.at("catalog").value("format", 1) == 1;
   json.at("hints").get_to(claim.hints);
   json.at("guarantee").at("kind").get_to(claim.kind);
   json.at("guarantee").at("sentence").get_to(claim.sentence);
@@ -167,6 +170,11 @@ class Verifier {
       if (FindNamed(ModelBuiltins(), model.name) && !FindNamed(then.models, model.name) &&
           std::ranges::count(claim_.functions, model.version, &Attestation::Function::version) > 0)
         then.models.push_back(model);
+    }
+    // A database of format 1 that is opened read-only has defaults which its catalog lacks.
+    for (ModelEntry& model : then.models) {
+      if (!claim_.is_of_format1 && LacksDetectorDefaults(model))
+        model.detector = InferDetectorDefaults(model);
     }
     QueryNode exact = NodeOf(claim_.query);
     exact.settings.Adopt({.hints = claim_.hints});

@@ -61,7 +61,10 @@ absl::StatusOr<Correction> BindCorrection(const Name& name, const Expr& given,
   RETURN_IF_ERROR(ChooseDetections(of, correction));
   if (correction.of_label) {
     const ExprPtr label = WithLabels(InputExpr(0, {"label", Type::Text()}), LabelsOf(*computed));
-    RETURN_IF_ERROR(At(CheckLabels({label, of}), NodeOf(*given_of).position));
+    ExprList test = {label, of};
+    RespellConstants(test);
+    RETURN_IF_ERROR(At(CheckLabels(test), NodeOf(*given_of).position));
+    correction.of_label = test[1]->constant.Text(0);
   }
   return correction;
 }

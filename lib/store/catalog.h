@@ -10,6 +10,7 @@
 #include "core/cow_vector.h"
 #include "core/function.h"
 #include "core/names.h"
+#include "core/planes.h"
 #include "core/segment.h"
 
 // One version of the catalog. Each struct with an `id` is one entry; see catalog_store.h. Versions
@@ -155,6 +156,8 @@ struct Correction {
   bool relabels = false;
   std::optional<std::string> of_label;
   std::optional<Box> of_box;
+  // It was made on a detector's weak and unmerged boxes, and so goes on applying to those.
+  bool is_of_format1 = false;
 };
 
 // How long a table keeps its recordings.
@@ -193,6 +196,13 @@ struct FunctionEntry {
   Signature signature;
 };
 
+// How a detector's results are read; see functions/models/detector_defaults.h.
+struct DetectorDefaults {
+  std::optional<double> min_score;  // In place of the manifest's.
+  Size tile;
+  std::int64_t since = 0;  // The version that gave them to an entry of format 1.
+};
+
 // What is kept of a model: the same, and where to find its package.
 struct ModelEntry {
   std::int64_t id = 0;
@@ -211,6 +221,8 @@ struct ModelEntry {
   std::vector<std::string> labels;
   // What ran the model on the CPU when it was recorded. It is no part of the version.
   std::string runtime;
+  // Set for a detector, except in an entry of format 1.
+  std::optional<DetectorDefaults> detector{};
 };
 
 // Declares that a model, or a user's function, can serve a function, and how well.
@@ -229,6 +241,13 @@ struct FaceEntry {
   std::vector<float> embedding;
 };
 
+// Which of a detector's boxes a statement sees.
+enum class BoxReading : std::uint8_t {
+  kUsual,
+  kWeakToo,    // Where a miss does harm: those from the manifest's threshold on, unmerged.
+  kAsFormat1,  // The same, with labels in the model's own spelling.
+};
+
 struct Catalog {
   std::int64_t version = 0;
   std::vector<Table> tables;
@@ -241,6 +260,7 @@ struct Catalog {
   std::vector<std::shared_ptr<const Catalog>> past;
   // Whether `functions` hold even against other versions that are registered now.
   bool pins_functions = false;
+  BoxReading box_reading = BoxReading::kUsual;
 
   // These three cover the past too. Its tables come first.
   std::vector<const Table*> AllTables() const;

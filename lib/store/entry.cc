@@ -83,7 +83,23 @@ Correction ReadCorrection(const Entry& entry, const Json& body) {
                         body.at("relabels")};
   if (body.contains("of_label")) correction.of_label = body["of_label"].get<std::string>();
   if (body.contains("of_box")) correction.of_box = ReadBox(body["of_box"]);
+  correction.is_of_format1 = body.value("format", 1) == 1;
   return correction;
+}
+
+Json WriteDetectorDefaults(const std::optional<DetectorDefaults>& defaults) {
+  if (!defaults) return {};
+  return {{"min_score", OrNull(defaults->min_score)},
+          {"tile", {defaults->tile.width, defaults->tile.height}},
+          {"since", defaults->since}};
+}
+
+std::optional<DetectorDefaults> ReadDetectorDefaults(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  const auto [width, height] = json.at("tile").get<std::array<int, 2>>();
+  return DetectorDefaults{ReadOptional(json.at("min_score")),
+                          {std::max(1, width), std::max(1, height)},
+                          json.at("since")};
 }
 
 void AddTextsIn(const Json& json, std::vector<std::string>& texts) {
@@ -283,7 +299,8 @@ Entry ToEntry(const Correction& correction, std::int64_t table) {
   Json body = {{"segment", correction.segment},
                {"times", correction.times},
                {"value", WriteValue(correction.value)},
-               {"relabels", correction.relabels}};
+               {"relabels", correction.relabels},
+               {"format", correction.is_of_format1 ? 1 : 2}};
   if (correction.of_label) body["of_label"] = *correction.of_label;
   if (correction.of_box) body["of_box"] = WriteBox(*correction.of_box);
   return {correction.id, "correction", table, correction.column, body.dump()};
@@ -327,6 +344,7 @@ Entry ToEntry(const ModelEntry& model) {
                      {"batch_size", model.batch_size},
                      {"score_floor", model.score_floor},
                      {"min_score", OrNull(model.min_score)},
+                     {"detector", WriteDetectorDefaults(model.detector)},
                      {"reads_text", model.reads_text},
                      {"needs_cpu", model.needs_cpu},
                      {"labels", model.labels},
@@ -357,6 +375,7 @@ absl::Status AddEntries(const std::vector<Entry>& entries, const VideoResolver& 
              ReadOptional(body.at("min_score")), body.value("reads_text", false),
              body.value("needs_cpu", false), body.value("options", ""),
              body.value("labels", std::vector<std::string>()), body.value("runtime", "")});
+        catalog.models.back().detector = ReadDetectorDefaults(body.value("detector", Json()));
       } else if (entry.kind == "accuracy") {
         catalog.accuracies.push_back({entry.id, entry.name, body.at("model"), body.at("accuracy")});
       } else if (entry.kind == "face") {

@@ -204,6 +204,7 @@ absl::StatusOr<Edit> ReadEdit(std::string_view edit) {
 struct Viewport {
   std::string_view turned;  // The edits up to the last turn.
   Box area;                 // In the image that those make.
+  cv::Size size;            // Of the edited image.
 };
 
 absl::StatusOr<Viewport> ViewportOf(std::string_view edits, cv::Size size) {
@@ -224,6 +225,7 @@ absl::StatusOr<Viewport> ViewportOf(std::string_view edits, cv::Size size) {
       size = TurnedSize(size, numbers[0]);
     }
   }
+  view.size = size;
   return view;
 }
 
@@ -265,6 +267,11 @@ absl::StatusOr<FramePtr> ApplyEdits(const FramePtr& frame, std::string_view edit
     image.copyTo(MatOf(edited));
     return FrameOf(edited, std::string(edits));
   });
+}
+
+absl::StatusOr<Size> SizeAfter(std::string_view edits, Size frame) {
+  ASSIGN_OR_RETURN(const Viewport view, ViewportOf(edits, {frame.width, frame.height}));
+  return Size{view.size.width, view.size.height};
 }
 
 absl::StatusOr<std::vector<Detection>> MoveBoxes(std::vector<Detection> found, Size frame,

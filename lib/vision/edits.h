@@ -20,6 +20,9 @@ absl::StatusOr<std::string> WriteEdit(std::string_view name, std::span<const dou
 // Does those of the edits that the frame has not had. They must begin with those that it has.
 absl::StatusOr<FramePtr> ApplyEdits(const FramePtr& frame, std::string_view edits);
 
+// The size of the image that the edits make of a frame.
+absl::StatusOr<Size> SizeAfter(std::string_view edits, Size frame);
+
 // Takes boxes in the image that the edits `from` make of a frame to where they lie in the image
 // that `to` makes of it. They are cut at its edge, and those that have no area in it are left out.
 // Fails if one image is turned and the other is not, since a box is then no box.

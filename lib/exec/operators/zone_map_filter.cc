@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/duplicate_boxes.h"
 #include "exec/eval/evaluator.h"
 #include "exec/operators/join_table.h"
 #include "plan/join_probes.h"
@@ -43,15 +44,24 @@ bool IsDecidedByZoneMap(const BoundExpr& conjunct, const Type& type) {
     return false;
   const BoundExpr& each = *conjunct.args[0];
   // A label's best detection is the last to fall below a least score.
-  const BoundExpr& list =
-      each.args[0]->traits.is_score_threshold ? *each.args[0]->args[0] : *each.args[0];
-  return list.kind == Kind::kInput && (type != Type::Detections() || ReadsOnlyLabels(each.body));
+  const BoundExpr* list = each.args[0].get();
+  while (list->traits.is_score_threshold || list->IsScalar(kRespeltLabels))
+    list = list->args[0].get();
+  return list->kind == Kind::kInput && (type != Type::Detections() || ReadsOnlyLabels(each.body));
+}
+
+// A zone map has boxes of many frames, which must not be merged. Merging only drops detections, so
+// a test for any of them can hold with it only where it holds without.
+ExprPtr WithoutMerging(const ExprPtr& expr) {
+  return Rewrite(expr, [](const ExprPtr& part) {
+    return part->IsScalar(kMergedBoxes) ? WithoutMerging(part->args[0]) : nullptr;
+  });
 }
 
 // Returns an empty test if a zone map cannot decide the conjunct, which reads input 0 alone.
 ZoneTest TestFor(const ExprPtr& conjunct, const Type& type) {
-  if (IsDecidedByZoneMap(*conjunct, type))
-    return [conjunct](const Column& zone_map) { return MayHold(*conjunct, zone_map); };
+  if (const ExprPtr unmerged = WithoutMerging(conjunct); IsDecidedByZoneMap(*unmerged, type))
+    return [unmerged](const Column& zone_map) { return MayHold(*unmerged, zone_map); };
   if (!conjunct->IsScalar("=") || !type.fields().empty()) return {};
   const bool constant_last = conjunct->args[1]->is_constant();
   const Column sought = conjunct->args[constant_last]->constant;

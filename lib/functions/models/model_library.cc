@@ -11,6 +11,7 @@
 #include "core/cache_folder.h"
 #include "core/status.h"
 #include "files/url.h"
+#include "functions/models/detector_defaults.h"
 #include "functions/models/model_acceptance.h"
 #include "functions/models/model_task.h"
 #include "store/entry.h"
@@ -50,7 +51,8 @@ ModelEntry Describe(const ModelSource& model, const ModelPackage& package) {
                     .needs_cpu = package.needs_cpu || !suits_gpus,
                     .options = model.options,
                     .labels = package.labels,
-                    .runtime = RuntimeOf(graph)};
+                    .runtime = RuntimeOf(graph),
+                    .detector = DetectorDefaultsOf(package)};
 }
 
 // A package's batch size is chosen for one core, and would leave most of a GPU idle.

@@ -84,7 +84,7 @@ absl::StatusOr<ExprPtr> BindModel(const ModelEntry& model, const CallSite& site,
                                   const ModelContext& context) {
   ASSIGN_OR_RETURN(const ModelTask* task, TaskOf(model));
   ASSIGN_OR_RETURN(const ExprPtr expr, task->bind(model, site, context));
-  return WithLabels(expr, context.library.LabelsOf(model));
+  return expr->labels ? expr : WithLabels(expr, context.library.LabelsOf(model));
 }
 
 absl::StatusOr<ExprList> ModelArguments(const CallSite& site, const std::vector<Field>& parameters,

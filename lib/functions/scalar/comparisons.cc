@@ -85,6 +85,7 @@ absl::StatusOr<ExprList> Comparable(const CallSite& site) {
   if (IsImage(type))
     return QueryError("images cannot be compared; compare their video and frame_number");
   if (type == Type::Audio()) return QueryError("audio cannot be compared; pass it to a function");
+  RespellConstants(args);
   return args;
 }
 

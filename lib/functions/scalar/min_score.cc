@@ -48,4 +48,15 @@ ExprPtr MinScoreExpr(const ExprPtr& detections, std::optional<double> least) {
       {.is_score_threshold = true});
 }
 
+ExprPtr RaisedMinScoreExpr(const ExprPtr& detections, double least, double stated) {
+  BoundExpr raised = *MinScoreExpr(detections, least);
+  if (!raised.is_constant()) raised.args.push_back(ConstantExpr(Type::Double(), stated));
+  return MakeBoundExpr(std::move(raised));
+}
+
+std::optional<double> StatedThresholdOf(const BoundExpr& expr) {
+  if (!expr.traits.is_score_threshold || expr.args.size() < 3) return std::nullopt;
+  return expr.args[2]->value().As<double>();
+}
+
 }  // namespace viva

@@ -19,4 +19,9 @@ absl::StatusOr<std::optional<double>> TakeThreshold(const std::string& name,
 // The detections that score `least` or more. Without `least`, only the first, which is the best.
 ExprPtr MinScoreExpr(const ExprPtr& detections, std::optional<double> least);
 
+// The same, for a default threshold that lies above the one that the model's manifest states.
+ExprPtr RaisedMinScoreExpr(const ExprPtr& detections, double least, double stated);
+// The manifest's threshold, if RaisedMinScoreExpr made the expression.
+std::optional<double> StatedThresholdOf(const BoundExpr& expr);
+
 }  // namespace viva

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 
 #include "core/corrections.h"
 #include "core/digest.h"
@@ -7,6 +8,7 @@
 #include "core/status.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/scalar/merged_boxes.h"
 #include "functions/video/video_functions.h"
 
 namespace viva {
@@ -42,14 +44,47 @@ Value Relabel(const Correction& correction, const Value& detections) {
   return kept;
 }
 
+// A correction of format 1 names labels as the model spells them.
+Correction WithCommonSpellings(Correction correction) {
+  const auto respell = [](Value& value) {
+    if (value.Is<std::string>()) value = std::string(CommonSpelling(value.As<std::string>()));
+    if (!value.Is<Detection>()) return;
+    Detection found = value.As<Detection>();
+    found.label = std::string(CommonSpelling(found.label));
+    value = std::move(found);
+  };
+  if (correction.of_label) correction.of_label = std::string(CommonSpelling(*correction.of_label));
+  respell(correction.value);
+  if (!correction.value.Is<Value::List>()) return correction;
+  Value::List elements = correction.value.As<Value::List>();
+  std::ranges::for_each(elements, respell);
+  correction.value = std::move(elements);
+  return correction;
+}
+
+// Which corrections a test of a row asks about.
+using CorrectionTest = bool (*)(const Correction&);
+
+bool IsAnyCorrection(const Correction& /*correction*/) { return true; }
+// The model need not run where such a correction holds.
+bool ReplacesValue(const Correction& correction) { return !correction.relabels; }
+bool RelabelsWeakBoxes(const Correction& correction) {
+  return correction.relabels && correction.is_of_format1;
+}
+
 // The corrections of one column.
 class ColumnCorrections {
  public:
-  ColumnCorrections(const Table& table, std::string_view column, std::shared_ptr<FrameClock> clock)
+  ColumnCorrections(const Table& table, std::string_view column, bool is_respelt,
+                    std::shared_ptr<FrameClock> clock)
       : table_(table), clock_(std::move(clock)) {
     Hasher hasher;
-    for (const Correction& correction : table.corrections) {
-      if (!absl::EqualsIgnoreCase(correction.column, column)) continue;
+    for (const Correction& stored : table.corrections) {
+      if (!absl::EqualsIgnoreCase(stored.column, column)) continue;
+      const Correction& correction = is_respelt && stored.is_of_format1
+                                         ? respelt_.emplace_back(WithCommonSpellings(stored))
+                                         : stored;
+      has_weak_boxes_ |= RelabelsWeakBoxes(correction);
       by_segment_[correction.segment].push_back(&correction);
       hasher.Add(correction.id);
       AddLabels(correction.value);
@@ -61,12 +96,13 @@ class ColumnCorrections {
   // The labels that the corrections introduce.
   LabelSetPtr labels() const { return labels_; }
 
-  // For each row, whether a correction covers it. With `only_whole`, a correction counts only if it
-  // replaces the whole value, so that the model need not run.
-  Column Cover(const Column& frames, bool only_whole, Faults& faults) const {
+  bool has_weak_boxes() const { return has_weak_boxes_; }
+
+  // For each row, whether a correction that passes the test covers it.
+  Column Cover(const Column& frames, CorrectionTest test, Faults& faults) const {
     std::vector<std::uint8_t> covered(frames.size());
     ForEach(frames, faults, [&](std::uint32_t row, const Correction& correction) {
-      covered[row] |= !only_whole || !correction.relabels;
+      covered[row] |= test(correction);
     });
     return Column({.type = Type::Boolean(), .size = frames.size(), .bools = std::move(covered)});
   }
@@ -123,6 +159,8 @@ class ColumnCorrections {
   std::shared_ptr<FrameClock> clock_;
   std::shared_ptr<LabelSet> labels_ = std::make_shared<LabelSet>();
   absl::flat_hash_map<std::int64_t, std::vector<const Correction*>> by_segment_;
+  std::deque<Correction> respelt_;  // Stands in for some of the table's.
+  bool has_weak_boxes_ = false;
   std::string digest_;
 };
 
@@ -130,22 +168,27 @@ absl::StatusOr<ExprPtr> CorrectedExpr(const ExprPtr& computed, const ExprPtr& fr
                                       const std::shared_ptr<const ColumnCorrections>& corrections) {
   // The digest is an argument only so that the expression's id changes with the corrections.
   const ExprPtr digest = ConstantExpr(Type::Text(), corrections->digest());
-  const auto cover = [&](std::string_view name, bool only_whole) {
+  const auto cover = [&](std::string_view name, CorrectionTest test) {
     return ScalarExpr(std::string(name), Type::Boolean(), {frame, digest},
                       [=](std::span<const Column> args, std::size_t size, Faults& faults) {
-                        return corrections->Cover(args[0].Broadcast(size), only_whole, faults);
+                        return corrections->Cover(args[0].Broadcast(size), test, faults);
                       });
   };
-  ASSIGN_OR_RETURN(
-      const ExprPtr if_needed,
-      Apply("CASE", {cover("is replaced", true), ConstantExpr(computed->type, {}), computed}));
+  ExprList branches = {cover("is replaced", ReplacesValue), ConstantExpr(computed->type, {})};
+  // The box that an old correction names may be weak, or one that would now be merged away.
+  if (corrections->has_weak_boxes())
+    branches.insert(branches.end(),
+                    {cover("has weak boxes", RelabelsWeakBoxes), WithWeakBoxes(computed)});
+  branches.push_back(computed);
+  ASSIGN_OR_RETURN(const ExprPtr if_needed, Apply("CASE", branches));
   const ExprPtr corrected = ScalarExpr(
       std::string(kCorrectedValue), computed->type, {frame, if_needed, digest},
       [=](std::span<const Column> args, std::size_t size, Faults& faults) {
         return corrections->Correct(args[0].Broadcast(size), args[1].Broadcast(size), faults);
       });
   const LabelSetPtr labels = UnionOf(LabelsOf(*computed), corrections->labels());
-  return Apply("CASE", {cover(kIsCorrected, false), WithLabels(corrected, labels), computed});
+  return Apply("CASE",
+               {cover(kIsCorrected, IsAnyCorrection), WithLabels(corrected, labels), computed});
 }
 
 }  // namespace
@@ -158,8 +201,10 @@ void AddCorrections(const Catalog& catalog, std::shared_ptr<FrameClock> clock, R
     ASSIGN_OR_RETURN(const Value column, ConstantOf(site.args[3], "a column", Type::Text()));
     const Table* table = FindNamed(catalog.tables, name.ToString());
     if (!table || site.args[1]->type != Type::Image()) return WrongTypes(site);
+    const LabelSetPtr labels = LabelsOf(*site.args[0]);
     return CorrectedExpr(site.args[0], site.args[1],
-                         std::make_shared<ColumnCorrections>(*table, column.ToString(), clock));
+                         std::make_shared<ColumnCorrections>(*table, column.ToString(),
+                                                             labels && labels->is_respelt, clock));
   };
   registry["corrected"] = [](const CallSite& site) -> absl::StatusOr<ExprPtr> {
     RETURN_IF_ERROR(CheckArguments(site, 1, 1));

@@ -2,6 +2,8 @@
 #include "core/tracking.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/models/model_library.h"
+#include "functions/scalar/merged_boxes.h"
 
 namespace viva {
 namespace {
@@ -30,6 +32,11 @@ absl::StatusOr<ExprPtr> BindTrack(CallSite site) {
     return args[0];
   }
   if (args[0]->type != Type::Detections()) return WrongTypes(site);
+  // A thing with two labels would get two tracks. A model's call says itself whether it is merged.
+  const auto is_model = [](const BoundExpr& part) {
+    return part.function && part.function->signature().name == kModelFunction;
+  };
+  if (!Contains(args[0], is_model)) args[0] = MergedExpr(args[0], BoxMerge::kAcrossLabels);
   const Kernel refuse = FailingKernel(
       Type::TrackedDetections(), QueryError("track takes several rows, and cannot stand here"));
   return WithTraits(

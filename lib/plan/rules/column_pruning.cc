@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "core/duplicate_boxes.h"
 #include "core/overloaded.h"
 #include "plan/rules/rule.h"
 
@@ -87,6 +88,8 @@ class Pruner {
   void Mark(const ExprPtr& expr, Detail demand, Demands& inputs) {
     if (!expr) return;
     if (expr->is_input()) return Raise(inputs[expr->slot], demand);
+    if (const ExprPtr unmerged = UnmergedForTest(*expr))
+      return Mark(unmerged, Detail::kLabel, inputs);
     if (expr->kind == Kind::kCall) details_[expr->id] = std::max(details_[expr->id], demand);
     if (expr->is_join_probe()) Use(expr->slot);
     Demands args(expr->args.size(),
