@@ -11,7 +11,7 @@
 namespace viva {
 namespace {
 
-constexpr double kTileOverlap = 0.2;  // The least share of a tile that its neighbour has too.
+constexpr double kSharedByTiles = 0.2;  // The least share of a tile that its neighbour has too.
 constexpr int kMostTilesASide = 7;
 constexpr std::size_t kMostViews = kMostTilesASide * kMostTilesASide + 1;
 // A side that is at most this many tiles long is not worth a second tile.
@@ -25,8 +25,9 @@ constexpr double kSameThingInTwoViews = 0.5;
 std::vector<std::pair<double, double>> TileSpans(int pixels, double tile_pixels) {
   const double share = tile_pixels / pixels;
   if (share * kLongestUndividedSide >= 1) return {{0, 1}};
-  const int count = std::min(
-      kMostTilesASide, 1 + static_cast<int>(std::ceil((1 - share) / (share * (1 - kTileOverlap)))));
+  const int count =
+      std::min(kMostTilesASide,
+               1 + static_cast<int>(std::ceil((1 - share) / (share * (1 - kSharedByTiles)))));
   std::vector<std::pair<double, double>> spans;
   for (int i = 0; i < count; ++i) {
     const double begin = (1 - share) * i / (count - 1);
@@ -168,7 +169,7 @@ class TileJoiner {
 }  // namespace
 
 std::vector<Box> TilesOf(Size image, Size tile) {
-  constexpr double kWidestCover = 1 + (kMostTilesASide - 1) * (1 - kTileOverlap);
+  constexpr double kWidestCover = 1 + (kMostTilesASide - 1) * (1 - kSharedByTiles);
   const double scale = std::max({1.0, image.width / (kWidestCover * tile.width),
                                  image.height / (kWidestCover * tile.height)});
   std::vector<Box> tiles;
