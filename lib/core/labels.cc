@@ -104,6 +104,16 @@ void AddLabelsIn(const Column& column, std::set<std::string>& names) {
   }
 }
 
+// A text or a list of them, in the common spellings. One that is among the labels as it is stays.
+Value RespeltText(const Value& value, const LabelSet& labels) {
+  if (value.Is<std::string>() && !labels.names.contains(value.As<std::string>()))
+    return std::string(CommonSpelling(value.As<std::string>()));
+  if (!value.Is<Value::List>()) return value;
+  Value::List texts = value.As<Value::List>();
+  for (Value& text : texts) text = RespeltText(text, labels);
+  return texts;
+}
+
 // A scalar function of one label and constants, applied to each label that can occur.
 struct LabelResults {
   LabelSetPtr labels;  // Null if the expression is no such function, or if it fails.
@@ -209,15 +219,18 @@ std::string_view CommonSpelling(std::string_view label) {
 
 void RespellConstants(ExprList& operands) {
   const auto tested = std::ranges::find(operands, false, &BoundExpr::is_constant);
-  if (tested == operands.end() || (*tested)->type != Type::Text()) return;
+  if (tested == operands.end()) return;
+  const auto has_other_spelling = [](const std::string& name) {
+    return CommonSpelling(name) != name;
+  };
   for (ExprPtr& operand : operands) {
-    if (!operand->is_constant() || operand->type != Type::Text() || operand->constant.IsNull(0))
-      continue;
-    const std::string_view name = operand->constant.Text(0);
-    if (CommonSpelling(name) == name) continue;
-    const LabelSetPtr labels = LabelsOf(**tested);
-    if (labels && labels->is_respelt && !labels->names.contains(std::string(name)))
-      operand = ConstantExpr(Type::Text(), std::string(CommonSpelling(name)));
+    if (!operand->is_constant() || InnermostOf(operand->type) != Type::Text()) continue;
+    std::set<std::string> names;
+    AddLabelsIn(operand->constant, names);
+    const LabelSetPtr labels =
+        std::ranges::any_of(names, has_other_spelling) ? LabelsOf(**tested) : nullptr;
+    if (labels && labels->is_respelt)
+      operand = ConstantExpr(operand->type, RespeltText(operand->value(), *labels));
   }
 }
 

@@ -232,6 +232,7 @@ absl::StatusOr<ExprPtr> BindOnAnyElement(const Binding& test, CallSite site) {
   ExprList& args = site.args;
   const auto is_list = [](const ExprPtr& arg) { return arg->type.is_list(); };
   if (std::ranges::count_if(args, is_list) == 1 && args.size() > 1) {
+    RespellConstants(args);
     const std::size_t list = std::ranges::find_if(args, is_list) - args.begin();
     const auto test_element = [&](const ExprPtr& element) {
       CallSite inner = site;
