@@ -85,6 +85,7 @@ absl::StatusOr<ExprList> Comparable(const CallSite& site) {
   if (IsImage(type))
     return QueryError("images cannot be compared; compare their video and frame_number");
   if (type == Type::Audio()) return QueryError("audio cannot be compared; pass it to a function");
+  RespellConstants(args);
   return args;
 }
 
@@ -231,6 +232,7 @@ absl::StatusOr<ExprPtr> BindOnAnyElement(const Binding& test, CallSite site) {
   ExprList& args = site.args;
   const auto is_list = [](const ExprPtr& arg) { return arg->type.is_list(); };
   if (std::ranges::count_if(args, is_list) == 1 && args.size() > 1) {
+    RespellConstants(args);
     const std::size_t list = std::ranges::find_if(args, is_list) - args.begin();
     const auto test_element = [&](const ExprPtr& element) {
       CallSite inner = site;
