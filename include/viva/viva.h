@@ -13,6 +13,7 @@
 #include "viva/options.h"
 #include "viva/photo.h"
 #include "viva/query.h"
+#include "viva/questions.h"
 #include "viva/relation.h"
 #include "viva/remote.h"
 #include "viva/result.h"

@@ -119,7 +119,7 @@ class Worker::Parts {
       const Entry entry{0, "model", 0, std::string(recipe.Text()), std::string(recipe.Text())};
       ASSIGN_OR_RETURN(const Catalog one, AssembleCatalog({entry}));
       AcceptForThisProcess(one.models.at(0));
-      ASSIGN_OR_RETURN(function, ModelFunctionFor(one.models.at(0), library_));
+      ASSIGN_OR_RETURN(function, ModelFunctionFor(one.models.at(0), library_, recipe.Text()));
     }
     if (function && function->signature().version == request.version) return function;
     return FunctionError("a worker lacks version ", request.version, " of ", request.function);

@@ -31,8 +31,9 @@ Preprocessing ReadPreprocessing(const Json& manifest) {
   const Size least = how.Resized({1, 1});
   Require(how.crop.width <= least.width && how.crop.height <= least.height,
           "crop is larger than resize");
-  how.filter = OneOf(json, "filter", {"bilinear", "bicubic"}) == "bicubic" ? Filter::kBicubic
-                                                                           : Filter::kBilinear;
+  const std::string filter = OneOf(json, "filter", {"bilinear", "bicubic", "lanczos"});
+  if (filter == "bicubic") how.filter = Filter::kBicubic;
+  if (filter == "lanczos") how.filter = Filter::kLanczos;
   how.mean = json.at("mean");
   how.deviation = ReadDeviation(json);
   return how;

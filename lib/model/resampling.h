@@ -19,8 +19,8 @@
 
 namespace viva {
 
-// Both filters are antialiased, as Pillow's are.
-enum class Filter : std::uint8_t { kBilinear, kBicubic };
+// All filters are antialiased, as Pillow's are.
+enum class Filter : std::uint8_t { kBilinear, kBicubic, kLanczos };
 
 // Along one axis of a plane, the samples that make one output: from `first` up to `end`.
 struct Taps {
@@ -34,6 +34,11 @@ struct Taps {
   VIVA_HOST_DEVICE float Weight(int sample) const {
     const float x = std::abs(first_distance + static_cast<float>(sample - first) * spacing);
     if (filter == Filter::kBilinear) return std::max(0.0F, 1 - x);
+    if (filter == Filter::kLanczos) {
+      const float angle = 3.14159265F * x;
+      if (x >= 3) return 0;
+      return x < 1e-4F ? 1 : 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle);
+    }
     if (x < 1) return (1.5F * x - 2.5F) * x * x + 1;  // Keys' cubic, with a = -1/2.
     return x < 2 ? ((-0.5F * x + 2.5F) * x - 4) * x + 2 : 0;
   }
@@ -48,6 +53,7 @@ struct Axis {
 
   // How far from an output's centre a sample still counts. That it grows is the antialiasing.
   VIVA_HOST_DEVICE double Reach() const {
+    if (filter == Filter::kLanczos) return std::max(1.0, std::abs(step)) * 3;
     return std::max(1.0, std::abs(step)) * (filter == Filter::kBicubic ? 2 : 1);
   }
 

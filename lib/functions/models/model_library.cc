@@ -80,6 +80,7 @@ class ModelFunction final : public Function {
     Recipe recipe{Recipe::Kind::kModel};
     PutText(recipe.details, entry_.name);
     PutText(recipe.details, ToEntry(entry_).body);
+    PutText(recipe.details, signature().parameters.back().name);
     return recipe;
   }
 

@@ -14,12 +14,16 @@ struct ModelTask {
   std::string_view name;  // As manifests and the catalog spell it.
   manifest::Schema schema;
   ModelFunctionSpec function;
+  // Further functions that a cluster's worker may be asked to run. Their last parameters' names
+  // tell them apart.
+  std::vector<ModelFunctionSpec> other_functions{};
   // Binds a call of the SQL function that a model of this task serves.
   absl::StatusOr<ExprPtr> (*bind)(const ModelEntry& model, CallSite site,
                                   const ModelContext& context) = nullptr;
   bool has_labels = false;  // Queries are then checked against the package's labels.
   std::string_view builtin;
-  std::vector<ModelSource> default_models;  // For the built-in, best first.
+  std::vector<std::string_view> other_builtins{};  // They have the same defaults.
+  std::vector<ModelSource> default_models;         // For the built-in, best first.
 };
 
 // Call this to initialise a constant in the task's file. Listings show tasks in the order of

@@ -57,8 +57,11 @@ absl::StatusOr<ModelPackage> OpenPackage(const std::filesystem::path& path,
 const std::vector<ModelBuiltin>& ModelBuiltins() {
   static const std::vector<ModelBuiltin> kBuiltins = [] {
     std::vector<ModelBuiltin> builtins;
-    for (const ModelTask& task : ModelTasks())
+    for (const ModelTask& task : ModelTasks()) {
       builtins.push_back({std::string(task.builtin), std::string(task.name), task.default_models});
+      for (const std::string_view other : task.other_builtins)
+        builtins.push_back({std::string(other), std::string(task.name), task.default_models});
+    }
     return builtins;
   }();
   return kBuiltins;
@@ -70,8 +73,12 @@ bool StoresResultsByFrame(const ModelEntry& model) {
 }
 
 absl::StatusOr<std::shared_ptr<Function>> ModelFunctionFor(const ModelEntry& model,
-                                                           ModelLibrary& library) {
+                                                           ModelLibrary& library,
+                                                           std::string_view last_parameter) {
   ASSIGN_OR_RETURN(const ModelTask* task, TaskOf(model));
+  for (const ModelFunctionSpec& other : task->other_functions) {
+    if (other.parameters.back().name == last_parameter) return library.FunctionFor(model, other);
+  }
   return library.FunctionFor(model, task->function);
 }
 

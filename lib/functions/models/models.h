@@ -35,9 +35,10 @@ using ExampleEmbedder =
     std::function<absl::StatusOr<Example>(const ExprPtr& embedder, const Value& example)>;
 
 // The function that runs the model, and whose results are cached. The model's task decides what it
-// takes and returns.
+// takes and returns. `last_parameter` may name one of ModelTask::other_functions.
 absl::StatusOr<std::shared_ptr<Function>> ModelFunctionFor(const ModelEntry& model,
-                                                           ModelLibrary& library);
+                                                           ModelLibrary& library,
+                                                           std::string_view last_parameter = "");
 
 // False for a model of sound, whose results are stored by block.
 bool StoresResultsByFrame(const ModelEntry& model);

@@ -12,6 +12,7 @@
 #include "model/speech/log_mel.h"
 #include "model/speech/loudness.h"
 #include "model/speech/made_up_words.h"
+#include "model/tokenizers/byte_pairs.h"
 
 namespace viva {
 namespace {
@@ -22,32 +23,11 @@ constexpr std::int64_t kBlockMilliseconds = std::int64_t{Whisper::kSeconds} * 10
 constexpr std::int64_t kFrames = std::int64_t{Whisper::kSeconds} * Audio::kRate / kMelHop;
 constexpr int kMostPasses = 8;
 
-// A tokenizer's file writes a byte as the character of that number if that is visible, and the
-// other bytes as the characters from U+0100 on.
-std::string BytesOf(std::string_view word) {
-  static const std::string kInvisible = [] {
-    std::string bytes;
-    for (int byte = 0; byte <= 0xad; ++byte) {
-      if (byte <= ' ' || (byte >= 0x7f && byte <= 0xa0) || byte == 0xad)
-        bytes += static_cast<char>(byte);
-    }
-    return bytes;
-  }();
-  std::string bytes;
-  for (std::size_t i = 0; i < word.size(); ++i) {
-    unsigned code = static_cast<unsigned char>(word[i]);
-    if (code >= 0x80) code = (code & 0x3f) << 6 | (word.at(++i) & 0x3f);
-    manifest::Require(code < 0x100 + kInvisible.size(), "\"", word, "\" stands for no bytes");
-    bytes += code < 0x100 ? static_cast<char>(code) : kInvisible[code - 0x100];
-  }
-  return bytes;
-}
-
 absl::StatusOr<std::vector<std::string>> ReadWords(const std::filesystem::path& file, int count) {
   return Catching(kFunctionError, [&]() -> absl::StatusOr<std::vector<std::string>> {
     std::vector<std::string> words = manifest::Json::parse(std::ifstream(file));
     manifest::Require(std::ssize(words) == count, "it has ", words.size(), " words, not ", count);
-    for (std::string& word : words) word = BytesOf(word);
+    for (std::string& word : words) word = BytesOfSpelling(word);
     return words;
   });
 }

@@ -6,9 +6,9 @@
 #include "functions/coercion.h"
 #include "functions/models/examples.h"
 #include "functions/models/model_task.h"
-#include "model/clip_tokenizer.h"
 #include "model/image_model.h"
 #include "model/postprocess.h"
+#include "model/tokenizers/clip_tokenizer.h"
 
 namespace viva {
 namespace {

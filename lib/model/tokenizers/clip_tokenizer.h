@@ -4,11 +4,10 @@
 #include <cstddef>
 #include <filesystem>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "model/tokenizers/byte_pairs.h"
 
 namespace viva {
 
@@ -23,16 +22,11 @@ class ClipTokenizer {
   std::vector<int> Encode(std::string_view text) const;
 
  private:
-  struct Merge {
-    std::size_t rank;
-    int token;
-  };
-
   std::vector<int> EncodeWord(std::string_view word) const;
 
   std::array<int, 256> bytes_{};
   std::array<int, 256> last_bytes_{};  // The token of each byte at the end of a word.
-  absl::flat_hash_map<std::pair<int, int>, Merge> merges_;
+  BytePairMerges merges_;
   int start_ = 0;
   int end_ = 0;
   std::size_t length_ = 0;

@@ -1,4 +1,4 @@
-#include "model/clip_tokenizer.h"
+#include "model/tokenizers/clip_tokenizer.h"
 
 #include <re2/re2.h>
 #include <utf8proc.h>
@@ -41,7 +41,7 @@ absl::StatusOr<ClipTokenizer> ClipTokenizer::Load(const std::filesystem::path& f
     tokenizer.last_bytes_ = json.at("last_bytes");
     for (const auto& [left, right, token] :
          json.at("merges").get<std::vector<std::array<int, 3>>>())
-      tokenizer.merges_.try_emplace({left, right}, Merge{tokenizer.merges_.size(), token});
+      tokenizer.merges_.Add(left, right, token);
     tokenizer.start_ = json.at("start");
     tokenizer.end_ = json.at("end");
     tokenizer.length_ = manifest::InRange(json, "length", 3, 4096);
@@ -68,18 +68,7 @@ std::vector<int> ClipTokenizer::EncodeWord(std::string_view word) const {
   std::vector<int> tokens;
   for (const unsigned char byte : word) tokens.push_back(bytes_[byte]);
   tokens.back() = last_bytes_[static_cast<unsigned char>(word.back())];
-  while (true) {
-    const Merge* best = nullptr;
-    auto place = tokens.end();
-    for (auto token = tokens.begin(); token + 1 < tokens.end(); ++token) {
-      const auto merge = merges_.find({token[0], token[1]});
-      if (merge == merges_.end() || (best && best->rank <= merge->second.rank)) continue;
-      best = &merge->second;
-      place = token;
-    }
-    if (!best) return tokens;
-    *tokens.erase(place) = best->token;
-  }
+  return merges_.Apply(std::move(tokens));
 }
 
 }  // namespace viva
