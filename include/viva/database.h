@@ -147,10 +147,11 @@ class Database {
   absl::Status DropTable(std::string_view table);
   // `source` is "hf://owner/name", the folder of a model package, or an ONNX or TorchScript file,
   // for which `options` say what it does not. ":int8", ":bf16" or ":aoti" after a name on the hub
-  // asks for that variant, which has results of its own. See docs/models.md.
+  // asks for that variant, which has results of its own. See docs/models.md. "openai://name" is a
+  // model on the server that the option base_url names; see docs/servers.md.
   absl::Status CreateModel(std::string_view name, std::string_view source, bool replace = false,
                            const ModelOptions& options = {});
-  // Lets a model that lies at a path run for this user, if the database was made elsewhere.
+  // Lets a model at a path or on a server run for this user, if the database was made elsewhere.
   absl::Status AcceptModel(std::string_view name);
   absl::Status DropModel(std::string_view name);
   absl::Status DropFunction(std::string_view name);

@@ -26,6 +26,7 @@ absl::StatusOr<Column> Function::Call(const CallInput& input, double& seconds) {
   seconds = watch.seconds();
   if (input.cancelled && values.status().code() == kStopped) return Stopped();
   if (input.pay && absl::IsResourceExhausted(values.status())) return values.status();
+  if (IsFatal(values.status())) return values.status();
   if (!values.ok()) return FunctionError(values.status().message());
   Measure(input.size, seconds);
 

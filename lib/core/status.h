@@ -18,6 +18,16 @@ absl::Status FunctionError(const auto&... parts) {
 }
 inline absl::Status Stopped() { return {kStopped, "stopped; what was computed is kept"}; }
 
+// Marks a function's error as no row's fault, as with a wrong key. It is not retried, and fails the
+// statement even where failures give NULL.
+inline absl::Status AsFatal(absl::Status error) {
+  error.SetPayload("viva/fatal", {});
+  return error;
+}
+inline bool IsFatal(const absl::Status& status) {
+  return status.GetPayload("viva/fatal").has_value();
+}
+
 // Puts words in front of an error's message, and leaves a success as it is.
 absl::Status Prefixed(const absl::Status& status, const auto&... parts) {
   return status.ok() ? status

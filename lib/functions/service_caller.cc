@@ -10,7 +10,7 @@
 namespace viva {
 namespace {
 
-constexpr int kMaxConcurrency = 512;
+constexpr std::string_view kWaitPayload = "viva/wait";
 constexpr double kMinCallsPerSecond = 1e-6;
 constexpr double kFirstBackoffSeconds = 0.25;
 constexpr double kMaxBackoffSeconds = 30;
@@ -30,8 +30,8 @@ std::chrono::nanoseconds BackoffAfter(int failures) {
 }  // namespace
 
 absl::Status CheckService(const Service& service) {
-  if (service.concurrency < 1 || service.concurrency > kMaxConcurrency)
-    return QueryError("its concurrency must lie between 1 and ", kMaxConcurrency);
+  if (service.concurrency < 1 || service.concurrency > kMaxServiceConcurrency)
+    return QueryError("its concurrency must lie between 1 and ", kMaxServiceConcurrency);
   if (!(service.calls_per_second.value_or(1) >= kMinCallsPerSecond))
     return QueryError("its rate must be above 0");
   if (service.retries < 0) return QueryError("its retries must be 0 or more");
@@ -40,19 +40,26 @@ absl::Status CheckService(const Service& service) {
   return absl::OkStatus();
 }
 
+absl::Status WithWait(absl::Status failure, double seconds) {
+  failure.SetPayload(kWaitPayload,
+                     Refused("", seconds).GetPayload(kWaitPayload).value_or(absl::Cord()));
+  return failure;
+}
+
 ServiceCaller::Values ServiceCaller::Call(const CallInput& input,
                                           absl::FunctionRef<Values()> attempt) {
   const double price = service_.dollars * static_cast<double>(input.size);
   Clock::time_point earliest;
   for (int failures = 0;; earliest = Clock::now() + BackoffAfter(++failures)) {
     RETURN_IF_ERROR(input.pay(price));
-    if (!AcquireSlot(earliest, input.cancelled)) {
+    if (absl::Status slot = AcquireSlot(earliest, input.cancelled); !slot.ok()) {
       input.pay(-price).IgnoreError();
-      return Stopped();
+      return slot;
     }
     Values values = Catching(kFunctionError, attempt);
     ReleaseSlot(values.status());
-    if (values.ok()) return values;
+    if (values.ok() || IsFatal(values.status())) return values;
+    if (input.cancelled && values.status().code() == kStopped) return values;
     if (absl::IsResourceExhausted(values.status())) input.pay(-price).IgnoreError();
     if (failures == service_.retries)
       return FunctionError(failures > 0 ? absl::StrCat("after ", failures + 1, " tries, ") : "",
@@ -60,28 +67,36 @@ ServiceCaller::Values ServiceCaller::Call(const CallInput& input,
   }
 }
 
-bool ServiceCaller::AcquireSlot(Clock::time_point earliest, const std::atomic<bool>& cancelled) {
+void ServiceCaller::Resume() {
+  const MutexLock lock(mutex_);
+  fatal_ = absl::OkStatus();
+}
+
+absl::Status ServiceCaller::AcquireSlot(Clock::time_point earliest,
+                                        const std::atomic<bool>& cancelled) {
   MutexLock lock(mutex_);
   for (auto now = Clock::now(); !cancelled; now = Clock::now()) {
+    if (!fatal_.ok()) return fatal_;
     const Clock::time_point start = std::max(earliest, next_start_);
     if (now >= start && in_flight_ < service_.concurrency) {
       ++in_flight_;
       if (service_.calls_per_second)
         next_start_ = now + Nanoseconds(1 / *service_.calls_per_second);
-      return true;
+      return absl::OkStatus();
     }
     const Clock::time_point poll = now + kCancelPollInterval;
     slot_released_.wait_until(lock, now < start ? std::min(start, poll) : poll);
   }
-  return false;
+  return Stopped();
 }
 
 void ServiceCaller::ReleaseSlot(const absl::Status& outcome) {
   const MutexLock lock(mutex_);
   --in_flight_;
+  if (IsFatal(outcome)) fatal_ = outcome;
   // The service may have said how many milliseconds to wait, as HTTP's Retry-After does.
   if (int wait = 0;
-      absl::SimpleAtoi(std::string(outcome.GetPayload("viva/wait").value_or(absl::Cord())), &wait))
+      absl::SimpleAtoi(std::string(outcome.GetPayload(kWaitPayload).value_or(absl::Cord())), &wait))
     next_start_ = std::max(next_start_, Clock::now() + std::chrono::milliseconds(wait));
   slot_released_.notify_all();
 }

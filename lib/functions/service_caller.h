@@ -10,8 +10,13 @@
 
 namespace viva {
 
+inline constexpr int kMaxServiceConcurrency = 512;
+
 // Fails for a setting that is out of range.
 absl::Status CheckService(const Service& service);
+
+// As after viva::Refused, no call starts for so many seconds. But this attempt is paid for.
+absl::Status WithWait(absl::Status failure, double seconds);
 
 // Calls a remote service within its limits on concurrency and rate, charges the budget for each
 // attempt, and retries failures. Thread-safe.
@@ -24,11 +29,14 @@ class ServiceCaller {
   // Fails with the error of `input.pay`, with Stopped(), or with the last attempt's message.
   Values Call(const CallInput& input, absl::FunctionRef<Values()> attempt);
 
+  // Once an attempt's error IsFatal, every call fails with it and makes no attempt, until this.
+  void Resume();
+
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Waits until the limits allow a call, and at least until `earliest`. False if cancelled.
-  bool AcquireSlot(Clock::time_point earliest, const std::atomic<bool>& cancelled);
+  // Waits until the limits allow a call, and at least until `earliest`.
+  absl::Status AcquireSlot(Clock::time_point earliest, const std::atomic<bool>& cancelled);
   void ReleaseSlot(const absl::Status& outcome);
 
   const Service service_;
@@ -36,6 +44,7 @@ class ServiceCaller {
   std::condition_variable slot_released_;
   int in_flight_ ABSL_GUARDED_BY(mutex_) = 0;
   Clock::time_point next_start_ ABSL_GUARDED_BY(mutex_);
+  absl::Status fatal_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace viva

@@ -6,6 +6,7 @@
 #include "files/url.h"
 #include "functions/builtins.h"
 #include "functions/models/model_acceptance.h"
+#include "functions/models/servers/chat_server.h"
 #include "media/subtitles/text_encoding.h"
 #include "model/model_file.h"
 #include "model/package.h"
@@ -52,6 +53,22 @@ absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options,
   return WriteModelOptions(values);
 }
 
+// No error shows its place in the SQL, since that line may hold a key.
+absl::StatusOr<ModelEntry> BindServerModel(const statement::CreateModel& create) {
+  const BindContext bind_context{Builtins()};
+  ModelOptions values;
+  for (const Expr& option : create.options) {
+    const std::string& name = NodeOf(option).argument_name;
+    const absl::StatusOr<ExprPtr> expr = Binder(bind_context, {}, {}).Bind(option);
+    if (name.empty() || !expr.ok() || !(*expr)->is_constant())
+      return QueryError("an option is written name => constant, with any text in single quotes");
+    values.emplace_back(name, (*expr)->value());
+  }
+  ASSIGN_OR_RETURN(ModelEntry model, DescribeServerModel(create.source, values));
+  model.name = create.model.text;
+  return model;
+}
+
 }  // namespace
 
 absl::Status DropFunction(Session& session, const Name& function, bool if_exists) {
@@ -79,6 +96,15 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
     if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");
   };
+  if (IsServerSource(create.source)) {
+    ASSIGN_OR_RETURN(const ModelEntry model, BindServerModel(create));
+    Accept(model);  // What the user wrote, and never the server that an older entry names.
+    return session.ChangeCatalog("create model", [&](const Catalog& newest, CatalogEdit& edit) {
+      if (create.if_not_exists && FindNamed(newest.models, name)) return absl::OkStatus();
+      RETURN_IF_ERROR(check_name(newest));
+      return PutModel(newest, model, edit);
+    });
+  }
   ASSIGN_OR_RETURN(const auto before, session.catalog());
   if (const ModelEntry* old = FindNamed(before->models, name); old && create.if_not_exists) {
     if (ParseModelSource(create.source).value_or(ModelSource()).source == old->source) Accept(*old);

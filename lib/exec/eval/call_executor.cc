@@ -87,7 +87,8 @@ void LocalExecutor::RunBatch(const CallRows& rows, Rows batch, const Frames& fra
   const absl::StatusOr<Column> values =
       input.ok() ? function_->Call(*input, seconds) : input.status();
   if (waits) context_.on_wait(false);
-  if (values.status().code() == kStopped || IsOverBudget(values.status()))
+  if (values.status().code() == kStopped || IsOverBudget(values.status()) ||
+      IsFatal(values.status()))
     return sink(batch, values, false);
   if (input.ok()) RecordCalls(batch.size(), SecondsOf(batch.size(), seconds), values);
   if (values.ok() || batch.size() == 1) return sink(batch, values, input.ok() && !values.ok());

@@ -127,8 +127,8 @@ fs::path PackageFolder(std::string_view source) {
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
     if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {
-      return QueryError("a model comes from 'hf://owner/name', a file or a folder, not from '",
-                        Clean(text).name, "'");
+      return QueryError("a model comes from 'hf://owner/name', 'openai://name', a file or a ",
+                        "folder, not from '", Clean(text).name, "'");
     }
     std::error_code error;
     return ModelSource{fs::absolute(text, error).lexically_normal().string()};

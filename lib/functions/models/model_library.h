@@ -15,6 +15,7 @@
 #include "core/gpu.h"
 #include "core/labels.h"
 #include "core/mutex.h"
+#include "functions/models/servers/server_models.h"
 #include "store/catalog.h"
 #include "viva/options.h"
 
@@ -80,6 +81,8 @@ class ModelLibrary {
   // Null if the model has none, or if neither its entry nor a package on disk lists them.
   LabelSetPtr LabelsOf(const ModelEntry& model);
 
+  ServerModels& servers() { return servers_; }
+
  private:
   // A package in the user's cache first gets the graph that the device needs, if it lacks that.
   absl::StatusOr<ModelPackage> Open(const ModelSource& model, const std::filesystem::path& folder,
@@ -88,6 +91,7 @@ class ModelLibrary {
 
   Fetch fetch_;
   Gpus gpus_;
+  ServerModels servers_;
   mutable Mutex mutex_;
   mutable std::set<std::pair<std::filesystem::path, bool>> asked_for_graphs_
       ABSL_GUARDED_BY(mutex_);
