@@ -78,10 +78,8 @@ class ServerFunction final : public Function {
     ChatRequest request{.prompt = std::string(input.arguments[1].Text(0))};
     const std::vector<FramePtr>& frames = input.clips.empty() ? input.frames : input.clips[0];
     if (frames.empty()) return std::vector<Value>(1);  // No frame of the clip can be decoded.
-    const std::size_t count = std::min(frames.size(), kMostFramesAskedAbout);
-    for (std::size_t i = 0; i < count; ++i) {
-      ASSIGN_OR_RETURN(const Image image,
-                       frames[(2 * i + 1) * frames.size() / (2 * count)]->ToImage());
+    for (const FramePtr& frame : frames) {
+      ASSIGN_OR_RETURN(const Image image, frame->ToImage());
       ASSIGN_OR_RETURN(request.jpegs.emplace_back(), EncodeJpeg(image, server().max_side));
     }
     ASSIGN_OR_RETURN(const Value value, signature().returns == Type::Text()
