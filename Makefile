@@ -62,7 +62,7 @@ test: setup test-models
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto -m "not slow"
 
-test-all: setup test-models build/peers/trackers/.ready build/peers/ultralytics/.ready
+test-all: setup test-models $(patsubst tests/peers/%.txt,build/peers/%/.ready,$(wildcard tests/peers/*.txt))
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto
 

@@ -452,6 +452,9 @@ class Database:
         ":int8", ":bf16" or ":aoti" after a name on the hub asks for that variant. A file is ONNX or
         TorchScript: a YOLO, or a classifier. `options` say what it does not, such as `labels`,
         `size`, `mean` and `std`; the error names those that it needs.
+
+        "openai://name" is a model for `ask` and `caption` on the server at `base_url`. Its other
+        options are `key_env`, the name of the variable with its key, and a service's limits.
         """
         self._engine.create_model(name, os.fsencode(source), replace, _model_options(options))
 
@@ -475,7 +478,7 @@ class Database:
         self.create_model(name, source, replace=replace, **rest)
 
     def accept_model(self, name: str) -> None:
-        """Let a model that lies at a path run, in a database that someone else has made."""
+        """Let a model at a path or on a server run, in a database that someone else has made."""
         self._engine.accept_model(name)
 
     def drop_model(self, name: str) -> None:
