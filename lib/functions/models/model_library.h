@@ -15,6 +15,7 @@
 #include "core/gpu.h"
 #include "core/labels.h"
 #include "core/mutex.h"
+#include "functions/models/servers/server_models.h"
 #include "store/catalog.h"
 #include "viva/options.h"
 
@@ -83,6 +84,8 @@ class ModelLibrary {
   // Null if the model has none, or if neither its entry nor a package on disk lists them.
   LabelSetPtr LabelsOf(const ModelEntry& model);
 
+  ServerModels& servers() { return servers_; }
+
  private:
   // How many of the first `sources` an earlier choice found unusable. The last is never among them.
   std::size_t CountPassedOver(std::span<const ModelSource> sources) const;
@@ -97,6 +100,7 @@ class ModelLibrary {
 
   Fetch fetch_;
   Gpus gpus_;
+  ServerModels servers_;
   mutable Mutex mutex_;
   mutable std::set<std::pair<std::filesystem::path, bool>> asked_for_graphs_
       ABSL_GUARDED_BY(mutex_);
