@@ -210,6 +210,15 @@ inline Expr Call(std::string function, std::vector<Expr> args = {}) {
                              .args = std::move(args)});
 }
 
+// `find(image, sought [, min_score])`, where `sought` is a phrase, a picture or a list of those.
+//
+//   Find(Col("frame"), Lit(Value::List{"a forklift", "a pallet"})) == "a forklift"
+inline Expr Find(const Expr& image, const Expr& sought, std::optional<double> min_score = {}) {
+  std::vector<Expr> args = {image, sought};
+  if (min_score) args.push_back(Lit(*min_score).Named("min_score"));
+  return Call("find", std::move(args));
+}
+
 // The value beside the first condition that is true.
 inline Expr Case(const std::vector<std::pair<Expr, Expr>>& branches,
                  const Expr& otherwise = Lit({})) {

@@ -69,7 +69,7 @@ ExprPtr PictureExpr(const Value& picture) {
   const Kernel refuse = FailingKernel(
       Type::Image(),
       QueryError(
-          "an image cannot be a constant, except as the example of similarity or embedding"));
+          "an image cannot be a constant, except as the example of similarity, embedding or find"));
   return MakeBoundExpr({.kind = BoundExpr::Kind::kScalar,
                         .type = Type::Image(),
                         .name = "picture " + hasher.FinishHex(),

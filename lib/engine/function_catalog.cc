@@ -1,6 +1,7 @@
 #include "engine/function_catalog.h"
 
 #include <algorithm>
+#include <array>
 
 #include "functions/builtins.h"
 #include "functions/calls.h"
@@ -26,7 +27,24 @@ Signature UnregisteredSignature(Signature signature) {
   return signature;
 }
 
+// The model that is recorded for the built-in. One of another task only has its name.
+const ModelEntry* RecordedModelOf(const Catalog& catalog, std::string_view builtin) {
+  const ModelEntry* named = FindNamed(catalog.models, builtin);
+  return named && BuiltinServedBy(*named) ? named : nullptr;
+}
+
 }  // namespace
+
+bool YieldsToAnyModel(std::string_view builtin) {
+  return std::ranges::any_of(std::array{"find", "ask", "caption"}, [&](std::string_view name) {
+    return absl::EqualsIgnoreCase(name, builtin);
+  });
+}
+
+const ModelBuiltin* BuiltinServedBy(const ModelEntry& model) {
+  const ModelBuiltin* builtin = FindNamed(ModelBuiltins(), model.name);
+  return builtin && builtin->task != model.task && YieldsToAnyModel(model.name) ? nullptr : builtin;
+}
 
 absl::Status CheckFunctionName(std::string_view name) {
   RETURN_IF_ERROR(CheckName("function", name));
@@ -44,7 +62,7 @@ absl::Status CheckFunctionName(std::string_view name) {
 }
 
 absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edit) {
-  if (const ModelBuiltin* builtin = FindNamed(ModelBuiltins(), model.name)) {
+  if (const ModelBuiltin* builtin = BuiltinServedBy(model)) {
     if (builtin->task != model.task) {
       return QueryError(builtin->name, " needs a model for ", builtin->task,
                         ", but this one is for ", model.task);
@@ -87,8 +105,9 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, const ScannedTable
   }
   Registry own;
   for (const ModelEntry& model : catalog.models) {
-    (FindNamed(ModelBuiltins(), model.name) ? registry : own)[model.name] =
-        [models, &model](const CallSite& site) { return BindModel(model, site, models); };
+    (BuiltinServedBy(model) ? registry : own)[model.name] = [models, &model](const CallSite& site) {
+      return BindModel(model, site, models);
+    };
   }
   // sentence_segment needs its model only for videos without subtitles.
   registry[std::string(kSentenceSegment)] = [models](const CallSite& site) {
@@ -124,7 +143,7 @@ ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, const ScannedTab
                                         Prerequisites* prerequisites) {
   const auto model_for = [&catalog,
                           prerequisites](std::string_view name) -> absl::StatusOr<ModelEntry> {
-    if (const ModelEntry* chosen = FindNamed(catalog.models, name)) return *chosen;
+    if (const ModelEntry* chosen = RecordedModelOf(catalog, name)) return *chosen;
     const ModelBuiltin& builtin = *FindNamed(ModelBuiltins(), name);
     if (prerequisites) {
       if (prerequisites->models.contains(&builtin)) return prerequisites->models[&builtin];
@@ -161,16 +180,18 @@ ModelContext FunctionCatalog::ModelsFor(const Catalog& catalog, const ScannedTab
 
 absl::StatusOr<ModelEntry> FunctionCatalog::ModelFor(const ModelBuiltin& builtin) {
   ASSIGN_OR_RETURN(const auto before, store_.catalog.Newest());
-  if (const ModelEntry* chosen = FindNamed(before->models, builtin.name)) return *chosen;
+  if (const ModelEntry* chosen = RecordedModelOf(*before, builtin.name)) return *chosen;
   absl::StatusOr<ModelEntry> model = library_.Choose(builtin.defaults);
   RETURN_IF_ERROR(Prefixed(model.status(), builtin.name, " has no model: "));
   model->name = builtin.name;
   if (!options_.read_only) {
     RETURN_IF_ERROR(
         store_.catalog.Change("choose model", [&](const Catalog& newest, CatalogEdit& edit) {
-          const ModelEntry* chosen_meanwhile = FindNamed(newest.models, builtin.name);
-          if (chosen_meanwhile) model = *chosen_meanwhile;
-          return chosen_meanwhile ? absl::OkStatus() : PutModel(newest, *model, edit);
+          if (const ModelEntry* chosen_meanwhile = RecordedModelOf(newest, builtin.name))
+            model = *chosen_meanwhile;
+          // Where a user's own model has the name, the default serves without being recorded.
+          return FindNamed(newest.models, builtin.name) ? absl::OkStatus()
+                                                        : PutModel(newest, *model, edit);
         }));
   }
   if (options_.log) {

@@ -34,6 +34,11 @@ struct Prerequisites {
 
 // Fails unless SQL can call a function of this name without quoting it.
 absl::Status CheckFunctionName(std::string_view name);
+// Whether a user's model of any task may take this built-in's name. So it is for the plain words
+// that programs were free to use before they were built-ins.
+bool YieldsToAnyModel(std::string_view builtin);
+// The built-in that the model serves by its name and its task. Null for a model of the user's own.
+const ModelBuiltin* BuiltinServedBy(const ModelEntry& model);
 // Adds the model to the catalog, in place of any of its name.
 absl::Status PutModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edit);
 

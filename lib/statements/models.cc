@@ -52,6 +52,17 @@ absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options,
   return WriteModelOptions(values);
 }
 
+// The model that stands in the way of a new one. A default that was recorded for a
+// built-in which yields its name does not.
+const ModelEntry* ModelInTheWay(const Catalog& catalog, const statement::CreateModel& create) {
+  const ModelEntry* old = FindNamed(catalog.models, create.model.text);
+  const ModelBuiltin* builtin =
+      old && YieldsToAnyModel(old->name) ? BuiltinServedBy(*old) : nullptr;
+  const bool yields = builtin && old->source != create.source &&
+                      std::ranges::count(builtin->defaults, old->source, &ModelSource::source) > 0;
+  return yields ? nullptr : old;
+}
+
 }  // namespace
 
 absl::Status DropFunction(Session& session, const Name& function, bool if_exists) {
@@ -72,15 +83,16 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
   const std::string& name = create.model.text;
   const auto check_name = [&](const Catalog& catalog) -> absl::Status {
     RETURN_IF_ERROR(CheckFunctionName(name));
-    const bool is_for_models = FindNamed(ModelBuiltins(), name) || FindNamed(catalog.models, name);
+    const bool is_for_models = FindNamed(ModelBuiltins(), name) || YieldsToAnyModel(name) ||
+                               FindNamed(catalog.models, name);
     if (catalog.functions.contains(name) ||
         (!is_for_models && session.functions().RegistryFor(catalog).contains(name)))
       return QueryError("there is already a function ", name);
-    if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();
+    if (create.or_replace || !ModelInTheWay(catalog, create)) return absl::OkStatus();
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");
   };
   ASSIGN_OR_RETURN(const auto before, session.catalog());
-  if (const ModelEntry* old = FindNamed(before->models, name); old && create.if_not_exists) {
+  if (const ModelEntry* old = ModelInTheWay(*before, create); old && create.if_not_exists) {
     if (ParseModelSource(create.source).value_or(ModelSource()).source == old->source) Accept(*old);
     return absl::OkStatus();
   }
@@ -99,7 +111,7 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
     RETURN_IF_ERROR(function->Prepare());
   }
   return session.ChangeCatalog("create model", [&](const Catalog& newest, CatalogEdit& edit) {
-    if (create.if_not_exists && FindNamed(newest.models, name)) return absl::OkStatus();
+    if (create.if_not_exists && ModelInTheWay(newest, create)) return absl::OkStatus();
     RETURN_IF_ERROR(check_name(newest));
     return PutModel(newest, model, edit);
   });
@@ -127,8 +139,19 @@ absl::Status SetModel(Session& session, const Name& built_in, const Name& model_
       return QueryError("a registered function stands in for ", built_in.text,
                         "; DROP FUNCTION removes it");
     }
+    if (const ModelEntry* own = FindNamed(newest.models, built_in.text);
+        own && !BuiltinServedBy(*own)) {
+      return QueryError("a model for ", own->task, " stands in for ", built_in.text,
+                        "; DROP MODEL removes it");
+    }
     ModelEntry model = *found;
     model.name = built_in.text;
+    if (!BuiltinServedBy(model)) {
+      return At(QueryError(built_in.text, " needs a model for ",
+                           FindNamed(ModelBuiltins(), built_in.text)->task,
+                           ", but this one is for ", model.task),
+                model_name.position);
+    }
     return At(PutModel(newest, model, edit), model_name.position);
   });
 }
