@@ -5,6 +5,7 @@ from viva._connect import connect
 from viva._database import Database, IngestReport
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
+from viva._find import find
 from viva._progress import Estimate, Progress
 from viva._receipts import Verification
 from viva._relation import Relation
@@ -46,6 +47,7 @@ __all__ = [
     "case",
     "col",
     "connect",
+    "find",
     "lambda_",
     "lit",
     "star",

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from viva._errors import FunctionError
+from viva._models import clip_vocabulary
 from viva._models.download import download
 from viva._models.package import describe_file, read_manifest
 
@@ -25,7 +26,10 @@ def _whisper_words(snapshot: Path, manifest: dict[str, Any]) -> str:
 
 
 # A package's files that are made from the hub's, by name. Any other is the hub's as it is.
-_DERIVED: dict[str, Callable[[Path, dict[str, Any]], str]] = {"words.json": _whisper_words}
+_DERIVED: dict[str, Callable[[Path, dict[str, Any]], str]] = {
+    "words.json": _whisper_words,
+    clip_vocabulary.FILE: clip_vocabulary.tokenizer_from_hub,
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class ShippedRecipe:
         weights = {graph["weights"]["file"]: graph["weights"] for graph in graphs}
         files = list(self.manifest.get("files", {}).values())
         snapshot = download(
-            self.hub_id, self.manifest["revision"], [*weights, *files, "vocab.json"]
+            self.hub_id, self.manifest["revision"], [*weights, *files, "vocab.json", "merges.txt"]
         )
         for graph in graphs:
             packed = (self.source / f"{graph['file']}.gz").read_bytes()

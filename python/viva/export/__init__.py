@@ -8,6 +8,7 @@ from viva._models.hub import export_from_hub
 from viva._models.onnx_recipe import OnnxRecipe
 from viva._models.package import write_package
 from viva.export._embedding import EmbeddingRecipe
+from viva.export._phrase_detector import PhraseDetectorRecipe
 from viva.export._recipe import Recipe
 from viva.export._recipes import detector_recipe, timm_recipe
 from viva.export._variants import VariantRecipe
@@ -17,6 +18,7 @@ __all__ = [
     "FACE_MODELS",
     "EmbeddingRecipe",
     "OnnxRecipe",
+    "PhraseDetectorRecipe",
     "Recipe",
     "VariantRecipe",
     "WhisperRecipe",

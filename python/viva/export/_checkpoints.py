@@ -9,6 +9,7 @@ import torch
 from viva._errors import FunctionError
 from viva._models.package import Exportable
 from viva.export._embedding import EmbeddingRecipe
+from viva.export._phrase_detector import PhraseDetectorRecipe
 from viva.export._recipe import Recipe
 from viva.export._recipes import timm_recipe, transformers_recipe
 from viva.export._variants import VariantRecipe
@@ -21,7 +22,7 @@ _LOADING = {"use_safetensors": True, "dtype": torch.float32}
 
 def load_recipe(snapshot: Path, variant: str = "", *, cuda: bool = False) -> Exportable:
     recipe = _load(snapshot)
-    if isinstance(recipe, Recipe | EmbeddingRecipe):
+    if isinstance(recipe, Recipe | EmbeddingRecipe | PhraseDetectorRecipe):
         recipe.cuda = cuda
     return _vary(recipe, variant) if variant else recipe
 
@@ -29,7 +30,7 @@ def load_recipe(snapshot: Path, variant: str = "", *, cuda: bool = False) -> Exp
 def _vary(recipe: Exportable, variant: str) -> Exportable:
     if isinstance(recipe, Recipe):
         return VariantRecipe(recipe, variant)
-    if isinstance(recipe, EmbeddingRecipe):
+    if isinstance(recipe, EmbeddingRecipe | PhraseDetectorRecipe):
         return dataclasses.replace(recipe, variant=variant)
     raise FunctionError("only detectors, classifiers and embeddings have variants")
 
@@ -41,6 +42,13 @@ def _load(snapshot: Path) -> Exportable:
         import timm
 
         return timm_recipe(timm.create_model(f"local-dir:{snapshot}", pretrained=True))
+    if config.get("model_type") == "owlvit":
+        import transformers
+
+        return PhraseDetectorRecipe(
+            transformers.OwlViTForObjectDetection.from_pretrained(snapshot, **_LOADING),
+            transformers.AutoProcessor.from_pretrained(snapshot),
+        )
     for task in ("ForObjectDetection", "ForImageClassification"):
         if any(task in name for name in config.get("architectures") or []):
             import transformers
