@@ -1,7 +1,11 @@
 #include "model/phrase_detector.h"
 
+#include <re2/re2.h>
+
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "core/status.h"
 #include "core/vectors.h"
 #include "model/patches.h"
@@ -17,6 +21,17 @@ struct PhraseDetectorSettings {
   Pipeline pipeline;  // Its vector has the numbers of all patches, end to end.
   int dimensions = 0;
 };
+
+// OWL-ViT was trained on nouns with an article, and gives a bare one about half the score.
+std::string WithArticle(std::string_view phrase) {
+  static const RE2 kDeterminer(
+      R"((?i)(an?|the|some|any|this|that|these|those|one|two|three|many|several)\s)", RE2::Latin1);
+  phrase = absl::StripLeadingAsciiWhitespace(phrase);
+  absl::string_view rest = phrase;
+  if (phrase.empty() || !absl::ascii_isalpha(phrase[0]) || RE2::Consume(&rest, kDeterminer))
+    return std::string(phrase);
+  return absl::StrCat(absl::StrContains("aeiouAEIOU", phrase[0]) ? "an " : "a ", phrase);
+}
 
 }  // namespace
 
@@ -60,7 +75,7 @@ PhraseEncoder::PhraseEncoder(ClipTokenizer tokenizer, GraphFile file, int dimens
     : tokenizer_(std::move(tokenizer)), file_(std::move(file)), dimensions_(dimensions) {}
 
 absl::StatusOr<std::vector<float>> PhraseEncoder::Encode(std::string_view phrase) {
-  std::vector<int> tokens = tokenizer_.Encode(phrase);
+  std::vector<int> tokens = tokenizer_.Encode(WithArticle(phrase));
   const MutexLock lock(mutex_);
   if (const auto known = by_tokens_.find(tokens); known != by_tokens_.end()) return known->second;
   if (!graph_) {

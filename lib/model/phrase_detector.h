@@ -11,9 +11,9 @@
 #include "core/frame.h"
 #include "core/gpu.h"
 #include "core/mutex.h"
-#include "model/clip_tokenizer.h"
 #include "model/image_model.h"
 #include "model/manifest.h"
+#include "model/tokenizers/clip_tokenizer.h"
 
 // The two halves of a detector that is told in words what to look for, such as OWL-ViT.
 // docs/find.md describes its package.
@@ -43,7 +43,8 @@ class PhraseEncoder {
 
   PhraseEncoder(ClipTokenizer tokenizer, GraphFile file, int dimensions);
 
-  // A unit vector. What lies past the model's length of tokens is ignored.
+  // A unit vector. A bare noun is given an article, and what lies past the model's length of tokens
+  // is ignored.
   absl::StatusOr<std::vector<float>> Encode(std::string_view phrase);
 
  private:
