@@ -127,6 +127,8 @@ struct FunctionTraits {
   bool may_use_index = false;       // A vector index may rank rows by it.
   bool is_first_not_null = false;   // An argument is computed only where those before it are NULL.
   bool is_score_threshold = false;  // Detections below a score are dropped, and the rest kept.
+  // For detections of a model whose scores run low: the least score that should start a track.
+  std::optional<double> confident_score{};
 
   // These describe aggregates.
   std::optional<Estimator> estimator{};  // How a sample can estimate it, if one can.

@@ -27,6 +27,7 @@ class Patches {
   std::size_t size() const { return patches_.size(); }
   std::size_t dimensions() const { return mean_.size(); }
   Box BoxAt(std::size_t patch) const;
+  const std::vector<float>& mean_embedding() const { return mean_; }
   std::vector<float> EmbeddingAt(std::size_t patch) const;
 
   // These take a unit vector of the patches' dimensions, and give a number for each patch.

@@ -3,17 +3,14 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "core/shapes.h"
 #include "core/status.h"
 #include "core/vectors.h"
 #include "model/patches.h"
 #include "model/phrase_detector.h"
-#include "vision/duplicate_boxes.h"
-#include "vision/edits.h"
-#include "vision/image_frame.h"
+#include "vision/phrase_boxes.h"
+#include "vision/picture_query.h"
 
 namespace viva {
 namespace {
@@ -42,20 +39,17 @@ std::vector<std::string_view> PhrasesAt(const Column& given, std::size_t row) {
   return phrases;
 }
 
-absl::StatusOr<std::vector<float>> ScoresForPicture(const Patches& patches,
-                                                    std::span<const double> example) {
-  if (example.size() != patches.dimensions())
-    return MixedVectors(example.size(), patches.dimensions());
-  return patches.Cosines(std::vector<float>(example.begin(), example.end()));
-}
-
 absl::StatusOr<Value> SearchRow(PhraseEncoder& encoder, double floor, const CallInput& input,
                                 std::size_t row) {
   ASSIGN_OR_RETURN(const Patches patches, Patches::Of(*input.intermediates[row][0]));
   const Column& example = input.arguments[2];
   if (!example.IsNull(row)) {
-    ASSIGN_OR_RETURN(const auto scores, ScoresForPicture(patches, NumbersAt(example, row)));
-    return ThingsScoring(patches, scores, input.arguments[1].Text(row), floor);
+    const std::span<const double> numbers = NumbersAt(example, row);
+    if (numbers.size() != patches.dimensions())
+      return MixedVectors(numbers.size(), patches.dimensions());
+    const std::vector<float> query(numbers.begin(), numbers.end());
+    return ThingsScoring(patches, ScoresForPicture(patches, query), input.arguments[1].Text(row),
+                         floor);
   }
   const std::vector<std::string_view> phrases = PhrasesAt(input.arguments[1], row);
   RETURN_IF_ERROR(CheckPhraseCount(phrases.size()));
@@ -87,10 +81,8 @@ absl::StatusOr<LoadedEncoder> LoadPatchEncoder(const ModelPackage& package, cons
 absl::StatusOr<LoadedModel> LoadPictureQuery(const ModelPackage& package, const Gpus& gpus) {
   ASSIGN_OR_RETURN(const PatchEncoder encoder, PatchEncoder::Load(package, gpus));
   return RowByRow([encoder](const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
-    ASSIGN_OR_RETURN(const std::string bytes, encoder.Encode(*input.frames[row]));
-    ASSIGN_OR_RETURN(const Patches patches, Patches::Of(bytes));
-    const auto fit = [&](std::uint32_t patch) { return Iou(patches.BoxAt(patch), Box()); };
-    return Unit(patches.EmbeddingAt(std::ranges::max(RowRange(0, patches.size()), {}, fit)));
+    ASSIGN_OR_RETURN(std::vector<float> query, QueryOfPicture(*input.frames[row], encoder));
+    return query;
   });
 }
 

@@ -18,7 +18,12 @@ absl::StatusOr<ExprPtr> TakeSetting(CallSite& site, const std::string& name, dou
 
 absl::StatusOr<ExprPtr> BindTrack(CallSite site) {
   const bool has_settings = !site.named.empty();
-  const TrackSettings usual;
+  TrackSettings usual;
+  for (const ExprPtr& arg : site.args) {
+    Walk(arg, [&](const ExprPtr& part) {
+      usual.confident = std::min(usual.confident, part->traits.confident_score.value_or(1));
+    });
+  }
   ExprList args(4);
   ASSIGN_OR_RETURN(args[1], TakeSetting(site, "confident", usual.confident, 1));
   ASSIGN_OR_RETURN(args[2], TakeSetting(site, "max_gap", usual.max_gap, kLongestGap));

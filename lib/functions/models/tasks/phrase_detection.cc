@@ -8,7 +8,7 @@
 #include "functions/models/phrase_search.h"
 #include "functions/scalar/min_score.h"
 #include "model/phrase_detector.h"
-#include "vision/duplicate_boxes.h"
+#include "vision/phrase_boxes.h"
 
 namespace viva {
 namespace {
@@ -162,7 +162,10 @@ absl::StatusOr<ExprPtr> BindPhraseDetection(const ModelEntry& model, CallSite si
   PhraseCalls calls(model, context, site.name, image);
   RETURN_IF_ERROR(calls.Add(args[1]));
   ASSIGN_OR_RETURN(const ExprPtr all, calls.Finish());
-  return WithLabels(MinScoreExpr(all, least), calls.labels());
+  const ExprPtr found = MinScoreExpr(all, least);
+  FunctionTraits traits = found->traits;
+  traits.confident_score = model.min_score;
+  return WithLabels(WithTraits(found, traits), calls.labels());
 }
 
 ModelTask PhraseDetectionTask() {

@@ -1,4 +1,4 @@
-#include "vision/duplicate_boxes.h"
+#include "vision/phrase_boxes.h"
 
 #include <algorithm>
 #include <span>
@@ -14,9 +14,9 @@ namespace {
 constexpr double kSameThingOfOnePhrase = 0.5;
 constexpr double kSameThingOfTwoPhrases = 0.7;
 // A box lies within another if this share of its area does.
-constexpr double kShareWithin = 0.85;
+constexpr double kShareWithin = 0.8;
 // A box is a group if the things within it score this share of what it does.
-constexpr double kMemberShareOfScore = 0.5;
+constexpr double kMemberShareOfScore = 0.7;
 
 bool LiesWithin(const Box& inner, const Box& outer) {
   const Box common{std::max(inner.x1, outer.x1), std::max(inner.y1, outer.y1),
