@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opencv2/imgproc.hpp>
 
 #include "core/shapes.h"
 #include "core/status.h"
@@ -17,8 +16,9 @@ constexpr int kCanvasSide = 768;
 constexpr double kShareOfCanvas = 0.5;
 // A patch may stand for the thing if its box fits it this well, as a share of the best fit.
 constexpr double kShareOfBestFit = 0.8;
-// These make a logit of a cosine.
-constexpr float kEvenCosine = 0.5F;
+// These make a logit of a cosine. A score of 0.2 is then right two times in three on COCO, as it is
+// for a phrase.
+constexpr float kEvenCosine = 0.55F;
 constexpr float kLogitsPerCosine = 14;
 
 struct MountedPicture {
@@ -34,10 +34,9 @@ absl::StatusOr<MountedPicture> MountOnCanvas(const Frame& picture) {
   const cv::Size size(scaled(image.width), scaled(image.height));
   const cv::Rect place({(kCanvasSide - size.width) / 2, (kCanvasSide - size.height) / 2}, size);
   const Image canvas = BlankImage({kCanvasSide, kCanvasSide});
-  cv::Mat pixels(kCanvasSide, kCanvasSide, CV_8UC3, canvas.rgb.get());
+  cv::Mat pixels = MatOf(canvas);
   pixels.setTo(cv::Scalar::all(128));
-  cv::resize(cv::Mat(image.height, image.width, CV_8UC3, image.rgb.get()), pixels(place), size, 0,
-             0, scale < 1 ? cv::INTER_AREA : cv::INTER_CUBIC);
+  cv::resize(MatOf(image), pixels(place), size, 0, 0, scale < 1 ? cv::INTER_AREA : cv::INTER_CUBIC);
   const double side = kCanvasSide;
   return MountedPicture{canvas,
                         {place.x / side, place.y / side, place.br().x / side, place.br().y / side}};
@@ -47,7 +46,8 @@ absl::StatusOr<MountedPicture> MountOnCanvas(const Frame& picture) {
 
 absl::StatusOr<std::vector<float>> QueryOfPicture(const Frame& picture,
                                                   const PatchEncoder& encoder) {
-  ASSIGN_OR_RETURN(const MountedPicture mounted, MountOnCanvas(picture));
+  ASSIGN_OR_RETURN(const MountedPicture mounted,
+                   WithOpenCv([&] { return MountOnCanvas(picture); }));
   ASSIGN_OR_RETURN(const std::string bytes, encoder.Encode(*FrameOf(mounted.canvas)));
   ASSIGN_OR_RETURN(const Patches patches, Patches::Of(bytes));
   const auto fit = [&](std::uint32_t patch) { return Iou(patches.BoxAt(patch), mounted.place); };

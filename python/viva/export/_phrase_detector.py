@@ -14,7 +14,7 @@ from viva.export._recipes import describe_processor
 from viva.export._variants import VariantRecipe
 
 # docs/find.md gives the measurements behind these.
-_THRESHOLDS = {"floor": 0.02, "default": 0.1}
+_THRESHOLDS = {"floor": 0.02, "default": 0.2}
 
 
 class _Patches(torch.nn.Module):
