@@ -14,6 +14,7 @@ pkg_check_modules(Deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(FFmpeg REQUIRED IMPORTED_TARGET GLOBAL libavcodec libavformat libavutil libswresample
                   libswscale)
 pkg_check_modules(Icu REQUIRED IMPORTED_TARGET icu-i18n icu-uc)
+pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)
 pkg_check_modules(SQLite REQUIRED IMPORTED_TARGET sqlite3>=3.51.3)
 pkg_check_modules(Tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5)
 pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
@@ -60,7 +61,7 @@ viva_layer(files USES core OWNS PkgConfig::Curl PkgConfig::Icu)
 viva_layer(media USES core files OWNS PkgConfig::FFmpeg PkgConfig::Icu Iconv::Iconv PkgConfig::Tiff
            PkgConfig::Webp re2::re2)
 viva_layer(model USES core OWNS onnxruntime ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json re2::re2
-           PkgConfig::Utf8proc opencv_core)
+           PkgConfig::Icu PkgConfig::SentencePiece PkgConfig::Utf8proc opencv_core)
 if(VIVA_TORCH)
   include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
   add_subdirectory(model/backends/libtorch)

@@ -85,6 +85,9 @@ struct GraphFile {
 struct LoadOptions {
   std::vector<int> gpus;  // CUDA device indices. With none, the graph runs on the CPU.
   Size input_size;        // A compiled graph must have been compiled for this size.
+  // The graph runs seldom, so its weights are read where they lie in their file. It then loads at
+  // once and takes little memory, and each run is slower.
+  bool maps_weights = false;
 };
 
 // An inference library. Each is in backends/.

@@ -11,7 +11,8 @@ apt-get install -qq --no-install-recommends \
   g++ cmake ninja-build pkgconf python3-dev python3-venv \
   libavcodec-dev libavformat-dev libswresample-dev libswscale-dev libtiff-dev libwebp-dev \
   libopencv-dev libfaiss-dev libopenblas-dev libabsl-dev libre2-dev libssl-dev libdeflate-dev \
-  libcurl4-openssl-dev libdlpack-dev libicu-dev libutf8proc-dev nlohmann-json3-dev
+  libcurl4-openssl-dev libdlpack-dev libicu-dev libsentencepiece-dev libutf8proc-dev \
+  nlohmann-json3-dev
 
 python3 -m venv "$venv"
 "$venv/bin/pip" install --quiet numpy "torch==2.13.*" scikit-build-core "pybind11>=3"

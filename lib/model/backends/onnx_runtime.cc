@@ -44,6 +44,16 @@ Ort::SessionOptions OneThreadOptions() {
   return options;
 }
 
+// Folding constants and packing weights would each copy them out of the file's mapping.
+Ort::SessionOptions OptionsFor(const LoadOptions& load) {
+  Ort::SessionOptions options = OneThreadOptions();
+  if (load.maps_weights) {
+    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
+        .AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
+  }
+  return options;
+}
+
 // Returns what `body` throws as an error of one line.
 template <typename Body>
 auto WithOnnxRuntime(const Body& body) {
@@ -136,8 +146,8 @@ std::vector<const char*> CStringsOf(const std::vector<std::string>& texts) {
 
 class OnnxGraph final : public Graph {
  public:
-  explicit OnnxGraph(const GraphFile& file)
-      : session_(SharedOrtEnvironment(), file.path.c_str(), OneThreadOptions()),
+  OnnxGraph(const GraphFile& file, const LoadOptions& options)
+      : session_(SharedOrtEnvironment(), file.path.c_str(), OptionsFor(options)),
         header_(HeaderOf(session_)),
         input_names_(file.input.empty() ? session_.GetInputNames() : std::vector{file.input}) {
     for (std::size_t i = 0; i < input_names_.size(); ++i)
@@ -184,9 +194,9 @@ std::string WholeFile(const std::filesystem::path& file) {
 
 class OnnxRuntimeBackend final : public Backend {
  public:
-  absl::StatusOr<GraphPtr> Load(const GraphFile& file, const LoadOptions&) const override {
+  absl::StatusOr<GraphPtr> Load(const GraphFile& file, const LoadOptions& options) const override {
     return WithOnnxRuntime(
-        [&]() -> absl::StatusOr<GraphPtr> { return std::make_shared<OnnxGraph>(file); });
+        [&]() -> absl::StatusOr<GraphPtr> { return std::make_shared<OnnxGraph>(file, options); });
   }
 
   // The graph is read from memory, with no folder to look in. So it fails here if it needs any file

@@ -9,6 +9,7 @@
 #include "model/clip_tokenizer.h"
 #include "model/image_model.h"
 #include "model/postprocess.h"
+#include "model/tokenizers/sentencepiece_tokenizer.h"
 
 namespace viva {
 namespace {
@@ -21,18 +22,36 @@ manifest::TaskFields ReadEmbeddingManifest(const manifest::Json& json) {
   if (json.at("graphs").contains("text")) {
     fields.graphs.emplace_back("text");
     fields.files.emplace_back("tokenizer");
+    if (json.at("files").contains("sentencepiece")) fields.files.emplace_back("sentencepiece");
   }
   return fields;
 }
 
+using SentenceTokenizer = std::function<std::vector<int>(std::string_view sentence)>;
+
+absl::StatusOr<SentenceTokenizer> LoadSentenceTokenizer(const ModelPackage& package,
+                                                        const Graph& graph) {
+  const auto wrap = [](auto loaded) -> absl::StatusOr<SentenceTokenizer> {
+    RETURN_IF_ERROR(loaded.status());
+    return
+        [tokenizer = *std::move(loaded)](std::string_view text) { return tokenizer.Encode(text); };
+  };
+  const std::filesystem::path& file = package.files.at("tokenizer");
+  if (!package.files.contains("sentencepiece")) return wrap(ClipTokenizer::Load(file));
+  const std::vector<std::int64_t> shape = graph.header().input_shape;
+  return wrap(SentencePieceTokenizer::Load(package.files.at("sentencepiece"), file,
+                                           shape.size() == 2 ? shape[1] : 0));
+}
+
 // (text) -> VECTOR
 absl::StatusOr<LoadedModel> LoadTextEncoder(const ModelPackage& package, const Gpus&) {
-  ASSIGN_OR_RETURN(ClipTokenizer loaded, ClipTokenizer::Load(package.files.at("tokenizer")));
-  ASSIGN_OR_RETURN(const GraphPtr graph, LoadGraph(package.graphs.at("text")));
-  return RowByRow([tokenizer = std::make_shared<const ClipTokenizer>(std::move(loaded)), graph,
+  ASSIGN_OR_RETURN(const GraphPtr graph,
+                   LoadGraph(package.graphs.at("text"), {.maps_weights = true}));
+  ASSIGN_OR_RETURN(SentenceTokenizer loaded, LoadSentenceTokenizer(package, *graph));
+  return RowByRow([tokenize = std::move(loaded), graph,
                    dimensions = package.SettingsAs<Pipeline>().readout.width](
                       const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
-    const std::vector<int> tokens = tokenizer->Encode(input.arguments[0].Text(row));
+    const std::vector<int> tokens = tokenize(input.arguments[0].Text(row));
     const Tensor ids{{1, std::ssize(tokens)}, {tokens.begin(), tokens.end()}};
     ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, graph->Run({ids.view()}));
     RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, dimensions}));
@@ -79,7 +98,7 @@ ModelTask EmbeddingTask() {
           .bind = BindEmbedding,
           .builtin = kEmbedding,
           .default_models = {
-              {"hf://laion/CLIP-ViT-B-32-DataComp.XL-s13B-b90K", ""},
+              {"hf://google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"},
               {"hf://facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"}}};
 }
 
@@ -93,8 +112,8 @@ absl::StatusOr<ExprPtr> Encode(const ModelEntry& model, const ExprPtr& input,
   if (!model.reads_text) {
     return QueryError(
         model.name, " uses ", model.source, ", which embeds images and no sentences. For those, ",
-        "CREATE MODEL clip FROM '", FindNamed(ModelBuiltins(), kEmbedding)->defaults[0].source,
-        "', and SET MODEL FOR embedding = clip");
+        "CREATE MODEL siglip FROM '", FindNamed(ModelBuiltins(), kEmbedding)->defaults[0].source,
+        "', and SET MODEL FOR embedding = siglip");
   }
   const ModelFunctionSpec spec{.parameters = {{"text", Type::Text()}},
                                .returns = Type::Vector(),
