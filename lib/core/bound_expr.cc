@@ -132,6 +132,17 @@ ExprPtr WithTraits(const ExprPtr& scalar, const FunctionTraits& traits) {
   return std::make_shared<const BoundExpr>(std::move(declared));
 }
 
+ExprPtr WithWords(const ExprPtr& expr, const BoundExpr& words) {
+  if (!words.is_constant()) return expr;
+  const Column& texts = words.type.is_list() ? words.constant.child(0) : words.constant;
+  if (texts.type() != Type::Text()) return expr;
+  BoundExpr declared = *expr;
+  for (std::size_t row = 0; row < texts.size(); ++row) {
+    if (!texts.IsNull(row)) declared.words.emplace_back(texts.Text(row));
+  }
+  return std::make_shared<const BoundExpr>(std::move(declared));
+}
+
 ExprPtr FieldExpr(const ExprPtr& parent, std::size_t index) {
   const Field& field = parent->type.fields()[index];
   // Where a struct is NULL, so are its members.

@@ -182,6 +182,9 @@ struct BoundExpr {
   FunctionTraits traits;
   // Set where labels enter an expression: on a model's result, or on a column. See labels.h.
   std::shared_ptr<const LabelSet> labels;
+  // What a picture shows where the value is TRUE, or has one of these labels or texts. A search may
+  // try first the frames that are similar to them. See WithWords.
+  std::vector<std::string> words;
   // Whether the value takes a call. It is set on inputs, and derived for other kinds.
   bool costly = false;
 
@@ -216,6 +219,10 @@ ExprPtr ScalarExpr(std::string name, const Type& type, ExprList args, Kernel ker
 
 // A copy of `scalar` with these traits. A scalar that was folded to a constant is left as it is.
 ExprPtr WithTraits(const ExprPtr& scalar, const FunctionTraits& traits);
+
+// A copy of `expr`, with the same id, that asks about these words: a question, phrases or choices.
+// Unless they are a constant TEXT or list of TEXT, it is `expr` itself.
+ExprPtr WithWords(const ExprPtr& expr, const BoundExpr& words);
 
 // A member of a struct, a detection or a window.
 ExprPtr FieldExpr(const ExprPtr& parent, std::size_t index);

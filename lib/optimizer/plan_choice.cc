@@ -10,6 +10,7 @@
 #include "optimizer/cached_proxies.h"
 #include "optimizer/hint_validation.h"
 #include "optimizer/samples.h"
+#include "optimizer/word_proxies.h"
 #include "plan/nodes.h"
 #include "plan/planner.h"
 
@@ -87,7 +88,10 @@ class PlanChooser {
     PlanOptions options{options_.convert_to, std::move(general), forward_only_, hourly_price_,
                         options_.root_may_search};
     const auto check_types = [this] { return BindContextFor(BindMode::kCheckTypes); };
-    if (scanned_) options.extra_rules = {CachedProxiesRule(context_.store().results, check_types)};
+    if (scanned_) {
+      options.extra_rules = {CachedProxiesRule(context_.store().results, check_types),
+                             WordProxiesRule(context_, check_types)};
+    }
     return binder_.Prepared(
         [&] { return PlanQuery(query_, *context_.catalog(), BindContextFor(mode), options); });
   }

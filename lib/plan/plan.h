@@ -49,11 +49,14 @@ struct ProxyScore {
   std::string name;
   // Computes a BOOLEAN, a number or a vector from the table's columns.
   std::shared_ptr<const Evaluate> subplan;
-  // The PROXY hint that it comes from, if any. Only such a score may make calls: always if the hint
-  // is named in USING HINT, and otherwise if the calls pay.
+  // The PROXY hint that it comes from, if any. Such a score may make calls: always if the hint is
+  // named in USING HINT, and otherwise if the calls pay.
   std::string hint;
   bool named = false;
   bool trusted = false;  // A row with a higher score is likelier to pass.
+  // For the similarity to a query's words, the subplan's two calls. They are made only if they pay.
+  ExprPtr frame_vector{};
+  ExprPtr text_vector{};
 };
 
 // A further input column of an Evaluate, which is computed from the rows around each row.

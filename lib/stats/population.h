@@ -22,7 +22,7 @@ struct ProxyScore {
   std::string name;
   std::size_t width = 1;      // Above 1 for a vector, such as an embedding.
   std::vector<float> values;  // `width` for each row, on any scale. NaN where it is not known.
-  bool trusted = false;       // The user says that a higher value makes a hit likelier.
+  bool trusted = false;       // The query implies that a higher value makes a hit likelier.
 };
 
 // Rows in the order of time, so that neighbours tend to be alike.

@@ -6,10 +6,11 @@
 namespace viva {
 namespace {
 
+// A model's text encoder has the name and the version of its image encoder, and another cost.
 std::string KeyOf(std::string_view what, const Function& function) {
   const Signature& signature = function.signature();
   return absl::StrCat(what, " ", absl::AsciiStrToLower(signature.name), " ", signature.version,
-                      signature.on_gpu ? " on a GPU" : "");
+                      signature.on_gpu ? " on a GPU" : "", signature.by_value ? " by value" : "");
 }
 
 std::string KeyOf(const Segment& segment, std::string_view stored_edits) {

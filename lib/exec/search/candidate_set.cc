@@ -91,7 +91,9 @@ std::pair<std::uint32_t, std::uint32_t> CandidateSet::VideoAround(std::uint32_t 
   return {RowOf(ToHandle({video, 0})), RowOf(ToHandle({video + 1, 0}))};
 }
 
-absl::StatusOr<Population> CandidateSet::PopulationOf(std::uint32_t begin, std::uint32_t end) {
+absl::StatusOr<Population> CandidateSet::PopulationOf(std::uint32_t begin, std::uint32_t end,
+                                                      const ProxyStakes& stakes) {
+  tests_to_pay_.reset();
   Population population{.size = end - begin};
   for (std::uint32_t row = begin; row < end; row = VideoAround(row).second)
     population.starts.push_back(row - begin);
@@ -105,7 +107,9 @@ absl::StatusOr<Population> CandidateSet::PopulationOf(std::uint32_t begin, std::
     open = RowsWhere(passes.Truths());
   }
   for (const node::ProxyScore& source : node_.proxies) {
-    ASSIGN_OR_RETURN(population.proxies.emplace_back(), Read(source, frames, open));
+    ASSIGN_OR_RETURN(population.proxies.emplace_back(),
+                     source.text_vector ? ReadWords(source, frames, open, stakes)
+                                        : Read(source, MayCall(source, open.size()), frames, open));
   }
   population.proxies.push_back(PacketSizes(begin, end));
   std::erase_if(population.proxies, [](const ProxyScore& proxy) {
@@ -114,17 +118,34 @@ absl::StatusOr<Population> CandidateSet::PopulationOf(std::uint32_t begin, std::
   return population;
 }
 
-absl::StatusOr<ProxyScore> CandidateSet::Read(const node::ProxyScore& source,
-                                              std::span<const std::int64_t> frames,
-                                              const Rows& open) {
-  const auto rows = static_cast<double>(open.size());
+bool CandidateSet::MayCall(const node::ProxyScore& source, std::size_t open_rows) const {
+  const auto rows = static_cast<double>(open_rows);
   const std::optional<double> own = SecondsPerRow(*source.subplan, context_.measurements());
   const std::optional<double> spared = SecondsPerRow(evaluate_, context_.measurements());
   const bool pays =
       !own || !spared || *own * rows <= *spared * std::min(kMostProxyShare * rows, kMostProxyRows);
   // A proxy's calls come first, so they would use up a budget of calls.
   const bool affordable = !context_.budget || !context_.budget->limits().calls;
-  const bool may_call = !source.hint.empty() && affordable && (source.named || pays);
+  return !source.hint.empty() && affordable && (source.named || pays);
+}
+
+absl::StatusOr<ProxyScore> CandidateSet::ReadWords(node::ProxyScore source,
+                                                   std::span<const std::int64_t> frames,
+                                                   const Rows& open, const ProxyStakes& stakes) {
+  WordProxy words(source, SecondsPerRow(evaluate_, context_.measurements()), *table_, context_);
+  ASSIGN_OR_RETURN(const WordProxy::Choice choice, words.Choose(Pick(frames, open), stakes));
+  tests_to_pay_ = choice.tests_to_pay;
+  if (!choice.subplan) return ProxyScore();
+  // EXPLAIN lists the score, though a dry run has no vector of the words to compute it with.
+  context_.metrics->Account(
+      [&](QueryMetrics::NodeWork& work) { work.proxies.try_emplace(source.name, NAN); });
+  source.subplan = std::make_shared<node::Evaluate>(*choice.subplan);
+  return Read(source, choice.embeds_frames, frames, open);
+}
+
+absl::StatusOr<ProxyScore> CandidateSet::Read(const node::ProxyScore& source, bool may_call,
+                                              std::span<const std::int64_t> frames,
+                                              const Rows& open) {
   QueryContext unmetered = context_.Unmetered();
   SubplanRunner subplan(may_call ? *source.subplan : WithoutCalls(*source.subplan), *table_,
                         may_call ? context_ : unmetered);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "exec/eval/subplan_runner.h"
+#include "exec/search/word_proxy.h"
 #include "stats/population.h"
 
 namespace viva {
@@ -32,7 +33,10 @@ class CandidateSet {
   std::pair<std::uint32_t, std::uint32_t> VideoAround(std::uint32_t row) const;
 
   // The rows from `begin` up to `end`, numbered from 0, with their proxy scores and packet sizes.
-  absl::StatusOr<Population> PopulationOf(std::uint32_t begin, std::uint32_t end);
+  absl::StatusOr<Population> PopulationOf(std::uint32_t begin, std::uint32_t end,
+                                          const ProxyStakes& stakes);
+  // The ProxyStakes::most_tests at which the last population would have had a better proxy score.
+  std::optional<double> tests_to_pay() const { return tests_to_pay_; }
   // The rows in that range at which decoding can start, numbered likewise.
   absl::StatusOr<RowNumbers> KeyframesOf(std::uint32_t begin, std::uint32_t end);
 
@@ -44,7 +48,12 @@ class CandidateSet {
   void DisableScaling() const;
 
  private:
-  absl::StatusOr<ProxyScore> Read(const node::ProxyScore& source,
+  // Whether a score other than the similarity to words may make the calls that it needs.
+  bool MayCall(const node::ProxyScore& source, std::size_t open_rows) const;
+  absl::StatusOr<ProxyScore> ReadWords(node::ProxyScore source,
+                                       std::span<const std::int64_t> frames, const Rows& open,
+                                       const ProxyStakes& stakes);
+  absl::StatusOr<ProxyScore> Read(const node::ProxyScore& source, bool may_call,
                                   std::span<const std::int64_t> frames, const Rows& open);
   ProxyScore PacketSizes(std::uint32_t begin, std::uint32_t end) const;
 
@@ -54,6 +63,7 @@ class CandidateSet {
   QueryContext& context_;
   OperatorPtr scan_;
   std::vector<std::int64_t> frames_;
+  std::optional<double> tests_to_pay_;
 };
 
 // Bounds that are shown as progress take time to compute, so they are updated only this often.

@@ -15,7 +15,9 @@ class CertifiedSearch final : public Search {
  private:
   absl::StatusOr<bool> Advance() override {
     while (!candidates_.is_whole()) RETURN_IF_ERROR(Extend());
-    ASSIGN_OR_RETURN(const Population population, candidates_.PopulationOf(0, candidates_.size()));
+    std::size_t unknown = std::ranges::count(verdicts_, Verdict::kUnknown);
+    ASSIGN_OR_RETURN(const Population population,
+                     candidates_.PopulationOf(0, candidates_.size(), {unknown}));
     const Accuracy& asked = node_.accuracy;
     const std::unique_ptr<Selection> selection =
         asked.precision
@@ -27,7 +29,6 @@ class CertifiedSearch final : public Search {
     selection->Know(known, Outcomes(known));
     RateProxies(population, 0);
 
-    std::size_t unknown = candidates_.size() - known.size();
     for (Stopwatch since_shown; !context_.IsBudgetSpent();) {
       const Rows rows = selection->Propose(rows_per_round_);
       if (rows.empty()) break;

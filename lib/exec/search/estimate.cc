@@ -71,8 +71,10 @@ class Estimate final : public Operator {
     RETURN_IF_ERROR(ReadCache(known, cached));
     // Proxy scores may cost calls, and are of no use once every row is known.
     std::size_t unknown = candidates_.size() - known.size();
+    // A sample does not grow with the table, and a small one has about this many rows.
+    const ProxyStakes stakes{.unknown_rows = unknown, .most_tests = 100};
     ASSIGN_OR_RETURN(const Population population,
-                     unknown > 0 ? candidates_.PopulationOf(0, candidates_.size())
+                     unknown > 0 ? candidates_.PopulationOf(0, candidates_.size(), stakes)
                                  : Population{candidates_.size(), {0}});
     Estimation estimation(population, options);
     estimation.Know(known, cached);

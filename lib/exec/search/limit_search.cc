@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "exec/budget.h"
@@ -25,6 +26,8 @@ class LimitSearch final : public Search {
   absl::StatusOr<bool> Advance() override {
     if (!hits_.empty()) {
       RETURN_IF_ERROR(EmitHits());
+    } else if (sampler_ && misses_ >= candidates_.tests_to_pay().value_or(HUGE_VAL)) {
+      RETURN_IF_ERROR(StartSampler());
     } else if (sampler_) {
       RETURN_IF_ERROR(SampleMore());
     } else if (!candidates_.is_whole() &&
@@ -65,14 +68,24 @@ class LimitSearch final : public Search {
       hits_ = std::exchange(cut_hits_, {});
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(population_, candidates_.PopulationOf(partition_, looked_at_));
+    misses_ = 0;
+    return StartSampler();
+  }
+
+  // The next test may meet the LIMIT, so a proxy's calls wait until as much was spent in vain. That
+  // at most doubles the cost.
+  absl::Status StartSampler() {
+    sampler_.reset();
+    const auto rows = std::span(verdicts_).subspan(partition_, looked_at_ - partition_);
+    const std::size_t unknown = std::ranges::count(rows, Verdict::kUnknown);
+    ASSIGN_OR_RETURN(population_,
+                     candidates_.PopulationOf(partition_, looked_at_, {unknown, misses_}));
     ASSIGN_OR_RETURN(RowNumbers keyframes, candidates_.KeyframesOf(partition_, looked_at_));
     RateProxies(population_, partition_);
     sampler_.emplace(population_, std::move(keyframes), node_.accuracy.seed.value_or(0));
     InformSampler(RowRange(partition_, looked_at_));
     has_proxy_ = std::ranges::any_of(population_.proxies, &ProxyScore::trusted);
-    samples_left_ =
-        unknown_ / (has_proxy_ ? kRowsPerProxySample : kRowsPerSample) + rows_per_round_;
+    samples_left_ = unknown / (has_proxy_ ? kRowsPerProxySample : kRowsPerSample) + rows_per_round_;
     sweep_ = partition_;
     return absl::OkStatus();
   }
@@ -106,7 +119,10 @@ class LimitSearch final : public Search {
     InformSampler(rows);
     samples_ += rows.size();
     beside_.reset();
-    for (const std::uint32_t row : rows) Note(row);
+    for (const std::uint32_t row : rows) {
+      Note(row);
+      if (verdicts_[row] == Verdict::kMiss) ++misses_;
+    }
     if (!node_.gap && !hits_.empty()) beside_ = hits_.back();
     if (failures_.size() > kMostFailuresPutOff) Emit(std::span(failures_).first(1));
     return absl::OkStatus();
@@ -181,6 +197,7 @@ class LimitSearch final : public Search {
   std::size_t rounds_ = 0;
   std::size_t samples_ = 0;
   std::size_t samples_left_ = 0;
+  double misses_ = 0;  // The partition's rows that were sampled in vain.
   std::uint32_t sweep_ = 0;
   std::optional<std::uint32_t> beside_;
 

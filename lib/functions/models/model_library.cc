@@ -124,6 +124,15 @@ fs::path PackageFolder(std::string_view source) {
   return found == folders.end() ? folders.back() : *found;
 }
 
+bool RunsWithoutFetching(const ModelEntry& model, bool on_gpus) {
+  if (!IsAccepted(model)) return false;
+  const auto package = OpenPackage(PackageFolder(model.source), model.options);
+  if (!package.ok() || package->version != model.version) return false;
+  // A package from the hub is given the graph that its device lacks.
+  return !model.source.starts_with(kHub) ||
+         (on_gpus ? package->main_graph().runs_on_gpus() : package->main_graph().format == kOnnx);
+}
+
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text) {
   if (!text.starts_with(kHub)) {
     if (text.empty() || absl::StrContains(text, "://") || absl::StrContains(text, '\0')) {

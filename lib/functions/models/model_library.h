@@ -98,6 +98,9 @@ class ModelLibrary {
 // Where the package of a source lies, or else where an export would put it.
 std::filesystem::path PackageFolder(std::string_view source);
 
+// Whether a call of the model would neither download nor export anything.
+bool RunsWithoutFetching(const ModelEntry& model, bool on_gpus);
+
 // Checks what a user wrote after FROM, and makes a folder's path absolute.
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text);
 
