@@ -14,7 +14,7 @@ from viva.export._recipes import timm_recipe, transformers_recipe
 from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 
-FILES = ("*.json", "merges.txt", "model*.safetensors")
+FILES = ("*.json", "merges.txt", "tokenizer.model", "model*.safetensors")
 # Weights that are stored in 16 bits are widened, since most processors are quicker with 32.
 _LOADING = {"use_safetensors": True, "dtype": torch.float32}
 
@@ -66,7 +66,16 @@ def _load(snapshot: Path) -> Exportable:
             transformers.AutoImageProcessor.from_pretrained(snapshot),
             transformers.AutoTokenizer.from_pretrained(snapshot) if reads_text else None,
         )
+    # The first SigLIP has the same type, and a tokenizer with other rules in another file.
+    if config.get("model_type") == "siglip" and (snapshot / "tokenizer.model").exists():
+        import transformers
+
+        return EmbeddingRecipe(
+            transformers.AutoModel.from_pretrained(snapshot, **_LOADING),
+            transformers.AutoImageProcessor.from_pretrained(snapshot),
+            snapshot,
+        )
     raise FunctionError(
-        "it is neither a detector, a classifier, a Whisper, a CLIP or a DINOv2 of `transformers`, nor a "
-        "classifier of `timm`"
+        "it is neither a detector, a classifier, a Whisper, a CLIP, a SigLIP 2 or a DINOv2 of "
+        "`transformers`, nor a classifier of `timm`"
     )

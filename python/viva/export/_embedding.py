@@ -1,6 +1,9 @@
-"""Models that embed images and, if they are a CLIP, sentences."""
+"""Models that embed images and, if they are a CLIP or a SigLIP 2, sentences."""
 
+import contextlib
 import json
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,8 @@ from viva.export._graphs import write_graph
 from viva.export._recipe import Recipe
 from viva.export._recipes import describe_processor
 from viva.export._variants import VariantRecipe
+
+SENTENCEPIECE_FILES = {"sentencepiece": "tokenizer.model", "tokenizer": "tokenizer_config.json"}
 
 
 class _Pooled(torch.nn.Module):
@@ -25,12 +30,29 @@ class _Pooled(torch.nn.Module):
 
 class _PooledText(_Pooled):
     def forward(self, tokens: torch.Tensor) -> Any:
-        return self.projection(self.model(input_ids=tokens.long()).pooler_output)
+        return self.projection(self.model(input_ids=tokens.long()).pooler_output).reshape(1, -1)
+
+
+@contextlib.contextmanager
+def _linear_layers_on_matrices(module: torch.nn.Module) -> Iterator[None]:
+    """For one sentence at a time. A layer is then exported as a Gemm, which reads its weights as the
+    checkpoint has them, and otherwise it would need a transposed copy."""
+    with contextlib.ExitStack() as hooks:
+        for layer in module.modules():
+            if isinstance(layer, torch.nn.Linear):
+                hooks.enter_context(
+                    layer.register_forward_pre_hook(lambda _, x: x[0].reshape(-1, x[0].shape[-1]))
+                )
+                hooks.enter_context(layer.register_forward_hook(lambda _, x, y: y[None]))
+        yield
 
 
 @dataclass
 class EmbeddingRecipe:
-    """For a CLIP or a DINOv2 of `transformers`, its image processor, and a CLIP's tokenizer."""
+    """For a CLIP, a SigLIP 2 or a DINOv2 of `transformers`, and its image processor.
+
+    `tokenizer` is a CLIP's, or for SigLIP 2 the Path of a folder that has SENTENCEPIECE_FILES.
+    """
 
     model: Any
     processor: Any
@@ -41,7 +63,7 @@ class EmbeddingRecipe:
     def write(self, folder: Path) -> dict[str, Any]:
         model = self.model.eval()
         images = (
-            _Pooled(model.vision_model, model.visual_projection)
+            _Pooled(model.vision_model, getattr(model, "visual_projection", None))
             if self.tokenizer
             else _Pooled(model)
         )
@@ -60,17 +82,26 @@ class EmbeddingRecipe:
         del fields["labels"], fields["scoring"]
         if self.tokenizer:
             fields["graphs"]["text"] = self._write_text_encoder(folder / "text")
-            (folder / "tokenizer.json").write_text(json.dumps(self._describe_tokenizer()))
-            fields["files"] = {"tokenizer": "tokenizer.json"}
+            fields["files"] = self._write_tokenizer(folder)
         return fields
 
     def _write_text_encoder(self, stem: Path) -> dict[str, Any]:
-        def tokens(text: str) -> tuple[torch.Tensor]:
-            ids = self.tokenizer(text).input_ids
-            return (torch.tensor([ids + ids[-1:] * (self._length - len(ids))]).float(),)
+        config = self.model.config.text_config
+        # A CLIP reads its result at the first end token, which is the last of its vocabulary.
+        example, other = (torch.full((1, self._length), config.vocab_size - 1.0) for _ in range(2))
+        example[0, :3], other[0, :5] = torch.arange(3, 6), torch.arange(7, 12)
+        projection = getattr(self.model, "text_projection", None)
+        module = _PooledText(self.model.text_model, projection).eval()
+        with _linear_layers_on_matrices(module):
+            return write_graph(module, stem, (example,), (other,))
 
-        module = _PooledText(self.model.text_model, self.model.text_projection).eval()
-        return write_graph(module, stem, tokens("a dog"), tokens("a red bus at night"))
+    def _write_tokenizer(self, folder: Path) -> dict[str, str]:
+        if not isinstance(self.tokenizer, Path):
+            (folder / "tokenizer.json").write_text(json.dumps(self._describe_tokenizer()))
+            return {"tokenizer": "tokenizer.json"}
+        for name in SENTENCEPIECE_FILES.values():
+            shutil.copyfile(self.tokenizer / name, folder / name)
+        return SENTENCEPIECE_FILES
 
     @property
     def _length(self) -> int:
