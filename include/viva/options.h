@@ -52,6 +52,8 @@ struct DatabaseOptions {
   RemoteOptions remote{};
   // If set, its workers decode, run functions and index what is ingested.
   std::shared_ptr<Cluster> cluster{};
+  // The most that intermediates may take beside the database; see docs/storage.md.
+  std::int64_t intermediate_cache_bytes = std::int64_t{10} << 30;
 };
 
 // How far a call has come: in rows of the table for a query, and in files for an ingest.

@@ -38,6 +38,8 @@ struct Stats {
   // For services: by function name, the rows whose calls failed and gave NULL; and the total price.
   std::map<std::string, std::int64_t> failed{};
   double dollars = 0;
+  // Frames and crops that the image half of a model ran on, for lack of an intermediate.
+  std::int64_t pictures_encoded = 0;
 };
 
 // What an answer is worth.

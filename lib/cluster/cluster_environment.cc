@@ -42,7 +42,8 @@ class RemoteExecutor final : public CallExecutor {
 
  private:
   void Record(const WorkerResponse& response, const CallRows& rows) const {
-    remote_->worker_seconds += response.call_seconds + response.decoding_seconds;
+    remote_->worker_seconds +=
+        response.call_seconds + response.decoding_seconds + response.encoding_seconds;
     for (const FrameRef& frame : response.damage)
       RecordDamage(*context_.catalog->FindVideo(frame.video_id), frame.frame_number,
                    context_.video_source, *context_.metrics);
@@ -52,7 +53,10 @@ class RemoteExecutor final : public CallExecutor {
     context_.frames->RecordDecoding(video, "", {response.frames_decoded},
                                     response.decoding_seconds);
     if (response.load_seconds > 0) RecordLoad(response.load_seconds);
+    if (response.pictures_encoded > 0)
+      RecordEncoding(response.pictures_encoded, response.encoding_seconds);
     if (response.calls == 0) return;
+    function_->MeasureEncoding(response.calls, response.encoding_seconds);
     function_->Measure(response.calls, response.call_seconds);
     RecordCalls(response.calls, response.call_seconds, response.values);
   }

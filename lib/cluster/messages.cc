@@ -63,8 +63,9 @@ auto FieldsOf(Is<WorkerRequest> auto& x) {
 }
 auto FieldsOf(Is<WorkerResponse> auto& x) {
   return std::tie(x.status, x.lacks_index, x.bytes_fetched, x.values, x.faults, x.calls,
-                  x.frames_decoded, x.load_seconds, x.call_seconds, x.decoding_seconds, x.damage,
-                  x.stamp, x.validator, x.indexed, x.other_tracks, x.was_misread, x.news);
+                  x.frames_decoded, x.load_seconds, x.call_seconds, x.decoding_seconds,
+                  x.pictures_encoded, x.encoding_seconds, x.damage, x.stamp, x.validator, x.indexed,
+                  x.other_tracks, x.was_misread, x.news);
 }
 
 struct Writer {

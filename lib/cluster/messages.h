@@ -61,6 +61,8 @@ struct WorkerResponse {
   double load_seconds = 0;
   double call_seconds = 0;
   double decoding_seconds = 0;
+  std::int64_t pictures_encoded = 0;
+  double encoding_seconds = 0;
   std::vector<FrameRef> damage;  // The frames that did not decode whole.
 
   // kSample sets only the segment's sample, and kDigest only its digest. kIndex sets all but the

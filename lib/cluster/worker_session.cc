@@ -153,7 +153,8 @@ absl::Status WorkerSession::Call(const std::shared_ptr<Function>& function,
                       Measurements(),
                       nullptr,
                       std::make_unique<WorkerFrameProvider>(open_, gpu, video_source_, metrics),
-                      Sounds(*catalog, video_source_, metrics.get())};
+                      Sounds(*catalog, video_source_, metrics.get()),
+                      intermediates_};
   LocalExecutor executor(signature.name, function, context);
   RETURN_IF_ERROR(executor.Prepare());
 
@@ -184,6 +185,8 @@ absl::Status WorkerSession::Call(const std::shared_ptr<Function>& function,
   response.load_seconds = work.functions[signature.name].load_seconds;
   response.call_seconds = work.functions[signature.name].seconds;
   response.decoding_seconds = work.decoding_seconds;
+  response.pictures_encoded = work.stats.pictures_encoded;
+  response.encoding_seconds = work.encoding_seconds;
   std::ranges::copy(metrics->findings().damage, std::back_inserter(response.damage));
   return absl::OkStatus();
 }

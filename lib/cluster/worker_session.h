@@ -59,6 +59,9 @@ class WorkerSession {
   const VideoSource video_source_;
   FrameCache& kept_;
   LruCache<std::int64_t, OpenSegment> open_;  // By video.
+  Claims claims_;
+  const std::shared_ptr<Intermediates> intermediates_ =
+      std::make_shared<Intermediates>(nullptr, claims_);
 };
 
 }  // namespace viva

@@ -31,6 +31,7 @@ std::string Identify(const BoundExpr& expr) {
     hasher.Add(static_cast<std::int64_t>(expr.slot));
   } else if (expr.kind == BoundKind::kCall) {
     hasher.Add(expr.function->signature().name).Add(expr.function->signature().version);
+    if (!expr.function->signature().variant.empty()) hasher.Add(expr.function->signature().variant);
   } else {
     hasher.Add(expr.body ? expr.body->id : expr.name);
   }

@@ -16,6 +16,11 @@ void Function::Measure(std::size_t rows, double seconds) {
   measured_cost_ = before == 0 ? now : std::min(0.8 * before + 0.2 * now, 4 * now);
 }
 
+void Function::MeasureEncoding(std::size_t rows, double seconds) {
+  const double now = seconds / static_cast<double>(rows);
+  encoding_cost_ = measured_cost_ == 0 ? now : (encoding_cost_ + now) / 2;
+}
+
 absl::StatusOr<Column> Function::Call(const CallInput& input, double& seconds) {
   std::optional<MutexLock> serial;
   if (!signature_.thread_safe) serial.emplace(call_mutex_);

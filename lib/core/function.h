@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/column.h"
+#include "core/encoder.h"
 #include "core/frame.h"
 #include "core/mutex.h"
 #include "viva/function.h"
@@ -36,10 +37,11 @@ struct Signature {
   // The function reads frames on a GPU, so they are best decoded there.
   bool on_gpu = false;
   std::optional<Service> service{};
+  // Tells apart the functions of one model, which share a name and a version.
+  std::string variant{};
+  // If set, the function reads what this makes of its pictures, and not the pictures themselves.
+  std::shared_ptr<Encoder> encoder{};
 };
-
-// What a model's encoder made of one picture.
-using Intermediate = std::shared_ptr<const std::string>;
 
 // The rows of one call. Every IMAGE argument of a row stands for its frame.
 struct CallInput {
@@ -85,9 +87,12 @@ class Function {
   absl::StatusOr<Column> Call(const CallInput& input, double& seconds);
 
   // Seconds a row, as declared or measured. It is 0 before the first call, so it gets tried.
-  double cost() const { return signature_.cost.value_or(measured_cost_); }
+  double cost() const { return cost_without_encoder() + encoding_cost_; }
+  double cost_without_encoder() const { return signature_.cost.value_or(measured_cost_); }
   // Call does this itself. It is for calls that were made elsewhere.
   void Measure(std::size_t rows, double seconds);
+  // The time that the encoder took for these rows, which is 0 if all had their intermediates.
+  void MeasureEncoding(std::size_t rows, double seconds);
 
  private:
   virtual absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) = 0;
@@ -95,6 +100,7 @@ class Function {
   Signature signature_;
   Mutex call_mutex_;  // Held during Compute, unless the function is thread-safe.
   std::atomic<double> measured_cost_ = 0;
+  std::atomic<double> encoding_cost_ = 0;
 };
 
 }  // namespace viva

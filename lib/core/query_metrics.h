@@ -36,6 +36,7 @@ class QueryMetrics {
     double scale = 1;  // A dry run scans a sample, in which each row stands for so many.
     std::map<std::string, FunctionTime> functions;
     double decoding_seconds = 0;
+    double encoding_seconds = 0;
     std::map<std::string, double> proxies;  // The share of the variance that each explains.
   };
 

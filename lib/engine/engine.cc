@@ -19,6 +19,10 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
     return QueryError("threads must lie between 1 and ", kMaxThreads, ", not ", options.threads);
   if (options.remote.cache_bytes < 0)
     return QueryError("the video cache holds 0 bytes or more, not ", options.remote.cache_bytes);
+  if (options.intermediate_cache_bytes < 0) {
+    return QueryError("the cache of intermediates holds 0 bytes or more, not ",
+                      options.intermediate_cache_bytes);
+  }
   if (const double seconds = options.remote.timeout_seconds; !(seconds > 0 && seconds <= 86400))
     return QueryError("a timeout lies above 0 seconds and within a day, unlike ", seconds);
   ASSIGN_OR_RETURN(Gpus gpus, ChooseGpus(options));
@@ -27,7 +31,9 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const std::filesystem::path
   ASSIGN_OR_RETURN(std::unique_ptr<Sqlite> file, OpenDatabaseFile(path, options.read_only));
   options.read_only = file->read_only();
   return Catching(kQueryError, [&]() -> absl::StatusOr<std::shared_ptr<Engine>> {
-    auto store = std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path));
+    auto store =
+        std::make_shared<Store>(std::move(file), std::make_shared<SideFiles>(path),
+                                ResultCache::Mode::kKept, options.intermediate_cache_bytes);
     if (!options.read_only) recover(*store);
     return std::make_shared<Engine>(
         std::make_unique<OpenDatabase>(std::move(store), std::move(options), std::move(gpus)));

@@ -34,6 +34,7 @@ class OnPictures final : public Function {
  private:
   static Signature ByValue(Signature signature) {
     signature.by_value = true;
+    signature.encoder = nullptr;  // The function encodes the pictures that it is given.
     return signature;
   }
 

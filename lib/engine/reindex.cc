@@ -48,6 +48,8 @@ absl::StatusOr<Segment> Reindex(Session& session, const Segment& segment,
   ASSIGN_OR_RETURN(fresh.transcript, session.store().transcripts.Put(subtitles));
   RETURN_IF_ERROR(session.store().results.Commit());  // Else results in memory would outlive it.
   RETURN_IF_ERROR(segments.Replace(fresh, index));
+  if (fresh.picture_revision > 0)
+    RETURN_IF_ERROR(session.store().intermediates.Erase(old, [](auto) { return true; }).status());
   return segments.Get(old.id);
 }
 

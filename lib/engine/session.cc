@@ -43,6 +43,27 @@ absl::Status Session::CheckWritable() const {
                      : absl::OkStatus();
 }
 
+absl::Status Session::ChangeCatalog(std::string_view description,
+                                    CatalogStore::Editor editor) const {
+  std::vector<std::string> versions;
+  std::map<std::int64_t, std::size_t> videos;  // How many each table has, by its id.
+  RETURN_IF_ERROR(store().catalog.Change(description, [&](const Catalog& old, CatalogEdit& edit) {
+    for (const ModelEntry& model : old.models) versions.push_back(model.version);
+    for (const Table& table : old.tables) {
+      if (!table.videos.empty()) videos[table.id] = table.videos.size();
+    }
+    return editor(old, edit);
+  }));
+  const absl::StatusOr<std::shared_ptr<const Catalog>> changed = catalog();
+  if (!changed.ok()) return absl::OkStatus();  // The change stands.
+  for (const ModelEntry& model : (*changed)->models) std::erase(versions, model.version);
+  for (const Table& table : (*changed)->tables) {
+    if (table.videos.size() >= videos[table.id]) videos.erase(table.id);
+  }
+  if (!versions.empty() || !videos.empty()) store().intermediates.KeepOnly(**changed);
+  return absl::OkStatus();
+}
+
 double Session::HourlyPrice() const {
   constexpr double kDollarsACoreHour = 0.05;  // About what clouds ask for a virtual core.
   const std::size_t cores = pool().size() + (cluster_ ? cluster_->workers().cores() : 0);

@@ -54,10 +54,8 @@ class Session {
   absl::StatusOr<std::shared_ptr<const Catalog>> catalog() const {
     return store().catalog.Newest();
   }
-  // See CatalogStore::Change.
-  absl::Status ChangeCatalog(std::string_view description, CatalogStore::Editor editor) const {
-    return store().catalog.Change(description, editor);
-  }
+  // See CatalogStore::Change. The intermediates of a video or a model that it removes go too.
+  absl::Status ChangeCatalog(std::string_view description, CatalogStore::Editor editor) const;
   FunctionCatalog& functions() const { return database_.functions; }
   TableIndexes& indexes() const { return database_.indexes; }
   ConnectionSettings& settings() const { return database_.settings; }

@@ -128,8 +128,10 @@ class PersonErasure {
     };
     RETURN_IF_ERROR(erasure_.EraseResults({}, is_recogniser, shows_person));
     for (const std::int64_t id : seen_in) {
-      if (const absl::StatusOr<Segment> segment = store_.segments.Get(id); segment.ok())
+      if (const absl::StatusOr<Segment> segment = store_.segments.Get(id); segment.ok()) {
         RETURN_IF_ERROR(erasure_.EraseStoredImages(*segment));
+        RETURN_IF_ERROR(erasure_.EraseIntermediates(*segment));
+      }
     }
     return absl::OkStatus();
   }

@@ -157,7 +157,8 @@ absl::StatusOr<Result> Erasure::Report(QueryReport report) const {
                                           {"transcripts", counts.transcripts},
                                           {"files of stored images", counts.stored_image_files},
                                           {"files of indexes", counts.index_files},
-                                          {"bytes of recordings", counts.recorded_bytes}};
+                                          {"bytes of recordings", counts.recorded_bytes},
+                                          {"intermediates", counts.intermediates}};
   return MakeResult({{"what", Type::Text()}, {"erased", Type::BigInt()}}, rows, std::move(report));
 }
 
@@ -235,9 +236,19 @@ absl::Status Erasure::EraseResultsOfValues(const Table& table, const std::vector
 
 absl::Status Erasure::EraseSegment(const Segment& segment) {
   RETURN_IF_ERROR(EraseStoredImages(segment));
+  RETURN_IF_ERROR(EraseIntermediates(segment));
   affected_segments_.insert(segment.id);
   ASSIGN_OR_RETURN(const std::int64_t results, eraser.EraseSegment(segment.id));
   counts.results += results;
+  return absl::OkStatus();
+}
+
+absl::Status Erasure::EraseIntermediates(const Segment& segment, const std::vector<bool>* frames) {
+  const auto is_erased = [&](std::size_t frame) {
+    return !frames || (frame < frames->size() && (*frames)[frame]);
+  };
+  ASSIGN_OR_RETURN(const std::int64_t erased, store.intermediates.Erase(segment, is_erased));
+  counts.intermediates += erased;
   return absl::OkStatus();
 }
 

@@ -43,6 +43,7 @@ class Erasure {
     std::int64_t results = 0;
     std::int64_t transcripts = 0;
     std::int64_t stored_image_files = 0;
+    std::int64_t intermediates = 0;
     std::int64_t index_files = 0;
     std::int64_t recorded_bytes = 0;
   };
@@ -89,6 +90,9 @@ class Erasure {
                                     ReadRest read_rest);
   absl::Status EraseSegment(const Segment& segment);
   absl::Status EraseStoredImages(const Segment& segment);
+  // Of the frames whose flag is set or, with no flags, of all.
+  absl::Status EraseIntermediates(const Segment& segment,
+                                  const std::vector<bool>* frames = nullptr);
 
   Store& store;
   Eraser eraser;

@@ -227,12 +227,14 @@ class VideoPurge {
     const std::vector<VideoCut*>& cuts = by_segment_[segment.id];
     if (!listed_.contains(segment.id) && std::ranges::all_of(cuts, &VideoCut::is_whole)) {
       RETURN_IF_ERROR(erasure_.EraseStoredImages(segment));
+      RETURN_IF_ERROR(erasure_.EraseIntermediates(segment));
       return erasure_.EraseResults(segment.id, any, any);
     }
     std::string transcript = segment.transcript;
     for (const VideoCut* cut : cuts) {
       if (cut->frames.empty()) continue;
       RETURN_IF_ERROR(erasure_.EraseStoredImages(segment));
+      RETURN_IF_ERROR(erasure_.EraseIntermediates(segment, &cut->frames));
       // How far a result on sound or on a clip reaches is not stored, so all of a video's go.
       // So do all of a file of sound alone, whose frame numbers differ from table to table.
       const auto is_within = [&](const Eraser::Origin& origin, const Chunk& chunk, std::size_t i) {

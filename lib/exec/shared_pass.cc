@@ -192,6 +192,7 @@ void AddStats(const Stats& more, Stats& total) {
     for (const auto& [function, count] : more.*counts) (total.*counts)[function] += count;
   }
   total.frames_decoded += more.frames_decoded;
+  total.pictures_encoded += more.pictures_encoded;
   total.bytes_fetched += more.bytes_fetched;
   total.bytes_loaded += more.bytes_loaded;
   total.seconds += more.seconds;

@@ -82,8 +82,13 @@ class DryRunExecutor final : public LocalExecutor {
     return absl::OkStatus();
   }
   double SecondsOf(std::size_t rows, double) const override {
-    return function_->cost() * static_cast<double>(rows);
+    return function_->cost_without_encoder() * static_cast<double>(rows);
   }
+  absl::StatusOr<std::string> Encode(const FramePtr&, std::string_view, double& seconds) override {
+    seconds = context_.measurements.SecondsPerPicture(*function_->signature().encoder);
+    return std::string();
+  }
+  bool reads_intermediates() const override { return false; }
 };
 
 }  // namespace
@@ -122,9 +127,11 @@ class DryRun::StubRewriter {
 
   std::shared_ptr<Function> StubFor(const BoundExpr& call) {
     const Measurements& measurements = context_.measurements();
-    const std::optional<double> seconds = measurements.SecondsPerCall(*call.function);
+    const std::optional<double> seconds = measurements.SecondsWithoutEncoder(*call.function);
+    const std::shared_ptr<Encoder>& encoder = call.function->signature().encoder;
     dry_run_.functions_[call.name] = {seconds.has_value(),
-                                      measurements.SecondsToLoad(*call.function)};
+                                      measurements.SecondsToLoad(*call.function),
+                                      encoder ? measurements.SecondsToLoad(*encoder) : 0};
     return MakeStubFunction(call.function->signature(),
                             seconds.value_or(dry_run_.options_.unmeasured_seconds),
                             measurements.ElementsPerCall(*call.function));

@@ -30,6 +30,7 @@ class DryRun final : public Environment {
   struct FunctionFacts {
     bool measured = false;
     double seconds_to_load = 0;
+    double seconds_to_load_encoder = 0;
   };
 
   DryRun(ThreadPool& pool, Options options) : Environment(pool), options_(options) {}

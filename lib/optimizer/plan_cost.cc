@@ -47,9 +47,11 @@ class CostModel {
     node.proxies = work.proxies;
     node.decoding = {scale * static_cast<double>(stats.frames_decoded), 0,
                      scale * work.decoding_seconds};
+    node.encoding = {scale * static_cast<double>(stats.pictures_encoded), 0,
+                     scale * work.encoding_seconds};
     for (const auto& [name, rows] : stats.cached)
       node.functions[name].cached = scale * static_cast<double>(rows);
-    double all = node.decoding.seconds;
+    double all = node.decoding.seconds + node.encoding.seconds;
     double unshared = 0;  // The seconds that more threads would not shorten.
     double loading = 0;
     for (const auto& [name, calls] : stats.calls) {
@@ -73,6 +75,8 @@ class CostModel {
       if (facts == functions_.end()) continue;
       function.measured = facts->second.measured;
       loading += std::exchange(facts->second.seconds_to_load, 0);
+      if (stats.pictures_encoded > 0)
+        loading += std::exchange(facts->second.seconds_to_load_encoder, 0);
     }
     const double rows_read = scale * static_cast<double>(std::max(work.rows, work.rows_scanned));
     node.seconds = std::max(all / static_cast<double>(machines_.cores()), unshared) + loading +

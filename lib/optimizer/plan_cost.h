@@ -12,7 +12,7 @@ namespace viva {
 // What a plan should cost, or did. Counts are fractions where they come from a sample.
 struct PlanCost {
   struct Work {
-    double count = 0;    // Calls, or frames decoded.
+    double count = 0;    // Calls, frames decoded, or pictures encoded.
     double cached = 0;   // Calls that the cache spares.
     double seconds = 0;  // Of one core.
     bool measured = true;
@@ -25,6 +25,7 @@ struct PlanCost {
     double dollars = 0;  // What the node's services charge.
     std::map<std::string, Work> functions;
     Work decoding;
+    Work encoding;
     std::map<std::string, double> proxies;  // As RateProxies gives them.
   };
 

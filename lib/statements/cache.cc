@@ -15,6 +15,9 @@
 namespace viva {
 namespace {
 
+// What SHOW CACHE and DROP CACHE call the intermediates of any model.
+constexpr std::string_view kIntermediatesName = "intermediates";
+
 // The results of one version of one function.
 struct CachedFunction {
   ResultCache::Version key;
@@ -112,6 +115,17 @@ static absl::StatusOr<Result> ShowCache(Session& session) {
     rows.push_back({cached.names[0], cached.key.version, cached.is_current, inventory.results,
                     coverage, inventory.bytes});
   }
+  ASSIGN_OR_RETURN(const std::vector<ModelEntry> every_model, store.catalog.EveryModel());
+  std::set<std::string> seen;
+  for (const ModelEntry& model : every_model) {
+    if (!seen.insert(model.version).second) continue;
+    const auto [pictures, bytes] = store.intermediates.TakeInventory(model.version);
+    const bool is_current =
+        std::ranges::count(catalog->models, model.version, &ModelEntry::version) > 0;
+    if (bytes > 0)
+      rows.push_back(
+          {std::string(kIntermediatesName), model.version, is_current, pictures, Value(), bytes});
+  }
   return MakeResult({{"function", Type::Text()},
                      {"version", Type::Text()},
                      {"current", Type::Boolean()},
@@ -138,7 +152,9 @@ absl::StatusOr<Result> DropCache(Session& session, const std::optional<Name>& fu
       dropped.push_back(cached.key);
     }
   }
-  if (function && dropped.empty()) {
+  const bool names_intermediates =
+      function && absl::EqualsIgnoreCase(function->text, kIntermediatesName);
+  if (function && dropped.empty() && !names_intermediates) {
     const Name& name = *function;
     return At(version ? QueryError("the cache has no version '", *version, "' of ", name.text)
                       : UnknownName("cached function", name.text,
@@ -147,7 +163,9 @@ absl::StatusOr<Result> DropCache(Session& session, const std::optional<Name>& fu
   }
 
   ASSIGN_OR_RETURN(std::int64_t bytes, store.results.Drop(dropped));
+  if (!function || names_intermediates) bytes += store.intermediates.Drop(version);
   for (const ResultCache::Version& key : dropped) {
+    if (key.function == kModelFunction) bytes += store.intermediates.Drop(key.version);
     if (key.function != kStoredImage) continue;
     const std::string prefix = StoredImagePrefix(key.version);
     bytes +=

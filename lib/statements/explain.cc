@@ -113,11 +113,15 @@ class Report {
                             : absl::StrFormat("explains %.0f%% of the variance", 100 * share);
       Add(absl::StrCat(line.indent, "  - proxy ", name, ": ", rating));
     }
-    if (seen.decoding.count + also.decoding.count == 0) return;
-    Add(line.indent + "  - decode", [&](const PlanCost& cost) {
-      const PlanCost::Work own = CostOf(cost, line.node).decoding;
-      return Figures{own.count, std::nullopt, own.seconds};
-    });
+    const auto add_step = [&](const char* text, PlanCost::Work PlanCost::Node::* step) {
+      if ((seen.*step).count + (also.*step).count == 0) return;
+      Add(line.indent + text, [&](const PlanCost& cost) {
+        const PlanCost::Work own = CostOf(cost, line.node).*step;
+        return Figures{own.count, std::nullopt, own.seconds};
+      });
+    };
+    add_step("  - encode", &PlanCost::Node::encoding);
+    add_step("  - decode", &PlanCost::Node::decoding);
   }
 
   double hourly_price_;

@@ -55,10 +55,16 @@ std::optional<std::size_t> Chunk::Find(std::uint32_t frame, std::int64_t hash,
                                        std::size_t guess) const {
   const std::pair wanted(frame, hash);
   if (guess < frames.size() && KeyAt(*this, guess) == wanted) return guess;
-  const auto [first, last] = std::ranges::equal_range(frames, frame);
-  std::size_t index = first - frames.begin();
-  if (!hashes.empty()) {
-    const auto begin = hashes.begin() + (first - frames.begin());
+  // Rows mostly come in order, so the search goes on from the guess in steps that double.
+  std::size_t low = guess > 0 && guess <= frames.size() && frames[guess - 1] < frame ? guess : 0;
+  std::size_t step = 1;
+  for (; low + step < frames.size() && frames[low + step] < frame; step *= 2) low += step;
+  const auto first = std::lower_bound(frames.data() + low,
+                                      frames.data() + std::min(frames.size(), low + step), frame);
+  std::size_t index = first - frames.data();
+  if (!hashes.empty() && index < frames.size() && hashes[index] != hash) {
+    const auto last = std::upper_bound(first, frames.data() + frames.size(), frame);
+    const auto begin = hashes.begin() + (first - frames.data());
     index = std::lower_bound(begin, begin + (last - first), hash) - hashes.begin();
   }
   if (index < frames.size() && KeyAt(*this, index) == wanted) return index;
@@ -93,17 +99,18 @@ std::optional<Chunk> Chunk::Unpack(const PackedChunk& packed, const Type& type,
   const auto first = in.Get<std::uint32_t>();
   const auto span = in.Get<std::uint32_t>();
   if (!in.Require(span <= kMostFramesAChunk)) return std::nullopt;
-  chunk.frames = RowRange(first, std::size_t{first} + span);
   if (in.Get<std::uint32_t>() < span) {
-    const std::vector<std::uint8_t> present = UnpackFlags(in, span);
-    std::erase_if(chunk.frames,
-                  [&](std::uint32_t frame) { return !in.ok() || !present[frame - first]; });
+    chunk.frames = RowsWhere(UnpackFlags(in, span));
+    for (std::uint32_t& frame : chunk.frames) frame += first;
+  } else {
+    chunk.frames = RowRange(first, std::size_t{first} + span);
   }
   if (const auto hashes = in.Get<std::uint32_t>(); hashes != 0) {
-    const std::vector<std::uint32_t> frames = std::exchange(chunk.frames, {});
-    const std::vector<std::int64_t> values_of_frame = UnpackInts(in, frames.size());
+    const std::vector<std::int64_t> values_of_frame = UnpackInts(in, chunk.frames.size());
     chunk.hashes = UnpackInts(in, hashes);
-    for (std::size_t i = 0; i < values_of_frame.size(); ++i) {
+    // With as many hashes as frames, each frame has one value.
+    const Rows frames = hashes == chunk.frames.size() ? Rows() : std::exchange(chunk.frames, {});
+    for (std::size_t i = 0; i < std::min(frames.size(), values_of_frame.size()); ++i) {
       const auto count = static_cast<std::size_t>(values_of_frame[i]);
       if (!in.Require(count <= chunk.hashes.size() - chunk.frames.size())) break;
       chunk.frames.insert(chunk.frames.end(), count, frames[i]);

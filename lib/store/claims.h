@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/column.h"
+#include "core/encoder.h"
 #include "core/mutex.h"
 
 namespace viva {
@@ -19,6 +20,7 @@ class Claims {
   struct Claim {
     std::timed_mutex mutex;
     std::optional<Column> value;  // Guarded by `mutex`.
+    Intermediate intermediate;    // Likewise, for a claim on encoding a picture.
   };
 
   // Callers with equal keys share one claim, for as long as any of them holds it.

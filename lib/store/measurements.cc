@@ -9,7 +9,11 @@ namespace {
 std::string KeyOf(std::string_view what, const Function& function) {
   const Signature& signature = function.signature();
   return absl::StrCat(what, " ", absl::AsciiStrToLower(signature.name), " ", signature.version,
-                      signature.on_gpu ? " on a GPU" : "");
+                      signature.variant, signature.on_gpu ? " on a GPU" : "");
+}
+
+std::string KeyOf(std::string_view what, const Encoder& encoder) {
+  return absl::StrCat(what, " an encoder ", encoder.version(), encoder.on_gpu() ? " on a GPU" : "");
 }
 
 std::string KeyOf(const Segment& segment, std::string_view stored_edits) {
@@ -22,7 +26,14 @@ std::string KeyOf(const HintEntry& hint) { return absl::StrCat("error ", hint.id
 }  // namespace
 
 std::optional<double> Measurements::SecondsPerCall(const Function& function) const {
-  if (function.signature().cost || function.cost() > 0) return function.cost();
+  const std::optional<double> own = SecondsWithoutEncoder(function);
+  const std::shared_ptr<Encoder>& encoder = function.signature().encoder;
+  return own && encoder ? *own + SecondsPerPicture(*encoder) : own;
+}
+
+std::optional<double> Measurements::SecondsWithoutEncoder(const Function& function) const {
+  if (function.signature().cost || function.cost_without_encoder() > 0)
+    return function.cost_without_encoder();
   const Mean kept = Get(KeyOf("call", function));
   return kept.count > 0 ? std::optional(kept.value_or(0)) : std::nullopt;
 }
@@ -36,7 +47,8 @@ double Measurements::ElementsPerCall(const Function& function) const {
 }
 
 void Measurements::NoteCall(const Function& function, const Column& results) const {
-  if (!function.signature().cost) Set(KeyOf("call", function), {1, function.cost()});
+  if (!function.signature().cost)
+    Set(KeyOf("call", function), {1, function.cost_without_encoder()});
   if (!results.type().is_list()) return;
   Add(KeyOf("elements", function),
       {static_cast<double>(results.size()), static_cast<double>(results.child(0).size())});
@@ -44,6 +56,23 @@ void Measurements::NoteCall(const Function& function, const Column& results) con
 
 void Measurements::NoteLoad(const Function& function, double seconds) const {
   if (function.cost() == 0) Set(KeyOf("load", function), {1, seconds});
+}
+
+double Measurements::SecondsPerPicture(const Encoder& encoder) const {
+  return Get(KeyOf("call", encoder)).value_or(0);
+}
+
+double Measurements::SecondsToLoad(const Encoder& encoder) const {
+  return encoder.is_loaded() ? 0 : Get(KeyOf("load", encoder)).value_or(0);
+}
+
+void Measurements::NoteEncoding(const Encoder& encoder, std::int64_t pictures,
+                                double seconds) const {
+  Add(KeyOf("call", encoder), {static_cast<double>(pictures), seconds});
+}
+
+void Measurements::NoteLoad(const Encoder& encoder, double seconds) const {
+  Set(KeyOf("load", encoder), {1, seconds});
 }
 
 double Measurements::SecondsPerFrame(const Segment& segment, std::string_view stored_edits) const {

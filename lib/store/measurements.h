@@ -22,14 +22,23 @@ class Measurements {
     return copy;
   }
 
-  // As declared, or else as last measured.
+  // As declared, or else as last measured. It includes encoding one picture, if the function has an
+  // encoder, since only a dry run knows which pictures have their intermediates.
   std::optional<double> SecondsPerCall(const Function& function) const;
+  std::optional<double> SecondsWithoutEncoder(const Function& function) const;
   // 0 once this process has called it.
   double SecondsToLoad(const Function& function) const;
   // The mean length of the lists that a function gives, such as the objects in a frame.
   double ElementsPerCall(const Function& function) const;
   void NoteCall(const Function& function, const Column& results) const;
   void NoteLoad(const Function& function, double seconds) const;
+
+  // These are 0 until they have been measured, and the second again once this process has loaded
+  // it.
+  double SecondsPerPicture(const Encoder& encoder) const;
+  double SecondsToLoad(const Encoder& encoder) const;
+  void NoteEncoding(const Encoder& encoder, std::int64_t pictures, double seconds) const;
+  void NoteLoad(const Encoder& encoder, double seconds) const;
 
   // To decode one, of the video or of its stored image with these edits. It is a guess until one of
   // that codec and size has been decoded.

@@ -38,6 +38,8 @@ CallKey::CallKey(const BoundExpr& call)
     const bool are_edits = IsForEachEdit(call) && &argument == &call.args.back();
     hasher.Add((are_edits ? Type::Text() : argument->type).ToString()).Add(constant);
   }
+  if (const std::string& variant = call.function->signature().variant; !variant.empty())
+    hasher.Add(variant);
   digest = hasher.Finish();
 }
 
@@ -130,10 +132,14 @@ absl::Status ResultCache::Commit() {
   const std::map<Address, Uncommitted> taken = uncommitted_;
   lock.unlock();
   if (!taken.empty() && !db_.read_only()) {
-    RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
+    const auto write_all = [&]() -> absl::Status {
       for (const auto& [address, results] : taken) RETURN_IF_ERROR(Write(address, results));
       return absl::OkStatus();
-    }));
+    };
+    absl::Status status = db_.Transact(Sqlite::Access::kWrite, write_all);
+    if (!status.ok() && intermediates_.MakeRoom())
+      status = db_.Transact(Sqlite::Access::kWrite, write_all);
+    RETURN_IF_ERROR(status);
   }
   lock.lock();
   for (const auto& [address, results] : taken) {

@@ -15,6 +15,7 @@
 #include "core/digest.h"
 #include "core/mutex.h"
 #include "store/chunk.h"
+#include "store/intermediate_cache.h"
 #include "store/sqlite.h"
 
 namespace viva {
@@ -79,7 +80,9 @@ class ResultCache {
     kBlank,    // As kScratch, and Read ignores the file.
   };
 
-  ResultCache(Sqlite& db, Mode mode) : db_(db), mode_(mode) {}
+  // On a full disk, `intermediates` are evicted to make room for results.
+  ResultCache(Sqlite& db, Mode mode, IntermediateCache& intermediates)
+      : db_(db), mode_(mode), intermediates_(intermediates) {}
 
   bool is_kept() const { return mode_ == Mode::kKept; }
 
@@ -129,6 +132,7 @@ class ResultCache {
 
   Sqlite& db_;
   const Mode mode_;
+  IntermediateCache& intermediates_;
   Mutex commit_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);  // One Commit runs at a time.
   Mutex mutex_;
   std::map<std::string, std::set<std::string>> tables_ ABSL_GUARDED_BY(mutex_);  // By digest.

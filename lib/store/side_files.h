@@ -14,8 +14,8 @@
 
 namespace viva {
 
-// The folder beside a database, for what is too large for it and can be made again: vector indexes
-// and stored images. It does not exist until something is written. Thread-safe.
+// The folder beside a database, for what is too large for it and can be made again: vector indexes,
+// stored images and intermediates. It does not exist until something is written. Thread-safe.
 class SideFiles {
  public:
   // With no path the folder is a temporary one, which goes when this does.
@@ -28,6 +28,7 @@ class SideFiles {
   // Home::Recordings or, for a temporary database, a temporary folder. It may not exist yet.
   absl::StatusOr<std::filesystem::path> RecordingsFolder();
 
+  absl::Status MakeFolder();
   // Empty while a temporary folder has not been made.
   std::filesystem::path PathOf(std::string_view name) const;
   // None if there is no such file.
@@ -51,7 +52,6 @@ class SideFiles {
 
  private:
   std::vector<std::string> Names() const;
-  absl::Status MakeFolder();
 
   const Home home_;
   const bool is_temporary_;

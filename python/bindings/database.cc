@@ -9,7 +9,7 @@ namespace {
 
 Database Open(const std::string& path, int threads, const std::string& device, bool read_only,
               py::object notify, py::object warn, py::object fetch_model, const py::object& remote,
-              py::object cluster) {
+              py::object cluster, std::optional<std::int64_t> intermediate_cache_bytes) {
   // Warnings come with each result instead, where Python can point at the caller's line.
   const auto log = [notify = Share(std::move(notify)), warn = Share(std::move(warn))](
                        LogLevel level, std::string_view message) {
@@ -18,13 +18,15 @@ Database Open(const std::string& path, int threads, const std::string& device, b
       (level == LogLevel::kAdvice ? *warn : *notify)(ToPython(message));
     }).IgnoreError();
   };
-  const DatabaseOptions options{threads,
-                                device,
-                                read_only,
-                                log,
-                                ToModelFetcher(std::move(fetch_model)),
-                                ToRemoteOptions(remote),
-                                ToCluster(std::move(cluster))};
+  const DatabaseOptions options{
+      threads,
+      device,
+      read_only,
+      log,
+      ToModelFetcher(std::move(fetch_model)),
+      ToRemoteOptions(remote),
+      ToCluster(std::move(cluster)),
+      intermediate_cache_bytes.value_or(DatabaseOptions().intermediate_cache_bytes)};
   return RunEngine(py::none(), [&](const RunOptions&) { return Database::Open(path, options); });
 }
 

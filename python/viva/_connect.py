@@ -27,6 +27,7 @@ def connect(
     video_cache: Path | None = None,
     video_cache_bytes: int | None = None,
     timeout: float | None = None,
+    intermediate_cache_bytes: int | None = None,
 ) -> Database:
     """Open the database at `path`, or create it. With no path, it is temporary.
 
@@ -37,6 +38,8 @@ def connect(
     With a `cluster`, which is a Dask client or a scheduler's address, its workers decode and run
     functions. What is fetched of remote videos is kept in the folder `video_cache`, up to
     `video_cache_bytes` (10 GiB). A server that is silent for `timeout` seconds (15) is asked again.
+
+    What `find` and `ask` keep of each picture takes up to `intermediate_cache_bytes` (10 GiB).
     """
     if threads is not None and threads < 1:
         raise QueryError(f"threads must be 1 or more, not {threads}")
@@ -55,7 +58,16 @@ def connect(
     own_device = "auto" if workers and device.startswith("cuda") else device
     try:
         engine = _engine.Database(
-            file, threads or 0, own_device, read_only, notify, warn, fetch_model, remote, workers
+            file,
+            threads or 0,
+            own_device,
+            read_only,
+            notify,
+            warn,
+            fetch_model,
+            remote,
+            workers,
+            None if intermediate_cache_bytes is None else int(intermediate_cache_bytes),
         )
     except BaseException:
         if workers:

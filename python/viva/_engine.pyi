@@ -291,6 +291,7 @@ class Database:
         fetch_model: Callable[[str, str, str, bool], str | None],
         remote: RemoteOptions,
         cluster: _Cluster | None,
+        intermediate_cache_bytes: int | None,
         /,
     ) -> None: ...
     def close(self) -> None: ...

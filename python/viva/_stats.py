@@ -10,6 +10,7 @@ class Stats:
     """What a query cost. `calls`, `cached` and `failed` count rows by function name.
 
     `failed` are those that `on_error="null"` forgave, and `dollars` is what priced functions cost.
+    `pictures_encoded` are the frames and crops that the image half of `find` or `ask` ran on.
     """
 
     calls: Counter[str]
@@ -20,12 +21,13 @@ class Stats:
     seconds: float
     failed: Counter[str]
     dollars: float
+    pictures_encoded: int = 0
 
 
 def to_stats(fields: tuple[Any, ...]) -> Stats:
-    calls, cached, frames, fetched, loaded, seconds, failed, dollars = fields
+    calls, cached, frames, fetched, loaded, seconds, failed, *rest = fields
     return Stats(
-        Counter(calls), Counter(cached), frames, fetched, loaded, seconds, Counter(failed), dollars
+        Counter(calls), Counter(cached), frames, fetched, loaded, seconds, Counter(failed), *rest
     )
 
 

@@ -13,6 +13,7 @@
 #include "core/monitor.h"
 #include "core/status.h"
 #include "core/values.h"
+#include "store/argument_hashes.h"
 
 namespace viva {
 namespace {
@@ -32,6 +33,39 @@ bool IsStoredByArguments(const BoundExpr& call) {
          (!call.reads_pixels() && CallKey::ReadsIntervals(call));
 }
 
+// Rows of a batch, of which the first lies in some chunk.
+struct ChunkRows {
+  bool BeginWithAllOf(const Chunk& chunk) const {
+    const std::size_t size = chunk.frames.size();
+    if (size > handles.size() || chunk.hashes.empty() != hashes.empty()) return false;
+    const std::int64_t video = ToHandle({FromHandle(handles[0]).video_id, 0});
+    std::int64_t differences = 0;
+    for (std::size_t i = 0; i < size; ++i) differences |= handles[i] ^ (video + chunk.frames[i]);
+    return differences == 0 && std::ranges::equal(chunk.hashes, hashes.first(chunk.hashes.size()));
+  }
+
+  // Where the values are of the first rows that lie in the chunk. None if it lacks one.
+  std::optional<Rows> PlacesIn(const Chunk& chunk) const {
+    const FrameRef first = FromHandle(handles[0]);
+    const std::int64_t video = ToHandle({first.video_id, 0});
+    const std::int64_t begin = video + first.frame_number / frames_per_chunk * frames_per_chunk;
+    Rows places;
+    for (std::size_t row = 0;
+         row < handles.size() && handles[row] >= begin && handles[row] < begin + frames_per_chunk;
+         ++row) {
+      const std::optional<std::size_t> place = chunk.Find(
+          handles[row] - video, hashes.empty() ? 0 : hashes[row], row == 0 ? 0 : places.back() + 1);
+      if (!place) return std::nullopt;
+      places.push_back(*place);
+    }
+    return places;
+  }
+
+  std::span<const std::int64_t> handles;
+  std::span<const std::int64_t> hashes;  // Empty if no argument varies.
+  std::int64_t frames_per_chunk = 0;
+};
+
 }  // namespace
 
 struct CachedCall::Request {
@@ -47,6 +81,7 @@ CachedCall::CachedCall(CallState& state, const BoundExpr& call, const Column* ro
       row_frames_(row_frames),
       has_varying_arguments_(
           std::ranges::any_of(call.args, [](const ExprPtr& arg) { return CallKey::Varies(*arg); })),
+      reads_intervals_(CallKey::ReadsIntervals(call)),
       by_block_(call.function->signature().by_block),
       size_(size),
       hashes_(has_varying_arguments_ ? size : 0),
@@ -99,7 +134,8 @@ Outcome CachedCall::GetOnce(const Request& request, Effort effort) {
   const BoundExpr& call = request.call;
   const Rows& rows = request.rows;
   MutexLock lock(mutex_);
-  if (refs_.empty() && !whole_ && rows.size() == size_) whole_ = LoadWhole(call);
+  if (refs_.empty() && !whole_ && rows.size() == size_ && !IsForEachEdit(call))
+    whole_ = LoadWhole(request);
   if (whole_) {
     ReportDamageIn(request);
     return {rows.size() == size_ ? *whole_ : whole_->Take(rows)};
@@ -182,24 +218,51 @@ CachedCall::Identity CachedCall::IdentityOf(const BoundExpr& call, std::uint32_t
           has_varying_arguments_ ? hashes_[row] : 0};
 }
 
-std::optional<Column> CachedCall::LoadWhole(const BoundExpr& call) {
-  if (has_varying_arguments_ || !IsStoredByFrame() || row_frames_->has_nulls()) return std::nullopt;
-  std::vector<Batch> chunks;
-  for (std::span<const std::int64_t> rest = row_frames_->data().ints; !rest.empty();) {
-    const FrameRef frame = FromHandle(rest.front());
+std::optional<Column> CachedCall::LoadWhole(const Request& request) {
+  if (reads_intervals_ || !IsStoredByFrame() || row_frames_->has_nulls()) return std::nullopt;
+  const std::span<const std::int64_t> handles = row_frames_->data().ints;
+  std::vector<Batch> parts;
+  for (std::size_t row = 0; row < size_; row += parts.back().size) {
+    const FrameRef frame = FromHandle(handles[row]);
     const Chunk& chunk = Load(frame).chunk;
-    const std::size_t size = chunk.frames.size();
-    if (size == 0 || size > rest.size()) return std::nullopt;
-    std::int64_t differences = 0;
-    for (std::size_t i = 0; i < size; ++i)
-      differences |= rest[i] ^ ToHandle({frame.video_id, chunk.frames[i]});
-    if (differences != 0) return std::nullopt;
-    chunks.push_back({size, {chunk.values}});
-    rest = rest.subspan(size);
+    if (chunk.frames.empty()) return std::nullopt;
+    if (row == 0) IdentifyAll(request);
+    const ChunkRows wanted{handles.subspan(row),
+                           std::span(hashes_).subspan(has_varying_arguments_ ? row : 0),
+                           call_.key.frames_per_chunk};
+    if (wanted.BeginWithAllOf(chunk)) {
+      parts.push_back({chunk.frames.size(), {chunk.values}});
+      continue;
+    }
+    const std::optional<Rows> places = wanted.PlacesIn(chunk);
+    if (!places) return std::nullopt;
+    parts.push_back({places->size(), {chunk.values.Take(*places)}});
   }
+  if (parts.empty()) return std::nullopt;
   call_.context.metrics->Count(
-      [&](Stats& stats) { stats.cached[call.name] += static_cast<std::int64_t>(size_); });
-  return Batch::Concatenate(chunks).columns[0];
+      [&](Stats& stats) { stats.cached[request.call.name] += static_cast<std::int64_t>(size_); });
+  return Batch::Concatenate(parts).columns[0];
+}
+
+void CachedCall::IdentifyAll(const Request& request) {
+  if (!has_varying_arguments_) return;
+  const Rows& rows = request.rows;
+  if (reads_intervals_) {
+    Hasher hasher;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (refs_[rows[i]].column == ValueRef::kNotLookedUp) Identify(request, i, hasher);
+    }
+    return;
+  }
+  std::vector<Column> varying;
+  for (std::size_t i = 0; i < request.args.size(); ++i) {
+    if (CallKey::Varies(*request.call.args[i])) varying.push_back(request.args[i]);
+  }
+  const std::vector<std::int64_t> hashes = HashesOfArguments(varying);
+  for (std::size_t i = 0; i < rows.size(); ++i) hashes_[rows[i]] = hashes[i];
+  if (!request.call.function->signature().by_value) return;
+  for (const std::uint32_t row : rows)
+    storage_frames_[row] = {0, hashes_[row] & (kFramesByValue - 1)};
 }
 
 void CachedCall::Identify(const Request& request, std::size_t place, Hasher& hasher) {
@@ -244,17 +307,20 @@ void CachedCall::Identify(const Request& request, std::size_t place, Hasher& has
 }
 
 void CachedCall::LookUp(const Request& request) {
-  Hasher hasher;
+  const std::span<const ValueRef> refs = refs_;
+  const auto is_new = [refs](std::uint32_t row) {
+    return refs[row].column == ValueRef::kNotLookedUp;
+  };
+  if (std::ranges::none_of(request.rows, is_new)) return;
+  IdentifyAll(request);
   const LoadedChunk* loaded = nullptr;
   FrameRef chunk_begin;
   std::size_t guess = 0;
   std::int64_t hits = 0;
   std::optional<ValueRef> null;  // The value for a frame of sound alone, once one has been met.
   bool lacks_pixels = false;
-  for (std::size_t i = 0; i < request.rows.size(); ++i) {
-    const std::uint32_t row = request.rows[i];
-    if (refs_[row].column != ValueRef::kNotLookedUp) continue;
-    if (has_varying_arguments_) Identify(request, i, hasher);
+  for (const std::uint32_t row : request.rows) {
+    if (!is_new(row)) continue;
     const FrameRef frame = FrameOf(row);
     const std::uint32_t span = call_.key.frames_per_chunk;
     if (!loaded || frame.video_id != chunk_begin.video_id ||
@@ -324,13 +390,20 @@ Outcome CachedCall::Gather(const Rows& rows) const {
       values.Append(Value());
       continue;
     }
-    while (end < rows.size() && refs_[rows[end]].column == first.column &&
-           refs_[rows[end]].index == first.index + (end - begin)) {
-      ++end;
-    }
+    bool is_run = true;
+    for (; end < rows.size() && refs_[rows[end]].column == first.column; ++end)
+      is_run &= refs_[rows[end]].index == first.index + (end - begin);
     const Column& column = columns_[first.column];
-    if (end - begin == rows.size() && column.size() == rows.size()) return {column};
-    values.Append(column, first.index, first.index + (end - begin));
+    const bool is_all = end - begin == rows.size();
+    if (is_run) {
+      if (is_all && column.size() == rows.size()) return {column};
+      values.Append(column, first.index, first.index + (end - begin));
+      continue;
+    }
+    Rows places(end - begin);
+    for (std::size_t i = begin; i < end; ++i) places[i - begin] = refs_[rows[i]].index;
+    if (is_all) return {column.Take(places)};
+    values.Append(column.Take(places));
   }
   out.values = std::move(values).Finish();
   return out;

@@ -69,9 +69,12 @@ class CachedCall {
   Identity IdentityOf(const BoundExpr& call, std::uint32_t row) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  // The values of all rows, if the rows are just those of some chunks, as in a warm scan.
-  std::optional<Column> LoadWhole(const BoundExpr& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The values of all rows, if the cache has them all, as in a warm scan.
+  std::optional<Column> LoadWhole(const Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void LookUp(const Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Fills `hashes_` for the request's rows, and `storage_frames_` if that is in use.
+  void IdentifyAll(const Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // For one row of a call on sound or clips.
   void Identify(const Request& request, std::size_t place, Hasher& hasher)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   const LoadedChunk& Load(const FrameRef& frame) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -94,6 +97,7 @@ class CachedCall {
   CallState& call_;
   const Column* row_frames_ = nullptr;
   bool has_varying_arguments_;
+  bool reads_intervals_;
   bool by_block_;
   std::size_t size_;
 

@@ -62,8 +62,9 @@ void LocalExecutor::Run(const CallRows& rows, const Frames& frames, Sink sink) {
   const Signature& signature = function_->signature();
   Rows batch;
   for (std::uint32_t row = 0; row < rows.size; ++row) {
-    const absl::StatusOr<FramePtr>* frame =
-        rows.frames.empty() ? nullptr : &frames.at(rows.frames[row]);
+    const bool has_frame =
+        !rows.frames.empty() && (!signature.encoder || frames.contains(rows.frames[row]));
+    const absl::StatusOr<FramePtr>* frame = has_frame ? &frames.at(rows.frames[row]) : nullptr;
     if (frame && !frame->ok()) {
       sink({row}, frame->status(), false);
     } else if (frame && !**frame) {
@@ -90,13 +91,20 @@ void LocalExecutor::RunBatch(const CallRows& rows, Rows batch, const Frames& fra
   if (values.status().code() == kStopped || IsOverBudget(values.status()))
     return sink(batch, values, false);
   if (input.ok()) RecordCalls(batch.size(), SecondsOf(batch.size(), seconds), values);
-  if (values.ok() || batch.size() == 1) return sink(batch, values, input.ok() && !values.ok());
+  const bool encoder_failed =
+      function_->signature().encoder && input.status().code() == kFunctionError;
+  if (values.ok() || batch.size() == 1)
+    return sink(batch, values, encoder_failed || (input.ok() && !values.ok()));
   // A batch that fails is tried again a row at a time, to find the row at fault.
   for (const std::uint32_t row : batch) RunBatch(rows, {row}, frames, sink);
 }
 
 absl::StatusOr<CallInput> LocalExecutor::InputFor(const CallRows& rows, const Frames& frames) {
   CallInput input{.size = rows.size, .arguments = rows.arguments, .cancelled = context_.cancelled};
+  if (function_->signature().encoder) {
+    RETURN_IF_ERROR(AddIntermediates(rows, frames, input));
+    return input;
+  }
   RETURN_IF_ERROR(ReadMedia(rows, frames, input));
   for (std::size_t row = 0; row < rows.size; ++row) {
     for (const Column& argument : rows.arguments) {
@@ -136,15 +144,9 @@ absl::Status LocalExecutor::ReadMedia(const CallRows& rows, const Frames& frames
   return absl::OkStatus();
 }
 
-// Gives the clip's frames in its order, without those that cannot be decoded.
-absl::StatusOr<std::vector<FramePtr>> LocalExecutor::ReadClip(const Value::List& clip) {
-  std::vector<FrameRef> wanted;
+Frames LocalExecutor::Decode(const std::vector<FrameRef>& wanted) {
   std::map<std::int64_t, Rows> by_video;
-  for (const Value& frame : clip) {
-    if (frame.is_null()) continue;
-    const FrameRef& ref = wanted.emplace_back(frame.As<FrameRef>());
-    by_video[ref.video_id].push_back(ref.frame_number);
-  }
+  for (const FrameRef& ref : wanted) by_video[ref.video_id].push_back(ref.frame_number);
   Frames decoded;
   for (auto& [id, numbers] : by_video) {
     SortDistinct(numbers);
@@ -152,6 +154,16 @@ absl::StatusOr<std::vector<FramePtr>> LocalExecutor::ReadClip(const Value::List&
         .ReadUntil(ToHandle({id, numbers.back()}), decoded,
                    [&] { return context_.cancelled ? Stopped() : absl::OkStatus(); });
   }
+  return decoded;
+}
+
+// Gives the clip's frames in its order, without those that cannot be decoded.
+absl::StatusOr<std::vector<FramePtr>> LocalExecutor::ReadClip(const Value::List& clip) {
+  std::vector<FrameRef> wanted;
+  for (const Value& frame : clip) {
+    if (!frame.is_null()) wanted.push_back(frame.As<FrameRef>());
+  }
+  const Frames decoded = Decode(wanted);
   std::vector<FramePtr> frames;
   for (const FrameRef& ref : wanted) {
     ASSIGN_OR_RETURN(FramePtr frame, decoded.at(ToHandle(ref)));

@@ -8,6 +8,7 @@
 
 #include "core/function.h"
 #include "exec/budget.h"
+#include "exec/eval/intermediates.h"
 #include "video/frame_provider.h"
 #include "video/sounds.h"
 
@@ -35,6 +36,7 @@ struct CallContext {
   const std::shared_ptr<Budget> budget;  // Null if the query has none.
   const std::unique_ptr<FrameProvider> frames;
   Sounds sounds;
+  const std::shared_ptr<Intermediates> intermediates;
   std::atomic<bool> cancelled = false;
   // A call reports when it starts and stops waiting for a service, so that its core can be reused.
   std::function<void(bool waits)> on_wait = [](bool) {};
@@ -55,7 +57,7 @@ class CallExecutor {
       : name_(std::move(name)), function_(std::move(function)), context_(context) {}
   virtual ~CallExecutor() = default;
 
-  // Whether Run must be given the decoded frames of its rows.
+  // Whether Run must be given the decoded frames of its rows, unless they have intermediates.
   virtual bool needs_frames() const = 0;
   // Gives each row to the sink once.
   virtual void Run(const CallRows& rows, const Frames& frames, Sink sink) = 0;
@@ -65,6 +67,7 @@ class CallExecutor {
   Rows Admit(Rows rows, Sink sink) const;
   void RecordLoad(double seconds) const;
   void RecordCalls(std::size_t rows, double seconds, const absl::StatusOr<Column>& results) const;
+  void RecordEncoding(std::int64_t pictures, double seconds) const;
 
   const std::string name_;
   const std::shared_ptr<Function> function_;
@@ -86,14 +89,29 @@ class LocalExecutor : public CallExecutor {
   virtual absl::Status ReadMedia(const CallRows& rows, const Frames& frames, CallInput& input);
   // The seconds to record for a batch that took `seconds` on the clock.
   virtual double SecondsOf(std::size_t /*rows*/, double seconds) const { return seconds; }
+  // Runs the function's encoder on the edited frame. `seconds` gets the time without loading it.
+  virtual absl::StatusOr<std::string> Encode(const FramePtr& frame, std::string_view edits,
+                                             double& seconds);
+  // If false, the function is given empty intermediates in place of those that are stored.
+  virtual bool reads_intermediates() const { return true; }
 
  private:
   void RunBatch(const CallRows& rows, Rows batch, const Frames& frames, Sink sink);
   absl::StatusOr<CallInput> InputFor(const CallRows& rows, const Frames& frames);
   absl::StatusOr<std::vector<FramePtr>> ReadClip(const Value::List& clip);
+  Frames Decode(const std::vector<FrameRef>& wanted);
+
+  // These are in encoding.cc.
+  absl::Status AddIntermediates(const CallRows& rows, const Frames& frames, CallInput& input);
+  // Null if the frame cannot be decoded. Adds the time of encoding to `seconds`.
+  absl::StatusOr<Intermediate> IntermediateOf(const FrameRef& frame, std::string_view edits,
+                                              const Frames& frames, double& seconds);
+  IntermediateKey KeyOf(const FrameRef& frame, std::string_view edits) const;
 
   std::once_flag prepare_once_;
   absl::Status prepared_;
+  std::once_flag prepare_encoder_once_;
+  absl::Status encoder_prepared_;
 };
 
 }  // namespace viva

@@ -50,14 +50,17 @@ OutputSlice Job::Compute(std::size_t begin, std::size_t end, const Frames& frame
   return MakeSlice(first, last, Try(RowRange(first, last), Effort::kAll, frames));
 }
 
-Job::Attempt Job::Try(const Rows& rows, Effort effort, const Frames& frames) {
-  const node::Evaluate& node = state_->node;
-  const auto call = [&](const BoundExpr& expr, std::span<const Column> args, const Rows& some,
-                        Effort level) {
+Evaluator Job::EvaluatorFor(const Frames& frames) {
+  const auto call = [this, &frames](const BoundExpr& expr, std::span<const Column> args,
+                                    const Rows& some, Effort level) {
     return cached_.at(expr.id).Get(expr, args, some, level, frames);
   };
-  const Evaluator evaluator(input_, *state_->join_tables, call, state_->adaptive_filter,
-                            substituted_);
+  return {input_, *state_->join_tables, call, state_->adaptive_filter, substituted_};
+}
+
+Job::Attempt Job::Try(const Rows& rows, Effort effort, const Frames& frames) {
+  const node::Evaluate& node = state_->node;
+  const Evaluator evaluator = EvaluatorFor(frames);
   Attempt attempt;
   if (node.filter) {
     const Outcome test = evaluator.Filter(*node.filter, rows, effort);
@@ -194,6 +197,58 @@ std::size_t Job::EndOfFrame(const Task& task, std::size_t end) const {
   return end;
 }
 
+Rows Job::RowsToDecode(const Video& video, Rows rows) {
+  ExprList calls = state_->call_exprs;
+  std::erase_if(calls, [](const ExprPtr& call) { return !call->reads_pixels(); });
+  const auto has_encoder = [](const ExprPtr& call) {
+    return call->function->signature().encoder != nullptr;
+  };
+  if (std::ranges::none_of(calls, has_encoder)) return rows;
+  std::ranges::stable_partition(calls, has_encoder);
+  Rows decoded;
+  for (const ExprPtr& call : calls) {
+    if (rows.empty()) break;
+    std::vector<std::uint8_t> needs(rows.size());
+    FlagNeedsOfFrames(*call, video, rows, needs);
+    Rows rest;
+    for (std::size_t i = 0; i < rows.size(); ++i) (needs[i] ? decoded : rest).push_back(rows[i]);
+    rows = std::move(rest);
+  }
+  std::ranges::sort(decoded);
+  return decoded;
+}
+
+void Job::FlagNeedsOfFrames(const BoundExpr& call, const Video& video, const Rows& rows,
+                            std::vector<std::uint8_t>& needs) {
+  const Frames none;
+  const Evaluator evaluator = EvaluatorFor(none);
+  const std::shared_ptr<Encoder>& encoder = call.function->signature().encoder;
+  Rows lacking = RowRange(0, rows.size());  // Places in `rows`.
+  if (encoder) {
+    const Outcome outcome = call.is_edited
+                                ? evaluator.Evaluate(*call.args.back(), rows, Effort::kCacheOnly)
+                                : Outcome{Column::Repeat(Type::Text(), "", 1)};
+    const Column given = outcome.values.Broadcast(rows.size());
+    const bool are_lists = given.type().is_list();
+    const Column& edits = are_lists ? given.child(0) : given;
+    std::erase_if(lacking, [&](std::uint32_t place) {
+      const std::int64_t frame = FromHandle(HandleOf(rows[place])).frame_number;
+      const auto is_there = [&](std::uint32_t i) {
+        return edits.IsNull(i) || state_->context.intermediates->Has(
+                                      {encoder->version(), video.segment, frame, edits.Text(i)});
+      };
+      const std::vector<std::uint32_t>& offsets = given.data().offsets;
+      return !outcome.faults.Has(place) &&
+             (are_lists
+                  ? std::ranges::all_of(RowRange(offsets[place], offsets[place + 1]), is_there)
+                  : is_there(place));
+    });
+  }
+  if (lacking.empty()) return;
+  const Outcome known = evaluator.Evaluate(call, Pick(rows, lacking), Effort::kCacheOnly);
+  for (std::size_t i = 0; i < lacking.size(); ++i) needs[lacking[i]] = known.faults.Has(i);
+}
+
 Rows Job::FramesFor(std::span<const std::uint32_t> rows) const {
   Rows frames;
   for (const std::uint32_t row : rows) {
@@ -208,8 +263,10 @@ void Job::FetchAhead(Prefetcher& prefetcher) {
   std::vector<std::shared_ptr<Prefetcher::Request>> requests;
   for (Task& task : tasks_) {
     if (!task.video || !IsUrl(task.video->source)) continue;
-    task.request = prefetcher.RequestFor(
-        *task.video, FramesFor(std::span(pending_).first(task.end).subspan(task.begin)));
+    const Rows rows =
+        RowsToDecode(*task.video, {pending_.data() + task.begin, pending_.data() + task.end});
+    if (rows.empty()) continue;
+    task.request = prefetcher.RequestFor(*task.video, FramesFor(rows));
     if (!task.request) break;
     requests.push_back(task.request);
   }
@@ -220,6 +277,7 @@ void Job::Start(Task& task) {
   if (task.request) state_->prefetcher->Use(*task.request);
   Rows rows(pending_.data() + task.begin, pending_.data() + task.end);
   if (state_->traits.without_pixels) rows = Try(rows, Effort::kNoPixels, {}).PendingRows();
+  rows = RowsToDecode(*task.video, std::move(rows));
   const Rows frames = FramesFor(rows);
   if (frames.empty()) return;
   std::vector<std::string_view> edits;

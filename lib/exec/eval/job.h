@@ -72,6 +72,7 @@ class Job {
     Rows PendingRows() const;
   };
 
+  Evaluator EvaluatorFor(const Frames& frames);
   Attempt Try(const Rows& rows, Effort effort, const Frames& frames);
   // Takes the rows that the budget cut short out of the attempt.
   void DropOverBudget(Attempt& attempt) const;
@@ -79,6 +80,12 @@ class Job {
   bool IsSpent() const;
   absl::Status MakeTasks();
   void FetchAhead(Prefetcher& prefetcher);
+  // Those of these rows of one video whose calls may need more than the intermediates that they
+  // have.
+  Rows RowsToDecode(const Video& video, Rows rows);
+  // Sets the flags of the rows on which the call may need the frame itself.
+  void FlagNeedsOfFrames(const BoundExpr& call, const Video& video, const Rows& rows,
+                         std::vector<std::uint8_t>& needs);
   // The numbers of the rows' frames, and of any that they look back at, in order.
   Rows FramesFor(std::span<const std::uint32_t> rows) const;
   std::optional<std::int64_t> AwaitedBlock(std::uint32_t row);

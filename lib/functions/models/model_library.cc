@@ -12,6 +12,7 @@
 #include "core/status.h"
 #include "files/url.h"
 #include "functions/models/model_acceptance.h"
+#include "functions/models/model_encoder.h"
 #include "functions/models/model_task.h"
 #include "store/entry.h"
 
@@ -56,10 +57,28 @@ ModelEntry Describe(const ModelSource& model, const ModelPackage& package) {
 // A package's batch size is chosen for one core, and would leave most of a GPU idle.
 int GpuBatchSize(int for_a_core) { return std::max(for_a_core, std::min(8 * for_a_core, 64)); }
 
+std::string DeclarationOf(const ModelFunctionSpec& spec) {
+  std::string text = "(";
+  for (const Parameter& parameter : spec.parameters)
+    absl::StrAppend(&text, parameter.name, " ", parameter.type.value_or(Type()).ToString(), ";");
+  return absl::StrCat(text, ") ", spec.returns.ToString());
+}
+
+bool IsMainFunction(const ModelEntry& model, const ModelFunctionSpec& spec) {
+  const ModelTask* task = FindModelTask(model.task);
+  return task && DeclarationOf(task->function) == DeclarationOf(spec);
+}
+
+// A task's main function, and the embedding of a sentence, have their results stored without one.
+std::string VariantOf(const ModelEntry& model, const ModelFunctionSpec& spec) {
+  const std::string declaration = DeclarationOf(spec);
+  return IsMainFunction(model, spec) || declaration == "(text TEXT;) VECTOR" ? "" : declaration;
+}
+
 class ModelFunction final : public Function {
  public:
   ModelFunction(const ModelLibrary& library, ModelEntry entry, const ModelFunctionSpec& spec,
-                Gpus gpus)
+                Gpus gpus, std::shared_ptr<Encoder> encoder)
       : Function({.name = std::string(kModelFunction),
                   .version = entry.version,
                   .parameters = spec.parameters,
@@ -68,7 +87,9 @@ class ModelFunction final : public Function {
                   .thread_safe = true,
                   .by_block = spec.by_block,
                   .by_value = spec.by_value,
-                  .on_gpu = !gpus.empty()}),
+                  .on_gpu = !gpus.empty(),
+                  .variant = VariantOf(entry, spec),
+                  .encoder = std::move(encoder)}),
         library_(library),
         entry_(std::move(entry)),
         load_(spec.load),
@@ -93,7 +114,9 @@ class ModelFunction final : public Function {
 
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
-    return model_(input);
+    if (!signature().encoder || !input.intermediates.empty()) return model_(input);
+    ASSIGN_OR_RETURN(const CallInput encoded, WithIntermediates(input, *signature().encoder));
+    return model_(encoded);
   }
 
   const ModelLibrary& library_;
@@ -246,11 +269,16 @@ std::shared_ptr<Function> ModelLibrary::FunctionFor(const ModelEntry& model,
                                                     const ModelFunctionSpec& spec) {
   const MutexLock lock(mutex_);
   std::shared_ptr<Function>& function =
-      functions_[model.version + model.source + spec.parameters[0].name];
-  const bool suits_gpus = spec.uses_gpus && !model.needs_cpu;
-  if (!function)
-    function = std::make_shared<ModelFunction>(*this, model, spec, suits_gpus ? gpus_ : Gpus());
-  return function;
+      functions_[model.version + model.source + DeclarationOf(spec)];
+  if (function) return function;
+  const Gpus gpus = spec.uses_gpus && !model.needs_cpu ? gpus_ : Gpus();
+  std::shared_ptr<Encoder> encoder;
+  if (spec.load_encoder) {
+    std::shared_ptr<Encoder>& shared = encoders_[model.version + model.source];
+    if (!shared) shared = MakeModelEncoder(*this, model, spec, gpus);
+    encoder = shared;
+  }
+  return function = std::make_shared<ModelFunction>(*this, model, spec, gpus, std::move(encoder));
 }
 
 }  // namespace viva

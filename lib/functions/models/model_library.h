@@ -54,7 +54,7 @@ struct ModelFunctionSpec {
   bool by_block = false;
   bool by_value = false;
   // If set, the function that `load` gives reads CallInput::intermediates in place of frames. All
-  // of a model's functions share them.
+  // of a model's functions share them. A caller may give that function frames, which it encodes.
   absl::StatusOr<LoadedEncoder> (*load_encoder)(const ModelPackage& package,
                                                 const Gpus& gpus) = nullptr;
 };
@@ -92,6 +92,7 @@ class ModelLibrary {
   mutable std::set<std::pair<std::filesystem::path, bool>> asked_for_graphs_
       ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::shared_ptr<Encoder>> encoders_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, LabelSetPtr> labels_ ABSL_GUARDED_BY(mutex_);
 };
 

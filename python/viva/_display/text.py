@@ -64,6 +64,7 @@ def guarantee_and_cost(guarantee: Guarantee, stats: Stats) -> str:
         f"Calls: {calls}" if calls else "No calls",
         *([f"{stats.cached.total():,} from the cache"] if stats.cached else []),
         f"{counted(stats.frames_decoded, 'frame')} decoded",
+        *([f"{counted(n, 'picture')} encoded"] if (n := stats.pictures_encoded) else []),
         f"{stats.seconds:.2f} s",
     ]
     return f"{guarantee} {'; '.join(costs)}."
