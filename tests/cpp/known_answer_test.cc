@@ -14,7 +14,7 @@ namespace {
 using Spoil = std::function<void(std::vector<Prediction>&)>;
 
 struct SpoiledGraph final : Graph {
-  absl::StatusOr<std::vector<Tensor>> Run(std::initializer_list<TensorView> inputs) const override {
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs) const override {
     return cpu->Run(inputs);
   }
 
