@@ -19,13 +19,20 @@ def download(
     With `again`, files that are there already are replaced.
     """
     unreachable = _why_unreachable()
+    patterns = [*patterns, "README.md"]
+    again = again and not unreachable
+    for name in patterns if again else ():
+        # The hub's library would keep this link, even if it served other bytes than before.
+        link = huggingface_hub.try_to_load_from_cache(hub_id, name, revision=revision)
+        if isinstance(link, str):
+            Path(link).unlink()
     try:
         return Path(
             huggingface_hub.snapshot_download(
                 hub_id,
                 revision=revision,
-                allow_patterns=[*patterns, "README.md"],
-                force_download=again and not unreachable,
+                allow_patterns=patterns,
+                force_download=again,
                 local_files_only=bool(unreachable),
             )
         )

@@ -88,11 +88,11 @@ def _tells_faces_apart(trial: Trial) -> None:
     expect(not missing, f"a vector for each of {len(vectors)} faces", f"none for {missing}")
     cosines = np.array(vectors[: len(PEOPLE)]) @ np.array(vectors[len(PEOPLE) :]).T
     same = np.eye(len(PEOPLE), dtype=bool)
-    own, others = cosines[same].mean(), cosines[~same].mean()
+    own, others = cosines[same], cosines[~same]
     expect(
-        own >= max(0.6, others + 0.15),
-        "a mean cosine of 0.6 between pictures of one person, and 0.15 less between people",
-        f"{own:.2f} and {others:.2f}",
+        own.mean() >= others.mean() + 0.15 and others.max() <= 0.8,
+        "cosines of at most 0.8 between people, and a mean 0.15 higher within each person",
+        f"{_rounded(others)} between and {_rounded(own)} within",
     )
 
 
