@@ -18,8 +18,8 @@ namespace {
 // With these limits and a whole clip, a prompt fits in SmolVLM's 8,192 tokens, even at a token for
 // each byte. Cutting a longer one short would change what it asks.
 constexpr std::size_t kMostQuestionBytes = 4000;
-constexpr std::size_t kMostChoiceBytes = 1500;
-constexpr std::size_t kMostChoices = 100;
+constexpr std::size_t kMostChoiceBytes = 2000;
+constexpr std::size_t kMostChoices = 26;  // A prompt names each by a letter.
 
 constexpr double kEvenOdds = 0.5;
 

@@ -25,7 +25,7 @@ inline constexpr std::size_t kMostFramesAskedAbout = 8;
 // The cached calls of one kind of model. The arguments have been checked:
 // - `pictures` is an IMAGE, which may be edited, or a clip (see IsClip) of at least one frame.
 // - `question` and `prompt` are TEXT that is not blank, as the user wrote it.
-// - `choices` is a TEXT[] of two or more, distinct and sorted, or is empty for yes or no.
+// - `choices` is a TEXT[] of 2 to 26, distinct and sorted, or is empty for yes or no.
 // Any of them may vary by row, and may be NULL, for which BindCall makes no call.
 struct QuestionCalls {
   // A DOUBLE[] that adds up to 1: the probability of each choice, or of yes and then of no. A model

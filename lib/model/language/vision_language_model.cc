@@ -1,17 +1,18 @@
 #include "model/language/vision_language_model.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <iterator>
 #include <map>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/mutex.h"
 #include "core/status.h"
-#include "model/language/answer_scores.h"
+#include "model/postprocess.h"
 
 namespace viva {
 namespace {
@@ -21,15 +22,17 @@ struct LoadedLanguageModels {
   std::map<std::string, std::weak_ptr<const LanguageModel>> by_version ABSL_GUARDED_BY(mutex);
 };
 
-// A reply begins with a space, and mostly with a capital letter.
-AnswerSpellings SpellingsOfChoice(std::string_view choice, const ByteLevelTokenizer& tokenizer) {
-  std::string text = absl::StrCat(" ", absl::StripAsciiWhitespace(choice));
-  AnswerSpellings spellings = {tokenizer.Encode(text)};
-  if (absl::ascii_islower(text[1])) {
-    text[1] = absl::ascii_toupper(text[1]);
-    spellings.push_back(tokenizer.Encode(text));
+char LetterOfChoice(std::size_t place) { return static_cast<char>('A' + place); }
+
+// One line for each choice, such as "A. a helmet", from choice number `first` on and round again.
+std::string LetteredChoices(std::span<const std::string> choices, std::size_t first) {
+  std::string lines;
+  for (std::size_t place = 0; place < choices.size(); ++place) {
+    if (place > 0) lines += '\n';
+    lines += LetterOfChoice(place);
+    absl::StrAppend(&lines, ". ", choices[(first + place) % choices.size()]);
   }
-  return spellings;
+  return lines;
 }
 
 }  // namespace
@@ -66,57 +69,67 @@ absl::StatusOr<std::shared_ptr<const LanguageModel>> LanguageModel::Load(
   ASSIGN_OR_RETURN(
       ByteLevelTokenizer tokenizer,
       ByteLevelTokenizer::Load(package.files.at("tokenizer"), settings.decoder.token_count));
-  ASSIGN_OR_RETURN(GraphPtr decoder, LoadGraph(package.graphs.at("decoder")));
+  ASSIGN_OR_RETURN(GraphPtr graph, LoadGraph(package.graphs.at("decoder")));
   auto model =
-      std::make_shared<const LanguageModel>(settings, std::move(tokenizer), std::move(decoder));
+      std::make_shared<const LanguageModel>(settings, std::move(tokenizer), std::move(graph));
   known = model;
   return model;
 }
 
 LanguageModel::LanguageModel(VisionLanguageSettings settings, ByteLevelTokenizer tokenizer,
-                             GraphPtr decoder)
-    : settings_(std::move(settings)),
-      tokenizer_(std::move(tokenizer)),
-      decoder_(std::move(decoder)) {}
+                             GraphPtr graph)
+    : settings_(std::move(settings)), tokenizer_(std::move(tokenizer)), graph_(std::move(graph)) {}
 
-absl::StatusOr<std::vector<double>> LanguageModel::Choose(
-    Pictures pictures, std::string_view question, std::span<const std::string> choices,
-    const std::atomic<bool>& cancelled) const {
-  std::vector<AnswerSpellings> answers;
-  for (const std::string& choice : choices)
-    answers.push_back(SpellingsOfChoice(choice, tokenizer_));
-  if (choices.empty()) {
-    for (const int token : {settings_.yes, settings_.no})
-      answers.emplace_back(1, std::vector{token});
-  }
+absl::StatusOr<std::vector<float>> LanguageModel::YesOrNo(
+    Pictures pictures, std::string_view question, const std::atomic<bool>& cancelled) const {
+  ASSIGN_OR_RETURN(CachedDecoder decoder, DecoderFor(pictures, cancelled));
   const std::string text =
-      absl::StrReplaceAll(choices.empty() ? settings_.yes_or_no_prompt : settings_.choices_prompt,
-                          {{"{question}", absl::StripAsciiWhitespace(question)},
-                           {"{choices}", absl::StrJoin(choices, ", ")}});
-  ASSIGN_OR_RETURN(const std::vector<float> image_tokens, ImageTokensOf(pictures));
-  TokenTree tree(*decoder_, settings_.decoder, cancelled);
-  return ScoreAnswers(tree, AddPrompt(tree, image_tokens, text), answers);
+      absl::StrReplaceAll(settings_.yes_or_no_prompt, {{"{question}", question}});
+  ASSIGN_OR_RETURN(const std::vector<float> logits, decoder.LogitsAfter(Prompt(pictures, text)));
+  return Scores(std::array{logits[settings_.yes], logits[settings_.no]}, Scoring::kSoftmax);
+}
+
+// A small model favours some letters, whatever they stand for. So each choice takes each letter in
+// turn, and its logits are averaged.
+absl::StatusOr<std::vector<float>> LanguageModel::Choose(Pictures pictures,
+                                                         std::string_view question,
+                                                         std::span<const std::string> choices,
+                                                         const std::atomic<bool>& cancelled) const {
+  ASSIGN_OR_RETURN(CachedDecoder decoder, DecoderFor(pictures, cancelled));
+  std::vector<float> means(choices.size());
+  for (std::size_t first = 0; first < choices.size(); ++first) {
+    const std::string text = absl::StrReplaceAll(
+        settings_.choices_prompt,
+        {{"{question}", question}, {"{choices}", LetteredChoices(choices, first)}});
+    ASSIGN_OR_RETURN(const std::vector<float> logits,
+                     decoder.LogitsAfter(Prompt(pictures, text, settings_.before_letter)));
+    for (std::size_t place = 0; place < choices.size(); ++place) {
+      const std::vector<int> letter = tokenizer_.Encode(std::string{' ', LetterOfChoice(place)});
+      if (letter.size() != 1) return FunctionError("its tokenizer lacks a token for each letter");
+      means[(first + place) % choices.size()] +=
+          logits[letter[0]] / static_cast<float>(choices.size());
+    }
+  }
+  return Scores(means, Scoring::kSoftmax);
 }
 
 absl::StatusOr<std::string> LanguageModel::Reply(Pictures pictures, std::string_view prompt,
                                                  const std::atomic<bool>& cancelled) const {
-  ASSIGN_OR_RETURN(const std::vector<float> image_tokens, ImageTokensOf(pictures));
-  TokenTree tree(*decoder_, settings_.decoder, cancelled);
-  TokenTree::Node last = AddPrompt(tree, image_tokens, prompt);
-  std::vector<int> reply;
-  while (std::ssize(reply) < settings_.max_new_tokens) {
-    int token = settings_.end;
-    RETURN_IF_ERROR(tree.Run(last, [&](TokenTree::Node, std::span<const float> logits) {
-      token = static_cast<int>(std::ranges::max_element(logits) - logits.begin());
-    }));
+  ASSIGN_OR_RETURN(CachedDecoder decoder, DecoderFor(pictures, cancelled));
+  std::vector<int> text = Prompt(pictures, prompt);
+  const std::size_t prompt_size = text.size();
+  for (int i = 0; i < settings_.max_new_tokens; ++i) {
+    ASSIGN_OR_RETURN(const std::vector<float> logits, decoder.LogitsAfter(text));
+    const auto token = static_cast<int>(std::ranges::max_element(logits) - logits.begin());
     if (token == settings_.end) break;
-    reply.push_back(token);
-    last = tree.Add(last, token);
+    text.push_back(token);
   }
-  return std::string(absl::StripAsciiWhitespace(tokenizer_.Decode(reply)));
+  return std::string(
+      absl::StripAsciiWhitespace(tokenizer_.Decode(std::span(text).subspan(prompt_size))));
 }
 
-absl::StatusOr<std::vector<float>> LanguageModel::ImageTokensOf(Pictures pictures) const {
+absl::StatusOr<CachedDecoder> LanguageModel::DecoderFor(Pictures pictures,
+                                                        const std::atomic<bool>& cancelled) const {
   const std::size_t count = settings_.FloatsPerPicture();
   std::vector<float> floats(pictures.size() * count);
   for (std::size_t i = 0; i < pictures.size(); ++i) {
@@ -124,26 +137,19 @@ absl::StatusOr<std::vector<float>> LanguageModel::ImageTokensOf(Pictures picture
       return FunctionError("a picture's image tokens do not have the size that the model takes");
     std::memcpy(&floats[i * count], pictures[i]->data(), pictures[i]->size());
   }
-  return floats;
+  return CachedDecoder(*graph_, settings_.decoder, std::move(floats), cancelled);
 }
 
-TokenTree::Node LanguageModel::AddPrompt(TokenTree& tree, std::span<const float> image_tokens,
-                                         std::string_view text) const {
-  TokenTree::Node last = TokenTree::kNoParent;
-  for (const int token : settings_.before) last = tree.Add(last, token);
-  while (!image_tokens.empty()) {
-    for (const int token : settings_.picture) {
-      if (token == settings_.image) {
-        last = tree.Add(last, image_tokens.first(settings_.decoder.width));
-        image_tokens = image_tokens.subspan(settings_.decoder.width);
-      } else {
-        last = tree.Add(last, token);
-      }
-    }
-  }
-  for (const int token : tokenizer_.Encode(text)) last = tree.Add(last, token);
-  for (const int token : settings_.after) last = tree.Add(last, token);
-  return last;
+std::vector<int> LanguageModel::Prompt(Pictures pictures, std::string_view text,
+                                       std::string_view reply) const {
+  std::vector<int> tokens = settings_.before;
+  const auto end = std::back_inserter(tokens);
+  for (std::size_t i = 0; i < pictures.size(); ++i)
+    std::ranges::replace_copy(settings_.picture, end, settings_.image, CachedDecoder::kImageToken);
+  std::ranges::copy(tokenizer_.Encode(text), end);
+  std::ranges::copy(settings_.after, end);
+  std::ranges::copy(tokenizer_.Encode(reply), end);
+  return tokens;
 }
 
 }  // namespace viva

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "core/frame.h"
 #include "core/function.h"
-#include "model/language/token_tree.h"
+#include "model/language/cached_decoder.h"
 #include "model/package.h"
 #include "model/tokenizers/byte_level_tokenizer.h"
 
@@ -33,6 +33,7 @@ struct VisionLanguageSettings {
   int max_new_tokens = 0;
   std::string yes_or_no_prompt;  // With "{question}".
   std::string choices_prompt;    // With "{question}" and "{choices}".
+  std::string before_letter;     // How a reply begins that names a choice by its letter.
 
   int FloatsPerPicture() const;
 };
@@ -57,26 +58,31 @@ class LanguageModel {
   // All callers share one copy of a model, for as long as any of them holds it.
   static absl::StatusOr<std::shared_ptr<const LanguageModel>> Load(const ModelPackage& package);
 
-  LanguageModel(VisionLanguageSettings settings, ByteLevelTokenizer tokenizer, GraphPtr decoder);
+  LanguageModel(VisionLanguageSettings settings, ByteLevelTokenizer tokenizer, GraphPtr graph);
 
-  // The probability of each choice or, with none, of yes and of no. It takes one pass.
-  absl::StatusOr<std::vector<double>> Choose(Pictures pictures, std::string_view question,
-                                             std::span<const std::string> choices,
+  // The probabilities of yes and of no, from one pass.
+  absl::StatusOr<std::vector<float>> YesOrNo(Pictures pictures, std::string_view question,
                                              const std::atomic<bool>& cancelled) const;
+
+  // The probability of each choice. They are named by letters, so there may be at most 26.
+  absl::StatusOr<std::vector<float>> Choose(Pictures pictures, std::string_view question,
+                                            std::span<const std::string> choices,
+                                            const std::atomic<bool>& cancelled) const;
 
   // Decodes greedily, up to the manifest's number of tokens.
   absl::StatusOr<std::string> Reply(Pictures pictures, std::string_view prompt,
                                     const std::atomic<bool>& cancelled) const;
 
  private:
-  absl::StatusOr<std::vector<float>> ImageTokensOf(Pictures pictures) const;
-  // Returns the prompt's last node.
-  TokenTree::Node AddPrompt(TokenTree& tree, std::span<const float> image_tokens,
-                            std::string_view text) const;
+  absl::StatusOr<CachedDecoder> DecoderFor(Pictures pictures,
+                                           const std::atomic<bool>& cancelled) const;
+  // The user's turn, and then the start of the reply.
+  std::vector<int> Prompt(Pictures pictures, std::string_view text,
+                          std::string_view reply = "") const;
 
   VisionLanguageSettings settings_;
   ByteLevelTokenizer tokenizer_;
-  GraphPtr decoder_;
+  GraphPtr graph_;
 };
 
 }  // namespace viva

@@ -39,7 +39,8 @@ manifest::TaskFields ReadQuestionManifest(const manifest::Json& json) {
       .no = one("no"),
       .max_new_tokens = InRange(json, "max_new_tokens", 1, 4096),
       .yes_or_no_prompt = json.at("prompts").at("yes_or_no"),
-      .choices_prompt = json.at("prompts").at("choices")};
+      .choices_prompt = json.at("prompts").at("choices"),
+      .before_letter = json.at("prompts").at("before_letter")};
   manifest::Require(settings.FloatsPerPicture() > 0, "picture must list the image token");
   return {
       .settings = settings, .graphs = {std::string(kMainGraph), "decoder"}, .files = {"tokenizer"}};
@@ -58,9 +59,11 @@ absl::StatusOr<LoadedModel> LoadAnswerProbabilities(const ModelPackage& package,
     std::vector<std::string> choices;
     for (const Value& choice : listed.As<Value::List>())
       choices.push_back(choice.As<std::string>());
-    ASSIGN_OR_RETURN(const std::vector<double> probabilities,
-                     model->Choose(input.intermediates[row], input.arguments[1].Text(row), choices,
-                                   input.cancelled));
+    const LanguageModel::Pictures pictures = input.intermediates[row];
+    const std::string_view question = input.arguments[1].Text(row);
+    ASSIGN_OR_RETURN(const std::vector<float> probabilities,
+                     choices.empty() ? model->YesOrNo(pictures, question, input.cancelled)
+                                     : model->Choose(pictures, question, choices, input.cancelled));
     return Value::List(probabilities.begin(), probabilities.end());
   });
 }
