@@ -9,7 +9,7 @@ namespace {
 
 Database Open(const std::string& path, int threads, const std::string& device, bool read_only,
               py::object notify, py::object warn, py::object fetch_model, const py::object& remote,
-              py::object cluster) {
+              py::object cluster, std::optional<std::int64_t> intermediate_cache_bytes) {
   // Warnings come with each result instead, where Python can point at the caller's line.
   const auto log = [notify = Share(std::move(notify)), warn = Share(std::move(warn))](
                        LogLevel level, std::string_view message) {
@@ -18,13 +18,15 @@ Database Open(const std::string& path, int threads, const std::string& device, b
       (level == LogLevel::kAdvice ? *warn : *notify)(ToPython(message));
     }).IgnoreError();
   };
-  const DatabaseOptions options{threads,
-                                device,
-                                read_only,
-                                log,
-                                ToModelFetcher(std::move(fetch_model)),
-                                ToRemoteOptions(remote),
-                                ToCluster(std::move(cluster))};
+  const DatabaseOptions options{
+      threads,
+      device,
+      read_only,
+      log,
+      ToModelFetcher(std::move(fetch_model)),
+      ToRemoteOptions(remote),
+      ToCluster(std::move(cluster)),
+      intermediate_cache_bytes.value_or(DatabaseOptions().intermediate_cache_bytes)};
   return RunEngine(py::none(), [&](const RunOptions&) { return Database::Open(path, options); });
 }
 
@@ -142,12 +144,26 @@ auto Quick(Outcome (Database::*method)(Args...)) {
   };
 }
 
-void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace,
-                 const py::dict& given) {
+ModelOptions ToModelOptions(const py::dict& given) {
   ModelOptions options;
   for (const auto& [option, value] : given) options.emplace_back(ToText(option), ToValue(value));
+  return options;
+}
+
+void CreateModel(Database& db, const std::string& name, const std::string& source, bool replace,
+                 const py::dict& given) {
+  const ModelOptions options = ToModelOptions(given);
   RunEngine(py::none(),
             [&](const RunOptions&) { return db.CreateModel(name, source, replace, options); });
+}
+
+Result CalibrateModel(Database& db, const std::string& name, const std::string& source,
+                      const std::string& table, bool replace, const py::dict& given,
+                      const py::object& progress) {
+  const ModelOptions options = ToModelOptions(given);
+  return RunEngine(progress, [&](const RunOptions& run_options) {
+    return db.CalibrateModel(name, source, table, replace, options, run_options);
+  });
 }
 
 }  // namespace
@@ -219,6 +235,7 @@ void BindDatabase(py::module_& module) {
       .def("drop_column", Quick(&Database::DropColumn))
       .def("drop_table", Quick(&Database::DropTable))
       .def("create_model", CreateModel)
+      .def("calibrate_model", CalibrateModel)
       .def("drop_model", Quick(&Database::DropModel))
       .def("drop_function", Quick(&Database::DropFunction))
       .def("set_model", Quick(&Database::SetModel))
