@@ -7,6 +7,7 @@ from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, 
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._find import find
 from viva._progress import Estimate, Progress
+from viva._questions import ask, caption
 from viva._receipts import Verification
 from viva._relation import Relation
 from viva._result import Result
@@ -43,7 +44,9 @@ __all__ = [
     "Verification",
     "VivaWarning",
     "Window",
+    "ask",
     "call",
+    "caption",
     "case",
     "col",
     "connect",

@@ -11,6 +11,7 @@ from viva.export._embedding import EmbeddingRecipe
 from viva.export._phrase_detector import PhraseDetectorRecipe
 from viva.export._recipe import Recipe
 from viva.export._recipes import detector_recipe, timm_recipe
+from viva.export._smolvlm import SmolVlmRecipe
 from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 
@@ -20,6 +21,7 @@ __all__ = [
     "OnnxRecipe",
     "PhraseDetectorRecipe",
     "Recipe",
+    "SmolVlmRecipe",
     "VariantRecipe",
     "WhisperRecipe",
     "detector_recipe",

@@ -12,6 +12,7 @@ from viva.export._embedding import EmbeddingRecipe
 from viva.export._phrase_detector import PhraseDetectorRecipe
 from viva.export._recipe import Recipe
 from viva.export._recipes import timm_recipe, transformers_recipe
+from viva.export._smolvlm import SmolVlmRecipe
 from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 
@@ -64,6 +65,14 @@ def _load(snapshot: Path) -> Exportable:
         return WhisperRecipe(
             transformers.WhisperForConditionalGeneration.from_pretrained(snapshot, **_LOADING),
             transformers.AutoProcessor.from_pretrained(snapshot),
+        )
+    if config.get("model_type") in ("idefics3", "smolvlm"):
+        import transformers
+
+        return SmolVlmRecipe(
+            transformers.AutoModelForImageTextToText.from_pretrained(snapshot, **_LOADING),
+            transformers.AutoImageProcessor.from_pretrained(snapshot),
+            transformers.AutoTokenizer.from_pretrained(snapshot),
         )
     if config.get("model_type") in ("clip", "dinov2"):
         import transformers
