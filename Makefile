@@ -115,6 +115,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/variants.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/ask.py
 	$(PYTHON) benchmarks/overlapping_queries.py
 	$(PYTHON) benchmarks/scale.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/remote.py
