@@ -129,7 +129,7 @@ def test_a_clip_is_shown_whole_or_thinned_to_eight_frames(asked, tiny):
 def test_a_crop_is_a_picture_of_its_own(asked):
     sql = "SELECT caption({}) FROM t WHERE time = 0"
     whole = column(asked, sql.format("frame"))
-    part = asked.sql(sql.format("crop(frame, {'x1': 0, 'y1': 0, 'x2': 0.5, 'y2': 0.5})"))
+    part = asked.sql(sql.format("crop(frame, 0, 0, 0.5, 0.5)"))
     assert part.rows()[0][0] != whole[0] and part.stats.pictures_encoded == 1
 
 
