@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -49,7 +50,8 @@ def models(packages, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", HF_HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("VIVA_MODELS", raising=False)
-    return tmp_path / "cache/viva/models"
+    yield tmp_path / "cache/viva/models"
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)  # pytest would keep gigabytes.
 
 
 def test_a_default_that_fails_is_refused_until_it_is_pulled_again(db, tmp_path, monkeypatch):
@@ -196,11 +198,15 @@ def test_two_processes_fetch_a_built_in_at_once_without_pytorch(models, sign, tm
     [
         "object_detection(frame) = 'stop sign'",
         "get_sentence_segment(frame) IS NOT NULL",
+        "similarity(frame, 'a stop sign') > 0.1",
+        "find(frame, 'a stop sign') = 'a stop sign'",
+        "ask(frame, 'Is there a stop sign?')",
     ],
 )
 def test_no_built_in_needs_pytorch(models, sign, tmp_path, expression):
     file = ROOT / "tests/python/speech/senator.opus" if "sentence" in expression else sign
     assert run_watched(1, file, expression, tmp_path / "site") == [["libonnxruntime"]] * 2
+    assert len(list(models.glob("*/checked"))) == 1
 
 
 def version_in(db):

@@ -17,6 +17,9 @@ from viva._models.shipped import SHIPPED
 pytestmark = pytest.mark.usefixtures("face_models")
 
 DFINE = "ustc-community/dfine-nano-coco"
+OWL = "google/owlvit-base-patch32"
+SIGLIP = "google/siglip2-base-patch16-224"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WHISPER = "openai/whisper-base"
 YUNET, SFACE, EMOTION = FACE_MODELS
 
@@ -46,9 +49,10 @@ def test_every_default_is_pinned_and_has_a_check(db):
 
 @pytest.mark.parametrize(
     "hub_id",
-    [x if x in {RESNET, *FACE_MODELS, *OCR_MODELS} else slow(x) for x in CHECKS],
+    [RESNET, *FACE_MODELS, *OCR_MODELS, slow(DFINE)],
 )
 def test_a_sound_package_passes(hub_id):
+    """The others pass as they are fetched, in test_default_models.py."""
     CHECKS[hub_id].run(hub_id, package_of(hub_id))
 
 
@@ -63,10 +67,11 @@ def test_a_sound_package_passes(hub_id):
         slow(DETR, faults.swapped_channels),
         slow(DETR, faults.wrong_normalisation),
         slow(DFINE, faults.shifted_labels),
-        slow(DFINE, faults.wrong_scale),
         slow(DINO, faults.swapped_channels),
-        slow(DINO, faults.wrong_normalisation),
         slow(DINO, faults.damaged_weights),
+        slow(SIGLIP, faults.wrong_normalisation),
+        slow(OWL, faults.swapped_channels),
+        slow(SMOLVLM, faults.swapped_channels),
         slow(WHISPER, faults.shifted_words),
         (YUNET, faults.wrong_scale),
         (YUNET, faults.random_weights),

@@ -70,6 +70,25 @@ def _embeds(trial: Trial, start: Sequence[float]) -> None:
     expect(holds, f"an orange's vector to begin with {list(start)}", _rounded(got, 3))
 
 
+def _embeds_sentences(trial: Trial) -> None:
+    _embeds(trial, [0.006, -0.011, 0.014, -0.019, 0.018, 0.021, -0.008, -0.017])
+    for sentence, cosine in {"An orange": 0.17, "a clock": 0.06}.items():
+        [got] = trial.values_of(f"similarity(frame, '{sentence}')")
+        expect(abs(got - cosine) <= 0.02, f"a cosine of {cosine} with {sentence!r}", f"{got:.3f}")
+
+
+def _answers(trial: Trial) -> None:
+    trial.show(pictures.orange())
+    for call, answer in {
+        "ask(frame, 'Is there an orange?')": True,
+        "ask(frame, 'Is there a dog?')": False,
+        "ask(frame, 'What colour is the fruit?', choices => ['blue', 'green', 'orange'])": "orange",
+        "caption(frame, 'What fruit is this? Answer in one word.')": "Orange.",
+    }.items():
+        [got] = trial.values_of(call)
+        expect(got == answer, f"{answer!r} from {call} of an orange", repr(got))
+
+
 def _finds_faces(trial: Trial) -> None:
     *faces, none = trial.on_pictures(
         "face_detection(frame)", *(portrait(person) for person in PEOPLE), pictures.stop_sign()
@@ -124,7 +143,8 @@ def _reads(trial: Trial) -> None:
 
 
 def _hears(trial: Trial) -> None:
-    sentences = trial.on_files("get_sentence_segment(frame)", [_SPEECH])
+    trial.ingest([_SPEECH])
+    sentences = trial.values_of("get_sentence_segment(frame)")
     heard = " ".join(dict.fromkeys(filter(None, sentences)))
     expect(_is_like(heard, _SPOKEN), repr(_SPOKEN), repr(heard[:100]))
 
@@ -142,6 +162,7 @@ CHECKS = {
         )
     ),
     "timm/resnet18.a1_in1k": Check(_classifies),
+    "google/siglip2-base-patch16-224": Check(_embeds_sentences),
     "facebook/dinov2-small": Check(
         partial(_embeds, start=[-0.047, -0.011, 0.057, -0.049, 0.096, -0.039, 0.029, 0.013])
     ),
@@ -151,4 +172,10 @@ CHECKS = {
     TEXT_FINDER: Check(_finds_text, partner="ocr"),
     TEXT_READER: Check(_reads, partner="text_detection"),
     "openai/whisper-base": Check(_hears),
+    "google/owlvit-base-patch32": Check(
+        partial(
+            _finds_things, call=f"find(frame, {list(pictures.THINGS)}, 0.15)", count=3, overlap=0.75
+        )
+    ),
+    "HuggingFaceTB/SmolVLM-256M-Instruct": Check(_answers),
 }

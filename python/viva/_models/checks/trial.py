@@ -32,19 +32,25 @@ class Trial:
     db: viva.Database
     _scratch: Path
 
-    def on_pictures(self, expression: str, *pictures: Picture) -> list[Any]:
-        """The value of a SQL expression of `frame`, for each picture."""
-        folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        files = [folder / f"{place}.png" for place in range(len(pictures))]
-        for picture, file in zip(pictures, files, strict=True):
-            Image.fromarray(picture).save(file)
-        return self.on_files(expression, files)
-
-    def on_files(self, expression: str, files: Sequence[Path]) -> list[Any]:
-        """The same for each row of some files, in the order of their names."""
+    def ingest(self, files: Sequence[Path]) -> None:
+        """These take the place of the earlier files."""
         self.db.sql("DROP TABLE IF EXISTS t")
         self.db.ingest("t", files)
+
+    def show(self, *pictures: Picture) -> None:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        files = [folder / f"{place:02}.png" for place in range(len(pictures))]
+        for picture, file in zip(pictures, files, strict=True):
+            Image.fromarray(picture).save(file)
+        self.ingest(files)
+
+    def values_of(self, expression: str) -> list[Any]:
+        """The value of a SQL expression for each row of what was last shown, in order."""
         return [row[0] for row in self.db.sql(f"SELECT {expression} FROM t ORDER BY video, time")]
+
+    def on_pictures(self, expression: str, *pictures: Picture) -> list[Any]:
+        self.show(*pictures)
+        return self.values_of(expression)
 
 
 @dataclass(frozen=True)
