@@ -22,7 +22,9 @@ def fetch_model(
         notify(f"{verb} {hub_id}{' for GPUs' * for_gpus} {place} {folder}; this happens once")
         flags = ["--cuda"] * for_gpus + ["--retry"] * retry
         reason = _run_fetcher(*flags, f"--revision={revision}", "--", hub_id, folder)
-    if reason is not None:
+    if reason is not None and reason == failure_of(Path(folder), revision):
+        notify(f"{hub_id} is passed over as a default: {reason}")
+    elif reason is not None:
         notify(f"{hub_id} {'is left as it was' if is_there else 'is not to be had'}: {reason}")
     return reason
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,6 +22,7 @@ from viva._models.checks import pictures
 from viva._models.ocr import TEXT_FINDER, TEXT_READER
 
 DFINE = "ustc-community/dfine-nano-coco"
+SFACE = "opencv/face_recognition_sface"
 YUNET = "opencv/face_detection_yunet"
 # What release 0.1 recorded for the classifier, and so what its cached results belong to.
 RESNET_VERSION = "f0f7d2449cddd2c9c370effa9a01d412"
@@ -100,14 +102,13 @@ def test_of_two_that_need_each_other_only_the_faulty_one_fails(db, tmp_path, mon
 
 @pytest.mark.slow
 def test_a_partner_that_is_not_served_is_no_failure(db, tmp_path, monkeypatch):
-    sface = "opencv/face_recognition_sface"
-    hub = {sface: repository_of(sface)}
+    hub = {SFACE: repository_of(SFACE)}
     with serve(hub) as (address, _):
         use_hub(monkeypatch, tmp_path, address)
         with pytest.raises(viva.FunctionError, match=f"{YUNET}: the hub does not serve it"):
-            db.create_model("m", f"hf://{sface}")
+            db.create_model("m", f"hf://{SFACE}")
         hub[YUNET] = repository_of(YUNET)
-        db.create_model("m", f"hf://{sface}")
+        db.create_model("m", f"hf://{SFACE}")
 
 
 @pytest.mark.slow
@@ -118,7 +119,9 @@ def test_after_a_failure_the_next_default_serves(db, models, packages, sign, cap
     db.ingest("t", sign)
     assert db.sql("SELECT object_detection(frame) = 'stop sign' FROM t").rows() == [(True,)]
     assert chosen(db) == {"object_detection": DFINE}
-    assert "expected 3 of 'stop sign' at" in capfd.readouterr().err
+    assert re.search(
+        f"{DETR} is passed over.* expected 3 of 'stop sign' at", capfd.readouterr().err
+    )
     assert [file.parent.name for file in models.glob("*/checked")] == [name_of(DFINE)]
 
 
@@ -207,6 +210,15 @@ def test_no_built_in_needs_pytorch(models, sign, tmp_path, expression):
     file = ROOT / "tests/python/speech/senator.opus" if "sentence" in expression else sign
     assert run_watched(1, file, expression, tmp_path / "site") == [["libonnxruntime"]] * 2
     assert len(list(models.glob("*/checked"))) == 1
+
+
+@pytest.mark.slow
+def test_nor_do_those_for_faces_and_text(sign, tmp_path, monkeypatch):
+    hub = {x: repository_of(x) for x in (YUNET, SFACE, TEXT_FINDER, TEXT_READER)}
+    expression = "ocr(frame) = 'STOP' AND len(face_detection(frame)) = 0"
+    with serve(hub) as (address, _):
+        use_hub(monkeypatch, tmp_path, address)
+        assert run_watched(1, sign, expression, tmp_path / "site") == [["libonnxruntime"]] * 5
 
 
 def version_in(db):

@@ -18,6 +18,8 @@ OCR_MODELS = {
         Path("inference.onnx"),
         "x",
         {
+            # Its inference.yml has ImageNet's mean and deviation, and thresholds of 0.2, 0.45 and
+            # 1.4. Those read no better, and a change would end the version's cached results.
             "task": "text_detection",
             "preprocessing": {"max_long_side": 960},
             "pixel_threshold": 0.3,

@@ -64,6 +64,7 @@ def _classifies(trial: Trial) -> None:
 
 
 def _embeds(trial: Trial, start: Sequence[float]) -> None:
+    """`start` is what `transformers` gives."""
     [vector] = trial.on_pictures("embedding(frame)", pictures.orange())
     got = vector[: len(start)]
     holds = len(got) == len(start) and np.allclose(got, start, rtol=0, atol=0.005)
@@ -71,7 +72,7 @@ def _embeds(trial: Trial, start: Sequence[float]) -> None:
 
 
 def _embeds_sentences(trial: Trial) -> None:
-    _embeds(trial, [0.006, -0.011, 0.014, -0.019, 0.018, 0.021, -0.008, -0.017])
+    _embeds(trial, [0.005, -0.011, 0.015, -0.02, 0.018, 0.022, -0.009, -0.017])
     for sentence, cosine in {"An orange": 0.17, "a clock": 0.06}.items():
         [got] = trial.values_of(f"similarity(frame, '{sentence}')")
         expect(abs(got - cosine) <= 0.02, f"a cosine of {cosine} with {sentence!r}", f"{got:.3f}")
