@@ -55,12 +55,10 @@ TextRegion Grown(cv::RotatedRect core, double growth, Size input) {
 absl::StatusOr<std::vector<TextRegion>> TextFinder::Find(const Frame& frame) const {
   const Size input = InputSize(SizeOf(frame), settings.max_long_side);
   ASSIGN_OR_RETURN(Planes planes, frame.ToPlanes());
-  Preprocessing how{.stretch = input, .mean = settings.mean, .deviation = settings.deviation};
-  std::swap(planes.to_rgb[0], planes.to_rgb[2]);  // The model takes BGR.
-  std::ranges::reverse(how.mean);
-  std::ranges::reverse(how.deviation);
+  std::swap(planes.to_rgb[0], planes.to_rgb[2]);  // The model takes BGR from -1 to 1.
   std::vector<float> pixels(std::size_t{3} * input.width * input.height);
-  Preprocess({planes, SizeOf(frame)}, how, pixels);
+  Preprocess({planes, SizeOf(frame)},
+             {.stretch = input, .mean = {0.5, 0.5, 0.5}, .deviation = {0.5, 0.5, 0.5}}, pixels);
   ASSIGN_OR_RETURN(auto outputs, graph->Run({TensorView::OfImage(pixels.data(), input)}));
   RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, 1, input.height, input.width}));
 

@@ -17,9 +17,6 @@ struct TextFinderSettings {
   int max_long_side = 0;       // A larger frame is shrunk to it.
   double pixel_threshold = 0;  // The least probability of a pixel that counts as text.
   double growth = 0;           // A region's margin, in units of its area over its perimeter.
-  // For RGB from 0 to 1.
-  std::array<float, 3> mean = {0.5, 0.5, 0.5};
-  std::array<float, 3> deviation = {0.5, 0.5, 0.5};
 };
 
 // A model that gives each pixel's chance of lying within text, and the regions that those make.

@@ -7,14 +7,9 @@ namespace {
 
 manifest::TaskFields ReadTextDetectionManifest(const manifest::Json& json) {
   using manifest::InRange;
-  const manifest::Json& input = json.at("preprocessing");
-  TextFinderSettings settings{InRange(input, "max_long_side", 32, manifest::kMaxInputSide),
-                              InRange(json, "pixel_threshold", 0.0, 1.0),
-                              InRange(json, "growth", 0.0, 10.0)};
-  settings.mean = input.value("mean", settings.mean);
-  settings.deviation = input.value("std", settings.deviation);
-  manifest::Require(std::ranges::min(settings.deviation) > 0, "std must be positive");
-  return {settings};
+  return {TextFinderSettings{
+      InRange(json.at("preprocessing"), "max_long_side", 32, manifest::kMaxInputSide),
+      InRange(json, "pixel_threshold", 0.0, 1.0), InRange(json, "growth", 0.0, 10.0)}};
 }
 
 // (image) -> VECTOR: the corners of each TextRegion.
