@@ -14,9 +14,12 @@ import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import onnx
 from keras_network import GreyKerasNetwork
 
 from viva._models.ocr import OCR_MODELS, TEXT_FINDER, TEXT_READER, with_characters
+from viva._models.package import read_manifest, write_manifest
 from viva.export import FACE_MODELS, OnnxRecipe, Recipe, write_package
 
 
@@ -90,19 +93,45 @@ def fetch(copy: Copy, cache: Path) -> bytes:
     return content
 
 
-def characters_in(onnx: bytes) -> list[str]:
-    """From the metadata at the file's end: a protobuf key, and a value after three bytes of length."""
-    value = onnx[onnx.rindex(b"\n\tcharacter\x12") + 12 :]
-    length = sum((byte & 127) << (7 * i) for i, byte in enumerate(value[:3]))
-    return value[3 : 3 + length].decode().removesuffix("\n").split("\n")
+def characters_in(file: Path) -> list[str]:
+    metadata = {entry.key: entry.value for entry in onnx.load(file).metadata_props}
+    return metadata["character"].removesuffix("\n").split("\n")
+
+
+def widen_weights(file: Path) -> None:
+    """Gives a face model's weights as floats, which is how the hub's own files have them.
+
+    OpenCV's quantiser breaks ONNX's rules for blocks, and leaves inputs that nothing feeds, so that
+    only OpenCV runs these copies as they are.
+    """
+    model = onnx.load(file)
+    graph = model.graph
+    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    for node in list(graph.node):
+        if node.op_type == "DequantizeLinear":
+            levels, *by_block = (values[name].astype(np.float32) for name in node.input)
+            blocks = {attribute.name: attribute.i for attribute in node.attribute}
+            scale, zero = (np.repeat(x, blocks["block_size"], blocks["axis"]) for x in by_block)
+            within = tuple(map(slice, levels.shape))
+            values[node.output[0]] = (levels - zero[within]) * scale[within]
+        elif node.op_type == "Reshape" and all(name in values for name in node.input):
+            values[node.output[0]] = values[node.input[0]].reshape(values[node.input[1]])
+        else:
+            continue
+        graph.node.remove(node)
+    used = dict.fromkeys(name for node in graph.node for name in node.input if name in values)
+    del graph.initializer[:], graph.input[1:], graph.value_info[:]
+    graph.initializer.extend(onnx.numpy_helper.from_array(values[name], name) for name in used)
+    onnx.save(model, file)
 
 
 def to_recipe(copy: Copy, file: Path) -> OnnxRecipe | Recipe:
     if copy.stands_for in OCR_MODELS:
         recipe = replace(OCR_MODELS[copy.stands_for], file=file)
         is_reader = copy.stands_for == TEXT_READER
-        return with_characters(recipe, characters_in(file.read_bytes())) if is_reader else recipe
+        return with_characters(recipe, characters_in(file)) if is_reader else recipe
     if file.suffix == ".onnx":
+        widen_weights(file)
         default = FACE_MODELS[copy.stands_for]
         return replace(default, file=file, fields=default.fields | {"precision": "int8"})
     return Recipe(
@@ -137,6 +166,9 @@ def main() -> None:
                 revision="test-copy",
                 licence="not confirmed for this copy",
             )
+        manifest = read_manifest(package)
+        manifest["graphs"]["main"].setdefault("weights_sha256", copy.sha256)
+        write_manifest(manifest, package)
     (args.folder / CLIP_MERGES.stands_for).write_bytes(fetch(CLIP_MERGES, args.cache))
 
 

@@ -178,11 +178,11 @@ def test_a_default_keeps_the_version_that_its_cached_results_have(db, hub_id):
 
 def test_changed_weights_are_noticed_though_their_hash_is_remembered(db, packages, tmp_path):
     copy = shutil.copytree(packages[RESNET], tmp_path / "copy")
-    db.create_model("before", packages[RESNET])
+    db.create_model("whole", packages[RESNET])
     with (copy / "model.safetensors").open("r+b") as weights:
         weights.seek(1 << 20)
         weights.write(b"\0\0\0\0")
-    db.create_model("after", copy)
+    db.create_model("changed", copy)
     assert len({row[3] for row in db.show_models()}) == 2
 
 

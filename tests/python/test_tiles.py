@@ -33,7 +33,9 @@ class Patches(torch.nn.Module):
 
     def forward(self, images):
         is_found, boxes = self.bounds(images)
-        return (is_found[..., None] * torch.eye(3, 4) * 20 - 10) * torch.eye(4)[:3].sum(0), boxes / SIDE
+        return (is_found[..., None] * torch.eye(3, 4) * 20 - 10) * torch.eye(4)[:3].sum(
+            0
+        ), boxes / SIDE
 
 
 class PatchesAsYolo(Patches):
