@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from conftest import RESNET
+from conftest import RESNET, TEST_MODELS, run_peer
+from footage import ffmpeg
 from PIL import Image
 
 import viva
@@ -221,3 +222,15 @@ def test_16_bit_weights_are_exported(painted, tmp_path):
         pixels = processor(Image.open(tmp_path / "green.png"), return_tensors="pt")
         scores = model.float()(**pixels).logits[0].softmax(0)
     assert best(painted)[1] == pytest.approx(float(scores.max()), abs=0.001)
+
+
+@pytest.mark.slow
+def test_faces_agree_with_opencv(db, face_models, carphone, portrait, tmp_path):
+    ffmpeg("-ss 3 -i", carphone, "-frames:v 1 -vf scale=386:288,setsar=1", tmp_path / "later.png")
+    theirs = json.loads(run_peer("opencv", TEST_MODELS, portrait, tmp_path / "later.png"))
+    db.ingest("t", tmp_path / "later.png")
+    db.enroll_face("A", portrait)
+    query = "SELECT face_detection(frame, min_similarity => ?) FROM t"
+    [[face], [stranger]] = (db.sql(query, [theirs["similarity"] + x])[0][0] for x in (-0.01, 0.01))
+    assert [face.score, *face.box] == pytest.approx(theirs["faces"][1], abs=0.003)
+    assert (face.label, stranger.label) == ("A", "unknown")
