@@ -225,12 +225,15 @@ def test_16_bit_weights_are_exported(painted, tmp_path):
 
 
 @pytest.mark.slow
-def test_faces_agree_with_opencv(db, face_models, carphone, portrait, tmp_path):
-    ffmpeg("-ss 3 -i", carphone, "-frames:v 1 -vf scale=386:288,setsar=1", tmp_path / "later.png")
-    theirs = json.loads(run_peer("opencv", TEST_MODELS, portrait, tmp_path / "later.png"))
-    db.ingest("t", tmp_path / "later.png")
-    db.enroll_face("A", portrait)
+def test_faces_agree_with_opencv(db, face_models, carphone, tmp_path):
+    """The pictures have the size of YuNet's input, which the two would else pad differently."""
+    for second in (0, 3):
+        still = "-frames:v 1 -vf scale=640:480,setsar=1,pad=640:640"
+        ffmpeg(f"-ss {second} -i", carphone, still, tmp_path / f"{second}.png")
+    theirs = json.loads(run_peer("opencv", TEST_MODELS, tmp_path / "0.png", tmp_path / "3.png"))
+    db.ingest("t", tmp_path / "3.png")
+    db.enroll_face("A", tmp_path / "0.png")
     query = "SELECT face_detection(frame, min_similarity => ?) FROM t"
     [[face], [stranger]] = (db.sql(query, [theirs["similarity"] + x])[0][0] for x in (-0.01, 0.01))
-    assert [face.score, *face.box] == pytest.approx(theirs["faces"][1], abs=0.003)
+    assert [face.score, *face.box] == pytest.approx(theirs["faces"][1], abs=0.001)
     assert (face.label, stranger.label) == ("A", "unknown")
