@@ -2,6 +2,8 @@
 #include "core/tracking.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/models/model_library.h"
+#include "functions/scalar/merged_boxes.h"
 
 namespace viva {
 namespace {
@@ -18,7 +20,12 @@ absl::StatusOr<ExprPtr> TakeSetting(CallSite& site, const std::string& name, dou
 
 absl::StatusOr<ExprPtr> BindTrack(CallSite site) {
   const bool has_settings = !site.named.empty();
-  const TrackSettings usual;
+  TrackSettings usual;
+  for (const ExprPtr& arg : site.args) {
+    Walk(arg, [&](const ExprPtr& part) {
+      usual.confident = std::min(usual.confident, part->traits.confident_score.value_or(1));
+    });
+  }
   ExprList args(4);
   ASSIGN_OR_RETURN(args[1], TakeSetting(site, "confident", usual.confident, 1));
   ASSIGN_OR_RETURN(args[2], TakeSetting(site, "max_gap", usual.max_gap, kLongestGap));
@@ -30,6 +37,11 @@ absl::StatusOr<ExprPtr> BindTrack(CallSite site) {
     return args[0];
   }
   if (args[0]->type != Type::Detections()) return WrongTypes(site);
+  // A thing with two labels would get two tracks. A model's call says itself whether it is merged.
+  const auto is_model = [](const BoundExpr& part) {
+    return part.function && part.function->signature().name == kModelFunction;
+  };
+  if (!Contains(args[0], is_model)) args[0] = MergedExpr(args[0], BoxMerge::kAcrossLabels);
   const Kernel refuse = FailingKernel(
       Type::TrackedDetections(), QueryError("track takes several rows, and cannot stand here"));
   return WithTraits(
