@@ -70,6 +70,21 @@ absl::StatusOr<ModelEntry> BindServerModel(const statement::CreateModel& create)
   return model;
 }
 
+// A new key, limit or price changes no answer, so it also holds for the built-ins that were set to
+// the model. Those keep the old model if its version changes, as they do with any other.
+absl::Status PutServerModel(const Catalog& catalog, ModelEntry model, CatalogEdit& edit) {
+  RETURN_IF_ERROR(PutModel(catalog, model, edit));
+  const ModelEntry* old = FindNamed(catalog.models, model.name);
+  if (!old || old->version != model.version || BuiltinServedBy(*old)) return absl::OkStatus();
+  for (const ModelEntry& other : catalog.models) {
+    if (!BuiltinServedBy(other) || other.version != old->version || other.options != old->options)
+      continue;
+    model.name = other.name;
+    RETURN_IF_ERROR(PutModel(catalog, model, edit));
+  }
+  return absl::OkStatus();
+}
+
 // The model that stands in the way of a new one. A default that was recorded for a
 // built-in which yields its name does not.
 const ModelEntry* ModelInTheWay(const Catalog& catalog, const statement::CreateModel& create) {
@@ -117,7 +132,7 @@ static absl::Status AddModelToCatalog(Session& session, const statement::CreateM
     return session.ChangeCatalog("create model", [&](const Catalog& newest, CatalogEdit& edit) {
       if (create.if_not_exists && ModelInTheWay(newest, create)) return absl::OkStatus();
       RETURN_IF_ERROR(check_name(newest));
-      return PutModel(newest, model, edit);
+      return PutServerModel(newest, model, edit);
     });
   }
   ASSIGN_OR_RETURN(const auto before, session.catalog());
@@ -196,9 +211,12 @@ absl::Status SetModel(Session& session, const Name& built_in, const Name& model_
 }
 
 absl::Status AcceptModel(Session& session, const Name& name) {
-  // This takes the newest model of that name, even a dropped one, which AT can still reach.
+  // This takes the model that SHOW MODELS lists, or else the newest dropped one of that name, which
+  // AT can still reach.
+  ASSIGN_OR_RETURN(const auto catalog, session.catalog());
   ASSIGN_OR_RETURN(std::vector<ModelEntry> models, session.store().catalog.EveryModel());
   std::ranges::reverse(models);
+  models.insert(models.begin(), catalog->models.begin(), catalog->models.end());
   const ModelEntry* model = FindNamed(models, name.text);
   if (!model) return At(UnknownNameAmong("model", name.text, models), name.position);
   Accept(*model);
@@ -208,10 +226,14 @@ absl::Status AcceptModel(Session& session, const Name& name) {
 static absl::StatusOr<Result> ShowModels(Session& session) {
   ASSIGN_OR_RETURN(const auto catalog, session.catalog());
   std::vector<std::vector<Value>> rows;
-  for (const ModelEntry& model : catalog->models)
+  for (const ModelEntry& model : catalog->models) {
+    const bool is_served = IsServerSource(model.source);
+    const std::string runtime =
+        is_served ? ChatServerOf(model).value_or(ChatServer()).Destination() : model.runtime;
     rows.push_back({model.name, model.task, model.source, model.version,
-                    PackageFolder(model.source).string(),
-                    model.runtime.empty() ? Value() : model.runtime});
+                    is_served ? Value() : PackageFolder(model.source).string(),
+                    runtime.empty() ? Value() : runtime});
+  }
   const Type text = Type::Text();
   return MakeResult({{"name", text},
                      {"task", text},

@@ -1,6 +1,8 @@
 """Frames and keys go only to a server that this machine's user has accepted, and no key is kept."""
 
+import hashlib
 import sqlite3
+import struct
 import urllib.parse
 from contextlib import closing
 
@@ -167,12 +169,24 @@ def test_someone_elses_database_sends_nothing_until_accepted(
         assert db.sql("SELECT ask(frame, 'q') FROM t WHERE time = 1 LIMIT 1").rows() == [(False,)]
 
 
+def digest_of(*fields):
+    """The digest of a catalog entry, which anyone who edits the file can make fit."""
+    hashed = b""
+    for field in fields:
+        part = field.encode() if isinstance(field, str) else field
+        is_number = isinstance(part, int)
+        hashed += struct.pack("q", part) if is_number else struct.pack("q", len(part)) + part
+    return hashlib.sha256(hashed).digest()
+
+
 @pytest.mark.parametrize("edit", ["server", "variable"])
 def test_an_edited_database_is_not_accepted(file, server, elsewhere, edit):
     ports = [f":{each.server_port}/" for each in (server, elsewhere)]
     change = ports if edit == "server" else ["BIG_KEY", "OPENAI_API_KEY"]
     with closing(sqlite3.connect(file)) as raw, raw:
+        raw.create_function("digest_of", -1, digest_of)
         raw.execute("UPDATE entries SET body = replace(body, ?, ?) WHERE kind = 'model'", change)
+        raw.execute("UPDATE entries SET digest = digest_of(salt, kind, owner, name, body)")
     with viva.connect(file) as db, pytest.raises(viva.FunctionError, match=f"{change[1]}.*ACCEPT"):
         db.sql(f"SELECT {ASK} FROM t")
     assert not server.requests and not elsewhere.requests

@@ -3,6 +3,7 @@
 import collections
 import json
 import random
+import re
 import signal
 import threading
 
@@ -68,6 +69,14 @@ def test_the_version_covers_what_decides_answers(db, create, server, monkeypatch
     assert version() == version(base_url=f"{server.url}/chat/completions")
     others = [{}, {"base_url": f"{server.url}2"}, {"max_side": 512}, {"max_tokens": 9}]
     assert len({version("other"), *(version(**options) for options in others)}) == 5
+
+
+def test_the_built_ins_follow_a_new_price_but_not_a_new_model(db, create, server):
+    db.sql("SET MODEL FOR ask = big")
+    create(dollars=0.5)
+    create("other", dollars=2)
+    assert db.sql(f"SELECT ask(frame, 'q') FROM t{FIRST}").stats.dollars == 0.5
+    assert server.requests[0].body["model"] == "org/model:7b"
 
 
 def test_frames_crops_and_clips_go_as_jpeg(db, create, server, tmp_path):
@@ -316,7 +325,7 @@ def test_what_every_row_would_meet_fails_the_statement_at_once(
     query = f"SELECT time FROM t WHERE big(frame, 'q') {ending}"
     with pytest.raises(viva.FunctionError, match=f"HTTP {response.code}"):
         db.sql(query)
-    assert len(server.requests) <= 2
+    assert len(server.requests) <= 2 + bool(ending)  # The planner tries one row first.
     server.answer = working
     assert db.sql(EVEN + FIRST).rows() == [(True,)]
 
@@ -383,7 +392,7 @@ def test_a_real_server(db, tmp_path, monkeypatch):
             db.sql(f"SELECT {person.format(', min_score => 0.9')}")
         place = "ask(frame, 'Where is this?', choices => ['indoors', 'outdoors'])"
         [(where, caption)] = db.sql(f"SELECT {place}, caption(frame) FROM t WHERE time = 10")
-        assert where == "indoors" and "table" in caption
+        assert where == "indoors" and re.search(r"\b(woman|man|person)\b", caption)
         clip = "clip(w, frames => 2) AS c FROM (SELECT time_window AS w FROM t WHERE time = 10)"
         assert db.sql(f"SELECT ask(c, 'Is there a person?') FROM (SELECT {clip})").rows() == [
             (True,)

@@ -134,6 +134,8 @@ absl::StatusOr<ChatReply> ChatClient::Complete(const ChatRequest& request, const
     // An error may name a parameter by chance, so only a success proves that it was the cause.
     if (response.ok() && response->code < 300) refused_parameters_ |= left_out;
     const absl::Status& status = reply.status();
+    // A late refusal of a statement that has ended must not fail the next one.
+    if (IsFatal(status) && input.cancelled) return Stopped();
     if (absl::IsUnavailable(status) || absl::IsResourceExhausted(status) || IsFatal(status) ||
         status.code() == kStopped)
       return status;
