@@ -392,8 +392,7 @@ def test_a_real_server(db, tmp_path, monkeypatch):
             db.sql(f"SELECT {person.format(', min_score => 0.9')}")
         place = "ask(frame, 'Where is this?', choices => ['indoors', 'outdoors'])"
         [(where, caption)] = db.sql(f"SELECT {place}, caption(frame) FROM t WHERE time = 10")
-        assert where == "indoors" and re.search(r"\b(woman|man|person)\b", caption)
         clip = "clip(w, frames => 2) AS c FROM (SELECT time_window AS w FROM t WHERE time = 10)"
-        assert db.sql(f"SELECT ask(c, 'Is there a person?') FROM (SELECT {clip})").rows() == [
-            (True,)
-        ]
+        [(story,)] = db.sql(f"SELECT caption(c) FROM (SELECT {clip})")
+    assert where == "indoors"
+    assert all(re.search(r"\b(woman|man|person)\b", text) for text in (caption, story))
