@@ -42,7 +42,7 @@ class Canvas:
         self._rgb += cover * (np.asarray(colour) - self._rgb)
 
     def picture(self) -> Picture:
-        return np.clip(self._rgb, 0, 255).round().astype(np.uint8)
+        return np.asarray(np.clip(self._rgb, 0, 255).round(), np.uint8)
 
 
 def shaded(colour: Colour, light: Field) -> NDArray[np.float64]:

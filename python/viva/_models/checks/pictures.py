@@ -7,7 +7,7 @@ from viva._models.checks.canvas import Canvas, Picture, shaded
 
 _SIDE = 256
 # Each letter's stroke, in a box from -1 to 1.
-_STOP = (
+_STOP: tuple[list[tuple[float, float]], ...] = (
     [(1, -0.6), (0.5, -1), (-0.5, -1), (-1, -0.6), (-0.8, -0.2), (0.8, 0.2), (1, 0.6), (0.5, 1), (-0.5, 1), (-1, 0.6)],
     [(-1, -1), (1, -1), (0, -1), (0, 1)],
     [(-0.5, -1), (0.5, -1), (1, -0.6), (1, 0.6), (0.5, 1), (-0.5, 1), (-1, 0.6), (-1, -0.6), (-0.5, -1)],
