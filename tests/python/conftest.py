@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 DETR = "facebook/detr-resnet-50"
 DINO = "facebook/dinov2-small"
 RESNET = "timm/resnet18.a1_in1k"
+SIGLIP = "google/siglip2-base-patch16-224"
 TEST_MODELS = ROOT / ".models"
 DATA = Path(os.environ.get("VIVA_TEST_DATA") or ROOT.parent / "shared/data")
 needs_data = pytest.mark.skipif(

@@ -7,14 +7,13 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import DATA, DINO, ROOT, TEST_MODELS, needs_data
+from conftest import DATA, DINO, ROOT, SIGLIP, TEST_MODELS, needs_data
 from footage import ffmpeg
 from PIL import Image
 
 import viva
 from viva import call, col
 
-CLIP = "laion/CLIP-ViT-B-32-DataComp.XL-s13B-b90K"
 SENTENCES = [
     "a photo of a dog",
     "  A Red BUS,\tat night!!\n",
@@ -88,7 +87,7 @@ def test_dino_agrees_with_transformers(dino, bikes):
 
 def test_a_model_for_images_alone_names_one_for_sentences(dino, clip):
     dino.ingest("t", clip)
-    with pytest.raises(viva.QueryError, match=f"no sentences.*{CLIP}"):
+    with pytest.raises(viva.QueryError, match=f"no sentences.*{SIGLIP}"):
         dino.table("t").nearest("a red bus").run()
 
 
@@ -198,26 +197,6 @@ def test_a_shrunken_cropped_still_finds_its_own_clip_among_all(dino):
         ).rows()
         [(found,)] = dino.table("t").nearest(degrade(frame), 1).select("video").run().rows()
         assert found == video or {found.rpartition("/")[2], video.rpartition("/")[2]} <= twins
-
-
-@pytest.mark.slow
-@needs_data
-def test_real_clip_finds_clips_by_sentences(db):
-    try:
-        db.create_model("dual", f"hf://{CLIP}")
-    except viva.FunctionError as error:
-        if "does not serve" not in str(error):
-            raise
-        pytest.skip(f"the hub does not serve {CLIP}")
-    db.ingest("t", DATA / "videos/*.mp4", fps=0.5)
-    for sentence, name in {
-        "cars driving on a highway": "highway-dashcam.mp4",
-        "water bottles on a table": "bottle-detection.mp4",
-        "a black and white film": "friday.mp4",
-        "a computer desktop": "movie-hello.mp4",
-    }.items():
-        search = db.table("t").nearest(sentence, 1, of=call("dual", col("frame")))
-        assert search.select("video").run().rows() == [(str(DATA / "videos" / name),)]
 
 
 @needs_data

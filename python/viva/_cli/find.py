@@ -1,58 +1,152 @@
 """`viva find`: from files to clips, with no database to look after."""
 
 import argparse
-import difflib
-import json
+import math
 import os
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
 
+from viva._cli.intent import Intent, Kind, intent_of
 from viva._cli.models import pull
 from viva._connect import connect
 from viva._database import Database
 from viva._display.text import counted, guarantee_and_cost
-from viva._engine import call, col
+from viva._engine import call, col, lit
 from viva._errors import QueryError
+from viva._models.package import read_manifest
 from viva._paths import cache_folder
 from viva._progress import notify
 from viva._relation import Relation
+from viva._result import Result
 from viva._writers.names import safe_name
 
-_MOST_WORDS_OF_A_LABEL = 2
+_FPS = 2
 _MOMENTS = 10
 _GAP_SECONDS = 1
 _PAD_OF_A_MOMENT = 1.0
+# Unless --fps is given, long footage is thinned to so many frames. Each takes about as long.
+_MOST_FRAMES = {Kind.SCENE: 1200, Kind.THING: 400, Kind.QUESTION: 200}
+_METHODS = {
+    Kind.LABEL: "for the label {!r} with object_detection",
+    Kind.THING: "for the thing {!r} with find",
+    Kind.QUESTION: "for a yes to {!r} with ask",
+    Kind.SCENE: "for the scene {!r} with similarity",
+    Kind.EXAMPLE: "for what looks like {} with similarity",
+}
+_SIGLIP = "hf://google/siglip2-base-patch16-224"
+_DINO = "hf://facebook/dinov2-small"
+LEAST_SIGLIP_COSINE = 0.09  # benchmarks/sentences.py measures how it parts matches from misses.
+# DETR lists these, but COCO has no boxes of them, so it never finds one.
+_UNTRAINED_LABELS = frozenset(
+    (
+        "N/A",
+        "street sign",
+        "hat",
+        "shoe",
+        "eye glasses",
+        "plate",
+        "mirror",
+        "window",
+        "desk",
+        "door",
+        "blender",
+    )
+)
 
 
 def find(args: argparse.Namespace) -> int:
-    what, sources = (
-        (os.path.abspath(args.like), args.words) if args.like else (args.words[0], args.words[1:])
-    )
+    what, sources = (args.like, args.words) if args.like else (args.words[0], args.words[1:])
     if not sources:
         raise QueryError("say what to find and where, as in: viva find bus clips/")
-    if args.like and not os.path.isfile(args.like):
-        raise QueryError(f"there is no file {args.like}")
-    out = args.out or Path(f"found-{safe_name(Path(what).stem if args.like else what)}")
+    is_example = bool(args.like) or _names_a_file(what)
+    if is_example and not os.path.isfile(what):
+        raise QueryError(f"there is no file {what}")
+    out = args.out or Path(f"found-{safe_name(Path(what).stem if is_example else what)}")
     # Results belong to the footage and not to the table, so a later search finds them here.
     cache = cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
     with connect(
         cache / "find.viva", threads=args.threads, device=args.device, cluster=args.cluster
     ) as db:
-        db.ingest(table := f"search_{uuid.uuid4().hex}", sources, fps=args.fps)
+        intent = (
+            Intent(Kind.EXAMPLE, os.path.abspath(what))
+            if is_example
+            else intent_of(what, lambda: _labels(db))
+        )
+        fps = _FPS if args.fps is None else args.fps
+        db.ingest(table := f"search_{uuid.uuid4().hex}", sources, fps=fps)
         try:
             _leave_out_earlier_finds(db, table, out, sources)
-            label = None if args.like else _as_label(db, what)
-            hits = _search(db.table(table), label, what, args.limit).run()
-            notify(f"{counted(len(hits), 'hit')}. {guarantee_and_cost(hits.guarantee, hits.stats)}")
+            search = _Search(db, table, args.limit, may_thin=args.fps is None)
+            hits = search.run(intent)
+            # A word such as "kitchen" or "snow" has the form of a thing, and no box.
+            if len(hits) == 0 and intent.kind == Kind.THING:
+                hits = search.run(intent := Intent(Kind.SCENE, intent.text))
             if len(hits) == 0:
+                notify(f"nothing matches {what!r}")
                 return 1
-            pad = args.pad if args.pad is not None else 0 if label else _PAD_OF_A_MOMENT
+            is_moment = intent.kind in (Kind.SCENE, Kind.EXAMPLE)
+            pad = args.pad if args.pad is not None else _PAD_OF_A_MOMENT * is_moment
             for clip in hits.to_clips(out, pad=pad, boxes=args.boxes, redact=args.redact):
                 print(clip)
         finally:
             db.drop_table(table)
     return 0
+
+
+@dataclass
+class _Search:
+    db: Database
+    table: str
+    limit: int | None
+    may_thin: bool
+
+    def run(self, intent: Intent) -> Result:
+        notify(f"looking {_METHODS[intent.kind].format(intent.text)}")
+        frames = self.db.table(self.table)
+        step = self._step(intent.kind)
+        if step > 1:
+            notify(
+                f"the footage is long, so this looks at a frame every {step / _FPS:g} s, and may "
+                f"miss what is briefer; --fps {_FPS} looks at all"
+            )
+            frames = frames.where(call("floor", col("time") * _FPS + 1e-6) % step == 0)
+        hits = self._query(frames, intent, _GAP_SECONDS + (step - 1) / _FPS).run()
+        notify(f"{counted(len(hits), 'hit')}. {guarantee_and_cost(hits.guarantee, hits.stats)}")
+        return hits
+
+    def _step(self, kind: Kind) -> int:
+        """A power of two, so that a closer look finds these frames in the cache."""
+        if not self.may_thin or kind not in _MOST_FRAMES:
+            return 1
+        lengths = self.db.table(self.table).group_by("video").select(call("count")).run()
+        rows = [count for (count,) in lengths]
+        step = 1
+        # Each video keeps its first frame, however many there are.
+        while sum(math.ceil(count / step) for count in rows) > _MOST_FRAMES[kind] + len(rows):
+            step *= 2
+        return step
+
+    def _query(self, frames: Relation, intent: Intent, gap: float) -> Relation:
+        frame, text, limit = col("frame"), lit(intent.text), self.limit or _MOMENTS
+        if intent.kind in (Kind.SCENE, Kind.EXAMPLE):
+            if intent.kind == Kind.SCENE and _embeds_with_siglip(self.db):
+                frames = frames.where(call("similarity", frame, text) >= LEAST_SIGLIP_COSINE)
+            return frames.nearest(intent.text, limit).select("time_window")
+        is_seen = {
+            Kind.LABEL: call("object_detection", frame) == text,
+            Kind.THING: call("len", call("find", frame, text)) > 0,
+            Kind.QUESTION: call("ask", frame, text),
+        }[intent.kind]
+        events = frames.where(is_seen).select(call("time_window", gap=gap))
+        return events if intent.kind == Kind.LABEL and not self.limit else events.limit(limit)
+
+
+def _names_a_file(what: str) -> bool:
+    """Whether `similarity` would take the text for a picture or a video."""
+    suffixes = "avi avif bmp flv gif heic heif hif jpeg jpg m2ts m4v mkv mov mp4 mpeg mpg mts mxf png tif tiff ts webm webp wmv"
+    return Path(what).suffix[1:].lower() in suffixes.split()
 
 
 def _leave_out_earlier_finds(db: Database, table: str, out: Path, sources: list[str]) -> None:
@@ -61,24 +155,25 @@ def _leave_out_earlier_finds(db: Database, table: str, out: Path, sources: list[
         db.table(table).where(call("system.starts_with", col("video"), folder)).delete()
 
 
-def _as_label(db: Database, what: str) -> str | None:
-    if len(what.split()) > _MOST_WORDS_OF_A_LABEL:
-        return None
-    chosen = [source for name, _, source, *_ in db.show_models() if name == "object_detection"]
-    manifest = pull(db, chosen[0] if chosen else "object_detection") / "manifest.json"
-    labels: dict[str, str] = {x.lower(): x for x in json.loads(manifest.read_bytes())["labels"]}
-    word = " ".join(what.lower().split())
-    for spelling in (word, word.removesuffix("s"), word.removesuffix("es")):
-        if spelling in labels:
-            return labels[spelling]
-    near = "".join(f" (it has {x!r})" for x in difflib.get_close_matches(word, labels, 1))
-    notify(f"the detector has no label {what!r}{near}, so this is a search by a sentence")
-    return None
+def _recorded(db: Database, built_in: str) -> str | None:
+    return next((source for name, _, source, *_ in db.show_models() if name == built_in), None)
 
 
-def _search(frames: Relation, label: str | None, example: str, limit: int | None) -> Relation:
-    if label is None:
-        return frames.nearest(example, limit or _MOMENTS).select("time_window")
-    is_seen = call("object_detection", col("frame")) == label
-    windows = frames.where(is_seen).select(call("time_window", gap=_GAP_SECONDS))
-    return windows if limit is None else windows.limit(limit)
+def _labels(db: Database) -> list[str]:
+    """The detector's. A default's are read without fetching it, since it may not be needed."""
+    defaults = [row[1] for row in db.show_default_models() if row[0] == "object_detection"]
+    source = _recorded(db, "object_detection") or defaults[0]
+    if source not in defaults:
+        return list(read_manifest(pull(db, source))["labels"])
+    # The defaults find the same things, and spell them alike.
+    name = defaults[0].removeprefix("hf://").replace("/", "--")
+    shipped = Path(__file__).parents[1] / "_models/shipped" / name
+    return [label for label in read_manifest(shipped)["labels"] if label not in _UNTRAINED_LABELS]
+
+
+def _embeds_with_siglip(db: Database) -> bool:
+    """Makes it so, unless the database has another model that may read sentences."""
+    source = _recorded(db, "embedding")
+    if source in (None, _DINO):
+        db.create_model("embedding", source := _SIGLIP, replace=True)
+    return str(source).startswith(_SIGLIP)

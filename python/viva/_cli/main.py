@@ -151,14 +151,18 @@ def _parser() -> argparse.ArgumentParser:
         "words",
         nargs="+",
         metavar="WHAT SOURCE",
-        help="a label such as bus, or a sentence; then files, folders or globs",
+        help="a thing such as bus, a scene or a question; then files, folders or globs",
     )
     add("--like", metavar="FILE", help="a photo or a clip to look for, in place of WHAT")
     add("--out", type=Path, metavar="FOLDER", help="the default is found-WHAT")
     add("--limit", type=_count, metavar="N", help="the default is all of a label, or else 10")
-    add("--fps", type=float, default=2, help="frames to look at each second; the default is 2")
+    add(
+        "--fps",
+        type=float,
+        help="frames to look at each second; the default is 2, or fewer in long footage",
+    )
     add("--pad", type=float, metavar="SECONDS", help="to add either side of a hit")
-    add("--boxes", action="store_true", help="draw what the detector saw")
+    add("--boxes", action="store_true", help="draw the things that were found")
     add(
         "--redact",
         action="append",
