@@ -6,11 +6,13 @@
 #include "files/url.h"
 #include "functions/builtins.h"
 #include "functions/models/model_acceptance.h"
+#include "functions/models/servers/chat_server.h"
 #include "media/subtitles/text_encoding.h"
 #include "model/model_file.h"
 #include "model/package.h"
 #include "sql/location.h"
 #include "sql/printer.h"
+#include "statements/calibration.h"
 #include "statements/statements.h"
 
 namespace viva {
@@ -52,6 +54,33 @@ absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options,
   return WriteModelOptions(values);
 }
 
+// No error shows its place in the SQL, since that line may hold a key.
+absl::StatusOr<ModelEntry> BindServerModel(const statement::CreateModel& create) {
+  const BindContext bind_context{Builtins()};
+  ModelOptions values;
+  for (const Expr& option : create.options) {
+    const std::string& name = NodeOf(option).argument_name;
+    const absl::StatusOr<ExprPtr> expr = Binder(bind_context, {}, {}).Bind(option);
+    if (name.empty() || !expr.ok() || !(*expr)->is_constant())
+      return QueryError("an option is written name => constant, with any text in single quotes");
+    values.emplace_back(name, (*expr)->value());
+  }
+  ASSIGN_OR_RETURN(ModelEntry model, DescribeServerModel(create.source, values));
+  model.name = create.model.text;
+  return model;
+}
+
+// The model that stands in the way of a new one. A default that was recorded for a
+// built-in which yields its name does not.
+const ModelEntry* ModelInTheWay(const Catalog& catalog, const statement::CreateModel& create) {
+  const ModelEntry* old = FindNamed(catalog.models, create.model.text);
+  const ModelBuiltin* builtin =
+      old && YieldsToAnyModel(old->name) ? BuiltinServedBy(*old) : nullptr;
+  const bool yields = builtin && old->source != create.source &&
+                      std::ranges::count(builtin->defaults, old->source, &ModelSource::source) > 0;
+  return yields ? nullptr : old;
+}
+
 }  // namespace
 
 absl::Status DropFunction(Session& session, const Name& function, bool if_exists) {
@@ -68,28 +97,44 @@ absl::Status DropFunction(Session& session, const Name& function, bool if_exists
   return absl::OkStatus();
 }
 
-absl::Status CreateModel(Session& session, const statement::CreateModel& create) {
+// Only a calibration has something to report.
+static absl::Status AddModelToCatalog(Session& session, const statement::CreateModel& create,
+                                      std::optional<Result>& report) {
   const std::string& name = create.model.text;
   const auto check_name = [&](const Catalog& catalog) -> absl::Status {
     RETURN_IF_ERROR(CheckFunctionName(name));
-    const bool is_for_models = FindNamed(ModelBuiltins(), name) || FindNamed(catalog.models, name);
+    const bool is_for_models = FindNamed(ModelBuiltins(), name) || YieldsToAnyModel(name) ||
+                               FindNamed(catalog.models, name);
     if (catalog.functions.contains(name) ||
         (!is_for_models && session.functions().RegistryFor(catalog).contains(name)))
       return QueryError("there is already a function ", name);
-    if (create.or_replace || !FindNamed(catalog.models, name)) return absl::OkStatus();
+    if (create.or_replace || !ModelInTheWay(catalog, create)) return absl::OkStatus();
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");
   };
+  if (IsServerSource(create.source)) {
+    ASSIGN_OR_RETURN(const ModelEntry model, BindServerModel(create));
+    Accept(model);  // What the user wrote, and never the server that an older entry names.
+    return session.ChangeCatalog("create model", [&](const Catalog& newest, CatalogEdit& edit) {
+      if (create.if_not_exists && ModelInTheWay(newest, create)) return absl::OkStatus();
+      RETURN_IF_ERROR(check_name(newest));
+      return PutModel(newest, model, edit);
+    });
+  }
   ASSIGN_OR_RETURN(const auto before, session.catalog());
-  if (const ModelEntry* old = FindNamed(before->models, name); old && create.if_not_exists) {
+  if (const ModelEntry* old = ModelInTheWay(*before, create); old && create.if_not_exists) {
     if (ParseModelSource(create.source).value_or(ModelSource()).source == old->source) Accept(*old);
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(At(check_name(*before), create.model.position));
   ASSIGN_OR_RETURN(ModelSource source, ParseModelSource(create.source));
-  ASSIGN_OR_RETURN(source.options, BindModelOptions(create.options, {Builtins()}));
+  std::vector<Expr> options = create.options;
+  ASSIGN_OR_RETURN(const std::optional<Name> footage, TakeCalibrationTable(options));
+  ASSIGN_OR_RETURN(source.options, BindModelOptions(options, {Builtins()}));
   if (!source.options.empty() && IsUrl(source.source))
-    return QueryError("a model from the hub takes no options");
-  ASSIGN_OR_RETURN(ModelEntry model, session.functions().library().Choose(std::span(&source, 1)));
+    return QueryError("a model from the hub takes no options but calibrate");
+  ASSIGN_OR_RETURN(ModelEntry model,
+                   footage ? CalibrateModel(session, name, source, *footage, report)
+                           : session.functions().library().Choose(std::span(&source, 1)));
   model.name = name;
   Accept(model);
   if (std::error_code error; std::filesystem::is_regular_file(source.source, error)) {
@@ -99,10 +144,16 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
     RETURN_IF_ERROR(function->Prepare());
   }
   return session.ChangeCatalog("create model", [&](const Catalog& newest, CatalogEdit& edit) {
-    if (create.if_not_exists && FindNamed(newest.models, name)) return absl::OkStatus();
+    if (create.if_not_exists && ModelInTheWay(newest, create)) return absl::OkStatus();
     RETURN_IF_ERROR(check_name(newest));
     return PutModel(newest, model, edit);
   });
+}
+
+absl::StatusOr<Result> CreateModel(Session& session, const statement::CreateModel& create) {
+  std::optional<Result> report;
+  RETURN_IF_ERROR(AddModelToCatalog(session, create, report));
+  return report ? *std::move(report) : MakeResult({}, {});
 }
 
 absl::Status DropModel(Session& session, const Name& name, bool if_exists) {
@@ -127,8 +178,19 @@ absl::Status SetModel(Session& session, const Name& built_in, const Name& model_
       return QueryError("a registered function stands in for ", built_in.text,
                         "; DROP FUNCTION removes it");
     }
+    if (const ModelEntry* own = FindNamed(newest.models, built_in.text);
+        own && !BuiltinServedBy(*own)) {
+      return QueryError("a model for ", own->task, " stands in for ", built_in.text,
+                        "; DROP MODEL removes it");
+    }
     ModelEntry model = *found;
     model.name = built_in.text;
+    if (!BuiltinServedBy(model)) {
+      return At(QueryError(built_in.text, " needs a model for ",
+                           FindNamed(ModelBuiltins(), built_in.text)->task,
+                           ", but this one is for ", model.task),
+                model_name.position);
+    }
     return At(PutModel(newest, model, edit), model_name.position);
   });
 }
