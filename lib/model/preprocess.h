@@ -25,6 +25,9 @@ struct Preprocessing {
   Filter filter = Filter::kBilinear;
   std::array<float, 3> mean = {0, 0, 0};  // For RGB from 0 to 1.
   std::array<float, 3> deviation = {1, 1, 1};
+  // For an embedding model that stretches, and is sensitive to how pixels are rounded. On the CPU,
+  // the frame is converted to RGB and resized in bytes, as Pillow does it.
+  bool in_bytes = false;
 
   Size Resized(Size frame) const;
   Size InputSize(Size frame) const { return crop.width > 0 ? crop : Resized(frame); }

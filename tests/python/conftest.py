@@ -87,6 +87,17 @@ def packages():
     return {hub_id: folder / hub_id.replace("/", "--") for hub_id in (DETR, RESNET)}
 
 
+@pytest.fixture(scope="session")
+def small_models(packages, tmp_path_factory):
+    """A folder for $VIVA_MODELS, with which the quicker DINOv2 serves `embedding`."""
+    with viva.connect() as database:
+        database.create_model("dino", f"hf://{DINO}")
+    folder = tmp_path_factory.mktemp("models")
+    for name in (hub_id.replace("/", "--") for hub_id in (DETR, RESNET, DINO)):
+        (folder / name).symlink_to(packages[DETR].with_name(name))
+    return folder
+
+
 def start_python(code, *arguments):
     """Runs code in another process, which can import the tests' helpers."""
     return subprocess.Popen(

@@ -11,7 +11,6 @@ import sys
 
 import av
 import pytest
-from conftest import DETR, DINO
 from footage import ffmpeg, make_blank
 
 import viva
@@ -152,11 +151,9 @@ def test_the_shell_completes_and_remembers(here, monkeypatch):
 
 
 @pytest.fixture
-def street(tmp_path, monkeypatch, packages, bikes):
+def street(tmp_path, monkeypatch, small_models, bikes):
     """clips/ has two seconds with no bicycle, and two in which one appears."""
-    with viva.connect() as db:
-        db.create_model("dino", f"hf://{DINO}")
-    monkeypatch.setenv("VIVA_MODELS", str(packages[DETR].parent))
+    monkeypatch.setenv("VIVA_MODELS", str(small_models))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "clips").mkdir()
@@ -181,8 +178,7 @@ def test_find_by_a_photo(street):
     out, _ = run("find", "--like", "a.jpg", "clips", "--limit", "1", "--out", "best")
     assert out == "best/001_one_1.52s.mp4\n"
     shutil.rmtree("best")
-    _, errors = run("find", "a man on a bicycle", "clips", code=2)
-    assert "sentence" in errors or "text" in errors
+    assert run("find", "a.jpg", "clips", "--limit", "1", "--out", "best")[0] == out
 
 
 def test_a_receipt_is_written_and_verified(here):

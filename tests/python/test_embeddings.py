@@ -171,7 +171,8 @@ def test_frames_and_crops_are_labelled_and_grouped_by_example(dino, bikes, carph
 
 
 @pytest.mark.slow
-def test_the_example_finds_a_still_and_then_its_clip(dino, bikes, tmp_path):
+def test_the_example_finds_a_still_and_then_its_clip(small_models, monkeypatch, bikes, tmp_path):
+    monkeypatch.setenv("VIVA_MODELS", str(small_models))
     ffmpeg("-ss 7 -i", bikes, "-frames:v 1 -vf scale=320:-1", still := tmp_path / "still.jpg")
     command = [sys.executable, ROOT / "examples/more_like_this.py", bikes, still]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()

@@ -60,7 +60,8 @@ def test_camera_traps(run, bikes, tmp_path):
     }
 
 
-def test_mine_clips(run, bikes, tmp_path):
+def test_mine_clips(run, small_models, monkeypatch, bikes, tmp_path):
+    monkeypatch.setenv("VIVA_MODELS", str(small_models))
     asked = []
 
     class Chat(http.server.BaseHTTPRequestHandler):

@@ -1,13 +1,14 @@
 """How `viva find` reads what was typed, and what it then does with real models."""
 
 import pytest
-from conftest import DATA, needs_data
+from conftest import DATA, DINO, needs_data
 from footage import ffmpeg
 from test_command_line import run
 
 import viva
 from viva._cli.find import _labels, _Search
 from viva._cli.intent import Intent, Kind, intent_of
+from viva._paths import cache_folder
 
 
 @pytest.mark.parametrize(
@@ -49,11 +50,11 @@ def test_words_that_cannot_be_found_are_refused(typed, message):
 
 @pytest.fixture
 def clips(tmp_path, monkeypatch):
-    """clips/ has a second each of bottles, of an empty road and of a highway."""
-    with viva.connect() as db:
-        models = db.show_default_models().rows()[0][3].rpartition("/")[0]
+    """clips/ has a moment each of bottles, of an empty road and of a highway."""
     (tmp_path / "cache/viva").mkdir(parents=True)
-    (tmp_path / "cache/viva/models").symlink_to(models)
+    for name in ("models", "hashes"):  # Only find.viva is new.
+        (cache_folder() / name).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "cache/viva" / name).symlink_to(cache_folder() / name)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "clips").mkdir()
@@ -80,10 +81,12 @@ def test_find_says_which_function_it_uses(clips, typed, function, video):
 @pytest.mark.slow
 @needs_data
 def test_what_is_not_there_gives_no_clip(clips):
+    with viva.connect(cache_folder() / "find.viva") as db:  # As an earlier release left it.
+        db.create_model("embedding", f"hf://{DINO}")
     out, errors = run("find", "a forklift", "clips", code=1)
     assert out == "" and "with find" in errors and "nothing matches 'a forklift'" in errors
     out, errors = run("find", "a giraffe in the snow", "clips", code=1)
-    assert out == "" and "Calls: 1 of embedding" in errors
+    assert out == "" and "Calls: 1 of embedding" in errors and "the nearest frame" in errors
     assert [path.name for path in clips.parent.iterdir() if "found" in path.name] == []
 
 

@@ -6,10 +6,8 @@ import sys
 
 import av
 import pytest
-from conftest import DETR, DINO, ROOT
+from conftest import DETR, ROOT
 from footage import ffmpeg
-
-import viva
 
 
 def code_in(page, language):
@@ -89,9 +87,7 @@ def test_the_notebook_keeps_its_pictures(packages, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_another_cpp_project_builds_the_five_kinds_of_query(packages, bikes, tmp_path):
-    with viva.connect() as db:
-        db.create_model("dino", f"hf://{DINO}")
+def test_another_cpp_project_builds_the_five_kinds_of_query(small_models, bikes, tmp_path):
     prefix, build = tmp_path / "prefix", tmp_path / "build"
     search = f"-DCMAKE_PREFIX_PATH={prefix};{sys.prefix}"
     for arguments in (
@@ -104,7 +100,7 @@ def test_another_cpp_project_builds_the_five_kinds_of_query(packages, bikes, tmp
     assert f"{prefix}/lib" in subprocess.check_output(["ldd", program], text=True)
 
     ffmpeg("-ss 3.5 -t 2 -i", bikes, "-crf 18", video := tmp_path / "street.mp4")
-    models = {"VIVA_MODELS": packages[DETR].parent}
+    models = {"VIVA_MODELS": small_models}
     out = subprocess.check_output([program, video, tmp_path / "hit.mp4"], text=True, env=models)
     answers = dict(re.findall(r"^(\w+)\n((?:  .*\n)*)", out, re.MULTILINE))
     assert answers.pop("Selection").count("street.mp4") == 1

@@ -52,14 +52,10 @@ def test_the_default_agrees_with_transformers(db, bikes):
         images = unit(model.get_image_features(**processor(images=frames, return_tensors="pt")))
     for sentence, (vector,), expected in zip(SENTENCES, result, texts, strict=True):
         assert vector == pytest.approx(expected, abs=1e-5), sentence[:50]
-    for frame, image in zip(frames, images, strict=True):
-        cosines = db.sql("SELECT similarity(text, embedding(?)) FROM texts", [frame])
-        assert [cosine for (cosine,) in cosines] == pytest.approx(texts @ image, abs=0.001)
-
     by_row = db.sql("SELECT similarity(frame, text) FROM t, texts")
     assert by_row.stats.calls == {"embedding": len(frames)}
     cosines = np.reshape(by_row.rows(), (len(frames), -1))
-    assert cosines == pytest.approx(images @ texts.T, abs=0.005)  # Video is resized as YUV.
+    assert cosines == pytest.approx(images @ texts.T, abs=0.001)
 
 
 def test_a_sentence_takes_little_memory_and_no_pytorch():

@@ -21,9 +21,9 @@ FIRST_RED = "SELECT frame_number FROM t WHERE things(frame) = 'red' LIMIT 3"
 def video(tmp_path_factory):
     frames = np.full((ROWS, 16, 16, 3), (40, 40, 200), np.uint8)
     frames[RED], frames[GREEN] = (200, 40, 40), (40, 200, 40)
-    path = tmp_path_factory.mktemp("colours") / "colours.mkv"
+    path = tmp_path_factory.mktemp("colours") / "colours.avi"  # All its packets have one size.
     ffmpeg(
-        "-f rawvideo -pix_fmt rgb24 -s 16x16 -i - -c:v libx264 -qp 0 -g 50",
+        "-f rawvideo -pix_fmt rgb24 -s 16x16 -i - -c:v rawvideo -pix_fmt yuv420p",
         path,
         stdin=frames.tobytes(),
     )
@@ -81,7 +81,7 @@ def things(frame):
     return [viva.Detection(list(COLOURS)[frame[0, 0].argmax()], 0.9, viva.Box(0, 0, 1, 1))]
 
 
-def register_things(db, cost=10):
+def register_things(db, cost=0.5):
     db.register_function("things", things, returns=list[viva.Detection], version=1, cost=cost)
 
 
@@ -156,7 +156,7 @@ def test_explain_shows_the_words_and_their_direction(warm, condition, expected):
 
 
 def test_a_function_that_only_has_the_name_of_ask_declares_no_words(warm):
-    warm.register_function("ask", lambda frame, text: True, returns=bool, version=1, cost=10)
+    warm.register_function("ask", lambda frame, text: True, returns=bool, version=1, cost=0.5)
     assert proxies(warm, "SELECT time FROM t WHERE ask(frame, 'red') LIMIT 1") == []
 
 
@@ -164,7 +164,7 @@ def test_misleading_words_change_no_answer(warm):
     def mislabelled(frame):
         return [viva.Detection("blue", 0.9, viva.Box(0, 0, 1, 1))] * int(frame[0, 0].argmax() == 0)
 
-    warm.register_function("wrong", mislabelled, returns=list[viva.Detection], version=1, cost=10)
+    warm.register_function("wrong", mislabelled, returns=list[viva.Detection], version=1, cost=0.5)
     query = "SELECT frame_number FROM t WHERE wrong(frame) = 'blue' "
     for ending in ("LIMIT 3", "WITH RECALL 0.9, SEED 1"):
         assert proxies(warm, query + ending) == ["+blue"]

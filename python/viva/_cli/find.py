@@ -36,7 +36,7 @@ _METHODS = {
 }
 _SIGLIP = "hf://google/siglip2-base-patch16-224"
 _DINO = "hf://facebook/dinov2-small"
-LEAST_SIGLIP_COSINE = 0.09  # benchmarks/sentences.py measures how it parts matches from misses.
+LEAST_SIGLIP_COSINE = 0.1  # benchmarks/sentences.py measures how it parts matches from misses.
 # DETR lists these, but COCO has no boxes of them, so it never finds one.
 _UNTRAINED_LABELS = frozenset(
     (
@@ -114,6 +114,8 @@ class _Search:
             frames = frames.where(call("floor", col("time") * _FPS + 1e-6) % step == 0)
         hits = self._query(frames, intent, _GAP_SECONDS + (step - 1) / _FPS).run()
         notify(f"{counted(len(hits), 'hit')}. {guarantee_and_cost(hits.guarantee, hits.stats)}")
+        if len(hits) == 0 and intent.kind == Kind.SCENE:
+            _mention_nearest(frames, intent.text)
         return hits
 
     def _step(self, kind: Kind) -> int:
@@ -141,6 +143,16 @@ class _Search:
         }[intent.kind]
         events = frames.where(is_seen).select(call("time_window", gap=gap))
         return events if intent.kind == Kind.LABEL and not self.limit else events.limit(limit)
+
+
+def _mention_nearest(frames: Relation, scene: str) -> None:
+    """A match may fall just short of the threshold. The cache has all that this needs."""
+    cosine = call("similarity", col("frame"), lit(scene))
+    for video, time, score in frames.nearest(scene, 1).select("video", "time", cosine).run():
+        notify(
+            f"the nearest frame, at {time:.1f} s of {video}, has a cosine of {score or 0:.3f}; a "
+            f"match needs {LEAST_SIGLIP_COSINE}"
+        )
 
 
 def _names_a_file(what: str) -> bool:

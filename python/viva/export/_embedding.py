@@ -67,10 +67,13 @@ class EmbeddingRecipe:
             if self.tokenizer
             else _Pooled(model)
         )
+        preprocessing = describe_processor(self.processor)
+        if isinstance(self.tokenizer, Path):
+            preprocessing["in_bytes"] = True  # Rounding moves SigLIP's cosines by up to 0.01.
         recipe = Recipe(
             images.eval(),
             "embedding",
-            describe_processor(self.processor),
+            preprocessing,
             [],
             batch_size=8,
             cuda=self.cuda,

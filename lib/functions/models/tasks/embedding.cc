@@ -1,5 +1,8 @@
 #include "functions/models/tasks/embedding.h"
 
+#include <algorithm>
+#include <span>
+
 #include "core/images.h"
 #include "core/vectors.h"
 #include "functions/calls.h"
@@ -10,13 +13,17 @@
 #include "model/postprocess.h"
 #include "model/tokenizers/clip_tokenizer.h"
 #include "model/tokenizers/sentencepiece_tokenizer.h"
+#include "vision/image_frame.h"
 
 namespace viva {
 namespace {
 
 manifest::TaskFields ReadEmbeddingManifest(const manifest::Json& json) {
+  Preprocessing how = manifest::ReadPreprocessing(json);
+  how.in_bytes = json.at("preprocessing").value("in_bytes", false);
+  manifest::Require(!how.in_bytes || how.short_side == 0, "in_bytes needs a width and a height");
   manifest::TaskFields fields{
-      Pipeline{manifest::ReadPreprocessing(json),
+      Pipeline{how,
                {.kind = Readout::Kind::kVector,
                 .width = manifest::InRange(json, "dimensions", 1, manifest::kMaxDimensions)}}};
   if (json.at("graphs").contains("text")) {
@@ -59,11 +66,35 @@ absl::StatusOr<LoadedModel> LoadTextEncoder(const ModelPackage& package, const G
   });
 }
 
+// Resizes across and then down, and rounds to bytes after each pass.
+absl::StatusOr<FramePtr> StretchedInBytes(const Frame& frame, const Preprocessing& how) {
+  ASSIGN_OR_RETURN(Image image, frame.ToImage());
+  for (const Size size : {Size{how.stretch.width, image.height}, how.stretch}) {
+    ASSIGN_OR_RETURN(const Planes planes, FrameOf(image)->ToPlanes());
+    std::vector<float> pixels(std::size_t{3} * size.width * size.height);
+    Preprocess({planes, {image.width, image.height}}, {.stretch = size, .filter = how.filter},
+               pixels);
+    image = BlankImage(size);
+    // Halves are common, and go up in Pillow. The margin keeps a float's error from sending some
+    // down.
+    std::ranges::transform(pixels, image.rgb.get(), [](float value) {
+      return static_cast<std::uint8_t>(std::clamp(255 * value + 0.5001F, 0.0F, 255.0F));
+    });
+  }
+  return FrameOf(std::move(image));
+}
+
 // (image) -> VECTOR
 absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package, const Gpus& gpus) {
   ASSIGN_OR_RETURN(const ImageModel model, ImageModel::Load(package, gpus));
-  return [model](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
-    ASSIGN_OR_RETURN(const std::vector<Prediction> predictions, model.Predict(input.frames));
+  Preprocessing how = package.SettingsAs<Pipeline>().preprocessing;
+  how.in_bytes &= gpus.empty();
+  return [model, how](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
+    std::vector<FramePtr> frames = input.frames;
+    for (FramePtr& frame : how.in_bytes ? std::span(frames) : std::span<FramePtr>()) {
+      ASSIGN_OR_RETURN(frame, StretchedInBytes(*frame, how));
+    }
+    ASSIGN_OR_RETURN(const std::vector<Prediction> predictions, model.Predict(frames));
     std::vector<Value> vectors;
     for (const Prediction& prediction : predictions) vectors.emplace_back(Unit(prediction.vector));
     return vectors;

@@ -70,6 +70,16 @@ def _embeds(trial: Trial, start: Sequence[float]) -> None:
     expect(holds, f"an orange's vector to begin with {list(start)}", _rounded(got, 3))
 
 
+def _matches_sentences(trial: Trial, cosines: Sequence[Sequence[float]]) -> None:
+    both = "[similarity(frame, 'An orange'), similarity(frame, 'A STOP sign')]"
+    got = trial.on_pictures(both, pictures.orange(), pictures.stop_sign())
+    expect(
+        np.allclose(got, cosines, rtol=0, atol=0.01),
+        f"cosines of {cosines} between two pictures and their names",
+        [_rounded(row, 3) for row in got],
+    )
+
+
 def _finds_faces(trial: Trial) -> None:
     *faces, none = trial.on_pictures(
         "face_detection(frame)", *(portrait(person) for person in PEOPLE), pictures.stop_sign()
@@ -142,6 +152,9 @@ CHECKS = {
         )
     ),
     "timm/resnet18.a1_in1k": Check(_classifies),
+    "google/siglip2-base-patch16-224": Check(
+        partial(_matches_sentences, cosines=[[0.172, 0.043], [0.035, 0.174]])
+    ),
     "facebook/dinov2-small": Check(
         partial(_embeds, start=[-0.047, -0.011, 0.057, -0.049, 0.096, -0.039, 0.029, 0.013])
     ),
