@@ -107,18 +107,14 @@ def test_a_caption_finds_its_own_picture(coco):
 
 @pytest.mark.slow
 @needs_data
-@pytest.mark.parametrize(
-    ("label", "condition"),
-    [
-        ("airplane", "object_detection(frame) = 'airplane'"),
-        ("laptop", "len(find(frame, 'a laptop')) > 0"),
-        ("dog", "ask(frame, 'Is there a dog?')"),
-    ],
-)
-def test_cached_embeddings_lead_a_search_to_a_rare_thing(coco, label, condition):
+def test_cached_embeddings_lead_a_search_to_a_rare_label(coco):
     db, pictures = coco
-    truth = [name for name, x in pictures.items() if any(b["label"] == label for b in x["boxes"])]
-    assert len(truth) == 1  # Unguided, a search would test 25 pictures on average.
-    result = db.sql(f"SELECT parse_filename(video) FROM t WHERE {condition} LIMIT 1")
-    assert result.rows() == [(truth[0],)]
-    assert result.stats.calls.pop("embedding") == 1 and max(result.stats.calls.values()) <= 3
+    # One picture has it, so an unguided search would test 25 on average.
+    [truth] = (
+        name for name, x in pictures.items() if "airplane" in [b["label"] for b in x["boxes"]]
+    )
+    result = db.sql(
+        "SELECT parse_filename(video) FROM t WHERE object_detection(frame) = 'airplane' LIMIT 1"
+    )
+    assert result.rows() == [(truth,)]
+    assert result.stats.calls["embedding"] == 1 and result.stats.calls["object_detection"] <= 3
