@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 DETR = "facebook/detr-resnet-50"
 DINO = "facebook/dinov2-small"
 RESNET = "timm/resnet18.a1_in1k"
+SIGLIP = "google/siglip2-base-patch16-224"
 TEST_MODELS = ROOT / ".models"
 DATA = Path(os.environ.get("VIVA_TEST_DATA") or ROOT.parent / "shared/data")
 needs_data = pytest.mark.skipif(
@@ -84,6 +85,17 @@ def packages():
         database.create_model("detr", f"hf://{DETR}")
         database.create_model("resnet", f"hf://{RESNET}")
     return {hub_id: folder / hub_id.replace("/", "--") for hub_id in (DETR, RESNET)}
+
+
+@pytest.fixture(scope="session")
+def small_models(packages, tmp_path_factory):
+    """A folder for $VIVA_MODELS, with which the quicker DINOv2 serves `embedding`."""
+    with viva.connect() as database:
+        database.create_model("dino", f"hf://{DINO}")
+    folder = tmp_path_factory.mktemp("models")
+    for name in (hub_id.replace("/", "--") for hub_id in (DETR, RESNET, DINO)):
+        (folder / name).symlink_to(packages[DETR].with_name(name))
+    return folder
 
 
 def start_python(code, *arguments):

@@ -178,9 +178,12 @@ absl::StatusOr<ExprPtr> BindAsk(const ModelEntry& model, CallSite site,
                                                     model, pictures, question, choices, context));
   ExprList read = {probabilities, ConstantExpr(Type::Double(), least.value_or(kEvenOdds)),
                    ConstantExpr(Type::Boolean(), has_min_score)};
-  if (!args[2]) return ScalarExpr("is_yes", Type::Boolean(), std::move(read), IsAnsweredYes);
+  if (!args[2])
+    return WithWords(ScalarExpr("is_yes", Type::Boolean(), std::move(read), IsAnsweredYes),
+                     *question);
   read.push_back(choices);
-  return ScalarExpr("likeliest", Type::Text(), std::move(read), LikeliestChoice);
+  return WithWords(ScalarExpr("likeliest", Type::Text(), std::move(read), LikeliestChoice),
+                   *choices);
 }
 
 absl::StatusOr<ExprPtr> BindCaption(const ModelEntry& model, const CallSite& site,

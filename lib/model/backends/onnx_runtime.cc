@@ -44,13 +44,10 @@ Ort::SessionOptions OneThreadOptions() {
   return options;
 }
 
-// Folding constants and packing weights would each copy them out of the file's mapping.
+// Packing the weights would copy them out of the file's mapping.
 Ort::SessionOptions OptionsFor(const LoadOptions& load) {
   Ort::SessionOptions options = OneThreadOptions();
-  if (load.maps_weights) {
-    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
-        .AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
-  }
+  if (load.maps_weights) options.AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
   return options;
 }
 

@@ -71,6 +71,11 @@ class PhraseCalls {
                       ByValue(Type::Detections(), BestPhraseForEachThing));
   }
 
+  // The constant ones, as a constant list.
+  ExprPtr phrases() const {
+    return ConstantExpr(Type::List(Type::Text()), Value::List(phrases_.begin(), phrases_.end()));
+  }
+
   // Null if a phrase varies by row.
   LabelSetPtr labels() const {
     return labels_vary_ ? nullptr : std::make_shared<const LabelSet>(LabelSet{name_, labels_});
@@ -165,7 +170,7 @@ absl::StatusOr<ExprPtr> BindPhraseDetection(const ModelEntry& model, CallSite si
   const ExprPtr found = MinScoreExpr(all, least);
   FunctionTraits traits = found->traits;
   traits.confident_score = model.min_score;
-  return WithLabels(WithTraits(found, traits), calls.labels());
+  return WithLabels(WithWords(WithTraits(found, traits), *calls.phrases()), calls.labels());
 }
 
 ModelTask PhraseDetectionTask() {

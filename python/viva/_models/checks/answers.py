@@ -71,11 +71,14 @@ def _embeds(trial: Trial, start: Sequence[float]) -> None:
     expect(holds, f"an orange's vector to begin with {list(start)}", _rounded(got, 3))
 
 
-def _embeds_sentences(trial: Trial) -> None:
-    _embeds(trial, [0.005, -0.011, 0.015, -0.02, 0.018, 0.022, -0.009, -0.017])
-    for sentence, cosine in {"An orange": 0.17, "a clock": 0.06}.items():
-        [got] = trial.values_of(f"similarity(frame, '{sentence}')")
-        expect(abs(got - cosine) <= 0.02, f"a cosine of {cosine} with {sentence!r}", f"{got:.3f}")
+def _matches_sentences(trial: Trial, cosines: Sequence[Sequence[float]]) -> None:
+    both = "[similarity(frame, 'An orange'), similarity(frame, 'A STOP sign')]"
+    got = trial.on_pictures(both, pictures.orange(), pictures.stop_sign())
+    expect(
+        np.allclose(got, cosines, rtol=0, atol=0.01),
+        f"cosines of {cosines} between two pictures and their names",
+        [_rounded(row, 3) for row in got],
+    )
 
 
 def _answers(trial: Trial) -> None:
@@ -163,7 +166,9 @@ CHECKS = {
         )
     ),
     "timm/resnet18.a1_in1k": Check(_classifies),
-    "google/siglip2-base-patch16-224": Check(_embeds_sentences),
+    "google/siglip2-base-patch16-224": Check(
+        partial(_matches_sentences, cosines=[[0.172, 0.043], [0.035, 0.174]])
+    ),
     "facebook/dinov2-small": Check(
         partial(_embeds, start=[-0.047, -0.011, 0.057, -0.049, 0.096, -0.039, 0.029, 0.013])
     ),
