@@ -62,7 +62,7 @@ test: setup test-models
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto -m "not slow"
 
-test-all: setup test-models build/peers/trackers/.ready build/peers/ultralytics/.ready
+test-all: setup test-models $(patsubst tests/peers/%.txt,build/peers/%/.ready,$(wildcard tests/peers/*.txt))
 	build/tests/cpp/viva_tests
 	$(PYTHON) -m pytest -n auto
 
@@ -111,6 +111,7 @@ build/peers/%/.ready: %.txt .venv/.ready
 bench: export TQDM_DISABLE := 1
 bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
+	$(PYTHON) benchmarks/runtimes.py
 	$(PYTHON) benchmarks/variants.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py

@@ -31,6 +31,7 @@ std::string Identify(const BoundExpr& expr) {
     hasher.Add(static_cast<std::int64_t>(expr.slot));
   } else if (expr.kind == BoundKind::kCall) {
     hasher.Add(expr.function->signature().name).Add(expr.function->signature().version);
+    if (!expr.function->signature().variant.empty()) hasher.Add(expr.function->signature().variant);
   } else {
     hasher.Add(expr.body ? expr.body->id : expr.name);
   }
@@ -129,6 +130,17 @@ ExprPtr WithTraits(const ExprPtr& scalar, const FunctionTraits& traits) {
   if (scalar->kind != BoundKind::kScalar) return scalar;
   BoundExpr declared = *scalar;
   declared.traits = traits;
+  return std::make_shared<const BoundExpr>(std::move(declared));
+}
+
+ExprPtr WithWords(const ExprPtr& expr, const BoundExpr& words) {
+  if (!words.is_constant()) return expr;
+  const Column& texts = words.type.is_list() ? words.constant.child(0) : words.constant;
+  if (texts.type() != Type::Text()) return expr;
+  BoundExpr declared = *expr;
+  for (std::size_t row = 0; row < texts.size(); ++row) {
+    if (!texts.IsNull(row)) declared.words.emplace_back(texts.Text(row));
+  }
   return std::make_shared<const BoundExpr>(std::move(declared));
 }
 
