@@ -113,6 +113,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
 	$(PYTHON) benchmarks/runtimes.py
 	$(PYTHON) benchmarks/variants.py
+	$(PYTHON) benchmarks/detection_quality.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py
 	$(PYTHON) benchmarks/overlapping_queries.py

@@ -163,7 +163,10 @@ def test_merging_agrees_with_comparing_every_pair(db, clip):
         rng = np.random.default_rng(n)
         corners = rng.uniform(0, 0.1, (60, 4)) + [0.1, 0.1, 0.3, 0.3]
         labels = rng.choice(["car", "truck", "kite", "person"], 60)
-        return [viva.Detection(str(x), rng.random(), box) for x, box in zip(labels, corners, strict=True)]
+        return [
+            viva.Detection(str(x), rng.random(), box)
+            for x, box in zip(labels, corners, strict=True)
+        ]
 
     def is_duplicate(a, b):
         labels = {a.label, b.label}

@@ -66,7 +66,7 @@ def python_detr():
 def test_detector_agrees_with_transformers_on_video(db, bikes, packages, python_detr):
     db.ingest("t", bikes)
     result = db.sql(
-        "SELECT frame, object_detection(frame, min_score => 0.3) FROM t WHERE frame_number IN (50, 160, 230)"
+        "SELECT frame, object_detection(frame, min_score => 0.3, merge => false) FROM t WHERE frame_number IN (50, 160, 230)"
     )
     # Python's frame has been rounded to 8-bit RGB, and ours has not.
     checked = sum(
@@ -82,7 +82,9 @@ def test_detector_agrees_with_transformers_on_the_same_input(
 ):
     ffmpeg("-ss 6.4 -i", bikes, "-frames:v 1 -vf scale=640:480,setsar=1", tmp_path / "still.png")
     db.ingest("t", tmp_path)
-    [(frame, ours)] = db.sql("SELECT frame, object_detection(frame, min_score => 0.1) FROM t")
+    [(frame, ours)] = db.sql(
+        "SELECT frame, object_detection(frame, min_score => 0.1, merge => false) FROM t"
+    )
     assert check_agreement(ours, detect_in_python(*python_detr, frame, 0.1), 0.2, 0.001, 0.99) >= 4
 
 
@@ -121,13 +123,13 @@ def test_thresholds_and_names_rerun_nothing(db, bikes, packages, capfd):
 
     db.sql("CREATE MODEL mine FROM ?", [packages[DETR]])
     result = db.sql(
-        "SELECT mine(frame, min_score => 0.1), object_detection(frame, min_score => 0.9) FROM t WHERE frame_number = 160"
+        "SELECT mine(frame, min_score => 0.1), object_detection(frame, min_score => 0.99) FROM t WHERE frame_number = 160"
     )
     [(low, high)] = result.rows()
     assert result.stats.calls == {}
     assert (default, high) == (
-        [d for d in low if d.score >= 0.5],
         [d for d in low if d.score >= 0.9],
+        [d for d in low if d.score >= 0.99],
     )
     with pytest.raises(viva.QueryError, match="keeps no result below 0.1"):
         db.sql("SELECT mine(frame, min_score => 0.01) FROM t")
@@ -171,7 +173,7 @@ def test_sigmoid_detector_agrees_with_transformers(db, bikes, tmp_path):
     db.ingest("t", tmp_path / "still.png")
     db.create_model("dfine", tmp_path / "dfine")
     db.set_model("object_detection", "dfine")
-    [(frame, ours)] = db.sql("SELECT frame, object_detection(frame) FROM t")
+    [(frame, ours)] = db.sql("SELECT frame, object_detection(frame, merge => false) FROM t")
     assert len(ours) == 20
     assert (
         check_agreement(

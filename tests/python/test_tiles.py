@@ -33,14 +33,16 @@ class Patches(torch.nn.Module):
 
     def forward(self, images):
         is_found, boxes = self.bounds(images)
-        return (is_found[..., None] * torch.eye(3, 4) * 20 - 10) * torch.eye(4)[:3].sum(0), boxes / SIDE
+        return (is_found[..., None] * torch.eye(3, 4) * 20 - 10) * torch.eye(4)[:3].sum(
+            0
+        ), boxes / SIDE
 
 
 class PatchesAsYolo(Patches):
     def forward(self, images):
         is_found, boxes = self.bounds(images)
         rows = torch.cat([boxes, is_found[..., None] * torch.eye(3) * 0.9], 2)
-        return torch.cat([rows, torch.zeros(1, 97, 7)], 1).transpose(1, 2)
+        return torch.cat([rows, torch.zeros(1, 16**2 + 8**2 + 4**2 - 3, 7)], 1).transpose(1, 2)
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +89,7 @@ def test_tiles_find_small_things_once_and_share_the_whole_frame(db, models, tmp_
 
 
 def test_a_thin_thing_that_no_tile_holds_is_joined_from_its_pieces(db, models, tmp_path):
-    wire = [(100, 60, 400, 62)]
+    wire = [(60, 40, 62, 290)]
     show(db, models["package"], tmp_path, wire)
     [(plain, tiled)] = db.sql("SELECT m(frame), m(frame, tiles => true) FROM t")
     assert plain == []

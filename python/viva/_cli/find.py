@@ -42,7 +42,7 @@ def find(args: argparse.Namespace) -> int:
         db.ingest(table := f"search_{uuid.uuid4().hex}", sources, fps=args.fps)
         try:
             _leave_out_earlier_finds(db, table, out, sources)
-            label = None if args.like else _as_label(db, what)
+            label = None if args.like else _as_label(db, table, what)
             hits = _search(db.table(table), label, what, args.limit).run()
             notify(f"{counted(len(hits), 'hit')}. {guarantee_and_cost(hits.guarantee, hits.stats)}")
             if len(hits) == 0:
@@ -61,7 +61,16 @@ def _leave_out_earlier_finds(db: Database, table: str, out: Path, sources: list[
         db.table(table).where(call("system.starts_with", col("video"), folder)).delete()
 
 
-def _as_label(db: Database, what: str) -> str | None:
+def _can_occur(frames: Relation, label: str) -> bool:
+    """The engine also knows the common spellings of a model's labels, which its manifest lacks."""
+    try:
+        frames.where(call("object_detection", col("frame")) == label).limit(0).run()
+    except QueryError:
+        return False
+    return True
+
+
+def _as_label(db: Database, table: str, what: str) -> str | None:
     if len(what.split()) > _MOST_WORDS_OF_A_LABEL:
         return None
     chosen = [source for name, _, source, *_ in db.show_models() if name == "object_detection"]
@@ -71,6 +80,8 @@ def _as_label(db: Database, what: str) -> str | None:
     for spelling in (word, word.removesuffix("s"), word.removesuffix("es")):
         if spelling in labels:
             return labels[spelling]
+        if _can_occur(db.table(table), spelling):
+            return spelling
     near = "".join(f" (it has {x!r})" for x in difflib.get_close_matches(word, labels, 1))
     notify(f"the detector has no label {what!r}{near}, so this is a search by a sentence")
     return None
