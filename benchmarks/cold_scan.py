@@ -36,7 +36,7 @@ def viva_scan(source: str | Path, video: Path, warm_up: Path) -> Callable[[], li
 
     def scan() -> list[set[str]]:
         db.ingest("t", video)
-        result = db.sql("SELECT m(frame) FROM t")
+        result = db.sql("SELECT m(frame, min_score => 0.5) FROM t")  # As the peers have it.
         assert result.stats.calls["m"] == len(result)
         return [{detection.label for detection in found} for (found,) in result]
 

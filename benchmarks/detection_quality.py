@@ -138,7 +138,8 @@ def score_mosaic(source: str, data: Path, columns: int, rows: int) -> tuple[Qual
             row, column = divmod(numbers.index(number), columns)
             corner = (column * CAMPUS_WIDTH, row * CAMPUS_HEIGHT)
             mosaic.paste(Image.fromarray(frame), corner)
-            truth += [("person", np.add(x, corner * 2) / (mosaic.size * 2)) for x in people[number]]
+            boxes = np.add(people[number], corner * 2) / (mosaic.size * 2)
+            truth += [("person", box) for box in boxes.tolist()]
         mosaic.save(file := Path(scratch, "mosaic.png"), compress_level=1)
         db.ingest("t", file)
         [both] = db.sql("SELECT detector(frame), detector(frame, tiles => true) FROM t")

@@ -31,6 +31,8 @@ def main() -> None:
     )
     parser.add_argument("--corrections", help="a CSV file with the columns video and species")
     args = parser.parse_args()
+    # A missed animal loses its clip, so weak boxes count. A YOLO's scores are lower than DETR's.
+    min_score = 0.25 if args.detector.endswith(".onnx") else 0.5
     with viva.connect("survey.viva") as db:
         db.ingest("traps", args.clips, fps=1)
         db.create_model("detector", args.detector, replace=True)
@@ -38,9 +40,9 @@ def main() -> None:
         db.sql(
             """ALTER TABLE traps DROP IF EXISTS species; ALTER TABLE traps DROP IF EXISTS animals;
                ALTER TABLE traps ADD animals AS
-                 list_filter(detector(frame), lambda d: list_contains(?, d.label));
+                 list_filter(detector(frame, min_score => ?), lambda d: list_contains(?, d.label));
                ALTER TABLE traps ADD species AS classify(frame, animals, classifier)""",
-            [args.keep],
+            [min_score, args.keep],
         )
         # One animal settles a clip, so this looks at every row of only the empty ones.
         db.sql(

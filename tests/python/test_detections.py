@@ -1,7 +1,10 @@
 """How a detector's cached results are read: thresholds, merging and spellings."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import tarfile
 
 import numpy as np
@@ -233,3 +236,24 @@ def test_detr_is_right_seven_times_in_ten_and_counts_people(packages, monkeypatc
     assert quality.precision >= 0.7 and quality.recall >= 0.5
     found, truth = people_a_frame(f"hf://{DETR}", DATA, every=40)
     assert found == pytest.approx(truth, rel=0.1)
+
+
+def test_the_command_finds_a_label_by_its_common_spelling(made, tmp_path):
+    shutil.copytree(made / "exported", tmp_path / DETR.replace("/", "--"))
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "viva",
+            "find",
+            "couches",
+            made / "scenes.mp4",
+            "--out",
+            tmp_path / "out",
+        ],
+        env=os.environ | {"VIVA_MODELS": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "of object_detection" in done.stderr and list(tmp_path.glob("out/*.mp4")), done.stderr

@@ -81,11 +81,11 @@ def test_the_notebook_keeps_its_pictures(packages, tmp_path, monkeypatch):
     table, frames, events, labels, plans = (
         x.data["text/html"] for x in outputs if "text/html" in x.data
     )
-    assert " 0%" in table and frames.count("<img") == 6 and events.count("<video") == 1
+    assert " 0%" in table and frames.count("<img") == 6 and events.count("<video") == 2
     assert (
         "bicycle" in labels and "No calls" in labels and "Frames lost" in plans and "<img" in plans
     )
-    assert len(list(tmp_path.glob("bicycles/*.mp4"))) == 1
+    assert len(list(tmp_path.glob("bicycles/*.mp4"))) == 2
 
 
 @pytest.mark.slow

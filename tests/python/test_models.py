@@ -117,13 +117,13 @@ def test_thresholds_and_names_rerun_nothing(db, bikes, packages, capfd):
     db.ingest("t", bikes)
     db.sql("ALTER TABLE t ADD objects AS object_detection(frame)")
     assert db.show_models().rows() == []
-    [(default,)] = db.sql("SELECT objects FROM t WHERE frame_number = 160")
+    [(default,)] = db.sql("SELECT objects FROM t WHERE frame_number = 125")
     assert f"object_detection uses hf://{DETR}" in capfd.readouterr().err
     assert "bicycle" in [found.label for found in default]
 
     db.sql("CREATE MODEL mine FROM ?", [packages[DETR]])
     result = db.sql(
-        "SELECT mine(frame, min_score => 0.1), object_detection(frame, min_score => 0.99) FROM t WHERE frame_number = 160"
+        "SELECT mine(frame, min_score => 0.1), object_detection(frame, min_score => 0.99) FROM t WHERE frame_number = 125"
     )
     [(low, high)] = result.rows()
     assert result.stats.calls == {}
@@ -362,7 +362,7 @@ def test_a_deleted_package_is_exported_again_with_the_same_version(clip, tmp_pat
 def excerpt(bikes, tmp_path_factory):
     """One second without a bicycle, and one with."""
     path = tmp_path_factory.mktemp("excerpt") / "it's bikes.mp4"
-    ffmpeg("-i", bikes, f"-vf select='lt(t,1)+between(t,6,6.99)',setpts=N/25/TB {H264}", path)
+    ffmpeg("-i", bikes, f"-vf select='lt(t,1)+between(t,8.5,9.49)',setpts=N/25/TB {H264}", path)
     return path
 
 

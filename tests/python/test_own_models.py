@@ -199,7 +199,7 @@ def test_a_yolov5_agrees_with_torchvisions_suppression(db, pictures, tmp_path):
     db.ingest("t", picture)
     db.create_model("m", tmp_path / "md.torchscript")
     db.set_model("object_detection", "m")
-    assert_agree(found_by(db, "object_detection(frame)"), [theirs], least=40)
+    assert_agree(found_by(db, "object_detection(frame, merge => false)"), [theirs], least=40)
 
 
 def exported(folder, pictures, name, export_format, nms):
@@ -240,7 +240,9 @@ def test_an_export_agrees_with_ultralytics(shown, pictures, tmp_path, name, expo
         expected = [(x[0][0], pytest.approx(x[0][1], abs=0.02)) for x in predicted["predictions"]]
         assert [found[0][:2] for found in found_by(shown)] == expected
     else:
-        assert_agree(found_by(shown), predicted["predictions"], least=30)
+        assert_agree(
+            found_by(shown, "m(frame, merge => false)"), predicted["predictions"], least=30
+        )
 
 
 @pytest.mark.slow
