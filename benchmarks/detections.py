@@ -6,9 +6,11 @@ so the other videos get copies of their chunks.
 """
 
 import contextlib
+import itertools
 import shutil
 import sqlite3
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 import duckdb
@@ -66,12 +68,16 @@ def make_videos(folder: Path, count: int) -> list[Path]:
     return videos
 
 
-def compute(db: viva.Database, video: Path, camera: int, detections: pa.Table) -> None:
+def by_frame(detections: pa.Table) -> list[list[viva.Detection]]:
     found: list[list[viva.Detection]] = [[] for _ in range(FRAMES_A_VIDEO)]
     for frame, label, score, *box in zip(*detections.to_pydict().values(), strict=True):
         found[frame].append(viva.Detection(label, score, viva.Box(*box)))
+    return found
+
+
+def compute(db: viva.Database, video: Path, camera: int, detections: pa.Table) -> None:
     # On one thread, the frames come in order.
-    upcoming = iter(found)
+    upcoming = iter(by_frame(detections))
     db.register_function(
         "detect",
         lambda frames: [next(upcoming) for _ in frames],
@@ -95,13 +101,49 @@ def write_viva(files: dict[int, Path], tables: list[pa.Table]) -> None:
         shutil.copy(folder / "computed.viva", file)
         with viva.connect(file, threads=1) as db:
             db.ingest("t", videos[:count], metadata=lambda path: {"camera": int(Path(path).stem)})
-        with contextlib.closing(sqlite3.connect(file)) as raw, raw:
-            raw.execute(
-                """INSERT INTO results SELECT call, id, chunk, device, head, data, scores, boxes
-                   FROM segments CROSS JOIN results
-                   WHERE id > ?1 AND segment = (id - 1) % ?1 + 1 AND segment <= ?1""",
-                [len(tables)],
-            )
+        copy_results(file, len(tables))
+
+
+def copy_results(file: Path, computed: int) -> None:
+    """Gives the later videos the results of the first few."""
+    with contextlib.closing(sqlite3.connect(file)) as raw, raw:
+        raw.execute(
+            """INSERT INTO results SELECT call, id, chunk, device, head, data, scores, boxes
+               FROM segments CROSS JOIN results
+               WHERE id > ?1 AND segment = (id - 1) % ?1 + 1 AND segment <= ?1""",
+            [computed],
+        )
+
+
+def write_calls(file: Path, table: pa.Table, count: int, calls: Iterable[str]) -> None:
+    """Each call of `det` gives the same detections, whatever its arguments.
+
+    Table t has `count` videos, and table sparse has the same ones at a fifth of their rate.
+    """
+    videos = make_videos(file.parent, count)
+    found = by_frame(table)
+    upcoming = itertools.cycle(found)
+
+    def detect(first: list[object]) -> list[list[viva.Detection]]:
+        return [next(upcoming) for _ in first]
+
+    def metadata(path: str) -> dict[str, object]:
+        return {"camera": int(Path(path).stem), "question": "Is there a bus in the street?"}
+
+    with viva.connect(file, threads=1) as db:
+        db.register_function(
+            "det", lambda a: detect(a), returns=list[viva.Detection], version=1, batch=256
+        )
+        db.register_function(
+            "det_of", lambda a, b: detect(a), returns=list[viva.Detection], version=1, batch=256
+        )
+        db.register_function("number", lambda a: a, returns=int, version=1, batch=256)
+        db.ingest("t", videos[0], metadata=metadata)
+        for call in calls:
+            db.sql(f"SELECT count({call}) FROM t")
+        db.ingest("t", videos[1:], metadata=metadata)
+        db.ingest("sparse", videos, fps=RATE / 5, metadata=metadata)
+    copy_results(file, 1)
 
 
 def write_parquet(file: Path, tables: list[pa.Table], count: int) -> None:

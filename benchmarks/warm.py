@@ -1,8 +1,11 @@
-"""Queries over ten million frames of cached detections, beside DuckDB and SQLite."""
+"""Queries over ten million frames of cached detections, beside DuckDB and SQLite, and over a million
+of functions with each kind of argument. `--quick` runs only the second part, for the first two kinds.
+"""
 
 import contextlib
 import os
 import sqlite3
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +16,7 @@ import detections
 import duckdb
 import numpy as np
 from detections import FRAMES_A_VIDEO, RATE
-from harness import race
+from harness import race, record
 
 import viva
 
@@ -55,6 +58,20 @@ JOINS = {
     "Anti join on times": "SELECT count(*) FROM t ANTI JOIN alerts a "
     "ON t.camera = a.camera AND time BETWEEN a.since AND a.until",
     "ASOF join": "SELECT avg(speed) FROM t ASOF JOIN gps USING (camera, time) WHERE objects = 'car'",
+}
+
+ARGUMENT_VIDEOS = 10
+# Calls that all give the same detections.
+ARGUMENTS = {
+    "The frame's number": "det(frame_number)",
+    "The frame alone": "det(frame)",
+    "A phrase": "det_of(frame, 'a bus')",
+    "A list": "det_of(frame, ['a bus', 'a tram'])",
+    "A crop": "det(crop(frame, box(0, 0, 0.5, 1)))",
+    "The time": "det_of(frame, time)",
+    "A column of the video": "det_of(frame, question)",
+    "A text that varies": "det_of(frame, CASE WHEN frame_number % 2 = 0 THEN 'a bus' ELSE 'a van' END)",
+    "Another call's result": "det_of(frame, number(frame_number))",
 }
 
 
@@ -138,7 +155,44 @@ def measure(folder: Path, name: str, ours: str, theirs: str | None = None) -> No
     print("  " + "; ".join(ratios))
 
 
+def measure_call(folder: Path, name: str, call: str, step: int = 1) -> float:
+    """VIVA's speed beside DuckDB's, over one frame in `step`, in the slower of two queries."""
+    table = "t" if step == 1 else "sparse"
+    rows = f"(FROM d WHERE frame_number % {step} = 0)" if step > 1 else "d"
+    ratios = []
+    for query in ("Filter", "Grouped count"):
+        ours, theirs = QUERIES[query]
+        ours = ours.replace("objects", call).replace("FROM t", f"FROM {table}")
+        work = {
+            "VIVA": partial(ask_viva, folder / "calls.viva", ours),
+            "DuckDB": partial(
+                ask_duckdb, folder / "d.parquet", theirs.replace("FROM d", f"FROM {rows}")
+            ),
+        }
+        assert comparable(work["VIVA"]()) == comparable(work["DuckDB"]()), name
+        seconds = race({who: partial(lambda run: run, run) for who, run in work.items()}, ROUNDS)
+        ratios.append(seconds["DuckDB"] / seconds["VIVA"])
+        times = ", ".join(f"{who} {1000 * time:.0f} ms" for who, time in seconds.items())
+        print(f"{name}, {query.lower()}: {times}; {ratios[-1]:.2f} times DuckDB's speed")
+    return min(ratios)
+
+
+def measure_arguments(folder: Path, calls: dict[str, str]) -> None:
+    table = detections.make_detections(0)
+    detections.write_calls(folder / "calls.viva", table, ARGUMENT_VIDEOS, calls.values())
+    detections.write_parquet(folder / "d.parquet", [table], ARGUMENT_VIDEOS)
+    print(f"\n{ARGUMENT_VIDEOS * FRAMES_A_VIDEO:,} frames, by the function's arguments")
+    ratios = [measure_call(folder, name, call) for name, call in calls.items()]
+    measure_call(folder, "One frame in five", "det(frame_number)", step=5)
+    record("A warm det(frame_number)", "DuckDB", ratios[0], 1)
+
+
 def main() -> None:
+    is_quick = "--quick" in sys.argv
+    with tempfile.TemporaryDirectory() as folder:
+        measure_arguments(Path(folder), dict(list(ARGUMENTS.items())[: 2 if is_quick else None]))
+    if is_quick:
+        return
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder))
         for name, (ours, theirs) in QUERIES.items():
