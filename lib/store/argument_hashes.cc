@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "core/lru_cache.h"
 #include "core/short_digests.h"
 
 namespace viva {
@@ -20,19 +21,12 @@ bool HasPlainKeys(const Column& column) {
           (layout == Layout::kDouble && std::ranges::none_of(column.data().doubles, is_special)));
 }
 
-std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
+// Requires columns with plain keys.
+std::vector<std::int64_t> HashNumbers(std::span<const Column> arguments) {
   std::vector<std::size_t> ends(arguments[0].size());
-  std::string keys;
-  if (!std::ranges::all_of(arguments, HasPlainKeys)) {
-    for (std::size_t row = 0; row < ends.size(); ++row) {
-      for (const Column& argument : arguments) AppendKey(argument, row, keys);
-      ends[row] = keys.size();
-    }
-    return ShortDigests(keys, ends);
-  }
   constexpr std::size_t kKeyBytes = 9;
   const std::size_t stride = kKeyBytes * arguments.size();
-  keys.assign(stride * ends.size(), 1);
+  std::string keys(stride * ends.size(), 1);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Column::Data& data = arguments[i].data();
     const auto values = data.ints.empty() ? std::as_bytes(std::span(data.doubles))
@@ -41,6 +35,43 @@ std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
       std::memcpy(&keys[row * stride + i * kKeyBytes + 1], &values[8 * row], 8);
   }
   for (std::size_t row = 0; row < ends.size(); ++row) ends[row] = (row + 1) * stride;
+  return ShortDigests(keys, ends);
+}
+
+// Columns with plain keys, compared by their values.
+struct NumberColumns {
+  bool operator==(const NumberColumns& other) const {
+    return std::ranges::equal(columns, other.columns, [](const Column& a, const Column& b) {
+      return a.data().ints == b.data().ints && a.data().doubles == b.data().doubles;
+    });
+  }
+
+  std::vector<Column> columns;
+};
+
+// Batches of frame numbers and of times come again with each video and each query, and comparing a
+// batch is far quicker than hashing it. The latest take about 32 MB for each argument.
+std::vector<std::int64_t> HashBatchOfNumbers(std::span<const Column> arguments) {
+  constexpr std::size_t kBatchesRemembered = 256;
+  constexpr std::size_t kLeastRowsRemembered = 1024;
+  constexpr std::size_t kMostRowsRemembered = 16384;
+  static LruCache<NumberColumns, std::vector<std::int64_t>> latest(kBatchesRemembered);
+  const std::size_t size = arguments[0].size();
+  if (size < kLeastRowsRemembered || size > kMostRowsRemembered) return HashNumbers(arguments);
+  const auto hash = [&] {
+    return absl::StatusOr<std::vector<std::int64_t>>(HashNumbers(arguments));
+  };
+  return *latest.Get({{arguments.begin(), arguments.end()}}, hash).value();
+}
+
+std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
+  if (std::ranges::all_of(arguments, HasPlainKeys)) return HashBatchOfNumbers(arguments);
+  std::vector<std::size_t> ends(arguments[0].size());
+  std::string keys;
+  for (std::size_t row = 0; row < ends.size(); ++row) {
+    for (const Column& argument : arguments) AppendKey(argument, row, keys);
+    ends[row] = keys.size();
+  }
   return ShortDigests(keys, ends);
 }
 

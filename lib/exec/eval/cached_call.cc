@@ -223,6 +223,8 @@ std::optional<Column> CachedCall::LoadWhole(const Request& request) {
   const std::span<const std::int64_t> handles = row_frames_->data().ints;
   std::vector<Batch> parts;
   for (std::size_t row = 0; row < size_; row += parts.back().size) {
+    // Rows in no order would make a part each, and are quicker to gather one by one.
+    if (parts.size() > kFewRows + row / 8) return std::nullopt;
     const FrameRef frame = FromHandle(handles[row]);
     const Chunk& chunk = Load(frame).chunk;
     if (chunk.frames.empty()) return std::nullopt;
