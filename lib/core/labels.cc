@@ -37,6 +37,15 @@ constexpr auto kSynonyms = std::to_array<std::string_view>({
     "fearful,fear,afraid",
 });
 
+constexpr auto kCommonSpellings = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"aeroplane", "airplane"},
+    {"diningtable", "dining table"},
+    {"motorbike", "motorcycle"},
+    {"pottedplant", "potted plant"},
+    {"sofa", "couch"},
+    {"tvmonitor", "tv"},
+});
+
 bool AreSynonyms(std::string_view a, std::string_view b) {
   return std::ranges::any_of(kSynonyms, [&](std::string_view group) {
     const std::set<std::string_view> words = absl::StrSplit(group, ',');
@@ -93,6 +102,16 @@ void AddLabelsIn(const Column& column, std::set<std::string>& names) {
   for (std::size_t row = 0; row < column.size(); ++row) {
     if (!column.IsNull(row)) names.emplace(column.Text(row));
   }
+}
+
+// A text or a list of them, in the common spellings. One that is among the labels as it is stays.
+Value RespeltText(const Value& value, const LabelSet& labels) {
+  if (value.Is<std::string>() && !labels.names.contains(value.As<std::string>()))
+    return std::string(CommonSpelling(value.As<std::string>()));
+  if (!value.Is<Value::List>()) return value;
+  Value::List texts = value.As<Value::List>();
+  for (Value& text : texts) text = RespeltText(text, labels);
+  return texts;
 }
 
 // A scalar function of one label and constants, applied to each label that can occur.
@@ -180,6 +199,7 @@ LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b) {
   LabelSet both = a->model.empty() ? *b : *a;
   both.names.insert(a->names.begin(), a->names.end());
   both.names.insert(b->names.begin(), b->names.end());
+  both.is_respelt = a->is_respelt || b->is_respelt;
   return std::make_shared<const LabelSet>(std::move(both));
 }
 
@@ -188,6 +208,30 @@ ExprPtr WithLabels(const ExprPtr& expr, LabelSetPtr labels) {
   BoundExpr labelled = *expr;
   labelled.labels = std::move(labels);
   return std::make_shared<const BoundExpr>(std::move(labelled));
+}
+
+std::string_view CommonSpelling(std::string_view label) {
+  for (const auto& [other, common] : kCommonSpellings) {
+    if (label == other) return common;
+  }
+  return label;
+}
+
+void RespellConstants(ExprList& operands) {
+  const auto tested = std::ranges::find(operands, false, &BoundExpr::is_constant);
+  if (tested == operands.end()) return;
+  const auto has_other_spelling = [](const std::string& name) {
+    return CommonSpelling(name) != name;
+  };
+  for (ExprPtr& operand : operands) {
+    if (!operand->is_constant() || InnermostOf(operand->type) != Type::Text()) continue;
+    std::set<std::string> names;
+    AddLabelsIn(operand->constant, names);
+    const LabelSetPtr labels =
+        std::ranges::any_of(names, has_other_spelling) ? LabelsOf(**tested) : nullptr;
+    if (labels && labels->is_respelt)
+      operand = ConstantExpr(operand->type, RespeltText(operand->value(), *labels));
+  }
 }
 
 absl::Status CheckLabels(const ExprList& operands) {

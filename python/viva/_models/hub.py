@@ -34,6 +34,7 @@ def export_from_hub(
             onnx = with_characters(onnx, read_characters(snapshot / "inference.yml"))
         recipe = dataclasses.replace(onnx, file=snapshot / onnx.file)
     else:
+        download(hub_id, revision, ["config.json"])  # This fails sooner than PyTorch loads.
         try:
             from viva.export._checkpoints import FILES, load_recipe
         except ImportError as error:
@@ -45,6 +46,12 @@ def export_from_hub(
     write_package(
         recipe, folder, source=source, revision=snapshot.name, licence=licence_of(snapshot)
     )
+
+
+def download_again(hub_id: str, revision: str) -> None:
+    """Replace ONNX files in the hub's cache, which may be damaged. Shipped graphs hash their weights."""
+    if onnx := (FACE_MODELS | OCR_MODELS).get(hub_id):
+        download(hub_id, revision or None, [onnx.file.name, "inference.yml"], again=True)
 
 
 def add_graphs(hub_id: str, folder: Path, *, cuda: bool) -> None:
