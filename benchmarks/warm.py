@@ -67,10 +67,10 @@ ARGUMENTS = {
     "The frame alone": "det(frame)",
     "A phrase": "det_of(frame, 'a bus')",
     "A list": "det_of(frame, ['a bus', 'a tram'])",
-    "A crop": "det(crop(frame, box(0, 0, 0.5, 1)))",
+    "A crop": "det(crop(frame, 0, 0, 0.5, 1))",
     "The time": "det_of(frame, time)",
     "A column of the video": "det_of(frame, question)",
-    "A text that varies": "det_of(frame, CASE WHEN frame_number % 2 = 0 THEN 'a bus' ELSE 'a van' END)",
+    "A text that varies": "det_of(resize(frame, 8, 8), CASE WHEN frame_number % 2 = 0 THEN 'a bus' ELSE 'a van' END)",
     "Another call's result": "det_of(frame, number(frame_number))",
 }
 

@@ -28,6 +28,27 @@ std::vector<T> Gather(const std::vector<T>& from, std::span<const std::uint32_t>
   return picked;
 }
 
+// The elements of these rows of a list column. Fills in the offsets that they will have.
+Rows ElementsOfRows(std::span<const std::uint32_t> offsets, std::span<const std::uint32_t> rows,
+                    std::span<std::uint32_t> new_offsets) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    new_offsets[i + 1] = count += offsets[rows[i] + 1] - offsets[rows[i]];
+  // Most lists are short, and writing too many for each spares a branch that is often mispredicted.
+  constexpr std::uint32_t kAtOnce = 8;
+  Rows elements(count + kAtOnce);
+  std::uint32_t* next = elements.data();
+  for (const std::uint32_t row : rows) {
+    const std::uint32_t first = offsets[row];
+    const std::uint32_t length = offsets[row + 1] - first;
+    for (std::uint32_t i = 0; i < kAtOnce; ++i) next[i] = first + i;
+    for (std::uint32_t i = kAtOnce; i < length; ++i) next[i] = first + i;
+    next += length;
+  }
+  elements.resize(count);
+  return elements;
+}
+
 template <typename T>
 int Order(const T& a, const T& b) {
   return static_cast<int>(b < a) - static_cast<int>(a < b);
@@ -205,12 +226,8 @@ Column Column::Take(std::span<const std::uint32_t> rows) const {
              .dictionary = from.dictionary};
   Rows elements;
   if (from.type.is_list()) {
-    taken.offsets.reserve(rows.size() + 1);
-    taken.offsets.push_back(0);
-    for (const std::uint32_t row : rows) {
-      for (auto i = from.offsets[row]; i < from.offsets[row + 1]; ++i) elements.push_back(i);
-      taken.offsets.push_back(elements.size());
-    }
+    taken.offsets.resize(rows.size() + 1);
+    elements = ElementsOfRows(from.offsets, rows, taken.offsets);
     rows = elements;
   }
   for (const Column& child : from.children) taken.children.push_back(child.Take(rows));

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/packing.h"
+#include "core/vectorized.h"
 
 namespace viva {
 namespace {
@@ -26,6 +27,48 @@ void UnpackAll(ByteReader& in, std::initializer_list<Numbers*> lists) {
   }
 }
 
+// Which frames of a timeline are the rows of a table with some rate.
+class SamplingRule {
+ public:
+  // The highest rate takes every frame, and cannot overflow.
+  SamplingRule(const Timeline& timeline, double fps)
+      : timeline_(timeline), fps_(std::min(fps, 1e9)) {
+    // Matroska rounds times to milliseconds, which must not move a frame into another period. A
+    // coarser clock counts frames, and has rounded nothing.
+    const double half_tick = 0.5 * timeline.tick_num / timeline.tick_den;
+    const bool is_rounded = timeline.tick_num == 1 && timeline.tick_den >= 1000;
+    slack_ = timeline.samples_on_screen ? -std::min(half_tick, 0.0005)
+                                        : (is_rounded ? half_tick : 0) + 1e-9;
+  }
+
+  // The period that a frame starts in or, for samples on screen, the number of those before it.
+  double PeriodOf(std::size_t frame) const {
+    const double periods = (timeline_.Time(frame) + slack_) * fps_;
+    return timeline_.samples_on_screen ? std::max(0.0, std::ceil(periods)) : std::floor(periods);
+  }
+  // Whether a frame is a row, from the periods of the frame before, of itself and of the next.
+  bool Takes(double before, double own, double next) const {
+    return timeline_.samples_on_screen ? next > own : own > before || next > own + 1;
+  }
+
+ private:
+  const Timeline& timeline_;
+  double fps_;
+  double slack_;
+};
+
+VIVA_VECTORIZED std::vector<std::uint32_t> SampledFrames(SamplingRule rule, std::size_t frames) {
+  std::vector<std::uint32_t> sampled;
+  double before = -HUGE_VAL;
+  double own = rule.PeriodOf(0);
+  for (std::size_t frame = 0; frame < frames; ++frame) {
+    const double next = rule.PeriodOf(frame + 1);
+    if (rule.Takes(before, own, next)) sampled.push_back(static_cast<std::uint32_t>(frame));
+    before = std::exchange(own, next);
+  }
+  return sampled;
+}
+
 }  // namespace
 
 std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
@@ -34,19 +77,9 @@ std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
 }
 
 bool Timeline::IsSampled(std::size_t frame, double fps) const {
-  fps = std::min(fps, 1e9);  // Which takes every frame, and cannot overflow.
-  // Matroska rounds times to milliseconds, which must not move a frame into another period.
-  const double half_tick = 0.5 * tick_num / tick_den;
-  if (samples_on_screen) {
-    const auto samples_before = [&](std::size_t edge) {
-      return std::max(0.0, std::ceil((Time(edge) - std::min(half_tick, 0.0005)) * fps));
-    };
-    return samples_before(frame + 1) > samples_before(frame);
-  }
-  // A coarser clock counts frames, and has rounded nothing.
-  const double slack = (tick_num == 1 && tick_den >= 1000 ? half_tick : 0) + 1e-9;
-  const auto period = [&](std::size_t edge) { return std::floor((Time(edge) + slack) * fps); };
-  return frame == 0 || period(frame) > period(frame - 1) || period(frame + 1) > period(frame) + 1;
+  const SamplingRule rule(*this, fps);
+  return rule.Takes(frame == 0 ? -HUGE_VAL : rule.PeriodOf(frame - 1), rule.PeriodOf(frame),
+                    rule.PeriodOf(frame + 1));
 }
 
 std::uint32_t Timeline::RowBefore(std::size_t frame, std::optional<double> fps) const {
@@ -57,11 +90,7 @@ std::uint32_t Timeline::RowBefore(std::size_t frame, std::optional<double> fps) 
 }
 
 std::vector<std::uint32_t> Timeline::Sample(double fps) const {
-  std::vector<std::uint32_t> sampled;
-  for (std::uint32_t frame = 0; frame < frames(); ++frame) {
-    if (IsSampled(frame, fps)) sampled.push_back(frame);
-  }
-  return sampled;
+  return SampledFrames(SamplingRule(*this, fps), frames());
 }
 
 std::string Timeline::Pack() const {

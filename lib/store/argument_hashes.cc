@@ -12,11 +12,15 @@
 namespace viva {
 namespace {
 
+bool HasAnyNull(const Column& column) {
+  return column.has_nulls() && CountSet(column.data().valid) < column.size();
+}
+
 // Whether the key of each value is a byte of 1 and then the value's own 8 bytes.
 bool HasPlainKeys(const Column& column) {
   const Layout layout = LayoutOf(column.type());
   const auto is_special = [](double x) { return std::isnan(x) || (x == 0 && std::signbit(x)); };
-  return !column.has_nulls() &&
+  return !HasAnyNull(column) &&
          (layout == Layout::kInt ||
           (layout == Layout::kDouble && std::ranges::none_of(column.data().doubles, is_special)));
 }
@@ -76,11 +80,12 @@ std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
 }
 
 void FlagChanges(const auto& values, std::span<std::uint8_t> changes) {
-  for (std::size_t row = 1; row < values.size(); ++row)
-    changes[row] |= static_cast<std::uint8_t>(values[row] != values[row - 1]);
+  const std::span compared = std::span(values).first(std::min(values.size(), changes.size()));
+  for (std::size_t row = 1; row < compared.size(); ++row)
+    changes[row] |= static_cast<std::uint8_t>(compared[row] != compared[row - 1]);
 }
 
-// Sets the flag of each row that may differ from the row before.
+// Sets the flag of each of the first rows that may differ from the row before.
 void FlagChangedRows(const Column& column, std::span<std::uint8_t> changes) {
   const Column::Data& data = column.data();
   if (column.type().is_list()) {
@@ -118,13 +123,18 @@ RowGroups GroupByCode(const Column& texts) {
 // None if too few rows repeat for grouping to pay.
 std::optional<RowGroups> GroupEqualRows(std::span<const Column> arguments) {
   const Column& first = arguments[0];
-  if (arguments.size() == 1 && first.type() == Type::Text() && !first.has_nulls() &&
+  if (arguments.size() == 1 && first.type() == Type::Text() && !HasAnyNull(first) &&
       first.data().dictionary->size() < first.size())
     return GroupByCode(first);
-  std::vector<std::uint8_t> changes(first.size());
-  changes[0] = 1;
-  for (const Column& argument : arguments) FlagChangedRows(argument, changes);
-  if (CountSet(changes) > changes.size() / 2) return std::nullopt;
+  // The first rows show whether it is worth looking at all of them.
+  constexpr std::size_t kRowsSampled = 64;
+  std::vector<std::uint8_t> changes;
+  for (const std::size_t size : {std::min(kRowsSampled, first.size()), first.size()}) {
+    changes.assign(size, 0);
+    changes[0] = 1;
+    for (const Column& argument : arguments) FlagChangedRows(argument, changes);
+    if (CountSet(changes) > size / 2) return std::nullopt;
+  }
   RowGroups groups{Rows(changes.size()), RowsWhere(changes)};
   for (std::size_t row = 1; row < changes.size(); ++row)
     groups.of_row[row] = groups.of_row[row - 1] + changes[row];

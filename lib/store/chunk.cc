@@ -28,6 +28,18 @@ std::optional<Chunk> KeepVectors(const Chunk& keys, const Parts& parts, const Ro
   return kept;
 }
 
+// Each frame as often as its count says. Empty unless the counts add up to `total`.
+Rows RepeatFrames(const Rows& frames, std::span<const std::int64_t> counts, std::size_t total) {
+  Rows repeated(total);
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    if (static_cast<std::size_t>(counts[i]) > total - next) return {};
+    for (const std::size_t end = next + counts[i]; next < end; ++next) repeated[next] = frames[i];
+  }
+  if (next < total) repeated.clear();
+  return repeated;
+}
+
 }  // namespace
 
 Chunk Chunk::Merge(std::span<const Chunk> parts) {
@@ -109,12 +121,8 @@ std::optional<Chunk> Chunk::Unpack(const PackedChunk& packed, const Type& type,
     const std::vector<std::int64_t> values_of_frame = UnpackInts(in, chunk.frames.size());
     chunk.hashes = UnpackInts(in, hashes);
     // With as many hashes as frames, each frame has one value.
-    const Rows frames = hashes == chunk.frames.size() ? Rows() : std::exchange(chunk.frames, {});
-    for (std::size_t i = 0; i < std::min(frames.size(), values_of_frame.size()); ++i) {
-      const auto count = static_cast<std::size_t>(values_of_frame[i]);
-      if (!in.Require(count <= chunk.hashes.size() - chunk.frames.size())) break;
-      chunk.frames.insert(chunk.frames.end(), count, frames[i]);
-    }
+    if (in.ok() && hashes != chunk.frames.size())
+      chunk.frames = RepeatFrames(chunk.frames, values_of_frame, hashes);
     in.Require(chunk.frames.size() == hashes);
   }
   const std::size_t size = chunk.frames.size();

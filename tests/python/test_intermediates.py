@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from conftest import start_python
-from footage import make_clip
+from disk import raw
+from footage import ffmpeg, make_clip
 from senders import Feed
 from servers import dask_cluster
 from tiny_finder import make_finder
@@ -103,7 +104,7 @@ def test_another_function_decodes_only_if_it_is_not_cached(db):
 
 @pytest.mark.parametrize(
     "image",
-    ["crop(frame, box(0, 0, 0.5, 1))", "crop(frame, box(0, 0, 0.5 + frame_number / 1000, 1))"],
+    ["crop(frame, 0, 0, 0.5, 1)", "crop(frame, 0, 0, 0.5 + frame_number / 1000, 1)"],
 )
 def test_a_crop_has_an_intermediate_of_its_own(db, cold, image):
     whole = db.sql(look("dog"))
@@ -220,6 +221,34 @@ def test_purging_frames_erases_theirs_alone(db, file):
     erased = dict(db.sql("PURGE FROM t WHERE frame_number BETWEEN 10 AND 19"))
     assert erased["intermediates"] == 20
     assert frames_kept(file) == sorted(2 * [*range(10), *range(20, ROWS)])
+
+
+def test_a_new_revision_of_the_picture_has_none_of_the_old(file, tmp_path):
+    hdr = "-vf setparams=color_trc=smpte2084:color_primaries=bt2020:colorspace=bt2020nc"
+    ffmpeg("-f lavfi -i testsrc2=s=64x48:r=5:d=1", hdr, "-pix_fmt yuv420p", tmp_path / "hdr.mp4")
+    with viva.connect(file) as db:
+        db.ingest("hdr", tmp_path / "hdr.mp4")
+        db.sql(look("cat", table="hdr"))
+    with raw(file) as connection:  # As format 1 left it, which did not tone-map.
+        connection.execute("UPDATE segments SET details = NULL")
+    with viva.connect(file) as db:
+        assert len(kept(file)) == 5
+        db.ingest("hdr", tmp_path / "hdr.mp4")
+        assert not kept(file)
+        assert work(db.sql(look("dog", table="hdr"))) == (5, 5)
+
+
+@pytest.mark.slow
+def test_questions_and_captions_on_frames_and_clips_share_them(clip):
+    with viva.connect() as db:
+        db.ingest("t", clip)
+        first = "FROM t WHERE frame_number = 0"
+        assert work(db.sql(f"SELECT ask(frame, 'Is it red?') {first}")) == (1, 1)
+        caption = db.sql(f"SELECT caption(frame, 'Is it red?') {first}")
+        assert work(caption) == (0, 0) and isinstance(caption.rows()[0][0], str)
+        question = "SELECT ask(clip(window(video, 0, 0.07)), '{}') " + first
+        assert db.sql(question.format("Does it move?")).stats.pictures_encoded == 1
+        assert work(db.sql(question.format("Is it still?"))) == (0, 0)
 
 
 def test_retention_erases_those_of_expired_footage(db, file, tape):

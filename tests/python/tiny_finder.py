@@ -60,6 +60,10 @@ def make_finder(folder, seed=0):
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer | {"length": TOKENS}))
     manifest = {
         "format": 1,
+        "source": "a test",
+        "revision": "",
+        "licence": "",
+        "precision": "fp32",
         "task": "phrase_detection",
         "graphs": {"main": image, "text": text},
         "preprocessing": {

@@ -33,6 +33,17 @@ bool IsStoredByArguments(const BoundExpr& call) {
          (!call.reads_pixels() && CallKey::ReadsIntervals(call));
 }
 
+// As Chunk::Find. It first steps through the next few results, which is quicker for rows in order.
+inline std::optional<std::size_t> FindFrom(const Chunk& chunk, std::size_t next,
+                                           std::uint32_t frame, std::int64_t hash) {
+  constexpr std::size_t kMostSteps = 32;
+  const std::size_t end = std::min(chunk.frames.size(), next + kMostSteps);
+  for (std::size_t i = next; i < end && chunk.frames[i] <= frame; ++i) {
+    if (chunk.frames[i] == frame && (chunk.hashes.empty() ? 0 : chunk.hashes[i]) == hash) return i;
+  }
+  return chunk.Find(frame, hash, next);
+}
+
 // Rows of a batch, of which the first lies in some chunk.
 struct ChunkRows {
   bool BeginWithAllOf(const Chunk& chunk) const {
@@ -49,14 +60,17 @@ struct ChunkRows {
     const FrameRef first = FromHandle(handles[0]);
     const std::int64_t video = ToHandle({first.video_id, 0});
     const std::int64_t begin = video + first.frame_number / frames_per_chunk * frames_per_chunk;
-    Rows places;
-    for (std::size_t row = 0;
-         row < handles.size() && handles[row] >= begin && handles[row] < begin + frames_per_chunk;
-         ++row) {
-      const std::optional<std::size_t> place = chunk.Find(
-          handles[row] - video, hashes.empty() ? 0 : hashes[row], row == 0 ? 0 : places.back() + 1);
+    const auto is_outside = [&](std::int64_t handle) {
+      return handle < begin || handle >= begin + frames_per_chunk;
+    };
+    Rows places(std::ranges::find_if(handles, is_outside) - handles.begin());
+    for (std::size_t row = 0, next = 0; row < places.size(); ++row) {
+      const auto frame = static_cast<std::uint32_t>(handles[row] - video);
+      const std::int64_t hash = hashes.empty() ? 0 : hashes[row];
+      const std::optional<std::size_t> place = FindFrom(chunk, next, frame, hash);
       if (!place) return std::nullopt;
-      places.push_back(*place);
+      places[row] = *place;
+      next = *place + 1;
     }
     return places;
   }
@@ -84,7 +98,7 @@ CachedCall::CachedCall(CallState& state, const BoundExpr& call, const Column* ro
       reads_intervals_(CallKey::ReadsIntervals(call)),
       by_block_(call.function->signature().by_block),
       size_(size),
-      hashes_(has_varying_arguments_ ? size : 0),
+      hashes_(reads_intervals_ ? size : 0),
       storage_frames_(IsStoredByArguments(call) ? size : 0) {}
 
 Outcome CachedCall::Get(const BoundExpr& call, std::span<const Column> args, const Rows& rows,
@@ -260,8 +274,13 @@ void CachedCall::IdentifyAll(const Request& request) {
   for (std::size_t i = 0; i < request.args.size(); ++i) {
     if (CallKey::Varies(*request.call.args[i])) varying.push_back(request.args[i]);
   }
-  const std::vector<std::int64_t> hashes = HashesOfArguments(varying);
-  for (std::size_t i = 0; i < rows.size(); ++i) hashes_[rows[i]] = hashes[i];
+  std::vector<std::int64_t> hashes = HashesOfArguments(varying);
+  if (rows.size() == size_ && !IsForEachEdit(request.call)) {
+    hashes_ = std::move(hashes);
+  } else {
+    hashes_.resize(size_ + parents_.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) hashes_[rows[i]] = hashes[i];
+  }
   if (!request.call.function->signature().by_value) return;
   for (const std::uint32_t row : rows)
     storage_frames_[row] = {0, hashes_[row] & (kFramesByValue - 1)};
@@ -337,8 +356,8 @@ void CachedCall::LookUp(const Request& request) {
       refs_[row] = *null;
       continue;
     }
-    if (const auto index = loaded->chunk.Find(frame.frame_number,
-                                              has_varying_arguments_ ? hashes_[row] : 0, guess)) {
+    if (const auto index = FindFrom(loaded->chunk, guess, frame.frame_number,
+                                    has_varying_arguments_ ? hashes_[row] : 0)) {
       refs_[row] = {loaded->first.column, static_cast<std::uint32_t>(*index)};
       guess = *index + 1;
       hits += !by_block_ || call_.IsFirstSight(hashes_[row]);
