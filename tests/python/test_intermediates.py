@@ -246,7 +246,7 @@ def test_questions_and_captions_on_frames_and_clips_share_them(clip):
         assert work(db.sql(f"SELECT ask(frame, 'Is it red?') {first}")) == (1, 1)
         caption = db.sql(f"SELECT caption(frame, 'Is it red?') {first}")
         assert work(caption) == (0, 0) and isinstance(caption.rows()[0][0], str)
-        question = "SELECT ask(clip(window(video, 0, 0.07)), '{}') " + first
+        question = "SELECT ask(clip(window(video, 0, 0.07), frames => 2), '{}') " + first
         assert db.sql(question.format("Does it move?")).stats.pictures_encoded == 1
         assert work(db.sql(question.format("Is it still?"))) == (0, 0)
 
