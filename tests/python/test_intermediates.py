@@ -324,3 +324,9 @@ def test_a_clusters_workers_give_the_same_answers(file, cold):
 def test_a_negative_limit_is_refused():
     with pytest.raises(viva.QueryError, match="intermediates holds 0 bytes or more, not -1"):
         viva.connect(intermediate_cache_bytes=-1)
+
+
+def test_verifying_a_receipt_writes_none(db, file):
+    receipt = db.sql(look("cat", "frame_number < 12")).receipt
+    db.sql("DROP CACHE FOR intermediates")
+    assert db.verify(receipt).is_conclusive and not kept(file)
