@@ -6,33 +6,31 @@
 #include <optional>
 #include <string>
 
+#include "core/lru_cache.h"
 #include "core/short_digests.h"
 
 namespace viva {
 namespace {
 
+bool HasAnyNull(const Column& column) {
+  return column.has_nulls() && CountSet(column.data().valid) < column.size();
+}
+
 // Whether the key of each value is a byte of 1 and then the value's own 8 bytes.
 bool HasPlainKeys(const Column& column) {
   const Layout layout = LayoutOf(column.type());
   const auto is_special = [](double x) { return std::isnan(x) || (x == 0 && std::signbit(x)); };
-  return !column.has_nulls() &&
+  return !HasAnyNull(column) &&
          (layout == Layout::kInt ||
           (layout == Layout::kDouble && std::ranges::none_of(column.data().doubles, is_special)));
 }
 
-std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
+// Requires columns with plain keys.
+std::vector<std::int64_t> HashNumbers(std::span<const Column> arguments) {
   std::vector<std::size_t> ends(arguments[0].size());
-  std::string keys;
-  if (!std::ranges::all_of(arguments, HasPlainKeys)) {
-    for (std::size_t row = 0; row < ends.size(); ++row) {
-      for (const Column& argument : arguments) AppendKey(argument, row, keys);
-      ends[row] = keys.size();
-    }
-    return ShortDigests(keys, ends);
-  }
   constexpr std::size_t kKeyBytes = 9;
   const std::size_t stride = kKeyBytes * arguments.size();
-  keys.assign(stride * ends.size(), 1);
+  std::string keys(stride * ends.size(), 1);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Column::Data& data = arguments[i].data();
     const auto values = data.ints.empty() ? std::as_bytes(std::span(data.doubles))
@@ -44,12 +42,50 @@ std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
   return ShortDigests(keys, ends);
 }
 
-void FlagChanges(const auto& values, std::span<std::uint8_t> changes) {
-  for (std::size_t row = 1; row < values.size(); ++row)
-    changes[row] |= static_cast<std::uint8_t>(values[row] != values[row - 1]);
+// Columns with plain keys, compared by their values.
+struct NumberColumns {
+  bool operator==(const NumberColumns& other) const {
+    return std::ranges::equal(columns, other.columns, [](const Column& a, const Column& b) {
+      return a.data().ints == b.data().ints && a.data().doubles == b.data().doubles;
+    });
+  }
+
+  std::vector<Column> columns;
+};
+
+// Batches of frame numbers and of times come again with each video and each query, and comparing a
+// batch is far quicker than hashing it. The latest take about 32 MB for each argument.
+std::vector<std::int64_t> HashBatchOfNumbers(std::span<const Column> arguments) {
+  constexpr std::size_t kBatchesRemembered = 256;
+  constexpr std::size_t kLeastRowsRemembered = 1024;
+  constexpr std::size_t kMostRowsRemembered = 16384;
+  static LruCache<NumberColumns, std::vector<std::int64_t>> latest(kBatchesRemembered);
+  const std::size_t size = arguments[0].size();
+  if (size < kLeastRowsRemembered || size > kMostRowsRemembered) return HashNumbers(arguments);
+  const auto hash = [&] {
+    return absl::StatusOr<std::vector<std::int64_t>>(HashNumbers(arguments));
+  };
+  return *latest.Get({{arguments.begin(), arguments.end()}}, hash).value();
 }
 
-// Sets the flag of each row that may differ from the row before.
+std::vector<std::int64_t> HashEachRow(std::span<const Column> arguments) {
+  if (std::ranges::all_of(arguments, HasPlainKeys)) return HashBatchOfNumbers(arguments);
+  std::vector<std::size_t> ends(arguments[0].size());
+  std::string keys;
+  for (std::size_t row = 0; row < ends.size(); ++row) {
+    for (const Column& argument : arguments) AppendKey(argument, row, keys);
+    ends[row] = keys.size();
+  }
+  return ShortDigests(keys, ends);
+}
+
+void FlagChanges(const auto& values, std::span<std::uint8_t> changes) {
+  const std::span compared = std::span(values).first(std::min(values.size(), changes.size()));
+  for (std::size_t row = 1; row < compared.size(); ++row)
+    changes[row] |= static_cast<std::uint8_t>(compared[row] != compared[row - 1]);
+}
+
+// Sets the flag of each of the first rows that may differ from the row before.
 void FlagChangedRows(const Column& column, std::span<std::uint8_t> changes) {
   const Column::Data& data = column.data();
   if (column.type().is_list()) {
@@ -87,13 +123,18 @@ RowGroups GroupByCode(const Column& texts) {
 // None if too few rows repeat for grouping to pay.
 std::optional<RowGroups> GroupEqualRows(std::span<const Column> arguments) {
   const Column& first = arguments[0];
-  if (arguments.size() == 1 && first.type() == Type::Text() && !first.has_nulls() &&
+  if (arguments.size() == 1 && first.type() == Type::Text() && !HasAnyNull(first) &&
       first.data().dictionary->size() < first.size())
     return GroupByCode(first);
-  std::vector<std::uint8_t> changes(first.size());
-  changes[0] = 1;
-  for (const Column& argument : arguments) FlagChangedRows(argument, changes);
-  if (CountSet(changes) > changes.size() / 2) return std::nullopt;
+  // The first rows show whether it is worth looking at all of them.
+  constexpr std::size_t kRowsSampled = 64;
+  std::vector<std::uint8_t> changes;
+  for (const std::size_t size : {std::min(kRowsSampled, first.size()), first.size()}) {
+    changes.assign(size, 0);
+    changes[0] = 1;
+    for (const Column& argument : arguments) FlagChangedRows(argument, changes);
+    if (CountSet(changes) > size / 2) return std::nullopt;
+  }
   RowGroups groups{Rows(changes.size()), RowsWhere(changes)};
   for (std::size_t row = 1; row < changes.size(); ++row)
     groups.of_row[row] = groups.of_row[row - 1] + changes[row];
