@@ -445,15 +445,36 @@ class Database:
         self._engine.drop_table(table)
 
     def create_model(
-        self, name: str, source: Path, *, replace: bool = False, **options: object
-    ) -> None:
+        self,
+        name: str,
+        source: Path,
+        *,
+        replace: bool = False,
+        calibrate: str | None = None,
+        **options: object,
+    ) -> Result | None:
         """Make `name(image)` a function, from "hf://owner/name", a package's folder, or a file.
 
         ":int8", ":bf16" or ":aoti" after a name on the hub asks for that variant. A file is ONNX or
         TorchScript: a YOLO, or a classifier. `options` say what it does not, such as `labels`,
         `size`, `mean` and `std`; the error names those that it needs.
+
+        With `calibrate`, the model is int8 that suits the footage of that table, and the result is
+        its agreement with fp32 on other frames of it.
         """
-        self._engine.create_model(name, os.fsencode(source), replace, _model_options(options))
+        place, given = os.fsencode(source), _model_options(options)
+        if calibrate is None:
+            self._engine.create_model(name, place, replace, given)
+            return None
+        if not isinstance(calibrate, str):
+            raise QueryError(f"calibrate takes the name of a table, not {calibrate!r}")
+        return Result(
+            self._run(
+                lambda progress: self._engine.calibrate_model(
+                    name, place, calibrate, replace, given, progress
+                )
+            )
+        )
 
     def add_model(
         self,
@@ -462,8 +483,9 @@ class Database:
         *,
         processor: Any = None,
         replace: bool = False,
+        calibrate: str | None = None,
         **options: Any,
-    ) -> None:
+    ) -> Result | None:
         """Like `create_model`, from a `torch.nn.Module` with the weights that it has now.
 
         One of `timm` needs nothing more, one of `transformers` its image `processor`, and any other
@@ -472,7 +494,7 @@ class Database:
         from viva.export._module import save_module
 
         source, rest = save_module(module, processor, _model_options(options))
-        self.create_model(name, source, replace=replace, **rest)
+        return self.create_model(name, source, replace=replace, calibrate=calibrate, **rest)
 
     def accept_model(self, name: str) -> None:
         """Let a model that lies at a path run, in a database that someone else has made."""

@@ -370,6 +370,16 @@ class Database:
     def create_model(
         self, name: str, source: bytes, replace: bool, options: dict[str, Any], /
     ) -> None: ...
+    def calibrate_model(
+        self,
+        name: str,
+        source: bytes,
+        table: str,
+        replace: bool,
+        options: dict[str, Any],
+        progress: _Progress,
+        /,
+    ) -> Result: ...
     def accept_model(self, name: str, /) -> None: ...
     def drop_model(self, name: str, /) -> None: ...
     def drop_function(self, name: str, /) -> None: ...

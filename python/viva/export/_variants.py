@@ -2,8 +2,7 @@
 
 import copy
 import dataclasses
-import hashlib
-import re
+import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,26 +12,32 @@ from typing import Any
 import torch
 
 from viva._errors import FunctionError
-from viva._models.package import describe_graph
-from viva.export._calibration import synthesize_pictures
+from viva._models.int8.recipe import Int8Recipe
+from viva._models.package import describe_graph, write_package
 from viva.export._graphs import hash_weights, save_trace
 from viva.export._recipe import Recipe
 
 
 @dataclass
 class VariantRecipe:
-    """`recipe` as "int8", "bf16" or "aoti"; docs/models.md compares them."""
+    """`recipe` as "int8", "bf16" or "aoti"; docs/variants.md compares them."""
 
     recipe: Recipe
     variant: str
 
     def write(self, folder: Path) -> dict[str, Any]:
+        if self.variant == "int8":
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                write_package(
+                    dataclasses.replace(self.recipe, cuda=False), fp32 := Path(scratch, "fp32")
+                )
+                return Int8Recipe(fp32).write(folder)
         if self.variant not in _WRITERS:
-            raise FunctionError(f"a variant is one of {', '.join(_WRITERS)}, not {self.variant}")
+            raise FunctionError(f"a variant is one of int8, bf16, aoti, not {self.variant}")
         module = copy.deepcopy(self.recipe.module).to(memory_format=torch.channels_last)
         weights = hash_weights(module)
         with torch.no_grad(), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # PyTorch means to move its quantisation elsewhere.
+            warnings.simplefilter("ignore")  # The compiler warns of its own deprecated parts.
             graph = _WRITERS[self.variant](dataclasses.replace(self.recipe, module=module), folder)
         return {
             "graphs": {"main": {"weights_sha256": weights} | graph},
@@ -44,28 +49,6 @@ class VariantRecipe:
 def _trace(recipe: Recipe, module: torch.nn.Module, folder: Path) -> dict[str, str]:
     # Freezing folds layers together, which rounds narrow numbers in another way.
     return save_trace(module, folder / "model.pt", *recipe.trace_inputs(), tolerance=0.5)
-
-
-def _write_int8(recipe: Recipe, folder: Path) -> dict[str, str]:
-    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
-
-    layers = list(recipe.module.modules())
-    if recipe.task != "classification" or any(isinstance(x, torch.nn.LayerNorm) for x in layers):
-        raise FunctionError("int8 is for classifiers of the ResNet kind; try bf16")
-    pictures = synthesize_pictures(recipe)
-    observed = quantize_fx.prepare_fx(
-        recipe.module, get_default_qconfig_mapping("x86"), (pictures,)
-    )
-    observed(pictures)
-    quantized = quantize_fx.convert_fx(observed)
-    # The ranges depend on the processor that found them, and results depend on the ranges.
-    ranges = [
-        x.item()
-        for name, x in quantized.state_dict().items()
-        if re.search("scale|zero_point", name)
-    ]
-    identity = hashlib.sha256(f"{hash_weights(recipe.module)} {ranges}".encode()).hexdigest()
-    return _trace(recipe, quantized, folder) | {"weights_sha256": identity}
 
 
 class _InBfloat16(torch.nn.Module):
@@ -103,7 +86,6 @@ def _write_aoti(recipe: Recipe, folder: Path) -> dict[str, str]:
 
 
 _WRITERS: dict[str, Callable[[Recipe, Path], dict[str, str]]] = {
-    "int8": _write_int8,
     "bf16": _write_bf16,
     "aoti": _write_aoti,
 }
