@@ -1,56 +1,126 @@
-"""The named variants of a model beside fp32: the speed of a cold scan, and how often they agree."""
+"""The named variants of a model beside fp32: the speed of a cold scan, and how well they agree."""
 
+import argparse
+import os
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from cold_scan import viva_scan
+import numpy as np
+from detection_quality import USUAL_DATA, score_detector
 from harness import CORES, make_video, race, record, sample, show
 from workloads import CONFIDENT
 
 import viva
 
 CLIPS = [sample(name) for name in ("bikes.mp4", "bigbuckbunny.mp4", "carphone_pristine.mp4")]
+# The instructions that decide how fast each variant is, as Linux names them.
+INSTRUCTIONS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8", "asimddp")
+MOST_F1_LOST = 0.03
 
 
-def agreement(hub_id: str, variants: list[str], fps: float | None) -> dict[str, tuple[int, int]]:
-    """Of the labels that fp32 is confident of in each frame: how many each gives, and of how many."""
+@dataclass(frozen=True)
+class Model:
+    hub_id: str
+    variants: list[str]
+    frames: int  # To time.
+    fps: float | None  # At which the clips are compared.
+
+
+MODELS = {
+    "DETR": Model("facebook/detr-resnet-50", ["int8", "bf16"], 16, 2),
+    "ResNet-18": Model("timm/resnet18.a1_in1k", ["int8", "bf16", "aoti"], 320, None),
+    "DINOv2": Model("facebook/dinov2-small", ["int8"], 80, 4),
+}
+
+
+def describe_processor() -> tuple[str, list[str]]:
+    """Its name, and those of INSTRUCTIONS that it has."""
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    fields = {key.strip(): value.strip() for key, _, value in lines}
+    flags = (fields.get("flags") or fields.get("Features", "")).split()
+    return fields.get("model name", "This processor"), [x for x in INSTRUCTIONS if x in flags]
+
+
+def results_of(source: str, fps: float | None) -> list[object]:
     with viva.connect() as db:
         db.ingest("t", CLIPS, fps=fps)
-        db.create_model("fp32", f"hf://{hub_id}")
-        confident = db.sql("SELECT fp32(frame) FROM t").rows()
-        shares = {}
-        for variant in variants:
-            db.create_model(variant, f"hf://{hub_id}:{variant}")
-            found = [
-                label in {detection.label for detection in theirs}
-                for (ours,), (theirs,) in zip(
-                    confident, db.sql(f"SELECT {variant}(frame) FROM t"), strict=True
-                )
-                for label in {detection.label for detection in ours if detection.score > CONFIDENT}
-            ]
-            shares[variant] = sum(found), len(found)
-    return shares
+        db.create_model("m", source)
+        return [found for (found,) in db.sql("SELECT m(frame) FROM t ORDER BY video, time")]
 
 
-def measure(hub_id: str, variants: list[str], frames: int, fps: float | None) -> dict[str, float]:
-    agreed = agreement(hub_id, variants, fps)
-    sources = {"fp32": f"hf://{hub_id}"} | {name: f"hf://{hub_id}:{name}" for name in variants}
+def describe_agreement(expected: list, actual: list) -> str:  # type: ignore[type-arg]
+    if isinstance(expected[0], np.ndarray):
+        cosines = [a @ b for a, b in zip(expected, actual, strict=True)]
+        return f"its vectors have a mean cosine of {np.mean(cosines):.3f}, and at least {min(cosines):.3f}"
+    found = [
+        label in {detection.label for detection in theirs}
+        for ours, theirs in zip(expected, actual, strict=True)
+        for label in {detection.label for detection in ours if detection.score > CONFIDENT}
+    ]
+    return f"{sum(found)} of {len(found)} confident labels agree"
+
+
+def scan(source: str, video: Path, warm_up: Path) -> Callable[[], object]:
+    """The model is loaded and has run on other frames. Ingest is timed."""
+    db = viva.connect(Path(tempfile.mkdtemp(dir=video.parent), "bench.viva"), device="cpu")
+    db.create_model("m", source)
+    db.ingest("warm_up", warm_up)
+    db.sql("SELECT m(frame) FROM warm_up")
+
+    def work() -> None:
+        with db:
+            db.ingest("t", video)
+            result = db.sql("SELECT m(frame) FROM t")
+            assert result.stats.calls["m"] == len(result)
+
+    return work
+
+
+def measure(name: str, model: Model, *, quick: bool) -> float:
+    """Print each variant's speed and agreement, and return how many times as fast int8 is."""
+    variants = ["int8"] if quick else model.variants
+    frames, fps = (model.frames // 4, 0.3) if quick else (model.frames, model.fps)
+    sources = {"fp32": f"hf://{model.hub_id}"} | {x: f"hf://{model.hub_id}:{x}" for x in variants}
+    results = {who: results_of(source, fps) for who, source in sources.items()}
     with tempfile.TemporaryDirectory() as folder:
         video = make_video(Path(folder, "video.mp4"), frames, start=6)
         warm_up = make_video(Path(folder, "warm-up.mp4"), max(CORES, frames // 20))
-        seconds = race({name: partial(viva_scan, x, video, warm_up) for name, x in sources.items()})
-    show(f"{hub_id}, {frames} frames", seconds)
-    for name, (same, of) in agreed.items():
-        speed = seconds["fp32"] / seconds[name]
-        print(f"  {name}: {speed:.2f} times as fast; {same} of {of} confident labels agree")
-    return seconds
+        contestants = {who: partial(scan, x, video, warm_up) for who, x in sources.items()}
+        seconds = race(contestants, rounds=1) if quick else race(contestants)
+    show(f"{name}, {frames} frames", seconds)
+    for variant in variants:
+        agreement = describe_agreement(results["fp32"], results[variant])
+        print(f"  {variant}: {seconds['fp32'] / seconds[variant]:.2f} times as fast; {agreement}")
+    return seconds["fp32"] / seconds["int8"]
+
+
+def compare_f1(coco: Path, pictures: int | None) -> None:
+    source = f"hf://{MODELS['DETR'].hub_id}"
+    fp32, int8 = (score_detector(x, coco, pictures) for x in (source, f"{source}:int8"))
+    print(f"\nDETR on COCO, with default options\n  fp32: {fp32}\n  int8: {int8}")
+    assert pictures or fp32.f1 - int8.f1 <= MOST_F1_LOST, "int8 loses too much F1"
 
 
 def main() -> None:
-    seconds = measure("timm/resnet18.a1_in1k", ["int8", "bf16", "aoti"], 320, fps=None)
-    record("Cold scan, ResNet-18 as int8", "our fp32", seconds["fp32"] / seconds["int8"], 1.8)
-    measure("facebook/detr-resnet-50", ["bf16"], 16, fps=2)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("VIVA_TEST_DATA") or USUAL_DATA)
+    parser.add_argument("--quick", action="store_true", help="use int8 alone, on a few frames")
+    args = parser.parse_args()
+    processor, instructions = describe_processor()
+    has_vnni = any("vnni" in name for name in instructions)
+    print(f"\n{processor} has {', '.join(instructions)}{'' if has_vnni else ', and no VNNI'}")
+    for name, model in MODELS.items():
+        speed = measure(name, model, quick=args.quick)
+        if not args.quick:
+            goal = 1.2 if name == "DINOv2" else 2 if has_vnni else 1.5
+            record(f"Cold scan, {name} as int8", "our fp32", speed, goal)
+    if (args.data / "coco/labels.json").exists():
+        compare_f1(args.data / "coco", 3 if args.quick else None)
+    else:
+        print(f"\nF1 is skipped: {args.data} has no coco/labels.json. Give --data")
 
 
 if __name__ == "__main__":
