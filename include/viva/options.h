@@ -26,7 +26,7 @@ enum class LogLevel : std::uint8_t {
 };
 
 // A model to take from the hub, as a model package. The folder may hold its package already, which
-// then lacks the graph that is wanted.
+// then lacks the graph that is wanted, or is a default that has not been checked.
 struct ModelRequest {
   std::string hub_id;    // "owner/name", or with a variant "owner/name:int8".
   std::string revision;  // Empty for the newest.
@@ -62,6 +62,8 @@ struct DatabaseOptions {
   RemoteOptions remote{};
   // If set, its workers decode, run functions and index what is ingested.
   std::shared_ptr<Cluster> cluster{};
+  // The most that intermediates may take beside the database; see docs/storage.md.
+  std::int64_t intermediate_cache_bytes = std::int64_t{10} << 30;
 };
 
 // How far a call has come: in rows of the table for a query, and in files for an ingest.

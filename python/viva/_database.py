@@ -461,6 +461,9 @@ class Database:
 
         With `calibrate`, the model is int8 that suits the footage of that table, and the result is
         its agreement with fp32 on other frames of it.
+
+        "openai://name" is a model for `ask` and `caption` on the server at `base_url`. Its other
+        options are `key_env`, the name of the variable with its key, and a service's limits.
         """
         place, given = os.fsencode(source), _model_options(options)
         if calibrate is None:
@@ -497,7 +500,7 @@ class Database:
         return self.create_model(name, source, replace=replace, calibrate=calibrate, **rest)
 
     def accept_model(self, name: str) -> None:
-        """Let a model that lies at a path run, in a database that someone else has made."""
+        """Let a model at a path or on a server run, in a database that someone else has made."""
         self._engine.accept_model(name)
 
     def drop_model(self, name: str) -> None:

@@ -26,10 +26,12 @@ def street(db, bikes, own_cache):
 
 
 def models_of(db):
-    return {name: (version, Path(folder)) for name, _, _, version, folder, *_ in db.sql("SHOW MODELS")}
+    return {
+        name: (version, Path(folder)) for name, _, _, version, folder, *_ in db.sql("SHOW MODELS")
+    }
 
 
-def test_the_report_is_of_frames_that_were_not_calibrated_on(street, own_cache):
+def test_the_report_is_of_frames_that_were_not_calibrated_on(packages, street, own_cache):
     result = street.sql(f"CREATE MODEL m FROM 'hf://{RESNET}:int8' WITH (calibrate => 't')")
     [(name, agreement, measure, calibrated, compared)] = result
     assert (name, measure, calibrated, compared) == ("m", "share of the same label", 10, 20)
@@ -73,7 +75,9 @@ def test_a_calibrated_model_that_is_gone(bikes, network, own_cache, tmp_path):
     assert not list(own_cache.iterdir())
     with viva.connect(tmp_path / "db.viva") as db:
         assert len(db.sql("SELECT m(frame) FROM t WHERE time = 0")) == 1, "the cache answers"
-        with pytest.raises(viva.FunctionError, match="calibrate again with CREATE OR REPLACE MODEL m"):
+        with pytest.raises(
+            viva.FunctionError, match="calibrate again with CREATE OR REPLACE MODEL m"
+        ):
             db.sql("SELECT m(frame) FROM t")
         db.create_model("m", network, replace=True, calibrate="t", **OPTIONS)
         assert models_of(db)["m"][0] == version
@@ -177,4 +181,6 @@ def test_each_task(db, own_cache, hub_id, video, rows, measure, least):
     [(_, agreement, named, calibrated, compared)] = result
     print(agreement)
     assert named == measure and agreement >= least and calibrated + compared == rows
-    assert ("m" in result.stats.calls) == ("recognition" not in hub_id), "no face is embedded unasked"
+    assert ("m" in result.stats.calls) == ("recognition" not in hub_id), (
+        "no face is embedded unasked"
+    )

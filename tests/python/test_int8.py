@@ -65,7 +65,9 @@ def test_no_two_neighbouring_weights_can_saturate(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("valgrind"), reason="Valgrind stands in for an older processor")
+@pytest.mark.skipif(
+    not shutil.which("valgrind"), reason="Valgrind stands in for an older processor"
+)
 def test_a_processor_without_vnni_computes_the_same(tmp_path):
     """Valgrind's processor has AVX2 at most. The inputs are far past the ranges, so bytes are 255."""
     model = quantise(write_network(tmp_path / "m.onnx"), lambda _: noise(2))

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from conftest import DETR, RESNET
+from conftest import RESNET
 from PIL import Image
 
 import viva
@@ -80,7 +80,8 @@ def test_packed_layers_compute_what_pytorch_does(db, stills, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("variant", "slack"), [("bf16", 0.05), pytest.param("aoti", 0.0002, marks=pytest.mark.slow)]
+    ("variant", "slack"),
+    [("int8", 0.05), ("bf16", 0.05), pytest.param("aoti", 0.0002, marks=pytest.mark.slow)],
 )
 def test_a_variant_is_close_and_has_results_of_its_own(db, stills, tmp_path, variant, slack):
     add_model(db, "plain", recipe := make_recipe(), tmp_path)
@@ -100,24 +101,12 @@ def test_code_compiled_for_another_machine_is_not_run(db, stills, tmp_path):
 
 
 @pytest.mark.slow
-def test_int8_mostly_gives_the_labels_that_fp32_is_confident_of(db, bikes, carphone, packages):
-    db.ingest("t", [bikes, carphone])
-    db.create_model("plain", f"hf://{RESNET}")
-    db.sql(f"CREATE MODEL fast FROM 'hf://{RESNET}:INT8'")
-    result = db.sql(
-        "SELECT count(*), avg((fast(frame)[1].label = plain(frame)[1].label)::INT), "
-        "max(abs(fast(frame)[1].score - plain(frame)[1].score)) "
-        "FROM t WHERE plain(frame)[1].score > 0.6"
-    )
-    [(confident, agreeing, furthest)] = result
-    assert confident > 100 and agreeing >= 0.95 and furthest > 0.001
-    assert result.stats.calls == {"plain": 370, "fast": confident}
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "message"),
-    [(f"{DETR}:int8", "int8 is for classifiers"), ("openai/whisper-tiny:bf16", "only detectors")],
+    [
+        ("openai/whisper-base:int8", "int8 is for models of pictures"),
+        ("openai/whisper-tiny:bf16", "only detectors"),
+    ],
 )
 def test_a_model_without_that_variant(db, source, message):
     with pytest.raises(viva.FunctionError, match=message):

@@ -7,6 +7,7 @@ from pathlib import Path
 from viva._errors import FunctionError
 from viva._models.download import download, licence_of
 from viva._models.faces import FACE_MODELS
+from viva._models.hub_int8 import export_int8
 from viva._models.ocr import OCR_MODELS, TEXT_READER, read_characters, with_characters
 from viva._models.package import Exportable, read_manifest, write_manifest, write_package
 from viva._models.shipped import ShippedRecipe
@@ -22,18 +23,22 @@ def export_from_hub(
     """
     source = f"hf://{hub_id}"
     hub_id, _, variant = hub_id.partition(":")
+    if variant == "int8":
+        export_int8(hub_id, folder, revision, export_from_hub)
+        return
     if not variant and not cuda and (shipped := ShippedRecipe.find(hub_id, revision)):
         write_package(shipped, folder)
         return
     recipe: Exportable
     if onnx := (FACE_MODELS | OCR_MODELS).get(hub_id):
         if variant:
-            raise FunctionError("only detectors, classifiers and embeddings have variants")
+            raise FunctionError(f"only detectors, classifiers and embeddings have :{variant}")
         snapshot = download(hub_id, revision, [onnx.file.name, "inference.yml"])
         if hub_id == TEXT_READER:
             onnx = with_characters(onnx, read_characters(snapshot / "inference.yml"))
         recipe = dataclasses.replace(onnx, file=snapshot / onnx.file)
     else:
+        download(hub_id, revision, ["config.json"])  # This fails sooner than PyTorch loads.
         try:
             from viva.export._checkpoints import FILES, load_recipe
         except ImportError as error:
@@ -45,6 +50,12 @@ def export_from_hub(
     write_package(
         recipe, folder, source=source, revision=snapshot.name, licence=licence_of(snapshot)
     )
+
+
+def download_again(hub_id: str, revision: str) -> None:
+    """Replace ONNX files in the hub's cache, which may be damaged. Shipped graphs hash their weights."""
+    if onnx := (FACE_MODELS | OCR_MODELS).get(hub_id):
+        download(hub_id, revision or None, [onnx.file.name, "inference.yml"], again=True)
 
 
 def add_graphs(hub_id: str, folder: Path, *, cuda: bool) -> None:

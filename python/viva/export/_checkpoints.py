@@ -9,19 +9,20 @@ import torch
 from viva._errors import FunctionError
 from viva._models.package import Exportable
 from viva.export._embedding import EmbeddingRecipe
+from viva.export._phrase_detector import PhraseDetectorRecipe
 from viva.export._recipe import Recipe
 from viva.export._recipes import timm_recipe, transformers_recipe
 from viva.export._variants import VariantRecipe
 from viva.export._whisper import WhisperRecipe
 
-FILES = ("*.json", "merges.txt", "model*.safetensors")
+FILES = ("*.json", "merges.txt", "tokenizer.model", "model*.safetensors")
 # Weights that are stored in 16 bits are widened, since most processors are quicker with 32.
 _LOADING = {"use_safetensors": True, "dtype": torch.float32}
 
 
 def load_recipe(snapshot: Path, variant: str = "", *, cuda: bool = False) -> Exportable:
     recipe = _load(snapshot)
-    if isinstance(recipe, Recipe | EmbeddingRecipe):
+    if isinstance(recipe, Recipe | EmbeddingRecipe | PhraseDetectorRecipe):
         recipe.cuda = cuda
     return _vary(recipe, variant) if variant else recipe
 
@@ -29,9 +30,9 @@ def load_recipe(snapshot: Path, variant: str = "", *, cuda: bool = False) -> Exp
 def _vary(recipe: Exportable, variant: str) -> Exportable:
     if isinstance(recipe, Recipe):
         return VariantRecipe(recipe, variant)
-    if isinstance(recipe, EmbeddingRecipe):
+    if isinstance(recipe, EmbeddingRecipe | PhraseDetectorRecipe):
         return dataclasses.replace(recipe, variant=variant)
-    raise FunctionError("only detectors, classifiers and embeddings have variants")
+    raise FunctionError(f"only detectors, classifiers and embeddings have :{variant}")
 
 
 def _load(snapshot: Path) -> Exportable:
@@ -41,6 +42,13 @@ def _load(snapshot: Path) -> Exportable:
         import timm
 
         return timm_recipe(timm.create_model(f"local-dir:{snapshot}", pretrained=True))
+    if config.get("model_type") == "owlvit":
+        import transformers
+
+        return PhraseDetectorRecipe(
+            transformers.OwlViTForObjectDetection.from_pretrained(snapshot, **_LOADING),
+            transformers.AutoProcessor.from_pretrained(snapshot),
+        )
     for task in ("ForObjectDetection", "ForImageClassification"):
         if any(task in name for name in config.get("architectures") or []):
             import transformers
@@ -66,7 +74,16 @@ def _load(snapshot: Path) -> Exportable:
             transformers.AutoImageProcessor.from_pretrained(snapshot),
             transformers.AutoTokenizer.from_pretrained(snapshot) if reads_text else None,
         )
+    # The first SigLIP has the same type, and a tokenizer with other rules in another file.
+    if config.get("model_type") == "siglip" and (snapshot / "tokenizer.model").exists():
+        import transformers
+
+        return EmbeddingRecipe(
+            transformers.AutoModel.from_pretrained(snapshot, **_LOADING),
+            transformers.AutoImageProcessor.from_pretrained(snapshot),
+            snapshot,
+        )
     raise FunctionError(
-        "it is neither a detector, a classifier, a Whisper, a CLIP or a DINOv2 of `transformers`, nor a "
-        "classifier of `timm`"
+        "it is neither a detector, a classifier, a Whisper, a CLIP, a SigLIP 2 or a DINOv2 of "
+        "`transformers`, nor a classifier of `timm`"
     )
