@@ -129,7 +129,6 @@ def test_mistakes_are_found_before_anything_is_fetched(db, clip, portrait, tmp_p
 @pytest.mark.parametrize(
     ("hub_id", "message"),
     [
-        ("opencv/facial_expression_recognition", "needs an ONNX graph"),  # Its copy is TorchScript.
         ("opencv/face_recognition_sface", "they show no face"),
         pytest.param("openai/whisper-base", "this one is for speech", marks=pytest.mark.slow),
     ],
@@ -138,6 +137,19 @@ def test_models_that_cannot_be_calibrated(db, blanks, face_models, hub_id, messa
     db.ingest("t", blanks(1), fps=4)
     with pytest.raises(viva.QueryError, match=message):
         db.create_model("m", f"hf://{hub_id}", calibrate="t")
+
+
+@pytest.mark.slow
+def test_of_modules_only_those_that_become_onnx(street):
+    import timm
+    import torch
+
+    module = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
+    with pytest.raises(viva.QueryError, match="needs an ONNX graph"):
+        street.add_model("m", module, calibrate="t", size=8, **OPTIONS | {"labels": list("rgb")})
+    resnet = timm.create_model(f"hf-hub:{RESNET}", pretrained=True)
+    [(_, agreement, *_)] = street.add_model("m", resnet, calibrate="t")
+    assert agreement >= 0.8
 
 
 def test_ctrl_c_while_it_quantises(bikes, network, own_cache, tmp_path):

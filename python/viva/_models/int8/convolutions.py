@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import NodeProto
 
-from viva._models.int8.network import Array, Network, NodeList, attributes_of
-from viva._models.int8.statistics import MOST_NOISE, Statistics
+from viva._models.int8.network import FEWEST_WEIGHTS, Array, Network, NodeList, attributes_of
+from viva._models.int8.statistics import Statistics
 from viva._models.int8.weights import round_kernels, scales_of
 
 # Patch embeddings have such strides. They are cheap, and feed a transformer's outliers.
 _LEAST_PATCH = 4
 # Deep layers respond to things that the calibration may not have shown, so the ranges widen with
-# depth, up to this factor.
-_MOST_HEADROOM = 1.8
+# depth. For a bow tie, ResNet-18's last layers reach five times what drawn pictures give them.
+_LEAST_HEADROOM, _MOST_HEADROOM = 1.15, 5
+# A layer stays in floats if rounding would add more noise than this, beside its signal's deviation.
+_MOST_NOISE = 0.15
 _LARGEST_BIAS = 2**29  # It is added to the products in 32 bits.
 
 
@@ -31,14 +33,13 @@ class Convolutions:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._chosen = _worth_quantising(network)
-        # The tensors that may become bytes, each with its depth from 0 to 1.
-        self.tensors: dict[str, float] = {}
-        for place, node in enumerate(network.nodes):
+        self.tensors: dict[str, int] = {}  # Those that may become bytes, with their ranks by depth.
+        for node in network.nodes:
             if node.output[0] in self._chosen:
-                self.tensors.setdefault(node.input[0], place / len(network.nodes))
+                self.tensors.setdefault(node.input[0], len(self.tensors))
             elif node.op_type not in ("Add", "MaxPool") or set(node.input) - set(self.tensors):
                 continue
-            self.tensors[self._result_of(node)] = place / len(network.nodes)
+            self.tensors[self._result_of(node)] = len(self.tensors)
         self._bytes: dict[str, tuple[str, _Range]] = {}  # The tensors that exist as bytes.
 
     def rewrite(self, node: NodeProto, measured: dict[str, Statistics], out: NodeList) -> bool:
@@ -72,12 +73,12 @@ class Convolutions:
         span = self._range_of(result, measured)
         signal = (kernels**2 * by_weight(measured[source].variance)).sum()
         if (
-            taken.step**2 / 12 * (kernels**2).sum() > MOST_NOISE**2 * signal
-            or span.step**2 / 12 > MOST_NOISE**2 * measured[result].variance.mean()
+            taken.step**2 / 12 * (kernels**2).sum() > _MOST_NOISE**2 * signal
+            or span.step**2 / 12 > _MOST_NOISE**2 * measured[result].variance.mean()
         ):
             return False
         if not given:
-            given = out.add("QuantizeLinear", source, *self._constants(taken))
+            given = self._to_bytes(source, taken, out)
             self._bytes[source] = given, taken
 
         bias = network.constants[node.input[2]] if any(node.input[2:]) else np.zeros(count)
@@ -100,6 +101,14 @@ class Convolutions:
         self._provide(result, convolved, span, out)
         return True
 
+    def _to_bytes(self, tensor: str, span: _Range, out: NodeList) -> str:
+        if any(node.op_type == "MaxPool" and node.output[0] == tensor for node in out.nodes):
+            # ONNX Runtime would quantise before the pooling, which for bytes with their channels
+            # first is twenty times slower. It does not move past a multiplication.
+            tensor = out.add("Mul", tensor, self._network.constant(1 / span.step))
+            span = _Range(1, span.zero)
+        return out.add("QuantizeLinear", tensor, *self._constants(span))
+
     def _result_of(self, node: NodeProto) -> str:
         """A ReLU becomes part of the node before it, whose range then starts at 0."""
         reader = self._network.only_reader(node.output[0])
@@ -112,7 +121,8 @@ class Convolutions:
         if tensor == self._network.input.name:
             low, high = lows.min(), highs.max()
         else:  # A quartile is swayed neither by one odd frame nor by a few blank ones.
-            headroom = _MOST_HEADROOM ** self.tensors[tensor]
+            depth = (self.tensors[tensor] + 1) / len(self.tensors)
+            headroom = _LEAST_HEADROOM + (_MOST_HEADROOM - _LEAST_HEADROOM) * depth**4
             low, high = headroom * np.quantile(lows, 0.25), headroom * np.quantile(highs, 0.75)
         low, high = min(low, 0), max(high, 1e-6)
         return _Range((high - low) / 255, round(-low / (high - low) * 255))
@@ -130,18 +140,30 @@ class Convolutions:
 
 
 def _worth_quantising(network: Network) -> set[str]:
-    """The convolutions, by their outputs. Depthwise ones gain no speed, and lose the most.
+    """The convolutions, by their outputs.
 
-    The last layer before each of the model's outputs stays in floats too: a score that no picture
+    The last layer before each of the model's outputs stays in floats: a score that no picture
     of the calibration reached would be cut off.
     """
     chosen, feeds_a_layer = set(), set[str]()
     for node in reversed(network.nodes):
         kernels = network.weights_of(node) if node.op_type == "Conv" else None
-        is_dense = kernels is not None and kernels.ndim == 4 and kernels.shape[1] > 1
+        is_large = kernels is not None and kernels.size >= FEWEST_WEIGHTS and kernels.shape[1] > 1
         is_inner = not feeds_a_layer.isdisjoint(node.output)
-        if is_dense and is_inner and max(attributes_of(node).get("strides", [1])) < _LEAST_PATCH:
+        if is_large and is_inner and _is_plain(network, node):
             chosen.add(node.output[0])
-        if is_dense or is_inner or node.op_type in ("Gemm", "MatMul"):
+            # A small or depthwise one gains nothing itself, but saves a detour through floats.
+            after = network.only_reader(node.output[0])
+            if after and after.output[0] in feeds_a_layer and _is_plain(network, after):
+                chosen.add(after.output[0])
+        if is_large or is_inner or node.op_type in ("Gemm", "MatMul"):
             feeds_a_layer.update(node.input)
     return chosen
+
+
+def _is_plain(network: Network, node: NodeProto) -> bool:
+    """Whether it is a convolution of a picture with constant weights, and no patch embedding."""
+    kernels = network.weights_of(node) if node.op_type == "Conv" else None
+    if kernels is None or kernels.ndim != 4:
+        return False
+    return bool(max(attributes_of(node).get("strides", [1])) < _LEAST_PATCH)

@@ -18,7 +18,7 @@ type Array = NDArray[Any]
 
 _LEAST_OPSET = 13
 # A layer with fewer weights takes less time than turning its input into bytes.
-_FEWEST_WEIGHTS = 4096
+FEWEST_WEIGHTS = 4096
 _QUANTISERS = {"QuantizeLinear", "DynamicQuantizeLinear", "DynamicQuantizeMatMul"}
 
 
@@ -29,8 +29,8 @@ class Network:
         model = onnx.load(file, load_external_data=False)
         if any(node.op_type in _QUANTISERS for node in model.graph.node):
             raise FunctionError("it is quantised already; start from its fp32 form")
-        if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in model.graph.initializer):
-            raise FunctionError("its weights have 16 bits; start from its fp32 form")
+        if any(x.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for x in model.graph.input):
+            raise FunctionError("it computes in 16 bits; start from its fp32 form")
         self._model = _simplified(model, file.parent)
         graph = self._model.graph
         self.constants: dict[str, Array] = {
@@ -59,11 +59,11 @@ class Network:
         return {self.input.name: values.astype(wanted)}
 
     def weights_of(self, layer: NodeProto) -> Array | None:
-        """None unless they and any bias are constant floats, and enough to be worth quantising."""
+        """None unless they and any bias are constant floats."""
         if any(name not in self.constants for name in layer.input[1:] if name):
             return None
         weights = self.constants[layer.input[1]]
-        return weights if weights.dtype == np.float32 and weights.size >= _FEWEST_WEIGHTS else None
+        return weights if weights.dtype == np.float32 else None
 
     def only_reader(self, tensor: str) -> NodeProto | None:
         """None if the tensor is also used elsewhere."""

@@ -5,11 +5,13 @@ from collections.abc import Container
 import numpy as np
 from onnx import NodeProto
 
-from viva._models.int8.network import Array, Network, NodeList
-from viva._models.int8.statistics import MOST_NOISE, Statistics
+from viva._models.int8.network import FEWEST_WEIGHTS, Array, Network, NodeList
+from viva._models.int8.statistics import Statistics
 from viva._models.int8.weights import scales_of
 
 DYNAMIC_PRODUCT = "DynamicQuantizeMatMul"
+# A product stays in floats if rounding would add more noise than this, beside its signal's deviation.
+_MOST_NOISE = 0.12
 
 
 class Products:
@@ -30,7 +32,7 @@ class Products:
         smoothed = matrix * divisors[:, None]
         step = ((seen.high / divisors).max(1) - (seen.low / divisors).min(1)).mean() / 255
         signal = (matrix**2).sum(1) @ seen.variance
-        if step**2 / 12 * (smoothed**2).sum() > MOST_NOISE**2 * signal:
+        if step**2 / 12 * (smoothed**2).sum() > _MOST_NOISE**2 * signal:
             return False
 
         scales = scales_of(smoothed.T)
@@ -50,7 +52,9 @@ class Products:
 
     def _is_chosen(self, node: NodeProto) -> bool:
         matrix = self._network.weights_of(node) if node.op_type == "MatMul" else None
-        return matrix is not None and matrix.ndim == 2 and node.input[0] not in self._excluded
+        if matrix is None or node.input[0] in self._excluded:
+            return False
+        return matrix.ndim == 2 and matrix.size >= FEWEST_WEIGHTS
 
     def _with_bias(self, node: NodeProto) -> tuple[str, Array]:
         """The tensor that results once any bias has been added, and that bias."""

@@ -9,9 +9,6 @@ from viva._errors import FunctionError
 from viva._models.int8.network import Array, Network, NodeList
 from viva._models.sessions import open_session
 
-# A layer stays in floats if rounding would add more noise than this, beside its signal's deviation.
-MOST_NOISE = 0.12
-
 
 @dataclass(frozen=True)
 class Statistics:
