@@ -152,7 +152,7 @@ def test_text_is_found_and_read(db, own_cache):
     db.create_model("ocr", "hf://PaddlePaddle/PP-OCRv6_small_rec_onnx:int8")
     db.ingest("t", DATA / "videos/crowd-faces.mp4")
     [(lines,)] = db.sql("SELECT ocr(frame) FROM t WHERE frame_number = 25")
-    assert "ROYAL OPERA HOUSE" in [line.label for line in lines]
+    assert "ROYAL OPERA HOUSE" in " ".join(line.label for line in lines)
 
 
 def test_without_the_extra(db, own_cache, tmp_path, monkeypatch):

@@ -24,13 +24,14 @@ def export_int8(
 
 
 def _on_disk(hub_id: str, revision: str | None) -> Path | None:
-    """The ONNX package at that revision, looked for where the engine looks."""
-    for models in filter(None, [os.environ.get("VIVA_MODELS"), cache_folder() / "models"]):
-        package = Path(models, hub_id.replace("/", "--"))
-        if not (package / "manifest.json").exists():
+    """The ONNX package that the engine would run. One in $VIVA_MODELS may have any revision."""
+    own = os.environ.get("VIVA_MODELS")
+    for models, wanted in [(own, None), (cache_folder() / "models", revision)]:
+        package = Path(models or "", hub_id.replace("/", "--"))
+        if not models or not (package / "manifest.json").exists():
             continue
         manifest = read_manifest(package)
         is_onnx = all(graph["format"] == "onnx" for graph in manifest["graphs"].values())
-        if is_onnx and revision in (None, manifest.get("revision")):
+        if is_onnx and wanted in (None, manifest.get("revision")):
             return package
     return None
