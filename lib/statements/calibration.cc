@@ -5,6 +5,7 @@
 #include "core/cache_folder.h"
 #include "core/digest.h"
 #include "engine/result_data.h"
+#include "exec/environment.h"
 #include "functions/builtins.h"
 #include "functions/models/agreement.h"
 #include "functions/models/faces.h"
@@ -128,14 +129,16 @@ absl::StatusOr<Result> ReportAgreement(const Session& session, const std::string
                                        std::int64_t compared, QueryReport report) {
   const std::optional<double> value = agreement.value();
   const std::string said = absl::StrFormat(
-      "%s agrees with fp32 to %.3f (%s) on %d other frames than the %d that it was calibrated on",
-      name, value.value_or(0), agreement.name(), compared, calibrated);
+      "%s agrees with fp32 to %.3f (%s). Of %d frames, it was calibrated on %d and compared on the "
+      "rest",
+      name, value.value_or(0), agreement.name(), calibrated + compared, calibrated);
   if (!value) {
     session.Warn(report.warnings, name, " was not compared with fp32, since neither finds ",
                  "anything in ", compared, " other frames. Calibrate it on footage that shows ",
                  "what it is to find");
   } else if (agreement.is_poor()) {
-    session.Warn(report.warnings, said, ". That is poor, so prefer fp32 for this footage");
+    session.Warn(report.warnings, said,
+                 ". That agreement is poor, so prefer fp32 for this footage");
   } else {
     session.Log(LogLevel::kInfo, said);
   }
@@ -180,7 +183,10 @@ absl::StatusOr<ModelEntry> CalibrateModel(Session& session, const std::string& n
   ASSIGN_OR_RETURN(source, Fp32SourceOf(std::move(source)));
   ASSIGN_OR_RETURN(const auto catalog, session.catalog());
   ASSIGN_OR_RETURN(const Table* table, FindVideoTable(*catalog, table_name));
-  QueryContext context = session.ContextFor(catalog);
+  // It all runs in this process, since a cluster's workers may not have the new package yet.
+  QueryContext context(catalog, session.store(), session.monitor(), session.video_source(),
+                       std::make_shared<Environment>(session.pool()),
+                       Measurements(&session.store().statistics));
   ASSIGN_OR_RETURN(const FrameList frames, PicturesThroughout(*table, context));
   if (frames.size() < 2) {
     return At(QueryError("calibrate needs at least two frames with a picture, and ", table->name,

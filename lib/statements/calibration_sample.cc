@@ -58,7 +58,6 @@ absl::StatusOr<CalibrationSample::Recorded> CalibrationSample::InputsOf(const Mo
   }
   ASSIGN_OR_RETURN(ModelPackage package, session_.functions().library().Find(model));
   ASSIGN_OR_RETURN(InputRecorder recorder, InputRecorder::Load(std::move(package), spec));
-  // Frames are decoded in this process, even with a cluster, since it is here that they are needed.
   FrameProvider provider(std::make_shared<ReaderPool>(1), context_.video_source(),
                          context_.metrics);
   Recorded recorded;

@@ -1,7 +1,5 @@
 """CREATE MODEL ... WITH (calibrate => 'table')."""
 
-import os
-import shutil
 import signal
 from pathlib import Path
 
@@ -69,9 +67,9 @@ def test_a_calibrated_model_that_is_gone(bikes, network, own_cache, tmp_path):
         db.create_model("m", network, calibrate="t", **OPTIONS)
         version, file = models_of(db)["m"]
     file.unlink()
-    with viva.connect(tmp_path / "db.viva", read_only=True) as db:
-        with pytest.raises(viva.StorageError, match="read-only"):
-            db.create_model("other", network, calibrate="t", **OPTIONS)
+    reader = viva.connect(tmp_path / "db.viva", read_only=True)
+    with reader, pytest.raises(viva.StorageError, match="read-only"):
+        reader.create_model("other", network, calibrate="t", **OPTIONS)
     assert not list(own_cache.iterdir())
     with viva.connect(tmp_path / "db.viva") as db:
         assert len(db.sql("SELECT m(frame) FROM t WHERE time = 0")) == 1, "the cache answers"
@@ -95,7 +93,7 @@ def test_poor_agreement_is_a_warning(db, network, own_cache, tmp_path):
     for i, still in enumerate(pixels):
         Image.fromarray(still).save(tmp_path / f"{i:02}.png")
     db.ingest("t", sorted(tmp_path.glob("*.png")))
-    with pytest.warns(viva.VivaWarning, match="That is poor"):
+    with pytest.warns(viva.VivaWarning, match="agreement is poor"):
         [(_, agreement, *_)] = db.create_model("m", network, calibrate="t", **OPTIONS)
     assert agreement < 0.8 and "m" in models_of(db)
 

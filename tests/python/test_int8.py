@@ -83,7 +83,9 @@ numpy.save("y.npy", [session.run(None, {"image": x})[0] for x in numpy.load("x.n
     assert error_of(np.load(tmp_path / "y.npy"), outputs_of(file, inputs)) < 0.01
 
 
-def test_resnet_keeps_its_confident_labels_and_is_made_again_alike(packages, db, bikes, carphone, own_cache):
+def test_resnet_keeps_its_confident_labels_and_is_made_again_alike(
+    packages, db, bikes, carphone, own_cache
+):
     db.ingest("t", [bikes, carphone], fps=4)
     db.create_model("plain", f"hf://{RESNET}")
     db.sql(f"CREATE MODEL fast FROM 'hf://{RESNET}:INT8'")

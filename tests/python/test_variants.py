@@ -81,13 +81,52 @@ def test_packed_layers_compute_what_pytorch_does(db, stills, tmp_path):
 
 @pytest.mark.parametrize(
     ("variant", "slack"),
-    [("int8", 0.05), ("bf16", 0.05), pytest.param("aoti", 0.0002, marks=pytest.mark.slow)],
+    [("bf16", 0.05), pytest.param("aoti", 0.0002, marks=pytest.mark.slow)],
 )
 def test_a_variant_is_close_and_has_results_of_its_own(db, stills, tmp_path, variant, slack):
     add_model(db, "plain", recipe := make_recipe(), tmp_path)
     add_model(db, "fast", recipe, tmp_path, variant)
     db.sql("MATERIALIZE plain(frame) ON t")
     assert worst_error(db, "fast", recipe, stills) < slack
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_an_int8_package_of_torchscript_still_runs_as_it_is(db, stills, own_cache):
+    """Release 0.1 made such packages, with PyTorch's own quantisation."""
+    import torch
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+
+    from viva._models.package import write_manifest
+    from viva.export._graphs import save_trace
+
+    recipe = make_recipe()
+    (folder := own_cache / "someone--old--int8").mkdir()
+    images = (torch.from_numpy(stills).permute(0, 3, 1, 2) / 255 - 0.5) / 0.05
+    observed = quantize_fx.prepare_fx(recipe.module, get_default_qconfig_mapping("x86"), (images,))
+    observed(images)
+    quantized = quantize_fx.convert_fx(observed)
+    graph = save_trace(quantized, folder / "model.pt", (images,), (images,), tolerance=0.5)
+    manifest = {"format": 1, "precision": "int8", "graphs": {"main": graph}, **recipe.fields()}
+    write_manifest(manifest, folder)
+    db.create_model("m", "hf://someone/old:int8")
+    assert worst_error(db, "m", recipe, stills) < 0.3
+    assert sorted(file.name for file in folder.iterdir()) == ["manifest.json", "model.pt"]
+
+
+def test_a_recipe_of_ones_own_as_int8(db, stills, tmp_path):
+    """Its added layers are wide enough to be quantised."""
+    from torch import nn
+
+    recipe = make_recipe()
+    stem = recipe.module.stem
+    stem.extend([nn.Conv2d(16, 64, 3, padding=1), nn.ReLU(), nn.Conv2d(64, 64, 3, padding=1)])
+    stem.append(nn.Conv2d(64, 16, 3, padding=1))
+    for layer in stem[3:]:
+        for weights in layer.parameters():
+            weights.data *= 2
+    add_model(db, "m", recipe, tmp_path, "int8")
+    assert 0.0002 < worst_error(db, "m", recipe, stills) < 0.1
 
 
 def test_code_compiled_for_another_machine_is_not_run(db, stills, tmp_path):

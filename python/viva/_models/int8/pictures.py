@@ -80,7 +80,7 @@ def _words(random: np.random.RandomState) -> str:
 def _as_filmed(picture: Image.Image, random: np.random.RandomState) -> Image.Image:
     """Half the size, with a lens's blur, and light and texture that vary at every scale."""
     picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0, 2))).reduce(2)
-    pixels = np.asarray(picture, np.float32)
+    pixels: Array = np.asarray(picture, np.float32)
     for cells in (3, 8, 24, 72, 216):
         grain = Image.fromarray(random.randn(cells, cells).astype(np.float32))
         shading = np.asarray(grain.resize(picture.size, Image.Resampling.BICUBIC))[..., None]
