@@ -115,7 +115,7 @@ def main() -> None:
     for name, model in MODELS.items():
         speed = measure(name, model, quick=args.quick)
         if not args.quick:
-            goal = 1.2 if name == "DINOv2" else 2 if has_vnni else 1.5
+            goal = {"DETR": 2 if has_vnni else 1.5, "ResNet-18": 1.8, "DINOv2": 1.2}[name]
             record(f"Cold scan, {name} as int8", "our fp32", speed, goal)
     if (args.data / "coco/labels.json").exists():
         compare_f1(args.data / "coco", 3 if args.quick else None)
