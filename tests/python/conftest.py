@@ -98,6 +98,21 @@ def small_models(packages, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def own_cache(tmp_path_factory, monkeypatch):
+    """An empty folder that new packages go to. Those of fp32 models on disk are still found."""
+    home, known = Path.home() / ".cache", tmp_path_factory.mktemp("known")
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or home)
+    for package in [*TEST_MODELS.glob("*--*"), *usual.glob("viva/models/[!.]*")]:
+        if package.name.count("--") == 1 and not (known / package.name).exists():
+            (known / package.name).symlink_to(package)
+    monkeypatch.setenv("VIVA_MODELS", str(known))
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME") or str(usual / "huggingface"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache := tmp_path_factory.mktemp("cache")))
+    (cache / "viva/models").mkdir(parents=True)
+    return cache / "viva/models"
+
+
 def start_python(code, *arguments):
     """Runs code in another process, which can import the tests' helpers."""
     return subprocess.Popen(

@@ -33,7 +33,7 @@ def _vary(recipe: Exportable, variant: str) -> Exportable:
         return VariantRecipe(recipe, variant)
     if isinstance(recipe, EmbeddingRecipe | PhraseDetectorRecipe):
         return dataclasses.replace(recipe, variant=variant)
-    raise FunctionError("only detectors, classifiers and embeddings have variants")
+    raise FunctionError(f"only detectors, classifiers and embeddings have :{variant}")
 
 
 def _load(snapshot: Path) -> Exportable:
