@@ -6,11 +6,13 @@
 #include "files/url.h"
 #include "functions/builtins.h"
 #include "functions/models/model_acceptance.h"
+#include "functions/models/servers/chat_server.h"
 #include "media/subtitles/text_encoding.h"
 #include "model/model_file.h"
 #include "model/package.h"
 #include "sql/location.h"
 #include "sql/printer.h"
+#include "statements/calibration.h"
 #include "statements/statements.h"
 
 namespace viva {
@@ -52,6 +54,22 @@ absl::StatusOr<std::string> BindModelOptions(std::span<const Expr> options,
   return WriteModelOptions(values);
 }
 
+// No error shows its place in the SQL, since that line may hold a key.
+absl::StatusOr<ModelEntry> BindServerModel(const statement::CreateModel& create) {
+  const BindContext bind_context{Builtins()};
+  ModelOptions values;
+  for (const Expr& option : create.options) {
+    const std::string& name = NodeOf(option).argument_name;
+    const absl::StatusOr<ExprPtr> expr = Binder(bind_context, {}, {}).Bind(option);
+    if (name.empty() || !expr.ok() || !(*expr)->is_constant())
+      return QueryError("an option is written name => constant, with any text in single quotes");
+    values.emplace_back(name, (*expr)->value());
+  }
+  ASSIGN_OR_RETURN(ModelEntry model, DescribeServerModel(create.source, values));
+  model.name = create.model.text;
+  return model;
+}
+
 // The model that stands in the way of a new one. A default that was recorded for a
 // built-in which yields its name does not.
 const ModelEntry* ModelInTheWay(const Catalog& catalog, const statement::CreateModel& create) {
@@ -79,7 +97,9 @@ absl::Status DropFunction(Session& session, const Name& function, bool if_exists
   return absl::OkStatus();
 }
 
-absl::Status CreateModel(Session& session, const statement::CreateModel& create) {
+// Only a calibration has something to report.
+static absl::Status AddModelToCatalog(Session& session, const statement::CreateModel& create,
+                                      std::optional<Result>& report) {
   const std::string& name = create.model.text;
   const auto check_name = [&](const Catalog& catalog) -> absl::Status {
     RETURN_IF_ERROR(CheckFunctionName(name));
@@ -91,6 +111,15 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
     if (create.or_replace || !ModelInTheWay(catalog, create)) return absl::OkStatus();
     return QueryError("there is already a model ", name, "; CREATE OR REPLACE MODEL replaces it");
   };
+  if (IsServerSource(create.source)) {
+    ASSIGN_OR_RETURN(const ModelEntry model, BindServerModel(create));
+    Accept(model);  // What the user wrote, and never the server that an older entry names.
+    return session.ChangeCatalog("create model", [&](const Catalog& newest, CatalogEdit& edit) {
+      if (create.if_not_exists && ModelInTheWay(newest, create)) return absl::OkStatus();
+      RETURN_IF_ERROR(check_name(newest));
+      return PutModel(newest, model, edit);
+    });
+  }
   ASSIGN_OR_RETURN(const auto before, session.catalog());
   if (const ModelEntry* old = ModelInTheWay(*before, create); old && create.if_not_exists) {
     if (ParseModelSource(create.source).value_or(ModelSource()).source == old->source) Accept(*old);
@@ -98,10 +127,14 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
   }
   RETURN_IF_ERROR(At(check_name(*before), create.model.position));
   ASSIGN_OR_RETURN(ModelSource source, ParseModelSource(create.source));
-  ASSIGN_OR_RETURN(source.options, BindModelOptions(create.options, {Builtins()}));
+  std::vector<Expr> options = create.options;
+  ASSIGN_OR_RETURN(const std::optional<Name> footage, TakeCalibrationTable(options));
+  ASSIGN_OR_RETURN(source.options, BindModelOptions(options, {Builtins()}));
   if (!source.options.empty() && IsUrl(source.source))
-    return QueryError("a model from the hub takes no options");
-  ASSIGN_OR_RETURN(ModelEntry model, session.functions().library().Choose(std::span(&source, 1)));
+    return QueryError("a model from the hub takes no options but calibrate");
+  ASSIGN_OR_RETURN(ModelEntry model,
+                   footage ? CalibrateModel(session, name, source, *footage, report)
+                           : session.functions().library().Choose(std::span(&source, 1)));
   model.name = name;
   Accept(model);
   if (std::error_code error; std::filesystem::is_regular_file(source.source, error)) {
@@ -115,6 +148,12 @@ absl::Status CreateModel(Session& session, const statement::CreateModel& create)
     RETURN_IF_ERROR(check_name(newest));
     return PutModel(newest, model, edit);
   });
+}
+
+absl::StatusOr<Result> CreateModel(Session& session, const statement::CreateModel& create) {
+  std::optional<Result> report;
+  RETURN_IF_ERROR(AddModelToCatalog(session, create, report));
+  return report ? *std::move(report) : MakeResult({}, {});
 }
 
 absl::Status DropModel(Session& session, const Name& name, bool if_exists) {

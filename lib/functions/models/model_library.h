@@ -15,6 +15,7 @@
 #include "core/gpu.h"
 #include "core/labels.h"
 #include "core/mutex.h"
+#include "functions/models/servers/server_models.h"
 #include "store/catalog.h"
 #include "viva/options.h"
 
@@ -44,6 +45,9 @@ LoadedModel RowByRow(
 // called.
 inline constexpr std::string_view kModelFunction = "a model";
 
+// In the user's cache, this marks the name of a model that was calibrated on their footage.
+inline constexpr std::string_view kCalibratedInfix = "--calibrated-";
+
 // The signature and the loader of the function that runs a model.
 struct ModelFunctionSpec {
   std::vector<Parameter> parameters;
@@ -54,7 +58,7 @@ struct ModelFunctionSpec {
   bool by_block = false;
   bool by_value = false;
   // If set, the function that `load` gives reads CallInput::intermediates in place of frames. All
-  // of a model's functions share them.
+  // of a model's functions share them. A caller may give that function frames, which it encodes.
   absl::StatusOr<LoadedEncoder> (*load_encoder)(const ModelPackage& package,
                                                 const Gpus& gpus) = nullptr;
   bool stays_local = false;  // For a function that a cluster's workers cannot make from the model.
@@ -67,8 +71,8 @@ class ModelLibrary {
 
   ModelLibrary(Fetch fetch, Gpus gpus) : fetch_(std::move(fetch)), gpus_(std::move(gpus)) {}
 
-  // The first of `sources` that is on disk, and else the first that can be fetched. The entry has
-  // no name yet.
+  // The first of `sources` that is a path or lies in $VIVA_MODELS, and else the first that is in
+  // the cache or can be fetched, and has not failed its check. The entry has no name yet.
   absl::StatusOr<ModelEntry> Choose(std::span<const ModelSource> sources) const;
 
   // The package is not touched until a call misses the cache. The function must not outlive the
@@ -81,7 +85,15 @@ class ModelLibrary {
   // Null if the model has none, or if neither its entry nor a package on disk lists them.
   LabelSetPtr LabelsOf(const ModelEntry& model);
 
+  ServerModels& servers() { return servers_; }
+
  private:
+  // How many of the first `sources` an earlier choice found unusable. The last is never among them.
+  std::size_t CountPassedOver(std::span<const ModelSource> sources) const;
+  // The package of a model on the hub, in the user's cache.
+  absl::StatusOr<ModelPackage> OpenOrFetch(const ModelSource& model) const;
+  // Has the fetcher complete and check a package that exists. Fails only if that was stopped.
+  absl::Status UpdateOnce(const ModelRequest& request) const;
   // A package in the user's cache first gets the graph that the device needs, if it lacks that.
   absl::StatusOr<ModelPackage> Open(const ModelSource& model, const std::filesystem::path& folder,
                                     bool for_gpus) const;
@@ -89,15 +101,22 @@ class ModelLibrary {
 
   Fetch fetch_;
   Gpus gpus_;
+  ServerModels servers_;
   mutable Mutex mutex_;
   mutable std::set<std::pair<std::filesystem::path, bool>> asked_for_graphs_
       ABSL_GUARDED_BY(mutex_);
+  // A read-only database records no choice, and would else try these again at each query.
+  mutable std::set<std::string> passed_over_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, std::shared_ptr<Function>> functions_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::shared_ptr<Encoder>> encoders_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::string, LabelSetPtr> labels_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Where the package of a source lies, or else where an export would put it.
 std::filesystem::path PackageFolder(std::string_view source);
+
+// Whether a call of the model would neither download nor export anything.
+bool RunsWithoutFetching(const ModelEntry& model, bool on_gpus);
 
 // Checks what a user wrote after FROM, and makes a folder's path absolute.
 absl::StatusOr<ModelSource> ParseModelSource(std::string_view text);

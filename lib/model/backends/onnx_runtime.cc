@@ -44,6 +44,16 @@ Ort::SessionOptions OneThreadOptions() {
   return options;
 }
 
+// Folding constants and packing weights would each copy them out of the file's mapping.
+Ort::SessionOptions OptionsFor(const LoadOptions& load) {
+  Ort::SessionOptions options = OneThreadOptions();
+  if (load.maps_weights) {
+    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
+        .AddConfigEntry(kOrtSessionOptionsConfigDisablePrepacking, "1");
+  }
+  return options;
+}
+
 // Returns what `body` throws as an error of one line.
 template <typename Body>
 auto WithOnnxRuntime(const Body& body) {
@@ -108,19 +118,24 @@ Tensor FromOrtValue(const Ort::Value& value) {
   return tensor;
 }
 
-std::vector<std::int64_t> DeclaredShape(const Ort::TypeInfo& type) {
+Ort::ConstTensorTypeAndShapeInfo TensorInfoOf(const Ort::TypeInfo& type) {
   if (type.GetONNXType() != ONNX_TYPE_TENSOR)
-    throw std::runtime_error("its first input and its first output must be tensors");
-  std::vector<std::int64_t> shape = type.GetTensorTypeAndShapeInfo().GetShape();
+    throw std::runtime_error("its inputs and its outputs must be tensors");
+  return type.GetTensorTypeAndShapeInfo();
+}
+
+std::vector<std::int64_t> DeclaredShape(const Ort::TypeInfo& type) {
+  std::vector<std::int64_t> shape = TensorInfoOf(type).GetShape();
   for (std::int64_t& side : shape) side = std::max<std::int64_t>(side, 0);
   return shape;
 }
 
 GraphHeader HeaderOf(const Ort::Session& session) {
   GraphHeader header{.input_shape = DeclaredShape(session.GetInputTypeInfo(0)),
-                     .output_shape = DeclaredShape(session.GetOutputTypeInfo(0)),
-                     .output_names = session.GetOutputNames()};
+                     .output_shape = DeclaredShape(session.GetOutputTypeInfo(0))};
   const Ort::AllocatorWithDefaultOptions allocator;
+  for (std::size_t i = 0; i < session.GetOutputCount(); ++i)
+    header.output_names.emplace_back(session.GetOutputNameAllocated(i, allocator).get());
   const Ort::ModelMetadata metadata = session.GetModelMetadata();
   for (const auto& key : metadata.GetCustomMetadataMapKeysAllocated(allocator))
     header.metadata[key.get()] =
@@ -136,13 +151,17 @@ std::vector<const char*> CStringsOf(const std::vector<std::string>& texts) {
 
 class OnnxGraph final : public Graph {
  public:
-  explicit OnnxGraph(const GraphFile& file)
-      : session_(SharedOrtEnvironment(), file.path.c_str(), OneThreadOptions()),
+  OnnxGraph(const GraphFile& file, const LoadOptions& options)
+      : session_(SharedOrtEnvironment(), file.path.c_str(), OptionsFor(options)),
         header_(HeaderOf(session_)),
-        input_names_(file.input.empty() ? session_.GetInputNames() : std::vector{file.input}) {
-    for (std::size_t i = 0; i < input_names_.size(); ++i)
-      input_types_.push_back(
-          session_.GetInputTypeInfo(i).GetTensorTypeAndShapeInfo().GetElementType());
+        observer_(file.observer) {
+    const Ort::AllocatorWithDefaultOptions allocator;
+    for (std::size_t i = 0; i < session_.GetInputCount(); ++i) {
+      std::string name = session_.GetInputNameAllocated(i, allocator).get();
+      if (!file.input.empty() && name != file.input) continue;
+      input_names_.push_back(std::move(name));
+      input_types_.push_back(TensorInfoOf(session_.GetInputTypeInfo(i)).GetElementType());
+    }
   }
 
   GraphHeader header() const override { return header_; }
@@ -150,6 +169,7 @@ class OnnxGraph final : public Graph {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const TensorView> inputs) const override {
     if (inputs.size() != input_names_.size())
       return FunctionError("the graph takes ", input_names_.size(), " inputs, not ", inputs.size());
+    if (observer_) RETURN_IF_ERROR(observer_(inputs[0]));
     return WithOnnxRuntime([&]() -> absl::StatusOr<std::vector<Tensor>> {
       std::vector<Tensor> planar(inputs.size());
       std::vector<Ort::Value> values;
@@ -174,6 +194,7 @@ class OnnxGraph final : public Graph {
   GraphHeader header_;
   std::vector<std::string> input_names_;
   std::vector<ONNXTensorElementDataType> input_types_;
+  decltype(GraphFile::observer) observer_;
 };
 
 std::string WholeFile(const std::filesystem::path& file) {
@@ -184,9 +205,9 @@ std::string WholeFile(const std::filesystem::path& file) {
 
 class OnnxRuntimeBackend final : public Backend {
  public:
-  absl::StatusOr<GraphPtr> Load(const GraphFile& file, const LoadOptions&) const override {
+  absl::StatusOr<GraphPtr> Load(const GraphFile& file, const LoadOptions& options) const override {
     return WithOnnxRuntime(
-        [&]() -> absl::StatusOr<GraphPtr> { return std::make_shared<OnnxGraph>(file); });
+        [&]() -> absl::StatusOr<GraphPtr> { return std::make_shared<OnnxGraph>(file, options); });
   }
 
   // The graph is read from memory, with no folder to look in. So it fails here if it needs any file
