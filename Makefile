@@ -124,6 +124,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
 	$(PYTHON) benchmarks/vector_index.py
+	$(PYTHON) benchmarks/find.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py
 	$(PYTHON) examples/cheap_ingest.py --occupancy 0.7

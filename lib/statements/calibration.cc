@@ -195,7 +195,7 @@ absl::StatusOr<ModelEntry> CalibrateModel(Session& session, const std::string& n
   ASSIGN_OR_RETURN(const ModelPackage package, session.functions().library().Find(fp32));
   RETURN_IF_ERROR(CheckCanBeCalibrated(fp32, package));
   if (const ModelBuiltin* builtin = FindNamed(ModelBuiltins(), name);
-      builtin && builtin->task != fp32.task)
+      builtin && builtin->task != fp32.task && !YieldsToAnyModel(name))
     return QueryError(name, " needs a model for ", builtin->task, ", but this one is for ",
                       fp32.task);
 

@@ -4,7 +4,10 @@
 
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "core/images.h"
+#include "vision/edits.h"
+#include "vision/image_frame.h"
 
 namespace viva {
 namespace {
@@ -16,10 +19,23 @@ bool NamesAFile(std::string_view text) {
   return RE2::FullMatch(text, kName);
 }
 
+std::optional<Value> EditedPicture(const Value& picture, std::string_view edits) {
+  if (picture.Is<FrameRef>()) {
+    FrameRef frame = picture.As<FrameRef>();
+    absl::StrAppend(&frame.edits, frame.edits.empty() || edits.empty() ? "" : " ", edits);
+    return frame;
+  }
+  const absl::StatusOr<FramePtr> edited = ApplyEdits(FrameOf(picture.As<Image>()), edits);
+  const absl::StatusOr<Image> image = edited.ok() ? (*edited)->ToImage() : edited.status();
+  return image.ok() ? std::optional<Value>(*image) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Value> AsExample(const ExprPtr& expr) {
   if (!expr->picture.is_null()) return expr->picture;
+  if (expr->IsScalar(kEdited) && !expr->args[0]->picture.is_null() && expr->args[1]->is_constant())
+    return EditedPicture(expr->args[0]->picture, expr->args[1]->constant.Text(0));
   if (!expr->is_constant() || expr->constant.IsNull(0)) return std::nullopt;
   if (expr->type == Type::Window()) return expr->value();
   if (expr->type != Type::Text()) return std::nullopt;

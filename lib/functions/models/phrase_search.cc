@@ -100,8 +100,7 @@ ModelFunctionSpec PhraseSearchSpec() {
 ModelFunctionSpec PictureQuerySpec() {
   return {.parameters = {{"picture", Type::Image()}},
           .returns = Type::Vector(),
-          .load = LoadPictureQuery,
-          .stays_local = true};
+          .load = LoadPictureQuery};
 }
 
 bool IsBlankPhrase(std::string_view phrase) {

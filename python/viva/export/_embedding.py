@@ -1,7 +1,6 @@
 """Models that embed images and, if they are a CLIP or a SigLIP 2, sentences."""
 
 import contextlib
-import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 
 import torch
 
+from viva._models.clip_vocabulary import tokenizer_from_transformers
 from viva.export._graphs import write_graph
 from viva.export._recipe import Recipe
 from viva.export._recipes import describe_processor
@@ -97,7 +97,9 @@ class EmbeddingRecipe:
 
     def _write_tokenizer(self, folder: Path) -> dict[str, str]:
         if not isinstance(self.tokenizer, Path):
-            (folder / "tokenizer.json").write_text(json.dumps(self._describe_tokenizer()))
+            (folder / "tokenizer.json").write_text(
+                tokenizer_from_transformers(self.tokenizer, self._length)
+            )
             return {"tokenizer": "tokenizer.json"}
         for name in SENTENCEPIECE_FILES.values():
             shutil.copyfile(self.tokenizer / name, folder / name)
@@ -106,19 +108,3 @@ class EmbeddingRecipe:
     @property
     def _length(self) -> int:
         return int(self.model.config.text_config.max_position_embeddings)
-
-    def _describe_tokenizer(self) -> dict[str, Any]:
-        bpe = json.loads(self.tokenizer.backend_tokenizer.to_str())["model"]
-        ids = bpe["vocab"]
-        # A byte-level tokenizer spells each byte that is no visible letter of Latin-1 as one after it.
-        visible = {*range(33, 127), *range(161, 173), *range(174, 256)}
-        spare = iter(range(256, 512))
-        letters = [chr(byte if byte in visible else next(spare)) for byte in range(256)]
-        return {
-            "bytes": [ids[letter] for letter in letters],
-            "last_bytes": [ids[letter + "</w>"] for letter in letters],
-            "merges": [[ids[left], ids[right], ids[left + right]] for left, right in bpe["merges"]],
-            "start": self.tokenizer.bos_token_id,
-            "end": self.tokenizer.eos_token_id,
-            "length": self._length,
-        }

@@ -1,6 +1,5 @@
 """Detectors that are told in words what to look for."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -74,9 +73,10 @@ class PhraseDetectorRecipe:
         del fields["labels"], fields["scoring"]
         examples = self._tokens("a dog"), self._tokens("a red bus at night")
         fields["graphs"]["text"] = write_graph(_Phrase(model).eval(), folder / "text", *examples)
-        bpe = json.loads(self.processor.tokenizer.backend_tokenizer.to_str())["model"]
-        vocabulary = clip_vocabulary.describe_vocabulary(bpe["vocab"], bpe["merges"], self._length)
-        (folder / clip_vocabulary.FILE).write_text(json.dumps(vocabulary))
+        vocabulary = clip_vocabulary.tokenizer_from_transformers(
+            self.processor.tokenizer, self._length
+        )
+        (folder / clip_vocabulary.FILE).write_text(vocabulary)
         return fields | {
             "patches": len(model.box_bias),
             "dimensions": model.class_head.dense0.out_features,

@@ -17,6 +17,9 @@ namespace {
 // is one call, which reads each frame's patches once.
 constexpr std::size_t kMostSeparatePhrases = 16;
 
+// Retention and redaction, where a miss does harm, take boxes down to this share of the default.
+constexpr double kWeakShareOfThreshold = 0.5;
+
 constexpr std::string_view kLabelOfPicture = "example";
 
 // The detections of all arguments, with one for each thing. NULL arguments are left out.
@@ -59,8 +62,7 @@ class PhraseCalls {
     SortDistinct(phrases_);
     RETURN_IF_ERROR(CheckPhraseCount(phrases_.size()));
     if (phrases_.size() > kMostSeparatePhrases) {
-      const Value::List all(phrases_.begin(), phrases_.end());
-      RETURN_IF_ERROR(AddCall({ConstantExpr(Type::List(Type::Text()), all)}));
+      RETURN_IF_ERROR(AddCall({phrases()}));
     } else {
       for (const std::string& phrase : phrases_)
         RETURN_IF_ERROR(AddCall({ConstantExpr(Type::Text(), phrase)}));
@@ -69,6 +71,11 @@ class PhraseCalls {
     if (calls_.size() == 1) return calls_[0];
     return ScalarExpr("best_phrase", Type::Detections(), calls_,
                       ByValue(Type::Detections(), BestPhraseForEachThing));
+  }
+
+  // The list of those that are constant.
+  ExprPtr phrases() const {
+    return ConstantExpr(Type::List(Type::Text()), Value::List(phrases_.begin(), phrases_.end()));
   }
 
   // Null if a phrase varies by row.
@@ -162,16 +169,21 @@ absl::StatusOr<ExprPtr> BindPhraseDetection(const ModelEntry& model, CallSite si
   PhraseCalls calls(model, context, site.name, image);
   RETURN_IF_ERROR(calls.Add(args[1]));
   ASSIGN_OR_RETURN(const ExprPtr all, calls.Finish());
-  const ExprPtr found = MinScoreExpr(all, least);
+  const ExprPtr found =
+      args[2] || !least
+          ? MinScoreExpr(all, least)
+          : RaisedMinScoreExpr(all, *least,
+                               std::max(model.score_floor, kWeakShareOfThreshold * *least));
   FunctionTraits traits = found->traits;
   traits.confident_score = model.min_score;
-  return WithLabels(WithTraits(found, traits), calls.labels());
+  return WithLabels(WithWords(WithTraits(found, traits), *calls.phrases()), calls.labels());
 }
 
 ModelTask PhraseDetectionTask() {
   return {.name = "phrase_detection",
           .schema = {{kOnnx, kTorchScript}, ReadPhraseDetectorManifest},
           .function = PhraseSearchSpec(),
+          .other_functions = {PictureQuerySpec()},
           .bind = BindPhraseDetection,
           .builtin = "find",
           .default_models = {

@@ -141,6 +141,9 @@ CHECKS = {
             _finds_things, call="object_detection(frame, min_score => 0.25)", count=2, overlap=0.5
         )
     ),
+    "google/owlvit-base-patch32": Check(
+        partial(_finds_things, call=f"find(frame, {list(pictures.THINGS)})", count=3, overlap=0.85)
+    ),
     "timm/resnet18.a1_in1k": Check(_classifies),
     "facebook/dinov2-small": Check(
         partial(_embeds, start=[-0.047, -0.011, 0.057, -0.049, 0.096, -0.039, 0.029, 0.013])
