@@ -54,6 +54,7 @@ absl::StatusOr<PatchEncoder> PatchEncoder::Load(const ModelPackage& package, con
   ModelPackage image_half = package;
   image_half.settings = settings.pipeline;
   PatchEncoder encoder;
+  encoder.preprocessing_ = settings.pipeline.preprocessing;
   encoder.dimensions_ = settings.dimensions;
   ASSIGN_OR_RETURN(encoder.model_, ImageModel::Load(image_half, gpus));
   return encoder;

@@ -27,11 +27,13 @@ class PatchEncoder {
  public:
   static absl::StatusOr<PatchEncoder> Load(const ModelPackage& package, const Gpus& gpus);
 
+  const Preprocessing& preprocessing() const { return preprocessing_; }
   // The bytes that Patches reads.
   absl::StatusOr<std::string> Encode(const Frame& frame) const;
 
  private:
   ImageModel model_;
+  Preprocessing preprocessing_;
   int dimensions_ = 0;
 };
 

@@ -15,7 +15,9 @@ namespace {
 constexpr int kCanvasSide = 768;
 constexpr double kShareOfCanvas = 0.5;
 // A patch may stand for the thing if its box fits it this well, as a share of the best fit.
-constexpr double kShareOfBestFit = 0.8;
+constexpr double kShareOfBestFit = 0.25;
+// The fit then counts only by this power, since a picture may have much room around its thing.
+constexpr double kPowerOfFit = 0.25;
 // These make a logit of a cosine. A score of 0.2 is then right two times in three on COCO, as it is
 // for a phrase.
 constexpr float kEvenCosine = 0.55F;
@@ -59,8 +61,10 @@ absl::StatusOr<std::vector<float>> QueryOfPicture(const Frame& picture,
   // is least like it is the thing, and the query is how it differs.
   const std::vector<float>& background = patches.mean_embedding();
   const std::vector<float> likeness = patches.Cosines(Unit(background));
-  std::vector<float> query = patches.EmbeddingAt(
-      std::ranges::min(fitting, {}, [&](std::uint32_t patch) { return likeness[patch]; }));
+  const auto merit = [&](std::uint32_t patch) {
+    return (1 - likeness[patch]) * std::pow(fit(patch), kPowerOfFit);
+  };
+  std::vector<float> query = patches.EmbeddingAt(std::ranges::max(fitting, {}, merit));
   std::ranges::transform(query, background, query.begin(), std::minus());
   return Unit(std::move(query));
 }

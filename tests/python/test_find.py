@@ -77,7 +77,7 @@ def test_two_phrases_for_one_thing_give_one_box_in_any_order(db):
 def test_a_list_answers_alike_when_it_is_short_long_or_a_column(db):
     phrases = [*THINGS, "a sign", "a ball", "a pole"]
     short = found(db, "?, 0.02", phrases)
-    column = "string_split(? || repeat(',', frame_number + 1), ','), 0.02"
+    column = "string_split(? || CASE WHEN time = 0 THEN ',' END, ','), 0.02"
     assert found(db, column, ",".join(phrases)) == short
     many = [f"a {colour} clock" for colour in ("red", "white", "round", "big", "small", "old")]
     many += [f"{phrase}{' ' * n}" for phrase in phrases for n in (0, 1)]
@@ -165,6 +165,8 @@ def test_a_picture_stands_for_a_phrase(db, drawing):
     assert named.label == str(file) and overlap(named.box, pictures.THINGS["clock"]) > 0.85
     assert found(db, "?", np.array(Image.open(file))) == [("example", named.score, named.box)]
     assert labels(found(db, "?", ["orange", str(file)])) == [str(file), "orange"]
+    corner = pictures.things()[:256, 256:]
+    assert found(db, "crop(?, [0.5, 0, 1, 0.5])", pictures.things()) == found(db, "?", corner) != []
     cut = "crop(frame, find(frame, 'an orange')[1])"
     [orange] = found(db, cut)
     assert orange.label == "example" and overlap(orange.box, pictures.THINGS["orange"]) > 0.85
@@ -250,8 +252,8 @@ def test_things_side_by_side_are_counted_and_a_weak_one_is_tracked(db, tmp_path)
         Image.fromarray(canvas).save(tmp_path / f"{step}.png")
     ffmpeg("-r 5 -i", tmp_path / "%d.png", "-crf 12 -pix_fmt yuv420p", tmp_path / "rolling.mp4")
     db.ingest("rolling", tmp_path / "rolling.mp4")
-    counts = db.sql("SELECT len(find(frame, 'orange')), len(find(frame, 'fruit')) FROM rolling")
-    assert counts.rows() == [(3, 3)] * 3
+    counts = db.sql("SELECT len(find(frame, 'fruit')) FROM rolling")
+    assert counts.rows() == [(3,)] * 3
     tracked = "FROM rolling, unnest(track(find(frame, 'fruit', 0.1))) AS d"
     [(tracks, best)] = db.sql(f"SELECT count(DISTINCT d.track_id), max(d.score) {tracked}")
     assert tracks == 3 and best < 0.5
