@@ -7,6 +7,7 @@ import pytest
 from conftest import DATA, needs_data, start_python
 from footage import ffmpeg
 from PIL import Image
+from servers import dask_cluster
 
 import viva
 from viva import col
@@ -155,6 +156,31 @@ def test_it_works_where_detections_do(db, tmp_path):
     built = db.table("t").select(viva.find(col("frame"), "clock", min_score=0.02))
     assert built.run().rows() == [(found(db, "'clock', 0.02"),)]
     assert "find(frame, 'a bell')" in str(db.sql("EXPLAIN SELECT find(frame, 'a bell') FROM t"))
+
+
+def test_hints_samples_and_exports(db, drawing, tmp_path):
+    db.sql("CREATE EXPLICIT HINT none FOR t AS time > 5 SUPERSET find(frame, 'a round clock')")
+    query = "SELECT count(*) FROM t WHERE find(frame, 'a round clock') = 'a round clock'"
+    hinted = db.sql(f"{query} USING HINT none")
+    assert hinted.rows() == [(0,)] and not hinted.stats.calls
+    assert db.sql(f"{query} WITH ERROR 0.1").rows() == [(1, 1, 1)]
+    result = db.sql("SELECT frame, find(frame, 'an orange') FROM t")
+    [file] = result.to_images(tmp_path, format="png", boxes=True)
+    drawn = np.any(np.array(Image.open(file)) != np.array(Image.open(drawing)), axis=-1)
+    assert drawn[256:, 256:].any() and not drawn[:200].any()
+
+
+@pytest.mark.slow
+def test_workers_and_receipts(db, drawing):
+    query = "SELECT find(frame, ['clock', 'stop sign']), find(frame, crop(frame, ?)) FROM t"
+    result = db.sql(query, [list(pictures.THINGS["orange"])])
+    with dask_cluster(1) as client, viva.connect(cluster=client) as remote:
+        remote.ingest("t", drawing)
+        assert remote.sql(query, [list(pictures.THINGS["orange"])]).rows() == result.rows()
+    assert [len(things) for things in result.rows()[0]] == [2, 1]
+    receipt = drawing.with_name("receipt.json")
+    receipt.write_text(db.sql("SELECT len(find(frame, 'clock')) FROM t").receipt)
+    assert db.verify(receipt)
 
 
 @pytest.mark.slow
