@@ -119,13 +119,11 @@ class ModelFunction final : public Function {
         library_(library),
         entry_(std::move(entry)),
         load_(spec.load),
-        stays_local_(spec.stays_local),
         gpus_(std::move(gpus)) {}
 
   std::optional<Recipe> recipe() const override {
     if (signature().by_value) return std::nullopt;  // Too little work to send to a worker.
     if (!IsAccepted(entry_)) return std::nullopt;   // Prepare will give the error.
-    if (stays_local_) return std::nullopt;
     Recipe recipe{Recipe::Kind::kModel};
     PutText(recipe.details, entry_.name);
     PutText(recipe.details, ToEntry(entry_).body);
@@ -151,7 +149,6 @@ class ModelFunction final : public Function {
   const ModelLibrary& library_;
   ModelEntry entry_;
   decltype(ModelFunctionSpec::load) load_;
-  bool stays_local_;
   Gpus gpus_;
   Mutex mutex_;
   LoadedModel model_;  // Prepare sets it once, under `mutex_`. Compute follows, and takes no lock.

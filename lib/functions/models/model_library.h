@@ -61,7 +61,6 @@ struct ModelFunctionSpec {
   // of a model's functions share them. A caller may give that function frames, which it encodes.
   absl::StatusOr<LoadedEncoder> (*load_encoder)(const ModelPackage& package,
                                                 const Gpus& gpus) = nullptr;
-  bool stays_local = false;  // For a function that a cluster's workers cannot make from the model.
 };
 
 // Finds model packages, has missing ones exported, and keeps loaded ones. Thread-safe.

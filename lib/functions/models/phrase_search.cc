@@ -5,12 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include <cmath>
-#include <cstring>
-#include <numeric>
 #include "core/status.h"
-#include "core/vectorized.h"
 #include "core/vectors.h"
+#include "model/byte_resize.h"
 #include "model/patches.h"
 #include "model/phrase_detector.h"
 #include "vision/image_frame.h"
@@ -21,78 +18,6 @@ namespace viva {
 namespace {
 
 constexpr std::size_t kMostPhrasesACall = 10'000;
-
-// BEGIN
-// The weights of each output along one axis, in fixed point.
-struct FixedPointTaps {
-  FixedPointTaps(int samples, int outputs, Filter filter) {
-    const Axis axis{0, static_cast<double>(samples) / outputs, samples, filter};
-    std::vector<std::vector<double>> exact(outputs);
-    double largest = 0;
-    for (int output = 0; output < outputs; ++output) {
-      const Taps taps = axis.TapsOf(output);
-      first.push_back(taps.first);
-      std::vector<double>& own = exact[output];
-      for (int sample = taps.first; sample < taps.end; ++sample) own.push_back(taps.Weight(sample));
-      const double sum = std::reduce(own.begin(), own.end());
-      for (double& weight : own) largest = std::max(largest, weight /= sum);
-    }
-    // There are as many bits as leave the largest weight within 16, with its sign.
-    constexpr int kMostBits = 22;
-    while (bits < kMostBits && std::lround(std::ldexp(largest, bits + 1)) <= INT16_MAX) ++bits;
-    for (const std::vector<double>& own : exact) {
-      std::vector<int>& fixed = weights.emplace_back();
-      for (const double weight : own)
-        fixed.push_back(static_cast<int>(std::lround(std::ldexp(weight, bits))));
-    }
-  }
-
-  std::vector<int> first;
-  std::vector<std::vector<int>> weights;
-  int bits = 0;
-};
-
-// Each row of `out` is a blend of rows of `in`.
-VIVA_VECTORIZED void BlendByteRows(const Image& in, const FixedPointTaps& taps, const Image& out) {
-  const std::size_t length = std::size_t{3} * in.width;
-  const int bits = taps.bits;
-  std::vector<int> sums(length);
-  for (int y = 0; y < out.height; ++y) {
-    std::ranges::fill(sums, 1 << (bits - 1));
-    const std::uint8_t* __restrict row = in.rgb.get() + taps.first[y] * length;
-    int* __restrict sum = sums.data();
-    for (const int weight : taps.weights[y]) {
-      for (std::size_t i = 0; i < length; ++i) sum[i] += weight * row[i];
-      row += length;
-    }
-    std::uint8_t* __restrict blended = out.rgb.get() + y * length;
-    for (std::size_t i = 0; i < length; ++i) blended[i] = std::clamp(sum[i] >> bits, 0, 255);
-  }
-}
-
-Image WithHeight(const Image& image, int height, Filter filter) {
-  Image resized = BlankImage({image.width, height});
-  BlendByteRows(image, FixedPointTaps(image.height, height, filter), resized);
-  return resized;
-}
-
-Image TransposedImage(const Image& image) {
-  Image turned = BlankImage({image.height, image.width});
-  const std::size_t width = image.width;
-  const std::size_t height = image.height;
-  for (std::size_t x = 0; x < width; ++x) {
-    for (std::size_t y = 0; y < height; ++y)
-      std::memcpy(turned.rgb.get() + 3 * (x * height + y), image.rgb.get() + 3 * (y * width + x),
-                  3);
-  }
-  return turned;
-}
-
-Image ResizeInBytes(const Image& image, Size size, Filter filter) {
-  const Image across = TransposedImage(WithHeight(TransposedImage(image), size.width, filter));
-  return WithHeight(across, size.height, filter);
-}
-// END
 
 std::vector<Detection> ThingsScoring(const Patches& patches, std::span<const float> scores,
                                      std::string_view label, double floor) {

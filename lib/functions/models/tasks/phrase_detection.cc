@@ -78,9 +78,10 @@ class PhraseCalls {
     return ConstantExpr(Type::List(Type::Text()), Value::List(phrases_.begin(), phrases_.end()));
   }
 
-  // Null if a phrase varies by row.
+  // Null if there is no phrase, or if one varies by row.
   LabelSetPtr labels() const {
-    return labels_vary_ ? nullptr : std::make_shared<const LabelSet>(LabelSet{name_, labels_});
+    if (labels_vary_ || labels_.empty()) return nullptr;
+    return std::make_shared<const LabelSet>(LabelSet{name_, labels_});
   }
 
  private:
