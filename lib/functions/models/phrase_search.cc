@@ -7,8 +7,10 @@
 
 #include "core/status.h"
 #include "core/vectors.h"
+#include "model/byte_resize.h"
 #include "model/patches.h"
 #include "model/phrase_detector.h"
+#include "vision/image_frame.h"
 #include "vision/phrase_boxes.h"
 #include "vision/picture_query.h"
 
@@ -75,7 +77,14 @@ absl::StatusOr<LoadedModel> LoadPhraseSearch(const ModelPackage& package, const 
 
 absl::StatusOr<LoadedEncoder> LoadPatchEncoder(const ModelPackage& package, const Gpus& gpus) {
   ASSIGN_OR_RETURN(const PatchEncoder encoder, PatchEncoder::Load(package, gpus));
-  return [encoder](const Frame& frame) { return encoder.Encode(frame); };
+  // A GPU resizes a frame where it was decoded, which is several times as fast.
+  if (!gpus.empty()) return [encoder](const Frame& frame) { return encoder.Encode(frame); };
+  // Rounding the pixels in another way than transformers does moves a score by up to 0.07.
+  return [encoder](const Frame& frame) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const Image image, frame.ToImage());
+    const Preprocessing& how = encoder.preprocessing();
+    return encoder.Encode(*FrameOf(ResizeInBytes(image, how.stretch, how.filter)));
+  };
 }
 
 absl::StatusOr<LoadedModel> LoadPictureQuery(const ModelPackage& package, const Gpus& gpus) {
@@ -100,8 +109,7 @@ ModelFunctionSpec PhraseSearchSpec() {
 ModelFunctionSpec PictureQuerySpec() {
   return {.parameters = {{"picture", Type::Image()}},
           .returns = Type::Vector(),
-          .load = LoadPictureQuery,
-          .stays_local = true};
+          .load = LoadPictureQuery};
 }
 
 bool IsBlankPhrase(std::string_view phrase) {

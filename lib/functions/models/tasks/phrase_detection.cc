@@ -17,6 +17,9 @@ namespace {
 // is one call, which reads each frame's patches once.
 constexpr std::size_t kMostSeparatePhrases = 16;
 
+// Retention and redaction, where a miss does harm, take boxes down to this share of the default.
+constexpr double kWeakShareOfThreshold = 0.5;
+
 constexpr std::string_view kLabelOfPicture = "example";
 
 // The detections of all arguments, with one for each thing. NULL arguments are left out.
@@ -59,8 +62,7 @@ class PhraseCalls {
     SortDistinct(phrases_);
     RETURN_IF_ERROR(CheckPhraseCount(phrases_.size()));
     if (phrases_.size() > kMostSeparatePhrases) {
-      const Value::List all(phrases_.begin(), phrases_.end());
-      RETURN_IF_ERROR(AddCall({ConstantExpr(Type::List(Type::Text()), all)}));
+      RETURN_IF_ERROR(AddCall({phrases()}));
     } else {
       for (const std::string& phrase : phrases_)
         RETURN_IF_ERROR(AddCall({ConstantExpr(Type::Text(), phrase)}));
@@ -71,14 +73,15 @@ class PhraseCalls {
                       ByValue(Type::Detections(), BestPhraseForEachThing));
   }
 
-  // The constant ones, as a constant list.
+  // The list of those that are constant.
   ExprPtr phrases() const {
     return ConstantExpr(Type::List(Type::Text()), Value::List(phrases_.begin(), phrases_.end()));
   }
 
-  // Null if a phrase varies by row.
+  // Null if there is no phrase, or if one varies by row.
   LabelSetPtr labels() const {
-    return labels_vary_ ? nullptr : std::make_shared<const LabelSet>(LabelSet{name_, labels_});
+    if (labels_vary_ || labels_.empty()) return nullptr;
+    return std::make_shared<const LabelSet>(LabelSet{name_, labels_});
   }
 
  private:
@@ -167,7 +170,11 @@ absl::StatusOr<ExprPtr> BindPhraseDetection(const ModelEntry& model, CallSite si
   PhraseCalls calls(model, context, site.name, image);
   RETURN_IF_ERROR(calls.Add(args[1]));
   ASSIGN_OR_RETURN(const ExprPtr all, calls.Finish());
-  const ExprPtr found = MinScoreExpr(all, least);
+  const ExprPtr found =
+      args[2] || !least
+          ? MinScoreExpr(all, least)
+          : RaisedMinScoreExpr(all, *least,
+                               std::max(model.score_floor, kWeakShareOfThreshold * *least));
   FunctionTraits traits = found->traits;
   traits.confident_score = model.min_score;
   return WithLabels(WithWords(WithTraits(found, traits), *calls.phrases()), calls.labels());
@@ -177,6 +184,7 @@ ModelTask PhraseDetectionTask() {
   return {.name = "phrase_detection",
           .schema = {{kOnnx, kTorchScript}, ReadPhraseDetectorManifest},
           .function = PhraseSearchSpec(),
+          .other_functions = {PictureQuerySpec()},
           .bind = BindPhraseDetection,
           .builtin = "find",
           .default_models = {
