@@ -42,7 +42,7 @@ class Reference:
         processor = _processor()
         processor.image_seq_len = 4
         processor.image_processor.max_image_size = {"longest_edge": 64}
-        processor.image_processor.do_resize = False
+        processor.image_processor.size.longest_edge = 200
         write_package(SmolVlmRecipe(model, processor.image_processor, processor.tokenizer), folder)
         write_manifest(read_manifest(folder) | {"max_new_tokens": 6}, folder)
         return cls(model, processor, 6)

@@ -94,14 +94,15 @@ def test_choices_in_any_order_are_scored_once_and_as_transformers_scores_them(as
     assert is_near(asked, call, [COLOURS], max(expected[0].values()), 1e-4)
 
 
-def test_a_picture_is_resized_with_the_filter_of_the_processor(asked, tiny, portrait):
+@pytest.mark.parametrize("size", [(386, 288), (33, 90), (1, 1)])
+def test_a_picture_is_resized_as_the_processor_does(asked, tiny, portrait, tmp_path, size):
+    picture = Image.open(portrait).convert("RGB").resize(size)
+    picture.save(tmp_path / "picture.png")
     asked.sql("DROP TABLE t")
-    asked.ingest("t", portrait)
-    picture = Image.open(portrait).convert("RGB")
-    ours, other = (
-        tiny.yes([picture.resize((64, 64), how)], "Who?") for how in (Image.LANCZOS, Image.BICUBIC)
+    asked.ingest("t", tmp_path / "picture.png")
+    assert is_near(
+        asked, "ask(frame, 'Who?', min_score => ?)", [], tiny.yes([picture], "Who?"), 2e-3
     )
-    assert is_near(asked, "ask(frame, 'Who?', min_score => ?)", [], ours, abs(ours - other) / 2)
 
 
 def test_nothing_runs_twice(asked):
@@ -161,7 +162,7 @@ def test_the_builder_gives_what_sql_gives(asked):
     built = asked.table("t").select(*calls, viva.caption(frame), viva.caption(frame, "Say"))
     sql = "ask(frame, 'Is it?', min_score => 0.4), ask(frame, 'Which?', ?), caption(frame)"
     written = asked.sql(f"SELECT {sql}, caption(frame, 'Say') FROM t LIMIT 2", [COLOURS])
-    assert built.limit(2).rows() == written.rows()
+    assert built.limit(2).run().rows() == written.rows()
 
 
 @pytest.mark.parametrize(
@@ -253,7 +254,7 @@ def test_the_default_sees_a_man_and_no_dog(db, portrait):
         "ask(frame, 'What is this?', ['an animal', 'a person', 'a building']), caption(frame) FROM t"
     )
     [(*answers, caption)] = result.rows()
-    assert answers == [True, False, "a person"] and "man" in caption.lower().split()
+    assert answers == [True, False, "a person"] and "in a car" in caption
     assert result.stats.pictures_encoded == 1
 
 

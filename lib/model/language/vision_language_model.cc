@@ -5,6 +5,7 @@
 #include <cstring>
 #include <iterator>
 #include <map>
+#include <opencv2/core.hpp>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -12,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/mutex.h"
 #include "core/status.h"
+#include "core/vectorized.h"
 #include "model/postprocess.h"
 
 namespace viva {
@@ -21,6 +23,42 @@ struct LoadedLanguageModels {
   Mutex mutex;
   std::map<std::string, std::weak_ptr<const LanguageModel>> by_version ABSL_GUARDED_BY(mutex);
 };
+
+VIVA_VECTORIZED void BlendImageRows(const cv::Mat& image, const Taps& taps, std::span<float> sums,
+                                    std::uint8_t* __restrict row) {
+  float total = 0;
+  for (int y = taps.first; y < taps.end; ++y) total += taps.Weight(y);
+  std::ranges::fill(sums, 0.5F);  // The cast below then rounds.
+  float* __restrict sum = sums.data();
+  for (int y = taps.first; y < taps.end; ++y) {
+    const std::uint8_t* __restrict samples = image.ptr(y);
+    const float weight = taps.Weight(y) / total;
+    for (std::size_t x = 0; x < sums.size(); ++x) sum[x] += weight * static_cast<float>(samples[x]);
+  }
+  for (std::size_t x = 0; x < sums.size(); ++x)
+    row[x] = static_cast<std::uint8_t>(std::clamp(static_cast<int>(sum[x]), 0, 255));
+}
+
+// Resizes along the rows and then down the columns, with whole levels after each, as Pillow does.
+// Preprocess is quicker, but its small differences move SmolVLM's probabilities by up to a tenth.
+cv::Mat ResizedAsPillowDoes(cv::Mat image, Size size, Filter filter) {
+  for (const int rows : {size.width, size.height}) {
+    const cv::Mat turned = image.t();
+    const Axis axis{0, static_cast<double>(turned.rows) / rows, turned.rows, filter};
+    std::vector<float> sums(std::size_t{3} * turned.cols);
+    image = cv::Mat(rows, turned.cols, CV_8UC3);
+    for (int y = 0; y < rows; ++y) BlendImageRows(turned, axis.TapsOf(y), sums, image.ptr(y));
+  }
+  return image;
+}
+
+// SmolVLM's processor rounds the short side down, and then up to an even number.
+Size WithLongSideOf(int long_side, Size size) {
+  const double shape = static_cast<double>(size.width) / size.height;
+  const auto even = [](double side) { return std::max(1, (static_cast<int>(side) + 1) / 2 * 2); };
+  return shape >= 1 ? Size{long_side, even(long_side / shape)}
+                    : Size{even(long_side * shape), long_side};
+}
 
 char LetterOfChoice(std::size_t place) { return static_cast<char>('A' + place); }
 
@@ -42,19 +80,28 @@ int VisionLanguageSettings::FloatsPerPicture() const {
 }
 
 absl::StatusOr<ImageTokenizer> ImageTokenizer::Load(const ModelPackage& package) {
-  const auto& settings = package.SettingsAs<VisionLanguageSettings>();
   ImageTokenizer tokenizer;
-  tokenizer.pipeline_ = {settings.preprocessing,
-                         {.kind = Readout::Kind::kVector, .width = settings.FloatsPerPicture()}};
+  tokenizer.settings_ = package.SettingsAs<VisionLanguageSettings>();
   ASSIGN_OR_RETURN(tokenizer.graph_, LoadGraph(package.main_graph()));
   return tokenizer;
 }
 
 absl::StatusOr<std::string> ImageTokenizer::Encode(const Frame& frame) const {
-  ASSIGN_OR_RETURN(Planes planes, frame.ToPlanes());
-  const Picture picture{std::move(planes), SizeOf(frame)};
-  ASSIGN_OR_RETURN(const std::vector<Prediction> made, graph_->Predict({&picture, 1}, pipeline_));
-  const std::vector<float>& floats = made[0].vector;
+  ASSIGN_OR_RETURN(const Image image, frame.ToImage());
+  const Preprocessing& how = settings_.preprocessing;
+  cv::Mat levels(image.height, image.width, CV_8UC3, image.rgb.get());
+  if (settings_.first_long_side > 0) {
+    const Size first = WithLongSideOf(settings_.first_long_side, {image.width, image.height});
+    levels = ResizedAsPillowDoes(levels, first, how.filter);
+  }
+  levels = ResizedAsPillowDoes(levels, how.stretch, how.filter);
+  std::vector<float> pixels(3 * levels.total());
+  for (std::size_t i = 0; i < pixels.size(); ++i)
+    pixels[i] = (static_cast<float>(levels.data[i]) / 255 - how.mean[i % 3]) / how.deviation[i % 3];
+  ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                   graph_->Run({TensorView::OfImage(pixels.data(), how.stretch)}));
+  RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, settings_.FloatsPerPicture()}));
+  const std::vector<float>& floats = outputs[0].values;
   return std::string(reinterpret_cast<const char*>(floats.data()), floats.size() * sizeof(float));
 }
 

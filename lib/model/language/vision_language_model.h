@@ -21,6 +21,7 @@ namespace viva {
 // What the manifest says; docs/ask.md describes it.
 struct VisionLanguageSettings {
   Preprocessing preprocessing;
+  int first_long_side = 0;  // If set, a picture is scaled to this before it is stretched.
   DecoderShape decoder;
   // A prompt is `before`, `picture` for each picture, the user's text, and `after`.
   std::vector<int> before;
@@ -47,7 +48,7 @@ class ImageTokenizer {
 
  private:
   GraphPtr graph_;
-  Pipeline pipeline_;
+  VisionLanguageSettings settings_;
 };
 
 // Replies to text about pictures, which ImageTokenizer has encoded. Thread-safe.

@@ -15,20 +15,14 @@ namespace {
 
 // Removes the first word from valid UTF-8 that is not empty, and returns it.
 std::string_view TakeByteLevelWord(std::string_view& text) {
-  static const RE2 kWord(R"('s|'t|'re|'ve|'m|'ll|'d| ?\pL+|\pN| ?[^\t-\r\x{85}\pZ\pL\pN]+)");
-  // RE2 cannot look ahead, so the group tells whether a run of spaces ends before a word.
-  static const RE2 kSpaces(R"(([\t-\r\x{85}\pZ]*)([\t-\r\x{85}\pZ])(\PN)?)");
+  static const RE2 kWord(R"('s|'t|'re|'ve|'m|'ll|'d| ?\pL+| ?\pN+| ?[^\t-\r\x{85}\pZ\pL\pN]+)");
+  static const RE2 kSpaces(R"(([\t-\r\x{85}\pZ]*)[\t-\r\x{85}\pZ])");
   absl::string_view rest = text;
-  std::size_t length = text.size();
-  absl::string_view first_spaces;
-  absl::string_view last_space;
-  absl::string_view next;
-  if (RE2::Consume(&rest, kWord)) {
-    length -= rest.size();
-  } else if (RE2::Consume(&rest, kSpaces, &first_spaces, &last_space, &next)) {
-    const bool leaves_last = !next.empty() && !first_spaces.empty();
-    length = first_spaces.size() + (leaves_last ? 0 : last_space.size());
-  }
+  absl::string_view all_but_last;
+  if (!RE2::Consume(&rest, kWord) && !RE2::Consume(&rest, kSpaces, &all_but_last)) rest = {};
+  // Of several spaces, the last belongs to the word that follows.
+  const std::size_t length =
+      rest.empty() || all_but_last.empty() ? text.size() - rest.size() : all_but_last.size();
   return std::exchange(text, text.substr(length)).substr(0, length);
 }
 

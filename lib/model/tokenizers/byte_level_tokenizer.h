@@ -13,7 +13,7 @@
 
 namespace viva {
 
-// GPT-2's byte-pair encoding with each digit apart, as SmolVLM has it. Immutable.
+// GPT-2's byte-pair encoding, which SmolVLM has too. Immutable.
 class ByteLevelTokenizer {
  public:
   // Reads a tokenizer.json of `transformers`, whose tokens must lie below `token_count`.

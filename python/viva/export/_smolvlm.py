@@ -131,6 +131,9 @@ class SmolVlmRecipe:
                 "mean": list(self.processor.image_mean),
                 "std": list(self.processor.image_std),
             },
+            "first_long_side": self.processor.size["longest_edge"]
+            if self.processor.do_resize
+            else 0,
             "decoder": shape,
             "tokens": tokens,
             "prompts": _PROMPTS,

@@ -26,6 +26,7 @@ manifest::TaskFields ReadQuestionManifest(const manifest::Json& json) {
   };
   const VisionLanguageSettings settings{
       .preprocessing = manifest::ReadPreprocessing(json),
+      .first_long_side = InRange(json, "first_long_side", 0, manifest::kMaxInputSide),
       .decoder = {.token_count = count,
                   .width = InRange(decoder, "width", 1, manifest::kMaxDimensions),
                   .layers = InRange(decoder, "layers", 1, 256),
@@ -41,6 +42,9 @@ manifest::TaskFields ReadQuestionManifest(const manifest::Json& json) {
       .yes_or_no_prompt = json.at("prompts").at("yes_or_no"),
       .choices_prompt = json.at("prompts").at("choices"),
       .before_letter = json.at("prompts").at("before_letter")};
+  manifest::Require(
+      settings.preprocessing.short_side == 0 && settings.preprocessing.crop.width == 0,
+      "preprocessing must stretch, and not crop");
   manifest::Require(settings.FloatsPerPicture() > 0, "picture must list the image token");
   return {
       .settings = settings, .graphs = {std::string(kMainGraph), "decoder"}, .files = {"tokenizer"}};
