@@ -26,7 +26,7 @@ struct Preprocessing {
   std::array<float, 3> mean = {0, 0, 0};  // For RGB from 0 to 1.
   std::array<float, 3> deviation = {1, 1, 1};
   // For an embedding model that stretches, and is sensitive to how pixels are rounded. On the CPU,
-  // the frame is converted to RGB and resized in bytes, as Pillow does it.
+  // the frame is converted to RGB and given to ResizeInBytes.
   bool in_bytes = false;
 
   Size Resized(Size frame) const;

@@ -159,6 +159,7 @@ class OnnxGraph final : public Graph {
       input_names_.push_back(std::move(name));
       input_types_.push_back(TensorInfoOf(session_.GetInputTypeInfo(i)).GetElementType());
     }
+    if (input_names_.empty()) throw std::runtime_error("it has no input " + file.input);
   }
 
   GraphHeader header() const override { return header_; }

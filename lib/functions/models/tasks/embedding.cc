@@ -9,6 +9,7 @@
 #include "functions/coercion.h"
 #include "functions/models/examples.h"
 #include "functions/models/model_task.h"
+#include "model/byte_resize.h"
 #include "model/image_model.h"
 #include "model/postprocess.h"
 #include "model/tokenizers/clip_tokenizer.h"
@@ -66,24 +67,6 @@ absl::StatusOr<LoadedModel> LoadTextEncoder(const ModelPackage& package, const G
   });
 }
 
-// Resizes across and then down, and rounds to bytes after each pass.
-absl::StatusOr<FramePtr> StretchedInBytes(const Frame& frame, const Preprocessing& how) {
-  ASSIGN_OR_RETURN(Image image, frame.ToImage());
-  for (const Size size : {Size{how.stretch.width, image.height}, how.stretch}) {
-    ASSIGN_OR_RETURN(const Planes planes, FrameOf(image)->ToPlanes());
-    std::vector<float> pixels(std::size_t{3} * size.width * size.height);
-    Preprocess({planes, {image.width, image.height}}, {.stretch = size, .filter = how.filter},
-               pixels);
-    image = BlankImage(size);
-    // Halves are common, and go up in Pillow. The margin keeps a float's error from sending some
-    // down.
-    std::ranges::transform(pixels, image.rgb.get(), [](float value) {
-      return static_cast<std::uint8_t>(std::clamp(255 * value + 0.5001F, 0.0F, 255.0F));
-    });
-  }
-  return FrameOf(std::move(image));
-}
-
 // (image) -> VECTOR
 absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package, const Gpus& gpus) {
   ASSIGN_OR_RETURN(const ImageModel model, ImageModel::Load(package, gpus));
@@ -92,7 +75,8 @@ absl::StatusOr<LoadedModel> LoadImageEncoder(const ModelPackage& package, const 
   return [model, how](const CallInput& input) -> absl::StatusOr<std::vector<Value>> {
     std::vector<FramePtr> frames = input.frames;
     for (FramePtr& frame : how.in_bytes ? std::span(frames) : std::span<FramePtr>()) {
-      ASSIGN_OR_RETURN(frame, StretchedInBytes(*frame, how));
+      ASSIGN_OR_RETURN(const Image image, frame->ToImage());
+      frame = FrameOf(ResizeInBytes(image, how.stretch, how.filter));
     }
     ASSIGN_OR_RETURN(const std::vector<Prediction> predictions, model.Predict(frames));
     std::vector<Value> vectors;
