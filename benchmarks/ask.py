@@ -117,7 +117,7 @@ def beside_the_detector(db: viva.Database, video: Path, fps: float) -> None:
     db.ingest("room", video, fps=fps)
     [(agreed, rows)] = db.sql(
         "SELECT count(*) FILTER (WHERE ask(frame, 'Is there a person in the room?') = "
-        "(objects = 'person')), count(*) FROM room"
+        "(object_detection(frame) = 'person')), count(*) FROM room"
     )
     print(f"\nAgrees with the detector about a person in {agreed} of {rows} rows")
 

@@ -101,7 +101,7 @@ def test_a_picture_is_resized_as_the_processor_does(asked, tiny, portrait, tmp_p
     asked.sql("DROP TABLE t")
     asked.ingest("t", tmp_path / "picture.png")
     assert is_near(
-        asked, "ask(frame, 'Who?', min_score => ?)", [], tiny.yes([picture], "Who?"), 2e-3
+        asked, "ask(frame, 'Who?', min_score => ?)", [], tiny.yes([picture], "Who?"), 1e-4
     )
 
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <iterator>
 #include <map>
+#include <numbers>
+#include <numeric>
 #include <opencv2/core.hpp>
 #include <utility>
 
@@ -24,30 +27,53 @@ struct LoadedLanguageModels {
   std::map<std::string, std::weak_ptr<const LanguageModel>> by_version ABSL_GUARDED_BY(mutex);
 };
 
-VIVA_VECTORIZED void BlendImageRows(const cv::Mat& image, const Taps& taps, std::span<float> sums,
-                                    std::uint8_t* __restrict row) {
-  float total = 0;
-  for (int y = taps.first; y < taps.end; ++y) total += taps.Weight(y);
-  std::ranges::fill(sums, 0.5F);  // The cast below then rounds.
-  float* __restrict sum = sums.data();
-  for (int y = taps.first; y < taps.end; ++y) {
-    const std::uint8_t* __restrict samples = image.ptr(y);
-    const float weight = taps.Weight(y) / total;
-    for (std::size_t x = 0; x < sums.size(); ++x) sum[x] += weight * static_cast<float>(samples[x]);
+// The Lanczos weights of one output's samples. They add up to 1.
+std::vector<double> LanczosWeights(const Axis& axis, int output) {
+  const auto sinc = [](double x) {
+    return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
+  };
+  const Taps taps = axis.TapsOf(output);
+  std::vector<double> weights;
+  for (int sample = taps.first; sample < taps.end; ++sample) {
+    const double x = (sample + 0.5 - (output + 0.5) * axis.step) / std::max(1.0, axis.step);
+    weights.push_back(std::abs(x) < 3 ? sinc(x) * sinc(x / 3) : 0);
   }
-  for (std::size_t x = 0; x < sums.size(); ++x)
-    row[x] = static_cast<std::uint8_t>(std::clamp(static_cast<int>(sum[x]), 0, 255));
+  const double total = std::reduce(weights.begin(), weights.end());
+  for (double& weight : weights) weight /= total;
+  return weights;
 }
 
-// Resizes along the rows and then down the columns, with whole levels after each, as Pillow does.
+// Sums the rows from `first` on, with weights that are rounded to so many bits after the point.
+VIVA_VECTORIZED void BlendImageRows(const cv::Mat& image, int first,
+                                    const std::vector<double>& weights, int bits,
+                                    std::uint8_t* __restrict row) {
+  const std::size_t size = std::size_t{3} * image.cols;
+  std::vector<int> sums(size, 1 << (bits - 1));
+  int* __restrict sum = sums.data();
+  for (int i = 0; i < std::ssize(weights); ++i) {
+    const std::uint8_t* __restrict samples = image.ptr(first + i);
+    const auto weight = static_cast<int>(std::lround(std::ldexp(weights[i], bits)));
+    for (std::size_t x = 0; x < size; ++x) sum[x] += weight * samples[x];
+  }
+  for (std::size_t x = 0; x < size; ++x)
+    row[x] = static_cast<std::uint8_t>(std::clamp(sum[x] >> bits, 0, 255));
+}
+
+// Gives torchvision's very pixels: along the rows and then down the columns, with 16-bit weights.
 // Preprocess is quicker, but its small differences move SmolVLM's probabilities by up to a tenth.
-cv::Mat ResizedAsPillowDoes(cv::Mat image, Size size, Filter filter) {
+cv::Mat ResizedAsTorchvisionDoes(cv::Mat image, Size size) {
   for (const int rows : {size.width, size.height}) {
     const cv::Mat turned = image.t();
-    const Axis axis{0, static_cast<double>(turned.rows) / rows, turned.rows, filter};
-    std::vector<float> sums(std::size_t{3} * turned.cols);
+    const Axis axis{0, static_cast<double>(turned.rows) / rows, turned.rows, Filter::kLanczos};
+    std::vector<std::vector<double>> weights(rows);
+    int bits = 22;
+    for (int y = 0; y < rows; ++y) {
+      weights[y] = LanczosWeights(axis, y);
+      while (std::lround(std::ldexp(std::ranges::max(weights[y]), bits)) >= 1 << 15) --bits;
+    }
     image = cv::Mat(rows, turned.cols, CV_8UC3);
-    for (int y = 0; y < rows; ++y) BlendImageRows(turned, axis.TapsOf(y), sums, image.ptr(y));
+    for (int y = 0; y < rows; ++y)
+      BlendImageRows(turned, axis.TapsOf(y).first, weights[y], bits, image.ptr(y));
   }
   return image;
 }
@@ -92,9 +118,9 @@ absl::StatusOr<std::string> ImageTokenizer::Encode(const Frame& frame) const {
   cv::Mat levels(image.height, image.width, CV_8UC3, image.rgb.get());
   if (settings_.first_long_side > 0) {
     const Size first = WithLongSideOf(settings_.first_long_side, {image.width, image.height});
-    levels = ResizedAsPillowDoes(levels, first, how.filter);
+    levels = ResizedAsTorchvisionDoes(levels, first);
   }
-  levels = ResizedAsPillowDoes(levels, how.stretch, how.filter);
+  levels = ResizedAsTorchvisionDoes(levels, how.stretch);
   std::vector<float> pixels(3 * levels.total());
   for (std::size_t i = 0; i < pixels.size(); ++i)
     pixels[i] = (static_cast<float>(levels.data[i]) / 255 - how.mean[i % 3]) / how.deviation[i % 3];

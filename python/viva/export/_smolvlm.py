@@ -9,7 +9,7 @@ import torch
 from viva._errors import FunctionError
 from viva.export._graphs import Inputs, write_graph
 
-_FILTERS = {1: "lanczos", 2: "bilinear", 3: "bicubic"}  # By Pillow's numbers.
+_LANCZOS = 1  # As Pillow numbers its filters.
 # The prompts and the threshold were chosen by measuring the default; see benchmarks/ask.py.
 _PROMPTS = {
     "yes_or_no": "{question}\nAnswer the question using a single word or phrase.",
@@ -99,6 +99,8 @@ class SmolVlmRecipe:
         config = model.config.text_config
         if config.model_type != "llama" or config.rope_parameters["rope_type"] != "default":
             raise FunctionError("its language model is not that of SmolVLM")
+        if self.processor.resample != _LANCZOS:
+            raise FunctionError("its processor does not resize as that of SmolVLM does")
         side = model.config.vision_config.image_size
         encoder, decoder = _ImageTokens(model).eval(), _Decoder(model).eval()
         shape = {
@@ -127,7 +129,7 @@ class SmolVlmRecipe:
             "thresholds": {"floor": 0.0, "default": _LEAST_FOR_YES},
             "preprocessing": {
                 "resize": {"width": side, "height": side},
-                "filter": _FILTERS.get(int(self.processor.resample), "bicubic"),
+                "filter": "lanczos",
                 "mean": list(self.processor.image_mean),
                 "std": list(self.processor.image_std),
             },

@@ -42,9 +42,9 @@ manifest::TaskFields ReadQuestionManifest(const manifest::Json& json) {
       .yes_or_no_prompt = json.at("prompts").at("yes_or_no"),
       .choices_prompt = json.at("prompts").at("choices"),
       .before_letter = json.at("prompts").at("before_letter")};
-  manifest::Require(
-      settings.preprocessing.short_side == 0 && settings.preprocessing.crop.width == 0,
-      "preprocessing must stretch, and not crop");
+  const Preprocessing& how = settings.preprocessing;
+  manifest::Require(how.short_side == 0 && how.crop.width == 0 && how.filter == Filter::kLanczos,
+                    "preprocessing must stretch with the filter lanczos, and not crop");
   manifest::Require(settings.FloatsPerPicture() > 0, "picture must list the image token");
   return {
       .settings = settings, .graphs = {std::string(kMainGraph), "decoder"}, .files = {"tokenizer"}};
