@@ -130,7 +130,7 @@ def main() -> None:
     if options.data:
         data = options.data.resolve()
         with viva.connect() as db:
-            things_in_pictures(db, data / "coco", *((4, 2) if options.quick else (50, 5)))
+            things_in_pictures(db, data / "coco", *((4, 2) if options.quick else (50, 4)))
             room = data / "videos/one-by-one-person-detection.mp4"
             beside_the_detector(db, room, 0.05 if options.quick else 1)
         return
