@@ -20,7 +20,7 @@ import viva
 
 QUESTION = "Is there a bicycle?"
 PROMPT = "Describe this image in one sentence."
-THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
+THRESHOLDS = (0.3, 0.55, 0.7, 0.9)
 
 
 def our_scan(call: str, video: Path, warm_up: Path) -> Callable[[], object]:

@@ -48,7 +48,7 @@ class Reference:
         return cls(model, processor, 6)
 
     def yes(self, pictures, question):
-        prompt = f"{question}\nAnswer the question using a single word or phrase."
+        prompt = f"{question} Answer yes or no."
         return float(self._logits(pictures, prompt, "", [" Yes", " No"]).softmax(0)[0])
 
     def choose(self, pictures, question, choices):

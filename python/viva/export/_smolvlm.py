@@ -12,11 +12,11 @@ from viva.export._graphs import Inputs, write_graph
 _LANCZOS = 1  # As Pillow numbers its filters.
 # The prompts and the threshold were chosen by measuring the default; see benchmarks/ask.py.
 _PROMPTS = {
-    "yes_or_no": "{question}\nAnswer the question using a single word or phrase.",
+    "yes_or_no": "{question} Answer yes or no.",
     "choices": "Question: {question}\nChoices:\n{choices}\nAnswer with the letter.",
     "before_letter": " Answer:",
 }
-_LEAST_FOR_YES = 0.7
+_LEAST_FOR_YES = 0.55
 _MAX_NEW_TOKENS = 128
 
 
