@@ -20,7 +20,7 @@ import viva
 
 QUESTION = "Is there a bicycle?"
 PROMPT = "Describe this image in one sentence."
-THRESHOLDS = (0.3, 0.5, 0.7, 0.9)
+THRESHOLDS = (0.3, 0.55, 0.7, 0.9)
 
 
 def our_scan(call: str, video: Path, warm_up: Path) -> Callable[[], object]:
@@ -117,7 +117,7 @@ def beside_the_detector(db: viva.Database, video: Path, fps: float) -> None:
     db.ingest("room", video, fps=fps)
     [(agreed, rows)] = db.sql(
         "SELECT count(*) FILTER (WHERE ask(frame, 'Is there a person in the room?') = "
-        "(objects = 'person')), count(*) FROM room"
+        "(object_detection(frame) = 'person')), count(*) FROM room"
     )
     print(f"\nAgrees with the detector about a person in {agreed} of {rows} rows")
 
@@ -130,7 +130,7 @@ def main() -> None:
     if options.data:
         data = options.data.resolve()
         with viva.connect() as db:
-            things_in_pictures(db, data / "coco", *((4, 2) if options.quick else (50, 5)))
+            things_in_pictures(db, data / "coco", *((4, 2) if options.quick else (50, 4)))
             room = data / "videos/one-by-one-person-detection.mp4"
             beside_the_detector(db, room, 0.05 if options.quick else 1)
         return

@@ -227,7 +227,7 @@ def test_real_models_agree_with_themselves(face_models, db, carphone, packages):
     db.create_model("resnet", f"hf://{RESNET}")
     result = db.sql("SELECT resnet(frame)[1].label, face_detection(frame) FROM man")
     receipt = json.loads(result.receipt)
-    versions = {version for _, _, _, version, _ in db.show_models()}
+    versions = {version for _, _, _, version, *_ in db.show_models()}
     assert {function["version"] for function in receipt["functions"]} == versions
     report = db.verify(receipt, sample=3)
     assert report and not report.unchecked, report
