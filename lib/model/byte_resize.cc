@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 #include <numeric>
 #include <vector>
 
@@ -12,6 +13,15 @@
 
 namespace viva {
 namespace {
+
+// Taps::Weight takes its sines in floats, which would change the last bit of some weights.
+double ExactLanczos(const Axis& axis, int output, int sample) {
+  const auto sinc = [](double x) {
+    return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
+  };
+  const double x = (sample + 0.5 - (output + 0.5) * axis.step) / std::max(1.0, axis.step);
+  return std::abs(x) < 3 ? sinc(x) * sinc(x / 3) : 0;
+}
 
 // The weights of each output along one axis, in fixed point.
 struct FixedPointTaps {
@@ -23,7 +33,9 @@ struct FixedPointTaps {
       const Taps taps = axis.TapsOf(output);
       first.push_back(taps.first);
       std::vector<double>& own = exact[output];
-      for (int sample = taps.first; sample < taps.end; ++sample) own.push_back(taps.Weight(sample));
+      for (int sample = taps.first; sample < taps.end; ++sample)
+        own.push_back(filter == Filter::kLanczos ? ExactLanczos(axis, output, sample)
+                                                 : taps.Weight(sample));
       const double sum = std::reduce(own.begin(), own.end());
       for (double& weight : own) largest = std::max(largest, weight /= sum);
     }

@@ -6,9 +6,7 @@
 #include <cstring>
 #include <iterator>
 #include <map>
-#include <numbers>
 #include <numeric>
-#include <opencv2/core.hpp>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -16,7 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/mutex.h"
 #include "core/status.h"
-#include "core/vectorized.h"
+#include "model/byte_resize.h"
 #include "model/postprocess.h"
 
 namespace viva {
@@ -26,57 +24,6 @@ struct LoadedLanguageModels {
   Mutex mutex;
   std::map<std::string, std::weak_ptr<const LanguageModel>> by_version ABSL_GUARDED_BY(mutex);
 };
-
-// The Lanczos weights of one output's samples. They add up to 1.
-std::vector<double> LanczosWeights(const Axis& axis, int output) {
-  const auto sinc = [](double x) {
-    return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
-  };
-  const Taps taps = axis.TapsOf(output);
-  std::vector<double> weights;
-  for (int sample = taps.first; sample < taps.end; ++sample) {
-    const double x = (sample + 0.5 - (output + 0.5) * axis.step) / std::max(1.0, axis.step);
-    weights.push_back(std::abs(x) < 3 ? sinc(x) * sinc(x / 3) : 0);
-  }
-  const double total = std::reduce(weights.begin(), weights.end());
-  for (double& weight : weights) weight /= total;
-  return weights;
-}
-
-// Sums the rows from `first` on, with weights that are rounded to so many bits after the point.
-VIVA_VECTORIZED void BlendImageRows(const cv::Mat& image, int first,
-                                    const std::vector<double>& weights, int bits,
-                                    std::uint8_t* __restrict row) {
-  const std::size_t size = std::size_t{3} * image.cols;
-  std::vector<int> sums(size, 1 << (bits - 1));
-  int* __restrict sum = sums.data();
-  for (int i = 0; i < std::ssize(weights); ++i) {
-    const std::uint8_t* __restrict samples = image.ptr(first + i);
-    const auto weight = static_cast<int>(std::lround(std::ldexp(weights[i], bits)));
-    for (std::size_t x = 0; x < size; ++x) sum[x] += weight * samples[x];
-  }
-  for (std::size_t x = 0; x < size; ++x)
-    row[x] = static_cast<std::uint8_t>(std::clamp(sum[x] >> bits, 0, 255));
-}
-
-// Gives torchvision's very pixels: along the rows and then down the columns, with 16-bit weights.
-// Preprocess is quicker, but its small differences move SmolVLM's probabilities by up to a tenth.
-cv::Mat ResizedAsTorchvisionDoes(cv::Mat image, Size size) {
-  for (const int rows : {size.width, size.height}) {
-    const cv::Mat turned = image.t();
-    const Axis axis{0, static_cast<double>(turned.rows) / rows, turned.rows, Filter::kLanczos};
-    std::vector<std::vector<double>> weights(rows);
-    int bits = 22;
-    for (int y = 0; y < rows; ++y) {
-      weights[y] = LanczosWeights(axis, y);
-      while (std::lround(std::ldexp(std::ranges::max(weights[y]), bits)) >= 1 << 15) --bits;
-    }
-    image = cv::Mat(rows, turned.cols, CV_8UC3);
-    for (int y = 0; y < rows; ++y)
-      BlendImageRows(turned, axis.TapsOf(y).first, weights[y], bits, image.ptr(y));
-  }
-  return image;
-}
 
 // SmolVLM's processor rounds the short side down, and then up to an even number.
 Size WithLongSideOf(int long_side, Size size) {
@@ -113,17 +60,18 @@ absl::StatusOr<ImageTokenizer> ImageTokenizer::Load(const ModelPackage& package)
 }
 
 absl::StatusOr<std::string> ImageTokenizer::Encode(const Frame& frame) const {
-  ASSIGN_OR_RETURN(const Image image, frame.ToImage());
+  ASSIGN_OR_RETURN(Image image, frame.ToImage());
   const Preprocessing& how = settings_.preprocessing;
-  cv::Mat levels(image.height, image.width, CV_8UC3, image.rgb.get());
+  // Preprocess is quicker, but its small differences move SmolVLM's probabilities by up to a tenth.
   if (settings_.first_long_side > 0) {
     const Size first = WithLongSideOf(settings_.first_long_side, {image.width, image.height});
-    levels = ResizedAsTorchvisionDoes(levels, first);
+    image = ResizeInBytes(image, first, how.filter);
   }
-  levels = ResizedAsTorchvisionDoes(levels, how.stretch);
-  std::vector<float> pixels(3 * levels.total());
+  image = ResizeInBytes(image, how.stretch, how.filter);
+  const std::uint8_t* levels = image.rgb.get();
+  std::vector<float> pixels(std::size_t{3} * image.width * image.height);
   for (std::size_t i = 0; i < pixels.size(); ++i)
-    pixels[i] = (static_cast<float>(levels.data[i]) / 255 - how.mean[i % 3]) / how.deviation[i % 3];
+    pixels[i] = (static_cast<float>(levels[i]) / 255 - how.mean[i % 3]) / how.deviation[i % 3];
   ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                    graph_->Run({TensorView::OfImage(pixels.data(), how.stretch)}));
   RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, settings_.FloatsPerPicture()}));
