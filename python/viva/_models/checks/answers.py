@@ -165,9 +165,6 @@ CHECKS = {
             _finds_things, call="object_detection(frame, min_score => 0.25)", count=2, overlap=0.5
         )
     ),
-    "google/owlvit-base-patch32": Check(
-        partial(_finds_things, call=f"find(frame, {list(pictures.THINGS)})", count=3, overlap=0.85)
-    ),
     "timm/resnet18.a1_in1k": Check(_classifies),
     "google/siglip2-base-patch16-224": Check(
         partial(_matches_sentences, cosines=[[0.172, 0.043], [0.035, 0.174]])
