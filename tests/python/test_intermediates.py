@@ -1,5 +1,6 @@
 """What an encoder makes of a picture is made once, bounded in size, and erased with its frame."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -330,3 +331,23 @@ def test_verifying_a_receipt_writes_none(db, file):
     receipt = db.sql(look("cat", "frame_number < 12")).receipt
     db.sql("DROP CACHE FOR intermediates")
     assert db.verify(receipt).is_conclusive and not kept(file)
+
+
+def test_retention_and_purge_count_the_weak_boxes_of_find(db, tape, tmp_path):
+    manifest = make_finder(tmp_path / "strict") / "manifest.json"
+    strict = {"thresholds": {"floor": 0.01, "default": 1}}  # No box scores as much.
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | strict))
+    db.create_model("find", manifest.parent)
+    Feed(db, "door", tape).finish()
+
+    def count(condition="true"):
+        return len(db.sql(f"SELECT time FROM door WHERE {condition}"))
+
+    seen, weak = "find(frame, 'cat') = 'cat'", "find(frame, 'cat', 0.5) = 'cat'"
+    doubtful = count(weak)
+    assert count(seen) == 0 < doubtful
+    db.sql("UPDATE door SET recorded_at = now() - INTERVAL 8 DAY")
+    db.sql(f"ALTER TABLE door SET RETENTION 7 DAYS EXCEPT WHERE {seen}")
+    assert count(weak) == doubtful
+    db.sql(f"PURGE FROM door WHERE {seen}")
+    assert count(weak) == 0

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/images.h"
+#include "core/status.h"
 #include "functions/calls.h"
 #include "functions/coercion.h"
 #include "functions/models/examples.h"
@@ -170,11 +171,13 @@ absl::StatusOr<ExprPtr> BindPhraseDetection(const ModelEntry& model, CallSite si
   PhraseCalls calls(model, context, site.name, image);
   RETURN_IF_ERROR(calls.Add(args[1]));
   ASSIGN_OR_RETURN(const ExprPtr all, calls.Finish());
-  const ExprPtr found =
-      args[2] || !least
-          ? MinScoreExpr(all, least)
-          : RaisedMinScoreExpr(all, *least,
-                               std::max(model.score_floor, kWeakShareOfThreshold * *least));
+  ExprPtr found = MinScoreExpr(all, least);
+  if (!args[2] && least) {
+    const double weak = std::max(model.score_floor, kWeakShareOfThreshold * *least);
+    found = context.catalog.box_reading == BoxReading::kUsual
+                ? RaisedMinScoreExpr(all, *least, weak)
+                : MinScoreExpr(all, weak);
+  }
   FunctionTraits traits = found->traits;
   traits.confident_score = model.min_score;
   return WithLabels(WithWords(WithTraits(found, traits), *calls.phrases()), calls.labels());
