@@ -4,6 +4,7 @@ import pytest
 from conftest import DATA, DINO, needs_data
 from footage import ffmpeg
 from test_command_line import run
+from tiny_finder import make_finder
 
 import viva
 from viva._cli.find import _labels, _Search
@@ -88,6 +89,15 @@ def test_what_is_not_there_gives_no_clip(clips):
     out, errors = run("find", "a giraffe in the snow", "clips", code=1)
     assert out == "" and "Calls: 1 of embedding" in errors and "the nearest frame" in errors
     assert [path.name for path in clips.parent.iterdir() if "found" in path.name] == []
+
+
+def test_a_second_phrase_encodes_no_picture(clip, tmp_path, monkeypatch):
+    make_finder(tmp_path / "google--owlvit-base-patch32")
+    monkeypatch.setenv("VIVA_MODELS", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    assert "pictures encoded" in run("find", "forklift", clip)[1]
+    assert "encoded" not in run("find", "pallet", clip)[1]
 
 
 def test_long_footage_is_thinned(db, blanks, capsys):

@@ -1,6 +1,7 @@
 """`viva find`: from files to clips, with no database to look after."""
 
 import argparse
+import contextlib
 import math
 import os
 import uuid
@@ -78,6 +79,8 @@ def find(args: argparse.Namespace) -> int:
         db.ingest(table := f"search_{uuid.uuid4().hex}", sources, fps=fps)
         try:
             _leave_out_earlier_finds(db, table, out, sources)
+            if intent.kind in (Kind.THING, Kind.QUESTION):
+                _keep_intermediates(db, table)
             search = _Search(db, table, args.limit, may_thin=args.fps is None)
             hits = search.run(intent)
             # A word such as "kitchen" or "snow" has the form of a thing, and no box.
@@ -165,6 +168,13 @@ def _leave_out_earlier_finds(db: Database, table: str, out: Path, sources: list[
     if not any(Path(source).absolute().is_relative_to(out.absolute()) for source in sources):
         folder = os.path.abspath(out) + os.sep
         db.table(table).where(call("system.starts_with", col("video"), folder)).delete()
+
+
+def _keep_intermediates(db: Database, table: str) -> None:
+    """They go once no table has their video, so a clone keeps the footage for the next words."""
+    db.sql("DROP TABLE IF EXISTS last_search")
+    with contextlib.suppress(QueryError):  # Another search may have taken the name meanwhile.
+        db.table(table).clone("last_search")
 
 
 def _recorded(db: Database, built_in: str) -> str | None:
