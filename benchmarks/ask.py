@@ -5,15 +5,12 @@ import json
 import random
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import av
-import torch
-from harness import CORES, make_video, race, record, show
+from harness import CORES, make_video, record, show
+from scans import our_scan, race_transformers, their_scan
 from smolvlm import Reference
 
 import viva
@@ -23,52 +20,21 @@ PROMPT = "Describe this image in one sentence."
 THRESHOLDS = (0.3, 0.55, 0.7, 0.9)
 
 
-def our_scan(call: str, video: Path, warm_up: Path) -> Callable[[], object]:
-    """The model is loaded and has run on other frames, as the peer's has. Ingest is timed."""
-    db = viva.connect(Path(tempfile.mkdtemp(dir=video.parent), "bench.viva"), device="cpu")
-    db.ingest("warm_up", warm_up)
-    db.sql(f"SELECT {call} FROM warm_up")
-
-    def scan() -> None:
-        with db:
-            db.ingest("t", video)
-            result = db.sql(f"SELECT {call} FROM t")
-            assert result.stats.pictures_encoded == len(result)
-
-    return scan
-
-
-def their_scan(answer: Callable[[Any], object], video: Path, workers: int) -> Callable[[], object]:
-    """The cores are divided among the workers."""
-
-    def one(picture: Any) -> object:
-        torch.set_num_threads(CORES // workers)
-        return answer([picture])
-
-    def scan() -> None:
-        with av.open(video) as file, ThreadPoolExecutor(workers) as pool:
-            list(pool.map(one, (frame.to_image() for frame in file.decode(video=0))))
-
-    return scan
-
-
 def beside_transformers(video: Path, warm_up: Path, rounds: int) -> None:
     peer = Reference.real()
     calls = {
         "ask": (f"ask(frame, '{QUESTION}')", partial(peer.yes, question=QUESTION)),
         "caption": ("caption(frame)", partial(peer.caption, prompt=PROMPT)),
     }
-    their_scan(calls["ask"][1], warm_up, CORES)()
+
+    def as_pictures(frame: Any) -> list[Any]:
+        return [frame.to_image()]
+
+    their_scan(calls["ask"][1], as_pictures, warm_up, CORES)()
     for name, (call, answer) in calls.items():
-        contestants = {"VIVA": partial(our_scan, call, video, warm_up)}
-        for workers in {1, CORES}:
-            contestants[f"transformers, {workers} at a time"] = partial(
-                their_scan, answer, video, workers
-            )
-        seconds = race(contestants, rounds)
-        show(name, seconds)
-        ours = seconds.pop("VIVA")
-        record(f"Cold scan, {name}", "transformers", min(seconds.values()) / ours, 1)
+        ours = partial(our_scan, call, video, warm_up)
+        theirs = partial(their_scan, answer, as_pictures, video)
+        race_transformers(name, f"Cold scan, {name}", ours, theirs, rounds)
 
 
 def second_question(video: Path, warm_up: Path) -> None:

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from harness import CORES, Contestant, ffmpeg, make_video, race, record, show
 from peer import Peer
+from scans import warmed_up
 from workloads import Workload, agreement, fetch
-
-import viva
 
 # The environment and the entry of each peer.
 PEERS = {
@@ -29,10 +28,7 @@ MODELS = {
 
 def viva_scan(source: str | Path, video: Path, warm_up: Path) -> Callable[[], list[set[str]]]:
     """The model is loaded and has run on other frames, as the others' have. Ingest is timed."""
-    db = viva.connect(Path(tempfile.mkdtemp(dir=video.parent), "bench.viva"))
-    db.create_model("m", source)
-    db.ingest("warm_up", warm_up)
-    db.sql("SELECT m(frame) FROM warm_up")
+    db = warmed_up("m(frame)", warm_up, source, device="auto")
 
     def scan() -> list[set[str]]:
         db.ingest("t", video)

@@ -7,7 +7,6 @@ truth/PETS2009-S2L1.xml.
 
 import argparse
 import json
-import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,12 +14,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+from harness import DATA
 from PIL import Image
 
 import viva
 
 DETR = "hf://facebook/detr-resnet-50"
-USUAL_DATA = Path(__file__).resolve().parents[2] / "shared/data"
 CAMPUS, CAMPUS_TRUTH = "videos/vtest.avi", "truth/PETS2009-S2L1.xml"
 CAMPUS_WIDTH, CAMPUS_HEIGHT = 768, 576
 LEAST_IOU = 0.5
@@ -51,32 +50,52 @@ class Quality:
         return f"precision {self.precision:.3f}, recall {self.recall:.3f}, F1 {self.f1:.3f}"
 
 
+def shared_area(a: Corners, b: Corners) -> float:
+    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+
+
+def area(box: Corners) -> float:
+    return shared_area(box, box)
+
+
 def iou(a: Corners, b: Corners) -> float:
-    common = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
-    return common / (sum((x[2] - x[0]) * (x[3] - x[1]) for x in (a, b)) - common) if common else 0
+    common = shared_area(a, b)
+    return common / (area(a) + area(b) - common) if common else 0
 
 
-def score(pictures: Iterable[tuple[list[viva.Detection], Truth]]) -> Quality:
-    """Each box, best first, takes the true box of its label that it overlaps most."""
+def is_on_a_crowd(one: viva.Detection, crowds: Truth) -> bool:
+    return any(
+        label == one.label and shared_area(one.box, box) > area(one.box) / 2
+        for label, box in crowds
+    )
+
+
+def score(pictures: Iterable[tuple[list[viva.Detection], Truth, Truth]]) -> Quality:
+    """Each picture has its detections, its true boxes, and the crowds whose boxes do not count.
+
+    Each detection, best first, takes the true box of its label that it overlaps most.
+    """
     right = found = true = 0
-    for detections, truth in pictures:
+    for detections, truth, crowds in pictures:
         found, true, left = found + len(detections), true + len(truth), list(truth)
         for one in sorted(detections, key=lambda d: -d.score):
             overlaps = [iou(one.box, box) * (label == one.label) for label, box in left]
             if max(overlaps, default=0) >= LEAST_IOU:
                 right += 1
                 del left[int(np.argmax(overlaps))]
+            elif is_on_a_crowd(one, crowds):
+                found -= 1
     return Quality(right, found, true)
 
 
-def read_coco(folder: Path) -> dict[str, Truth]:
-    """Crowds are left out, so a box on one counts as false."""
+def read_coco(folder: Path, *, crowds: bool = False) -> dict[str, Truth]:
+    """Each picture's single things, or else its crowds."""
     truth: dict[str, Truth] = {}
     for name, picture in json.loads((folder / "labels.json").read_bytes()).items():
         truth[name] = []
         for box in picture["boxes"]:
             x, y, width, height = np.divide(box["xywh"], [picture["width"], picture["height"]] * 2)
-            if not box["crowd"]:
+            if bool(box["crowd"]) == crowds:
                 truth[name].append((box["label"], (x, y, x + width, y + height)))
     return truth
 
@@ -95,14 +114,17 @@ def read_campus(data: Path) -> dict[int, list[Corners]]:
 def score_thresholds(
     source: str, folder: Path, thresholds: Sequence[float | None], pictures: int | None = None
 ) -> list[Quality]:
-    """On the first `pictures` of a folder like coco/. A threshold of None is the default."""
+    """On the first `pictures` of a folder like coco/. A threshold of None is the default.
+
+    A box on a crowd counts as false.
+    """
     truth = dict(sorted(read_coco(folder).items())[:pictures])
     options = ["" if least is None else f", min_score => {least}" for least in thresholds]
     with viva.connect() as db:
         db.create_model("detector", source)
         db.ingest("t", [folder / name for name in truth])
         results = [db.sql(f"SELECT video, detector(frame{x}) FROM t").rows() for x in options]
-    return [score((found, truth[Path(file).name]) for file, found in rows) for rows in results]
+    return [score((found, truth[Path(file).name], []) for file, found in rows) for rows in results]
 
 
 def score_detector(source: str, folder: Path, pictures: int | None = None) -> Quality:
@@ -143,13 +165,13 @@ def score_mosaic(source: str, data: Path, columns: int, rows: int) -> tuple[Qual
         mosaic.save(file := Path(scratch, "mosaic.png"), compress_level=1)
         db.ingest("t", file)
         [both] = db.sql("SELECT detector(frame), detector(frame, tiles => true) FROM t")
-    whole, tiled = (score([([d for d in x if d.label == "person"], truth)]) for x in both)
+    whole, tiled = (score([([d for d in x if d.label == "person"], truth, [])]) for x in both)
     return whole, tiled
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("VIVA_TEST_DATA") or USUAL_DATA)
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--model", default=DETR, help="any source that CREATE MODEL takes")
     parser.add_argument("--quick", action="store_true", help="use a few pictures and frames")
     args = parser.parse_args()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 FIGURES = BUILD / "figures.json"
+DATA = Path(os.environ.get("VIVA_TEST_DATA") or BUILD.parent.parent / "shared/data")
 CORES = len(os.sched_getaffinity(0))
 ROUNDS = 3
 

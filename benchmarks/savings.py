@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import DATA
 from numpy.typing import NDArray
 
 import viva
@@ -26,7 +27,6 @@ FRAMES = 300_000
 SEEDS = 5
 COVERAGE_SEEDS = int(os.environ.get("VIVA_COVERAGE_SEEDS", "200"))
 COVERAGE_FRAMES = 6_000
-DATA = Path(os.environ.get("VIVA_TEST_DATA") or Path(__file__).parents[2] / "shared/data")
 
 type Truths = NDArray[np.bool_]
 type Scores = NDArray[np.float64]

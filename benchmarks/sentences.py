@@ -2,22 +2,19 @@
 
 import argparse
 import json
-import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from harness import CORES, race, record, sample, show
+from harness import CORES, DATA, race, record, sample, show
 
 import viva
 from viva._cli.find import LEAST_SIGLIP_COSINE
 
 SIGLIP = "google/siglip2-base-patch16-224"
-DATA = Path(os.environ.get("VIVA_TEST_DATA") or Path(__file__).parents[2] / "shared/data")
 
 
 def search_by_captions(count: int) -> None:

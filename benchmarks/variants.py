@@ -1,16 +1,15 @@
 """The named variants of a model beside fp32: the speed of a cold scan, and how well they agree."""
 
 import argparse
-import os
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from detection_quality import USUAL_DATA, score_detector
-from harness import CORES, make_video, race, record, sample, show
+from detection_quality import score_detector
+from harness import CORES, DATA, make_video, race, record, sample, show
+from scans import our_scan
 from workloads import CONFIDENT
 
 import viva
@@ -63,22 +62,6 @@ def describe_agreement(expected: list, actual: list) -> str:  # type: ignore[typ
     return f"{sum(found)} of {len(found)} confident labels agree"
 
 
-def scan(source: str, video: Path, warm_up: Path) -> Callable[[], object]:
-    """The model is loaded and has run on other frames. Ingest is timed."""
-    db = viva.connect(Path(tempfile.mkdtemp(dir=video.parent), "bench.viva"), device="cpu")
-    db.create_model("m", source)
-    db.ingest("warm_up", warm_up)
-    db.sql("SELECT m(frame) FROM warm_up")
-
-    def work() -> None:
-        with db:
-            db.ingest("t", video)
-            result = db.sql("SELECT m(frame) FROM t")
-            assert result.stats.calls["m"] == len(result)
-
-    return work
-
-
 def measure(name: str, model: Model, *, quick: bool) -> float:
     """Print each variant's speed and agreement, and return how many times as fast int8 is."""
     variants = ["int8"] if quick else model.variants
@@ -88,7 +71,9 @@ def measure(name: str, model: Model, *, quick: bool) -> float:
     with tempfile.TemporaryDirectory() as folder:
         video = make_video(Path(folder, "video.mp4"), frames, start=6)
         warm_up = make_video(Path(folder, "warm-up.mp4"), max(CORES, frames // 20))
-        contestants = {who: partial(scan, x, video, warm_up) for who, x in sources.items()}
+        contestants = {
+            who: partial(our_scan, "m(frame)", video, warm_up, x) for who, x in sources.items()
+        }
         seconds = race(contestants, rounds=1) if quick else race(contestants)
     show(f"{name}, {frames} frames", seconds)
     for variant in variants:
@@ -106,7 +91,7 @@ def compare_f1(coco: Path, pictures: int | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("VIVA_TEST_DATA") or USUAL_DATA)
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--quick", action="store_true", help="use int8 alone, on a few frames")
     args = parser.parse_args()
     processor, instructions = describe_processor()

@@ -18,6 +18,7 @@ os.environ["VIVA_VERIFY_PLANS"] = "1"  # Checks every plan after each rule.
 ROOT = Path(__file__).resolve().parents[2]
 DETR = "facebook/detr-resnet-50"
 DINO = "facebook/dinov2-small"
+OWL = "google/owlvit-base-patch32"
 RESNET = "timm/resnet18.a1_in1k"
 SIGLIP = "google/siglip2-base-patch16-224"
 TEST_MODELS = ROOT / ".models"
@@ -111,6 +112,11 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache := tmp_path_factory.mktemp("cache")))
     (cache / "viva/models").mkdir(parents=True)
     return cache / "viva/models"
+
+
+def iou(a, b):
+    common = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+    return common / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - common)
 
 
 def start_python(code, *arguments):

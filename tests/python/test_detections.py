@@ -9,7 +9,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from conftest import DATA, DETR, ROOT, needs_data
+from conftest import DATA, DETR, ROOT, iou, needs_data
 from PIL import Image
 from scenes import FIRST_OF, FRAMES_A_SCENE, SAMPLE, SCENES, seen, write_detector, write_scenes
 from senders import Feed, wait_until
@@ -154,11 +154,6 @@ def test_a_vehicle_with_two_labels_crosses_once(db, clip):
     db.register_function("vehicles", vehicles)
     line = "[[0, 0.7], [1, 0.7]]"
     assert len(db.sql(f"SELECT * FROM crossings(t, vehicles(frame_number), {line})")) == 1
-
-
-def iou(a, b):
-    common = np.prod(np.clip(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0, None))
-    return common / (sum(np.prod(np.subtract(x[2:], x[:2])) for x in (a, b)) - common)
 
 
 def test_merging_agrees_with_comparing_every_pair(db, clip):

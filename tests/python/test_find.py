@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from conftest import DATA, needs_data, start_python
+from conftest import DATA, OWL, iou, needs_data, start_python
 from footage import ffmpeg
 from PIL import Image
 from servers import dask_cluster
@@ -14,14 +14,7 @@ from viva import col
 from viva._models.checks import pictures
 from viva._models.download import download
 
-OWL = "google/owlvit-base-patch32"
 THINGS = list(pictures.THINGS)
-
-
-def overlap(a, b):
-    a, b = np.reshape(tuple(a), (2, 2)), np.reshape(tuple(b), (2, 2))
-    shared = np.clip(np.minimum(a[1], b[1]) - np.maximum(a[0], b[0]), 0, None).prod()
-    return shared / ((a[1] - a[0]).prod() + (b[1] - b[0]).prod() - shared)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +44,7 @@ def labels(detections):
 def test_each_thing_gets_one_box_with_its_phrase_best_first(db):
     things = found(db, "?", [*THINGS, "giraffe"])
     assert labels(things) == sorted(THINGS)
-    assert all(overlap(thing.box, pictures.THINGS[thing.label]) > 0.85 for thing in things)
+    assert all(iou(thing.box, pictures.THINGS[thing.label]) > 0.85 for thing in things)
     assert [x.score for x in things] == sorted((x.score for x in things), reverse=True)
 
 
@@ -188,14 +181,14 @@ def test_a_picture_stands_for_a_phrase(db, drawing):
     file = drawing.with_name("clock.png")
     Image.fromarray(pictures.clock()[28:228, 28:228]).rotate(90).save(file)
     [named] = found(db, "?", str(file))
-    assert named.label == str(file) and overlap(named.box, pictures.THINGS["clock"]) > 0.85
+    assert named.label == str(file) and iou(named.box, pictures.THINGS["clock"]) > 0.85
     assert found(db, "?", np.array(Image.open(file))) == [("example", named.score, named.box)]
     assert labels(found(db, "?", ["orange", str(file)])) == [str(file), "orange"]
     corner = pictures.things()[:256, 256:]
     assert found(db, "crop(?, [0.5, 0, 1, 0.5])", pictures.things()) == found(db, "?", corner) != []
     cut = "crop(frame, find(frame, 'an orange')[1])"
     [orange] = found(db, cut)
-    assert orange.label == "example" and overlap(orange.box, pictures.THINGS["orange"]) > 0.85
+    assert orange.label == "example" and iou(orange.box, pictures.THINGS["orange"]) > 0.85
     assert found(db, "?", db.sql(f"SELECT {cut} FROM t").rows()[0][0]) == [orange]
 
 
@@ -245,7 +238,7 @@ def assert_agrees(db, table, reference, file, phrases):
         assert ours and abs(ours[0].score - theirs.max()) <= 0.005, phrase
         for _, score, box in ours:
             near = np.flatnonzero(abs(theirs - score) <= 0.005)
-            assert max(overlap(box, corners[patch]) for patch in near) >= 0.99, phrase
+            assert max(iou(box, corners[patch]) for patch in near) >= 0.99, phrase
 
 
 def test_it_agrees_with_transformers(db, drawing, reference):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import package_faults as faults
 import pytest
-from conftest import DETR, DINO, RESNET, TEST_MODELS
+from conftest import DETR, DINO, OWL, RESNET, SIGLIP, TEST_MODELS
 
 import viva
 from viva._models.checks.answers import CHECKS
@@ -17,8 +17,6 @@ from viva._models.shipped import SHIPPED
 pytestmark = pytest.mark.usefixtures("face_models")
 
 DFINE = "ustc-community/dfine-nano-coco"
-OWL = "google/owlvit-base-patch32"
-SIGLIP = "google/siglip2-base-patch16-224"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WHISPER = "openai/whisper-base"
 YUNET, SFACE, EMOTION = FACE_MODELS

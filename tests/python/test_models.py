@@ -7,18 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import DETR, RESNET, ROOT
+from conftest import DETR, RESNET, ROOT, iou
 from footage import H264, ffmpeg, make_awkward
 from PIL import Image
 
 import viva
-
-
-def overlap(a, b):
-    common = np.prod(np.clip(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0, None))
-    return common / (
-        np.prod(np.subtract(a[2:], a[:2])) + np.prod(np.subtract(b[2:], b[:2])) - common
-    )
 
 
 def detect_in_python(model, processor, frame, threshold):
@@ -48,7 +41,7 @@ def check_agreement(ours, theirs, confident, score_slack, least_overlap):
         assert any(
             found.label == twin.label
             and abs(found.score - twin.score) <= score_slack
-            and overlap(found.box, twin.box) >= least_overlap
+            and iou(found.box, twin.box) >= least_overlap
             for twin in others
         ), (found, others)
     return len(pairs)

@@ -6,7 +6,7 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from conftest import DATA, DETR, needs_data, run_peer
+from conftest import DATA, DETR, iou, needs_data, run_peer
 from scipy.optimize import linear_sum_assignment
 
 from viva import Detection
@@ -41,11 +41,6 @@ def campus(db):
     db.register_function("found", lambda n: found[n], returns=list[Detection], version="1")
     db.sql("ALTER TABLE t ADD people AS found(frame_number)")
     return db
-
-
-def iou(a, b):
-    common = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
-    return common / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - common)
 
 
 def idf1(truth, tracked):
