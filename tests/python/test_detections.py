@@ -167,9 +167,7 @@ def test_merging_agrees_with_comparing_every_pair(db, clip):
         ]
 
     def is_duplicate(a, b):
-        labels = {a.label, b.label}
-        limit = 0.7 if labels == {"car", "truck"} else 0.85
-        return len(labels) == 2 and "person" not in labels and iou(a.box, b.box) > limit
+        return {a.label, b.label} == {"car", "truck"} and iou(a.box, b.box) > 0.7
 
     db.ingest("t", clip, fps=2)
     db.register_function("crowd", crowd)

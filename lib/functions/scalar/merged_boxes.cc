@@ -71,7 +71,8 @@ class DuplicateFinder {
       const double iou = Iou(box, other->box);
       if (iou <= kLeastDuplicateIou) continue;
       const bool is_same_label = labels_.Text(i) == labels_.Text(other->element);
-      if (is_same_label && merge_ == BoxMerge::kAcrossLabels) continue;
+      if (is_same_label && merge_ != BoxMerge::kAll) continue;
+      if (merge_ == BoxMerge::kLookAlikes && !KindOf(i).Resembles(KindOf(other->element))) continue;
       if (std::min(iou, 1.0) > DuplicateIou(KindOf(i), KindOf(other->element), is_same_label))
         return true;
     }
@@ -109,7 +110,7 @@ Column WithoutDuplicates(const Column& detections, BoxMerge merge) {
 ExprPtr MergedExpr(const ExprPtr& detections, BoxMerge merge) {
   // The second argument is there so that the expression's id depends on it.
   return ScalarExpr(std::string(kMergedBoxes), detections->type,
-                    {detections, ConstantExpr(Type::Boolean(), merge == BoxMerge::kAll)},
+                    {detections, ConstantExpr(Type::BigInt(), static_cast<std::int64_t>(merge))},
                     [merge](std::span<const Column> args, std::size_t size, Faults&) {
                       return WithoutDuplicates(args[0].Broadcast(size), merge);
                     });

@@ -12,6 +12,7 @@ namespace viva {
 enum class BoxMerge : std::uint8_t {
   kAll,
   kAcrossLabels,  // For boxes whose source has settled how far those of one label may overlap.
+  kLookAlikes,    // Only two labels that detectors confuse, such as car and truck.
 };
 
 // The detections in their order, without those that are of the same thing as a better one.

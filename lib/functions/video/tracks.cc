@@ -41,7 +41,7 @@ absl::StatusOr<ExprPtr> BindTrack(CallSite site) {
   const auto is_model = [](const BoundExpr& part) {
     return part.function && part.function->signature().name == kModelFunction;
   };
-  if (!Contains(args[0], is_model)) args[0] = MergedExpr(args[0], BoxMerge::kAcrossLabels);
+  if (!Contains(args[0], is_model)) args[0] = MergedExpr(args[0], BoxMerge::kLookAlikes);
   const Kernel refuse = FailingKernel(
       Type::TrackedDetections(), QueryError("track takes several rows, and cannot stand here"));
   return WithTraits(
