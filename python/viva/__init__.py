@@ -1,5 +1,6 @@
 """VIVA: an embeddable video database. Start with `viva.connect`."""
 
+from viva import _release
 from viva._audit import Audit, AuditReport
 from viva._connect import connect
 from viva._database import Database, IngestReport
@@ -15,7 +16,7 @@ from viva._stats import Guarantee, Stats
 from viva._streams import Stream, Subscription, Update
 from viva._values import Box, Detection, TrackedDetection, Window
 
-__version__ = "0.1.0"
+__version__ = _release.RELEASE
 
 __all__ = [
     "AUDIO_RATE",

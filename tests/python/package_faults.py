@@ -1,5 +1,6 @@
 """Copies of real packages, each with a fault that gives wrong answers and no error."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -13,10 +14,11 @@ def copy_of(package, folder):
     """Large files are shared where they can be, so a fault must replace a file and not edit it."""
 
     def share(source, target):
-        try:
-            os.link(source, target)
-        except OSError:
-            shutil.copyfile(source, target)
+        # The onnx package refuses to read weights that have several links.
+        if source.endswith(".safetensors"):
+            with contextlib.suppress(OSError):
+                return os.link(source, target)
+        return shutil.copyfile(source, target)
 
     shutil.copytree(package, folder, copy_function=share, ignore=shutil.ignore_patterns("checked"))
     return folder

@@ -79,7 +79,8 @@ CROP = {"crop": {"width": 112, "height": 112}, "mean": [0] * 3, "std": [1] * 3}
     [
         (YUNET, {}, b"junk", "cannot load the graph"),
         (YUNET, {}, b"", "cannot load the graph"),
-        (YUNET, {}, SFACE, "no YuNet"),
+        (YUNET, {}, SFACE, "has no input"),
+        (YUNET, {"graphs": {"main": {"file": "model.onnx", "format": "onnx"}}}, SFACE, "no YuNet"),
         (YUNET, {"preprocessing": {"max_long_side": 10**6}}, None, "max_long_side must lie"),
         (YUNET, {"thresholds": {"floor": 0.5}}, None, "needs a default"),
         (YUNET, {"graphs": {"main": {"file": "a", "format": "torchscript"}}}, None, "the format"),

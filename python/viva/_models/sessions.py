@@ -10,6 +10,8 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
+MissingKernel = onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented
+
 
 def open_session(graph: Path | bytes, *, optimize: bool = True) -> Any:
     options = _quiet_options()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import viva
+from viva._release import RELEASE
 
 PASSED = "checked"  # An empty file in the package.
 
@@ -13,7 +13,7 @@ def _failure_file(folder: Path) -> Path:
 
 def _subject(revision: str) -> str:
     """A failure says nothing of another revision, or of another release of VIVA."""
-    return f"VIVA {viva.__version__}, revision {revision}"
+    return f"VIVA {RELEASE}, revision {revision}"
 
 
 def has_passed(folder: Path) -> bool:

@@ -15,6 +15,7 @@ import torch
 
 from viva._errors import FunctionError
 from viva._models.package import describe_file, describe_graph
+from viva._models.sessions import MissingKernel, open_session
 
 type Inputs = tuple[torch.Tensor, ...]
 
@@ -27,14 +28,16 @@ def write_graph(
 ) -> dict[str, Any]:
     """Export on `example`, check on `other`, and return the graph's entry for the manifest.
 
-    The graph is ONNX, unless the module has an operator that ONNX lacks. With `cuda`, a TorchScript
+    The graph is ONNX, unless the module has an operator that ONNX Runtime lacks. With `cuda`, a TorchScript
     graph is written too.
     """
     identity = {"weights_sha256": hash_weights(module)}
     trace = stem.with_suffix(".pt")
     try:
         entry = save_onnx(module, stem.with_suffix(".onnx"), example, other)
-    except torch.onnx.OnnxExporterError:
+    except (torch.onnx.OnnxExporterError, MissingKernel):
+        for suffix in (".onnx", ".weights"):
+            stem.with_suffix(suffix).unlink(missing_ok=True)
         return save_trace(module, trace, example, other, _TOLERANCE) | identity
     if cuda:
         save_trace(module, trace, example, other, _TOLERANCE)
@@ -68,6 +71,7 @@ def save_onnx(
             do_constant_folding=False,
         )
         model = onnx.load(draft)
+    _take_cosines_in_floats(model.graph)
     weights = file.with_suffix(".weights")
     onnx.save(model, file, save_as_external_data=True, location=weights.name)
     del model
@@ -117,9 +121,18 @@ def _plain_attention(module: torch.nn.Module) -> Iterator[None]:
             config._attn_implementation_internal = "sdpa"  # type: ignore[union-attr]
 
 
-def _run_onnx(file: Path, inputs: dict[str, torch.Tensor]) -> list[torch.Tensor]:
-    from viva._models.sessions import open_session
+def _take_cosines_in_floats(graph: Any) -> None:
+    """ONNX Runtime has no Cos for doubles, in which D-FINE and RT-DETR compute their positions."""
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Cos":
+            [angle], [cosine] = node.input, node.output
+            node.input[0], node.output[0] = narrow = f"{cosine}.angle", f"{cosine}.float"
+            make = onnx.helper.make_node
+            graph.node.insert(place + 1, make("CastLike", [narrow[1], angle], [cosine]))
+            graph.node.insert(place, make("Cast", [angle], narrow[:1], to=onnx.TensorProto.FLOAT))
 
+
+def _run_onnx(file: Path, inputs: dict[str, torch.Tensor]) -> list[torch.Tensor]:
     session = open_session(file)
     feed = {x.name: inputs[x.name].contiguous().numpy() for x in session.get_inputs()}
     return [torch.from_numpy(output) for output in session.run(None, feed)]
