@@ -69,7 +69,7 @@ absl::StatusOr<ModelEntry> QuantiseInHost(Session& session, const ModelEntry& fp
     request.inputs.push_back({std::move(input.shape), std::move(input.values)});
   request.folder = CalibratedPath(fp32, request.original, request.inputs);
   if (!is_regular_file(request.folder) && !ModelPackage::ExistsAt(request.folder)) {
-    const absl::Status made =
+    absl::Status made =
         Catching(kFunctionError, [&] { return session.options().fetch_model(request); });
     if (made.code() == kStopped) return made;
     RETURN_IF_ERROR(Prefixed(made, "cannot calibrate ", fp32.source, ": "));

@@ -73,6 +73,7 @@ auto WithElementType(ONNXTensorElementDataType type, const Body& body) {
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return body(float());
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16: return body(Ort::Float16_t());
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16: return body(Ort::BFloat16_t());
+    // NOLINTNEXTLINE(bugprone-branch-clone): each branch passes another type.
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE: return body(double());
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: return body(std::int32_t());
     case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: return body(std::int64_t());

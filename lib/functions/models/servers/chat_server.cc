@@ -169,7 +169,7 @@ std::string ChatServer::Destination() const {
 absl::StatusOr<std::string> ChatServer::ReadKey() const {
   if (key_env.empty()) return "";
   const char* value = std::getenv(key_env.c_str());
-  const std::string key(absl::StripAsciiWhitespace(value ? value : ""));
+  std::string key(absl::StripAsciiWhitespace(value ? value : ""));
   if (key.empty())
     return FunctionError("the variable ", key_env, ", which key_env names, is not set or is empty");
   if (!std::ranges::all_of(key, absl::ascii_isgraph))
