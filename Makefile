@@ -23,6 +23,7 @@ CONFIGURE = cmake -G Ninja -DVIVA_DEVELOP=ON \
 
 setup: build/build.ninja
 	cmake --build build
+	$(PYTHON) -m compileall -q python/viva
 
 # CUDA=no keeps to the CPU's PyTorch on a machine with an NVIDIA driver.
 CUDA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)

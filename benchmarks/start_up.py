@@ -12,14 +12,14 @@ from workloads import export_for_libtorch, fetch
 WITH_VIVA = """
 import viva
 with viva.connect() as db:
-    db.create_model("m", f"{model}/PACKAGE")
+    db.create_model("m", SOURCE)
     db.ingest("t", video)
     print(db.sql("SELECT m(frame)[1].label FROM t WHERE frame_number = 0")[0][0])
-assert ("libtorch" in open("/proc/self/maps").read()) == ("PACKAGE" == "traced")
+assert ("libtorch" in open("/proc/self/maps").read()) == SOURCE.endswith("traced")
 """
 SCRIPTS = {
-    "VIVA": WITH_VIVA.replace("PACKAGE", "package"),
-    "VIVA, on LibTorch": WITH_VIVA.replace("PACKAGE", "traced"),
+    "VIVA": WITH_VIVA.replace("SOURCE", '"hf://timm/resnet18.a1_in1k"'),
+    "VIVA, on LibTorch": WITH_VIVA.replace("SOURCE", 'f"{model}/traced"'),
     "PyAV and timm": """
 import av, timm, torch
 module = timm.create_model(f"local-dir:{model}/weights", pretrained=True).eval()

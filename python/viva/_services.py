@@ -1,6 +1,5 @@
 """Functions that wait for a server. The engine paces and retries them; this runs one try."""
 
-import asyncio
 import concurrent.futures
 import functools
 import inspect
@@ -11,9 +10,12 @@ import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from viva._errors import QueryError
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 _UNITS = {
     "s": 1,
@@ -78,6 +80,8 @@ def to_service(
 def try_once(call: Callable[[], Any], is_coroutine: bool, timeout: float | None) -> Any:
     """A coroutine that runs out of time is cancelled. A plain call is left to end by itself."""
     if is_coroutine:
+        import asyncio  # It is slow to import, and few programs need it.
+
         future = asyncio.run_coroutine_threadsafe(_awaited(call), _event_loop(os.getpid()))
     elif timeout is None:
         return call()
@@ -131,14 +135,16 @@ async def _awaited(call: Callable[[], Awaitable[Any]]) -> tuple[Any, BaseExcepti
 _LOOP_LOCK = threading.Lock()
 
 
-def _event_loop(process: int) -> asyncio.AbstractEventLoop:
+def _event_loop(process: int) -> "AbstractEventLoop":
     """One loop for each process, so that coroutines can share a client and its connections."""
     with _LOOP_LOCK:
         return _start_loop(process)
 
 
 @functools.cache
-def _start_loop(process: int) -> asyncio.AbstractEventLoop:
+def _start_loop(process: int) -> "AbstractEventLoop":
+    import asyncio
+
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=f"viva-async-{process}", daemon=True).start()
     return loop

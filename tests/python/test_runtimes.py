@@ -187,6 +187,26 @@ def test_changed_weights_are_noticed_though_their_hash_is_remembered(db, package
     assert len({row[3] for row in db.show_models()}) == 2
 
 
+def test_an_optimised_copy_gives_the_same_answers_and_may_be_lost(
+    bikes, packages, tmp_path, monkeypatch
+):
+    package = tmp_path / "viva/models" / packages[RESNET].name
+    shutil.copytree(packages[RESNET], package, ignore=shutil.ignore_patterns("optimized-*"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def labels():
+        with viva.connect() as db:
+            db.ingest("t", bikes)
+            return db.sql("SELECT image_classification(frame, min_score => 0.01) FROM t LIMIT 1")[0]
+
+    first = labels()
+    [copy] = package.glob("optimized-*")
+    written = copy.stat().st_mtime_ns
+    assert labels() == first and copy.stat().st_mtime_ns == written
+    (copy / "weights").write_bytes(b"cut short")
+    assert labels() == first and not copy.exists()
+
+
 def test_libtorch_is_loaded_only_for_torchscript(bikes, packages, tmp_path):
     torch.jit.save(torch.jit.script(Colours()), tmp_path / "m.pt")
     script = f"""

@@ -1,7 +1,9 @@
 #include "model/backends/onnx_runtime.h"
 
+#include <fcntl.h>
 #include <onnxruntime_cxx_api.h>
 #include <onnxruntime_session_options_config_keys.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,10 +11,12 @@
 #include <cstring>
 #include <fstream>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/names.h"
 #include "core/status.h"
+#include "model/backends/optimized_graphs.h"
 
 namespace viva {
 namespace {
@@ -147,10 +151,47 @@ std::vector<const char*> CStringsOf(const std::vector<std::string>& texts) {
   return pointers;
 }
 
+// Writes the optimised graph as it opens the session. Its folder appears whole or not at all.
+Ort::Session OpenAndKeepOptimized(const GraphFile& file, Ort::SessionOptions options,
+                                  const std::filesystem::path& folder) {
+  std::string draft = folder.string() + ".XXXXXX";
+  if (!mkdtemp(draft.data())) throw Ort::Exception("the package is read-only", ORT_FAIL);
+  std::error_code error;
+  const absl::Cleanup remove_draft = [&] { std::filesystem::remove_all(draft, error); };
+  options.SetOptimizedModelFilePath((draft + "/model.onnx").c_str())
+      .AddConfigEntry(kOrtSessionOptionsOptimizedModelExternalInitializersFileName, "weights");
+  Ort::Session session(SharedOrtEnvironment(), file.path.c_str(), options);
+  // After a loss of power, unwritten weights would read as zeros and give wrong answers.
+  for (const auto& entry : std::filesystem::directory_iterator(draft)) {
+    const int written = open(entry.path().c_str(), O_RDONLY | O_CLOEXEC);
+    const bool is_durable = written >= 0 && fsync(written) == 0;
+    if (written >= 0) close(written);
+    if (!is_durable) return session;
+  }
+  std::filesystem::rename(draft, folder, error);  // Another process may have been quicker.
+  return session;
+}
+
+Ort::Session OpenSession(const GraphFile& file, const LoadOptions& load) {
+  if (const auto folder = load.maps_weights ? std::nullopt : OptimizedGraphFolder(file)) {
+    try {
+      if (!exists(*folder)) return OpenAndKeepOptimized(file, OptionsFor(load), *folder);
+      Ort::SessionOptions as_it_is = OptionsFor(load);
+      as_it_is.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+      return {SharedOrtEnvironment(), (*folder / "model.onnx").c_str(), as_it_is};
+    } catch (const Ort::Exception&) {
+      // The disk is full, or the copy is damaged. The package's own graph does as well.
+      std::error_code error;
+      std::filesystem::remove_all(*folder, error);
+    }
+  }
+  return {SharedOrtEnvironment(), file.path.c_str(), OptionsFor(load)};
+}
+
 class OnnxGraph final : public Graph {
  public:
   OnnxGraph(const GraphFile& file, const LoadOptions& options)
-      : session_(SharedOrtEnvironment(), file.path.c_str(), OptionsFor(options)),
+      : session_(OpenSession(file, options)),
         header_(HeaderOf(session_)),
         observer_(file.observer) {
     const Ort::AllocatorWithDefaultOptions allocator;
