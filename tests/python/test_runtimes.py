@@ -191,7 +191,7 @@ def test_an_optimised_copy_gives_the_same_answers_and_may_be_lost(
     bikes, packages, tmp_path, monkeypatch
 ):
     package = tmp_path / "viva/models" / packages[RESNET].name
-    shutil.copytree(packages[RESNET], package, ignore=shutil.ignore_patterns("optimized-*"))
+    shutil.copytree(packages[RESNET], package)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
     def labels():
@@ -200,7 +200,7 @@ def test_an_optimised_copy_gives_the_same_answers_and_may_be_lost(
             return db.sql("SELECT image_classification(frame, min_score => 0.01) FROM t LIMIT 1")[0]
 
     first = labels()
-    [copy] = package.glob("optimized-*")
+    [copy] = (tmp_path / "viva/optimized").iterdir()
     written = copy.stat().st_mtime_ns
     assert labels() == first and copy.stat().st_mtime_ns == written
     (copy / "weights").write_bytes(b"cut short")

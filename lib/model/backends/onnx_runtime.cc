@@ -155,8 +155,9 @@ std::vector<const char*> CStringsOf(const std::vector<std::string>& texts) {
 Ort::Session OpenAndKeepOptimized(const GraphFile& file, Ort::SessionOptions options,
                                   const std::filesystem::path& folder) {
   std::string draft = folder.string() + ".XXXXXX";
-  if (!mkdtemp(draft.data())) throw Ort::Exception("the package is read-only", ORT_FAIL);
   std::error_code error;
+  create_directories(folder.parent_path(), error);
+  if (!mkdtemp(draft.data())) throw Ort::Exception("the cache is read-only", ORT_FAIL);
   const absl::Cleanup remove_draft = [&] { std::filesystem::remove_all(draft, error); };
   options.SetOptimizedModelFilePath((draft + "/model.onnx").c_str())
       .AddConfigEntry(kOrtSessionOptionsOptimizedModelExternalInitializersFileName, "weights");

@@ -33,8 +33,8 @@ std::optional<std::filesystem::path> OptimizedGraphFolder(const GraphFile& file)
     return std::nullopt;
   Hasher key;
   key.Add(HashModelFile(file.path)).Add(HashModelFile(file.weights));
-  return package /
-         ("optimized-" + key.Add(OnnxRuntimeVersion()).Add(kFeatures).FinishHex().substr(0, 16));
+  key.Add(OnnxRuntimeVersion()).Add(kFeatures);
+  return CacheFolder() / "optimized" / key.FinishHex().substr(0, 32);
 }
 
 }  // namespace viva
