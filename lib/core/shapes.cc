@@ -6,8 +6,7 @@
 namespace viva {
 
 double Iou(const Box& a, const Box& b) {
-  const double common = Area(
-      {std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)});
+  const double common = Area(Intersection(a, b));
   return common > 0 ? common / (Area(a) + Area(b) - common) : 0;
 }
 

@@ -35,6 +35,11 @@ inline double Area(const Box& box) {
   return std::max(0.0, box.x2 - box.x1) * std::max(0.0, box.y2 - box.y1);
 }
 
+// Its Area is 0 if the two do not overlap.
+inline Box Intersection(const Box& a, const Box& b) {
+  return {std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)};
+}
+
 // Intersection over union.
 double Iou(const Box& a, const Box& b);
 

@@ -19,9 +19,7 @@ constexpr double kShareWithin = 0.8;
 constexpr double kMemberShareOfScore = 0.7;
 
 bool LiesWithin(const Box& inner, const Box& outer) {
-  const Box common{std::max(inner.x1, outer.x1), std::max(inner.y1, outer.y1),
-                   std::min(inner.x2, outer.x2), std::min(inner.y2, outer.y2)};
-  return Area(common) >= kShareWithin * Area(inner);
+  return Area(Intersection(inner, outer)) >= kShareWithin * Area(inner);
 }
 
 void SortBestFirst(std::vector<Detection>& found) {

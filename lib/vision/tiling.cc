@@ -36,10 +36,6 @@ std::vector<std::pair<double, double>> TileSpans(int pixels, double tile_pixels)
   return spans;
 }
 
-Box CommonArea(const Box& a, const Box& b) {
-  return {std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)};
-}
-
 // A detection of one view, in fractions of the image.
 struct TileBox {
   Detection seen;
@@ -105,14 +101,14 @@ class TileJoiner {
   std::vector<std::pair<std::size_t, Box>> PartsWithin(std::size_t view, const Box& area) const {
     std::vector<std::pair<std::size_t, Box>> parts;
     for (std::size_t i = firsts_[view]; i < firsts_[view + 1]; ++i) {
-      const Box part = CommonArea(boxes_[i].seen.box, area);
+      const Box part = Intersection(boxes_[i].seen.box, area);
       if (Area(part) > 0) parts.emplace_back(i, part);
     }
     return parts;
   }
 
   void AddMatches(std::size_t view, std::size_t other_view) {
-    const Box shared = CommonArea(views_[view].area, views_[other_view].area);
+    const Box shared = Intersection(views_[view].area, views_[other_view].area);
     if (Area(shared) <= 0) return;
     const auto others = PartsWithin(other_view, shared);
     for (const auto& [a, part] : PartsWithin(view, shared)) {
