@@ -92,10 +92,11 @@ struct Moment {
 };
 
 struct SourceNode {
-  enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest, kEvents };
+  enum class Kind : std::uint8_t { kTable, kVideos, kSubqueries, kValues, kUnnest, kTableFunction };
 
   Kind kind = Kind::kTable;
-  std::string table;  // For kEvents, the function, with one subquery and a row of arguments.
+  // For kTableFunction, its name, with one subquery and a row of arguments.
+  std::string table;
   std::vector<std::shared_ptr<const QueryNode>> subqueries;  // Several are a UNION ALL.
   std::vector<std::vector<Expr>> rows;  // The rows of VALUES. Unnest has one, with its list.
   std::string alias;
@@ -328,13 +329,19 @@ class Query {
 
   static Query Of(Source source) { return Query({.from = {std::move(source)}}); }
 
-  Query Events(std::string function, const Item& detections, const Expr& shape,
-               const EventOptions& options) const {
-    return Of({.kind = Source::Kind::kEvents,
+  // A function in FROM, whose first argument is this query.
+  Query Through(std::string function, std::vector<Expr> args) const {
+    return Of({.kind = Source::Kind::kTableFunction,
                .table = std::move(function),
                .subqueries = {node_},
-               .rows = {{detections.expr, shape, Lit(options.anchor).Named("anchor"),
-                         Lit(options.margin).Named("margin")}}});
+               .rows = {std::move(args)}});
+  }
+
+  Query Events(std::string function, const Item& detections, const Expr& shape,
+               const EventOptions& options) const {
+    return Through(std::move(function),
+                   {detections.expr, shape, Lit(options.anchor).Named("anchor"),
+                    Lit(options.margin).Named("margin")});
   }
 
   template <typename T>

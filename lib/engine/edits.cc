@@ -173,7 +173,7 @@ absl::StatusOr<Result> Edit(Session& session, std::string_view verb, const Query
                             const Assignments& values) {
   if (rows.depth > kMaxNesting) return TooDeep();
   if (rows.from.size() != 1 || rows.from[0].table.empty() ||
-      rows.from[0].kind == SourceNode::Kind::kEvents || !rows.from[0].column_names.empty() ||
+      rows.from[0].kind == SourceNode::Kind::kTableFunction || !rows.from[0].column_names.empty() ||
       rows.Reshapes() || rows.HasTail()) {
     return QueryError("to ", verb, " rows, name one table, and at most a condition on it");
   }

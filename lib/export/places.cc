@@ -17,7 +17,7 @@ constexpr std::size_t kTimelineBins = 500;
 
 bool ReadsCrossings(const QueryNode& query) {
   return std::ranges::any_of(query.from, [](const SourceNode& source) {
-    return (source.kind == SourceNode::Kind::kEvents && source.table == "crossings") ||
+    return (source.kind == SourceNode::Kind::kTableFunction && source.table == "crossings") ||
            std::ranges::any_of(source.subqueries,
                                [](const auto& inner) { return ReadsCrossings(*inner); });
   });

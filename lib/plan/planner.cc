@@ -10,6 +10,7 @@
 #include "plan/columns.h"
 #include "plan/joins.h"
 #include "plan/nodes.h"
+#include "plan/table_functions/table_function.h"
 #include "sql/location.h"
 
 namespace viva {
@@ -195,9 +196,9 @@ class Planner {
     if (node.window || node.sample || (node.at && !node.at->past))
       return QueryError("AT, a window and SAMPLE belong in a query, and not in this statement");
     if (node.kind == kValues || node.kind == kUnnest) return PlanValues(node);
-    if (node.kind == kEvents) {
-      ASSIGN_OR_RETURN(const Query events, ExpandEvents(node, catalog_));
-      return PlanSelect(NodeOf(events), &exposed);
+    if (node.kind == kTableFunction) {
+      ASSIGN_OR_RETURN(const Query expanded, ExpandTableFunction(node, catalog_));
+      return PlanSelect(NodeOf(expanded), &exposed);
     }
     if (node.kind == kSubqueries)
       return node.subqueries.size() == 1 ? PlanSelect(*node.subqueries[0], &exposed)

@@ -19,8 +19,4 @@ absl::StatusOr<const Table*> FindVideoTable(const Catalog& catalog, const Name& 
 // The table that a source of kind kTable or kVideos reads, in the version that any AT names.
 absl::StatusOr<const Table*> TableIn(const Catalog& catalog, const SourceNode& source);
 
-// The query that `crossings(...)` or `visits(...)` in FROM stands for: it unnests the tracked
-// detections, groups them by track, aggregates each track's events into a list, and unnests that.
-absl::StatusOr<Query> ExpandEvents(const SourceNode& events, const Catalog& catalog);
-
 }  // namespace viva

@@ -74,8 +74,8 @@ SourceNode QueryParser::ParseSource() {
     source.position = tokens_.Peek().position;
     source.table = ParseNameOrString("the name of a table");
     tokens_.Expect(")");
-  } else if (tokens_.Sees("crossings (") || tokens_.Sees("visits (")) {
-    source = ParseEvents();
+  } else if (tokens_.SeesName() && tokens_.Sees("(", 1)) {
+    source = ParseTableFunction();
   } else if (common != common_tables_.rend() && tokens_.SeesName()) {
     source = *common;
     source.position = tokens_.Take().position;
@@ -126,24 +126,24 @@ StreamWindow QueryParser::ParseStreamWindow() {
   return window;
 }
 
-SourceNode QueryParser::ParseEvents() {
+SourceNode QueryParser::ParseTableFunction() {
   const Token& function = tokens_.Take();
-  SourceNode events{.kind = SourceKind::kEvents,
-                    .table = absl::AsciiStrToLower(function.text),
-                    .rows = {{}},
-                    .position = function.position};
+  SourceNode call{.kind = SourceKind::kTableFunction,
+                  .table = absl::AsciiStrToLower(function.text),
+                  .rows = {{}},
+                  .position = function.position};
   tokens_.Expect("(");
   if (tokens_.Sees("(")) {
-    events.subqueries = {SharedNodeOf(ParseNestedQuery())};
+    call.subqueries = {SharedNodeOf(ParseNestedQuery())};
   } else {
     SourceNode table{.position = tokens_.Peek().position};
     table.table = ParseNameOrString("the name of a table");
     ParseSourceModifiers(table);
-    events.subqueries = {SharedNodeOf(internal::MakeQuery({.from = {std::move(table)}}))};
+    call.subqueries = {SharedNodeOf(internal::MakeQuery({.from = {std::move(table)}}))};
   }
-  while (tokens_.Accept(",")) events.rows[0].push_back(ParseArgument());
+  while (tokens_.Accept(",")) call.rows[0].push_back(ParseArgument());
   tokens_.Expect(")");
-  return events;
+  return call;
 }
 
 std::string QueryParser::ParseNameOrString(std::string_view what) {

@@ -148,7 +148,7 @@ class Printer {
       case SourceNode::Kind::kTable: Write(Identifier(source.table)); break;
       case SourceNode::Kind::kVideos: Write("videos(", Identifier(source.table), ")"); break;
       case SourceNode::Kind::kUnnest: Write("unnest(", source.rows[0][0], ")"); break;
-      case SourceNode::Kind::kEvents:
+      case SourceNode::Kind::kTableFunction:
         Write(source.table, "((", *source.subqueries[0], ")");
         for (const Expr& arg : source.rows[0]) {
           Write(", ");

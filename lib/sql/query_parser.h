@@ -86,7 +86,7 @@ class QueryParser {
   // AT, a window and SAMPLE.
   void ParseSourceModifiers(SourceNode& source);
   StreamWindow ParseStreamWindow();
-  SourceNode ParseEvents();
+  SourceNode ParseTableFunction();
   std::string ParseNameOrString(std::string_view what);
   SourceNode ParseValues();
 
