@@ -40,6 +40,9 @@ struct LinkedTracks {
   // In the order of their first look, and then of their first detection. A detection is in one at
   // most. Flickers, duplicates, parts of things and stray weak boxes are in none.
   std::vector<TrackPath> tracks;
+  // Paths that last from an end of the looks, but with too few confident boxes for a track. One
+  // counts only where it continues a track of the next stretch, as a parked car does at dusk.
+  std::vector<TrackPath> weak_tracks;
   // In rising order, each i for which the frame halfway between looks i and i + 1 would settle a
   // doubt. The caller adds those that exist and links again, until there is none to add. Looks that
   // are a tenth of a second apart are never in it, so that takes few rounds.

@@ -1,0 +1,78 @@
+#include "vision/tracking/pruning.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "core/interrupt.h"
+#include "vision/tracking/nearest.h"
+
+namespace viva {
+namespace {
+
+// A thing that stays where it is must be seen with confidence for this long.
+constexpr double kShortestStay = 0.55;
+// One that travels so many of its sizes need be seen only three times.
+constexpr double kConvincingTravel = 2;
+// A box echoes another if either lies so far within the other.
+constexpr double kEchoShare = 0.7;
+constexpr double kEchoedSightings = 0.7;
+constexpr std::size_t kEchoesCompared = 8;
+
+// The seconds for which a look stands: halfway to each of its neighbours.
+double SecondsOfLook(std::size_t look, const TrackingScene& scene) {
+  const std::size_t before = look - std::min<std::size_t>(look, 1);
+  const std::size_t after = std::min(look + 1, scene.views.size() - 1);
+  return (scene.views[after].time - scene.views[before].time) /
+         std::max(1.0, static_cast<double>(after - before));
+}
+
+}  // namespace
+
+bool IsConvincing(const SightingChain& chain, const TrackingScene& scene) {
+  double seconds = 0;
+  std::size_t confident = 0;
+  for (const BoxSighting* seen : chain) {
+    seconds += SecondsOfLook(seen->look, scene) * (seen->is_confident ? 1 : 0);
+    confident += seen->is_confident ? 1 : 0;
+  }
+  if (confident == 0) return false;
+  const BoxSighting& first = *chain.front();
+  const BoxSighting& last = *chain.back();
+  const double travel =
+      std::hypot(last.centre().x - first.centre().x, last.centre().y - first.centre().y);
+  return seconds >= kShortestStay || 2 * chain.size() > scene.views.size() ||
+         (chain.size() >= 3 && travel > kConvincingTravel * std::min(first.size(), last.size()));
+}
+
+void DropEchoes(std::vector<SightingChain>& chains, const TrackingScene& scene) {
+  std::ranges::stable_sort(chains, std::greater(), [](const SightingChain& chain) {
+    return std::ranges::count_if(chain, &BoxSighting::is_confident);
+  });
+  std::vector<std::pair<const BoxSighting*, std::size_t>> all;
+  std::vector<std::vector<NearestPoints::Entry>> centres(scene.views.size());
+  for (std::size_t i = 0; i < chains.size(); ++i) {
+    for (const BoxSighting* seen : chains[i]) {
+      centres[seen->look].push_back({seen->centre(), all.size()});
+      all.emplace_back(seen, i);
+    }
+  }
+  const std::vector<NearestPoints> nearest(centres.begin(), centres.end());
+  for (std::size_t i = 0; i < chains.size(); ++i) {
+    CheckInterrupt();
+    const auto echoes = std::ranges::count_if(chains[i], [&](const BoxSighting* seen) {
+      return std::ranges::any_of(
+          nearest[seen->look].Near(seen->centre(), kEchoesCompared), [&](std::size_t near) {
+            const auto [other, chain] = all[near];
+            return chain < i && !chains[chain].empty() && AreAlike(*seen, *other) &&
+                   std::max(ShareWithin(seen->box, other->box),
+                            ShareWithin(other->box, seen->box)) > kEchoShare;
+          });
+    });
+    if (static_cast<double>(echoes) > kEchoedSightings * static_cast<double>(chains[i].size()))
+      chains[i].clear();
+  }
+  std::erase_if(chains, [](const SightingChain& chain) { return chain.empty(); });
+}
+
+}  // namespace viva

@@ -1,0 +1,89 @@
+#include "vision/tracking/sightings.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/interrupt.h"
+#include "vision/tracking/nearest.h"
+
+namespace viva {
+namespace {
+
+constexpr double kThinnestBox = 1e-3;
+// A side that is this near the frame's edge, in sizes of the box, may have been cut off by it.
+constexpr double kEdgeSlack = 0.05;
+constexpr std::size_t kBoxesCompared = 16;
+// A weak box that overlaps a better one of its kind so much, or lies so far within it, repeats it.
+constexpr double kWeakRepeatIou = 0.5;
+constexpr double kWeakPartShare = 0.85;
+
+std::vector<BoxSighting> AllSightingsAt(const Look& look, std::size_t number,
+                                        const TrackingScene& scene) {
+  std::vector<BoxSighting> all;
+  for (std::size_t i = 0; i < look.found.size(); ++i) {
+    const Detection& found = look.found[i];
+    if (!std::isfinite(found.box.x1 + found.box.y1 + found.box.x2 + found.box.y2 + found.score))
+      continue;
+    Box box = Ordered(found.box);
+    box.x2 = std::max(box.x2, box.x1 + kThinnestBox);
+    box.y2 = std::max(box.y2, box.y1 + kThinnestBox);
+    all.push_back({.look = number,
+                   .detection = i,
+                   .time = look.time,
+                   .box = scene.views[number].ToScene(box),
+                   .found = &found,
+                   .kind = LabelKind(found.label),
+                   .is_confident = found.score >= scene.settings.confident,
+                   .is_clipped_x = std::min(box.x1, 1 - box.x2) < kEdgeSlack * (box.x2 - box.x1),
+                   .is_clipped_y = std::min(box.y1, 1 - box.y2) < kEdgeSlack * (box.y2 - box.y1),
+                   .colours = ColoursIn(look.appearance, i)});
+    if (i < look.embeddings.size()) all.back().embedding = look.embeddings[i];
+  }
+  return all;
+}
+
+bool RepeatsBox(const BoxSighting& worse, const BoxSighting& better) {
+  const double iou = Iou(worse.box, better.box);
+  if (iou == 0) return false;
+  if (iou > DuplicateIou(worse.kind, better.kind, worse.found->label == better.found->label))
+    return true;
+  return !worse.is_confident && AreAlike(worse, better) &&
+         (iou > kWeakRepeatIou || ShareWithin(worse.box, better.box) > kWeakPartShare);
+}
+
+}  // namespace
+
+bool AreAlike(const BoxSighting& a, const BoxSighting& b) {
+  return a.kind.Resembles(b.kind) || (a.kind.is_person() && b.kind.is_person()) ||
+         a.found->label == b.found->label;
+}
+
+std::vector<BoxSighting> SightingsIn(std::span<const Look> looks, const TrackingScene& scene) {
+  std::vector<BoxSighting> kept;
+  for (std::size_t look = 0; look < looks.size(); ++look) {
+    CheckInterrupt();
+    std::vector<BoxSighting> all = AllSightingsAt(looks[look], look, scene);
+    std::ranges::stable_sort(all, std::greater(),
+                             [](const BoxSighting& one) { return one.found->score; });
+    std::vector<NearestPoints::Entry> centres;
+    for (std::size_t i = 0; i < all.size(); ++i) centres.push_back({all[i].centre(), i});
+    const NearestPoints nearest(std::move(centres));
+
+    std::vector<bool> is_repeat(all.size());
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const std::vector<std::size_t> near = nearest.Near(all[i].centre(), kBoxesCompared);
+      is_repeat[i] = std::ranges::any_of(near, [&](std::size_t other) {
+        return other < i && !is_repeat[other] && RepeatsBox(all[i], all[other]);
+      });
+      if (is_repeat[i]) continue;
+      for (const std::size_t other : near) {
+        if (other != i && all[other].is_confident && !RepeatsBox(all[other], all[i]))
+          all[i].overlap = std::max(all[i].overlap, ShareWithin(all[i].box, all[other].box));
+      }
+      kept.push_back(all[i]);
+    }
+  }
+  return kept;
+}
+
+}  // namespace viva
