@@ -48,10 +48,10 @@ absl::StatusOr<std::string> DescribeAppearance(const Frame& frame,
                                                std::span<const Detection> found) {
   ASSIGN_OR_RETURN(const Image image, frame.ToImage());
   std::string bytes;
-  for (int y = 0; y < kThumbnailHeight; ++y) {
-    for (int x = 0; x < kThumbnailWidth; ++x) {
-      const Box cell{1.0 * x / kThumbnailWidth, 1.0 * y / kThumbnailHeight,
-                     (x + 1.0) / kThumbnailWidth, (y + 1.0) / kThumbnailHeight};
+  for (int y = 0; y < kGreyRows; ++y) {
+    for (int x = 0; x < kGreyColumns; ++x) {
+      const Box cell{1.0 * x / kGreyColumns, 1.0 * y / kGreyRows, (x + 1.0) / kGreyColumns,
+                     (y + 1.0) / kGreyRows};
       const auto [red, green, blue] = MeanRgb(image, cell, 6, 6);
       bytes += ClampedByte((red + green + blue) / 3);
     }
@@ -72,9 +72,9 @@ absl::StatusOr<std::string> DescribeAppearance(const Frame& frame,
   return bytes;
 }
 
-std::optional<Thumbnail> ThumbnailIn(std::string_view appearance) {
-  if (appearance.size() < kThumbnailCells) return std::nullopt;
-  Thumbnail cells;
+std::optional<GreyCells> GreyCellsIn(std::string_view appearance) {
+  if (appearance.size() < kGreyCells) return std::nullopt;
+  GreyCells cells;
   for (std::size_t i = 0; i < cells.size(); ++i)
     cells[i] = static_cast<std::uint8_t>(appearance[i]);
   return cells;
@@ -82,7 +82,7 @@ std::optional<Thumbnail> ThumbnailIn(std::string_view appearance) {
 
 std::optional<StripeColours> ColoursIn(std::string_view appearance, std::size_t detection) {
   StripeColours colours;
-  const std::size_t first = kThumbnailCells + detection * colours.size();
+  const std::size_t first = kGreyCells + detection * colours.size();
   if (appearance.size() < first + colours.size()) return std::nullopt;
   for (std::size_t i = 0; i < colours.size(); ++i)
     colours[i] = static_cast<float>(static_cast<std::uint8_t>(appearance[first + i])) / kLogSteps;

@@ -22,18 +22,18 @@ constexpr double kPanResidue = 0.7;
 
 // A thumbnail with a mean of 0 and a deviation of 1, so that exposure does not matter.
 struct Backdrop {
-  Thumbnail cells{};
-  Thumbnail weights{};  // Low within boxes, since those move by themselves.
+  GreyCells cells{};
+  GreyCells weights{};  // Low within boxes, since those move by themselves.
 };
 
-std::optional<Backdrop> BackdropOf(const Look& look) {
-  const std::optional<Thumbnail> cells = ThumbnailIn(look.appearance);
+std::optional<Backdrop> BackdropOf(const FrameLook& look) {
+  const std::optional<GreyCells> cells = GreyCellsIn(look.appearance);
   if (!cells) return std::nullopt;
   Backdrop backdrop{*cells};
   double mean = 0;
-  for (const float cell : *cells) mean += cell / double{kThumbnailCells};
+  for (const float cell : *cells) mean += cell / double{kGreyCells};
   double contrast = 0;
-  for (const float cell : *cells) contrast += std::abs(cell - mean) / kThumbnailCells;
+  for (const float cell : *cells) contrast += std::abs(cell - mean) / kGreyCells;
   if (contrast < kLeastContrast) return std::nullopt;
   for (float& cell : backdrop.cells) cell = static_cast<float>((cell - mean) / contrast);
 
@@ -43,9 +43,9 @@ std::optional<Backdrop> BackdropOf(const Look& look) {
   };
   for (const Detection& one : look.found) {
     const Box box = Ordered(one.box);
-    for (int y = cell_at(box.y1, kThumbnailHeight); y <= cell_at(box.y2, kThumbnailHeight); ++y) {
-      for (int x = cell_at(box.x1, kThumbnailWidth); x <= cell_at(box.x2, kThumbnailWidth); ++x)
-        backdrop.weights[y * kThumbnailWidth + x] = 0.2F;
+    for (int y = cell_at(box.y1, kGreyRows); y <= cell_at(box.y2, kGreyRows); ++y) {
+      for (int x = cell_at(box.x1, kGreyColumns); x <= cell_at(box.x2, kGreyColumns); ++x)
+        backdrop.weights[y * kGreyColumns + x] = 0.2F;
     }
   }
   return backdrop;
@@ -55,10 +55,10 @@ std::optional<Backdrop> BackdropOf(const Look& look) {
 double BackdropMismatch(const Backdrop& before, const Backdrop& after, int dx, int dy) {
   float sum = 0;
   float total = 0;
-  for (int y = std::max(0, -dy); y < kThumbnailHeight - std::max(0, dy); ++y) {
-    for (int x = std::max(0, -dx); x < kThumbnailWidth - std::max(0, dx); ++x) {
-      const int from = y * kThumbnailWidth + x;
-      const int to = from + dy * kThumbnailWidth + dx;
+  for (int y = std::max(0, -dy); y < kGreyRows - std::max(0, dy); ++y) {
+    for (int x = std::max(0, -dx); x < kGreyColumns - std::max(0, dx); ++x) {
+      const int from = y * kGreyColumns + x;
+      const int to = from + dy * kGreyColumns + dx;
       const float weight = before.weights[from] * after.weights[to];
       sum += weight * std::min(1.0F, std::abs(before.cells[from] - after.cells[to]));
       total += weight;
@@ -91,16 +91,16 @@ std::optional<Point> BackdropShift(const Backdrop& before, const Backdrop& after
     const double slope = std::max(low, high) - least;
     return slope > least / 4 ? std::clamp((low - high) / (2 * slope), -0.5, 0.5) : 0;
   };
-  return Point{(best_x + tip(1, 0)) / kThumbnailWidth, (best_y + tip(0, 1)) / kThumbnailHeight};
+  return Point{(best_x + tip(1, 0)) / kGreyColumns, (best_y + tip(0, 1)) / kGreyRows};
 }
 
 }  // namespace
 
-std::vector<CameraView> FollowCamera(std::span<const Look> looks) {
+std::vector<CameraView> FollowCamera(std::span<const FrameLook> looks) {
   std::vector<CameraView> views;
   CameraView view;
   std::optional<Backdrop> last;
-  for (const Look& look : looks) {
+  for (const FrameLook& look : looks) {
     CheckInterrupt();
     view.time = look.time;
     view.aspect = look.aspect;

@@ -28,6 +28,6 @@ struct CameraView {
 };
 
 // One for each look, from their thumbnails. Without those, the camera is taken to stand still.
-std::vector<CameraView> FollowCamera(std::span<const Look> looks);
+std::vector<CameraView> FollowCamera(std::span<const FrameLook> looks);
 
 }  // namespace viva

@@ -17,7 +17,7 @@ constexpr std::size_t kBoxesCompared = 16;
 constexpr double kWeakRepeatIou = 0.5;
 constexpr double kWeakPartShare = 0.85;
 
-std::vector<BoxSighting> AllSightingsAt(const Look& look, std::size_t number,
+std::vector<BoxSighting> AllSightingsAt(const FrameLook& look, std::size_t number,
                                         const TrackingScene& scene) {
   std::vector<BoxSighting> all;
   for (std::size_t i = 0; i < look.found.size(); ++i) {
@@ -25,6 +25,7 @@ std::vector<BoxSighting> AllSightingsAt(const Look& look, std::size_t number,
     if (!std::isfinite(found.box.x1 + found.box.y1 + found.box.x2 + found.box.y2 + found.score))
       continue;
     Box box = Ordered(found.box);
+    if (Area(box) == 0) continue;
     box.x2 = std::max(box.x2, box.x1 + kThinnestBox);
     box.y2 = std::max(box.y2, box.y1 + kThinnestBox);
     all.push_back({.look = number,
@@ -58,7 +59,7 @@ bool AreAlike(const BoxSighting& a, const BoxSighting& b) {
          a.found->label == b.found->label;
 }
 
-std::vector<BoxSighting> SightingsIn(std::span<const Look> looks, const TrackingScene& scene) {
+std::vector<BoxSighting> SightingsIn(std::span<const FrameLook> looks, const TrackingScene& scene) {
   std::vector<BoxSighting> kept;
   for (std::size_t look = 0; look < looks.size(); ++look) {
     CheckInterrupt();

@@ -54,6 +54,6 @@ inline double ShareWithin(const Box& part, const Box& whole) {
 }
 
 // By look. It leaves out a box that repeats a better one, and a weak one that is a part of one.
-std::vector<BoxSighting> SightingsIn(std::span<const Look> looks, const TrackingScene& scene);
+std::vector<BoxSighting> SightingsIn(std::span<const FrameLook> looks, const TrackingScene& scene);
 
 }  // namespace viva

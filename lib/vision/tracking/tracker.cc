@@ -40,7 +40,7 @@ void SetStraysAside(std::vector<SightingChain>& chains, std::vector<SightingChai
 
 }  // namespace
 
-LinkedTracks LinkTracks(std::span<const Look> looks, const TrackSettings& settings) {
+LinkedTracks LinkTracks(std::span<const FrameLook> looks, const TrackSettings& settings) {
   const TrackingScene scene{settings, FollowCamera(looks)};
   const std::vector<BoxSighting> sightings = SightingsIn(looks, scene);
   std::vector<SightingChain> chains = JoinSightings(sightings, scene);

@@ -14,7 +14,7 @@
 namespace viva {
 
 // What was found in one frame.
-struct Look {
+struct FrameLook {
   double time = 0;
   double aspect = 16.0 / 9;      // The frame's width over its height.
   std::vector<Detection> found;  // With the weak ones.
@@ -50,7 +50,7 @@ struct LinkedTracks {
 };
 
 // The times of `looks` must rise. The cost is about linear in the boxes. It calls CheckInterrupt.
-LinkedTracks LinkTracks(std::span<const Look> looks, const TrackSettings& settings);
+LinkedTracks LinkTracks(std::span<const FrameLook> looks, const TrackSettings& settings);
 
 // The seconds of looks to give on each side of a stretch, so that the links within it are those of
 // the whole video. Only a chain of near ties can reach further.
