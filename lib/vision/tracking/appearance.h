@@ -13,7 +13,7 @@ namespace viva {
 std::string_view TrackerVersion();
 
 // Bytes that say how the frame and each of the boxes in it look: a thumbnail, and colours by
-// stripes. They take some 600 bytes, and 24 for each box. No model runs.
+// stripes. They take some 600 bytes, and 32 for each box. No model runs.
 absl::StatusOr<std::string> DescribeAppearance(const Frame& frame,
                                                std::span<const Detection> found);
 

@@ -12,13 +12,14 @@ namespace viva {
 inline constexpr int kGreyColumns = 32;
 inline constexpr int kGreyRows = 18;
 inline constexpr std::size_t kGreyCells = std::size_t{kGreyColumns} * kGreyRows;
-inline constexpr std::size_t kColourStripes = 8;
+inline constexpr std::size_t kColourStripes = 4;
+inline constexpr std::size_t kColourBins = 8;
 
 // The frame's brightness, row by row, from 0 to 255.
 using GreyCells = std::array<float, kGreyCells>;
-// For each stripe of a box from the top: the logarithms of its brightness, and of its red and its
-// blue over its green. A change of light so adds the same to every stripe.
-using StripeColours = std::array<float, 3 * kColourStripes>;
+// For each stripe of a box from the top, a histogram from 0 to 1: of four levels of brightness, and
+// of how far red and blue lie above and below green.
+using StripeColours = std::array<float, kColourBins * kColourStripes>;
 
 std::optional<GreyCells> GreyCellsIn(std::string_view appearance);
 std::optional<StripeColours> ColoursIn(std::string_view appearance, std::size_t detection);

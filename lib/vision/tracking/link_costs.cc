@@ -16,12 +16,16 @@ constexpr int kLongestLead = 5;
 
 constexpr double kInnerEndCost = 9;
 constexpr double kEdgeEndCost = 4;
-constexpr double kConfidentMistakeCost = 4;
-constexpr double kWeakMistakeCost = 1.5;
+constexpr double kUnseenSecondCost = 0.6;
 constexpr double kUnlikeLabelCost = 4;
 constexpr double kMissedLookCost = 0.7;  // For each unit of the logarithm of their number.
-constexpr double kColourCost = 4;        // For each unit of the logarithm of their distance.
-constexpr double kNeutralColourDistance = 1.2;
+constexpr double kColourCost = 7;        // For each unit of the logarithm of their distance.
+constexpr double kNeutralColourDistance = 1.4;
+constexpr double kClosestColours = 0.7;
+constexpr double kColourDoubt = 0.5;
+constexpr double kLeavingSeconds = 0.6;
+constexpr double kLeavingSpeed = 0.15;
+constexpr double kNearEdge = 0.3;
 constexpr double kNeutralCosine = 0.3;
 constexpr double kCosineCost = 40;
 // A thing at the frame's edge may be unseen for this long without having left.
@@ -65,26 +69,39 @@ double AppearanceCost(const ChainEnd& a, const ChainEnd& b) {
   }
   const double weight = std::min(a.colour_weight, b.colour_weight);
   if (weight == 0) return 0;
-  const double distance = std::max(0.6, ColourDistance(a.colours, b.colours));
-  return kColourCost * std::log(distance / kNeutralColourDistance) * 1.5 * weight / (weight + 0.5);
+  const double distance = std::max(kClosestColours, ColourDistance(a.colours, b.colours));
+  return kColourCost * std::log(distance / kNeutralColourDistance) * weight /
+         (weight + kColourDoubt);
+}
+
+// The distances from the last box to the frame's left, top, right and bottom.
+std::array<double, 4> RoomAround(const ChainEnd& end, const CameraView& view) {
+  const Box frame = view.ToScene({});
+  const Box& box = end.last->box;
+  return {box.x1 - frame.x1, box.y1 - frame.y1, frame.x2 - box.x2, frame.y2 - box.y2};
 }
 
 // Whether the thing is on its way out of the picture, or would be if the video ran backwards.
 bool IsLeaving(const ChainEnd& end, const CameraView& next) {
-  const double seconds = std::max(kBlinkSeconds, std::abs(next.time - end.last->time));
-  const Box frame = next.ToScene({});
-  const double now = ShareWithin(end.motion.Expected(0), frame);
-  const double then = ShareWithin(end.motion.Expected(seconds), frame);
-  return then < 0.5 || then < now - 0.15;
+  if (ShareWithin(end.last->box, next.ToScene({})) < 0.5) return true;
+  const double seconds = std::max(kLeavingSeconds, std::abs(next.time - end.last->time));
+  const Point velocity = end.motion.velocity();
+  const std::array speeds = {-velocity.x, -velocity.y, velocity.x, velocity.y};
+  const std::array<double, 4> room = RoomAround(end, next);
+  for (std::size_t side = 0; side < room.size(); ++side) {
+    if (speeds[side] > kLeavingSpeed * end.last->size() && speeds[side] * seconds > room[side])
+      return true;
+  }
+  return false;
 }
 
 double CostOfEnd(const ChainEnd& end, std::size_t next, const TrackingScene& scene) {
-  if (next >= scene.views.size() || scene.views[next].shot != scene.views[end.last->look].shot)
+  if (next >= scene.views.size() || scene.views[next].shot != scene.views[end.last->look].shot ||
+      IsLeaving(end, scene.views[next]))
     return kEdgeEndCost;
-  const bool is_at_edge = IsLeaving(end, scene.views[next]);
-  if (is_at_edge) return kEdgeEndCost;
-  return end.last->is_clipped_x || end.last->is_clipped_y ? (kEdgeEndCost + kInnerEndCost) / 2
-                                                          : kInnerEndCost;
+  const bool is_near_edge =
+      std::ranges::min(RoomAround(end, scene.views[next])) < kNearEdge * end.last->size();
+  return is_near_edge ? (kEdgeEndCost + kInnerEndCost) / 2 : kInnerEndCost;
 }
 
 }  // namespace
@@ -122,12 +139,13 @@ std::optional<double> LinkCost(const ChainEnd& tail, const ChainEnd& head,
   if (scene.settings.min_iou > 0 &&
       Iou(tail.motion.Expected(seconds), head.last->box) < scene.settings.min_iou)
     return std::nullopt;
-  if (to > from + 1 && seconds > kBlinkSeconds && IsLeaving(tail, scene.views[from + 1]) &&
+  const double unseen = scene.views[to - 1].time - tail.last->time;
+  if (unseen > kBlinkSeconds && IsLeaving(tail, scene.views[from + 1]) &&
       IsLeaving(head, scene.views[to - 1]))
     return std::nullopt;
   const double cost = tail.motion.CostOfReaching(head.motion, seconds) +
                       kMissedLookCost * std::log(static_cast<double>(to - from)) +
-                      AppearanceCost(tail, head) +
+                      kUnseenSecondCost * unseen + AppearanceCost(tail, head) +
                       (AreAlike(*tail.named, *head.named) ? 0 : kUnlikeLabelCost);
   return cost < 2 * kInnerEndCost ? std::optional(cost) : std::nullopt;
 }
@@ -142,9 +160,7 @@ double StartingCost(const ChainEnd& head, const TrackingScene& scene) {
 
 double MistakeCost(const SightingChain& chain) {
   double cost = 0;
-  for (const BoxSighting* seen : chain)
-    cost +=
-        (seen->is_confident ? kConfidentMistakeCost : kWeakMistakeCost) * (1 - seen->overlap / 2);
+  for (const BoxSighting* seen : chain) cost += seen->evidence;
   return cost;
 }
 

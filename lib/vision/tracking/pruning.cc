@@ -12,6 +12,10 @@ namespace {
 
 // A thing that stays where it is must be seen with confidence for this long.
 constexpr double kShortestStay = 0.55;
+// Weak boxes that go on for long, and are confident now and then, are of something that only looks
+// like a thing. So this share of them must be confident, or this many seconds.
+constexpr double kConfidentShare = 0.3;
+constexpr double kConvincingStay = 10;
 // One that travels so many of its sizes need be seen only three times.
 constexpr double kConvincingTravel = 2;
 // A box echoes another if either lies so far within the other.
@@ -31,18 +35,24 @@ double SecondsOfLook(std::size_t look, const TrackingScene& scene) {
 
 bool IsConvincing(const SightingChain& chain, const TrackingScene& scene) {
   double seconds = 0;
-  std::size_t confident = 0;
+  double confident_seconds = 0;
   for (const BoxSighting* seen : chain) {
-    seconds += SecondsOfLook(seen->look, scene) * (seen->is_confident ? 1 : 0);
-    confident += seen->is_confident ? 1 : 0;
+    const double lasting = SecondsOfLook(seen->look, scene);
+    seconds += lasting;
+    if (seen->is_confident) confident_seconds += lasting * (1 - seen->explained);
   }
-  if (confident == 0) return false;
+  if (std::ranges::none_of(chain, &BoxSighting::is_confident)) return false;
   const BoxSighting& first = *chain.front();
   const BoxSighting& last = *chain.back();
   const double travel =
       std::hypot(last.centre().x - first.centre().x, last.centre().y - first.centre().y);
-  return seconds >= kShortestStay || 2 * chain.size() > scene.views.size() ||
-         (chain.size() >= 3 && travel > kConvincingTravel * std::min(first.size(), last.size()));
+  if (chain.size() >= 3 && travel > kConvincingTravel * std::min(first.size(), last.size()))
+    return true;
+  // A shot may be too short for anything to stay long in it.
+  const auto shot =
+      std::ranges::equal_range(scene.views, scene.views[first.look].shot, {}, &CameraView::shot);
+  const double needed = std::min(kShortestStay, (shot.back().time - shot.front().time) / 2);
+  return confident_seconds >= std::clamp(kConfidentShare * seconds, needed, kConvincingStay);
 }
 
 void DropEchoes(std::vector<SightingChain>& chains, const TrackingScene& scene) {

@@ -14,8 +14,25 @@ constexpr double kThinnestBox = 1e-3;
 constexpr double kEdgeSlack = 0.05;
 constexpr std::size_t kBoxesCompared = 16;
 // A weak box that overlaps a better one of its kind so much, or lies so far within it, repeats it.
+constexpr double kRepeatIou = 0.8;
 constexpr double kWeakRepeatIou = 0.5;
 constexpr double kWeakPartShare = 0.85;
+
+// The evidence of a box that is just confident, what it gains with the logit of its score, and
+// what it loses if better boxes cover it.
+constexpr double kConfidentEvidence = 2.5;
+constexpr double kLogitEvidence = 0.8;
+constexpr double kExplainedEvidence = 3;
+
+// Models score on scales of their own, so a score is measured from the one that is confident.
+double EvidenceOf(const BoxSighting& seen, double confident) {
+  const auto logit = [](double score) {
+    const double odds = std::clamp(score, 0.01, 0.999);
+    return std::log(odds / (1 - odds));
+  };
+  const double lead = std::clamp(logit(seen.found->score) - logit(confident), -3.0, 3.0);
+  return kConfidentEvidence + kLogitEvidence * lead - kExplainedEvidence * seen.explained;
+}
 
 std::vector<BoxSighting> AllSightingsAt(const FrameLook& look, std::size_t number,
                                         const TrackingScene& scene) {
@@ -46,8 +63,8 @@ std::vector<BoxSighting> AllSightingsAt(const FrameLook& look, std::size_t numbe
 bool RepeatsBox(const BoxSighting& worse, const BoxSighting& better) {
   const double iou = Iou(worse.box, better.box);
   if (iou == 0) return false;
-  if (iou > DuplicateIou(worse.kind, better.kind, worse.found->label == better.found->label))
-    return true;
+  if (iou > DuplicateIou(worse.kind, better.kind, AreAlike(worse, better))) return true;
+  if (AreAlike(worse, better) && iou > kRepeatIou) return true;
   return !worse.is_confident && AreAlike(worse, better) &&
          (iou > kWeakRepeatIou || ShareWithin(worse.box, better.box) > kWeakPartShare);
 }
@@ -80,7 +97,11 @@ std::vector<BoxSighting> SightingsIn(std::span<const FrameLook> looks, const Tra
       for (const std::size_t other : near) {
         if (other != i && all[other].is_confident && !RepeatsBox(all[other], all[i]))
           all[i].overlap = std::max(all[i].overlap, ShareWithin(all[i].box, all[other].box));
+        if (other < i && !is_repeat[other] && AreAlike(all[i], all[other]))
+          all[i].explained =
+              std::min(1.0, all[i].explained + ShareWithin(all[i].box, all[other].box));
       }
+      all[i].evidence = EvidenceOf(all[i], scene.settings.confident);
       kept.push_back(all[i]);
     }
   }

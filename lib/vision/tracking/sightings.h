@@ -32,6 +32,9 @@ struct BoxSighting {
   bool is_clipped_x = false;
   bool is_clipped_y = false;
   double overlap = 0;  // The largest share of the box that a confident one covers.
+  // The share of the box that better ones of its kind cover, which may be all that it shows.
+  double explained = 0;
+  double evidence = 0;  // The log-likelihood that it is of a thing, and no mistake.
   std::optional<StripeColours> colours{};
   std::span<const float> embedding{};
 };
