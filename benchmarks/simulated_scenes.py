@@ -24,6 +24,7 @@ class Scene:
     things: list[Array]  # A box for every frame, which may lie outside the picture.
     pan: Array  # How far the camera has turned at each frame, in widths of the picture.
     missed: float = 0.05  # The share of things in full view that the detector misses.
+    obstacle: tuple[float, float, float, float] = (0, 0, 0, 0)  # It hides what is behind it.
 
     def truth(self) -> list[Array]:
         """For each stay of a thing in the picture, rows of the frame and the box."""
@@ -65,7 +66,7 @@ class Scene:
             boxes = np.array([box for _, box in self.in_view(frame)]).reshape(-1, 4)
             for i, box in enumerate(boxes):
                 shown = np.clip(box, 0, 1)
-                hidden = area(intersection(shown, boxes[i + 1 :])).sum()
+                hidden = area(intersection(shown, np.vstack([boxes[i + 1 :], self.obstacle]))).sum()
                 visible = (area(shown) - hidden) / area(box)
                 if visible < random.uniform(0.3, 0.6) or random.random() < self.missed:
                     continue
@@ -103,14 +104,30 @@ def arrivals(random: np.random.Generator, least: float, most: float) -> Array:
     return times[times < SECONDS]
 
 
+def until(boxes: Array, is_there: NDArray[np.bool_]) -> Array:
+    """At other times, the thing is out of sight."""
+    return np.where(is_there[:, None], boxes, [5, 5, 6, 6])
+
+
 def highway(random: np.random.Generator) -> Scene:
-    """Four lanes at about 100 km/h, towards the camera and away."""
-    cars = [
-        project(lane, 30 + speed * (TIMES - passing), CAR_END)
-        for lane, speed in ((-6, -25), (-2.5, -32), (2.5, 32), (6, 25))
-        for passing in arrivals(random, 1, 4)
-    ]
+    """Four lanes at about 100 km/h, towards the camera and away over a crest."""
+    cars = []
+    for lane, speed in ((-6, -25), (-2.5, -32), (2.5, 32), (6, 25)):
+        for passing in arrivals(random, 1, 4):
+            away = 30 + speed * (TIMES - passing)
+            cars.append(until(project(lane, away, CAR_END) + (0, 0.2, 0, 0.2), away < 70))
     return Scene("car", cars, 0 * TIMES)
+
+
+def doorway(random: np.random.Generator) -> Scene:
+    """People go in at a door in the middle of the picture, and others come out of it."""
+    people = []
+    for passing in arrivals(random, 1.5, 5):
+        walked = random.choice([-1, 1]) * random.uniform(1, 1.6) * (TIMES - passing)
+        heading = random.uniform(-1.3, 1.3)
+        boxes = project(walked * np.sin(heading), 22 - walked * np.cos(heading), PERSON)
+        people.append(until(boxes, walked > 0))
+    return Scene("person", people, 0 * TIMES)
 
 
 def roadside(random: np.random.Generator) -> Scene:
@@ -155,6 +172,11 @@ def crowd(random: np.random.Generator) -> Scene:
     return Scene("person", people, 0 * TIMES)
 
 
+def kiosk(random: np.random.Generator) -> Scene:
+    """A third of the crowd, who pass behind something that hides them for some seconds."""
+    return Scene("person", crowd(random).things[::3], 0 * TIMES, obstacle=(0.44, 0, 0.56, 1))
+
+
 def panning(random: np.random.Generator) -> Scene:
     """The crowd, from a camera that swings to and fro and shakes."""
     pan = 0.3 * np.tanh(3 * np.sin(TIMES / 2)) + random.normal(0, 0.004, len(TIMES))
@@ -162,5 +184,5 @@ def panning(random: np.random.Generator) -> Scene:
 
 
 SCENES: dict[str, Callable[[np.random.Generator], Scene]] = {
-    scene.__name__: scene for scene in (highway, roadside, car_park, queue, crowd, panning)
+    scene.__name__: scene for scene in (highway, roadside, car_park, queue, crowd, panning, doorway, kiosk)
 }

@@ -20,7 +20,18 @@ constexpr std::size_t kHeadsOfTail = 48;
 constexpr double kClearLinkCost = 6;
 constexpr double kClearLead = 3;
 constexpr int kClearRounds = 3;
-constexpr std::array kGapSeconds = {0.5, 1.5, std::numeric_limits<double>::infinity()};
+// Stray weak boxes are so many that some would always seem to bridge a longer gap.
+constexpr double kFaintGapSeconds = 0.6;
+
+// Each round makes the links that cost up to so much. It weighs those that last up to so long, so
+// that a poor link is not made for want of a better one that comes a little later.
+struct JoiningRound {
+  double cost = 0;
+  double seconds = 0;
+};
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+constexpr auto kJoiningRounds =
+    std::to_array<JoiningRound>({{4, 0.5}, {8, 2}, {12, kNoLimit}, {kNoLimit, kNoLimit}});
 
 using NextChains = std::vector<std::optional<std::size_t>>;
 
@@ -45,8 +56,7 @@ PossibleLinks FindLinks(std::span<const SightingChain> chains, double seconds,
   InterruptCounter count_step;
   for (const SightingChain& chain : chains) {
     count_step();
-    // Stray weak boxes are so many that some would always seem to bridge a long gap.
-    is_faint.push_back(seconds > kGapSeconds.front() && chain.size() < 3 &&
+    is_faint.push_back(seconds > kFaintGapSeconds && chain.size() < 3 &&
                        std::ranges::none_of(chain, &BoxSighting::is_confident));
     if (!is_faint.back())
       starts[chain.front()->look].push_back({chain.front()->centre(), heads.size()});
@@ -84,8 +94,8 @@ NextChains ClearLinks(const PossibleLinks& links) {
       second = std::min(second, std::max(first, cost));
       first = std::min(first, cost);
     }
-    double first = std::numeric_limits<double>::infinity();
-    double second = std::numeric_limits<double>::infinity();
+    double first = kNoLimit;
+    double second = kNoLimit;
   };
   const std::size_t count = links.of_tail.size();
   std::vector<Cheapest> from(count);
@@ -108,7 +118,8 @@ NextChains ClearLinks(const PossibleLinks& links) {
 
 // A link saves an end and a start. A chain that is paired with itself is taken for a mistake, and
 // so no track goes out of its way for a stray box.
-NextChains BestLinks(std::span<const SightingChain> chains, const PossibleLinks& links) {
+NextChains BestLinks(std::span<const SightingChain> chains, const PossibleLinks& links,
+                     double dearest) {
   std::vector<std::vector<Gain>> gains(chains.size());
   for (std::size_t tail = 0; tail < chains.size(); ++tail) {
     const auto offer = [&](std::size_t head, double cost) {
@@ -120,7 +131,10 @@ NextChains BestLinks(std::span<const SightingChain> chains, const PossibleLinks&
   }
   NextChains next = BestPairs(gains, chains.size());
   for (std::size_t tail = 0; tail < next.size(); ++tail) {
-    if (next[tail] == tail) next[tail].reset();
+    const auto is_made = [&](const PossibleLinks::Link& link) {
+      return link.head == next[tail] && link.cost <= dearest;
+    };
+    if (std::ranges::none_of(links.of_tail[tail], is_made)) next[tail].reset();
   }
   return next;
 }
@@ -149,8 +163,8 @@ std::vector<SightingChain> JoinSightings(std::span<const BoxSighting> sightings,
     const NextChains next = ClearLinks(FindLinks(chains, 0, scene));
     chains = JoinedChains(std::move(chains), next);
   }
-  for (const double seconds : kGapSeconds) {
-    const NextChains next = BestLinks(chains, FindLinks(chains, seconds, scene));
+  for (const auto [cost, seconds] : kJoiningRounds) {
+    const NextChains next = BestLinks(chains, FindLinks(chains, seconds, scene), cost);
     chains = JoinedChains(std::move(chains), next);
   }
   return chains;

@@ -1,6 +1,7 @@
 #include "vision/tracking/link_costs.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <ranges>
@@ -10,26 +11,47 @@
 namespace viva {
 namespace {
 
+// The memory of a chain's end: of its motion, of its colours, and of its label in sightings.
 constexpr double kRememberedSeconds = 3;
 constexpr double kColourMemorySeconds = 1.5;
 constexpr int kLongestLead = 5;
 
-constexpr double kInnerEndCost = 9;
-constexpr double kEdgeEndCost = 4;
+// The cost of a track's end in the middle of the picture and at its edge, and of the worst link.
+constexpr double kInnerEndCost = 12;
+constexpr double kEdgeEndCost = 3;
+constexpr double kDearestLink = 17;
+
+// The costs of going unseen. For the logarithm of the looks missed, and for each second: of any
+// thing, of one that was seen only once, and of one at rest. For turning back meanwhile, by the
+// product of the paces.
+constexpr double kMissedLookCost = 0.7;
 constexpr double kUnseenSecondCost = 0.6;
-constexpr double kUnlikeLabelCost = 4;
-constexpr double kMissedLookCost = 0.7;  // For each unit of the logarithm of their number.
-constexpr double kColourCost = 7;        // For each unit of the logarithm of their distance.
-constexpr double kNeutralColourDistance = 1.4;
-constexpr double kClosestColours = 0.7;
-constexpr double kColourDoubt = 0.5;
+constexpr double kGlimpsedSecondCost = 2.7;
+constexpr double kRestingSecondCost = 0.2;
+constexpr double kTurnCost = 2;
+
+// A thing rests if it is slower than this, in sizes a second, and keeps this overlap with itself.
+constexpr double kRestingPace = 0.3;
+constexpr double kRestingIou = 0.5;
+constexpr double kLongRestSeconds = 3;
+
+// A thing leaves if it would pass the frame's edge within this time, at that pace at least.
 constexpr double kLeavingSeconds = 0.6;
-constexpr double kLeavingSpeed = 0.15;
-constexpr double kNearEdge = 0.3;
-constexpr double kNeutralCosine = 0.3;
-constexpr double kCosineCost = 40;
+constexpr double kLeavingPace = 0.15;
+constexpr double kNearEdge = 0.5;  // In sizes of the box.
 // A thing at the frame's edge may be unseen for this long without having left.
 constexpr double kBlinkSeconds = 0.5;
+
+// Colours and embeddings cost nothing at their neutral values, and so much for each unit beyond.
+constexpr double kNeutralColourDistance = 1.4;
+constexpr double kColourCost = 5;
+constexpr double kNeutralCosine = 0.3;
+constexpr double kCosineCost = 40;
+// Different things can look just alike, so likeness saves no more than these allow.
+constexpr double kClosestColours = 0.7;
+constexpr double kBestAppearance = 4;
+constexpr double kColourDoubt = 0.5;  // The weight of sightings at which colours count by half.
+constexpr double kUnlikeLabelCost = 4;
 
 template <typename Sightings>
 ChainEnd EndAfter(const Sightings& inward) {
@@ -64,14 +86,13 @@ double AppearanceCost(const ChainEnd& a, const ChainEnd& b) {
     const double lengths = std::sqrt(dot(a.embedding, a.embedding) * dot(b.embedding, b.embedding));
     if (lengths > 0) {
       const double cosine = dot(a.embedding, b.embedding) / lengths;
-      return std::max(-4.0, kCosineCost * (kNeutralCosine - cosine));
+      return std::max(-kBestAppearance, kCosineCost * (kNeutralCosine - cosine));
     }
   }
   const double weight = std::min(a.colour_weight, b.colour_weight);
   if (weight == 0) return 0;
   const double distance = std::max(kClosestColours, ColourDistance(a.colours, b.colours));
-  return kColourCost * std::log(distance / kNeutralColourDistance) * weight /
-         (weight + kColourDoubt);
+  return kColourCost * (distance - kNeutralColourDistance) * weight / (weight + kColourDoubt);
 }
 
 // The distances from the last box to the frame's left, top, right and bottom.
@@ -89,32 +110,70 @@ bool IsLeaving(const ChainEnd& end, const CameraView& next) {
   const std::array speeds = {-velocity.x, -velocity.y, velocity.x, velocity.y};
   const std::array<double, 4> room = RoomAround(end, next);
   for (std::size_t side = 0; side < room.size(); ++side) {
-    if (speeds[side] > kLeavingSpeed * end.last->size() && speeds[side] * seconds > room[side])
+    if (speeds[side] > kLeavingPace * end.last->size() && speeds[side] * seconds > room[side])
       return true;
   }
   return false;
+}
+
+bool IsNearEdge(const ChainEnd& end, const CameraView& view) {
+  return std::ranges::min(RoomAround(end, view)) < kNearEdge * end.last->size();
+}
+
+// Whether the thing was out of the picture between the two.
+bool WasAway(const ChainEnd& tail, const ChainEnd& head, const TrackingScene& scene) {
+  const CameraView& after = scene.views[tail.last->look + 1];
+  const CameraView& before = scene.views[head.last->look - 1];
+  if (IsLeaving(tail, after)) return IsLeaving(head, before) || IsNearEdge(head, before);
+  return IsNearEdge(tail, after) && IsLeaving(head, before);
+}
+
+bool RestsBetween(const ChainEnd& tail, const ChainEnd& head) {
+  return std::max(tail.motion.pace(), head.motion.pace()) < kRestingPace &&
+         Iou(tail.motion.Expected(0), head.motion.Expected(0)) > kRestingIou;
+}
+
+// The cost of a thing's being missed for `seconds` between the two.
+double UnseenCost(const ChainEnd& tail, const ChainEnd& head, double seconds) {
+  const auto looks = static_cast<double>(head.last->look - tail.last->look);
+  const double cost = kMissedLookCost * std::log(looks);
+  if (RestsBetween(tail, head)) return cost + kRestingSecondCost * seconds;
+  // What vanishes at a door or in the distance is seldom what comes from there soon after.
+  const Point going = tail.motion.velocity();
+  const Point back = head.motion.velocity();
+  const double turn =
+      (going.x * back.x + going.y * back.y) / (tail.last->size() * head.last->size());
+  return cost + kTurnCost * std::max(0.0, turn) * std::min(1.0, seconds) +
+         seconds *
+             (kUnseenSecondCost + kGlimpsedSecondCost / std::min(tail.sightings, head.sightings));
 }
 
 double CostOfEnd(const ChainEnd& end, std::size_t next, const TrackingScene& scene) {
   if (next >= scene.views.size() || scene.views[next].shot != scene.views[end.last->look].shot ||
       IsLeaving(end, scene.views[next]))
     return kEdgeEndCost;
-  const bool is_near_edge =
-      std::ranges::min(RoomAround(end, scene.views[next])) < kNearEdge * end.last->size();
-  return is_near_edge ? (kEdgeEndCost + kInnerEndCost) / 2 : kInnerEndCost;
+  const bool is_near_edge = IsNearEdge(end, scene.views[next]);
+  if (is_near_edge && end.sightings < 3)
+    return kEdgeEndCost;  // It may be leaving, for all we know.
+  // A thing that fades may well be lost.
+  const double surprise = (is_near_edge ? 0.5 : 1) * (1 + end.confidence) / 2;
+  return std::lerp(kEdgeEndCost, kInnerEndCost, surprise);
 }
 
 }  // namespace
 
-ChainEnd::ChainEnd(const BoxSighting& first) : last(&first), motion(first), named(&first) {
+ChainEnd::ChainEnd(const BoxSighting& first)
+    : last(&first), motion(first), named(&first), confidence(first.is_confident ? 1 : 0) {
   RememberLooks(first, 0, *this);
 }
 
 void ChainEnd::Add(const BoxSighting& next) {
   const double seconds = std::abs(next.time - last->time);
   last = &next;
+  ++sightings;
   motion.Add(next, seconds);
   RememberLooks(next, seconds, *this);
+  confidence = std::lerp(confidence, next.is_confident ? 1.0 : 0.0, std::min(0.5, seconds));
   lead = std::min(kLongestLead, lead + (AreAlike(*named, next) ? 1 : -1));
   if (lead > 0) return;
   named = &next;
@@ -140,14 +199,18 @@ std::optional<double> LinkCost(const ChainEnd& tail, const ChainEnd& head,
       Iou(tail.motion.Expected(seconds), head.last->box) < scene.settings.min_iou)
     return std::nullopt;
   const double unseen = scene.views[to - 1].time - tail.last->time;
-  if (unseen > kBlinkSeconds && IsLeaving(tail, scene.views[from + 1]) &&
-      IsLeaving(head, scene.views[to - 1]))
+  if (unseen > kBlinkSeconds && WasAway(tail, head, scene) && !RestsBetween(tail, head))
     return std::nullopt;
-  const double cost = tail.motion.CostOfReaching(head.motion, seconds) +
-                      kMissedLookCost * std::log(static_cast<double>(to - from)) +
-                      kUnseenSecondCost * unseen + AppearanceCost(tail, head) +
-                      (AreAlike(*tail.named, *head.named) ? 0 : kUnlikeLabelCost);
-  return cost < 2 * kInnerEndCost ? std::optional(cost) : std::nullopt;
+  // What rests does not wander further for resting longer.
+  const bool rests_long = seconds > kLongRestSeconds && RestsBetween(tail, head);
+  double cost = tail.motion.CostOfReaching(head.motion, rests_long ? kLongRestSeconds : seconds);
+  if (to > from + 1) cost += UnseenCost(tail, head, unseen);
+  // Labels flicker. They matter only where there may be a second thing, such as a rider's bicycle.
+  const bool is_alone = to == from + 1 && std::max(tail.last->overlap, head.last->overlap) == 0;
+  if (!is_alone && !AreAlike(*tail.named, *head.named)) cost += kUnlikeLabelCost;
+  if (cost > kDearestLink + kBestAppearance) return std::nullopt;
+  cost += AppearanceCost(tail, head);
+  return cost < kDearestLink ? std::optional(cost) : std::nullopt;
 }
 
 double EndingCost(const ChainEnd& tail, const TrackingScene& scene) {
@@ -156,6 +219,11 @@ double EndingCost(const ChainEnd& tail, const TrackingScene& scene) {
 
 double StartingCost(const ChainEnd& head, const TrackingScene& scene) {
   return head.last->look == 0 ? kEdgeEndCost : CostOfEnd(head, head.last->look - 1, scene);
+}
+
+bool ComesFromNowhere(const SightingChain& chain, const TrackingScene& scene) {
+  return std::min(StartingCost(HeadOf(chain), scene), EndingCost(TailOf(chain), scene)) >
+         kEdgeEndCost;
 }
 
 double MistakeCost(const SightingChain& chain) {

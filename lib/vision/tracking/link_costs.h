@@ -20,7 +20,9 @@ struct ChainEnd {
   BoxMotion motion;
   const BoxSighting* named;  // A sighting with the label that most of the recent ones have.
   int lead = 1;              // By how many that label is ahead.
-  StripeColours colours{};   // The mean of recent sightings.
+  int sightings = 1;
+  double confidence;        // The share of recent sightings that are confident.
+  StripeColours colours{};  // The mean of recent sightings.
   double colour_weight = 0;
   std::span<const float> embedding{};
 };
@@ -39,6 +41,9 @@ std::optional<double> LinkCost(const ChainEnd& tail, const ChainEnd& head,
 // The cost of a track's ending at `tail`, or starting at `head`. It is low at the frame's edge.
 double EndingCost(const ChainEnd& tail, const TrackingScene& scene);
 double StartingCost(const ChainEnd& head, const TrackingScene& scene);
+
+// Whether the chain both starts and ends where nothing enters or leaves the picture.
+bool ComesFromNowhere(const SightingChain& chain, const TrackingScene& scene);
 
 // The cost of taking the chain for a detector's mistake.
 double MistakeCost(const SightingChain& chain);

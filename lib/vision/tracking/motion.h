@@ -12,6 +12,10 @@ struct SteadyAxis {
   // `drift` is the variance that the speed gains in a second.
   void Predict(double seconds, double drift);
   void Observe(double seen, double variance);
+  void ScaleSpeed(double factor);
+  // Corrects the place and the speed with hindsight: `seconds` later, `predicted` proved
+  // `smoothed`.
+  void Revise(double seconds, const SteadyAxis& predicted, const SteadyAxis& smoothed);
 
   double place = 0;
   double speed = 0;
@@ -28,8 +32,8 @@ class BoxMotion {
   void Add(const BoxSighting& next, double seconds);
 
   // It is near 0 until the sightings show otherwise.
-  Point velocity() const;
-  double size() const;
+  Point velocity() const { return velocity_; }
+  double pace() const { return pace_; }  // In sizes a second.
   Box Expected(double seconds) const;
 
   // How unlikely it is that `later`, which was filtered backwards, is this thing after `seconds`.
@@ -43,11 +47,20 @@ class BoxMotion {
     double variance = 0;
   };
 
+  void Summarise();
   double SpeedDrift() const;
   double ExtentDrift(double seconds) const;
 
   std::array<SteadyAxis, 2> axes_;
   std::array<Extent, 2> extents_;
+  SteadyAxis scale_;  // Of the logarithm of the size.
+  // The rest follow from those, and are kept since every link that is weighed needs them.
+  std::array<double, 2> lengths_{};
+  double size_ = 0;
+  Point velocity_;
+  double pace_ = 0;
+  double growth_ = 0;  // The share by which the size grows in a second.
+  double velocity_cost_ = 0;
 };
 
 }  // namespace viva

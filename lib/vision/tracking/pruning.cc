@@ -5,22 +5,27 @@
 #include <functional>
 
 #include "core/interrupt.h"
+#include "vision/tracking/link_costs.h"
 #include "vision/tracking/nearest.h"
 
 namespace viva {
 namespace {
 
 // A thing that stays where it is must be seen with confidence for this long.
-constexpr double kShortestStay = 0.55;
+constexpr double kShortestStay = 0.75;
 // Weak boxes that go on for long, and are confident now and then, are of something that only looks
 // like a thing. So this share of them must be confident, or this many seconds.
 constexpr double kConfidentShare = 0.3;
 constexpr double kConvincingStay = 10;
-// One that travels so many of its sizes need be seen only three times.
+// One that travels so many of its sizes need be seen only three times, and with half that share.
 constexpr double kConvincingTravel = 2;
 // A box echoes another if either lies so far within the other.
-constexpr double kEchoShare = 0.7;
+constexpr double kEchoShare = 0.65;
 constexpr double kEchoedSightings = 0.7;
+// A chain that comes from nowhere and goes nowhere echoes more readily, and must stay for longer.
+constexpr double kInnerEchoShare = 0.35;
+constexpr double kInnerEchoedSightings = 0.5;
+constexpr double kInnerStay = 1.5;
 constexpr std::size_t kEchoesCompared = 8;
 
 // The seconds for which a look stands: halfway to each of its neighbours.
@@ -47,11 +52,12 @@ bool IsConvincing(const SightingChain& chain, const TrackingScene& scene) {
   const double travel =
       std::hypot(last.centre().x - first.centre().x, last.centre().y - first.centre().y);
   if (chain.size() >= 3 && travel > kConvincingTravel * std::min(first.size(), last.size()))
-    return true;
+    return confident_seconds >= std::min(kConfidentShare * seconds / 2, kShortestStay);
   // A shot may be too short for anything to stay long in it.
   const auto shot =
       std::ranges::equal_range(scene.views, scene.views[first.look].shot, {}, &CameraView::shot);
-  const double needed = std::min(kShortestStay, (shot.back().time - shot.front().time) / 2);
+  const double needed = std::min(ComesFromNowhere(chain, scene) ? kInnerStay : kShortestStay,
+                                 (shot.back().time - shot.front().time) / 2);
   return confident_seconds >= std::clamp(kConfidentShare * seconds, needed, kConvincingStay);
 }
 
@@ -70,16 +76,19 @@ void DropEchoes(std::vector<SightingChain>& chains, const TrackingScene& scene) 
   const std::vector<NearestPoints> nearest(centres.begin(), centres.end());
   for (std::size_t i = 0; i < chains.size(); ++i) {
     CheckInterrupt();
+    const bool is_inner = ComesFromNowhere(chains[i], scene);
     const auto echoes = std::ranges::count_if(chains[i], [&](const BoxSighting* seen) {
       return std::ranges::any_of(
           nearest[seen->look].Near(seen->centre(), kEchoesCompared), [&](std::size_t near) {
             const auto [other, chain] = all[near];
-            return chain < i && !chains[chain].empty() && AreAlike(*seen, *other) &&
+            return chain < i && !chains[chain].empty() && MayShareThing(*seen, *other) &&
                    std::max(ShareWithin(seen->box, other->box),
-                            ShareWithin(other->box, seen->box)) > kEchoShare;
+                            ShareWithin(other->box, seen->box)) >
+                       (is_inner ? kInnerEchoShare : kEchoShare);
           });
     });
-    if (static_cast<double>(echoes) > kEchoedSightings * static_cast<double>(chains[i].size()))
+    if (static_cast<double>(echoes) > (is_inner ? kInnerEchoedSightings : kEchoedSightings) *
+                                          static_cast<double>(chains[i].size()))
       chains[i].clear();
   }
   std::erase_if(chains, [](const SightingChain& chain) { return chain.empty(); });

@@ -14,14 +14,16 @@ constexpr double kThinnestBox = 1e-3;
 constexpr double kEdgeSlack = 0.05;
 constexpr std::size_t kBoxesCompared = 16;
 // A weak box that overlaps a better one of its kind so much, or lies so far within it, repeats it.
-constexpr double kRepeatIou = 0.8;
+
 constexpr double kWeakRepeatIou = 0.5;
 constexpr double kWeakPartShare = 0.85;
+// How many times smaller than its thing the box of a part may be, by area.
+constexpr double kSmallestPart = 8;
 
 // The evidence of a box that is just confident, what it gains with the logit of its score, and
 // what it loses if better boxes cover it.
-constexpr double kConfidentEvidence = 2.5;
-constexpr double kLogitEvidence = 0.8;
+constexpr double kConfidentEvidence = 3.75;
+constexpr double kLogitEvidence = 0.6;
 constexpr double kExplainedEvidence = 3;
 
 // Models score on scales of their own, so a score is measured from the one that is confident.
@@ -64,8 +66,7 @@ bool RepeatsBox(const BoxSighting& worse, const BoxSighting& better) {
   const double iou = Iou(worse.box, better.box);
   if (iou == 0) return false;
   if (iou > DuplicateIou(worse.kind, better.kind, AreAlike(worse, better))) return true;
-  if (AreAlike(worse, better) && iou > kRepeatIou) return true;
-  return !worse.is_confident && AreAlike(worse, better) &&
+  return !worse.is_confident && MayShareThing(worse, better) &&
          (iou > kWeakRepeatIou || ShareWithin(worse.box, better.box) > kWeakPartShare);
 }
 
@@ -74,6 +75,11 @@ bool RepeatsBox(const BoxSighting& worse, const BoxSighting& better) {
 bool AreAlike(const BoxSighting& a, const BoxSighting& b) {
   return a.kind.Resembles(b.kind) || (a.kind.is_person() && b.kind.is_person()) ||
          a.found->label == b.found->label;
+}
+
+bool MayShareThing(const BoxSighting& a, const BoxSighting& b) {
+  return AreAlike(a, b) &&
+         std::max(Area(a.box), Area(b.box)) < kSmallestPart * std::min(Area(a.box), Area(b.box));
 }
 
 std::vector<BoxSighting> SightingsIn(std::span<const FrameLook> looks, const TrackingScene& scene) {
@@ -97,7 +103,7 @@ std::vector<BoxSighting> SightingsIn(std::span<const FrameLook> looks, const Tra
       for (const std::size_t other : near) {
         if (other != i && all[other].is_confident && !RepeatsBox(all[other], all[i]))
           all[i].overlap = std::max(all[i].overlap, ShareWithin(all[i].box, all[other].box));
-        if (other < i && !is_repeat[other] && AreAlike(all[i], all[other]))
+        if (other < i && !is_repeat[other] && MayShareThing(all[i], all[other]))
           all[i].explained =
               std::min(1.0, all[i].explained + ShareWithin(all[i].box, all[other].box));
       }

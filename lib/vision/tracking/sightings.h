@@ -51,6 +51,10 @@ struct TrackingScene {
 // Whether a detector might give one thing both labels.
 bool AreAlike(const BoxSighting& a, const BoxSighting& b);
 
+// Whether one box could be of a part of the other's thing. A far smaller one is of a thing further
+// off.
+bool MayShareThing(const BoxSighting& a, const BoxSighting& b);
+
 // The share of `part` that lies within `whole`.
 inline double ShareWithin(const Box& part, const Box& whole) {
   return Area(Intersection(part, whole)) / Area(part);

@@ -17,6 +17,8 @@ namespace {
 
 // The seconds beyond a link's far end that show how the thing moves and looks there.
 constexpr double kContextSeconds = 3;
+// A swap that is undone can show up another, earlier one.
+constexpr int kRelinkings = 2;
 
 std::vector<TrackPath> PathsInOrder(std::span<const SightingChain> chains,
                                     const TrackingScene& scene) {
@@ -31,11 +33,12 @@ std::vector<TrackPath> PathsInOrder(std::span<const SightingChain> chains,
   return paths;
 }
 
-// Moves the chains that are not convincing to `strays`.
-void SetStraysAside(std::vector<SightingChain>& chains, std::vector<SightingChain>& strays,
-                    const TrackingScene& scene) {
+// Moves the chains that are not convincing to `strays`, and drops those that echo another.
+void KeepTracks(std::vector<SightingChain>& chains, std::vector<SightingChain>& strays,
+                const TrackingScene& scene) {
   for (SightingChain& chain : std::exchange(chains, {}))
     (IsConvincing(chain, scene) ? chains : strays).push_back(std::move(chain));
+  DropEchoes(chains, scene);
 }
 
 }  // namespace
@@ -45,11 +48,12 @@ LinkedTracks LinkTracks(std::span<const FrameLook> looks, const TrackSettings& s
   const std::vector<BoxSighting> sightings = SightingsIn(looks, scene);
   std::vector<SightingChain> chains = JoinSightings(sightings, scene);
   std::vector<SightingChain> strays;
-  SetStraysAside(chains, strays, scene);
-  DropEchoes(chains, scene);
-  const std::vector<LinkDoubt> links = RelinkChains(chains, scene);
-  SetStraysAside(chains, strays, scene);
-  DropEchoes(chains, scene);
+  KeepTracks(chains, strays, scene);
+  std::vector<LinkDoubt> links;
+  for (int i = 0; i < kRelinkings; ++i) {
+    links = RelinkChains(chains, scene);
+    KeepTracks(chains, strays, scene);
+  }
 
   LinkedTracks linked{.tracks = PathsInOrder(chains, scene),
                       .weak_tracks = {},

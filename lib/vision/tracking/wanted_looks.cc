@@ -3,16 +3,32 @@
 #include <algorithm>
 #include <cmath>
 
+#include "vision/tracking/link_costs.h"
+
 namespace viva {
 namespace {
 
-// The seconds between looks that are close enough: for anything, and to time a track's ends.
+// The seconds between looks that are close enough: for anything, and for the ends of a slow thing's
+// track or of a gap in it.
 constexpr double kFinestStep = 0.14;
-constexpr double kEndStep = 0.35;
+constexpr double kCoarseStep = 0.55;
+// In sizes of the box: how far a thing may move before its first look or after its last, and
+// between two, where its path is taken to be straight.
+constexpr double kEndStride = 0.5;
+constexpr double kLongestStride = 3;
 // A box that overlaps its last one so much has stayed where it was.
 constexpr double kStayingIou = 0.5;
-constexpr double kSureCost = 5;
+// A link is sure if it costs no more than this, and leads its rivals by that.
+constexpr double kSureCost = 6;
 constexpr double kSureLead = 5;
+
+bool IsInDoubt(const LinkDoubt& link) {
+  if (Iou(link.from->box, link.to->box) > kStayingIou) return false;
+  const double stride = std::hypot(link.to->centre().x - link.from->centre().x,
+                                   link.to->centre().y - link.from->centre().y);
+  return link.cost > kSureCost || link.lead < kSureLead ||
+         stride > kLongestStride * link.from->size();
+}
 
 }  // namespace
 
@@ -24,22 +40,27 @@ std::vector<std::size_t> WantedLooks(std::span<const SightingChain> tracks,
     if (look + 1 < scene.views.size() && scene.views[look + 1].time - scene.views[look].time > step)
       wanted.push_back(look);
   };
+  const auto step_beyond = [](const ChainEnd& end) {
+    if (end.sightings < 3) return kFinestStep;
+    return std::max(kFinestStep,
+                    kEndStride / std::max(end.motion.pace(), kEndStride / kCoarseStep));
+  };
   const auto want_around = [&](const SightingChain& chain) {
-    const double step = chain.size() < 3 ? kFinestStep : kEndStep;
-    if (chain.front()->look > 0) want_after(chain.front()->look - 1, step);
-    want_after(chain.back()->look, step);
+    if (chain.front()->look > 0) want_after(chain.front()->look - 1, step_beyond(HeadOf(chain)));
+    want_after(chain.back()->look, step_beyond(TailOf(chain)));
   };
   for (const SightingChain& chain : tracks) want_around(chain);
+  // A confident box that nothing explains may be a fast thing, or one whose next box was not
+  // linked.
   for (const SightingChain& chain : strays) {
     if (std::ranges::any_of(chain, [](const BoxSighting* seen) {
-          return seen->is_confident && seen->overlap < 0.5;
+          return seen->is_confident && seen->explained < 0.5;
         }))
       want_around(chain);
   }
   for (const LinkDoubt& link : links) {
-    if (Iou(link.from->box, link.to->box) > kStayingIou) continue;
-    if (link.cost < kSureCost && link.lead > kSureLead) continue;
-    const double step = link.to->look == link.from->look + 1 ? kFinestStep : kEndStep;
+    if (!IsInDoubt(link)) continue;
+    const double step = link.to->look == link.from->look + 1 ? kFinestStep : kCoarseStep;
     want_after(link.from->look, step);
     want_after(link.to->look - 1, step);
   }
