@@ -19,7 +19,9 @@ constexpr std::size_t kHeadsOfTail = 48;
 // A link is clear if it costs no more than this, and every rival costs that much more.
 constexpr double kClearLinkCost = 6;
 constexpr double kClearLead = 3;
-constexpr int kClearRounds = 3;
+constexpr int kClearRounds = 4;
+// The share of its cost that a link keeps if a third box lies in line with it.
+constexpr double kFirstLinkShare = 0.25;
 // Stray weak boxes are so many that some would always seem to bridge a longer gap.
 constexpr double kFaintGapSeconds = 0.6;
 
@@ -86,6 +88,27 @@ PossibleLinks FindLinks(std::span<const SightingChain> chains, double seconds,
     }
   }
   return links;
+}
+
+// Two lone boxes that lie far apart are seldom of one thing. They are if a third lies in line.
+void FavourLinesOfThree(std::span<const SightingChain> chains, const TrackingScene& scene,
+                        PossibleLinks& links) {
+  const auto is_lone = [&](std::size_t i) {
+    return chains[i].size() == 1 && chains[i].front()->is_confident;
+  };
+  for (std::size_t first = 0; first < chains.size(); ++first) {
+    if (!is_lone(first)) continue;
+    CheckInterrupt();
+    for (auto& [second, cost] : links.of_tail[first]) {
+      if (!is_lone(second) || cost < kClearLinkCost) continue;
+      const ChainEnd tail = TailOf({chains[first].front(), chains[second].front()});
+      const double share = kFirstLinkShare * cost;
+      for (const PossibleLinks::Link& next : links.of_tail[second]) {
+        if (const std::optional<double> onward = LinkCost(tail, HeadOf(chains[next.head]), scene))
+          cost = std::min(cost, share + std::max(0.0, *onward));
+      }
+    }
+  }
 }
 
 NextChains ClearLinks(const PossibleLinks& links) {
@@ -160,8 +183,9 @@ std::vector<SightingChain> JoinSightings(std::span<const BoxSighting> sightings,
   std::vector<SightingChain> chains;
   for (const BoxSighting& seen : sightings) chains.push_back({&seen});
   for (int round = 0; round < kClearRounds; ++round) {
-    const NextChains next = ClearLinks(FindLinks(chains, 0, scene));
-    chains = JoinedChains(std::move(chains), next);
+    PossibleLinks links = FindLinks(chains, 0, scene);
+    if (round == 1) FavourLinesOfThree(chains, scene, links);
+    chains = JoinedChains(std::move(chains), ClearLinks(links));
   }
   for (const auto [cost, seconds] : kJoiningRounds) {
     const NextChains next = BestLinks(chains, FindLinks(chains, seconds, scene), cost);

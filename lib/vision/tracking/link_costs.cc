@@ -28,15 +28,16 @@ constexpr double kMissedLookCost = 0.7;
 constexpr double kUnseenSecondCost = 0.6;
 constexpr double kGlimpsedSecondCost = 2.7;
 constexpr double kRestingSecondCost = 0.2;
-constexpr double kTurnCost = 2;
+constexpr double kTurnCost = 3.5;
 
 // A thing rests if it is slower than this, in sizes a second, and keeps this overlap with itself.
 constexpr double kRestingPace = 0.3;
 constexpr double kRestingIou = 0.5;
 constexpr double kLongRestSeconds = 3;
 
-// A thing leaves if it would pass the frame's edge within this time, at that pace at least.
-constexpr double kLeavingSeconds = 0.6;
+// A thing leaves if it would pass the frame's edge within this time of the next look, at that pace
+// at least.
+constexpr double kLeavingSeconds = 0.5;
 constexpr double kLeavingPace = 0.15;
 constexpr double kNearEdge = 0.5;  // In sizes of the box.
 // A thing at the frame's edge may be unseen for this long without having left.
@@ -105,7 +106,7 @@ std::array<double, 4> RoomAround(const ChainEnd& end, const CameraView& view) {
 // Whether the thing is on its way out of the picture, or would be if the video ran backwards.
 bool IsLeaving(const ChainEnd& end, const CameraView& next) {
   if (ShareWithin(end.last->box, next.ToScene({})) < 0.5) return true;
-  const double seconds = std::max(kLeavingSeconds, std::abs(next.time - end.last->time));
+  const double seconds = kLeavingSeconds + std::abs(next.time - end.last->time);
   const Point velocity = end.motion.velocity();
   const std::array speeds = {-velocity.x, -velocity.y, velocity.x, velocity.y};
   const std::array<double, 4> room = RoomAround(end, next);

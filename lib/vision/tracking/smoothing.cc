@@ -27,7 +27,7 @@ constexpr int kSmoothingPasses = 3;
 constexpr double kRestingExtents = 0.15;
 constexpr double kWidestRest = 0.03;
 constexpr double kShortestRest = 3;
-constexpr double kSlowStraying = 0.85;
+constexpr double kSlowStraying = 0.6;
 constexpr double kEasingSeconds = 0.5;
 
 struct BoxSide {

@@ -1,8 +1,10 @@
 """Scenes whose true tracks are known: their pictures, and what a fallible detector finds there."""
 
 import itertools
+import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +59,13 @@ class Scene:
                     lit = paint * (1 + 0.15 * np.sin(frame / 9 + i))
                     picture[round(top) : round(bottom), round(xs[0]) : round(xs[1])] = lit
             yield picture
+
+    def film(self, path: Path) -> Path:
+        raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH}x{HEIGHT} -r {FPS} -i -"
+        codec = "-c:v libx264 -preset ultrafast -g 10 -pix_fmt yuv420p"
+        command = ["ffmpeg", "-v", "error", *raw.split(), *codec.split(), str(path)]
+        subprocess.run(command, input=b"".join(x.tobytes() for x in self.pictures()), check=True)
+        return path
 
     def detections(self, random: np.random.Generator) -> list[list[Array]]:
         """For each frame, rows of the score and the box, with jitter, parts and false boxes."""
