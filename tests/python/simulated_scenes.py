@@ -193,5 +193,6 @@ def panning(random: np.random.Generator) -> Scene:
 
 
 SCENES: dict[str, Callable[[np.random.Generator], Scene]] = {
-    scene.__name__: scene for scene in (highway, roadside, car_park, queue, crowd, panning, doorway, kiosk)
+    scene.__name__: scene
+    for scene in (highway, roadside, car_park, queue, crowd, panning, doorway, kiosk)
 }

@@ -1,90 +1,52 @@
-"""Tracking in real footage, beside people's labels and another ByteTrack."""
+"""Tracking in real footage, beside people's labels and the package `trackers`."""
 
-import collections
-import json
-import xml.etree.ElementTree as ET
-
-import numpy as np
 import pytest
-from conftest import DATA, DETR, iou, needs_data, run_peer
-from scipy.optimize import linear_sum_assignment
-
-from viva import Detection
+import tracking_truth as known
+from conftest import DATA, DETR, needs_data, run_peer
 
 pytestmark = [needs_data, pytest.mark.slow]
-
-PIXELS = np.array([768, 576, 768, 576])
-FRAMES = 795
-LINES = [[(x, 0), (x, 1)] for x in (0.25, 0.5, 0.75)] + [[(0, y), (1, y)] for y in (0.45, 0.6)]
 
 
 @pytest.fixture(scope="module")
 def truth():
-    """For each frame, each person's box in pixels."""
-    frames = []
-    for frame in ET.parse(DATA / "truth/PETS2009-S2L1.xml").iter("frame"):
-        frames.append(people := {})
-        for person in frame.iter("object"):
-            x, y, w, h = (float(person.find("box").get(key)) for key in ("xc", "yc", "w", "h"))
-            people[person.get("id")] = (x - w / 2, y - h / 2, x + w / 2, y + h / 2)
-    return frames
+    return known.campus_truth(DATA)
 
 
-@pytest.fixture
-def campus(db):
-    """Table t is vtest.avi, and `people` the detections that MOT15 publishes for it."""
-    found = [[] for _ in range(FRAMES)]
-    published = np.loadtxt(DATA / "proxies/mot15-PETS09-S2L1-det.txt", delimiter=",")
-    for frame, _, x, y, w, h, score, *_ in published:
-        found[int(frame) - 1].append(Detection("person", score, (x, y, x + w, y + h) / PIXELS))
+@pytest.mark.parametrize("fps", [1, 2, 5, 10])
+def test_the_campus_is_counted_at_any_rate(db, truth, fps):
+    db.ingest("t", DATA / "videos/vtest.avi", fps=fps)
+    asked = known.register(db, "found", known.campus_detections(DATA))
+    tracks = known.paths(db, "t", "found(frame_number)")
+    assert len(tracks) == pytest.approx(len(truth), rel=0.25)
+    assert known.idf1(truth, tracks) > 75
+    assert fps > 2 or len(asked) < known.CAMPUS_FRAMES / 2
+    errors = known.Questions.draw(truth, 20, seed=fps).errors(db, "t", "found(frame_number)")
+    assert max(errors.values()) < 10
+
+
+@pytest.mark.parametrize("fps", [1, 10])
+def test_the_true_boxes_give_the_true_tracks(db, truth, fps):
+    db.ingest("t", DATA / "videos/vtest.avi", fps=fps)
+    known.register(db, "found", known.as_detections(truth, known.CAMPUS_FRAMES))
+    tracks = known.paths(db, "t", "found(frame_number)")
+    assert len(tracks) == len(truth) == 19
+    assert known.idf1(truth, tracks) > 95
+
+
+def test_ids_are_better_than_those_of_any_peer(db, truth):
     db.ingest("t", DATA / "videos/vtest.avi")
-    db.register_function("found", lambda n: found[n], returns=list[Detection], version="1")
-    db.sql("ALTER TABLE t ADD people AS found(frame_number)")
-    return db
-
-
-def idf1(truth, tracked):
-    """Ristani and others (2016): the F1 of boxes under the best pairing of people with tracks."""
-    together = collections.Counter(
-        (person, track)
-        for people, tracks in zip(truth, tracked, strict=True)
-        for person in people
-        for track in tracks
-        if iou(people[person], tracks[track]) >= 0.5
+    known.register(db, "found", known.campus_detections(DATA))
+    scores = known.idf1_beside_peers(
+        db, "t", "found(frame_number)", truth, lambda x: run_peer("trackers", "10", input=x)
     )
-    people, tracks = (list({pair[side] for pair in together}) for side in (0, 1))
-    table = np.array([[together[person, track] for track in tracks] for person in people])
-    right = table[linear_sum_assignment(table, maximize=True)].sum()
-    return 200 * right / (sum(map(len, truth)) + sum(map(len, tracked)))
-
-
-def test_idf1_is_within_two_points_of_the_trackers_package(campus, truth):
-    rows = campus.sql("SELECT track(people) FROM t").rows()
-    ours = [{x.track_id: x.box * PIXELS for x in found} for (found,) in rows]
-    given = [[[*(x.box * PIXELS), x.score] for x in found] for (found,) in rows]
-    ids = json.loads(run_peer("trackers", input=json.dumps(given)))
-    theirs = [{track: box for track, *box in frame if track >= 0} for frame in ids]
-    print(f"IDF1: ours {idf1(truth, ours):.1f}, theirs {idf1(truth, theirs):.1f}")
-    assert idf1(truth, ours) >= idf1(truth, theirs) - 2
-
-
-def test_line_counts_are_within_a_tenth_of_the_truth(campus, truth):
-    for line in LINES:
-        axis = int(line[0][1] == line[1][1])
-        sides = collections.defaultdict(list)
-        for people in truth:
-            for person, (x1, _, x2, y2) in people.items():
-                sides[person].append(((x1 + x2) / 2, y2)[axis] > line[0][axis] * PIXELS[axis])
-        expected = sum(np.count_nonzero(np.diff(x)) for x in sides.values())
-        counted = len(campus.table("t").crossings("people", line).run())
-        print(f"{line}: {counted} of {expected}")
-        assert counted == pytest.approx(expected, rel=0.1)
+    assert scores.pop("VIVA") > max(70, *scores.values())
 
 
 def test_each_car_is_counted_once(db, packages):
-    db.ingest("t", DATA / "videos/car-detection.mp4", fps=6.25)
+    db.ingest("t", DATA / "videos/car-detection.mp4", fps=2)
     db.create_model("detr", packages[DETR])
-    cars = "SELECT time, direction FROM crossings(t, detr(frame), [[0, 0.5], [1, 0.5]], anchor => 'center')"
-    times, directions = zip(*db.sql(cars), strict=True)
+    line = "[[0, 0.5], [1, 0.5]], anchor => 'center'"
+    cars = db.sql(f"SELECT time, direction FROM crossings(t, detr(frame), {line})")
+    times, directions = zip(*cars, strict=True)
     assert times == pytest.approx([6.5, 16.7, 16.7, 26.7], abs=1.8)
     assert sorted(directions) == ["down", "down", "up", "up"]
