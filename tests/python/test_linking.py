@@ -20,7 +20,7 @@ def track_script(db, video, script, fps=10, options=""):
 
     db.sql("DROP TABLE IF EXISTS t")
     db.ingest("t", video, fps=fps)
-    db.register_function("found", detect, replace=True)
+    db.register_function("found", detect)
     rows = db.sql(f"SELECT label, time, time + duration FROM tracks(t, found(time){options})")
     return [(label, round(start), round(end)) for label, start, end in rows]
 

@@ -3,6 +3,7 @@
 import collections
 import itertools
 import json
+import uuid
 import xml.etree.ElementTree as ET
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -59,7 +60,8 @@ def register(db: viva.Database, name: str, found: Found, label: str = "person") 
         asked.add(frame)
         return [viva.Detection(label, score, viva.Box(*box)) for score, *box in found[frame]]
 
-    db.register_function(name, detect, returns=list[viva.Detection], replace=True)
+    # A new version finds nothing cached, so that every frame is asked for.
+    db.register_function(name, detect, version=uuid.uuid4().hex)
     return asked
 
 
