@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/registry.h"
+#include "core/status.h"
 #include "functions/kernels.h"
 
 // Checks the arguments of calls, and applies SQL's implicit conversions to them.

@@ -7,6 +7,7 @@
 #include "engine/result_data.h"
 #include "exec/search/table_index.h"
 #include "functions/models/models.h"
+#include "functions/models/questions.h"
 #include "plan/binder.h"
 #include "sql/location.h"
 #include "video/stored_images.h"
@@ -53,13 +54,32 @@ CachedFunction Describe(const ResultCache::Version& key, const Catalog& catalog,
   return cached;
 }
 
+// One model may serve both `ask` and `caption`, whose results differ in their type.
+std::vector<CachedFunction> SplitByBuiltin(const CachedFunction& cached) {
+  const auto is_called = [&](std::string_view name) {
+    return std::ranges::count(cached.names, name) > 0;
+  };
+  if (cached.key.function != kModelFunction || (!is_called(kAsk) && !is_called(kCaption)))
+    return {cached};
+  const auto part = [&](std::string_view name, const Type& type) {
+    CachedFunction own = cached;
+    own.key.type = type.ToString();
+    std::erase_if(own.names, [](const auto& other) { return other == kAsk || other == kCaption; });
+    own.names.emplace(own.names.begin(), name);
+    return own;
+  };
+  return {part(kAsk, Type::List(Type::Double())), part(kCaption, Type::Text())};
+}
+
 absl::StatusOr<std::vector<CachedFunction>> ListCached(Store& store, const Catalog& catalog) {
   store.results.Commit().IgnoreError();  // DROP CACHE must work when the disk is full.
   ASSIGN_OR_RETURN(const std::vector<ModelEntry> every_model, store.catalog.EveryModel());
   ASSIGN_OR_RETURN(const std::vector<ResultCache::Version> versions, store.results.Versions());
   std::vector<CachedFunction> functions;
-  for (const ResultCache::Version& key : versions)
-    functions.push_back(Describe(key, catalog, every_model));
+  for (const ResultCache::Version& key : versions) {
+    for (CachedFunction& part : SplitByBuiltin(Describe(key, catalog, every_model)))
+      functions.push_back(std::move(part));
+  }
   std::ranges::stable_sort(functions, NameLess(),
                            [](const CachedFunction& cached) { return cached.names[0]; });
   return functions;
@@ -164,8 +184,10 @@ absl::StatusOr<Result> DropCache(Session& session, const std::optional<Name>& fu
 
   ASSIGN_OR_RETURN(std::int64_t bytes, store.results.Drop(dropped));
   if (!function || names_intermediates) bytes += store.intermediates.Drop(version);
+  const std::vector<std::string> kept_models = store.results.VersionsOf(kModelFunction);
   for (const ResultCache::Version& key : dropped) {
-    if (key.function == kModelFunction) bytes += store.intermediates.Drop(key.version);
+    if (key.function == kModelFunction && std::ranges::count(kept_models, key.version) == 0)
+      bytes += store.intermediates.Drop(key.version);
     if (key.function != kStoredImage) continue;
     const std::string prefix = StoredImagePrefix(key.version);
     bytes +=

@@ -10,9 +10,12 @@ namespace viva {
 namespace {
 
 constexpr std::string_view kBytes = "length(head) + length(data) + length(scores) + length(boxes)";
-constexpr std::string_view kOfVersion =
-    " FROM results WHERE call IN (SELECT id FROM calls WHERE function = ?1 COLLATE NOCASE AND "
-    "version = ?2)";
+constexpr std::string_view kCallsOfVersion =
+    " FROM calls WHERE function = ?1 COLLATE NOCASE AND version = ?2 AND ?3 IN ('', type)";
+
+std::string ResultsOfVersion() {
+  return absl::StrCat(" FROM results WHERE call IN (SELECT id", kCallsOfVersion, ")");
+}
 
 }  // namespace
 
@@ -212,22 +215,22 @@ absl::StatusOr<ResultCache::Inventory> ResultCache::TakeInventory(const Version&
     known.resize(std::max<std::size_t>(known.size(), chunk->frames.back() + 1));
     for (const std::uint32_t frame : chunk->frames) known[frame] = true;
   };
-  RETURN_IF_ERROR(db_.Query(absl::StrCat("SELECT segment, head, ", kBytes, kOfVersion),
-                            {key.function, key.version}, count));
+  RETURN_IF_ERROR(db_.Query(absl::StrCat("SELECT segment, head, ", kBytes, ResultsOfVersion()),
+                            {key.function, key.version, key.type}, count));
   return inventory;
 }
 
 absl::StatusOr<std::int64_t> ResultCache::Drop(std::span<const Version> keys) {
   std::int64_t freed = 0;
   RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
-    for (const auto& [function, version] : keys) {
-      ASSIGN_OR_RETURN(
-          const std::int64_t bytes,
-          db_.Int(absl::StrCat("SELECT sum(", kBytes, ")", kOfVersion), {function, version}));
+    for (const auto& [function, version, type] : keys) {
+      ASSIGN_OR_RETURN(const std::int64_t bytes,
+                       db_.Int(absl::StrCat("SELECT sum(", kBytes, ")", ResultsOfVersion()),
+                               {function, version, type}));
       freed += bytes;
-      RETURN_IF_ERROR(db_.Run(absl::StrCat("DELETE", kOfVersion), {function, version}));
-      RETURN_IF_ERROR(db_.Run("DELETE FROM calls WHERE function = ? COLLATE NOCASE AND version = ?",
-                              {function, version}));
+      RETURN_IF_ERROR(
+          db_.Run(absl::StrCat("DELETE", ResultsOfVersion()), {function, version, type}));
+      RETURN_IF_ERROR(db_.Run(absl::StrCat("DELETE", kCallsOfVersion), {function, version, type}));
     }
     RETURN_IF_ERROR(db_.Run("DELETE FROM call_tables WHERE call NOT IN (SELECT id FROM calls)"));
     return db_.Run("PRAGMA incremental_vacuum");
@@ -242,8 +245,8 @@ absl::Status ResultCache::DropSegments(const Version& key, std::span<const std::
   return db_.Transact(Sqlite::Access::kWrite, [&] {
     absl::Status status;
     for (const std::int64_t segment : segments) {
-      status.Update(db_.Run(absl::StrCat("DELETE", kOfVersion, " AND segment = ?3"),
-                            {key.function, key.version, segment}));
+      status.Update(db_.Run(absl::StrCat("DELETE", ResultsOfVersion(), " AND segment = ?4"),
+                            {key.function, key.version, key.type, segment}));
     }
     return status;
   });

@@ -65,6 +65,7 @@ class ResultCache {
   struct Version {
     std::string function;
     std::string version;
+    std::string type{};  // If set, only the calls that give this type.
   };
 
   // What the file has of one version.

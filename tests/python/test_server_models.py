@@ -58,6 +58,18 @@ def test_a_server_serves_both_built_ins_and_is_asked_once(db, clip, server):
     assert captions.rows() == [("Describe this image in one sentence. 25", "Count. 25")]
 
 
+@pytest.mark.parametrize(
+    ("dropped", "left"), [("ask", {"caption": 2}), ("caption", {"ask": 1}), ("big", {})]
+)
+def test_the_results_of_ask_and_caption_are_dropped_apart(db, create, server, dropped, left):
+    db.sql("SET MODEL FOR ask = big; SET MODEL FOR caption = big")
+    db.sql("SELECT ask(frame, 'Is it even?') FROM t" + FIRST)
+    server.answer = lambda request: says("A number.")
+    db.sql("SELECT caption(frame) FROM t WHERE frame_number < 2")
+    db.sql(f"DROP CACHE FOR {dropped}")
+    assert {name: results for name, _, _, results, *_ in db.sql("SHOW CACHE")} == left
+
+
 def test_the_version_covers_what_decides_answers(db, create, server, monkeypatch):
     def version(*name, **options):
         create(*name, **options)
