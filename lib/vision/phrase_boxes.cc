@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/shapes.h"
+#include "vision/suppression.h"
 
 namespace viva {
 namespace {
@@ -29,15 +30,11 @@ void SortBestFirst(std::vector<Detection>& found) {
   });
 }
 
-// Keeps each detection, in turn, unless it repeats the box of one that was kept.
+// `repeats` compares two boxes.
 std::vector<Detection> WithoutRepeats(std::vector<Detection> found, const auto& repeats) {
-  std::vector<Detection> kept;
-  for (Detection& next : found) {
-    if (std::ranges::none_of(kept,
-                             [&](const Detection& old) { return repeats(next.box, old.box); }))
-      kept.push_back(std::move(next));
-  }
-  return kept;
+  return SuppressRepeats(std::move(found), [&](const Detection& better, const Detection& next) {
+    return repeats(next.box, better.box);
+  });
 }
 
 // Whether two separate things lie within the box.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "core/shapes.h"
 #include "vision/opencv.h"
+#include "vision/suppression.h"
 
 namespace viva {
 namespace {
@@ -46,15 +47,10 @@ std::vector<Candidate> BestClassOfEach(const cv::Mat& rows, int classes, bool ob
 }
 
 std::vector<Candidate> Suppress(std::vector<Candidate> all, double max_overlap) {
-  std::ranges::stable_sort(all, std::greater(), &Candidate::score);
-  std::vector<Candidate> kept;
-  for (const Candidate& next : all) {
-    const auto covers = [&](const Candidate& better) {
-      return better.label == next.label && Iou(better.box, next.box) > max_overlap;
-    };
-    if (kept.size() < kMostYoloBoxes && std::ranges::none_of(kept, covers)) kept.push_back(next);
-  }
-  return kept;
+  const auto repeats = [&](const Candidate& better, const Candidate& next) {
+    return better.label == next.label && Iou(better.box, next.box) > max_overlap;
+  };
+  return SuppressRepeats(std::move(all), repeats, kMostYoloBoxes);
 }
 
 absl::StatusOr<std::vector<Candidate>> CandidatesIn(const Tensor& output,

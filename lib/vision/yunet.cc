@@ -4,6 +4,7 @@
 
 #include "model/postprocess.h"
 #include "vision/opencv.h"
+#include "vision/suppression.h"
 
 namespace viva {
 namespace {
@@ -29,13 +30,9 @@ Face FaceInCell(cv::Point cell, double stride, const float* box, const float* la
 }
 
 std::vector<Face> SuppressOverlappingFaces(std::vector<Face> faces, double max_overlap) {
-  std::ranges::stable_sort(faces, std::greater(), &Face::score);
-  std::vector<Face> kept;
-  for (const Face& next : faces) {
-    const auto covers = [&](const Face& face) { return Iou(face.box, next.box) > max_overlap; };
-    if (std::ranges::none_of(kept, covers)) kept.push_back(next);
-  }
-  return kept;
+  return SuppressRepeats(std::move(faces), [&](const Face& better, const Face& next) {
+    return Iou(better.box, next.box) > max_overlap;
+  });
 }
 
 }  // namespace
