@@ -53,6 +53,19 @@ struct NearestOptions {
   bool exact = false;  // Even where there is an index.
 };
 
+// Four points of the picture, in fractions of the frame, and where they lie on the ground.
+struct Ground {
+  std::vector<std::pair<double, double>> points;
+  std::vector<std::pair<double, double>> metres;
+};
+
+// Options of Tracks; see docs/tracking.md.
+struct TrackOptions {
+  // The point of a box that the path follows: "bottom", "center", "top", "left" or "right".
+  std::string anchor = "bottom";
+  std::optional<Ground> ground{};  // Adds the columns `distance` and `speed`.
+};
+
 // Options of Crossings and Visits; see docs/tracking.md.
 struct EventOptions {
   // The point of a box that counts: "bottom", "center", "top", "left" or "right".
@@ -60,6 +73,7 @@ struct EventOptions {
   // How far past the line, or out of the zone, a box must be to count as there, in sizes of the
   // box.
   double margin = 0.25;
+  std::optional<Ground> ground{};  // Adds the column `speed` to crossings.
 };
 
 // The latest rows of a video table: `[RANGE seconds SLIDE slide]` or `[PARTITION BY ... ROWS
@@ -273,6 +287,11 @@ class Query {
     return Add({.kind = Source::Kind::kUnnest, .rows = {{list}}, .alias = std::move(name)});
   }
 
+  // On a video table with at most a Where: a row for each thing that the detections show.
+  Query Tracks(const Item& detections, const TrackOptions& options = {}) const {
+    return Through("tracks", WithGround({detections.expr, Lit(options.anchor).Named("anchor")},
+                                        options.ground));
+  }
   // On a video table with at most a Where: a row for each time that a track of the detections
   // crosses the line, or stays in the zone.
   Query Crossings(const Item& detections, const Expr& line,
@@ -340,8 +359,17 @@ class Query {
   Query Events(std::string function, const Item& detections, const Expr& shape,
                const EventOptions& options) const {
     return Through(std::move(function),
-                   {detections.expr, shape, Lit(options.anchor).Named("anchor"),
-                    Lit(options.margin).Named("margin")});
+                   WithGround({detections.expr, shape, Lit(options.anchor).Named("anchor"),
+                               Lit(options.margin).Named("margin")},
+                              options.ground));
+  }
+
+  static std::vector<Expr> WithGround(std::vector<Expr> args, const std::optional<Ground>& ground) {
+    if (ground) {
+      args.push_back(Points(ground->points).Named("ground"));
+      args.push_back(Points(ground->metres).Named("metres"));
+    }
+    return args;
   }
 
   template <typename T>

@@ -49,6 +49,9 @@ class Relation {
     return Then(query_.Unnest(list, std::move(name)));
   }
 
+  Relation Tracks(const Item& detections, const TrackOptions& options = {}) const {
+    return Then(query_.Tracks(detections, options));
+  }
   Relation Crossings(const Item& detections, const Expr& line,
                      const EventOptions& options = {}) const {
     return Then(query_.Crossings(detections, line, options));

@@ -40,6 +40,8 @@ struct Stats {
   double dollars = 0;
   // Frames and crops that the image half of a model ran on, for lack of an intermediate.
   std::int64_t pictures_encoded = 0;
+  // Blocks of video whose detections were linked into tracks, for lack of cached links.
+  std::int64_t blocks_linked = 0;
 };
 
 // What an answer is worth.

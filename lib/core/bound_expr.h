@@ -104,6 +104,8 @@ struct HintSubstitution {
   bool warns = true;               // Whether an error in the second argument gives a warning.
 };
 
+struct TrackJob;
+
 // What a built-in function declares about itself, so that the planner and the executor need no list
 // of functions' names. The defaults promise nothing.
 struct FunctionTraits {
@@ -127,8 +129,11 @@ struct FunctionTraits {
   bool may_use_index = false;       // A vector index may rank rows by it.
   bool is_first_not_null = false;   // An argument is computed only where those before it are NULL.
   bool is_score_threshold = false;  // Detections below a score are dropped, and the rest kept.
-  // For detections of a model whose scores run low: the least score that should start a track.
+  // For a model's detections: the least score that should start a track.
   std::optional<double> confident_score{};
+  // For a threshold that the user did not set: the least score that may carry a track on.
+  std::optional<double> weak_score{};
+  std::shared_ptr<const TrackJob> tracking{};  // Set if the context is kTrack.
 
   // These describe aggregates.
   std::optional<Estimator> estimator{};  // How a sample can estimate it, if one can.

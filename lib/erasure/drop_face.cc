@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_replace.h"
+#include "core/tracking.h"
 #include "erasure/erasure.h"
 
 namespace viva {
@@ -131,6 +132,9 @@ class PersonErasure {
       if (const absl::StatusOr<Segment> segment = store_.segments.Get(id); segment.ok()) {
         RETURN_IF_ERROR(erasure_.EraseStoredImages(*segment));
         RETURN_IF_ERROR(erasure_.EraseIntermediates(*segment));
+        RETURN_IF_ERROR(erasure_.EraseResults(
+            id, [](const Eraser::Origin& origin) { return origin.function == kAppearanceFunction; },
+            [](const auto&...) { return true; }));
       }
     }
     return absl::OkStatus();

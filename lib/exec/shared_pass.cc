@@ -193,6 +193,7 @@ void AddStats(const Stats& more, Stats& total) {
   }
   total.frames_decoded += more.frames_decoded;
   total.pictures_encoded += more.pictures_encoded;
+  total.blocks_linked += more.blocks_linked;
   total.bytes_fetched += more.bytes_fetched;
   total.bytes_loaded += more.bytes_loaded;
   total.seconds += more.seconds;

@@ -5,10 +5,10 @@ namespace viva {
 const Registry& Builtins() {
   static const Registry kRegistry = [] {
     Registry registry;
-    for (const auto add :
-         {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
-          AddDates, AddGeometry, AddImageOperations, AddListOperations, AddLists, AddLogic,
-          AddBernoulliSample, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
+    for (const auto add : {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons,
+                           AddDateArithmetic, AddDates, AddGeometry, AddImageOperations,
+                           AddListOperations, AddLists, AddLogic, AddBernoulliSample, AddMaths,
+                           AddPatterns, AddStatistics, AddText, AddTrackSummaries, AddTracks}) {
       add(registry);
     }
     return registry;

@@ -33,6 +33,7 @@ void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
 void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
+void AddTrackSummaries(Registry& registry);
 void AddTracks(Registry& registry);
 
 }  // namespace viva

@@ -66,7 +66,7 @@ struct TemporalOp {
     kNearby,  // The greatest value within `seconds`. NULL is above FALSE and below any number.
     kStable,  // The value of two rows, at most `seconds` apart, that agree and lie either side.
     kClip,    // The mean of element i of the list that is on screen `offsets[i]` later.
-    kTrack,   // The detections, each with the id of its track.
+    kTrack,   // The output of `tracking`.
   };
 
   Kind kind = Kind::kNearby;
@@ -74,7 +74,7 @@ struct TemporalOp {
   std::shared_ptr<const Evaluate> subplan;  // Computes the value from the table's columns.
   double seconds = 0;
   std::vector<double> offsets;
-  TrackSettings tracking;
+  TrackJob tracking;
   bool named = false;      // If its hint is not named, it may give NULL where calls would not pay.
   bool all_agree = false;  // For kStable: any two values that are not NULL count as equal.
 
@@ -135,7 +135,7 @@ struct Evaluate {
 };
 
 inline Type TemporalOp::type() const {
-  if (kind == Kind::kTrack) return Type::TrackedDetections();
+  if (kind == Kind::kTrack) return tracking.type();
   return kind == Kind::kClip ? Type::Double() : subplan->outputs[0]->type;
 }
 

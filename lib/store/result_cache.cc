@@ -5,6 +5,7 @@
 
 #include "core/images.h"
 #include "core/status.h"
+#include "core/tracking.h"
 
 namespace viva {
 namespace {
@@ -23,7 +24,10 @@ CallKey::CallKey(std::string digest, std::string function, std::string version, 
       type(std::move(type)),
       // A commit rewrites the chunks that it adds to, and an index reads one for each row that it
       // chooses, so chunks of large values are short.
-      frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {}
+      frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {
+  if (this->function == kAppearanceFunction || this->function == kLinksFunction)
+    frames_per_chunk = 256;
+}
 
 CallKey::CallKey(const BoundExpr& call)
     : CallKey("", call.function->signature().name, call.function->signature().version,

@@ -202,7 +202,7 @@ py::object ToPython(const Value& value, absl::TimeZone zone) {
 py::tuple ToTuple(const Stats& stats) {
   return py::make_tuple(stats.calls, stats.cached, stats.frames_decoded, stats.bytes_fetched,
                         stats.bytes_loaded, stats.seconds, stats.failed, stats.dollars,
-                        stats.pictures_encoded);
+                        stats.pictures_encoded, stats.blocks_linked);
 }
 
 Value ToValue(py::handle object) { return Convert(object, 0); }

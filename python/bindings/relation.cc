@@ -4,6 +4,16 @@
 #include "module.h"
 
 namespace viva::python {
+namespace {
+
+// The arguments `ground` and `metres`.
+using GroundPairs = std::optional<std::array<std::vector<std::pair<double, double>>, 2>>;
+
+std::optional<Ground> ToGround(const GroundPairs& pairs) {
+  return pairs ? std::optional(Ground{(*pairs)[0], (*pairs)[1]}) : std::nullopt;
+}
+
+}  // namespace
 
 void BindRelation(py::module_& module) {
   py::enum_<JoinKind>(module, "JoinKind")
@@ -71,10 +81,16 @@ void BindRelation(py::module_& module) {
       .def("join", &Relation::Join)
       .def("join_using", &Relation::JoinUsing)
       .def("unnest", &Relation::Unnest)
+      .def("tracks",
+           [](const Relation& self, const Expr& detections, const std::string& anchor,
+              const GroundPairs& ground) {
+             return self.Tracks(detections, {anchor, ToGround(ground)});
+           })
       .def("crossings",
            [](const Relation& self, const Expr& detections, const Expr& line,
-              const std::string& anchor,
-              double margin) { return self.Crossings(detections, line, {anchor, margin}); })
+              const std::string& anchor, double margin, const GroundPairs& ground) {
+             return self.Crossings(detections, line, {anchor, margin, ToGround(ground)});
+           })
       .def("visits", [](const Relation& self, const Expr& detections, const Expr& zone,
                         const std::string& anchor,
                         double margin) { return self.Visits(detections, zone, {anchor, margin}); })

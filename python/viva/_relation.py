@@ -17,9 +17,21 @@ from viva._result import Result
 from viva._streams import Callback, Subscription
 from viva._values import Detection
 
-type Points = Sequence[Sequence[float]] | Expr
+type Places = Sequence[Sequence[float]]
+type Points = Places | Expr
 type Seconds = float | timedelta
 type Choice = str | Detection | Sequence[float] | None
+
+
+def _ground(ground: Places | None, metres: Places | None) -> list[list[tuple[float, float]]] | None:
+    if ground is None and metres is None:
+        return None
+    if ground is None or metres is None:
+        raise QueryError("ground and metres go together")
+    try:
+        return [[(float(x), float(y)) for x, y in places] for places in (ground, metres)]
+    except (TypeError, ValueError) as error:
+        raise QueryError("ground and metres each take four points (x, y)") from error
 
 
 class Relation:
@@ -142,16 +154,41 @@ class Relation:
         """Repeat each row for each element of its list, which becomes the column `name`."""
         return self._then(self._relation.unnest(as_expression(elements), name))
 
+    def tracks(
+        self,
+        detections: Item,
+        *,
+        anchor: str = "bottom",
+        ground: Places | None = None,
+        metres: Places | None = None,
+    ) -> "Relation":
+        """On a table with at most a `where`: a row for each thing that the detections show.
+
+        `anchor` is the point of a box that the `path` follows. Four (x, y) of the picture as `ground`,
+        with their places on the ground as `metres`, add the columns `distance` and `speed`.
+        """
+        found = self._relation.tracks(as_expression(detections), anchor, _ground(ground, metres))
+        return Relation(self._connection, found)
+
     def crossings(
-        self, detections: Item, line: Points, *, anchor: str = "bottom", margin: float = 0.25
+        self,
+        detections: Item,
+        line: Points,
+        *,
+        anchor: str = "bottom",
+        margin: float = 0.25,
+        ground: Places | None = None,
+        metres: Places | None = None,
     ) -> "Relation":
         """On a table with at most a `where`: a row for each time that a track crosses the line.
 
         The line is two (x, y) in fractions of the frame. `anchor` is the point of a box that counts,
-        which must get `margin` sizes of the box past the line.
+        which must get `margin` sizes of the box past the line. `ground` and `metres` add `speed`.
         """
         shape = _engine.lit(line)
-        events = self._relation.crossings(as_expression(detections), shape, anchor, margin)
+        events = self._relation.crossings(
+            as_expression(detections), shape, anchor, margin, _ground(ground, metres)
+        )
         return Relation(self._connection, events)
 
     def visits(

@@ -11,6 +11,7 @@ class Stats:
 
     `failed` are those that `on_error="null"` forgave, and `dollars` is what priced functions cost.
     `pictures_encoded` are the frames and crops that the image half of `find` or `ask` ran on.
+    `blocks_linked` are the blocks of video whose tracks the cache lacked.
     """
 
     calls: Counter[str]
@@ -22,6 +23,7 @@ class Stats:
     failed: Counter[str]
     dollars: float
     pictures_encoded: int = 0
+    blocks_linked: int = 0
 
 
 def to_stats(fields: tuple[Any, ...]) -> Stats:

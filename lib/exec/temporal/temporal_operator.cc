@@ -5,7 +5,7 @@
 
 #include "exec/operator.h"
 #include "exec/temporal/neighbours.h"
-#include "exec/temporal/tracks.h"
+#include "exec/temporal/tracking/track_reader.h"
 #include "plan/nodes.h"
 
 namespace viva {
@@ -21,8 +21,9 @@ class TemporalColumn {
       : temporal_op_(temporal_op),
         unmetered_(context.Unmetered()),
         table_(std::make_shared<FrameRows>(*temporal_op.table, context)),
-        subplan_(*temporal_op.subplan, *table_, context),
-        tracks_(temporal_op.tracking, subplan_) {
+        subplan_(*temporal_op.subplan, *table_, context) {
+    if (temporal_op.kind == node::TemporalOp::Kind::kTrack)
+      tracks_.emplace(temporal_op_.tracking, table_, subplan_, context);
     if (temporal_op.wanted)
       wanted_.emplace(Standalone({.outputs = {temporal_op.wanted}}, node.frame_slot), unmetered_);
   }
@@ -51,6 +52,7 @@ class TemporalColumn {
 
  private:
   absl::StatusOr<Column> ValuesFor(std::span<const std::int64_t> frames) {
+    if (tracks_) return tracks_->Read(frames);
     std::vector<WantedRows> videos;
     for (const std::int64_t frame : frames) {
       if (videos.empty() || videos.back().clock.video() != FromHandle(frame).video_id) {
@@ -60,7 +62,6 @@ class TemporalColumn {
       videos.back().rows.push_back(videos.back().clock.RowOf(frame));
     }
     using enum node::TemporalOp::Kind;
-    if (temporal_op_.kind == kTrack) return tracks_.Read(videos);
     if (temporal_op_.kind == kClip) return ComputeClip(temporal_op_, videos, subplan_);
     if (temporal_op_.kind == kNearby) return ComputeNearby(temporal_op_, videos, subplan_);
     return ComputeStable(temporal_op_, videos, subplan_);
@@ -70,7 +71,7 @@ class TemporalColumn {
   QueryContext unmetered_;
   const std::shared_ptr<FrameRows> table_;
   SubplanRunner subplan_;
-  TrackReader tracks_;
+  std::optional<TrackReader> tracks_;
   std::optional<SubplanRunner> wanted_;
 };
 

@@ -1,56 +1,112 @@
+// Binds `track`, and the functions of a row that the macros in plan/table_functions/tracks.cc
+// unnest.
+
 #include "core/status.h"
 #include "core/tracking.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
 #include "functions/models/model_library.h"
+#include "functions/scalar/geometry.h"
 #include "functions/scalar/merged_boxes.h"
+#include "functions/video/track_options.h"
+#include "functions/video/tracker_input.h"
 
 namespace viva {
 namespace {
 
-constexpr double kLongestGap = 15;
+using TrackOutput = TrackJob::Output;
 
-absl::StatusOr<ExprPtr> TakeSetting(CallSite& site, const std::string& name, double otherwise,
-                                    double most) {
-  ASSIGN_OR_RETURN(const Value given, TakeOption(site, name, Type::Double(), otherwise));
-  if (given.As<double>() >= 0 && given.As<double>() <= most)
-    return ConstantExpr(Type::Double(), given);
-  return QueryError(name, " must lie between 0 and ", most, ", not at ", given.ToString());
+// No SQL can spell it. A count gives FALSE, since following tracks back to their ids costs calls.
+constexpr std::string_view kWithIdsOption = "with ids";
+
+absl::Status TakeBoundary(CallSite& site, TrackJob& job) {
+  ASSIGN_OR_RETURN(const Value margin, TakeOption(site, "margin", Type::Double(), 0.25));
+  job.margin = margin.As<double>();
+  if (!(job.margin >= 0)) return QueryError("margin is 0 or more, in sizes of the box");
+  const ShapeKind kind =
+      job.output == TrackOutput::kCrossings ? ShapeKind::kLine : ShapeKind::kPolygon;
+  ASSIGN_OR_RETURN(const ExprPtr given, ShapeOf(site.args[1], kind));
+  if (!given->is_constant() || given->constant.IsNull(0))
+    return QueryError("a line or a zone must be a constant here");
+  ASSIGN_OR_RETURN(job.shape, ShapeIn(given->constant, 0, kind));
+  return absl::OkStatus();
 }
 
-absl::StatusOr<ExprPtr> BindTrack(CallSite site) {
-  const bool has_settings = !site.named.empty();
-  TrackSettings usual;
-  for (const ExprPtr& arg : site.args) {
-    Walk(arg, [&](const ExprPtr& part) {
-      usual.confident = std::min(usual.confident, part->traits.confident_score.value_or(1));
-    });
+absl::Status CheckNoOptionIsLeft(const CallSite& site, TrackOutput output) {
+  if (site.named.empty()) return absl::OkStatus();
+  std::vector<std::string> known = {"confident", "max_gap", "min_iou", "look_between",
+                                    "appearance"};
+  if (output != TrackOutput::kDetections) known.emplace_back("anchor");
+  if (output == TrackOutput::kSightings || output == TrackOutput::kCrossings)
+    known.insert(known.end(), {"ground", "metres"});
+  if (output == TrackOutput::kCrossings || output == TrackOutput::kStays)
+    known.emplace_back("margin");
+  return UnknownName("parameter", site.named.begin()->first, known);
+}
+
+absl::StatusOr<ExprPtr> BindTracking(CallSite site, TrackOutput output) {
+  const bool has_boundary = output == TrackOutput::kCrossings || output == TrackOutput::kStays;
+  const std::size_t count = has_boundary ? 2 : 1;
+  NameMap<ExprPtr> named = std::exchange(site.named, {});
+  RETURN_IF_ERROR(CheckArguments(site, count, count));
+  site.named = std::move(named);
+  ExprPtr detections = site.args[0];
+  const bool is_tracked = detections->type == Type::TrackedDetections();
+  if (!is_tracked && detections->type != Type::Detections()) {
+    site.args.resize(1);
+    return WrongTypes(site);
   }
-  ExprList args(4);
-  ASSIGN_OR_RETURN(args[1], TakeSetting(site, "confident", usual.confident, 1));
-  ASSIGN_OR_RETURN(args[2], TakeSetting(site, "max_gap", usual.max_gap, kLongestGap));
-  ASSIGN_OR_RETURN(args[3], TakeSetting(site, "min_iou", usual.min_iou, 1));
-  RETURN_IF_ERROR(CheckArguments(site, 1, 1));
-  args[0] = site.args[0];
-  if (args[0]->type == Type::TrackedDetections()) {
-    if (has_settings) return QueryError("these detections are already tracked");
-    return args[0];
+
+  // Given `track(x, options)`, the others do as that would. Given anything else that has ids, they
+  // take those, and so can use only rows.
+  const bool unwraps = detections->IsScalar(kTrack);
+  TrackJob job = unwraps ? *detections->traits.tracking : TrackJob{.observe = TrackerInputExpr};
+  job.output = output;
+  job.is_linked = is_tracked && !unwraps;
+  ASSIGN_OR_RETURN(const bool has_options, TakeLinkingOptions(site, job));
+  if (is_tracked && has_options) return QueryError("these detections are already tracked");
+  job.looks_between &= !job.is_linked;
+  if (output == TrackOutput::kStays && site.named.contains("ground"))
+    return QueryError("visits have no speed, and take no ground; tracks and crossings do");
+  if (output != TrackOutput::kDetections) RETURN_IF_ERROR(TakePlacingOptions(site, job));
+  if (has_boundary) {
+    RETURN_IF_ERROR(TakeBoundary(site, job));
+    ASSIGN_OR_RETURN(const Value has_ids,
+                     TakeOption(site, std::string(kWithIdsOption), Type::Boolean(), true));
+    job.has_ids = has_ids.As<bool>();
   }
-  if (args[0]->type != Type::Detections()) return WrongTypes(site);
+  RETURN_IF_ERROR(CheckNoOptionIsLeft(site, output));
+  if (is_tracked && output == TrackOutput::kDetections) return detections;
+
   // A thing with two labels would get two tracks. A model's call says itself whether it is merged.
   const auto is_model = [](const BoundExpr& part) {
     return part.function && part.function->signature().name == kModelFunction;
   };
-  if (!Contains(args[0], is_model)) args[0] = MergedExpr(args[0], BoxMerge::kLookAlikes);
-  const Kernel refuse = FailingKernel(
-      Type::TrackedDetections(), QueryError("track takes several rows, and cannot stand here"));
-  return WithTraits(
-      ScalarExpr(std::string(kTrack), Type::TrackedDetections(), std::move(args), refuse),
-      {.context = FunctionTraits::Context::kTrack});
+  if (unwraps) detections = ExprPtr(detections->args[0]);
+  if (!is_tracked && !Contains(detections, is_model))
+    detections = MergedExpr(detections, BoxMerge::kLookAlikes);
+  const std::string name = output == TrackOutput::kDetections ? std::string(kTrack) : site.name;
+  const Kernel refuse =
+      FailingKernel(job.type(), QueryError("track takes several rows, and cannot stand here"));
+  BoundExpr call = *ScalarExpr(name, job.type(), {detections, DigestOfJob(job)}, refuse);
+  call.written = absl::StrCat(name, "(", ToString(*detections), ")");
+  call.traits = {.context = FunctionTraits::Context::kTrack,
+                 .tracking = std::make_shared<const TrackJob>(job)};
+  return std::make_shared<const BoundExpr>(std::move(call));
 }
 
 }  // namespace
 
-void AddTracks(Registry& registry) { registry[std::string(kTrack)] = BindTrack; }
+void AddTracks(Registry& registry) {
+  const auto add = [&](std::string_view name, TrackOutput output) {
+    registry[std::string(name)] = [output](const CallSite& site) {
+      return BindTracking(site, output);
+    };
+  };
+  add(kTrack, TrackOutput::kDetections);
+  add("tracking for tracks", TrackOutput::kSightings);
+  add("tracking for crossings", TrackOutput::kCrossings);
+  add("tracking for visits", TrackOutput::kStays);
+}
 
 }  // namespace viva

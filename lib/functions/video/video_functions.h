@@ -20,13 +20,7 @@ void AddClip(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry
 // `corrected(x)`, and kWithCorrections.
 void AddCorrections(const Catalog& catalog, std::shared_ptr<FrameClock> clock, Registry& registry);
 
-// The aggregates behind crossings and visits; see plan/table_functions/events.cc. Each reads one
-// track's boxes in order of time, and returns a list of its events. Angles and distances are those
-// on the screen.
-void AddEvents(const Catalog& catalog, Registry& registry);
-
-// The functions that make, pad, merge and compare windows, and those of AddEvents. A window is
-// clamped to its video.
+// The functions that make, pad, merge and compare windows. A window is clamped to its video.
 void AddWindows(const Catalog& catalog, Registry& registry);
 
 }  // namespace viva

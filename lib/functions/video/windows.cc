@@ -97,7 +97,6 @@ struct Merge {
 }  // namespace
 
 void AddWindows(const Catalog& catalog, Registry& registry) {
-  AddEvents(catalog, registry);
   const Type seconds = Type::Double();
   registry["window"] = MakesWindow(catalog, 3, {Type::Text(), seconds, seconds}, [](Values args) {
     return Window{args[0].As<std::string>(), args[1].As<double>(), args[2].As<double>()};

@@ -23,6 +23,30 @@ bool MayBePruned(const Type& type) {
   return type == Type::Detection() || type == Type::Detections();
 }
 
+// Stands in for an aggregate that nothing reads, which may be one that holds all of its rows.
+class UnreadAccumulator final : public Accumulator {
+ public:
+  explicit UnreadAccumulator(Type type) : type_(std::move(type)) {}
+
+  void Add(std::span<const Column>, const Rows&, std::size_t) override {}
+  absl::StatusOr<Column> Emit(std::size_t count) override {
+    return Column::Repeat(type_, {}, count);
+  }
+  absl::StatusOr<Value> Peek() const override { return Value(); }
+
+ private:
+  Type type_;
+};
+
+void PruneAggregates(node::Aggregate& node, const Demands& needed) {
+  for (std::size_t i = 0; i < node.aggregates.size(); ++i) {
+    if (needed[node.keys + i]) continue;
+    BoundExpr unread = *node.aggregates[i];
+    unread.accumulator = [type = unread.type] { return std::make_unique<UnreadAccumulator>(type); };
+    node.aggregates[i] = std::make_shared<const BoundExpr>(std::move(unread));
+  }
+}
+
 class Pruner {
  public:
   explicit Pruner(QueryPlan& plan) : plan_(plan), visited_(plan.build_sides.size()) {
@@ -156,7 +180,10 @@ class Pruner {
                      for (std::size_t i = read.size(); i < needed.size(); ++i)
                        Raise(columns[i - read.size()], needed[i]);
                    },
-                   [&](node::Aggregate& aggregate) { mark_groups(aggregate); },
+                   [&](node::Aggregate& aggregate) {
+                     mark_groups(aggregate);
+                     PruneAggregates(aggregate, needed);
+                   },
                    [&](node::MergeWindows& merge) { mark_groups(merge); },
                    [&](node::Estimate&) { std::ranges::fill(read, Detail::kAll); },
                    [&](node::Distinct& distinct) {

@@ -2,7 +2,6 @@
 // operator. It follows the searches, since tracking rules them out.
 
 #include <algorithm>
-#include <optional>
 
 #include "core/similarity.h"
 #include "plan/columns.h"
@@ -39,34 +38,7 @@ bool TakesSeveralRows(const BoundExpr& expr) {
   return expr.traits.context != FunctionTraits::Context::kRow;
 }
 
-// The operator that computes the function's first argument on any row. None unless that argument
-// reads just one scanned row, whose frame is in the input.
-std::optional<node::TemporalOp> TemporalOpFor(const BoundExpr& expr, const Plan& input,
-                                              const QueryPlan& whole) {
-  const node::Scan* scan = nullptr;
-  bool reads_more = false;
-  const ExprPtr subplan = Rewrite(expr.args[0], [&](const ExprPtr& part) -> ExprPtr {
-    reads_more |= part->is_join_probe() || TakesSeveralRows(*part);
-    if (!part->is_input()) return nullptr;
-    const Origin origin = OriginOf(input, part->slot, whole);
-    if (!scan) scan = origin.scan;
-    reads_more |= !origin.scan || origin.scan != scan;
-    return InputExpr(origin.slot, {part->name, part->type});
-  });
-  for (std::size_t slot = 0; !reads_more && slot < input.columns.size(); ++slot) {
-    const Origin origin = OriginOf(input, slot, whole);
-    if (!origin.scan || (scan && origin.scan != scan) || origin.slot != kFrameSlot) continue;
-    const bool tracks = expr.traits.context == FunctionTraits::Context::kTrack;
-    return node::TemporalOp{
-        .kind = tracks ? node::TemporalOp::Kind::kTrack : node::TemporalOp::Kind::kClip,
-        .table = origin.scan->table,
-        .subplan = std::make_shared<node::Evaluate>(Standalone({.outputs = {subplan}}, kFrameSlot)),
-        .offsets = tracks ? std::vector<double>() : OffsetsOf(expr),
-        .tracking = tracks ? TrackSettings::Of(expr) : TrackSettings(),
-        .frame_slot = slot};
-  }
-  return std::nullopt;
-}
+absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const QueryPlan& whole);
 
 absl::Status NoTemporalOpFor(const BoundExpr& expr) {
   if (expr.traits.context == FunctionTraits::Context::kTrack) {
@@ -77,14 +49,68 @@ absl::Status NoTemporalOpFor(const BoundExpr& expr) {
                     "of those alone, and not with ", ToString(*expr.args[0]->args[0]->args[0]));
 }
 
+// Completes an operator whose subplan is to compute `value`, over the columns of its table.
+absl::Status AddSubplan(const BoundExpr& expr, const ExprPtr& value, const QueryPlan& whole,
+                        node::TemporalOp& op) {
+  node::Evaluate subplan{.outputs = {value}};
+  if (expr.traits.tracking) {
+    op.kind = node::TemporalOp::Kind::kTrack;
+    op.tracking = *expr.traits.tracking;
+    ASSIGN_OR_RETURN(subplan.outputs[0],
+                     op.tracking.observe(value, FrameInputs(*op.table)[kFrameSlot], op.tracking));
+    RETURN_IF_ERROR(
+        AddTemporalOps(subplan, {node::Scan{op.table}, FrameColumns(*op.table)}, whole));
+  } else {
+    op.kind = node::TemporalOp::Kind::kClip;
+    op.offsets = OffsetsOf(expr);
+  }
+  op.subplan = std::make_shared<node::Evaluate>(Standalone(std::move(subplan), kFrameSlot));
+  return absl::OkStatus();
+}
+
+// The operator that computes the function's first argument on any row. That argument must read just
+// one scanned row, whose frame is in the input.
+absl::StatusOr<node::TemporalOp> TemporalOpFor(const BoundExpr& expr, const Plan& input,
+                                               const QueryPlan& whole) {
+  const bool takes_tracks = expr.traits.tracking && expr.traits.tracking->is_linked;
+  const node::Scan* scan = nullptr;
+  bool reads_more = false;
+  const ExprPtr value = Rewrite(expr.args[0], [&](const ExprPtr& part) -> ExprPtr {
+    reads_more |= part->is_join_probe() || (TakesSeveralRows(*part) && !takes_tracks);
+    if (!part->is_input()) return nullptr;
+    const Origin origin = OriginOf(input, part->slot, whole);
+    if (!scan) scan = origin.scan;
+    reads_more |= !origin.scan || origin.scan != scan;
+    return InputExpr(origin.slot, {part->name, part->type});
+  });
+  for (std::size_t slot = 0; !reads_more && slot < input.columns.size(); ++slot) {
+    const Origin origin = OriginOf(input, slot, whole);
+    if (!origin.scan || (scan && origin.scan != scan) || origin.slot != kFrameSlot) continue;
+    node::TemporalOp op{.table = origin.scan->table, .frame_slot = slot};
+    RETURN_IF_ERROR(AddSubplan(expr, value, whole, op));
+    return op;
+  }
+  return NoTemporalOpFor(expr);
+}
+
+// What a filter above a scan asks of the scan's own columns, whatever the cache holds. May be null.
+ExprPtr PlainPartOf(const ExprPtr& filter, const Plan& input) {
+  ExprList plain = input.Is<node::Scan>() ? Conjuncts(filter) : ExprList();
+  std::erase_if(plain, [&](const ExprPtr& conjunct) {
+    return conjunct->has_call || Contains(conjunct, std::mem_fn(&BoundExpr::is_join_probe)) ||
+           ReadsSlotsFrom(conjunct, input.columns.size());
+  });
+  return plain.empty() ? nullptr : MayPass(Conjunction(std::move(plain)), input.columns.size());
+}
+
 absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const QueryPlan& whole) {
   absl::Status status;
   ExprList replaced;
   const auto to_slot = [&](const ExprPtr& expr) -> ExprPtr {
     if (!TakesSeveralRows(*expr)) return nullptr;
-    std::optional<node::TemporalOp> op = TemporalOpFor(*expr, input, whole);
-    if (!op) {
-      status = NoTemporalOpFor(*expr);
+    absl::StatusOr<node::TemporalOp> op = TemporalOpFor(*expr, input, whole);
+    if (!op.ok()) {
+      status = op.status();
       return expr;
     }
     const std::size_t slot = op->slot = input.columns.size() + Intern(replaced, expr);
@@ -97,7 +123,10 @@ absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const Q
   };
   convert(evaluate.filter);
   std::ranges::for_each(evaluate.outputs, convert);
-  for (node::TemporalOp& op : evaluate.temporal_ops) op.wanted = MayPass(evaluate.filter, op.slot);
+  for (node::TemporalOp& op : evaluate.temporal_ops) {
+    op.wanted = MayPass(evaluate.filter, op.slot);
+    op.tracking.within = PlainPartOf(evaluate.filter, input);
+  }
   return status;
 }
 

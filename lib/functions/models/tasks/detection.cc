@@ -51,6 +51,17 @@ absl::StatusOr<bool> TakeDetectorSwitch(CallSite& site, const std::string& name,
   return given.As<bool>();
 }
 
+// Tells the tracker that a default threshold is what starts a track, and that it may read below it.
+ExprPtr WithTrackingScores(const ExprPtr& found, const ModelEntry& model, bool is_users) {
+  constexpr double kWeakShare = 1.0 / 3;
+  if (is_users || !found->traits.is_score_threshold) return found;
+  const auto least = found->args[1]->value().As<double>();
+  FunctionTraits traits = found->traits;
+  traits.confident_score = least;
+  traits.weak_score = std::max(model.score_floor, kWeakShare * least);
+  return WithTraits(found, traits);
+}
+
 // `name(image [, min_score => x] [, tiles => b] [, merge => b])`, which is bound as the merged
 // boxes of those that pass the threshold. WithWeakBoxes undoes both steps.
 absl::StatusOr<ExprPtr> BindDetector(const ModelEntry& model, CallSite site,
@@ -81,6 +92,7 @@ absl::StatusOr<ExprPtr> BindDetector(const ModelEntry& model, CallSite site,
   } else {
     found = MinScoreExpr(found, given ? given : model.min_score);
   }
+  found = WithTrackingScores(found, model, given.has_value());
   // With max_overlap, a user has said how far a YOLO's boxes of one label may overlap.
   const bool has_own_overlap = absl::StrContains(model.options, R"("max_overlap":)");
   if (merges) found = MergedExpr(found, has_own_overlap ? BoxMerge::kAcrossLabels : BoxMerge::kAll);

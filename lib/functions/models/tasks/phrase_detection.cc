@@ -180,6 +180,7 @@ absl::StatusOr<ExprPtr> BindPhraseDetection(const ModelEntry& model, CallSite si
   }
   FunctionTraits traits = found->traits;
   traits.confident_score = model.min_score;
+  traits.weak_score = StatedThresholdOf(*found);
   return WithLabels(WithWords(WithTraits(found, traits), *calls.phrases()), calls.labels());
 }
 
