@@ -14,7 +14,7 @@
 namespace viva {
 
 // What was found in one frame.
-struct Look {
+struct FrameLook {
   double time = 0;
   double aspect = 16.0 / 9;      // The frame's width over its height.
   std::vector<Detection> found;  // With the weak ones.
@@ -40,6 +40,9 @@ struct LinkedTracks {
   // In the order of their first look, and then of their first detection. A detection is in one at
   // most. Flickers, duplicates, parts of things and stray weak boxes are in none.
   std::vector<TrackPath> tracks;
+  // Paths that last from an end of the looks, but with too few confident boxes for a track. One
+  // counts only where it continues a track of the next stretch, as a parked car does at dusk.
+  std::vector<TrackPath> weak_tracks;
   // In rising order, each i for which the frame halfway between looks i and i + 1 would settle a
   // doubt. The caller adds those that exist and links again, until there is none to add. Looks that
   // are a tenth of a second apart are never in it, so that takes few rounds.
@@ -47,7 +50,7 @@ struct LinkedTracks {
 };
 
 // The times of `looks` must rise. The cost is about linear in the boxes. It calls CheckInterrupt.
-LinkedTracks LinkTracks(std::span<const Look> looks, const TrackSettings& settings);
+LinkedTracks LinkTracks(std::span<const FrameLook> looks, const TrackSettings& settings);
 
 // The seconds of looks to give on each side of a stretch, so that the links within it are those of
 // the whole video. Only a chain of near ties can reach further.
