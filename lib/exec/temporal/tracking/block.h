@@ -46,7 +46,10 @@ struct TrackBlock {
 
   // In order of time: the rows, the margins, and any frames between that the tracker asked for.
   std::vector<ObservedFrame> looks;
+  // The first `real_tracks` are things. The rest are of weak boxes alone, and serve only to carry
+  // an id through the block, as for a parked car whose score sags for a while.
   std::vector<BlockTrack> tracks;
+  std::int32_t real_tracks = 0;
   std::vector<std::vector<std::int32_t>> track_of;  // By look and by detection.
 };
 using BlockPtr = std::shared_ptr<const TrackBlock>;

@@ -139,6 +139,7 @@ absl::StatusOr<bool> BlockStore::LinkOrAddFrames(TrackBlock& block, bool may_add
   if (std::ranges::none_of(block.looks, HasDetections)) return false;
   if (job_.is_linked) {
     block.tracks = GroupByTrackId(block);
+    block.real_tracks = static_cast<std::int32_t>(block.tracks.size());
     return false;
   }
   std::vector<CameraFrame> halfway(block.looks.size());
@@ -154,6 +155,7 @@ absl::StatusOr<bool> BlockStore::LinkOrAddFrames(TrackBlock& block, bool may_add
   ASSIGN_OR_RETURN(BlockLinks links,
                    LinkBlock(block, has_room, job_.settings, frames_.files(), context_));
   block.tracks = std::move(links.tracks);
+  block.real_tracks = links.real_tracks;
   for (const std::uint32_t look : std::views::reverse(links.wanted))
     block.looks.insert(block.looks.begin() + look + 1, {halfway[look]});
   return !links.wanted.empty();

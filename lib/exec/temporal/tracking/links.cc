@@ -25,7 +25,7 @@ CallKey LinksKey() {
 }
 
 // A look without its detections. Times count from the block's own video.
-Look BareLook(const TrackBlock& block, const CameraFrame& frame, const CameraFiles& files) {
+FrameLook BareLook(const TrackBlock& block, const CameraFrame& frame, const CameraFiles& files) {
   const Segment& segment = frame.video->segment;
   return {
       .time = files.Between(block.video(), *frame.video) + frame.time,
@@ -37,7 +37,7 @@ std::int64_t HashOfLooks(const TrackBlock& block, const std::vector<bool>& has_r
   std::string key;
   Put(key, settings);
   for (std::size_t i = 0; i < block.looks.size(); ++i) {
-    const Look look = BareLook(block, block.looks[i], files);
+    const FrameLook look = BareLook(block, block.looks[i], files);
     Put(key, look.time);
     Put(key, look.aspect);
     Put<bool>(key, has_room[i]);
@@ -49,11 +49,13 @@ std::int64_t HashOfLooks(const TrackBlock& block, const std::vector<bool>& has_r
 
 // A smoothed box is stored as its offset from the detection. So an entry does not say where
 // anything was, and need not be erased with a neighbouring file that its margin reaches into.
-std::string PackLinks(const LinkedTracks& linked, std::span<const Look> looks) {
+std::string PackLinks(LinkedTracks linked, std::span<const FrameLook> looks) {
   std::string bytes;
   Put<std::uint32_t>(bytes, linked.wanted.size());
   for (const std::size_t look : linked.wanted) Put<std::uint32_t>(bytes, look);
   if (!linked.wanted.empty()) return bytes;
+  Put<std::int32_t>(bytes, static_cast<std::int32_t>(linked.tracks.size()));
+  std::ranges::move(linked.weak_tracks, std::back_inserter(linked.tracks));
   for (const TrackPath& path : linked.tracks) {
     const auto is_seen = [](const TrackStep& step) { return step.detection.has_value(); };
     Put<std::uint32_t>(bytes, std::ranges::count_if(path, is_seen));
@@ -83,6 +85,7 @@ std::optional<BlockLinks> UnpackLinks(std::string_view bytes, const TrackBlock& 
     const std::uint32_t look = links.wanted.emplace_back(reader.Get<std::uint32_t>());
     reader.Require(look < has_room.size() && has_room[look]);
   }
+  if (links.wanted.empty()) links.real_tracks = reader.Get<std::int32_t>();
   while (reader.ok() && !reader.at_end()) {
     BlockTrack& track = links.tracks.emplace_back();
     std::uint32_t look = 0;
@@ -97,8 +100,9 @@ std::optional<BlockLinks> UnpackLinks(std::string_view bytes, const TrackBlock& 
             (std::round(box.*corner * kScoreSteps) + reader.Get<std::int16_t>()) / kScoreSteps;
       track.push_back({look, detection, box});
     }
-    if (track.empty()) links.tracks.pop_back();
+    reader.Require(!track.empty());
   }
+  reader.Require(links.real_tracks <= std::ssize(links.tracks));
   return reader.ok() ? std::optional(std::move(links)) : std::nullopt;
 }
 
@@ -126,7 +130,7 @@ absl::StatusOr<BlockLinks> LinkBlock(const TrackBlock& block, const std::vector<
       return *std::move(links);
   }
 
-  std::vector<Look> looks;
+  std::vector<FrameLook> looks;
   for (const ObservedFrame& look : block.looks) {
     looks.push_back(BareLook(block, look, files));
     // The tracker needs rising times, and a damaged file may repeat one.
@@ -138,7 +142,7 @@ absl::StatusOr<BlockLinks> LinkBlock(const TrackBlock& block, const std::vector<
   LinkedTracks linked = LinkTracks(looks, settings);
   std::erase_if(linked.wanted, [&](std::size_t look) { return !has_room[look]; });
   context.metrics->Count([&](Stats& stats) { stats.blocks_linked += linked.wanted.empty(); });
-  const std::string bytes = PackLinks(linked, looks);
+  const std::string bytes = PackLinks(std::move(linked), looks);
   if (!ReachesLiveEdge(block))
     cache.Add(kKey, segment, chunk, {{frame}, {hash}, Column::Repeat(Type::Text(), bytes, 1)});
   // Packing rounds, and the first query must give what later ones do.

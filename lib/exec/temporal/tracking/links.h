@@ -11,6 +11,7 @@ namespace viva {
 // Either the tracks of a block's looks, or the looks after which one more is wanted first.
 struct BlockLinks {
   std::vector<BlockTrack> tracks;
+  std::int32_t real_tracks = 0;  // As in TrackBlock.
   Rows wanted;
 };
 

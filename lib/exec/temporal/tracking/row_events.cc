@@ -217,7 +217,7 @@ absl::StatusOr<std::vector<RowElements>> RowEventsOf(std::span<const BlockPtr> b
   }
   std::vector<TrackView> views;
   for (const BlockPtr& block : blocks) {
-    for (std::int32_t track = 0; track < std::ssize(block->tracks); ++track)
+    for (std::int32_t track = 0; track < block->real_tracks; ++track)
       views.emplace_back(block, track);
   }
   if (job.output != kSightings) RETURN_IF_ERROR(LookCloser(views, job, store));

@@ -78,8 +78,9 @@ absl::StatusOr<Value> TrackReader::TrackedDetectionsAt(const TrackBlock& block, 
   for (std::size_t i = 0; i < *seen.shown; ++i) {
     Detection one = seen.found[i];
     const std::int32_t track = block.track_of[look][i];
-    ASSIGN_OR_RETURN(one.track_id, track == TrackBlock::kNoTrack ? IdOfDetection(block.rows[row], i)
-                                                                 : stitcher_.IdOf(block, track));
+    ASSIGN_OR_RETURN(one.track_id, track == TrackBlock::kNoTrack || track >= block.real_tracks
+                                       ? IdOfDetection(block.rows[row], i)
+                                       : stitcher_.IdOf(block, track));
     tracked.emplace_back(std::move(one));
   }
   return tracked;
