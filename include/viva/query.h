@@ -273,6 +273,9 @@ class Query {
     return Add({.kind = Source::Kind::kUnnest, .rows = {{list}}, .alias = std::move(name)});
   }
 
+  // On a video table with at most a Where: a row for each shot that one of its rows shows.
+  Query Shots() const { return Through("shots", {}); }
+
   // On a video table with at most a Where: a row for each time that a track of the detections
   // crosses the line, or stays in the zone.
   Query Crossings(const Item& detections, const Expr& line,

@@ -118,7 +118,7 @@ struct FunctionTraits {
     kGreatest,
   };
   // Which rows the value depends on. Past its own row, a temporal operator must compute it.
-  enum class Context : std::uint8_t { kRow, kClip, kTrack };
+  enum class Context : std::uint8_t { kRow, kShots, kClip, kTrack };
   enum class Estimator : std::uint8_t { kCount, kSum, kAverage };
 
   Range range = Range::kUnknown;

@@ -32,6 +32,8 @@ struct Signature {
   bool by_block = false;
   // The last argument is the number of the previous row's frame, whose pixels are read too.
   bool looks_back = false;
+  // With `looks_back`: it reads the video's previous frame, row or not, and has no such argument.
+  bool looks_between_rows = false;
   // The function reads no frame, so its results are stored by its arguments alone.
   bool by_value = false;
   // The function reads frames on a GPU, so they are best decoded there.

@@ -8,7 +8,7 @@ const Registry& Builtins() {
     for (const auto add :
          {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
           AddDates, AddGeometry, AddImageOperations, AddListOperations, AddLists, AddLogic,
-          AddBernoulliSample, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
+          AddBernoulliSample, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks, AddShots}) {
       add(registry);
     }
     return registry;

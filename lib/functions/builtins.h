@@ -31,6 +31,7 @@ void AddLogic(Registry& registry);
 void AddBernoulliSample(Registry& registry);
 void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
+void AddShots(Registry& registry);
 void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
 void AddTracks(Registry& registry);

@@ -71,6 +71,17 @@ VIVA_VECTORIZED std::vector<std::uint32_t> SampledFrames(SamplingRule rule, std:
 
 }  // namespace
 
+std::vector<std::pair<std::int64_t, std::int64_t>> Timeline::Stretches() const {
+  std::vector<std::pair<std::int64_t, std::int64_t>> stretches;
+  std::int64_t first = 0;
+  for (const auto& [begin, end] : missing) {
+    if (first < begin) stretches.emplace_back(first, begin);
+    first = end;
+  }
+  if (std::cmp_less(first, frames())) stretches.emplace_back(first, frames());
+  return stretches;
+}
+
 std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
   const auto next = std::ranges::upper_bound(keyframes, frame);
   return next == keyframes.end() ? static_cast<std::int64_t>(frames()) : *next;

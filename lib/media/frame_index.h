@@ -38,6 +38,8 @@ struct Timeline {
   double Time(std::size_t frame) const {
     return static_cast<double>(ticks[frame]) * tick_num / tick_den;
   }
+  // The ranges of frames that have not been erased, in order.
+  std::vector<std::pair<std::int64_t, std::int64_t>> Stretches() const;
   // The first frame of the GOP after that of `frame`, or frames().
   std::int64_t EndOfGop(std::int64_t frame) const;
   // The first frame to start in each period of 1 / fps seconds, and any that is on screen for a

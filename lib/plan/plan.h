@@ -12,6 +12,7 @@
 
 #include "core/batch.h"
 #include "core/bound_expr.h"
+#include "core/shots.h"
 #include "core/tracking.h"
 #include "store/catalog.h"
 #include "viva/query.h"
@@ -65,6 +66,7 @@ struct TemporalOp {
   enum class Kind : std::uint8_t {
     kNearby,  // The greatest value within `seconds`. NULL is above FALSE and below any number.
     kStable,  // The value of two rows, at most `seconds` apart, that agree and lie either side.
+    kShots,   // The shots that begin during the row, from the value on every frame around it.
     kClip,    // The mean of element i of the list that is on screen `offsets[i]` later.
     kTrack,   // The detections, each with the id of its track.
   };
@@ -77,6 +79,11 @@ struct TemporalOp {
   TrackSettings tracking;
   bool named = false;      // If its hint is not named, it may give NULL where calls would not pay.
   bool all_agree = false;  // For kStable: any two values that are not NULL count as equal.
+
+  // For kShots: whether a row also gives the shot that began before it, and a test of the table's
+  // columns that a shot's first frame must pass for the shot to matter. The test may be null.
+  bool gives_shots_under_way = false;
+  std::shared_ptr<const Evaluate> starts{};
 
   std::size_t frame_slot = 0;
   std::size_t slot = 0;  // Past the input's own columns.
@@ -136,6 +143,7 @@ struct Evaluate {
 
 inline Type TemporalOp::type() const {
   if (kind == Kind::kTrack) return Type::TrackedDetections();
+  if (kind == Kind::kShots) return Type::List(ShotType());
   return kind == Kind::kClip ? Type::Double() : subplan->outputs[0]->type;
 }
 

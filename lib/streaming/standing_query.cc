@@ -76,6 +76,11 @@ absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
                                                                           : "";
             },
             [](const node::Aggregate&) { return "an aggregate, crossings or visits"; },
+            [](const node::Evaluate& evaluate) {
+              const auto shots = std::ranges::count(
+                  evaluate.temporal_ops, node::TemporalOp::Kind::kShots, &node::TemporalOp::kind);
+              return shots > 0 ? "shots" : "";
+            },
             [](const node::Distinct&) { return "DISTINCT"; },
             [](const node::Over&) { return "OVER"; },
             [](const node::Limit&) { return "LIMIT"; },

@@ -83,6 +83,7 @@ void BindRelation(py::module_& module) {
              return RunEngine(
                  progress, [&](const RunOptions& options) { return self.Audit(frames, options); });
            })
+      .def("shots", &Relation::Shots)
       .def("correct",
            [](const Relation& self, const std::string& column, const Expr& value,
               const std::optional<Expr>& of, const py::object& progress) {

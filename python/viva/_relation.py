@@ -169,6 +169,14 @@ class Relation:
             relation = relation.using_hint(hint)
         return self._then(relation)
 
+    def shots(self) -> "Relation":
+        """A row for each shot of a video table, with its `time_window` and a typical `frame`.
+
+        Cuts are exact to the frame, whatever the table's `fps`. After `where`, it gives the whole
+        shots that have a row which passes.
+        """
+        return Relation(self._connection, self._relation.shots())
+
     def using_no_hints(self) -> "Relation":
         return self._then(self._relation.using_no_hints())
 

@@ -18,7 +18,11 @@ CallRows CallRows::Take(const Rows& rows) const {
 }
 
 std::int64_t CallRows::EarlierFrame(std::size_t row) const {
-  return ToHandle({FromHandle(frames[row]).video_id, arguments.back().data().ints[row]});
+  const FrameRef own = FromHandle(frames[row]);
+  // Only a function that looks between rows has no argument that names the frame.
+  return ToHandle({own.video_id, arguments.back().type() == Type::BigInt()
+                                     ? arguments.back().data().ints[row]
+                                     : std::max<std::int64_t>(0, own.frame_number - 1)});
 }
 
 Rows CallExecutor::Admit(Rows rows, Sink sink) const {

@@ -18,7 +18,7 @@ namespace viva {
 // worker. Pixels and sound are still references.
 struct CallRows {
   CallRows Take(const Rows& rows) const;
-  // For a function that looks back: the handle of the frame in the table's row before.
+  // For a function that looks back: the handle of the frame that it reads too.
   std::int64_t EarlierFrame(std::size_t row) const;
 
   std::size_t size = 0;

@@ -15,6 +15,13 @@ namespace {
 // A task that looks back also decodes much of the GOP before its first, so it takes several.
 constexpr int kGopsPerLookBack = 8;
 
+// A task that looks between rows also decodes the keyframe after its last GOP. The next task then
+// starts at that keyframe, and not at the one before. Short GOPs are taken together.
+std::int64_t EndOfTaskBetweenRows(const Timeline& timeline, std::int64_t first) {
+  constexpr std::int64_t kFewestFrames = 48;
+  return timeline.EndOfGop(first + kFewestFrames) + 1;
+}
+
 }  // namespace
 
 Rows Job::Attempt::PendingRows() const {
@@ -181,10 +188,14 @@ absl::Status Job::MakeTasks() {
       end_of_gop = {frame.video_id, video ? timeline.EndOfGop(frame.frame_number) : 1};
       for (int more = 1; video && state_->traits.looks_back && more < kGopsPerLookBack; ++more)
         end_of_gop.frame_number = timeline.EndOfGop(end_of_gop.frame_number);
+      if (video && state_->traits.looks_between_rows)
+        end_of_gop.frame_number = EndOfTaskBetweenRows(timeline, frame.frame_number);
     }
-    if (video && state_->traits.looks_back)
-      frames_before_[ToHandle(frame)] =
-          timeline.RowBefore(frame.frame_number, state_->context.catalog->TableOf(*video).fps);
+    if (video && state_->traits.looks_back) {
+      const std::optional<double> fps = state_->context.catalog->TableOf(*video).fps;
+      frames_before_[ToHandle(frame)] = timeline.RowBefore(
+          frame.frame_number, state_->traits.looks_between_rows ? std::nullopt : fps);
+    }
     tasks_.back().end = i + 1;
     previous = frame;
   }

@@ -11,6 +11,7 @@ CallTraits::CallTraits(const ExprList& calls) {
     if (signature.service) service_concurrency += signature.service->concurrency;
     (call->reads_pixels() ? with_pixels : without_pixels) = true;
     looks_back |= signature.looks_back;
+    looks_between_rows |= signature.looks_between_rows;
     is_serial |= signature.batch_size > 1 && (!signature.thread_safe || signature.on_gpu);
   }
 }

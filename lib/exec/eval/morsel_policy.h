@@ -15,6 +15,7 @@ struct CallTraits {
   bool with_pixels = false;
   bool without_pixels = false;
   bool looks_back = false;
+  bool looks_between_rows = false;
   bool is_serial = false;  // Some call runs one batch at a time, however many threads there are.
 };
 

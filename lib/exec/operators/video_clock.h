@@ -27,6 +27,7 @@ class VideoClock {
 
   std::int64_t video() const { return video_; }
   std::size_t size() const { return timing_->rows(); }
+  const Timeline& timeline() const { return timing_->timeline; }
 
   // `row` may be size(), for the end.
   double Time(std::size_t row) const {

@@ -5,6 +5,7 @@
 
 #include "exec/operator.h"
 #include "exec/temporal/neighbours.h"
+#include "exec/temporal/shots.h"
 #include "exec/temporal/tracks.h"
 #include "plan/nodes.h"
 
@@ -25,6 +26,8 @@ class TemporalColumn {
         tracks_(temporal_op.tracking, subplan_) {
     if (temporal_op.wanted)
       wanted_.emplace(Standalone({.outputs = {temporal_op.wanted}}, node.frame_slot), unmetered_);
+    if (temporal_op.kind == node::TemporalOp::Kind::kShots)
+      shots_.emplace(temporal_op_, *table_, subplan_, unmetered_);
   }
 
   absl::Status AddTo(Batch& batch) {
@@ -62,6 +65,7 @@ class TemporalColumn {
     using enum node::TemporalOp::Kind;
     if (temporal_op_.kind == kTrack) return tracks_.Read(videos);
     if (temporal_op_.kind == kClip) return ComputeClip(temporal_op_, videos, subplan_);
+    if (temporal_op_.kind == kShots) return shots_->Read(videos);
     if (temporal_op_.kind == kNearby) return ComputeNearby(temporal_op_, videos, subplan_);
     return ComputeStable(temporal_op_, videos, subplan_);
   }
@@ -72,6 +76,7 @@ class TemporalColumn {
   SubplanRunner subplan_;
   TrackReader tracks_;
   std::optional<SubplanRunner> wanted_;
+  std::optional<ShotReader> shots_;
 };
 
 class TemporalOperator final : public Operator {

@@ -95,7 +95,7 @@ std::shared_ptr<Function> FindSignal(std::string_view name) {
   for (const auto& function : SignalFunctions()) {
     if (function->signature().name == name) return function;
   }
-  return nullptr;
+  return ShotSignalFunction()->signature().name == name ? ShotSignalFunction() : nullptr;
 }
 
 void AddSignals(const std::shared_ptr<FrameClock>& clock, Registry& registry) {

@@ -41,6 +41,7 @@ std::vector<Rule> BuiltinRules() {
       {.name = "sampling", .apply = PlanSampling, .is_approximate = true},
       {.name = "output_casts", .apply = CastOutputs},
       {.name = "temporal_ops", .apply = PlanTemporalOps},
+      {.name = "shot_filters", .apply = PushDownShotFilters, .is_optional = true},
       {.name = "index_scans", .apply = PlanIndexScans, .is_optional = true, .is_approximate = true},
       {.name = "hints", .apply = SubstituteHints, .is_optional = true, .is_approximate = true},
       {.name = "filter_pushdown", .apply = PushDownFilters, .is_optional = true},

@@ -57,6 +57,7 @@ RuleFunction PlanSearches;
 RuleFunction PlanSampling;
 RuleFunction CastOutputs;
 RuleFunction PlanTemporalOps;
+RuleFunction PushDownShotFilters;
 RuleFunction PlanIndexScans;
 RuleFunction SubstituteHints;
 RuleFunction PushDownFilters;

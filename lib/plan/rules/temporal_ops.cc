@@ -56,6 +56,14 @@ std::optional<node::TemporalOp> TemporalOpFor(const BoundExpr& expr, const Plan&
   for (std::size_t slot = 0; !reads_more && slot < input.columns.size(); ++slot) {
     const Origin origin = OriginOf(input, slot, whole);
     if (!origin.scan || (scan && origin.scan != scan) || origin.slot != kFrameSlot) continue;
+    if (expr.traits.context == FunctionTraits::Context::kShots) {
+      return node::TemporalOp{.kind = node::TemporalOp::Kind::kShots,
+                              .table = origin.scan->table,
+                              .subplan = std::make_shared<node::Evaluate>(
+                                  Standalone({.outputs = {subplan}}, kFrameSlot)),
+                              .gives_shots_under_way = expr.name == kShotsShown,
+                              .frame_slot = slot};
+    }
     const bool tracks = expr.traits.context == FunctionTraits::Context::kTrack;
     return node::TemporalOp{
         .kind = tracks ? node::TemporalOp::Kind::kTrack : node::TemporalOp::Kind::kClip,
@@ -73,6 +81,8 @@ absl::Status NoTemporalOpFor(const BoundExpr& expr) {
     return QueryError("track follows detections that come from one row of a video table, and not ",
                       ToString(*expr.args[0]), "; track first, and join or filter the result");
   }
+  if (expr.traits.context == FunctionTraits::Context::kShots)
+    return QueryError("shots reads the frames of a video table, and not ", ToString(*expr.args[0]));
   return QueryError("a clip is compared with the frames of a video table, or with a function ",
                     "of those alone, and not with ", ToString(*expr.args[0]->args[0]->args[0]));
 }
@@ -116,6 +126,12 @@ absl::Status AddTemporalOpsIn(Plan& plan, const QueryPlan& whole, bool& has_trac
   return absl::OkStatus();
 }
 
+bool FindsShots(const Plan* plan) {
+  const auto* evaluate = std::get_if<node::Evaluate>(&plan->node);
+  return evaluate && std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kShots,
+                                        &node::TemporalOp::kind) > 0;
+}
+
 }  // namespace
 
 absl::Status PlanTemporalOps(const RuleContext& context, QueryPlan& plan) {
@@ -125,6 +141,10 @@ absl::Status PlanTemporalOps(const RuleContext& context, QueryPlan& plan) {
     RETURN_IF_ERROR(AddTemporalOpsIn(side.rows, plan, has_tracks));
   RETURN_IF_ERROR(AddTemporalOpsIn(plan.root, plan, has_tracks));
   const Accuracy exact{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy};
+  if (accuracy != exact && std::ranges::any_of(AllNodes(plan), FindsShots)) {
+    return QueryError("shots compares every frame with the next, so it takes no ERROR, RECALL, ",
+                      "PRECISION or BUDGET");
+  }
   if (!has_tracks || accuracy == exact) return absl::OkStatus();
   return QueryError("tracking needs every row in turn, so it takes no ERROR, RECALL, PRECISION or ",
                     "BUDGET; for fewer calls, use a table with a lower fps");

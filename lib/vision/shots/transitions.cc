@@ -1,0 +1,1 @@
+#include "vision/shots/boundaries.h"
