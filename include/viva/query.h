@@ -287,6 +287,9 @@ class Query {
     return Add({.kind = Source::Kind::kUnnest, .rows = {{list}}, .alias = std::move(name)});
   }
 
+  // On a video table with at most a Where: a row for each shot that one of its rows shows.
+  Query Shots() const { return Through("shots", {}); }
+
   // On a video table with at most a Where: a row for each thing that the detections show.
   Query Tracks(const Item& detections, const TrackOptions& options = {}) const {
     return Through("tracks", WithGround({detections.expr, Lit(options.anchor).Named("anchor")},

@@ -45,6 +45,8 @@ absl::Status NoTemporalOpFor(const BoundExpr& expr) {
     return QueryError("track follows detections that come from one row of a video table, and not ",
                       ToString(*expr.args[0]), "; track first, and join or filter the result");
   }
+  if (expr.traits.context == FunctionTraits::Context::kShots)
+    return QueryError("shots reads the frames of a video table, and not ", ToString(*expr.args[0]));
   return QueryError("a clip is compared with the frames of a video table, or with a function ",
                     "of those alone, and not with ", ToString(*expr.args[0]->args[0]->args[0]));
 }
@@ -60,6 +62,9 @@ absl::Status AddSubplan(const BoundExpr& expr, const ExprPtr& value, const Query
                      op.tracking.observe(value, FrameInputs(*op.table)[kFrameSlot], op.tracking));
     RETURN_IF_ERROR(
         AddTemporalOps(subplan, {node::Scan{op.table}, FrameColumns(*op.table)}, whole));
+  } else if (expr.traits.context == FunctionTraits::Context::kShots) {
+    op.kind = node::TemporalOp::Kind::kShots;
+    op.gives_shots_under_way = expr.name == kShotsShown;
   } else {
     op.kind = node::TemporalOp::Kind::kClip;
     op.offsets = OffsetsOf(expr);
@@ -145,6 +150,12 @@ absl::Status AddTemporalOpsIn(Plan& plan, const QueryPlan& whole, bool& has_trac
   return absl::OkStatus();
 }
 
+bool FindsShots(const Plan* plan) {
+  const auto* evaluate = std::get_if<node::Evaluate>(&plan->node);
+  return evaluate && std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kShots,
+                                        &node::TemporalOp::kind) > 0;
+}
+
 }  // namespace
 
 absl::Status PlanTemporalOps(const RuleContext& context, QueryPlan& plan) {
@@ -154,6 +165,10 @@ absl::Status PlanTemporalOps(const RuleContext& context, QueryPlan& plan) {
     RETURN_IF_ERROR(AddTemporalOpsIn(side.rows, plan, has_tracks));
   RETURN_IF_ERROR(AddTemporalOpsIn(plan.root, plan, has_tracks));
   const Accuracy exact{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy};
+  if (accuracy != exact && std::ranges::any_of(AllNodes(plan), FindsShots)) {
+    return QueryError("shots compares every frame with the next, so it takes no ERROR, RECALL, ",
+                      "PRECISION or BUDGET");
+  }
   if (!has_tracks || accuracy == exact) return absl::OkStatus();
   return QueryError("tracking needs every row in turn, so it takes no ERROR, RECALL, PRECISION or ",
                     "BUDGET; for fewer calls, use a table with a lower fps");
