@@ -102,8 +102,10 @@ PathEvents<LineCrossing> TrackBoundary::Crossings(std::span<const TimedBox> path
     if (side == 0) continue;
     if (last && SideOfLine(*last, a, b) != side && PassesBetweenEnds(*last, at, a, b)) {
       net += side;
-      const double time = std::lerp(path[i - 1].time, path[i].time,
-                                    ShareToLine(PointOf(path[i - 1].box, anchor), at, a, b));
+      // A sighting on the line has not crossed it yet.
+      constexpr double kLeastShare = 1e-3;
+      const double share = ShareToLine(PointOf(path[i - 1].box, anchor), at, a, b);
+      const double time = std::lerp(path[i - 1].time, path[i].time, std::max(share, kLeastShare));
       passed = time >= from && time < until ? std::optional(time) : std::nullopt;
     }
     last = at;

@@ -1,6 +1,7 @@
 #include "exec/temporal/tracking/camera_frames.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <ranges>
 
@@ -30,6 +31,15 @@ absl::StatusOr<std::optional<CameraFrame>> CameraFrames::RowBeside(const CameraF
   ASSIGN_OR_RETURN(timing, TimingOf(*other));
   if (timing->rows() == 0) return std::nullopt;
   return At(*other, *timing, timing->FrameOf(later ? 0 : timing->rows() - 1));
+}
+
+absl::StatusOr<double> CameraFrames::ElapsedBefore(const CameraFrame& row) const {
+  const Video* video = row.number > 0 ? row.video : files_.Before(*row.video);
+  if (!video) return -std::numeric_limits<double>::infinity();
+  ASSIGN_OR_RETURN(const auto timing, TimingOf(*video));
+  const auto end =
+      row.number > 0 ? row.number : static_cast<std::int64_t>(timing->timeline.frames());
+  return At(*video, *timing, std::max<std::int64_t>(end, 1) - 1).elapsed;
 }
 
 absl::StatusOr<std::optional<CameraFrame>> CameraFrames::Between(const CameraFrame& before,

@@ -37,6 +37,9 @@ class CameraFrames {
   // The row before or after a row, if there is one.
   absl::StatusOr<std::optional<CameraFrame>> RowBeside(const CameraFrame& row, bool later) const;
 
+  // When the frame before a row is shown, which need not be a row itself. -inf if there is none.
+  absl::StatusOr<double> ElapsedBefore(const CameraFrame& row) const;
+
   // Of the frames between two with no row between them, the one nearest to `elapsed`. None if there
   // is none, or if it was erased or shed.
   absl::StatusOr<std::optional<CameraFrame>> Between(const CameraFrame& before,

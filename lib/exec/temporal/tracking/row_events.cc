@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/detection.h"
 #include "core/interrupt.h"
@@ -49,9 +50,11 @@ class RowEventWriter {
 
   absl::Status WriteStays() {
     const TrackBoundary zone = BoundaryIn(block_.video(), job_);
-    ASSIGN_OR_RETURN(const std::vector<ZoneStay> stays, Settle([&](double from, double until) {
-                       return zone.Stays(view_.Path(), EndOf(view_.sightings.back()), from, until);
-                     }));
+    const auto find = [&] {
+      return zone.Stays(view_.Path(), EndOf(view_.sightings.back()),
+                        block_.first_row.elapsed - kBorderSlack, block_.until - kBorderSlack);
+    };
+    ASSIGN_OR_RETURN(const std::vector<ZoneStay> stays, Settle(find));
     for (const ZoneStay& stay : stays) RETURN_IF_ERROR(Write(view_.sightings[stay.sighting], stay));
     return absl::OkStatus();
   }
@@ -59,15 +62,25 @@ class RowEventWriter {
   absl::Status WriteCrossings(const std::optional<GroundPlane>& ground) {
     const TrackBoundary line = BoundaryIn(block_.video(), job_);
     const TrackSighting best = view_.Best();
-    ASSIGN_OR_RETURN(const std::vector<LineCrossing> crossings,
-                     Settle([&](double from, double until) {
-                       return line.Crossings(view_.Path(), from, until);
-                     }));
+    // A crossing lies at the first frame past the line, so the block has those that come after the
+    // frame before its own, and up to its last.
+    const CameraFrames& frames = store_.frames();
+    ASSIGN_OR_RETURN(const auto timing, frames.TimingOf(block_.video()));
+    const auto elapsed_at = [&](std::int64_t frame) {
+      return frames.At(block_.video(), *timing, frame).elapsed + kBorderSlack;
+    };
+    ASSIGN_OR_RETURN(const double from, frames.ElapsedBefore(block_.first_row));
+    const auto find = [&] {
+      return line.Crossings(view_.Path(), from + kBorderSlack, elapsed_at(block_.end_frame - 1));
+    };
+    ASSIGN_OR_RETURN(const std::vector<LineCrossing> crossings, Settle(find));
     for (const auto& [elapsed, direction] : crossings) {
-      Value::List* elements = ElementsAt(elapsed);
+      const std::int64_t past = *std::ranges::upper_bound(
+          std::views::iota(block_.first_row.number, block_.end_frame), elapsed, {}, elapsed_at);
+      const double time = timing->timeline.Time(past);
+      Value::List* elements = ElementsAt(file_start_ + time);
       if (!elements) continue;
       ASSIGN_OR_RETURN(const std::int64_t id, Id());
-      const double time = TimeOf(elapsed);
       elements->emplace_back(Value::Struct{
           .values = {id, label_, direction, time, TimestampIn(block_.video(), time),
                      FrameRef{best.video->id, best.number},
@@ -175,13 +188,13 @@ class RowEventWriter {
     return absl::OkStatus();
   }
 
-  // The events that `find` gives for the block's time, once it has seen enough of the track.
+  // The events that `find` gives, once it has seen enough of the track.
   template <typename Find>
-  auto Settle(const Find& find) -> absl::StatusOr<decltype(find(0, 0).events)> {
+  auto Settle(const Find& find) -> absl::StatusOr<decltype(find().events)> {
     std::optional<TrackPart> first = TrackPart{block_.key(), view_.track};
     std::optional<TrackPart> last = first;
     for (int back = 0, forth = 0;;) {
-      auto found = find(block_.first_row.elapsed - kBorderSlack, block_.until - kBorderSlack);
+      auto found = find();
       if (found.needs_later && last && forth++ < kMostBlocksFollowed) {
         RETURN_IF_ERROR(Extend(last, true));
       } else if (found.needs_earlier && first && back++ < kMostBlocksFollowed) {
