@@ -6,8 +6,6 @@ import json
 
 import viva
 
-VEHICLES = "d.label IN ('car', 'truck', 'bus', 'motorcycle', 'bicycle')"
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -29,8 +27,8 @@ def main() -> None:
         )
         if args.model:
             db.create_model("object_detection", args.model, replace=True)
-        db.sql(f"""ALTER TABLE road ADD IF NOT EXISTS vehicles AS
-                   list_filter(object_detection(frame, min_score => 0.1), lambda d: {VEHICLES})""")
+        db.sql("""ALTER TABLE road ADD IF NOT EXISTS vehicles AS
+                  only(object_detection(frame), ['car', 'truck', 'bus', 'motorcycle', 'bicycle'])""")
         shapes = db.sql("SELECT preview(frame, ?, ?) FROM road LIMIT 1", [args.line, args.zone])
         print("The line and the zone are drawn in", *shapes.to_images("preview"))
 
@@ -39,7 +37,7 @@ def main() -> None:
                     FROM crossings(road, vehicles, ?) GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
         print(db.sql(counts, [args.line]))
         stays = """SELECT label, count(*) AS visits, round(median(duration), 1) AS median_seconds
-                   FROM visits(road, vehicles, ?) WHERE duration >= 0.5 GROUP BY 1 ORDER BY 1"""
+                   FROM visits(road, vehicles, ?) GROUP BY 1 ORDER BY 1"""
         print(db.sql(stays, [args.zone]))
 
 
