@@ -31,8 +31,10 @@ void AddLogic(Registry& registry);
 void AddBernoulliSample(Registry& registry);
 void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
+void AddShots(Registry& registry);
 void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
+void AddTrackSummaries(Registry& registry);
 void AddTracks(Registry& registry);
 
 }  // namespace viva
