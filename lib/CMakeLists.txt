@@ -66,7 +66,7 @@ if(VIVA_TORCH)
   include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
   add_subdirectory(model/backends/libtorch)
 endif()
-viva_layer(vision USES core model OWNS opencv_core opencv_imgproc $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
+viva_layer(vision USES core model OWNS PkgConfig::Utf8proc opencv_core opencv_imgproc $<TARGET_NAME_IF_EXISTS:opencv_geometry>)
 viva_layer(vector USES core OWNS faiss)
 viva_layer(functions USES core stats store media model vision vector OWNS re2::re2 PkgConfig::Utf8proc
            nlohmann_json::nlohmann_json)

@@ -17,6 +17,7 @@
 #include "viva/relation.h"
 #include "viva/remote.h"
 #include "viva/result.h"
+#include "viva/shorthands.h"
 #include "viva/stream.h"
 #include "viva/type.h"
 #include "viva/value.h"

@@ -14,6 +14,7 @@
 #include "functions/calls.h"
 #include "functions/models/model_acceptance.h"
 #include "functions/models/models.h"
+#include "functions/video/color.h"
 #include "functions/video/signals.h"
 #include "media/live/recording.h"
 #include "model/gpus.h"
@@ -114,6 +115,7 @@ class Worker::Parts {
   absl::StatusOr<std::shared_ptr<Function>> FunctionFor(const WorkerRequest& request,
                                                         const std::shared_ptr<Function>& users) {
     std::shared_ptr<Function> function = users ? users : FindSignal(request.function);
+    if (request.function == ColorFunction()->signature().name) function = ColorFunction();
     if (request.function == kModelFunction) {
       ByteReader recipe(request.recipe);
       const Entry entry{0, "model", 0, std::string(recipe.Text()), std::string(recipe.Text())};

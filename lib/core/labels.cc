@@ -200,6 +200,8 @@ LabelSetPtr UnionOf(const LabelSetPtr& a, const LabelSetPtr& b) {
   both.names.insert(a->names.begin(), a->names.end());
   both.names.insert(b->names.begin(), b->names.end());
   both.is_respelt = a->is_respelt || b->is_respelt;
+  both.are_plates = a->are_plates || b->are_plates;
+  if (both.are_plates) both.model.clear();  // A plate may have any text.
   return std::make_shared<const LabelSet>(std::move(both));
 }
 

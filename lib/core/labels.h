@@ -18,6 +18,7 @@ struct LabelSet {
   std::string model;  // Empty if the labels all come from constants; those are not checked.
   std::set<std::string> names;
   bool is_respelt = false;  // The model's own labels were given their common spellings.
+  bool are_plates = false;  // They are readings of number plates, on which a track votes.
 };
 
 using LabelSetPtr = std::shared_ptr<const LabelSet>;

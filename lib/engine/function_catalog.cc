@@ -6,6 +6,7 @@
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/models/examples.h"
+#include "functions/models/plates.h"
 #include "functions/models/similarity.h"
 #include "functions/models/tasks/speech.h"
 #include "functions/video/signals.h"
@@ -134,6 +135,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, const ScannedTable
     registry[name] = std::move(binding);
     if (built_in) AddBuiltin(registry, built_in.key(), std::move(built_in.mapped()));
   }
+  AddPlates(models, registry);
   AddClassify(registry);
   AddSimilarity(std::move(models), registry);
   return registry;

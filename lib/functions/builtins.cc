@@ -7,6 +7,7 @@ const Registry& Builtins() {
     Registry registry;
     for (const auto add :
          {AddAggregates, AddArithmetic, AddAudit, AddCasts, AddComparisons, AddDateArithmetic,
+          AddColor, AddLabelFilters, AddPlateVote, AddSamePlate,
           AddDates, AddGeometry, AddImageOperations, AddListOperations, AddLists, AddLogic,
           AddBernoulliSample, AddMaths, AddPatterns, AddStatistics, AddText, AddTracks}) {
       add(registry);

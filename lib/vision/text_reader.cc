@@ -12,8 +12,8 @@ namespace {
 
 constexpr int kWidestLine = 3200;
 
-// The region, upright and `height` pixels high, as BGR from -1 to 1. Zeros pad it to `least_width`.
-cv::Mat Straighten(const Image& image, const TextRegion& region, int height, int least_width) {
+// The region, upright and `height` pixels high, as BGR from -1 to 1.
+cv::Mat Straighten(const Image& image, const TextRegion& region, int height) {
   std::array<cv::Point2f, 4> from;
   for (std::size_t i = 0; i < 4; ++i)
     from[i] = {region[i][0] * image.width - 0.5F, region[i][1] * image.height - 0.5F};
@@ -30,32 +30,26 @@ cv::Mat Straighten(const Image& image, const TextRegion& region, int height, int
   cv::resize(line, line, {width, height}, 0, 0,
              line.rows > height ? cv::INTER_AREA : cv::INTER_LINEAR);
   cv::cvtColor(line, line, cv::COLOR_RGB2BGR);
-  cv::Mat padded = cv::Mat::zeros(height, std::max(width, least_width), CV_32FC3);
-  line.convertTo(padded.colRange(0, width), CV_32F, 2.0 / 255, -1);
-  return padded;
+  line.convertTo(line, CV_32F, 2.0 / 255, -1);
+  return line;
 }
 
 // Each step gives its likeliest class. A run of one class is one character, and class 0 is none.
-Detection DecodeCtc(const Tensor& probabilities, const std::vector<std::string>& characters) {
-  Detection word{.score = 0};
+// The steps span `widths` times the width of the region.
+std::vector<ReadCharacter> DecodeCtc(const Tensor& probabilities,
+                                     const std::vector<std::string>& characters, float widths) {
+  std::vector<ReadCharacter> read;
   const std::size_t classes = characters.size() + 1;
-  std::size_t count = 0;
+  const std::size_t steps = probabilities.values.size() / classes;
   std::size_t before = 0;
-  for (std::size_t at = 0; at < probabilities.values.size(); at += classes) {
-    const std::span step(&probabilities.values[at], classes);
+  for (std::size_t at = 0; at < steps; ++at) {
+    const std::span step(&probabilities.values[at * classes], classes);
     const std::size_t best = std::ranges::max_element(step) - step.begin();
     if (std::exchange(before, best) == best || best == 0) continue;
-    word.label += characters[best - 1];
-    word.score += (std::clamp(step[best], 0.0F, 1.0F) - word.score) / static_cast<double>(++count);
+    read.push_back({characters[best - 1], std::clamp(step[best], 0.0F, 1.0F),
+                    widths * (static_cast<float>(at) + 0.5F) / static_cast<float>(steps)});
   }
-  absl::StripAsciiWhitespace(&word.label);
-  return word;
-}
-
-Box BoundsOf(const TextRegion& region) {
-  const auto [left, right] = std::minmax({region[0][0], region[1][0], region[2][0], region[3][0]});
-  const auto [top, bottom] = std::minmax({region[0][1], region[1][1], region[2][1], region[3][1]});
-  return Clipped({left, top, right, bottom});
+  return read;
 }
 
 // Whether `next` is about as high as `word`, level with it, and less than that height further
@@ -97,22 +91,44 @@ std::vector<Detection> JoinLines(std::vector<Detection> words, double aspect) {
   return lines;
 }
 
-absl::StatusOr<Detection> ReadRegion(const Graph& graph, const TextReaderSettings& settings,
-                                     const Image& image, const TextRegion& region) {
-  ASSIGN_OR_RETURN(cv::Mat line, WithOpenCv([&]() -> absl::StatusOr<cv::Mat> {
-                     return Straighten(image, region, settings.height, settings.min_width);
-                   }));
-  ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                   graph.Run({TensorView::OfImage(line.ptr<float>(), {line.cols, line.rows})}));
-  const std::int64_t steps =
-      !outputs.empty() && outputs[0].shape.size() == 3 ? outputs[0].shape[1] : 1;
-  RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, steps, std::ssize(settings.characters) + 1}));
-  Detection word = DecodeCtc(outputs[0], settings.characters);
-  word.box = BoundsOf(region);
+Detection WordOf(const std::vector<ReadCharacter>& characters, const TextRegion& region) {
+  Detection word{.score = 0, .box = BoundsOf(region)};
+  std::size_t count = 0;
+  for (const ReadCharacter& character : characters) {
+    word.label += character.text;
+    word.score += (character.score - word.score) / static_cast<double>(++count);
+  }
+  absl::StripAsciiWhitespace(&word.label);
   return word;
 }
 
 }  // namespace
+
+Box BoundsOf(const TextRegion& region) {
+  const auto [left, right] = std::minmax({region[0][0], region[1][0], region[2][0], region[3][0]});
+  const auto [top, bottom] = std::minmax({region[0][1], region[1][1], region[2][1], region[3][1]});
+  return Clipped({left, top, right, bottom});
+}
+
+absl::StatusOr<std::vector<ReadCharacter>> TextReader::Spell(const Image& image,
+                                                             const TextRegion& region) const {
+  int own_width = 0;
+  ASSIGN_OR_RETURN(cv::Mat line, WithOpenCv([&]() -> absl::StatusOr<cv::Mat> {
+                     const cv::Mat own = Straighten(image, region, settings.height);
+                     own_width = own.cols;
+                     cv::Mat padded =
+                         cv::Mat::zeros(own.rows, std::max(own.cols, settings.min_width), CV_32FC3);
+                     own.copyTo(padded.colRange(0, own.cols));
+                     return padded;
+                   }));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                   graph->Run({TensorView::OfImage(line.ptr<float>(), {line.cols, line.rows})}));
+  const std::int64_t steps =
+      !outputs.empty() && outputs[0].shape.size() == 3 ? outputs[0].shape[1] : 1;
+  RETURN_IF_ERROR(CheckOutput(outputs, 0, {1, steps, std::ssize(settings.characters) + 1}));
+  return DecodeCtc(outputs[0], settings.characters,
+                   static_cast<float>(line.cols) / static_cast<float>(own_width));
+}
 
 absl::StatusOr<std::vector<Detection>> TextReader::Read(const Frame& frame,
                                                         std::span<const TextRegion> regions) const {
@@ -120,7 +136,8 @@ absl::StatusOr<std::vector<Detection>> TextReader::Read(const Frame& frame,
   if (regions.empty()) return words;
   ASSIGN_OR_RETURN(const Image image, frame.ToImage());
   for (const TextRegion& region : regions) {
-    ASSIGN_OR_RETURN(Detection word, ReadRegion(*graph, settings, image, region));
+    ASSIGN_OR_RETURN(const std::vector<ReadCharacter> characters, Spell(image, region));
+    Detection word = WordOf(characters, region);
     if (!word.label.empty() && word.score >= min_score) words.push_back(std::move(word));
   }
   return JoinLines(std::move(words), static_cast<double>(image.width) / image.height);

@@ -12,6 +12,7 @@ from viva._questions import ask, caption
 from viva._receipts import Verification
 from viva._relation import Relation
 from viva._result import Result
+from viva._shorthands import color, count_of, only, plate_vote, plates, same_plate
 from viva._stats import Guarantee, Stats
 from viva._streams import Stream, Subscription, Update
 from viva._values import Box, Detection, TrackedDetection, Window
@@ -50,10 +51,16 @@ __all__ = [
     "caption",
     "case",
     "col",
+    "color",
     "connect",
+    "count_of",
     "find",
     "lambda_",
     "lit",
+    "only",
+    "plate_vote",
+    "plates",
+    "same_plate",
     "star",
     "struct",
 ]

@@ -1,8 +1,8 @@
 #include "functions/models/tasks/text_recognition.h"
 
 #include "functions/models/model_task.h"
+#include "functions/models/plates.h"
 #include "functions/scalar/min_score.h"
-#include "vision/text_reader.h"
 
 namespace viva {
 namespace {
@@ -18,13 +18,9 @@ manifest::TaskFields ReadTextRecognitionManifest(const manifest::Json& json) {
 
 // (image, regions) -> DETECTIONS
 absl::StatusOr<LoadedModel> LoadTextReader(const ModelPackage& package, const Gpus&) {
-  ASSIGN_OR_RETURN(const GraphPtr graph, LoadGraph(package.main_graph()));
-  const TextReader reader{graph, package.SettingsAs<TextReaderSettings>(), package.score_floor};
+  ASSIGN_OR_RETURN(const TextReader reader, TextReaderOf(package));
   return RowByRow([reader](const CallInput& input, std::size_t row) -> absl::StatusOr<Value> {
-    const Value::Vector numbers = input.arguments[1].Get(row).As<Value::Vector>();
-    std::vector<TextRegion> regions(numbers.size() / 8);
-    for (std::size_t i = 0; i < 8 * regions.size(); ++i)
-      regions[i / 8][i / 2 % 4][i % 2] = numbers[i];
+    const std::vector<TextRegion> regions = RegionsIn(input.arguments[1].Get(row));
     ASSIGN_OR_RETURN(const std::vector<Detection> lines, reader.Read(*input.frames[row], regions));
     return Value(lines);
   });
@@ -36,6 +32,7 @@ ModelTask TextRecognitionTask() {
           .function = {{{"image", Type::Image()}, {"regions", Type::Vector()}},
                        Type::Detections(),
                        LoadTextReader},
+          .other_functions = {PlateReaderSpec()},
           .bind = BindOcr,
           .builtin = kOcr,
           .default_models = {{"hf://PaddlePaddle/PP-OCRv6_small_rec_onnx",
@@ -45,6 +42,19 @@ ModelTask TextRecognitionTask() {
 const bool kTextRecognitionRegistered = RegisterModelTask(8, TextRecognitionTask);
 
 }  // namespace
+
+absl::StatusOr<TextReader> TextReaderOf(const ModelPackage& package) {
+  ASSIGN_OR_RETURN(const GraphPtr graph, LoadGraph(package.main_graph()));
+  return TextReader{graph, package.SettingsAs<TextReaderSettings>(), package.score_floor};
+}
+
+std::vector<TextRegion> RegionsIn(const Value& corners) {
+  const auto& numbers = corners.As<Value::Vector>();
+  std::vector<TextRegion> regions(numbers.size() / 8);
+  for (std::size_t i = 0; i < 8 * regions.size(); ++i)
+    regions[i / 8][i / 2 % 4][i % 2] = numbers[i];
+  return regions;
+}
 
 absl::StatusOr<ExprPtr> BindOcr(const ModelEntry& model, CallSite site,
                                 const ModelContext& context) {
