@@ -11,7 +11,7 @@ const Registry& Builtins() {
                            AddListOperations,  AddLists,       AddLogic,
                            AddBernoulliSample, AddMaths,       AddPatterns,
                            AddStatistics,      AddText,        AddTrackSummaries,
-                           AddTracks,          AddShots}) {
+                           AddTracks,          AddShots, AddColor, AddLabelFilters, AddPlateVote, AddSamePlate}) {
       add(registry);
     }
     return registry;
