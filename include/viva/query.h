@@ -62,6 +62,12 @@ struct EventOptions {
   double margin = 0.25;
 };
 
+// Options of People; see docs/faces.md. One that is left out is the model's own.
+struct PeopleOptions {
+  std::optional<double> min_score;       // Of a face that can tell who it is.
+  std::optional<double> min_similarity;  // Of two faces of one person.
+};
+
 // The latest rows of a video table: `[RANGE seconds SLIDE slide]` or `[PARTITION BY ... ROWS
 // rows]`. See docs/streams.md.
 struct StreamWindow {
@@ -281,6 +287,15 @@ class Query {
   }
   Query Visits(const Item& detections, const Expr& zone, const EventOptions& options = {}) const {
     return Events("visits", detections, zone, options);
+  }
+
+  // On a video table with at most a Where: a row for each person whose face is seen.
+  Query People(const PeopleOptions& options = {}) const {
+    std::vector<Expr> args;
+    if (options.min_score) args.push_back(Lit(*options.min_score).Named("min_score"));
+    if (options.min_similarity)
+      args.push_back(Lit(*options.min_similarity).Named("min_similarity"));
+    return Through("people", std::move(args));
   }
 
   // These three hold for the whole statement, wherever they stand among its verbs.

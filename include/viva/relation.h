@@ -58,6 +58,8 @@ class Relation {
     return Then(query_.Visits(detections, zone, options));
   }
 
+  Relation People(const PeopleOptions& options = {}) const { return Then(query_.People(options)); }
+
   Relation UsingHint(std::string name) const { return Then(query_.UsingHint(std::move(name))); }
   Relation UsingNoHints() const { return Then(query_.UsingNoHints()); }
   Relation With(const Accuracy& accuracy) const { return Then(query_.With(accuracy)); }

@@ -6,6 +6,7 @@
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/models/examples.h"
+#include "functions/models/people/people.h"
 #include "functions/models/similarity.h"
 #include "functions/models/tasks/speech.h"
 #include "functions/video/signals.h"
@@ -135,6 +136,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, const ScannedTable
     if (built_in) AddBuiltin(registry, built_in.key(), std::move(built_in.mapped()));
   }
   AddClassify(registry);
+  AddPeople(models, registry);
   AddSimilarity(std::move(models), registry);
   return registry;
 }

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
 
 #include "absl/strings/str_replace.h"
+#include "core/vectors.h"
 #include "erasure/erasure.h"
 
 namespace viva {
@@ -99,34 +101,65 @@ class PersonErasure {
   }
 
  private:
+  using Embedding = std::span<const float>;
+
+  static bool AreAlike(Embedding a, Embedding b, double least) {
+    return a.size() == b.size() && std::inner_product(a.begin(), a.end(), b.begin(), 0.0) >= least;
+  }
+
+  // `is_person` gets each cached embedding of the person's recognisers, and that model's threshold.
   // A frame's embeddings lie end to end in one result, so all are erased with this person's.
-  absl::Status EraseEmbeddings() {
+  absl::Status EraseFacesIf(
+      absl::FunctionRef<bool(const Eraser::Origin&, Embedding, double least)> is_person) {
     const std::vector<FaceEntry>& faces = enrolment_.faces;
     ASSIGN_OR_RETURN(const std::vector<ModelEntry> models, store_.catalog.EveryModel());
-    std::set<std::int64_t> seen_in;
     const auto is_recogniser = [&](const Eraser::Origin& origin) {
       return std::ranges::count(faces, origin.version, &FaceEntry::model) > 0;
     };
     const auto shows_person = [&](const Eraser::Origin& origin, const Chunk& chunk, std::size_t i) {
       const auto model = std::ranges::find(models, origin.version, &ModelEntry::version);
       const double least = model == models.end() ? 0 : model->min_score.value_or(0);
+      const std::size_t size =
+          std::ranges::find(faces, origin.version, &FaceEntry::model)->embedding.size();
       const Value value = chunk.values.Get(i);
-      const std::span<const float> all =
-          value.is_null() ? std::span<const float>() : value.As<Value::Vector>();
-      for (const FaceEntry& face : faces) {
-        const std::size_t size = face.embedding.size();
-        for (std::size_t at = 0; face.model == origin.version && at + size <= all.size();
-             at += size) {
-          if (std::inner_product(face.embedding.begin(), face.embedding.end(), all.data() + at,
-                                 0.0) < least)
-            continue;
-          seen_in.insert(origin.segment);
-          return true;
-        }
+      const Embedding all = value.is_null() ? Embedding() : value.As<Value::Vector>();
+      for (std::size_t at = 0; size > 0 && at + size <= all.size(); at += size) {
+        if (is_person(origin, all.subspan(at, size), least)) return true;
       }
       return false;
     };
-    RETURN_IF_ERROR(erasure_.EraseResults({}, is_recogniser, shows_person));
+    return erasure_.EraseResults({}, is_recogniser, shows_person);
+  }
+
+  // `people` also credits the person with faces that are too poor to match a photo, but are like
+  // the faces around them that do. So a second pass seeks the mean of what the first has found, in
+  // each video and in all.
+  absl::Status EraseEmbeddings() {
+    std::map<std::pair<std::string, std::optional<std::int64_t>>, std::vector<float>> means;
+    std::set<std::int64_t> seen_in;
+    RETURN_IF_ERROR(EraseFacesIf([&](const Eraser::Origin& origin, Embedding cached, double least) {
+      const auto is_like = [&](const FaceEntry& face) {
+        return face.model == origin.version && AreAlike(face.embedding, cached, least);
+      };
+      if (std::ranges::none_of(enrolment_.faces, is_like)) return false;
+      for (const auto segment : {std::optional<std::int64_t>(), std::optional(origin.segment)}) {
+        std::vector<float>& sum = means[{std::string(origin.version), segment}];
+        sum.resize(cached.size());
+        std::ranges::transform(sum, cached, sum.begin(), std::plus());
+      }
+      seen_in.insert(origin.segment);
+      return true;
+    }));
+    for (auto& [key, sum] : means) sum = Unit(std::move(sum));
+    RETURN_IF_ERROR(EraseFacesIf([&](const Eraser::Origin& origin, Embedding cached, double least) {
+      for (const auto segment : {std::optional<std::int64_t>(), std::optional(origin.segment)}) {
+        const auto mean = means.find({std::string(origin.version), segment});
+        if (mean == means.end() || !AreAlike(mean->second, cached, least)) continue;
+        seen_in.insert(origin.segment);
+        return true;
+      }
+      return false;
+    }));
     for (const std::int64_t id : seen_in) {
       if (const absl::StatusOr<Segment> segment = store_.segments.Get(id); segment.ok()) {
         RETURN_IF_ERROR(erasure_.EraseStoredImages(*segment));

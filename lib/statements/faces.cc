@@ -18,17 +18,6 @@ namespace {
 // Embeddings this close come from one picture, whatever the file is called.
 constexpr double kSamePicture = 0.9999;
 
-// Whether the edge of the picture leaves the eyes, the nose and the mouth in it. The detector may
-// squeeze those of half a face into the picture, and then only its box shows the cut.
-bool IsWhole(const Face& face) {
-  constexpr double kLeastWidthShown = 0.9;
-  const Box shown = Clipped(face.box);
-  if (shown.x2 - shown.x1 < kLeastWidthShown * (face.box.x2 - face.box.x1)) return false;
-  return std::ranges::all_of(face.landmarks, [](const auto& point) {
-    return std::ranges::min(point) >= 0 && std::ranges::max(point) <= 1;
-  });
-}
-
 std::string ListBoxes(std::span<const Box> boxes) {
   constexpr std::size_t kMostShown = 5;
   const auto write = [](std::string* out, const Box& box) {

@@ -78,6 +78,11 @@ void BindRelation(py::module_& module) {
       .def("visits", [](const Relation& self, const Expr& detections, const Expr& zone,
                         const std::string& anchor,
                         double margin) { return self.Visits(detections, zone, {anchor, margin}); })
+      .def("people",
+           [](const Relation& self, std::optional<double> min_score,
+              std::optional<double> min_similarity) {
+             return self.People({min_score, min_similarity});
+           })
       .def("audit",
            [](const Relation& self, std::int64_t frames, const py::object& progress) {
              return RunEngine(

@@ -162,6 +162,15 @@ class Relation:
         events = self._relation.visits(as_expression(detections), shape, anchor, margin)
         return Relation(self._connection, events)
 
+    def people(
+        self, *, min_score: float | None = None, min_similarity: float | None = None
+    ) -> "Relation":
+        """On a table with at most a `where`: a row for each person whose face is seen.
+
+        The columns are `person`, `name` if enrolled, the best `face`, `seconds` and `windows`.
+        """
+        return Relation(self._connection, self._relation.people(min_score, min_similarity))
+
     def using_hint(self, name: str, *more: str) -> "Relation":
         """Apply these hints to the whole query, whatever that costs."""
         relation = self._relation

@@ -186,6 +186,14 @@ ExprPtr EmotionsOfExpr(const ExprPtr& emotions, const ExprPtr& faces) {
   return ScalarExpr("emotions_of", Type::Detections(), {emotions, faces}, EmotionsOf);
 }
 
+absl::StatusOr<std::shared_ptr<const Gallery>> GalleryFor(const ModelEntry& recognizer,
+                                                          const ModelContext& context) {
+  auto gallery = std::make_shared<const Gallery>(context.catalog.faces, recognizer.version);
+  if (context.runs && !gallery->left_out().empty())
+    return EnrolledElsewhere(gallery->left_out(), recognizer);
+  return gallery;
+}
+
 absl::StatusOr<ExprPtr> BindFaces(const ModelEntry& model, CallSite site,
                                   const ModelContext& context) {
   const bool detects = model.task == kFaceDetectionTask;
@@ -196,9 +204,7 @@ absl::StatusOr<ExprPtr> BindFaces(const ModelEntry& model, CallSite site,
   ASSIGN_OR_RETURN(const auto similarity, TakeThreshold("min_similarity", recognizer, site));
   ASSIGN_OR_RETURN(const ExprList args, ModelArguments(site, {{"image", Type::Image()}},
                                                        {"min_score", "min_similarity"}));
-  const auto gallery = std::make_shared<const Gallery>(context.catalog.faces, recognizer.version);
-  if (context.runs && !gallery->left_out().empty())
-    return EnrolledElsewhere(gallery->left_out(), recognizer);
+  ASSIGN_OR_RETURN(const auto gallery, GalleryFor(recognizer, context));
 
   ASSIGN_OR_RETURN(const ExprPtr found, context.Call(detector, {args[0]}));
   ASSIGN_OR_RETURN(const ExprPtr embeddings, context.Call(recognizer, {args[0], found}));

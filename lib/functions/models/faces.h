@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "functions/models/gallery.h"
 #include "functions/models/models.h"
 #include "vision/face.h"
 
@@ -29,6 +30,10 @@ ExprPtr FaceBoxesExpr(const ExprPtr& found);
 
 // For each of `faces`, the one of `emotions` that lies at its box. All three are DETECTIONS.
 ExprPtr EmotionsOfExpr(const ExprPtr& emotions, const ExprPtr& faces);
+
+// The people whom the recogniser can name. It fails if some were enrolled with another model alone.
+absl::StatusOr<std::shared_ptr<const Gallery>> GalleryFor(const ModelEntry& recognizer,
+                                                          const ModelContext& context);
 
 // `name(image [, min_score => x] [, min_similarity => y])`, for a detector or a recogniser. The
 // other of the two is the model that serves its built-in.

@@ -46,4 +46,10 @@ std::vector<std::uint32_t> Gallery::Identify(std::span<const float> embeddings, 
   return persons;
 }
 
+Gallery::Match Gallery::Nearest(std::span<const float> embedding) const {
+  if (!index_ || embedding.size() != index_->dimensions()) return {};
+  const ExactIndex::Match match = index_->Nearest(embedding)[0];
+  return {persons_[match.place], match.similarity};
+}
+
 }  // namespace viva

@@ -20,6 +20,11 @@ inline constexpr std::string_view kUnknownPerson = "unknown";
 // The enrolled faces that one recogniser embedded, ready to be searched. Immutable.
 class Gallery {
  public:
+  struct Match {
+    std::uint32_t person = 0;  // The place in names(), or 0 if no one is enrolled.
+    double similarity = 0;
+  };
+
   Gallery(std::span<const FaceEntry> faces, std::string_view model_version);
 
   // The digest differs between galleries that could name a face differently.
@@ -33,6 +38,8 @@ class Gallery {
   // their cosine is below `least`.
   std::vector<std::uint32_t> Identify(std::span<const float> embeddings, std::size_t count,
                                       double least) const;
+  // The enrolled face that is nearest to one unit embedding.
+  Match Nearest(std::span<const float> embedding) const;
 
  private:
   std::string digest_;
