@@ -127,6 +127,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
 	$(PYTHON) benchmarks/vector_index.py
+	VIVA_MODELS=.models PYTHONPATH=tests/python $(PYTHON) benchmarks/people.py
 	$(PYTHON) benchmarks/sentences.py
 	$(PYTHON) benchmarks/find.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py

@@ -131,7 +131,9 @@ def test_models_sound_and_faces(db, client, carphone, packages, face_models, tmp
             database.register_function("peak", lambda sound: float(sound.max()), returns=float)
             labels = "SELECT m(frame)[1].label, len(face_detection(frame)) FROM t"
             peaks = "SELECT peak(audio(frame, 0.01)) FROM film"
-            answers.append((database.sql(labels).rows(), database.sql(peaks).rows()))
+            people = "SELECT person, windows FROM people(t)"
+            seen = database.sql(people).rows()
+            answers.append((database.sql(labels).rows(), database.sql(peaks).rows(), seen))
     assert answers[0] == answers[1] and answers[0][0][0][1] == 1
 
 
