@@ -62,6 +62,7 @@ class Relation {
   }
 
   Relation Shots() const { return Then(query_.Shots()); }
+  Relation People(const PeopleOptions& options = {}) const { return Then(query_.People(options)); }
 
   Relation UsingHint(std::string name) const { return Then(query_.UsingHint(std::move(name))); }
   Relation UsingNoHints() const { return Then(query_.UsingNoHints()); }
