@@ -25,9 +25,22 @@ class ShotSignalMeter final : public Function {
 
  private:
   absl::StatusOr<std::vector<Value>> Compute(const CallInput& input) override {
-    ASSIGN_OR_RETURN(const ShotSignal signal,
-                     MeasureShotSignal(input.earlier_frames[0], input.frames[0]));
-    const ShotSignal::Words words = signal.Pack();
+    // A thread is given frames in order, so it has just shrunk the one before.
+    thread_local std::weak_ptr<const Frame> last_frame;
+    thread_local const auto kLast = std::make_unique<Texture>();
+    const FramePtr& before = input.earlier_frames[0];
+    if (before && before != last_frame.lock()) {
+      ASSIGN_OR_RETURN(const Planes earlier, before->ToPlanes());
+      *kLast = Texture::Of(Miniature::Of(earlier));
+      last_frame = before;
+    }
+    ASSIGN_OR_RETURN(const Planes planes, input.frames[0]->ToPlanes());
+    const Miniature picture = Miniature::Of(planes);
+    const Texture texture = Texture::Of(picture);
+    const ShotSignal::Words words =
+        ShotSignal::Of(picture, texture, before ? kLast.get() : nullptr).Pack();
+    *kLast = texture;
+    last_frame = input.frames[0];
     return std::vector<Value>(1, Value::List(words.begin(), words.end()));
   }
 };

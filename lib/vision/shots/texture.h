@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "vision/shots/miniature.h"
@@ -14,16 +15,15 @@ struct Texture {
   static constexpr int kStride = Miniature::kWidth + 2 * kBorder;
 
   static Texture Of(const Miniature& picture);
+  static constexpr int PlaceOf(int x, int y) { return (y + kBorder) * kStride + x + kBorder; }
 
-  const std::uint8_t* At(int x, int y) const {
-    return cells.data() + (y + kBorder) * kStride + x + kBorder;
-  }
-
-  std::array<std::uint8_t, std::size_t{kStride} * (Miniature::kHeight + 2 * kBorder)> cells{};
-  int detail = 0;  // The median strength of the edges before that division, in steps of luma.
+  std::array<std::int16_t, std::size_t{kStride} * (Miniature::kHeight + 2 * kBorder)> cells{};
+  int detail = 0;  // The median strength of the edges before that division, in 64ths of a level.
+  std::int64_t energy = 0;  // The mean square of the finest edges, in steps of luma.
 };
 
-// The share of the two pictures' texture, from 0 to 255, that no motion of their parts explains.
+// The share of two pictures' texture, from 0 to 254, that no motion of their parts explains. The
+// parts that agree best are left out, since they may be bars, a banner or a logo.
 int UnexplainedChange(const Texture& before, const Texture& now);
 
 }  // namespace viva
