@@ -109,6 +109,7 @@ build/peers/%/.ready: %.txt .venv/.ready
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
+bench: build/peers/scenedetect/.ready
 bench: export TQDM_DISABLE := 1
 bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
@@ -128,6 +129,7 @@ bench: setup test-models $(PEERS)
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
 	$(PYTHON) benchmarks/vector_index.py
 	$(PYTHON) benchmarks/sentences.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/shots.py
 	$(PYTHON) benchmarks/find.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py

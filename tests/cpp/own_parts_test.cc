@@ -84,6 +84,14 @@ TEST_CASE("an application's frames are queried like a file's, and read once") {
   std::filesystem::remove_all(folder);
 }
 
+TEST_CASE("the builder lists shots") {
+  Database db = Database::Open().value();
+  REQUIRE(db.Ingest("t", "camera", std::make_shared<Greys>()).ok());
+  const Relation starts = db.Table("t").Where(Col("time") > 0.5).Shots().Select({"time"});
+  CHECK(OnlyValueOf(starts.Run()) == "0.0");
+  CHECK(OnlyValueOf(db.Sql(starts.ToSql().value())) == "0.0");
+}
+
 TEST_CASE("the builder counts crossings, corrects, audits and purges") {
   Database db = Database::Open().value();
   REQUIRE(db.Ingest("t", "camera", std::make_shared<Greys>()).ok());

@@ -12,6 +12,12 @@ from PIL import Image, ImageDraw, ImageFilter
 
 WIDTH, HEIGHT = 320, 180
 FPS = 24
+# Model-labelled: the first frame of each new shot of tears-of-steel.webm, from the frames around
+# every cut that either VIVA or PySceneDetect proposed.
+FILM_CUTS = [
+    52, 122, 158, 221, 309, 715, 788, 872, 901, 987, 1127, 1157, 1203, 1234, 1246, 1284, 1345, 1378,
+    1430, 1472, 1525, 1571, 1618, 1650, 1689,
+]  # fmt: skip
 type Frames = list[np.ndarray]  # RGB in single precision, from 0 to 255.
 
 

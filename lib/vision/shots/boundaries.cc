@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <ranges>
 
 #include "vision/shots/transitions.h"
@@ -67,81 +68,126 @@ class CutFinder {
     return {changes[2], steps[2]};
   }
 
-  bool AreUnrelated(int place) const {
-    const View& before = views_[place - 1];
+  // Whether the frame has nothing in common with the one before.
+  bool IsUnrelated(int place) const {
     const View& now = views_[place];
     return now.change > 0.72F && now.step > 0.8F * views_.Scale(place - 1, place) &&
-           LikenessInOtherLight(before, now) < 0.5F;
+           LikenessInOtherLight(views_[place - 1], now) < 0.5F;
   }
 
   bool IsLightSwitched(int place) const {
     const View& before = views_[place - 1];
     const View& now = views_[place];
     const auto [dim, bright] = std::minmax(before.brightness, now.brightness);
-    if (now.change > 0.75F || bright < 1.15F * dim) return false;
+    const bool is_one_way = bright - dim > 0.8F * now.step;
+    if (now.change > 0.75F || (bright < 1.15F * dim && !(is_one_way && now.change < 0.35F)))
+      return false;
     // The more the light changes, the less is left to know the view by.
     const float least = bright > 3 * dim ? 0.25F : bright > 1.6F * dim ? 0.4F : 0.75F;
     return LikenessInOtherLight(before, now) > least || (bright > 2.5F * dim && now.change < 0.3F);
   }
 
-  bool IsJump(int place) const {
+  // Whether only a band of the picture changes, as when a caption or a banner appears.
+  bool IsOverlay(int place) const {
     const View& now = views_[place];
-    // The first of the signals has a change, but no view before it.
-    if (place == 0) return now.change > 0.72F && UsualAround(0).change < 0.3F;
-    // Cards of one colour have no texture to change.
-    if (now.IsBlank() && views_[place - 1].IsBlank())
-      return now.step > 30 &&
-             now.step > 4 * std::max(views_[place - 1].step, views_[place + 1].step);
-    const float scale = views_.Scale(place - 1, place);
-    if (now.change < 0.2F || now.step < 0.15F * scale || IsLightSwitched(place)) return false;
+    std::array<float, ShotSignal::kLines> lines{};
+    for (int cell = 0; cell < ShotSignal::kCells; ++cell)
+      lines[cell / ShotSignal::kColumns] +=
+          std::abs(now.cells[cell] - views_[place - 1].cells[cell]);
+    const float all = std::accumulate(lines.begin(), lines.end(), 0.0F);
+    return now.change < 0.5F && std::max(lines[0] + lines[1], lines[4] + lines[5]) > 0.75F * all;
+  }
 
-    const Usual usual = UsualAround(place);
+  // Whether the frame differs from the one before far more than the frames around it do.
+  bool StandsOut(int place, Usual usual) const {
+    const View& now = views_[place];
+    const float scale = views_.Scale(place - 1, place);
+    // In a cut within one view, only the things that move have jumped.
+    if (now.change > 3 * usual.change + 0.05F && now.step > 2 * usual.step && now.change > 0.22F)
+      return true;
     const float standout = (now.change - usual.change) / (1.1F - std::min(usual.change, 1.0F));
     const float leap = now.step / (usual.step + 0.05F * scale);
-    if (AreUnrelated(place)) {
-      // In a slide show or a quick montage, the frames around are cuts too.
-      const bool is_alone =
-          views_.fps() <= 4 || std::max(views_[place - 1].change, views_[place + 1].change) < 0.2F;
-      if (is_alone && ToneDistance(views_[place - 1], now) > 0.5F * scale &&
-          (usual.change > 0.72F || leap > 1.3F))
-        return true;
-    }
-    if (standout < 0.22F || standout * std::sqrt(std::min(leap, 9.0F)) < 0.5F) return false;
-    // A cut is over in one step, while a hand or a fireball takes a few to cover the picture.
+    return standout > 0.22F && standout * std::sqrt(std::min(leap, 9.0F)) > 0.5F;
+  }
+
+  // In a slide show or a quick montage, no cut stands out, since the new frames are all cuts.
+  bool IsNextSlide(int place, Usual usual) const {
+    const bool is_held = std::max(views_[place - 1].change, views_[place + 1].change) < 0.2F;
+    return (is_held || views_.fps() <= 4) && IsUnrelated(place) &&
+           (usual.change > 0.72F || views_[place].step > 1.5F * usual.step) &&
+           ToneDistance(views_[place - 1], views_[place]) > 0.5F * views_.Scale(place - 1, place);
+  }
+
+  // A cut is over in one step, while a hand or a fireball takes a few to cover the picture.
+  bool TakesSeveralSteps(int place, Usual usual) const {
+    const float own = views_[place].step;
     const auto [plain, rich] = std::minmax(views_[place - 2].contrast, views_[place + 1].contrast);
     const float of_motion = plain < 0.12F * rich ? 0 : 2.5F * usual.step;
     const auto goes_on = [&](int other) {
       if (other <= 0 || other >= views_.size() || is_explained_[other] ||
-          (AreUnrelated(place) && AreUnrelated(other)))
+          (IsUnrelated(place) && IsUnrelated(other)))
         return false;
-      const float step = views_[other].step;
-      return step > 0.8F * now.step || step > std::max(0.25F * now.step, of_motion);
+      return views_[other].step > std::min(0.8F * own, std::max(0.25F * own, of_motion));
     };
-    return !goes_on(place - 1) && !goes_on(place + 1);
+    return goes_on(place - 1) || goes_on(place + 1);
+  }
+
+  bool IsJump(int place) const {
+    const View& now = views_[place];
+    // The first of the signals has a change, but no view before it.
+    if (place == 0)
+      return now.change > 0.72F && (views_.fps() <= 4 || UsualAround(0).change < 0.3F);
+    // Cards of one colour have no texture to change.
+    if (now.IsBlank() && views_[place - 1].IsBlank())
+      return now.step > std::max({30.0F, 4 * views_[place - 1].step, 4 * views_[place + 1].step});
+    if (now.change < 0.2F || now.step < 0.12F * views_.Scale(place - 1, place) ||
+        IsLightSwitched(place) || IsOverlay(place))
+      return false;
+    const Usual usual = UsualAround(place);
+    return IsNextSlide(place, usual) ||
+           (StandsOut(place, usual) && !TakesSeveralSteps(place, usual));
+  }
+
+  // Whether `other` shows next to nothing, or is `view` with something flat in front.
+  static bool IsCovered(const View& view, const View& other) {
+    if (other.IsBlank() || other.contrast < 0.12F * view.contrast) return true;
+    View::Cells levels = other.cells;
+    std::ranges::sort(levels);
+    constexpr int kFlat = ShotSignal::kCells * 3 / 8;
+    bool has_flat_part = false;
+    for (int i = 0; i + kFlat <= ShotSignal::kCells; ++i)
+      has_flat_part |= levels[i] == levels[i + kFlat - 1];
+    int shared = 0;
+    for (int cell = 0; cell < ShotSignal::kCells; ++cell) {
+      shared += std::abs(view.cells[cell] - other.cells[cell]) < 0.2F * view.contrast &&
+                std::abs(view.cells[cell] - levels[0]) > 0.2F * view.contrast;
+    }
+    return has_flat_part && (other.detail < 0.05F * view.detail || shared >= kFlat);
   }
 
   // Where the view at `start` is back, in the direction `way`, if what jumped in next to it was no
-  // shot: if it lasts only a frame, or shows next to nothing, or is a blaze that dies down.
+  // shot: if it lasts only a frame, or covers the lens, or is a blaze that dies down.
   std::optional<int> ReturnTo(int start, int way) const {
     const View& view = views_[start];
     const float away = views_.Distance(start, start + way);
     const bool is_blaze = way > 0 && views_[start + 1].brightness > 1.1F * view.brightness &&
                           std::max(away, views_.Distance(start, start + 3)) > 25;
     float furthest = away;
-    int featureless = 0;
+    int covered = 0;
     for (int i = 2; i <= views_.FramesIn(kLongestInterruptionSeconds); ++i) {
       const int place = start + way * i;
       if (place < 0 || place >= views_.size()) break;
       const View& last = views_[place - way];
-      featureless += last.contrast < 0.12F * view.contrast || last.IsBlank();
-      const bool is_covered = 2 * featureless >= i;
+      covered += IsCovered(view, last);
+      const bool is_covered = 2 * covered >= i;
       const float distance = views_.Distance(start, place);
       furthest = std::max(furthest, distance);
       const bool is_sudden = ViewDistance(last, views_[place]) > 0.6F * away;
-      if (distance < 0.3F * furthest && distance < 0.6F * view.contrast + 1)
-        return i == 2 || is_covered || (is_blaze && !is_sudden) ? std::optional(place)
-                                                                : std::nullopt;
-      if (is_sudden && i > 4 && !is_covered && AreUnrelated(std::max(place, place - way))) break;
+      if (distance < (is_covered ? 0.5F : 0.3F) * furthest && distance < 0.6F * view.contrast + 1) {
+        const bool is_no_shot = i == 2 || is_covered || (is_blaze && !is_sudden);
+        return is_no_shot ? std::optional(place) : std::nullopt;
+      }
+      if (is_sudden && i > 4 && !is_covered && IsUnrelated(std::max(place, place - way))) break;
     }
     return std::nullopt;
   }
