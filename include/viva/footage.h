@@ -17,6 +17,10 @@
 
 namespace viva {
 
+namespace internal {
+class TrackOverlayCache;
+}
+
 // What is done to frames on their way out. An Item is a DETECTIONS column or expression of the
 // video's table; a string that names no virtual column is SQL, such as "face_detection(frame)".
 // Items need the database to be open, and run their functions where the cache has no result.
@@ -32,6 +36,10 @@ struct Look {
   std::vector<Item> redact;
   // Larger frames are shrunk to this many pixels on their long side.
   std::optional<int> max_side;
+  // For rows of `tracks`, `crossings` and `visits`: draws their things with numbers and trails, any
+  // line or zone and, in a clip, the running count. This never runs a function. Once the database
+  // has closed, it draws only the paths that the result itself has.
+  bool overlay = true;
 };
 
 // The video behind a result's rows, to look at and to export. Cheap to copy, and safe to share
@@ -56,6 +64,14 @@ class Footage {
   struct Still {
     FrameRef frame;
     std::vector<Detection> boxes{};  // Outlined in addition to those of the Look.
+    // The row whose thing the Look's overlay shows. A still without one has no overlay.
+    std::optional<std::size_t> row{};
+  };
+
+  // The layout of a contact sheet.
+  struct Grid {
+    std::int64_t rows = 100;       // How many of the result's rows it shows, at most.
+    std::optional<int> columns{};  // By default, about as many as it has lines of pictures.
   };
 
   // What the text of a redacted export must not hold.
@@ -65,10 +81,12 @@ class Footage {
     std::vector<std::string> folders;  // The videos' folders, each with its last slash.
   };
 
-  explicit Footage(const Result& result) : result_(result) {}
+  explicit Footage(const Result& result);
 
   // Whether the columns tell where rows lie.
   bool has_places() const;
+  // Whether the rows are those of `tracks`, or have its paths.
+  bool has_tracks() const;
   // The places of the rows from `begin` up to `end` or the last. A row has none if it is NULL
   // there, or if its video is in no table.
   absl::StatusOr<std::vector<std::optional<Place>>> Locate(std::size_t begin,
@@ -119,10 +137,27 @@ class Footage {
                          const Look& look = {}, bool with_sound = true,
                          const RunOptions& options = {}) const;
 
+  // These two write a PNG or a JPEG file, by the path's suffix, and replace it as WriteClip does.
+  // They add a warning for whatever they leave out.
+  //
+  // Shows over a frame where things were: the paths behind rows of `tracks`, `crossings` and
+  // `visits`, weighed by time, or else the rows' boxes. Each camera's view has its own picture.
+  absl::Status WriteHeatmap(const std::filesystem::path& path, std::vector<std::string>& warnings,
+                            const Look& look = {}, const RunOptions& options = {}) const;
+  // Shows the first rows' pictures with captions. The look's max_side is that of each picture.
+  absl::Status WriteContactSheet(const std::filesystem::path& path,
+                                 std::vector<std::string>& warnings, const Grid& grid,
+                                 const Look& look = {}, const RunOptions& options = {}) const;
+  absl::Status WriteContactSheet(const std::filesystem::path& path,
+                                 std::vector<std::string>& warnings) const {
+    return WriteContactSheet(path, warnings, Grid());
+  }
+
  private:
   const internal::ResultData& data() const { return *result_.data_; }
 
   Result result_;
+  std::shared_ptr<internal::TrackOverlayCache> overlays_;
 };
 
 }  // namespace viva

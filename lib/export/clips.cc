@@ -3,13 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "absl/cleanup/cleanup.h"
 #include "core/monitor.h"
 #include "core/status.h"
+#include "export/output_files.h"
 #include "export/painter.h"
+#include "export/tracks/track_overlays.h"
 #include "media/clip_writer.h"
 #include "video/video_source.h"
 #include "vision/painting.h"
@@ -45,7 +46,8 @@ struct CutAppender {
       // As in a player, a frame that is lost leaves the one before on screen.
       if (decoded->frame) {
         ASSIGN_OR_RETURN(shown, decoded->frame->ToImage());
-        ASSIGN_OR_RETURN(shown, painter.Paint(shown, {{cut.video->id, number}}, format.size));
+        ASSIGN_OR_RETURN(shown, painter.Paint(shown, {{cut.video->id, number}},
+                                              OverlayOn(cut, number), format.size));
         ASSIGN_OR_RETURN(shown, CentreOnBlack(shown, format.size));
       }
       const double end = std::min(cut.until, cut.timeline->Time(number + 1)) - shift;
@@ -60,6 +62,11 @@ struct CutAppender {
       ++monitor.progress.done;
     }
     return absl::OkStatus();
+  }
+
+  Overlay OverlayOn(const Cut& cut, std::uint32_t number) const {
+    if (!overlays) return {};
+    return overlays->During(*cut.video, cut.timeline->Time(number), cut.timeline->Time(number + 1));
   }
 
   // Writes up to `most` samples of the video's sound, from its sample `first` on.
@@ -81,6 +88,7 @@ struct CutAppender {
   ClipWriter& writer;
   const ClipWriter::Format& format;
   const Painter& painter;
+  const TrackOverlays* overlays;  // May be null.
   const VideoSource& video_source;
   Monitor& monitor;
   double written_seconds = 0;
@@ -99,12 +107,6 @@ ClipWriter::Format FormatFor(std::span<const Cut> cuts, const Painter& painter, 
           .has_sound = with_sound && std::ranges::any_of(cuts, [](const Cut& cut) {
                          return cut.video->segment.has_sound;
                        })};
-}
-
-// A temporary file beside the clip, so that it can be renamed into place.
-fs::path DraftFor(const fs::path& path) {
-  static std::atomic<int> drafts = 0;
-  return path.parent_path() / absl::StrCat(".viva-", getpid(), "-", drafts++, ".part");
 }
 
 }  // namespace
@@ -128,6 +130,10 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
       for (std::uint32_t i = cut.first; i < cut.end; ++i) frames.push_back({cut.video->id, i});
     }
     ASSIGN_OR_RETURN(const Painter painter, Painter::For(data(), locator, frames, look, options));
+    std::shared_ptr<const TrackOverlays> overlays;
+    if (look.overlay) {
+      ASSIGN_OR_RETURN(overlays, overlays_->Get(result_, data(), options));
+    }
 
     ClipWriter::Format format = FormatFor(cuts, painter, with_sound);
     if (!format.has_picture() && !with_sound)
@@ -140,7 +146,8 @@ absl::Status Footage::WriteClip(std::span<const Window> windows, const fs::path&
     if (!writer.ok())
       return StorageError("cannot write ", path.string(), ": ", writer.status().message());
     monitor.progress.total = std::ssize(frames);
-    CutAppender appender{**writer, format, painter, locator.video_source(), monitor};
+    CutAppender appender{**writer, format, painter, overlays.get(), locator.video_source(),
+                         monitor};
     for (const Cut& cut : cuts) RETURN_IF_ERROR(appender.Add(cut));
     RETURN_IF_ERROR(Unwritable((*writer)->Finish()));
     fs::rename(draft, path);

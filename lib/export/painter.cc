@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "engine/materialize.h"
 #include "engine/preparer.h"
+#include "export/tracks/track_overlays.h"
 #include "functions/models/faces.h"
 #include "functions/scalar/merged_boxes.h"
 #include "optimizer/samples.h"
@@ -159,7 +160,7 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, FrameLoca
                                      const RunOptions& options) {
   if (look.max_side.value_or(1) < 1)
     return QueryError("max_side is 1 pixel or more, not ", *look.max_side);
-  Painter painter(locator, look.max_side);
+  Painter painter(locator, look);
   const bool has_items = !look.boxes.empty() || !look.redact.empty();
   const bool has_query_boxes = look.query_boxes && data.query;
   if (!look.redact.empty()) {
@@ -235,7 +236,7 @@ Size Painter::Shrink(Size size) const {
   return fits ? size : SizeWithin(size, {*max_side_, *max_side_});
 }
 
-absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still,
+absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still, Overlay overlay,
                                      std::optional<Size> bounds) const {
   if (const auto found = blurred_.find(ToHandle(still.frame)); found != blurred_.end())
     RETURN_IF_ERROR(Blur(image, found->second));
@@ -248,10 +249,16 @@ absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still,
   if (!FitsTheFrame(still.frame.edits)) return image;
 
   RETURN_IF_ERROR(Outline(image, Anonymous(still.boxes, still.frame)));
-  if (outlined_.empty()) return image;
-  ASSIGN_OR_RETURN(const FrameRef row, locator_->RowAt(still.frame));
-  if (const auto found = outlined_.find(ToHandle(row)); found != outlined_.end())
-    RETURN_IF_ERROR(Outline(image, Anonymous(found->second, still.frame)));
+  if (!outlined_.empty()) {
+    ASSIGN_OR_RETURN(const FrameRef row, locator_->RowAt(still.frame));
+    if (const auto found = outlined_.find(ToHandle(row)); found != outlined_.end())
+      RETURN_IF_ERROR(Outline(image, Anonymous(found->second, still.frame)));
+  }
+  // A track's label comes from other frames too, so no comparison with this one shows it is safe.
+  if (redacts_) {
+    for (Overlay::Thing& thing : overlay.things) thing.label.clear();
+  }
+  RETURN_IF_ERROR(DrawOverlay(image, overlay));
   return image;
 }
 
@@ -292,7 +299,14 @@ absl::StatusOr<std::vector<std::optional<Image>>> Footage::Draw(std::span<const 
     ASSIGN_OR_RETURN(auto images, result_.Decode(whole, options));
     for (std::size_t i = 0; i < images.size(); ++i) {
       if (!images[i]) continue;
-      ASSIGN_OR_RETURN(images[i], painter.Paint(*images[i], stills[i]));
+      Overlay overlay;
+      if (const std::optional<std::size_t> row = stills[i].row; row && look.overlay) {
+        ASSIGN_OR_RETURN(const auto overlays, overlays_->Get(result_, data(), options));
+        ASSIGN_OR_RETURN(const Video* video, locator.VideoOf(whole[i]));
+        ASSIGN_OR_RETURN(const Window shown, locator.WindowOf(whole[i]));
+        overlay = overlays->OfRow(*row, *video, shown.start);
+      }
+      ASSIGN_OR_RETURN(images[i], painter.Paint(*images[i], stills[i], std::move(overlay)));
     }
     return images;
   });

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/planes.h"
 #include "export/frame_locator.h"
+#include "vision/drawing/overlay.h"
 #include "viva/footage.h"
 
 namespace viva {
@@ -32,20 +33,21 @@ class Painter {
 
   // `image` is the frame before its edits, and may be overwritten. With `bounds`, the result is
   // scaled to fit them.
-  absl::StatusOr<Image> Paint(Image image, const Footage::Still& still,
+  absl::StatusOr<Image> Paint(Image image, const Footage::Still& still, Overlay overlay,
                               std::optional<Size> bounds = {}) const;
 
  private:
   using Found = absl::flat_hash_map<std::int64_t, std::vector<Detection>>;  // By frame's handle.
 
-  Painter(FrameLocator& locator, std::optional<int> max_side)
-      : locator_(&locator), max_side_(max_side) {}
+  Painter(FrameLocator& locator, const Look& look)
+      : locator_(&locator), max_side_(look.max_side), redacts_(!look.redact.empty()) {}
 
   // Clears the labels that would tell who or what is blurred in the frame.
   std::vector<Detection> Anonymous(std::vector<Detection> found, const FrameRef& frame) const;
 
   FrameLocator* locator_;
   std::optional<int> max_side_;
+  bool redacts_;
   Found outlined_;  // Only for frames that are rows of their tables.
   Found blurred_;
   std::set<std::string> names_;

@@ -14,8 +14,8 @@ std::vector<T> ListOf(py::handle values) {
 }
 
 Look MakeLook(bool query_boxes, const py::iterable& boxes, const py::iterable& redact,
-              std::optional<int> max_side) {
-  return {query_boxes, ToItems(boxes), ToItems(redact), max_side};
+              std::optional<int> max_side, bool overlay) {
+  return {query_boxes, ToItems(boxes), ToItems(redact), max_side, overlay};
 }
 
 py::list Locate(const Footage& footage, std::size_t begin, std::size_t end) {
@@ -69,10 +69,13 @@ void CheckTargets(const Footage& footage, const std::vector<std::string>& names,
             [&](const RunOptions&) { return footage.CheckTargets(paths, are_exports); });
 }
 
-py::list Draw(const Footage& footage, const std::vector<std::pair<FrameRef, py::list>>& given,
-              const Look& look, const py::object& progress) {
+using GivenStill = std::tuple<FrameRef, py::list, std::optional<std::size_t>>;
+
+py::list Draw(const Footage& footage, const std::vector<GivenStill>& given, const Look& look,
+              const py::object& progress) {
   std::vector<Footage::Still> stills;
-  for (const auto& [frame, boxes] : given) stills.push_back({frame, ListOf<Detection>(boxes)});
+  for (const auto& [frame, boxes, row] : given)
+    stills.push_back({frame, ListOf<Detection>(boxes), row});
   py::list arrays;
   for (const auto& image : RunEngine(progress, [&](const RunOptions& options) {
          return footage.Draw(stills, look, options);
@@ -90,6 +93,26 @@ void WriteClip(const Footage& footage, const py::list& given, const std::string&
   });
 }
 
+// These two return their warnings.
+py::object WriteHeatmap(const Footage& footage, const std::string& path, const Look& look,
+                        const py::object& progress) {
+  std::vector<std::string> warnings;
+  RunEngine(progress, [&](const RunOptions& options) {
+    return footage.WriteHeatmap(path, warnings, look, options);
+  });
+  return ToPython(Value::List(warnings.begin(), warnings.end()));
+}
+
+py::object WriteContactSheet(const Footage& footage, const std::string& path, std::int64_t rows,
+                             std::optional<int> columns, const Look& look,
+                             const py::object& progress) {
+  std::vector<std::string> warnings;
+  RunEngine(progress, [&](const RunOptions& options) {
+    return footage.WriteContactSheet(path, warnings, {rows, columns}, look, options);
+  });
+  return ToPython(Value::List(warnings.begin(), warnings.end()));
+}
+
 }  // namespace
 
 void BindFootage(py::module_& module) {
@@ -97,6 +120,7 @@ void BindFootage(py::module_& module) {
   py::class_<Footage>(module, "Footage")
       .def(py::init<const Result&>())
       .def("has_places", &Footage::has_places)
+      .def("has_tracks", &Footage::has_tracks)
       .def("has_picture", &Footage::HasPicture)
       .def("locate", Locate)
       .def("timelines", Timelines)
@@ -105,7 +129,9 @@ void BindFootage(py::module_& module) {
       .def("secrets", Secrets)
       .def("check_targets", CheckTargets)
       .def("draw", Draw)
-      .def("write_clip", WriteClip);
+      .def("write_clip", WriteClip)
+      .def("write_heatmap", WriteHeatmap)
+      .def("write_contact_sheet", WriteContactSheet);
 }
 
 }  // namespace viva::python

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 type Run = Callable[[Callable[[Report], Any], OnProgress | None], Any]
-type Still = tuple[_engine.FrameRef, list[Detection]]
+type Still = tuple[_engine.FrameRef, list[Detection], int | None]  # As Footage::Still.
 
 PLACE_COLUMNS = ("video", "frame_number", "time", "duration")
 _STILLS_AT_ONCE = 32
@@ -31,7 +31,7 @@ class Place(NamedTuple):
 class Footage:
     """Locates, draws and cuts the video behind a result's rows.
 
-    `boxes`, `redact` and `max_side` are those of `Result.to_clips`, and apply to all its output.
+    The options are those of `Result.to_clips`, and apply to all its output.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Footage:
         boxes: bool | Items = False,
         redact: Items = (),
         max_side: int | None = None,
+        overlay: bool = True,
     ) -> None:
         if isinstance(redact, bool):
             raise QueryError("redact takes what to blur, such as 'face_detection(frame)'")
@@ -49,9 +50,10 @@ class Footage:
         self._run = run
         outlined = [] if isinstance(boxes, bool) else flatten([boxes])
         blurred = flatten([redact])
-        self._look = _engine.Look(boxes is True, outlined, blurred, max_side)
+        self._look = _engine.Look(boxes is True, outlined, blurred, max_side, overlay)
         self.is_redacted = bool(blurred)
         self.has_places = self._engine.has_places()
+        self.has_tracks = self._engine.has_tracks()
 
     def places(self, most_rows: int | None = None) -> list[Place]:
         """Rows that lie nowhere, such as those with a NULL window, are left out."""
@@ -121,6 +123,16 @@ class Footage:
     ) -> None:
         arguments = list(windows), os.fsencode(path), self._look, sound
         self._run(lambda progress: self._engine.write_clip(*arguments, progress), on_progress)
+
+    def write_heatmap(self, path: Path) -> None:
+        arguments = os.fsencode(path), self._look
+        for message in self._run(lambda bar: self._engine.write_heatmap(*arguments, bar), None):
+            warn(message)
+
+    def write_contact_sheet(self, path: Path, rows: int, columns: int | None) -> None:
+        given = os.fsencode(path), rows, columns, self._look
+        for message in self._run(lambda bar: self._engine.write_contact_sheet(*given, bar), None):
+            warn(message)
 
     def _draw(self, stills: list[Still], on_progress: OnProgress) -> list[Any]:
         return list(

@@ -50,7 +50,7 @@ def sound(samples: NDArray[np.float32]) -> Html:
 
 
 def _jpeg(footage: Footage, frame: _engine.FrameRef, boxes: list[Detection]) -> str | None:
-    [picture] = footage.pictures([(frame, boxes)])
+    [picture] = footage.pictures([(frame, boxes, None)])
     if picture is None:
         return None
     picture.save(content := io.BytesIO(), "jpeg", quality=85, subsampling=0)

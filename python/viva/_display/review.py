@@ -9,7 +9,7 @@ from viva._corrections import Choices
 from viva._display.media import SIDE
 from viva._display.text import clock, describe
 from viva._errors import Error, QueryError
-from viva._footage import PLACE_COLUMNS, Place, detections_in
+from viva._footage import PLACE_COLUMNS, Place, Still, detections_in
 from viva._result import Result
 from viva._values import Detection
 
@@ -89,7 +89,9 @@ class _Grid:
             return
         self._first = first
         page = self._places[first : first + _CARDS_A_PAGE]
-        stills = [(x.frame, detections_in(_values_of(self._rows, x))) for x in page]
+        stills: list[Still] = [
+            (x.frame, detections_in(_values_of(self._rows, x)), None) for x in page
+        ]
         self._cards.children = list(map(self._card, page, self._footage.pictures(stills)))
         self._status.value = f"{first + 1} to {first + len(page)} of {len(self._places)}"
 

@@ -42,7 +42,7 @@ def write_images(footage: Footage, target: Target, format: str) -> list[Path]:
         raise QueryError(f"an image is written as jpg, png or webp, not {format}")
     places = footage.pictured(footage.places())
     files = to_files(footage, target, image_names(footage, places, suffix))
-    pictures = footage.pictures([(x.frame, []) for x in places])
+    pictures = footage.pictures([(x.frame, [], None) for x in places])
     return [
         file
         for picture, place, file in zip(pictures, places, files, strict=True)

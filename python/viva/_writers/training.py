@@ -106,7 +106,7 @@ def _save(
     footage: Footage, examples: list[_Example], folders: Iterable[Path]
 ) -> Iterator[tuple[_Example, tuple[int, int]]]:
     """Save the images, and yield each example whose frame could be decoded, with its size."""
-    pictures = footage.pictures([(example.place.frame, []) for example in examples])
+    pictures = footage.pictures([(example.place.frame, [], None) for example in examples])
     for example, picture, folder in zip(examples, pictures, folders, strict=True):
         if save_picture(picture, example.place, folder / example.name) and picture:
             yield example, picture.size
