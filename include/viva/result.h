@@ -50,6 +50,19 @@ struct Guarantee {
   std::string sentence;
 };
 
+// What the columns of grouped rows stand for, which a chart must know.
+struct Grouping {
+  enum class Role : std::uint8_t {
+    kValue,  // Computed for each group.
+    kKey,
+    kTime,  // A key that is computed from the rows' times, such as `hour(timestamp)`.
+  };
+
+  std::vector<Role> roles;  // By column.
+  // Whether a LIMIT or a condition on groups may have left some out.
+  bool omits_groups = false;
+};
+
 // The rows of a finished statement. Immutable, cheap to copy and safe to share between threads. It
 // may outlive its Database. Rows beyond the first 64 MiB wait in a temporary file.
 class Result {
@@ -63,6 +76,9 @@ class Result {
   // AudioRef. It is quickest row by row, and throws std::runtime_error if the temporary file cannot
   // be read.
   Value Get(std::size_t row, std::size_t column) const;
+
+  // None unless the rows are those of a GROUP BY.
+  std::optional<Grouping> grouping() const;
 
   // The database's time zone when the statement ran.
   absl::TimeZone time_zone() const;

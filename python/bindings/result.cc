@@ -58,6 +58,16 @@ py::list Listen(const Result& result, const std::vector<AudioRef>& stretches,
   return arrays;
 }
 
+// None, or each column's role and whether groups may be left out.
+py::object GroupingOf(const Result& result) {
+  constexpr std::array kRoles = {"value", "key", "time"};
+  const std::optional<Grouping> grouping = result.grouping();
+  if (!grouping) return py::none();
+  py::list roles;
+  for (const Grouping::Role role : grouping->roles) roles.append(kRoles[static_cast<int>(role)]);
+  return py::make_tuple(roles, grouping->omits_groups);
+}
+
 }  // namespace
 
 void BindResult(py::module_& module) {
@@ -90,6 +100,7 @@ void BindResult(py::module_& module) {
            })
       .def("arrow_stream", ToArrowCapsule)
       .def("stats", [](const Result& self) { return ToTuple(self.stats()); })
+      .def("grouping", GroupingOf)
       .def("guarantee",
            [](const Result& self) {
              const Guarantee& guarantee = self.guarantee();
