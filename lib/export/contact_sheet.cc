@@ -5,10 +5,11 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "core/monitor.h"
+#include "core/detection.h"
 #include "core/status.h"
 #include "export/frame_locator.h"
 #include "export/output_files.h"
+#include "export/tracks/path.h"
 #include "vision/drawing/sheet.h"
 #include "vision/edits.h"
 #include "vision/painting.h"
@@ -112,6 +113,10 @@ std::size_t EndOfSheetBatch(std::span<const SheetCell> cells, std::size_t begin)
 Footage::Still StillOfCell(const Footage& footage, const Result& result, const SheetCell& cell) {
   Footage::Still still{.frame = cell.place.frame, .row = cell.row};
   for (std::size_t column = 0; column < result.columns().size(); ++column) {
+    if (result.columns()[column].type == BoxStructType()) {
+      if (const auto box = ReadBoxStruct(result.Get(cell.row, column)))
+        still.boxes.push_back({.box = *box});
+    }
     if (!HoldsDetections(result.columns()[column].type)) continue;
     if (const auto found = footage.Boxes(column, cell.row, cell.row + 1); found.ok())
       std::ranges::copy(found->front(), std::back_inserter(still.boxes));

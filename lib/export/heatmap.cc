@@ -174,12 +174,16 @@ absl::Status AddTrackedRows(const TrackedRows& tracked, HeatmapViews& views, Mon
     if (!row || is_added[row->thing]) continue;
     const bool is_visit = tracked.calls[row->call].kind == TrackingCall::Kind::kVisits;
     is_added[row->thing] = !is_visit;
-    for (const VideoPath& path : tracked.things[row->thing].paths) {
-      if (is_visit && path.video != row->video) continue;
-      ASSIGN_OR_RETURN(Heat* const heat, views.Of(*path.video, path.start()));
-      if (!heat) continue;
-      AddTimeOnPath(path, is_visit ? row->time : 0, is_visit ? row->time + row->duration : path.end,
-                    *heat);
+    std::vector<TrackedRows::Stretch> stretches;
+    if (is_visit) {
+      stretches = tracked.StretchesOf(*row);
+    } else {
+      for (const VideoPath& path : tracked.things[row->thing].paths)
+        stretches.push_back({&path, path.start(), path.end});
+    }
+    for (const auto& [path, from, until] : stretches) {
+      ASSIGN_OR_RETURN(Heat* const heat, views.Of(*path->video, from));
+      if (heat) AddTimeOnPath(*path, from, until, *heat);
     }
   }
   return absl::OkStatus();

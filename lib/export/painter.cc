@@ -130,6 +130,14 @@ Size SizeToFill(Size size, Size bounds) {
   return 100 * spare <= bounds.width + bounds.height ? bounds : within;
 }
 
+// A row's own box is often that of its track, and two labels there would hide each other.
+std::vector<Detection> NotInOverlay(std::vector<Detection> found, const Overlay& overlay) {
+  constexpr double kSameBox = 0.6;  // As intersection over union.
+  for (const Overlay::Thing& thing : overlay.things)
+    std::erase_if(found, [&](const Detection& one) { return Iou(one.box, thing.box) >= kSameBox; });
+  return found;
+}
+
 struct Wanted {
   std::set<std::int64_t> frames;
   std::set<std::int64_t> rows;
@@ -248,7 +256,7 @@ absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still, O
   ASSIGN_OR_RETURN(image, Scale(image, bounds ? SizeToFill(size, *bounds) : Shrink(size)));
   if (!FitsTheFrame(still.frame.edits)) return image;
 
-  RETURN_IF_ERROR(Outline(image, Anonymous(still.boxes, still.frame)));
+  RETURN_IF_ERROR(Outline(image, Anonymous(NotInOverlay(still.boxes, overlay), still.frame)));
   if (!outlined_.empty()) {
     ASSIGN_OR_RETURN(const FrameRef row, locator_->RowAt(still.frame));
     if (const auto found = outlined_.find(ToHandle(row)); found != outlined_.end())

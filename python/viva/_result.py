@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from viva import _engine
 from viva._decoding import decode_media, holds_media
+from viva._display.picture_file import PictureFile
 from viva._display.text import is_listing, needs_guarantee, text_table
 from viva._errors import QueryError, warn
 from viva._footage import PLACE_COLUMNS, Footage, Run
@@ -152,14 +153,18 @@ class Result:
         pad: float = 0,
         sound: bool = True,
         max_side: int | None = None,
+        overlay: bool = True,
     ) -> list[Path]:
         """An MP4 file for each row's window, cut at the exact frames, and `pad` seconds longer each way.
 
         `boxes` outlines DETECTIONS: True for the query's own, or columns, expressions or SQL such
         as "face_detection(frame)". `redact` takes the same, and blurs them: it is computed for every
         frame that goes out, whatever the table's fps. `max_side` shrinks larger frames.
+
+        Rows of `tracks`, `crossings` and `visits` show their things with numbers and trails, the
+        line or the zone, and the running count, unless `overlay` is False.
         """
-        return write_clips(self._footage(boxes, redact, max_side), folder, pad, sound)
+        return write_clips(self._footage(boxes, redact, max_side, overlay), folder, pad, sound)
 
     def to_reel(
         self,
@@ -170,9 +175,10 @@ class Result:
         pad: float = 0,
         sound: bool = True,
         max_side: int | None = None,
+        overlay: bool = True,
     ) -> Path:
         """The clips of `to_clips` as one MP4 file, in the order of the rows."""
-        return write_reel(self._footage(boxes, redact, max_side), path, pad, sound)
+        return write_reel(self._footage(boxes, redact, max_side, overlay), path, pad, sound)
 
     def to_images(
         self,
@@ -185,6 +191,38 @@ class Result:
     ) -> list[Path]:
         """Each row's image, or its window's first frame, as "jpg", "png" or "webp"; see `to_clips`."""
         return write_images(self._footage(boxes, redact, max_side), folder, format)
+
+    def to_heatmap(
+        self, path: Target, *, redact: Items = (), max_side: int | None = None, overlay: bool = True
+    ) -> Path:
+        """A PNG or JPEG file that shows over a frame where things were, with a picture for each camera.
+
+        Rows of `tracks`, `crossings` and `visits` give their paths, weighed by time, and any others
+        their boxes. See `to_clips` for the options.
+        """
+        footage = self._footage(False, redact, max_side, overlay)
+        footage.write_heatmap(file := to_file(footage, path))
+        return PictureFile(file)
+
+    def to_contact_sheet(
+        self,
+        path: Target,
+        *,
+        rows: int = 100,
+        columns: int | None = None,
+        boxes: bool | Items = True,
+        redact: Items = (),
+        max_side: int | None = None,
+        overlay: bool = True,
+    ) -> Path:
+        """A PNG or JPEG file with a grid of the first `rows`, each as a picture with a caption.
+
+        If there are more, the sheet and a warning say so. `max_side` is that of each picture, 320 by
+        default. See `to_clips` for the other options.
+        """
+        footage = self._footage(boxes, redact, max_side, overlay)
+        footage.write_contact_sheet(file := to_file(footage, path), rows, columns)
+        return PictureFile(file)
 
     def to_html(
         self,
@@ -261,9 +299,13 @@ class Result:
         return ResultView(self._result, self._run).html() if self.columns else None
 
     def _footage(
-        self, boxes: bool | Items = False, redact: Items = (), max_side: int | None = None
+        self,
+        boxes: bool | Items = False,
+        redact: Items = (),
+        max_side: int | None = None,
+        overlay: bool = True,
     ) -> Footage:
-        return Footage(self._result, self._run, boxes, redact, max_side)
+        return Footage(self._result, self._run, boxes, redact, max_side, overlay)
 
     def _rows(self, begin: int, end: int) -> list[tuple[Any, ...]]:
         return self._with_media(self._result.rows(begin, end))

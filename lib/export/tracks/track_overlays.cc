@@ -51,7 +51,11 @@ TrackOverlays::TrackOverlays(TrackedRows tracked)
     Tally& tally = tallies_[row->call];
     const Instant start(videos_[row->video->id].order, row->time);
     tally.starts.push_back(start);
-    tally.ends.emplace_back(start.first, row->time + row->duration);
+    const std::vector<TrackedRows::Stretch> stretches = tracked_.StretchesOf(*row);
+    tally.ends.push_back(
+        stretches.empty()
+            ? start
+            : Instant(videos_[stretches.back().path->video->id].order, stretches.back().until));
     if (!row->direction.empty()) tally.by_direction[row->direction].push_back(start);
   }
   for (Tally& tally : tallies_) {

@@ -208,6 +208,19 @@ absl::StatusOr<TrackedRows> TrackedRows::Of(const Result& result, const internal
   return TrackedRows{.failure = failure};
 }
 
+std::vector<TrackedRows::Stretch> TrackedRows::StretchesOf(const Row& row) const {
+  const std::vector<VideoPath>& paths = things[row.thing].paths;
+  std::vector<Stretch> stretches;
+  double from = row.time;
+  double left = row.duration;
+  for (auto path = std::ranges::find(paths, row.video, &VideoPath::video);
+       path != paths.end() && left > kRounding; ++path) {
+    stretches.push_back({&*path, from, from + left});
+    left -= path->video->segment.duration - std::exchange(from, 0);
+  }
+  return stretches;
+}
+
 std::optional<std::size_t> PathColumnOf(const Result& result) {
   const auto found = std::ranges::find_if(result.columns(), IsPathColumn);
   if (found == result.columns().end()) return std::nullopt;

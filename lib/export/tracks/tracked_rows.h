@@ -40,6 +40,15 @@ struct TrackedRows {
   static absl::StatusOr<TrackedRows> Of(const Result& result, const internal::ResultData& data,
                                         const RunOptions& options);
 
+  struct Stretch {
+    const VideoPath* path = nullptr;
+    double from = 0;
+    double until = 0;
+  };
+
+  // The parts of its thing's paths that the row's duration covers, which may lie in several files.
+  std::vector<Stretch> StretchesOf(const Row& row) const;
+
   std::vector<Call> calls;  // Empty if the rows are of no tracks.
   std::vector<Thing> things;
   std::vector<std::optional<Row>> rows;  // One for each of the result's, unless there is no call.

@@ -9,7 +9,9 @@ from typing import Any
 from viva import _engine
 from viva._decoding import decode_media, holds_media
 from viva._display import media
+from viva._display.chart import chart
 from viva._display.markup import FAINT, SMALL, Content, Html, bar, map_text, output, table, tag
+from viva._display.series import bounds_among, find_series
 from viva._display.text import clock, counted, describe, guarantee_and_cost, is_listing
 from viva._errors import MediaError, QueryError
 from viva._footage import PLACE_COLUMNS, Footage, Place, Run, detections_in, event_box
@@ -26,6 +28,7 @@ _MOST_COLUMNS_ON_A_CARD = 3
 _MOST_ELEMENTS = 4
 _LONGEST_TEXT = 500
 _SMALL_SIDE = 160
+_SIDE_OF_TRACK = 240
 # The first and the last columns of EXPLORE.
 _EXPLORATION = ["hints", "recall", "recall_low", "gained_frames", "lost_frames"]
 
@@ -52,6 +55,9 @@ class ResultView:
             rows = _LINES if is_listing(self._columns) else rows
         self._rows = result.rows(0, rows)
         self._clip_seconds = clip_seconds
+        # A track's best frame and trail tell more than its first seconds do.
+        is_best_frame = self._plain.has_tracks and "IMAGE" in self._types
+        self._plays = "WINDOW" in self._types and not is_best_frame
         self._media_errors: dict[str, None] = {}
         self.is_redacted = self._plain.is_redacted
 
@@ -60,7 +66,7 @@ class ResultView:
         """A function that redacts text as the pictures are redacted."""
         places = (self._catch_media_error(self._places) or {}).values() if self.is_redacted else []
         frames = [*(x.frame for x in places), *_frames_in(self._rows)]
-        windows = [self._played(x) for x in places if "WINDOW" in self._types]
+        windows = [self._played(x) for x in places if self._plays]
         whole = self._catch_media_error(lambda: self._plain.anonymizer(frames, windows))
         return whole or self._plain.anonymizer()
 
@@ -71,7 +77,9 @@ class ResultView:
         places = self._catch_media_error(self._places) or {}
         body = self._cards(places) if self._suits_cards() else self._table(places)
         shown = f"{len(self._rows)} of " if len(self._rows) < len(self._result) else ""
-        return output(timelines, body, self._footer(f"{shown}{counted(len(self._result), 'row')}."))
+        footer = self._footer(f"{shown}{counted(len(self._result), 'row')}.")
+        series = find_series(self._result)
+        return output(chart(series) if series else None, timelines, body, footer)
 
     def _plans_side_by_side(self) -> Html:
         """The rows of EXPLORE, with a column for each plan."""
@@ -193,19 +201,24 @@ class ResultView:
         video, start, end = place.window
         if "WINDOW" not in self._types:
             return tag("div", f"{Path(video).name} {clock(start)}", title=video)
-        cut = f" (the first {self._clip_seconds:g} s)" if end - start > self._clip_seconds else ""
+        is_cut = self._plays and end - start > self._clip_seconds
+        cut = f" (the first {self._clip_seconds:g} s)" if is_cut else ""
         return tag("div", describe(place.window), tag("span", cut, style=FAINT), title=video)
 
     def _preview(self, place: Place | None, row: tuple[Any, ...], side: int) -> Content:
         if place is None:
             return None
-        if "WINDOW" in self._types and not place.frame.edits:
+        if self._plays and not place.frame.edits:
             shown = self._played(place)
-            return self._catch_media_error(lambda: media.player(self._boxed, shown, place.frame))
+            return self._catch_media_error(
+                lambda: media.player(self._boxed, shown, place.frame, place.row)
+            )
         event = event_box(dict(zip(self._columns, row, strict=True)))
         own = [found for column in self._boxes for found in column[place.row]] or event
         footage = self._plain if own or detections_in(row) else self._boxed
-        return self._catch_media_error(lambda: media.thumbnail(footage, place.frame, own, side))
+        return self._catch_media_error(
+            lambda: media.thumbnail(footage, place.frame, own, side, place.row)
+        )
 
     def _played(self, place: Place) -> Window:
         video, start, end = place.window
@@ -224,11 +237,7 @@ class ResultView:
     def _table(self, places: dict[int, Place]) -> Html:
         names = self._columns
         # An estimate's bounds stand in its cell.
-        bounds = {
-            i: (names.index(f"{name}_low"), names.index(f"{name}_high"))
-            for i, name in enumerate(names)
-            if f"{name}_low" in names and f"{name}_high" in names
-        }
+        bounds = bounds_among(names)
         hidden = {i for pair in bounds.values() for i in pair}
         if places:
             hidden |= {i for i in [self._pictured_column("IMAGE")] if i is not None}
@@ -247,8 +256,9 @@ class ResultView:
         header: list[Content] = [names[i] for i in shown]
         if places:
             header.insert(0, "")
+            side = _SIDE_OF_TRACK if self._plain.has_tracks else _SMALL_SIDE
             for i, row in enumerate(self._rows):
-                rows[i].insert(0, self._preview(places.get(i), row, _SMALL_SIDE))
+                rows[i].insert(0, self._preview(places.get(i), row, side))
         return table(header, rows)
 
     def _cell(self, value: Any) -> Content:

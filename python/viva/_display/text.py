@@ -34,7 +34,7 @@ def with_zone(value: object) -> object:
 
 
 def describe(value: Any) -> str:
-    """For a glance: numbers are rounded, a window names its file alone, and detections are counted."""
+    """For a glance: numbers are rounded, a window names its file alone, and detections and a path's points are counted."""
     match value:
         case None:
             return "NULL"
@@ -49,6 +49,8 @@ def describe(value: Any) -> str:
             return ", ".join(f"{x} × {n}" if n > 1 else x for x, n in labels.most_common())
         case [Detection() as found]:
             return describe(found)
+        case [{"time": float(first), "box": _}, *_, {"time": float(last)}]:
+            return f"{len(value):,} points, {clock(first)} – {clock(last)}"
         case list():
             return f"[{', '.join(map(describe, value))}]"
         case dict():
