@@ -20,6 +20,7 @@
 #include "store/entry.h"
 #include "store/format.h"
 #include "store/segment_store.h"
+#include "video/thumbnails.h"
 #include "viva/cluster.h"
 
 namespace viva {
@@ -114,6 +115,7 @@ class Worker::Parts {
   absl::StatusOr<std::shared_ptr<Function>> FunctionFor(const WorkerRequest& request,
                                                         const std::shared_ptr<Function>& users) {
     std::shared_ptr<Function> function = users ? users : FindSignal(request.function);
+    if (request.function == ThumbnailFunction()->signature().name) function = ThumbnailFunction();
     if (request.function == kModelFunction) {
       ByteReader recipe(request.recipe);
       const Entry entry{0, "model", 0, std::string(recipe.Text()), std::string(recipe.Text())};

@@ -44,9 +44,7 @@ std::optional<FrameAndTextEncoders> FindEncoders(const Table& table, const Catal
 }
 
 std::vector<SoughtWords> WordsOfScan(const SampledScan& found, const QueryContext& context) {
-  using Kind = node::Search::Kind;
   const std::optional<node::Search>& search = found.scan->search;
-  if (search && search->kind != Kind::kLimit && search->kind != Kind::kCertified) return {};
   std::vector<SoughtWords> all;
   if (found.evaluate->filter) all = WordsSoughtBy(found.evaluate->filter, context);
   // An estimate adds up its outputs, and fits each proxy in either direction.
@@ -90,16 +88,21 @@ Rule WordProxiesRule(const QueryContext& context, std::function<BindContext()> b
                                                                   QueryPlan& plan) -> absl::Status {
     if (std::ranges::none_of(rule.catalog.models, &ModelEntry::reads_text)) return absl::OkStatus();
     for (const SampledScan& found : SampledScansIn(plan)) {
-      const std::vector<SoughtWords> sought = WordsOfScan(found, context);
-      if (sought.empty()) continue;
+      using enum node::Search::Kind;
+      const std::optional<node::Search>& search = found.scan->search;
+      if (search && search->kind != kLimit && search->kind != kCertified) continue;
       const BindContext binding = bind_context();
       const std::optional<FrameAndTextEncoders> encoders =
           FindEncoders(*found.scan->table, rule.catalog, binding, context.store().results);
       if (!encoders) continue;
-      for (const SoughtWords& words : sought) {
+      for (const SoughtWords& words : WordsOfScan(found, context)) {
         ASSIGN_OR_RETURN(found.scan->proxies.emplace_back(),
                          WordProxyFor(words, *encoders, binding));
       }
+      found.scan->proxies.push_back({.name = "embeddings of some frames",
+                                     .subplan = std::make_shared<node::Evaluate>(
+                                         Standalone({.outputs = {encoders->frame}}, kFrameSlot)),
+                                     .frame_vector = encoders->frame});
     }
     return absl::OkStatus();
   };

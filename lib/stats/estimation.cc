@@ -106,6 +106,37 @@ class Estimation::State {
     return proposed_;
   }
 
+  RowNumbers Upcoming(std::size_t count) const {
+    Random random = random_;
+    std::vector<RowNumbers> turns;
+    for (const Stratum* stratum : open_) turns.push_back(stratum->undrawn);
+    RowNumbers rows;
+    while (rows.size() < count) {
+      std::erase_if(turns, [](const RowNumbers& undrawn) { return undrawn.empty(); });
+      if (turns.empty()) break;
+      for (RowNumbers& undrawn : turns) rows.push_back(Draw(undrawn, random));
+    }
+    return rows;
+  }
+
+  // With a stake that suits the error e, an interval reaches a / draws + e / 2 to either side.
+  double DrawsLeft() const {
+    constexpr double kFewestToTell = 48;
+    if (drawn_.size() < kFewestToTell) return HUGE_VAL;
+    double left = 0;
+    for (const Stratum* stratum : open_) {
+      double errors = stratum->cells.empty() ? HUGE_VAL : 1;
+      for (const auto& [key, cell] : stratum->cells) {
+        const auto [value, low, high] = cell.sequence.Result(stratum->progress);
+        const double error = std::max(options_.absolute_error,
+                                      options_.relative_error * std::abs(value.value_or(0)));
+        errors = std::max(errors, error > 0 ? (high - low) / 2 / error : HUGE_VAL);
+      }
+      left += std::min(stratum->progress.unknown, (stratum->progress.draws + 1) * 2 * (errors - 1));
+    }
+    return left;
+  }
+
   void Observe(std::size_t count, std::span<const Contribution> contributions) {
     proposed_.resize(std::min(count, proposed_.size()));
     for (const std::uint32_t row : proposed_) {
@@ -294,6 +325,10 @@ void Estimation::Know(std::span<const std::uint32_t> rows,
 }
 
 RowNumbers Estimation::Propose(std::size_t fewest) { return state_->Propose(fewest); }
+
+RowNumbers Estimation::Upcoming(std::size_t count) const { return state_->Upcoming(count); }
+
+double Estimation::DrawsLeft() const { return state_->DrawsLeft(); }
 
 void Estimation::Observe(std::size_t count, std::span<const Contribution> contributions) {
   state_->Observe(count, contributions);

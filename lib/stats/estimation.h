@@ -67,6 +67,11 @@ class Estimation {
   // Draws unknown rows: at least `fewest` while there are so many. Empty once IsDone.
   RowNumbers Propose(std::size_t fewest);
 
+  // The `count` rows that will be proposed next, unless a stratum is done before then.
+  RowNumbers Upcoming(std::size_t count) const;
+  // A rough forecast of the draws that are still needed. It is infinite while nothing tells.
+  double DrawsLeft() const;
+
   // The outcomes of the first `count` rows proposed. If that is not all, nothing more may be
   // proposed.
   void Observe(std::size_t count, std::span<const Contribution> contributions);

@@ -22,17 +22,6 @@ constexpr std::size_t kMostNumbersPerProxy = 64 << 20;
 constexpr double kMostProxyShare = 0.25;
 constexpr double kMostProxyRows = 3000;
 
-// Returns none if any call was never measured.
-std::optional<double> SecondsPerRow(const node::Evaluate& node, const Measurements& measurements) {
-  double seconds = 0;
-  for (const ExprPtr& call : AllCallsIn(node)) {
-    const std::optional<double> own = measurements.SecondsPerCall(*call->function);
-    if (!own) return std::nullopt;
-    seconds += *own;
-  }
-  return seconds;
-}
-
 // Rewrites the subplan to give only what the cache knows.
 node::Evaluate WithoutCalls(node::Evaluate subplan) {
   subplan.outputs[0] = IfKnown(subplan.outputs[0]);
@@ -58,7 +47,8 @@ CandidateSet::CandidateSet(const ScanParts& parts)
       evaluate_(parts.evaluate),
       table_(parts.table),
       context_(parts.context),
-      scan_(MakeFrames(node_, {}, table_, true, context_)) {}
+      scan_(MakeFrames(node_, {}, table_, true, context_)),
+      activity_(parts) {}
 
 absl::StatusOr<std::optional<std::uint32_t>> CandidateSet::Extend() {
   RETURN_IF_ERROR(context_.Poll());
@@ -100,22 +90,33 @@ absl::StatusOr<Population> CandidateSet::PopulationOf(std::uint32_t begin, std::
 
   const auto frames = std::span(frames_).subspan(begin, end - begin);
   Rows open;
-  if (!node_.proxies.empty()) {
+  const bool may_look = activity_.MayPay(stakes);
+  if (!node_.proxies.empty() || may_look) {
     QueryContext unmetered = context_.Unmetered();
     SubplanRunner filter({.outputs = {CheapFilter()}}, *table_, unmetered);
     ASSIGN_OR_RETURN(const Column passes, filter.Run({frames.begin(), frames.end()}));
     open = RowsWhere(passes.Truths());
   }
   for (const node::ProxyScore& source : node_.proxies) {
+    if (IsSparseEmbedding(source)) continue;
     ASSIGN_OR_RETURN(population.proxies.emplace_back(),
                      source.text_vector ? ReadWords(source, frames, open, stakes)
                                         : Read(source, MayCall(source, open.size()), frames, open));
+  }
+  if (may_look) {
+    ASSIGN_OR_RETURN(std::vector<ProxyScore> scores, activity_.Scores(frames, open, stakes));
+    std::ranges::move(scores, std::back_inserter(population.proxies));
   }
   population.proxies.push_back(PacketSizes(begin, end));
   std::erase_if(population.proxies, [](const ProxyScore& proxy) {
     return std::ranges::all_of(proxy.values, [](float value) { return std::isnan(value); });
   });
   return population;
+}
+
+std::optional<double> CandidateSet::tests_to_pay() const {
+  const std::optional<double> to_look = activity_.tests_to_pay();
+  return to_look && *to_look < tests_to_pay_.value_or(HUGE_VAL) ? to_look : tests_to_pay_;
 }
 
 bool CandidateSet::MayCall(const node::ProxyScore& source, std::size_t open_rows) const {

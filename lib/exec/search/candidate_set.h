@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "exec/eval/subplan_runner.h"
+#include "exec/search/activity_proxy.h"
 #include "exec/search/word_proxy.h"
 #include "stats/population.h"
 
@@ -36,7 +37,7 @@ class CandidateSet {
   absl::StatusOr<Population> PopulationOf(std::uint32_t begin, std::uint32_t end,
                                           const ProxyStakes& stakes);
   // The ProxyStakes::most_tests at which the last population would have had a better proxy score.
-  std::optional<double> tests_to_pay() const { return tests_to_pay_; }
+  std::optional<double> tests_to_pay() const;
   // The rows in that range at which decoding can start, numbered likewise.
   absl::StatusOr<RowNumbers> KeyframesOf(std::uint32_t begin, std::uint32_t end);
 
@@ -64,6 +65,7 @@ class CandidateSet {
   OperatorPtr scan_;
   std::vector<std::int64_t> frames_;
   std::optional<double> tests_to_pay_;
+  ActivityProxy activity_;
 };
 
 // Bounds that are shown as progress take time to compute, so they are updated only this often.

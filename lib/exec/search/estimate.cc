@@ -9,6 +9,8 @@
 #include "exec/execute.h"
 #include "exec/operators/grouper.h"
 #include "exec/search/candidate_set.h"
+#include "exec/search/gop_sharing.h"
+#include "exec/search/rows_ahead.h"
 #include "plan/nodes.h"
 #include "plan/ranges.h"
 #include "stats/estimation.h"
@@ -71,8 +73,9 @@ class Estimate final : public Operator {
     RETURN_IF_ERROR(ReadCache(known, cached));
     // Proxy scores may cost calls, and are of no use once every row is known.
     std::size_t unknown = candidates_.size() - known.size();
-    // A sample does not grow with the table, and a small one has about this many rows.
-    const ProxyStakes stakes{.unknown_rows = unknown, .most_tests = 100};
+    // A sample does not grow with the table, and a small one has about `most_tests` rows.
+    const ProxyStakes stakes{
+        .unknown_rows = unknown, .most_tests = 100, .expected_tests = UsualDraws(options)};
     ASSIGN_OR_RETURN(const Population population,
                      unknown > 0 ? candidates_.PopulationOf(0, candidates_.size(), stakes)
                                  : Population{candidates_.size(), {0}});
@@ -80,12 +83,17 @@ class Estimate final : public Operator {
     estimation.Know(known, cached);
     RateProxies(population, known, cached);
 
+    GopSharing sharing({scan_, first_node_, table_, context_}, calls_);
+    std::vector<bool> is_open(candidates_.size(), true);
+    for (const std::uint32_t row : known) is_open[row] = false;
+    RETURN_IF_ERROR(sharing.Begin(candidates_.frames(), std::move(is_open)));
+
     bool has_failed = false;
     for (Stopwatch since_shown; !context_.IsBudgetSpent();) {
       context_.monitor().progress.done = static_cast<std::int64_t>(candidates_.size() - unknown);
       Rows drawn = estimation.Propose(RowsPerRound(calls_, context_));
       if (drawn.empty()) break;
-      ASSIGN_OR_RETURN(Round round, Run(drawn, context_.budget));
+      ASSIGN_OR_RETURN(Round round, RunSharingGops(drawn, estimation, sharing));
       has_failed |= !round.failed.empty();
       // Draws count only in the order drawn, so none does after one whose outcome is unknown.
       if (copied_.empty()) AppendAll(round.skipped, round.failed);
@@ -205,6 +213,42 @@ class Estimate final : public Operator {
       return std::llround(std::min<double>(*dollars / price, candidates_.size()));
     if (calls || !seconds || per_row == 0) return calls;
     return std::llround(std::min<double>(*seconds / per_row, candidates_.size()));
+  }
+
+  // About how many draws the error takes with no proxy, if the values vary as they usually do.
+  double UsualDraws(const Estimation::Options& options) const {
+    constexpr double kUsualVariation = 2;  // The standard deviation over the mean.
+    const auto draws = [&](double deviation, double error) {
+      return 2 * std::log(2 / (1 - options.confidence)) * std::pow(deviation / error, 2);
+    };
+    double most = 0;
+    for (const auto& [is_average, range] : options.measures) {
+      const auto [low, high] = range.value_or(Bounds{0, 8});
+      const double width = is_average ? high - low : std::max(high, 0.0) - std::min(low, 0.0);
+      const double error = options.absolute_error / (is_average ? 1 : candidates_.size());
+      most = std::max(
+          most, std::fmin(draws(kUsualVariation, options.relative_error), draws(width / 4, error)));
+    }
+    return most * (strata_.empty() ? 1 : std::ranges::max(strata_) + 1);
+  }
+
+  // Runs the rows that were drawn, and with them any that are best decoded in the same pass. What
+  // those give is held back until they are drawn, so the sample is the same with or without them.
+  absl::StatusOr<Round> RunSharingGops(const Rows& drawn, const Estimation& estimation,
+                                       GopSharing& sharing) {
+    Rows wanted = drawn;
+    std::erase_if(wanted, [&](std::uint32_t row) { return !sharing.IsOpen(row); });
+    const std::size_t fresh = wanted.size();
+    const double left = estimation.DrawsLeft();
+    if (const std::size_t ahead = fresh > 0 ? sharing.DrawsAhead(left) : 0; ahead > 0)
+      AppendAll(wanted, estimation.Upcoming(ahead));
+    wanted = sharing.Widen(std::move(wanted), left);
+    if (wanted.size() == fresh && fresh == drawn.size()) return Run(drawn, context_.budget);
+    if (!wanted.empty()) {
+      ASSIGN_OR_RETURN(const Round round, Run(std::move(wanted), nullptr));
+      ahead_.Hold(round.outputs, node_.frame_slot);
+    }
+    return Round{.outputs = ahead_.OutputsOf(candidates_.FramesOf(drawn))};
   }
 
   absl::Status ReadCache(Rows& known, Contributions& contributions) {
@@ -394,6 +438,7 @@ class Estimate final : public Operator {
   CandidateSet candidates_;
 
   ExprList calls_;
+  RowsAhead ahead_;
   std::vector<Estimation::Measure> copied_;  // Set if measures have copies; see AddWorstCases.
   Rows strata_;
   bool discovers_groups_ = false;

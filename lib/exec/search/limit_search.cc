@@ -84,7 +84,10 @@ class LimitSearch final : public Search {
     RateProxies(population_, partition_);
     sampler_.emplace(population_, std::move(keyframes), node_.accuracy.seed.value_or(0));
     InformSampler(RowRange(partition_, looked_at_));
-    has_proxy_ = std::ranges::any_of(population_.proxies, &ProxyScore::trusted);
+    // Activity is seen at keyframes too, so it does not take the place of the sweep.
+    has_proxy_ = std::ranges::any_of(population_.proxies, [](const ProxyScore& proxy) {
+      return proxy.trusted && proxy.name != kActivityProxy;
+    });
     samples_left_ = unknown / (has_proxy_ ? kRowsPerProxySample : kRowsPerSample) + rows_per_round_;
     sweep_ = partition_;
     return absl::OkStatus();

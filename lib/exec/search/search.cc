@@ -33,6 +33,7 @@ Search::Search(const ScanParts& parts)
       candidates_(parts),
       rows_per_round_(RowsPerRound(AllCallsIn(parts.evaluate), parts.context)),
       table_(parts.table),
+      sharing_(parts, AllCallsIn(TestSubplan(parts, false))),
       unmetered_(parts.context.Unmetered()),
       // Temporal operators make calls even here, and those must be counted.
       known_(TestSubplan(parts, true), *table_,
@@ -81,6 +82,7 @@ std::uint32_t Search::EndOfWholeVideos() const {
 absl::Status Search::Test(Rows rows) {
   std::erase_if(rows, [&](std::uint32_t row) { return verdicts_[row] != Verdict::kUnknown; });
   SortDistinct(rows);
+  if (node_.kind == node::Search::Kind::kCertified) RETURN_IF_ERROR(ShareGops(rows));
   ASSIGN_OR_RETURN(const Column passes, test_.Run(candidates_.FramesOf(rows)));
   const Verdict unanswered = context_.IsBudgetSpent() ? Verdict::kUnknown : Verdict::kFailed;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -90,6 +92,23 @@ absl::Status Search::Test(Rows rows) {
     if (verdicts_[rows[i]] == Verdict::kUnknown) context_.budget->Skip({});
   }
   context_.monitor().progress.done += std::ssize(rows);
+  return absl::OkStatus();
+}
+
+absl::Status Search::ShareGops(Rows& rows) {
+  if (rows.empty() || !candidates_.is_whole()) return absl::OkStatus();
+  if (!sharing_.has_begun()) {
+    std::vector<bool> is_open;
+    for (const Verdict verdict : verdicts_) is_open.push_back(verdict == Verdict::kUnknown);
+    RETURN_IF_ERROR(sharing_.Begin(candidates_.frames(), std::move(is_open)));
+  }
+  // RECALL alone confirms every row of a run, so the rows further along it are likely to be next.
+  for (const std::uint32_t row : node_.accuracy.precision ? Rows() : Rows(rows)) {
+    if (row > 0 && IsHit(row - 1)) sharing_.AddRowsAlong(row, 1, rows);
+    if (row + 1 < verdicts_.size() && IsHit(row + 1)) sharing_.AddRowsAlong(row, -1, rows);
+  }
+  rows = sharing_.Widen(std::move(rows));
+  rows_per_round_ = std::max(rows_per_round_, sharing_.RowsPerRound());
   return absl::OkStatus();
 }
 

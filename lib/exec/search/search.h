@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "exec/search/candidate_set.h"
+#include "exec/search/gop_sharing.h"
 
 namespace viva {
 
@@ -59,6 +60,7 @@ class Search : public Operator {
   std::uint32_t EndOfWholeVideos() const;
 
   // Finds the verdicts of the rows that are unknown. They stay unknown if the budget is spent.
+  // A certified search may learn those of other rows of their GOPs too.
   absl::Status Test(Rows rows);
 
   // Grows these hits into whole runs, in order and each once. Their videos must be added whole.
@@ -82,7 +84,7 @@ class Search : public Operator {
   QueryContext& context_;
   CandidateSet candidates_;
   std::vector<Verdict> verdicts_;  // By row.
-  const std::size_t rows_per_round_;
+  std::size_t rows_per_round_;     // Test may raise it; see GopSharing::RowsPerRound.
 
  private:
   using SamplerTable = std::map<node::Search::Kind, OperatorPtr (*)(const ScanParts&)>;
@@ -91,7 +93,11 @@ class Search : public Operator {
   // Extends one end of the run over known rows, and adds up to `reach` unknown ones to `wanted`.
   void ExtendRun(Run& run, bool forward, std::size_t reach, Rows& wanted) const;
 
+  // Adds the rows that are best tested with these, which are unknown and in order.
+  absl::Status ShareGops(Rows& rows);
+
   const std::shared_ptr<FrameRows> table_;
+  GopSharing sharing_;
   QueryContext unmetered_;
   SubplanRunner known_;
   SubplanRunner test_;

@@ -16,7 +16,6 @@ constexpr double kMostTestsForWords = 3000;
 // What is assumed of a text encoder, and of a test, that were never measured.
 constexpr double kUnmeasuredTextSeconds = 1;
 constexpr double kUnmeasuredTestSeconds = 0.5;
-constexpr std::size_t kFramesToFindCached = 1024;
 
 }  // namespace
 
@@ -24,7 +23,7 @@ absl::StatusOr<WordProxy::Choice> WordProxy::Choose(std::span<const std::int64_t
                                                     const ProxyStakes& stakes) {
   Choice choice;
   if (stakes.unknown_rows == 0 || frames.empty()) return choice;
-  ASSIGN_OR_RETURN(const double share, ShareCached(frames));
+  ASSIGN_OR_RETURN(const double share, ShareCached(source_.frame_vector, frames, table_, context_));
   const auto rows = static_cast<double>(frames.size());
   const auto unknown = static_cast<double>(stakes.unknown_rows);
   if (const std::optional<double> tests = TestsToEmbed((1 - share) * rows, stakes.unknown_rows)) {
@@ -40,18 +39,6 @@ absl::StatusOr<WordProxy::Choice> WordProxy::Choose(std::span<const std::int64_t
   });
   choice.subplan = Standalone({.outputs = {NullOnError(score)}}, kFrameSlot);
   return choice;
-}
-
-absl::StatusOr<double> WordProxy::ShareCached(std::span<const std::int64_t> frames) const {
-  const std::size_t count = std::min(frames.size(), kFramesToFindCached);
-  std::vector<std::int64_t> sample;
-  for (std::size_t i = 0; i < count; ++i) sample.push_back(frames[i * frames.size() / count]);
-  QueryContext unmetered = context_.Unmetered();
-  SubplanRunner cached(Standalone({.outputs = {IfKnown(source_.frame_vector)}}, kFrameSlot), table_,
-                       unmetered);
-  ASSIGN_OR_RETURN(const Column vectors, cached.Run(std::move(sample)));
-  const std::size_t known = vectors.has_nulls() ? CountSet(vectors.data().valid) : count;
-  return static_cast<double>(known) / static_cast<double>(count);
 }
 
 absl::StatusOr<Value> WordProxy::TextVector(bool may_call) const {

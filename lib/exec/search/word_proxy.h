@@ -1,20 +1,13 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
 
 #include "exec/eval/subplan_runner.h"
+#include "exec/search/row_costs.h"
 
 namespace viva {
-
-// What a sampler stands to gain from a proxy score that takes calls.
-struct ProxyStakes {
-  std::size_t unknown_rows = 0;  // The rows that the cache did not settle.
-  // Embedding the frames may cost at most as much as testing this many rows.
-  double most_tests = HUGE_VAL;
-};
 
 // Decides whether the similarity of frames to a query's words pays as a proxy score. With the
 // frames' vectors in the cache, it costs one call of the text encoder. Without, it costs a call for
@@ -38,8 +31,6 @@ class WordProxy {
   absl::StatusOr<Choice> Choose(std::span<const std::int64_t> frames, const ProxyStakes& stakes);
 
  private:
-  // From a sample of the frames.
-  absl::StatusOr<double> ShareCached(std::span<const std::int64_t> frames) const;
   // NULL if it fails, or if it takes a call that is not allowed.
   absl::StatusOr<Value> TextVector(bool may_call) const;
   // Whether embedding the text pays, if the score then ranks this many unknown rows.
