@@ -126,6 +126,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
+	$(PYTHON) benchmarks/light_samples.py
 	$(PYTHON) benchmarks/vector_index.py
 	$(PYTHON) benchmarks/sentences.py
 	$(PYTHON) benchmarks/find.py
