@@ -36,7 +36,7 @@ def run(video: Path, query: str, is_hit: Callable[[int], bool], seconds: float) 
 
     with viva.connect() as db:
         db.ingest("t", video)
-        db.register_function("seen", seen, thread_safe=True)
+        db.register_function("seen", seen)
         return db.sql(query).stats
 
 
