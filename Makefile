@@ -127,6 +127,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
+	$(PYTHON) benchmarks/light_samples.py
 	$(PYTHON) benchmarks/vector_index.py
 	VIVA_MODELS=.models PYTHONPATH=tests/python $(PYTHON) benchmarks/people.py
 	$(PYTHON) benchmarks/sentences.py
