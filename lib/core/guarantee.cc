@@ -6,6 +6,22 @@
 namespace viva {
 namespace {
 
+std::string DescribePrecision(const Claim& claim) {
+  std::string text = absl::StrCat("at least ", 100 * claim.share, "% of these frames match");
+  if (claim.bridges_gaps) text += ", not counting the gaps that are bridged";
+  if (!claim.recall) return text;
+  if (*claim.recall == 1 && claim.min_duration > 0) {
+    return absl::StrCat(text, ", and every event of at least ", claim.min_duration,
+                        " seconds lies within a window");
+  }
+  absl::StrAppend(&text, ", and they include at least ", 100 * *claim.recall, "% of those that do");
+  if (claim.min_duration > 0) {
+    absl::StrAppend(&text, ", not counting what they leave out of events shorter than ",
+                    claim.min_duration, " seconds");
+  }
+  return text;
+}
+
 // The kind and the start of the sentence, for a claim that is not exact.
 Guarantee DescribeClaim(const Claim& claim) {
   using enum Claim::Kind;
@@ -25,11 +41,10 @@ Guarantee DescribeClaim(const Claim& claim) {
       claim.per_group ? " for each group" : "", ", the true values lie between _low and _high",
       claim.has_ranges ? ""
                        : ", if the sample is large enough for values that have no known range");
-  const std::string selection =
-      claim.kind == kPrecision
-          ? absl::StrCat("at least ", 100 * claim.share, "% of these frames match")
-          : absl::StrCat("these frames all match, and are at least ", 100 * claim.share,
-                         "% of those that do");
+  const std::string selection = claim.kind == kPrecision
+                                    ? DescribePrecision(claim)
+                                    : absl::StrCat("these frames all match, and are at least ",
+                                                   100 * claim.share, "% of those that do");
   if (claim.ending != Claim::Ending::kMet) {
     const char* cause =
         claim.ending == Claim::Ending::kBudgetSpent ? "the budget ran out" : "calls failed";

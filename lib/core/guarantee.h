@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -15,7 +16,7 @@ struct Claim {
   enum class Kind : std::uint8_t {
     kExact,
     kRecall,     // The rows all match, and are at least `share` of those that do.
-    kPrecision,  // At least `share` of the rows match.
+    kPrecision,  // At least `share` of the rows match. They may have a `recall` too.
     kEstimate,   // The true aggregates lie between their bounds.
     kNearest,    // The vector index `index` chose the rows.
     kPartial,    // The budget ran out, and rows that needed more calls are left out.
@@ -30,6 +31,10 @@ struct Claim {
   bool has_ranges = false;  // Each estimated value has a known range, so any sample size is sound.
   bool per_group = false;   // The confidence is each group's, and not that of all groups together.
   std::string index;
+  // The recall counts no row that is left out of an event shorter than `min_duration` seconds.
+  std::optional<double> recall{};
+  double min_duration = 0;
+  bool bridges_gaps = false;  // The windows also span frames that are not among the rows.
 };
 
 // What an answer is worth: its claim, the hints that it assumes, and the caveats.

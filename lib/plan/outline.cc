@@ -29,9 +29,13 @@ std::string DescribeSearch(const node::Search& search) {
   if (search.kind == kLimit) return " until the limit is met";
   if (search.kind == kDurations) return absl::StrCat(" every ", search.min_duration, " seconds");
   if (search.kind == kFirstHits) return " for a hit in each video";
-  if (const auto precision = search.accuracy.precision)
-    return absl::StrCat(" to a precision of ", *precision);
-  return absl::StrCat(" to a recall of ", search.accuracy.recall.value_or(1));
+  const std::optional<double> recall = search.accuracy.recall;
+  const std::optional<double> precision = search.accuracy.precision;
+  if (!precision) return absl::StrCat(" to a recall of ", recall.value_or(1));
+  const std::string precise = absl::StrCat(" a precision of ", *precision);
+  if (!recall) return " to" + precise;
+  if (*recall == 1) return absl::StrCat(" every ", search.min_duration, " seconds, to", precise);
+  return absl::StrCat(" to a recall of ", *recall, " and", precise);
 }
 
 std::string Describe(const Plan& plan, const QueryPlan& whole) {

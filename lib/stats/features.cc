@@ -11,7 +11,6 @@
 namespace viva {
 namespace {
 
-constexpr std::size_t kLevels = 256;  // One more stands for a missing value.
 constexpr std::size_t kScalarWidth = 4;
 constexpr float kMostDeviations = 8;
 constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();

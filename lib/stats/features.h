@@ -21,8 +21,11 @@ class Features {
   // Adds to each row's score the dot product of its features and the `weights`.
   void AddScores(std::span<const float> weights, std::span<float> scores) const;
 
- private:
+  // The quantile of a scalar's value, below kLevels. It is kLevels if the value is missing.
+  static constexpr std::size_t kLevels = 256;
   std::size_t LevelOf(float value) const;
+
+ private:
   void ReadLevel(std::size_t level, std::span<float> features) const;
   void Standardise(std::span<const float> raw, std::span<float> features) const;
 

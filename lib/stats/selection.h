@@ -9,6 +9,10 @@
 
 namespace viva {
 
+// An outcome is 1 for a hit, 0 for a miss, or this for a test that gave no answer. The bound on
+// recall takes such a row for a hit.
+constexpr std::uint8_t kTestFailed = 2;
+
 // Picks the rows that pass a costly test, trying as few as its guarantee allows.
 class Selection {
  public:
@@ -27,19 +31,13 @@ class Selection {
   // The next three may be called at any moment.
   virtual bool IsDone() const = 0;
   virtual RowNumbers Selected() const = 0;  // In order.
-  virtual double Bound() const = 0;  // A lower bound on the recall, or precision, of Selected.
+  virtual double Bound() const = 0;         // A lower bound on the recall of Selected.
 };
 
-// Both guarantees hold with `confidence`, whatever the proxy scores. The population must outlive
-// the selection.
-
 // Selects the rows that are known to pass. Once done, it has followed every run of them to both
-// ends. With a `recall` of 1 it tests every row, the likeliest first.
+// ends. With a `recall` of 1 it tests every row, the likeliest first. The guarantee holds with
+// `confidence`, whatever the proxy scores. The population must outlive the selection.
 std::unique_ptr<Selection> SelectForRecall(const Population& population, double recall,
                                            double confidence, std::uint64_t seed);
-
-// Also selects untested rows, as many as it can certify, and none that is known to fail.
-std::unique_ptr<Selection> SelectForPrecision(const Population& population, double precision,
-                                              double confidence, std::uint64_t seed);
 
 }  // namespace viva

@@ -14,6 +14,7 @@
 #include "stats/population.h"
 #include "stats/random.h"
 #include "stats/selection.h"
+#include "stats/stretches/stretch_selection.h"
 
 namespace viva {
 namespace {
@@ -170,6 +171,11 @@ Quality QualityOf(const Selection& selection, const World& world) {
   const RowNumbers rows = selection.Selected();
   const double hits = std::ranges::count_if(rows, [&](auto row) { return world.hits[row]; });
   return {world.Total() > 0 ? hits / world.Total() : 1, rows.empty() ? 1 : hits / rows.size()};
+}
+
+std::unique_ptr<Selection> SelectForPrecision(const Population& population, double precision,
+                                              double confidence, std::uint64_t seed) {
+  return SelectStretches(population, {precision, {}, confidence, {}, true, seed});
 }
 
 constexpr Estimation::Measure kShare{.is_average = true, .range = Bounds{0, 1}};

@@ -1,13 +1,62 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
+#include "core/digest.h"
+#include "core/values.h"
 #include "exec/search/search.h"
 #include "stats/selection.h"
+#include "stats/stretches/stretch_selection.h"
 
 namespace viva {
 namespace {
 
+// The population with only these rows, which are in order.
+Population PopulationAmong(const Population& whole, const Rows& rows) {
+  Population part{.size = static_cast<std::uint32_t>(rows.size())};
+  for (const std::uint32_t start : whole.starts) {
+    const std::uint32_t place = std::ranges::lower_bound(rows, start) - rows.begin();
+    if (place < part.size && (part.starts.empty() || part.starts.back() != place))
+      part.starts.push_back(place);
+  }
+  for (const ProxyScore& proxy : whole.proxies) {
+    ProxyScore& some = part.proxies.emplace_back(proxy.name, proxy.width);
+    some.trusted = proxy.trusted;
+    for (const std::uint32_t row : rows)
+      std::copy_n(&proxy.values[row * proxy.width], proxy.width, std::back_inserter(some.values));
+  }
+  return part;
+}
+
+// The places in runs so long that no sample left them behind. `places` are in order.
+Rows PlacesInLongRuns(const Rows& places) {
+  constexpr std::size_t kFewestInRun = 256;
+  Rows kept;
+  for (std::size_t begin = 0, end = 0; begin < places.size(); begin = end) {
+    while (++end < places.size() && places[end] == places[end - 1] + 1) {
+    }
+    if (end - begin >= kFewestInRun)
+      kept.insert(kept.end(), places.data() + begin, places.data() + end);
+  }
+  return kept;
+}
+
+// The same inputs give the same draws. Any other inputs give independent ones, as they must, since
+// the draws of an earlier query may have shaped them.
+std::uint64_t SeedForInputs(std::uint64_t seed, const Population& population, const Rows& known) {
+  const auto bytes = [](const auto& values) {
+    return std::string_view(reinterpret_cast<const char*>(values.data()),
+                            values.size() * sizeof(values[0]));
+  };
+  Hasher hasher;
+  hasher.Add(static_cast<std::int64_t>(seed)).Add(population.size).Add(bytes(known));
+  for (const ProxyScore& proxy : population.proxies) hasher.Add(bytes(proxy.values));
+  std::memcpy(&seed, hasher.Finish().data(), sizeof seed);
+  return seed;
+}
+
 // Runs a selection to its guarantee, or to the end of the budget, and then gives the rows selected.
+// A selection knows a row by its place in `rows_`.
 class CertifiedSearch final : public Search {
  public:
   using Search::Search;
@@ -15,72 +64,165 @@ class CertifiedSearch final : public Search {
  private:
   absl::StatusOr<bool> Advance() override {
     while (!candidates_.is_whole()) RETURN_IF_ERROR(Extend());
-    std::size_t unknown = std::ranges::count(verdicts_, Verdict::kUnknown);
+    const std::size_t unknown = std::ranges::count(verdicts_, Verdict::kUnknown);
     ASSIGN_OR_RETURN(const Population population,
                      candidates_.PopulationOf(0, candidates_.size(), {unknown}));
-    const Accuracy& asked = node_.accuracy;
-    const std::unique_ptr<Selection> selection =
-        asked.precision
-            ? SelectForPrecision(population, *asked.precision, ConfidenceOf(asked), SeedOf(asked))
-            : SelectForRecall(population, asked.recall.value_or(1), ConfidenceOf(asked),
-                              SeedOf(asked));
-    Rows known = RowRange(0, candidates_.size());
-    std::erase_if(known, [&](std::uint32_t row) { return verdicts_[row] == Verdict::kUnknown; });
-    selection->Know(known, Outcomes(known));
     RateProxies(population, 0);
+    rows_ = RowRange(0, candidates_.size());
+    if (asked_.precision) {
+      ASSIGN_OR_RETURN(rows_, OpenRows());
+    }
+    is_tested_.resize(rows_.size());
+    for (std::uint32_t place = 0; place < rows_.size(); ++place) {
+      is_tested_[place] = verdicts_[rows_[place]] != Verdict::kUnknown;
+      if (is_tested_[place]) cached_.push_back(place);
+    }
 
-    for (Stopwatch since_shown; !context_.IsBudgetSpent();) {
-      const Rows rows = selection->Propose(rows_per_round_);
-      if (rows.empty()) break;
-      RETURN_IF_ERROR(Test(rows));
-      for (const std::uint32_t& row : rows) {
-        if (verdicts_[row] != Verdict::kFailed) continue;
-        Emit({&row, 1});
-        return false;
-      }
-      const std::vector<std::uint8_t> outcomes = Outcomes(rows);
-      selection->Observe(outcomes);
-      unknown -= outcomes.size();
-      if (outcomes.size() < rows.size()) break;
-      if (since_shown.seconds() < kSecondsBetweenEstimates) continue;
-      const double bound = selection->Bound();
-      context_.monitor().progress.estimates = {
-          {asked.precision ? "precision" : "recall", bound, bound, 1}};
-      since_shown = {};
+    if (!asked_.precision) {
+      RETURN_IF_ERROR(Confirm(population));
+    } else if (rows_.size() == population.size) {
+      RETURN_IF_ERROR(Vouch(population));
+    } else {
+      RETURN_IF_ERROR(Vouch(PopulationAmong(population, rows_)));
     }
     if (context_.proxy_rating == ProxyRating::kAllRows) RateProxies(population, 0);
-    Rows selected = selection->Selected();
-    const auto with_failures = static_cast<double>(selected.size());
-    const auto has_failed = [&](std::uint32_t row) { return HasFailed(row); };
-    const bool has_failures = !asked.precision && std::erase_if(selected, has_failed) > 0;
-    // The bound on recall counted each failed row as a hit that is returned.
-    const double bound = selection->Bound() *
-                         (has_failures ? static_cast<double>(selected.size()) / with_failures : 1);
-    Claim claim{asked.precision ? Claim::Kind::kPrecision : Claim::Kind::kRecall,
-                selection->IsDone() ? Claim::Ending::kMet : Claim::Ending::kBudgetSpent,
-                ConfidenceOf(asked), asked.precision.value_or(asked.recall.value_or(1))};
-    if (has_failures && bound < asked.recall.value_or(1))
-      claim.ending = Claim::Ending::kCallsFailed;
-    if (claim.ending != Claim::Ending::kMet) claim.share = std::floor(bound * 1000) / 1000;
-    if (unknown > 0 || has_failures) context_.metrics->SetClaim(claim);
-    Emit(selected);
     return false;
   }
 
-  bool HasFailed(std::uint32_t row) const {
-    return context_.metrics->IsUnknown(candidates_.frames()[row]);
+  absl::Status Confirm(const Population& population) {
+    const std::unique_ptr<Selection> selection = SelectForRecall(
+        population, asked_.recall.value_or(1), ConfidenceOf(asked_), SeedOf(asked_));
+    selection->Know(cached_, Outcomes(cached_));
+    RETURN_IF_ERROR(Follow(*selection, true));
+    if (has_error_) return absl::OkStatus();
+
+    Rows selected = selection->Selected();
+    const auto with_failures = static_cast<double>(selected.size());
+    const auto has_failed = [&](std::uint32_t row) { return HasFailed(row); };
+    const bool has_failures = std::erase_if(selected, has_failed) > 0;
+    // The bound on recall counted each failed row as a hit that is returned.
+    const double bound = selection->Bound() *
+                         (has_failures ? static_cast<double>(selected.size()) / with_failures : 1);
+    Claim claim{Claim::Kind::kRecall, EndingOf(*selection, bound, has_failures),
+                ConfidenceOf(asked_), asked_.recall.value_or(1)};
+    if (claim.ending != Claim::Ending::kMet) claim.share = ShareShown(bound);
+    if (!HasTestedAll() || has_failures) context_.metrics->SetClaim(claim);
+    Emit(selected);
+    return absl::OkStatus();
   }
 
-  // The rows' outcomes up to the first unknown one, since draws count only in the order drawn.
-  std::vector<std::uint8_t> Outcomes(const Rows& rows) const {
+  // Scattered results in the cache are no sample, so they could not spare the audits. They are
+  // instead kept from the selection until it asks for them or has ended. A query that is repeated
+  // then makes the same draws, and finds them all cached.
+  absl::Status Vouch(const Population& population) {
+    const Rows long_runs = cached_.size() == rows_.size() ? cached_ : PlacesInLongRuns(cached_);
+    std::unique_ptr<Selection> selection;
+    // The long runs may be the work of that earlier query.
+    if (!long_runs.empty() && cached_.size() < rows_.size()) {
+      selection = StretchesOf(population, {});
+      RETURN_IF_ERROR(Follow(*selection, false));
+    }
+    if (!selection || !selection->IsDone()) {
+      selection = StretchesOf(population, long_runs);
+      RETURN_IF_ERROR(Follow(*selection, true));
+    }
+    if (has_error_) return absl::OkStatus();
+    selection->Know(cached_, Outcomes(cached_));
+
+    const double bound = selection->Bound();
+    const bool has_failures =
+        std::ranges::any_of(rows_, [&](std::uint32_t row) { return HasFailed(row); });
+    Claim claim{.kind = Claim::Kind::kPrecision,
+                .ending = EndingOf(*selection, asked_.recall ? bound : 1, has_failures),
+                .confidence = ConfidenceOf(asked_),
+                .share = asked_.precision.value_or(1),
+                .recall = asked_.recall,
+                .min_duration = node_.min_duration,
+                .bridges_gaps = node_.gap > 0};
+    if (claim.recall && claim.ending != Claim::Ending::kMet) claim.recall = ShareShown(bound);
+    if (!HasTestedAll() || has_failures) context_.metrics->SetClaim(claim);
+    Emit(Pick(rows_, selection->Selected()));
+    return absl::OkStatus();
+  }
+
+  std::unique_ptr<Selection> StretchesOf(const Population& population, const Rows& known) const {
+    StretchOptions options{.precision = asked_.precision.value_or(1),
+                           .recall = asked_.recall,
+                           .confidence = ConfidenceOf(asked_),
+                           .may_stop_early = context_.budget != nullptr,
+                           .seed = SeedForInputs(asked_.seed.value_or(0), population, known)};
+    if (node_.min_duration > 0) {
+      WindowRule& rule = options.windows.emplace(population.starts);
+      rule.gap = node_.gap.value_or(0) + kTimeSlack;
+      rule.min_duration = node_.min_duration - kTimeSlack;
+      for (const std::uint32_t row : rows_) {
+        rule.begins.push_back(StartOf(row));
+        rule.ends.push_back(EndOf(row));
+      }
+    }
+    std::unique_ptr<Selection> selection = SelectStretches(population, std::move(options));
+    selection->Know(known, Outcomes(known));
+    return selection;
+  }
+
+  // Tests what the selection proposes, until it is done or a row goes unanswered.
+  absl::Status Follow(Selection& selection, bool may_call) {
+    for (Stopwatch since_shown; asked_.precision || !context_.IsBudgetSpent();) {
+      RETURN_IF_ERROR(context_.Poll());
+      const Rows places = selection.Propose(asked_.precision ? first_round_ : rows_per_round_);
+      if (places.empty()) break;
+      const Rows rows = Pick(rows_, places);
+      if (may_call) RETURN_IF_ERROR(Test(rows));
+      for (const std::uint32_t& row : rows) {
+        has_error_ = verdicts_[row] == Verdict::kFailed;
+        if (!has_error_) continue;
+        Emit({&row, 1});
+        return absl::OkStatus();
+      }
+      const std::vector<std::uint8_t> outcomes = Outcomes(places);
+      selection.Observe(outcomes);
+      for (std::size_t i = 0; i < outcomes.size(); ++i) is_tested_[places[i]] = true;
+      if (outcomes.size() < places.size()) break;
+      if (since_shown.seconds() < kSecondsBetweenEstimates) continue;
+      const bool shows_recall = asked_.recall || !asked_.precision;
+      const double bound = shows_recall ? selection.Bound() : asked_.precision.value_or(1);
+      context_.monitor().progress.estimates = {
+          {shows_recall ? "recall" : "precision", bound, bound, 1}};
+      since_shown = {};
+    }
+    return absl::OkStatus();
+  }
+
+  Claim::Ending EndingOf(const Selection& selection, double recall, bool has_failures) const {
+    if (has_failures && recall < asked_.recall.value_or(1)) return Claim::Ending::kCallsFailed;
+    return selection.IsDone() ? Claim::Ending::kMet : Claim::Ending::kBudgetSpent;
+  }
+
+  static double ShareShown(double bound) { return std::floor(bound * 1000) / 1000; }
+  bool HasTestedAll() const { return std::ranges::count(is_tested_, false) == 0; }
+  bool HasFailed(std::uint32_t row) const {
+    return verdicts_[row] != Verdict::kUnknown &&
+           context_.metrics->IsUnknown(candidates_.frames()[row]);
+  }
+
+  // The outcomes up to the first unknown one, since draws count only in the order drawn.
+  std::vector<std::uint8_t> Outcomes(const Rows& places) const {
     std::vector<std::uint8_t> outcomes;
-    for (const std::uint32_t row : rows) {
+    for (const std::uint32_t place : places) {
+      const std::uint32_t row = rows_[place];
       if (verdicts_[row] == Verdict::kUnknown) break;
-      outcomes.push_back(HasFailed(row) ? !node_.accuracy.precision
-                                        : verdicts_[row] == Verdict::kHit);
+      outcomes.push_back(HasFailed(row) ? kTestFailed : verdicts_[row] == Verdict::kHit);
     }
     return outcomes;
   }
+
+  const Accuracy& asked_ = node_.accuracy;
+  // The draws depend on the size of a round, so a query that is to repeat them keeps to one.
+  const std::size_t first_round_ = rows_per_round_;
+  Rows rows_;    // With a PRECISION, only those that the cheap conditions leave.
+  Rows cached_;  // The places whose outcomes were known at the start.
+  std::vector<bool> is_tested_;
+  bool has_error_ = false;  // A row failed, and was emitted so that the next node reports it.
 };
 
 const bool kCertifiedSearch = Search::Register<CertifiedSearch>(node::Search::Kind::kCertified);

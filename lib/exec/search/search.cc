@@ -153,6 +153,12 @@ absl::StatusOr<std::vector<Search::Run>> Search::Grow(const Rows& hits) {
   }
 }
 
+absl::StatusOr<Rows> Search::OpenRows() {
+  SubplanRunner filter({.outputs = {candidates_.CheapFilter()}}, *table_, unmetered_);
+  ASSIGN_OR_RETURN(const Column passes, filter.Run(candidates_.frames()));
+  return RowsWhere(passes.Truths());
+}
+
 void Search::Emit(std::span<const std::uint32_t> rows) {
   for (std::size_t begin = 0; begin < rows.size(); begin += kBatchRows) {
     found_.push_back(

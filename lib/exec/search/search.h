@@ -72,6 +72,12 @@ class Search : public Operator {
     return ends_[last] - starts_[first];
   }
 
+  double StartOf(std::uint32_t row) const { return starts_[row]; }
+  double EndOf(std::uint32_t row) const { return ends_[row]; }
+
+  // The rows that pass the conditions that take no call.
+  absl::StatusOr<Rows> OpenRows();
+
   // Queues rows for the next node. They must be in order.
   void Emit(std::span<const std::uint32_t> rows);
 

@@ -208,6 +208,51 @@ bool CallsBeyond(const ExprPtr& filter, const std::vector<Plan*>& spine) {
   return CallsIn(exprs).size() > CallsIn({filter}).size();
 }
 
+// Whether a selected column makes every call that the filter does, so that no row goes untested.
+bool SelectsWhatItTests(const node::Evaluate& evaluate) {
+  ExprList all = evaluate.outputs;
+  all.push_back(evaluate.filter);
+  return CallsIn(all).size() == CallsIn(evaluate.outputs).size();
+}
+
+// Whether the windows are the runs of the rows that pass, which a sampler can tell by their times.
+bool MergesWholeRuns(const Plan& merging) {
+  const std::size_t split_keys = std::get<node::MergeWindows>(merging.node).split_keys;
+  const Plan& input = merging.inputs[0];
+  for (const Plan* part = &input; !part->Is<node::Scan>(); part = part->inputs.data()) {
+    if (!part->Is<node::Evaluate>()) return false;
+  }
+  const ExprList keys = LineageOf(input);
+  return std::ranges::all_of(std::span(keys).first(split_keys).subspan(1),
+                             [](const ExprPtr& key) { return key && IsSameForAVideo(key); });
+}
+
+// Makes the scan vouch for rows that it has not tested, where that can spare calls. Elsewhere it
+// gives confirmed rows, which have any precision.
+void PlanPrecision(Accuracy accuracy, const std::vector<Plan*>& spine, node::Scan& scan) {
+  node::Search search{.kind = node::Search::Kind::kCertified};
+  bool knows_windows = true;
+  for (const Plan* part : spine) {
+    const auto* merge = std::get_if<node::MergeWindows>(&part->node);
+    if (!merge) continue;
+    knows_windows &= merge->min_duration == 0 || MergesWholeRuns(*part);
+    search.min_duration = std::max(search.min_duration, merge->min_duration);
+    if (merge->gap > 0 || merge->min_duration > 0) search.gap = merge->gap;
+  }
+  // With a min_duration, a PRECISION alone is a promise to miss no event.
+  if (search.min_duration > 0 && !accuracy.recall) accuracy.recall = 1;
+  const bool can_skip_rows = accuracy.recall < 1 || search.min_duration > search.gap.value_or(0);
+  const auto& evaluate = std::get<node::Evaluate>(spine[spine.size() - 2]->node);
+  if (accuracy.recall && (accuracy.precision == 1 || !knows_windows || !can_skip_rows ||
+                          SelectsWhatItTests(evaluate))) {
+    if (accuracy.recall == 1 && search.min_duration > 0) return;  // The exact answer serves.
+    accuracy.precision.reset();
+    search = {.kind = node::Search::Kind::kCertified};
+  }
+  search.accuracy = accuracy;
+  scan.search = search;
+}
+
 absl::Status PlanSelection(Accuracy accuracy, const std::vector<Plan*>& spine) {
   const bool is_certified = accuracy.recall || accuracy.precision;
   node::Scan* scan = DecidingScan(spine);
@@ -227,16 +272,9 @@ absl::Status PlanSelection(Accuracy accuracy, const std::vector<Plan*>& spine) {
   // With only a budget, an exact search is better, and so is a scan whose outputs need more calls.
   if (!is_certified && (scan->search || is_limited || CallsBeyond(filter, spine)))
     return absl::OkStatus();
-  // Rows that were confirmed are as precise as can be.
-  if (accuracy.recall) accuracy.precision.reset();
-  const auto drops_short_windows = [](const Plan* part) {
-    const auto* merge = std::get_if<node::MergeWindows>(&part->node);
-    return merge && merge->min_duration > 0;
-  };
-  if (accuracy.precision && std::ranges::any_of(spine, drops_short_windows)) {
-    return QueryError(
-        "PRECISION takes no min_duration, since frames that no model has seen could join short "
-        "events into a long one");
+  if (accuracy.precision) {
+    PlanPrecision(accuracy, spine, *scan);
+    return absl::OkStatus();
   }
   scan->search = {.kind = node::Search::Kind::kCertified, .accuracy = accuracy};
   return absl::OkStatus();
