@@ -4,6 +4,7 @@
 
 #include "core/digest.h"
 #include "core/values.h"
+#include "exec/eval/evaluator.h"
 #include "exec/search/search.h"
 #include "stats/selection.h"
 #include "stats/stretches/stretch_selection.h"
