@@ -11,7 +11,8 @@ const Registry& Builtins() {
                            AddListOperations,  AddLists,       AddLogic,
                            AddBernoulliSample, AddMaths,       AddPatterns,
                            AddStatistics,      AddText,        AddTrackSummaries,
-                           AddTracks,          AddShots, AddColor, AddLabelFilters, AddPlateVote, AddSamePlate}) {
+                           AddTracks,          AddShots,       AddColor,
+                           AddLabelFilters,    AddPlateVote,   AddSamePlate}) {
       add(registry);
     }
     return registry;

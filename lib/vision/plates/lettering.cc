@@ -177,8 +177,8 @@ cv::Mat TurnedBox::Cut(const cv::Mat& image, float zoom) const {
   return patch;
 }
 
-std::optional<Lettering> MeasureLettering(const cv::Mat& image, const TurnedBox& region,
-                                          std::span<const ReadCharacter> characters) {
+std::optional<PlateLettering> MeasureLettering(const cv::Mat& image, const TurnedBox& region,
+                                               std::span<const ReadCharacter> characters) {
   std::vector<const ReadCharacter*> read;
   for (const ReadCharacter& character : characters) {
     if (IsLatinOrDigit(character)) read.push_back(&character);
@@ -213,11 +213,11 @@ std::optional<Lettering> MeasureLettering(const cv::Mat& image, const TurnedBox&
     looks.push_back(LookOfCharacter(patch(rows, cell), grey(rows, cell), is_dark));
   }
   const std::vector<bool> are_characters = AreCharacters(looks, read);
-  Lettering lettering{.character_height = static_cast<float>(rows.size()) / zoom,
-                      .pitch = pitch / static_cast<float>(rows.size()),
-                      .ink = is_dark ? extremes.dark : extremes.light,
-                      .ground = is_dark ? extremes.light : extremes.dark,
-                      .least_score = 1};
+  PlateLettering lettering{.character_height = static_cast<float>(rows.size()) / zoom,
+                           .pitch = pitch / static_cast<float>(rows.size()),
+                           .ink = is_dark ? extremes.dark : extremes.light,
+                           .ground = is_dark ? extremes.light : extremes.dark,
+                           .least_score = 1};
   std::vector<const ReadCharacter*> kept;
   for (const ReadCharacter& character : characters) {
     const auto found = std::ranges::find(read, &character);

@@ -34,7 +34,7 @@ struct TurnedBox {
   float height = 0;
 };
 
-struct Lettering {
+struct PlateLettering {
   bool is_dark_on_light() const { return cv::sum(ink)[0] < cv::sum(ground)[0]; }
 
   std::string text;  // With a space for each mark that is no character, such as a coat of arms.
@@ -49,7 +49,7 @@ struct Lettering {
 
 // Measures the characters that were read in `region`, and drops those that are something else: an
 // emblem, a bolt, or the letters of a country's band. None if no character is left.
-std::optional<Lettering> MeasureLettering(const cv::Mat& image, const TurnedBox& region,
-                                          std::span<const ReadCharacter> characters);
+std::optional<PlateLettering> MeasureLettering(const cv::Mat& image, const TurnedBox& region,
+                                               std::span<const ReadCharacter> characters);
 
 }  // namespace viva

@@ -18,7 +18,7 @@ constexpr int kPanelMargin = kReachBeside + 2 * kEdgeBlur + 2;
 
 // The distance of the nearest straight edge, which may slant a little. The rows of `strip` lead
 // away from the lettering, whose last is row kEdgeBlur.
-std::optional<int> DistanceOfEdge(const cv::Mat_<cv::Vec3f>& strip, const Lettering& lettering,
+std::optional<int> DistanceOfEdge(const cv::Mat_<cv::Vec3f>& strip, const PlateLettering& lettering,
                                   int reach) {
   constexpr double kLeastCovered = 0.9;
   constexpr int kMostSlant = 4;
@@ -49,7 +49,7 @@ std::optional<int> DistanceOfEdge(const cv::Mat_<cv::Vec3f>& strip, const Letter
 }
 
 // The distance of the far side of a narrow blue band. `strip` is as for DistanceOfEdge.
-std::optional<int> DistanceOfBand(const cv::Mat& strip, const Lettering& lettering) {
+std::optional<int> DistanceOfBand(const cv::Mat& strip, const PlateLettering& lettering) {
   const auto blueness = [](const cv::Vec3f& rgb) {
     return (rgb[2] - rgb[0]) / (rgb[2] + rgb[0] + 20);
   };
@@ -72,7 +72,7 @@ std::optional<int> DistanceOfBand(const cv::Mat& strip, const Lettering& letteri
 
 }  // namespace
 
-PlatePanel FindPanel(const cv::Mat& image, const Lettering& lettering) {
+PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering) {
   const TurnedBox& text = lettering.box;
   const float zoom = kPanelUnit / lettering.character_height;
   const cv::Mat patch = text.Grown(kPanelMargin / zoom, kPanelMargin / zoom).Cut(image, zoom);

@@ -15,6 +15,6 @@ struct PlatePanel {
 };
 
 // Callers use WithOpenCv.
-PlatePanel FindPanel(const cv::Mat& image, const Lettering& lettering);
+PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering);
 
 }  // namespace viva

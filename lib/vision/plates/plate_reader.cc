@@ -15,17 +15,17 @@ namespace viva {
 namespace {
 
 // Whether two pieces of lettering have the same size and colours, as those of one plate have.
-bool AreLetteredAlike(const Lettering& a, const Lettering& b) {
+bool AreLetteredAlike(const PlateLettering& a, const PlateLettering& b) {
   const auto [low, high] = std::minmax(a.character_height, b.character_height);
   return low > 0.62F * high && a.is_dark_on_light() == b.is_dark_on_light() &&
          cv::norm(a.ground - b.ground) < 0.5 * cv::norm(a.ground - a.ink);
 }
 
 // `first` and then `second` as one lettering, if the second goes on in the same row or in the next.
-std::optional<Lettering> JoinedLettering(const Lettering& first, const Lettering& second,
-                                         bool in_same_row) {
+std::optional<PlateLettering> JoinedLettering(const PlateLettering& first,
+                                              const PlateLettering& second, bool in_same_row) {
   if (!AreLetteredAlike(first, second)) return std::nullopt;
-  const Lettering& longer = first.box.width >= second.box.width ? first : second;
+  const PlateLettering& longer = first.box.width >= second.box.width ? first : second;
   const cv::Rect2f a = longer.box.PlaceOf(first.box);
   const cv::Rect2f b = longer.box.PlaceOf(second.box);
   const float unit = longer.character_height;
@@ -35,7 +35,7 @@ std::optional<Lettering> JoinedLettering(const Lettering& first, const Lettering
       in_same_row ? gap > -0.6F && gap < 1.7F && std::abs(apart.y) < 0.35F * unit
                   : gap > -0.3F && gap < 0.8F && std::abs(apart.x) < 0.4F * longer.box.width;
   if (!follows) return std::nullopt;
-  Lettering both = longer;
+  PlateLettering both = longer;
   both.text = first.text + " " + second.text;
   both.box = longer.box.Part(a | b);
   both.score = std::min(first.score, second.score);
@@ -45,7 +45,7 @@ std::optional<Lettering> JoinedLettering(const Lettering& first, const Lettering
 
 // Some lettering, and the smaller ones that it was joined from.
 struct LetteringGroup {
-  Lettering whole;
+  PlateLettering whole;
   std::vector<LetteringGroup> parts{};
 };
 
@@ -59,7 +59,7 @@ std::vector<LetteringGroup> JoinedGroups(std::vector<LetteringGroup> pieces, boo
   std::vector<std::vector<LetteringGroup>> parts;
   for (LetteringGroup& piece : pieces) {
     std::size_t at = 0;
-    std::optional<Lettering> joined;
+    std::optional<PlateLettering> joined;
     while (at < groups.size() &&
            !(joined = JoinedLettering(groups[at].whole, piece.whole, in_rows)))
       ++at;
@@ -86,7 +86,7 @@ class PlateSearch {
     std::vector<LetteringGroup> pieces;
     for (const TextRegion& region : regions) {
       if (!IsWorthReading(region)) continue;
-      ASSIGN_OR_RETURN(std::optional<Lettering> lettering, ReadWithCare(region));
+      ASSIGN_OR_RETURN(std::optional<PlateLettering> lettering, ReadWithCare(region));
       if (lettering && lettering->score >= reader_.min_score)
         pieces.push_back({*std::move(lettering)});
     }
@@ -105,29 +105,29 @@ class PlateSearch {
     });
   }
 
-  absl::StatusOr<std::optional<Lettering>> Read(const TextRegion& region) const {
+  absl::StatusOr<std::optional<PlateLettering>> Read(const TextRegion& region) const {
     ASSIGN_OR_RETURN(const std::vector<ReadCharacter> characters, reader_.Spell(image_, region));
     return MeasureLettering(pixels_, TurnedBox::Of(region, pixels_.size()), characters);
   }
 
   // A doubtful character is often an emblem or the plate's edge. The reader mostly drops those when
   // it is shown the line with other margins.
-  absl::StatusOr<std::optional<Lettering>> ReadWithCare(const TextRegion& region) const {
+  absl::StatusOr<std::optional<PlateLettering>> ReadWithCare(const TextRegion& region) const {
     constexpr double kSure = 0.85;
-    ASSIGN_OR_RETURN(std::optional<Lettering> best, Read(region));
+    ASSIGN_OR_RETURN(std::optional<PlateLettering> best, Read(region));
     if (!best || WordingOf(best->text) == PlateWording::kNever) return best;
     const TurnedBox box = best->box;
     for (const float margin : {0.3F, 0.14F}) {
       if (best->least_score >= kSure) break;
       const TurnedBox view = box.Grown(margin * box.height, margin * box.height);
-      ASSIGN_OR_RETURN(std::optional<Lettering> other, Read(view.ToRegion(pixels_.size())));
+      ASSIGN_OR_RETURN(std::optional<PlateLettering> other, Read(view.ToRegion(pixels_.size())));
       if (other && other->least_score > best->least_score) best = std::move(other);
     }
     return best;
   }
 
   // Whether a state's name is written in small letters just above or below the lettering.
-  bool HasState(const Lettering& lettering) const {
+  bool HasState(const PlateLettering& lettering) const {
     const TurnedBox near = lettering.box.Grown(0, 1.2F * lettering.character_height);
     const Box around = BoundsOf(near.ToRegion(pixels_.size()));
     return std::ranges::any_of(lines_, [&](const Detection& line) {
@@ -136,7 +136,7 @@ class PlateSearch {
   }
 
   // The less that the wording is like a plate's, the more the looks must be.
-  bool IsPlate(const Lettering& lettering, const PlatePanel& panel) const {
+  bool IsPlate(const PlateLettering& lettering, const PlatePanel& panel) const {
     constexpr float kWidestPitch = 1.35F;  // Badges have wide letters, and plates narrow ones.
     if (panel.is_cut_off || lettering.pitch > kWidestPitch) return false;
     const bool is_marked = panel.ends == 2 && (panel.has_band || HasState(lettering));
