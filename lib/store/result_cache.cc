@@ -5,14 +5,18 @@
 
 #include "core/images.h"
 #include "core/status.h"
+#include "core/tracking.h"
 
 namespace viva {
 namespace {
 
 constexpr std::string_view kBytes = "length(head) + length(data) + length(scores) + length(boxes)";
-constexpr std::string_view kOfVersion =
-    " FROM results WHERE call IN (SELECT id FROM calls WHERE function = ?1 COLLATE NOCASE AND "
-    "version = ?2)";
+constexpr std::string_view kCallsOfVersion =
+    " FROM calls WHERE function = ?1 COLLATE NOCASE AND version = ?2 AND ?3 IN ('', type)";
+
+std::string ResultsOfVersion() {
+  return absl::StrCat(" FROM results WHERE call IN (SELECT id", kCallsOfVersion, ")");
+}
 
 }  // namespace
 
@@ -23,7 +27,10 @@ CallKey::CallKey(std::string digest, std::string function, std::string version, 
       type(std::move(type)),
       // A commit rewrites the chunks that it adds to, and an index reads one for each row that it
       // chooses, so chunks of large values are short.
-      frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {}
+      frames_per_chunk(this->type == Type::Vector() ? 64 : kMostFramesAChunk) {
+  if (this->function == kAppearanceFunction || this->function == kLinksFunction)
+    frames_per_chunk = 256;
+}
 
 CallKey::CallKey(const BoundExpr& call)
     : CallKey("", call.function->signature().name, call.function->signature().version,
@@ -212,22 +219,22 @@ absl::StatusOr<ResultCache::Inventory> ResultCache::TakeInventory(const Version&
     known.resize(std::max<std::size_t>(known.size(), chunk->frames.back() + 1));
     for (const std::uint32_t frame : chunk->frames) known[frame] = true;
   };
-  RETURN_IF_ERROR(db_.Query(absl::StrCat("SELECT segment, head, ", kBytes, kOfVersion),
-                            {key.function, key.version}, count));
+  RETURN_IF_ERROR(db_.Query(absl::StrCat("SELECT segment, head, ", kBytes, ResultsOfVersion()),
+                            {key.function, key.version, key.type}, count));
   return inventory;
 }
 
 absl::StatusOr<std::int64_t> ResultCache::Drop(std::span<const Version> keys) {
   std::int64_t freed = 0;
   RETURN_IF_ERROR(db_.Transact(Sqlite::Access::kWrite, [&]() -> absl::Status {
-    for (const auto& [function, version] : keys) {
-      ASSIGN_OR_RETURN(
-          const std::int64_t bytes,
-          db_.Int(absl::StrCat("SELECT sum(", kBytes, ")", kOfVersion), {function, version}));
+    for (const auto& [function, version, type] : keys) {
+      ASSIGN_OR_RETURN(const std::int64_t bytes,
+                       db_.Int(absl::StrCat("SELECT sum(", kBytes, ")", ResultsOfVersion()),
+                               {function, version, type}));
       freed += bytes;
-      RETURN_IF_ERROR(db_.Run(absl::StrCat("DELETE", kOfVersion), {function, version}));
-      RETURN_IF_ERROR(db_.Run("DELETE FROM calls WHERE function = ? COLLATE NOCASE AND version = ?",
-                              {function, version}));
+      RETURN_IF_ERROR(
+          db_.Run(absl::StrCat("DELETE", ResultsOfVersion()), {function, version, type}));
+      RETURN_IF_ERROR(db_.Run(absl::StrCat("DELETE", kCallsOfVersion), {function, version, type}));
     }
     RETURN_IF_ERROR(db_.Run("DELETE FROM call_tables WHERE call NOT IN (SELECT id FROM calls)"));
     return db_.Run("PRAGMA incremental_vacuum");
@@ -242,8 +249,8 @@ absl::Status ResultCache::DropSegments(const Version& key, std::span<const std::
   return db_.Transact(Sqlite::Access::kWrite, [&] {
     absl::Status status;
     for (const std::int64_t segment : segments) {
-      status.Update(db_.Run(absl::StrCat("DELETE", kOfVersion, " AND segment = ?3"),
-                            {key.function, key.version, segment}));
+      status.Update(db_.Run(absl::StrCat("DELETE", ResultsOfVersion(), " AND segment = ?4"),
+                            {key.function, key.version, key.type, segment}));
     }
     return status;
   });
