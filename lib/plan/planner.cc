@@ -37,6 +37,7 @@ class Planner {
       : catalog_(catalog), bind_context_(bind_context) {}
 
   absl::StatusOr<QueryPlan> PlanRoot(const QueryNode& query) && {
+    is_estimated_ = query.settings.accuracy.error || query.settings.accuracy.relative_error;
     ASSIGN_OR_RETURN(Plan root, PlanSelect(query, nullptr));
     return std::move(join_probes_).Finish(std::move(root));
   }
@@ -197,7 +198,7 @@ class Planner {
       return QueryError("AT, a window and SAMPLE belong in a query, and not in this statement");
     if (node.kind == kValues || node.kind == kUnnest) return PlanValues(node);
     if (node.kind == kTableFunction) {
-      ASSIGN_OR_RETURN(const Query expanded, ExpandTableFunction(node, catalog_));
+      ASSIGN_OR_RETURN(const Query expanded, ExpandTableFunction(node, catalog_, is_estimated_));
       return PlanSelect(NodeOf(expanded), &exposed);
     }
     if (node.kind == kSubqueries)
@@ -333,6 +334,7 @@ class Planner {
   const BindContext& bind_context_;
   JoinProbes join_probes_;
   std::vector<const Table*> corrected_;  // See Binder::Options.
+  bool is_estimated_ = false;
   int selects_ = 0;
   std::size_t nodes_ = 0;
 };

@@ -9,6 +9,8 @@
 #include "exec/execute.h"
 #include "exec/operators/grouper.h"
 #include "exec/search/candidate_set.h"
+#include "exec/search/estimated_groups.h"
+#include "exec/search/event_estimate.h"
 #include "exec/search/gop_sharing.h"
 #include "exec/search/rows_ahead.h"
 #include "plan/nodes.h"
@@ -22,14 +24,8 @@ using Measure = node::Estimate::Measure;
 using Contribution = Estimation::Contribution;
 using Contributions = std::vector<Contribution>;
 
-constexpr std::size_t kMostEstimatesShown = 8;
 // The cache is read for so many rows at a time.
 constexpr std::uint32_t kRowsPerPass = 1 << 18;
-
-double NumberAt(const Column& column, std::size_t row) {
-  return column.type() == Type::Double() ? column.data().doubles[row]
-                                         : static_cast<double>(column.data().ints[row]);
-}
 
 bool GivesNullOnError(const ExprPtr& call) {
   return call->function->signature().service.value_or(Service()).null_on_error;
@@ -39,24 +35,19 @@ bool AllHaveRanges(const std::vector<Estimation::Measure>& measures) {
   return std::ranges::all_of(measures, [](const auto& each) { return each.range.has_value(); });
 }
 
-// The Evaluate node that follows the plan's scan.
-Plan& FirstNodeOf(Plan& plan) {
-  return plan.inputs[0].Is<node::Scan>() ? plan : FirstNodeOf(plan.inputs[0]);
-}
-
 // Runs the nodes below it on round after round of frames that an Estimation draws.
 class Estimate final : public Operator {
  public:
   Estimate(const node::Estimate& node, const Plan& plan, QueryContext& context)
       : node_(node),
-        columns_(plan.columns),
         input_(plan.inputs[0]),
         first_node_(std::get<node::Evaluate>(FirstNodeOf(input_).node)),
         scan_(std::get<node::Scan>(FirstNodeOf(input_).inputs[0].node)),
         context_(context),
         unmetered_(context.Unmetered()),
         table_(std::make_shared<FrameRows>(*scan_.table, context)),
-        candidates_({scan_, first_node_, table_, context}) {
+        candidates_({scan_, first_node_, table_, context}),
+        groups_(node, plan.columns) {
     for (const Plan* part = &input_; !part->inputs.empty(); part = part->inputs.data()) {
       if (const auto* evaluate = std::get_if<node::Evaluate>(&part->node))
         AppendAll(calls_, AllCallsIn(*evaluate));
@@ -88,6 +79,9 @@ class Estimate final : public Operator {
     for (const std::uint32_t row : known) is_open[row] = false;
     RETURN_IF_ERROR(sharing.Begin(candidates_.frames(), std::move(is_open)));
 
+    const auto estimate = [&](std::uint32_t group, std::uint32_t measure) {
+      return EstimateOf(estimation, group, measure);
+    };
     bool has_failed = false;
     for (Stopwatch since_shown; !context_.IsBudgetSpent();) {
       context_.monitor().progress.done = static_cast<std::int64_t>(candidates_.size() - unknown);
@@ -110,7 +104,7 @@ class Estimate final : public Operator {
       }
       if (is_cut) break;
       if (since_shown.seconds() < kSecondsBetweenEstimates) continue;
-      ShowProgress(estimation);
+      groups_.ShowProgress(estimate, context_.monitor().progress);
       since_shown = {};
     }
     RateProxies(population, known, cached);
@@ -125,7 +119,7 @@ class Estimate final : public Operator {
                                   .has_ranges = AllHaveRanges(options.measures),
                                   .per_group = node_.keys > 0 && options.per_group});
     }
-    return Finish(estimation);
+    return groups_.Finish(estimate);
   }
 
  private:
@@ -133,12 +127,6 @@ class Estimate final : public Operator {
     std::vector<Batch> outputs;
     Rows skipped;  // The rows that took a call that was refused. Their outputs may be partial.
     Rows failed;   // The rows where a failed service gave NULL, in order.
-  };
-
-  struct Group {
-    std::uint32_t stratum = 0;
-    std::vector<Value> keys;
-    std::vector<bool> has_values;  // By measure.
   };
 
   // Evaluates an expression over the table's columns, with no calls, for every row that may pass.
@@ -195,8 +183,6 @@ class Estimate final : public Operator {
       copied_ = options.measures;
       AppendAll(options.measures, copied_);
     }
-    if (node_.keys == 0)
-      groups_.push_back({.has_values = std::vector<bool>(node_.measures.size())});
     return options;
   }
 
@@ -298,25 +284,13 @@ class Estimate final : public Operator {
         rows.push_back(row);
         kept.push_back(i);
       }
-      const Batch batch = whole.Take(kept);
-      const Rows groups = GroupsOf(batch, rows);
-      for (std::uint32_t i = 0; i < batch.size; ++i) {
-        for (std::uint32_t m = 0; m < node_.measures.size(); ++m) {
-          const Measure& measure = node_.measures[m];
-          const auto is_null = [&](std::size_t slot) { return batch.columns[slot].IsNull(i); };
-          if (std::ranges::any_of(measure.arguments, is_null) ||
-              (measure.filter && !batch.columns[*measure.filter].IsTrue(i)))
-            continue;
-          groups_[groups[i]].has_values[m] = true;
-          const double value = measure.function == Measure::Function::kCount
-                                   ? 1
-                                   : NumberAt(batch.columns[measure.arguments[0]], i);
-          all.push_back({rows[i], discovers_groups_ ? groups[i] : 0, m, value, 1});
-        }
-      }
+      groups_.AddContributions(whole.Take(kept), rows, all);
+    }
+    if (!discovers_groups_) {
+      for (Contribution& part : all) part.group = 0;
     }
     if (!copied_.empty()) AddWorstCases(round, all);
-    return node_.repeats_frames ? Summed(std::move(all)) : all;
+    return node_.repeats_frames ? EstimatedGroups::Summed(std::move(all)) : all;
   }
 
   // Where calls may fail, each measure has a copy. A failed row adds the least that it could to the
@@ -337,41 +311,9 @@ class Estimate final : public Operator {
     }
   }
 
-  // Merges the contributions into one for each row, group and measure.
-  static Contributions Summed(Contributions all) {
-    const auto key = [](const Contribution& part) {
-      return std::tuple(part.row, part.group, part.measure);
-    };
-    std::ranges::stable_sort(all, {}, key);
-    Contributions summed;
-    for (const Contribution& part : all) {
-      if (summed.empty() || key(summed.back()) != key(part)) {
-        summed.push_back(part);
-      } else {
-        summed.back().sum += part.sum;
-        summed.back().count += part.count;
-      }
-    }
-    return summed;
-  }
-
-  Rows GroupsOf(const Batch& batch, const Rows& rows) {
-    if (node_.keys == 0) return Rows(batch.size);
-    Rows firsts;
-    Rows groups = grouper_.Assign(std::span(batch.columns).first(node_.keys), batch.size, firsts);
-    for (const std::uint32_t first : firsts) {
-      Group& group = groups_.emplace_back(Group{strata_.empty() ? 0 : strata_[rows[first]],
-                                                {},
-                                                std::vector<bool>(node_.measures.size())});
-      for (std::size_t key = 0; key < node_.keys; ++key)
-        group.keys.push_back(batch.columns[key].Get(first));
-    }
-    return groups;
-  }
-
   Estimation::Estimate EstimateOf(const Estimation& estimation, std::uint32_t group,
                                   std::uint32_t measure) const {
-    const std::uint32_t stratum = groups_[group].stratum;
+    const std::uint32_t stratum = strata_.empty() ? 0 : strata_[groups_.FirstUnitOf(group)];
     Estimation::Estimate least = estimation.Of(stratum, discovers_groups_ ? group : 0, measure);
     if (copied_.empty()) return least;
     const Estimation::Estimate most = estimation.Of(stratum, 0, measure + copied_.size());
@@ -391,44 +333,7 @@ class Estimate final : public Operator {
     candidates_.RateProxies(population, rows, outcomes);
   }
 
-  void ShowProgress(const Estimation& estimation) const {
-    std::vector<Progress::Estimate>& shown = context_.monitor().progress.estimates;
-    shown.clear();
-    for (std::uint32_t group = 0; group < groups_.size() && shown.size() < kMostEstimatesShown;
-         ++group) {
-      for (std::uint32_t m = 0; m < node_.measures.size(); ++m) {
-        const auto [value, low, high] = EstimateOf(estimation, group, m);
-        const std::string keys = node_.keys == 0 ? "" : Value(groups_[group].keys).ToString();
-        if (value) shown.push_back({node_.measures[m].name + keys, *value, low, high});
-      }
-    }
-  }
-
-  Batch Finish(const Estimation& estimation) const {
-    std::vector<std::vector<Value>> rows;
-    for (std::uint32_t group = 0; group < groups_.size(); ++group) {
-      std::vector<Value>& row = rows.emplace_back(groups_[group].keys);
-      std::vector<Value> bounds;
-      for (std::uint32_t m = 0; m < node_.measures.size(); ++m) {
-        const auto [value, low, high] = EstimateOf(estimation, group, m);
-        const bool is_null = !groups_[group].has_values[m] &&
-                             node_.measures[m].function != Measure::Function::kCount &&
-                             !(low < high);
-        const bool is_whole = columns_[node_.keys + m].type == Type::BigInt();
-        row.push_back(!value || is_null ? Value()
-                      : is_whole        ? Value(std::llround(*value))
-                                        : Value(*value));
-        bounds.push_back(is_null ? Value() : is_whole ? std::floor(low + kTimeSlack) : low);
-        // Adding zero takes the sign off -0.
-        bounds.push_back(is_null ? Value() : is_whole ? std::ceil(high - kTimeSlack) + 0.0 : high);
-      }
-      AppendAll(row, bounds);
-    }
-    return Batch::Of(columns_, rows);
-  }
-
   const node::Estimate& node_;
-  const std::vector<Field>& columns_;
   Plan input_;  // A copy, whose scan is given each round's frames.
   const node::Evaluate& first_node_;
   node::Scan& scan_;
@@ -436,19 +341,22 @@ class Estimate final : public Operator {
   QueryContext unmetered_;
   const std::shared_ptr<FrameRows> table_;
   CandidateSet candidates_;
+  EstimatedGroups groups_;
 
   ExprList calls_;
   RowsAhead ahead_;
   std::vector<Estimation::Measure> copied_;  // Set if measures have copies; see AddWorstCases.
   Rows strata_;
   bool discovers_groups_ = false;
-  Grouper grouper_;
-  std::vector<Group> groups_;
 };
 
 }  // namespace
 
 OperatorPtr MakeEstimate(const node::Estimate& estimate, const Plan& plan, QueryContext& context) {
+  const auto tracks = [](const node::TemporalOp& op) { return !op.tracking.has_ids; };
+  const auto& first_node = std::get<node::Evaluate>(FirstNodeOf(plan).node);
+  if (std::ranges::any_of(first_node.temporal_ops, tracks))
+    return MakeEventEstimate(estimate, plan, context);
   return std::make_unique<Estimate>(estimate, plan, context);
 }
 

@@ -95,6 +95,15 @@ absl::StatusOr<ExprPtr> BindTracking(CallSite site, TrackOutput output) {
   return std::make_shared<const BoundExpr>(std::move(call));
 }
 
+// (a value of the column's type, its name)
+absl::StatusOr<ExprPtr> BindUnknownToSample(const CallSite& site) {
+  const Type& type = site.args[0]->type;
+  const absl::Status why =
+      QueryError("ERROR tracks only a sample of the footage, and so cannot tell ",
+                 site.args[1]->constant.Text(0), "; count by label, direction, time or metadata");
+  return ScalarExpr(site.name, type, site.args, FailingKernel(type, why));
+}
+
 }  // namespace
 
 void AddTracks(Registry& registry) {
@@ -103,6 +112,7 @@ void AddTracks(Registry& registry) {
       return BindTracking(site, output);
     };
   };
+  registry["unknown to a sample"] = BindUnknownToSample;
   add(kTrack, TrackOutput::kDetections);
   add("tracking for tracks", TrackOutput::kSightings);
   add("tracking for crossings", TrackOutput::kCrossings);

@@ -135,19 +135,28 @@ absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const Q
   return status;
 }
 
-// Sets `has_tracks` if any node tracks.
-absl::Status AddTemporalOpsIn(Plan& plan, const QueryPlan& whole, bool& has_tracks) {
+// Adds the operators that track to the count in `tracking`.
+absl::Status AddTemporalOpsIn(Plan& plan, const QueryPlan& whole, int& tracking) {
   if (auto* evaluate = std::get_if<node::Evaluate>(&plan.node)) {
     RETURN_IF_ERROR(AddTemporalOps(*evaluate, plan.inputs[0], whole));
-    if (std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kTrack,
-                           &node::TemporalOp::kind) > 0) {
-      has_tracks = true;
+    const auto own = std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kTrack,
+                                        &node::TemporalOp::kind);
+    if (own > 0) {
+      tracking += static_cast<int>(own);
       // Tracking one row costs its whole block of rows, so a search would cost every block.
       if (auto* scan = std::get_if<node::Scan>(&plan.inputs[0].node)) scan->search.reset();
     }
   }
-  for (Plan& input : plan.inputs) RETURN_IF_ERROR(AddTemporalOpsIn(input, whole, has_tracks));
+  for (Plan& input : plan.inputs) RETURN_IF_ERROR(AddTemporalOpsIn(input, whole, tracking));
   return absl::OkStatus();
+}
+
+// Whether an Estimate draws from a scan whose only temporal operator finds crossings or visits.
+bool EstimatesEvents(QueryPlan& plan) {
+  return std::ranges::any_of(SampledScansIn(plan), [](const SampledScan& sampled) {
+    const std::vector<node::TemporalOp>& ops = sampled.evaluate->temporal_ops;
+    return ops.size() == 1 && !ops[0].tracking.has_ids && !ops[0].tracking.is_linked;
+  });
 }
 
 bool FindsShots(const Plan* plan) {
@@ -160,18 +169,22 @@ bool FindsShots(const Plan* plan) {
 
 absl::Status PlanTemporalOps(const RuleContext& context, QueryPlan& plan) {
   const Accuracy& accuracy = context.settings.accuracy;
-  bool has_tracks = false;
+  int tracking = 0;
   for (BuildSide& side : plan.build_sides)
-    RETURN_IF_ERROR(AddTemporalOpsIn(side.rows, plan, has_tracks));
-  RETURN_IF_ERROR(AddTemporalOpsIn(plan.root, plan, has_tracks));
+    RETURN_IF_ERROR(AddTemporalOpsIn(side.rows, plan, tracking));
+  RETURN_IF_ERROR(AddTemporalOpsIn(plan.root, plan, tracking));
   const Accuracy exact{.seed = accuracy.seed, .model_accuracy = accuracy.model_accuracy};
   if (accuracy != exact && std::ranges::any_of(AllNodes(plan), FindsShots)) {
     return QueryError("shots compares every frame with the next, so it takes no ERROR, RECALL, ",
                       "PRECISION or BUDGET");
   }
-  if (!has_tracks || accuracy == exact) return absl::OkStatus();
-  return QueryError("tracking needs every row in turn, so it takes no ERROR, RECALL, PRECISION or ",
-                    "BUDGET; for fewer calls, use a table with a lower fps");
+  if (tracking == 0 || accuracy == exact ||
+      (tracking == 1 && !HasBudget(accuracy) && EstimatesEvents(plan)))
+    return absl::OkStatus();
+  return QueryError(
+      "tracking needs every row in turn, so it takes no RECALL, PRECISION or BUDGET, ",
+      "and an ERROR only for a count, sum or avg over one call of crossings or ",
+      "visits; for fewer calls, use a table with a lower fps");
 }
 
 }  // namespace viva

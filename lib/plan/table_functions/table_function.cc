@@ -44,7 +44,8 @@ bool RegisterTableFunction(const TableFunction& function) {
   return true;
 }
 
-absl::StatusOr<Query> ExpandTableFunction(const SourceNode& source, const Catalog& catalog) {
+absl::StatusOr<Query> ExpandTableFunction(const SourceNode& source, const Catalog& catalog,
+                                          bool is_estimated) {
   ASSIGN_OR_RETURN(const TableFunction function, FindTableFunction(source.table));
   QueryNode rows = *source.subqueries[0];
   if (rows.select.size() == 1 && NodeOf(rows.select[0]).kind == ExprNode::Kind::kStar)
@@ -61,8 +62,11 @@ absl::StatusOr<Query> ExpandTableFunction(const SourceNode& source, const Catalo
   videos.kind = SourceNode::Kind::kVideos;
   ASSIGN_OR_RETURN(const Table* table, TableIn(catalog, videos));
   rows.settings = {};
-  return function.expand(
-      {*table, MakeQuery(std::move(rows)), {args.begin(), options}, {options, args.end()}});
+  return function.expand({*table,
+                          MakeQuery(std::move(rows)),
+                          {args.begin(), options},
+                          {options, args.end()},
+                          is_estimated});
 }
 
 }  // namespace viva

@@ -19,6 +19,7 @@ struct TableCall {
   Query rows;                 // The table, with at most a WHERE.
   std::vector<Expr> args;     // Those after the table that have no name.
   std::vector<Expr> options;  // Those that have one.
+  bool is_estimated = false;  // The statement has an ERROR.
 };
 
 // A function in FROM is a macro: it stands for a query, which is planned as any subquery is.
@@ -35,6 +36,7 @@ struct TableFunction {
 bool RegisterTableFunction(const TableFunction& function);
 
 // The query that a source of kind kTableFunction stands for.
-absl::StatusOr<Query> ExpandTableFunction(const SourceNode& source, const Catalog& catalog);
+absl::StatusOr<Query> ExpandTableFunction(const SourceNode& source, const Catalog& catalog,
+                                          bool is_estimated);
 
 }  // namespace viva

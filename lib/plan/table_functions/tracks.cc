@@ -84,17 +84,46 @@ absl::StatusOr<Query> ExpandTracks(const TableCall& call) {
   return SelectInOrder(tracks, own, metadata);
 }
 
+// A sample tracks blocks by themselves, so it knows only how an event begins, and leaves out what
+// would take following its track: the track's id, the order of the rows, and all of a visit's rest.
+Query UnnestSampled(const TableCall& call, std::string function) {
+  std::vector<Expr> options = call.options;
+  options.push_back(Lit(false).Named("with ids"));
+  return UnnestTracking(call, std::move(function), call.args, options);
+}
+
+Item UnknownToSample(const Expr& like, const char* column) {
+  return Call("unknown to a sample", {like, Lit(column)}).As(column);
+}
+
 absl::StatusOr<Query> ExpandCrossings(const TableCall& call) {
-  std::vector<Item> own = {"video"};
+  const Expr id = SightingColumn().Field("track_id");
+  std::vector<Item> own = {"video",
+                           call.is_estimated ? UnknownToSample(id, "track_id") : id.As("track_id")};
   AddFieldsOf(SightingColumn(),
-              {"track_id", "label", "direction", "time", "timestamp", "frame", "box", "score"},
-              own);
+              {"label", "direction", "time", "timestamp", "frame", "box", "score"}, own);
   if (!OptionsNamed(call, {"ground"}).empty()) AddFieldsOf(SightingColumn(), {"speed"}, own);
+  if (call.is_estimated) {
+    AppendAll(own, call.MetadataBeside(own));
+    return UnnestSampled(call, "tracking for crossings").Select(own);
+  }
   return SelectInOrder(UnnestTracking(call, "tracking for crossings", call.args, call.options), own,
                        call.MetadataBeside(own));
 }
 
+Query SampledVisits(const TableCall& call) {
+  const Expr stay = SightingColumn();
+  std::vector<Item> own = {"video"};
+  AddFieldsOf(stay, {"label", "time", "timestamp"}, own);
+  for (const char* column : {"track_id", "duration", "frame", "box"})
+    own.push_back(UnknownToSample(stay.Field(column), column));
+  own.push_back(UnknownToSample(stay.Field("time"), "score"));
+  AppendAll(own, call.MetadataBeside(own));
+  return UnnestSampled(call, "tracking for visits").Where(stay.Field("enters")).Select(own);
+}
+
 absl::StatusOr<Query> ExpandVisits(const TableCall& call) {
+  if (call.is_estimated) return SampledVisits(call);
   const std::vector<Item> own = ColumnsOfRun(Col("a visit"));
   const std::vector<Item> metadata = call.MetadataBeside(own);
   const Query tracks = ByTrack(UnnestTracking(call, "tracking for visits", call.args, call.options),

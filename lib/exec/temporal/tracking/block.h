@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -28,6 +29,9 @@ using BlockTrack = std::vector<BlockStep>;
 struct TrackBlock {
   static constexpr double kSeconds = 20;
   static constexpr std::int32_t kNoTrack = -1;
+
+  // Blocks are numbered from the start of their video.
+  static double NumberAt(double time) { return std::floor(time / kSeconds); }
 
   std::int64_t key() const { return first_row.handle(); }
   const Video& video() const { return *first_row.video; }

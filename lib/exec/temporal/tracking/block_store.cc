@@ -20,7 +20,7 @@ constexpr int kMostLinkingRounds = 18;
 // The half-open range of rows of the block that holds `row`.
 std::pair<std::size_t, std::size_t> BlockRowsAround(const Timing& timing, std::size_t row) {
   const auto number = [&](std::size_t of) {
-    return std::floor(timing.timeline.Time(timing.FrameOf(of)) / TrackBlock::kSeconds);
+    return TrackBlock::NumberAt(timing.timeline.Time(timing.FrameOf(of)));
   };
   const auto rows = std::ranges::equal_range(std::views::iota(std::size_t{0}, timing.rows()),
                                              number(row), {}, number);

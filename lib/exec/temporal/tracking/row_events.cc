@@ -54,7 +54,14 @@ class RowEventWriter {
       return zone.Stays(view_.Path(), EndOf(view_.sightings.back()),
                         block_.first_row.elapsed - kBorderSlack, block_.until - kBorderSlack);
     };
-    ASSIGN_OR_RETURN(const std::vector<ZoneStay> stays, Settle(find));
+    ASSIGN_OR_RETURN(std::vector<ZoneStay> stays, Settle(find));
+    // Without ids, visits are counted by their entries, so one that is under way where the wanted
+    // rows begin enters there.
+    const auto first =
+        std::ranges::find_if(stays, [&](const ZoneStay& stay) { return ElementsAt(stay.from); });
+    if (!job_.has_ids && first != stays.end() && !first->enters) {
+      ASSIGN_OR_RETURN(first->enters, stitcher_.FollowsUnwanted(block_, wanted_.front()));
+    }
     for (const ZoneStay& stay : stays) RETURN_IF_ERROR(Write(view_.sightings[stay.sighting], stay));
     return absl::OkStatus();
   }

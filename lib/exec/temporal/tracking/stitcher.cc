@@ -100,6 +100,14 @@ absl::StatusOr<bool> TrackStitcher::IsWanted(std::int64_t key) {
   return is_wanted.emplace(CountSet(passes.Truths()) > 0);
 }
 
+absl::StatusOr<bool> TrackStitcher::FollowsUnwanted(const TrackBlock& block, std::size_t row) {
+  if (!within_) return false;
+  ASSIGN_OR_RETURN(const auto before, blocks_.frames().RowBeside(block.rows[row], false));
+  if (!before) return false;
+  ASSIGN_OR_RETURN(const Column passes, within_->Run(std::vector{before->handle()}));
+  return !passes.IsTrue(0);
+}
+
 absl::StatusOr<std::int64_t> TrackStitcher::IdOf(const TrackBlock& block, std::int32_t track) {
   if (!job_.has_ids) return 0;
   if (job_.is_linked) {

@@ -36,6 +36,9 @@ class TrackStitcher {
   // rows for a limited time, and then counts as beginning there.
   absl::StatusOr<std::int64_t> IdOf(const TrackBlock& block, std::int32_t track);
 
+  // Whether `within` rejects the row before this one of the block.
+  absl::StatusOr<bool> FollowsUnwanted(const TrackBlock& block, std::size_t row);
+
  private:
   struct Joint {
     std::int64_t first_id = 0;   // Of its first detection from the block's own frames on.
