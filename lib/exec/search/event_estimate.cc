@@ -8,6 +8,7 @@
 #include <map>
 
 #include "core/column_builder.h"
+#include "exec/eval/evaluator.h"
 #include "exec/execute.h"
 #include "exec/operators/video_clock.h"
 #include "exec/search/candidate_set.h"

@@ -86,10 +86,13 @@ absl::StatusOr<Query> ExpandTracks(const TableCall& call) {
 
 // A sample tracks blocks by themselves, so it knows only how an event begins, and leaves out what
 // would take following its track: the track's id, the order of the rows, and all of a visit's rest.
-Query UnnestSampled(const TableCall& call, std::string function) {
+// The frame of the event's row tells the Estimate which block it is of.
+Query SelectSampled(const TableCall& call, std::string function, std::vector<Item> own) {
+  AppendAll(own, call.MetadataBeside(own));
+  own.emplace_back(Col("frame").As("sampled frame"));
   std::vector<Expr> options = call.options;
   options.push_back(Lit(false).Named("with ids"));
-  return UnnestTracking(call, std::move(function), call.args, options);
+  return UnnestTracking(call, std::move(function), call.args, options).Select(own);
 }
 
 Item UnknownToSample(const Expr& like, const char* column) {
@@ -103,10 +106,7 @@ absl::StatusOr<Query> ExpandCrossings(const TableCall& call) {
   AddFieldsOf(SightingColumn(),
               {"label", "direction", "time", "timestamp", "frame", "box", "score"}, own);
   if (!OptionsNamed(call, {"ground"}).empty()) AddFieldsOf(SightingColumn(), {"speed"}, own);
-  if (call.is_estimated) {
-    AppendAll(own, call.MetadataBeside(own));
-    return UnnestSampled(call, "tracking for crossings").Select(own);
-  }
+  if (call.is_estimated) return SelectSampled(call, "tracking for crossings", own);
   return SelectInOrder(UnnestTracking(call, "tracking for crossings", call.args, call.options), own,
                        call.MetadataBeside(own));
 }
@@ -118,8 +118,7 @@ Query SampledVisits(const TableCall& call) {
   for (const char* column : {"track_id", "duration", "frame", "box"})
     own.push_back(UnknownToSample(stay.Field(column), column));
   own.push_back(UnknownToSample(stay.Field("time"), "score"));
-  AppendAll(own, call.MetadataBeside(own));
-  return UnnestSampled(call, "tracking for visits").Where(stay.Field("enters")).Select(own);
+  return SelectSampled(call, "tracking for visits", own).Where(stay.Field("enters"));
 }
 
 absl::StatusOr<Query> ExpandVisits(const TableCall& call) {
