@@ -127,12 +127,12 @@ Footage::Still StillOfCell(const Footage& footage, const Result& result, const S
 // What the sheet leaves out of the result, or "".
 std::string SheetOmissions(std::size_t shown, std::size_t considered, std::size_t rows) {
   std::vector<std::string> parts;
-  if (rows == 0) parts.emplace_back("The result has no rows.");
+  if (rows == 0) parts.emplace_back("there are no rows");
   if (considered < rows)
-    parts.push_back(absl::StrCat("The first ", considered, " of ", rows, " rows."));
+    parts.push_back(absl::StrCat("only the first ", considered, " of ", rows, " rows are shown"));
   if (shown < considered)
-    parts.push_back(absl::StrCat("Rows without a picture are left out: ", considered - shown, "."));
-  return absl::StrJoin(parts, " ");
+    parts.push_back(absl::StrCat("rows without a picture are left out: ", considered - shown));
+  return absl::StrJoin(parts, "; ");
 }
 
 }  // namespace
@@ -171,10 +171,7 @@ absl::Status Footage::WriteContactSheet(const std::filesystem::path& path,
         std::clamp<std::size_t>(cells.size(), 1, grid.columns.value_or(std::max(4, square))));
     ASSIGN_OR_RETURN(layout.picture, RoomForPictures(cells, std::min(side, 1 << 16)));
     layout.footer = SheetOmissions(cells.size(), places.size(), result_.size());
-    if (!layout.footer.empty()) {
-      warnings.push_back(absl::StrCat("the contact sheet says: ", layout.footer,
-                                      places.size() < result_.size() ? " Ask for more rows." : ""));
-    }
+    if (!layout.footer.empty()) warnings.push_back("in the contact sheet, " + layout.footer);
     ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Blank(layout));
 
     for (std::size_t begin = 0, end = 0; begin < cells.size(); begin = end) {

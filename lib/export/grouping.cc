@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "core/names.h"
@@ -94,7 +95,10 @@ GroupedColumns GroupedColumnsOf(const QueryNode& query, bool& omits_groups) {
 std::optional<Grouping> Result::grouping() const {
   if (!data_->query) return std::nullopt;
   Grouping grouping;
-  const GroupedColumns selected = GroupedColumnsOf(NodeOf(*data_->query), grouping.omits_groups);
+  QueryNode query = NodeOf(*data_->query);
+  if (std::cmp_greater(query.limit.value_or(0), size()))
+    query.limit.reset();  // It was not reached.
+  const GroupedColumns selected = GroupedColumnsOf(query, grouping.omits_groups);
   if (selected.empty()) return std::nullopt;
   const std::vector<Field>& all = columns();
   for (const GroupedColumn& column : selected) {

@@ -7,6 +7,7 @@
 #include "core/detection.h"
 #include "core/monitor.h"
 #include "core/status.h"
+#include "exec/temporal/tracking/camera_files.h"
 #include "export/output_files.h"
 #include "export/tracks/track_overlays.h"
 #include "vision/drawing/heat.h"
@@ -36,46 +37,37 @@ bool MayShareCamera(const Video& a, const Video& b) {
 // Keeps the heat of each camera's view apart, and draws them all.
 class HeatmapViews {
  public:
-  HeatmapViews(const Footage& footage, FrameLocator& locator, const Look& look,
-               const RunOptions& options)
-      : footage_(footage), locator_(locator), look_(look), options_(options) {}
+  HeatmapViews(const Footage& footage, const Catalog& catalog, FrameLocator& locator,
+               const Look& look, const RunOptions& options)
+      : footage_(footage), catalog_(catalog), locator_(locator), look_(look), options_(options) {}
 
   bool empty() const { return views_.empty(); }
-  bool Has(const Video& video) const { return heats_.contains(video.id); }
+  bool Has(const Video& video) const { return by_video_.contains(video.id); }
 
   // The heat of the video's view, or null if there is no room for it. If the video is the first of
   // its view, its frame at `time` becomes the background.
   absl::StatusOr<Heat*> Of(const Video& video, double time) {
-    if (const auto known = heats_.find(video.id); known != heats_.end()) return known->second;
-    Heat*& heat = heats_[video.id];
-    if (!video.segment.has_picture()) return heat;
-    ASSIGN_OR_RETURN(const Cut cut, locator_.FramesOf({video.source, time, time}));
-    const FrameRef frame{video.id, cut.first};
-    ASSIGN_OR_RETURN(const std::optional<Image> small, Thumbnail(frame));
-    for (View& view : views_) {
-      if (!small || !view.small || !MayShareCamera(*view.video, video)) continue;
-      ASSIGN_OR_RETURN(const bool is_same, ShowSameView(*view.small, *small));
-      if (!is_same) continue;
-      ++view.videos;
-      return heat = &view.heat;
+    if (!Has(video)) {
+      ASSIGN_OR_RETURN(View* const view, FindView(video, time));
+      if (view) ++view->videos;
+      by_video_[video.id] = view;
     }
-    if (views_.size() == kMostHeatmapViews) {
-      ++videos_left_out_;
-      return heat;
-    }
-    views_.push_back({&video, frame, small, Heat({video.segment.width, video.segment.height})});
-    return heat = &views_.back().heat;
+    View* const view = by_video_[video.id];
+    return view ? &view->heat : nullptr;
   }
 
   absl::StatusOr<Image> Draw(const TrackOverlays& overlays, std::string_view unit,
                              std::vector<std::string>& warnings) const {
-    double peak = 0;
+    Heat::Range range;
     for (const View& view : views_) {
-      ASSIGN_OR_RETURN(const double own, view.heat.Peak());
-      peak = std::max(peak, own);
+      ASSIGN_OR_RETURN(const Heat::Range own, view.heat.FindRange());
+      if (own.peak <= 0) continue;
+      range.median = range.peak > 0 ? std::min(range.median, own.median) : own.median;
+      range.peak = std::max(range.peak, own.peak);
     }
-    if (peak <= 0) warnings.emplace_back("the rows have no box, so the heatmap is a bare frame");
-    if (views_.size() == 1) return DrawView(views_[0], look_.max_side, overlays, peak, unit);
+    if (range.peak <= 0)
+      warnings.emplace_back("the rows have no box, so the heatmap is a bare frame");
+    if (views_.size() == 1) return DrawView(views_[0], look_.max_side, overlays, range, unit);
 
     const Segment& first = views_[0].video->segment;
     const int side =
@@ -90,7 +82,7 @@ class HeatmapViews {
     }
     ASSIGN_OR_RETURN(const Sheet sheet, Sheet::Blank(layout));
     for (std::size_t i = 0; i < views_.size(); ++i) {
-      ASSIGN_OR_RETURN(const Image picture, DrawView(views_[i], side, overlays, peak, unit));
+      ASSIGN_OR_RETURN(const Image picture, DrawView(views_[i], side, overlays, range, unit));
       RETURN_IF_ERROR(sheet.Put(i, picture, std::vector{CaptionOf(i)}));
     }
     return sheet.image();
@@ -102,17 +94,48 @@ class HeatmapViews {
     FrameRef background;
     std::optional<Image> small;
     Heat heat;
-    int videos = 1;
+    int videos = 0;
   };
+
+  // The view of a file that goes on in this one, or that this one goes on in, however indirectly.
+  View* ViewOfAdjoining(const Video& video) {
+    const Table& table = catalog_.TableOf(video);
+    const CameraFiles& files = camera_files_.try_emplace(&table, table).first->second;
+    for (const auto next : {&CameraFiles::Before, &CameraFiles::After}) {
+      for (const Video* other = &video; other; other = (files.*next)(*other)) {
+        if (Has(*other)) return by_video_[other->id];
+      }
+    }
+    return nullptr;
+  }
+
+  absl::StatusOr<View*> FindView(const Video& video, double time) {
+    if (!video.segment.has_picture()) return nullptr;
+    if (View* const view = ViewOfAdjoining(video)) return view;
+    ASSIGN_OR_RETURN(const Cut cut, locator_.FramesOf({video.source, time, time}));
+    const FrameRef frame{video.id, cut.first};
+    ASSIGN_OR_RETURN(const std::optional<Image> small, Thumbnail(frame));
+    for (View& view : views_) {
+      if (!small || !view.small || !MayShareCamera(*view.video, video)) continue;
+      ASSIGN_OR_RETURN(const bool is_same, ShowSameView(*view.small, *small));
+      if (is_same) return &view;
+    }
+    if (views_.size() == kMostHeatmapViews) {
+      ++videos_left_out_;
+      return nullptr;
+    }
+    return &views_.emplace_back(&video, frame, small,
+                                Heat({video.segment.width, video.segment.height}));
+  }
 
   absl::StatusOr<std::optional<Image>> Thumbnail(const FrameRef& frame) const {
     ASSIGN_OR_RETURN(auto images, footage_.Draw(std::vector<Footage::Still>{{frame}},
-                                                {.max_side = 64}, options_));
+                                                {.max_side = 128}, options_));
     return images[0];
   }
 
   absl::StatusOr<Image> DrawView(const View& view, std::optional<int> max_side,
-                                 const TrackOverlays& overlays, double peak,
+                                 const TrackOverlays& overlays, Heat::Range range,
                                  std::string_view unit) const {
     ASSIGN_OR_RETURN(const auto images,
                      footage_.Draw(std::vector<Footage::Still>{{view.background}},
@@ -122,7 +145,7 @@ class HeatmapViews {
       return MediaError("frame ", view.background.frame_number, " of ", view.video->source,
                         " is damaged, so the heatmap has no background");
     }
-    RETURN_IF_ERROR(view.heat.Draw(*image, peak, unit));
+    RETURN_IF_ERROR(view.heat.Draw(*image, range, unit));
     if (look_.overlay) RETURN_IF_ERROR(DrawOverlay(*image, {overlays.BoundariesIn(*view.video)}));
     return *image;
   }
@@ -140,11 +163,13 @@ class HeatmapViews {
   }
 
   const Footage& footage_;
+  const Catalog& catalog_;
   FrameLocator& locator_;
   const Look& look_;
   const RunOptions& options_;
   std::deque<View> views_;
-  std::map<std::int64_t, Heat*> heats_;  // By video.
+  std::map<std::int64_t, View*> by_video_;
+  std::map<const Table*, CameraFiles> camera_files_;
   int videos_left_out_ = 0;
 };
 
@@ -280,13 +305,13 @@ absl::Status Footage::WriteHeatmap(const std::filesystem::path& path,
     const TrackedRows& tracked = overlays->tracked();
     const bool has_paths = !tracked.calls.empty();
     RETURN_IF_ERROR(Prefixed(tracked.failure, "a heatmap needs the result's tracks, but "));
-    if (!has_paths && HeatColumnsOf(result_).empty()) {
+    if (!data().catalog || (!has_paths && HeatColumnsOf(result_).empty())) {
       return QueryError("a heatmap shows boxes, and these rows have none; select a column of ",
                         "DETECTIONS, or rows of tracks, crossings or visits");
     }
     Monitor monitor(options, {});
     FrameLocator locator(data(), [&] { return monitor.Poll(); });
-    HeatmapViews views(*this, locator, look, options);
+    HeatmapViews views(*this, *data().catalog, locator, look, options);
     RETURN_IF_ERROR(has_paths ? AddTrackedRows(tracked, views, monitor)
                               : AddBoxesOfRows(*this, result_, data(), locator, views, monitor));
     if (views.empty()) {

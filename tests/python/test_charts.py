@@ -39,7 +39,7 @@ def bars_in(panel):
     "query",
     [
         "SELECT hour(timestamp) AS h, label, count(*) FROM e GROUP BY 1, 2",
-        "SELECT count(*) AS n, label, date_trunc('hour', timestamp) AS t FROM e GROUP BY t, label ORDER BY n",
+        "SELECT count(*) AS n, label, date_trunc('hour', timestamp) AS t FROM e GROUP BY t, label ORDER BY n LIMIT 50",
         "SELECT label, hour(timestamp), count(*) FROM e GROUP BY hour(timestamp), e.label",
         "SELECT h, label, count(*) FROM (SELECT hour(timestamp) AS h, label FROM e) GROUP BY h, label",
         "WITH c AS (SELECT hour(timestamp) AS h, label, count(*) AS n FROM e GROUP BY 1, 2) SELECT n, label, h FROM c",
@@ -92,7 +92,7 @@ def test_many_times_make_a_line_that_breaks_at_a_gap(db, blanks):
 
 def test_an_estimate_shows_its_bounds(db, blanks):
     db.ingest("t", blanks(90))
-    db.register_function("odd", lambda n: n % 3 == 0, returns=bool, version="1", cost=1)
+    db.register_function("odd", lambda n: n % 3 == 0, returns=bool, version="1", cost=0.01)
     rows = db.sql(
         "SELECT time // 30 AS part, avg(odd(frame_number)::INT) AS share FROM t GROUP BY 1 ORDER BY 1 WITH ERROR 0.2"
     )

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import os
 import re
 
@@ -41,9 +42,9 @@ def scene(time: float) -> list[Detection]:
     ]
 
 
-def make_plain(path, colour="0x404040"):
+def make_plain(path, colour="0x404040", seconds=SECONDS):
     ffmpeg(
-        f"-f lavfi -i color={colour}:{WIDTH}x{HEIGHT}:r={RATE}:d={SECONDS} -preset ultrafast", path
+        f"-f lavfi -i color={colour}:{WIDTH}x{HEIGHT}:r={RATE}:d={seconds} -preset ultrafast", path
     )
     return path
 
@@ -133,14 +134,14 @@ def test_only_the_rows_of_the_result_are_drawn_and_counted(road, calls, tmp_path
     frames = whole_clip(rows, tmp_path)
     assert len(calls) == made
     assert {label for label in LANES if has_box(frames[30], label, 3)} == shown
-    assert count_changes(frames) == sorted({int(LANES[label][1] * RATE) for label in shown})
+    assert count_changes(frames) == sorted({math.ceil(LANES[label][1] * RATE) for label in shown})
     red, green, blue = frames[0][HEIGHT // 8, WIDTH // 2]
     assert min(red, green) > 180 and blue < 110
 
 
 def test_each_direction_has_its_count(road, tmp_path):
     frames = whole_clip(road.sql(f"SELECT * FROM {CROSSINGS}"), tmp_path)
-    assert count_changes(frames, 1) == [42] and count_changes(frames, 2) == [22, 42]
+    assert count_changes(frames, 1) == [43] and count_changes(frames, 2) == [23, 43]
 
 
 def test_a_zone_is_tinted_and_counts_who_is_inside(road, tmp_path):
@@ -197,7 +198,7 @@ def test_a_heatmap_weighs_by_time_and_not_by_rows(db, plain, tmp_path):
         assert heat.shape == (HEIGHT, WIDTH, 3) and not is_drawn(heat, 0.5, 0.7, reach=30)
         colours.append([heat[HEIGHT // 4, int(x * WIDTH)] for x in (0.2, 0.5)])
     (long, short), others = colours
-    assert long.argmax() == 0 and short.argmax() == 1  # Red is the top, and green half way.
+    assert long.argmax() == 0 and short.argmin() == 0  # The scale runs from blue to red.
     assert np.abs(np.subtract(colours[0], others)).max() < 10
 
 
@@ -238,10 +239,37 @@ def test_cameras_get_a_heatmap_each_and_files_of_one_share_it(db, plain, tmp_pat
         db.sql("SELECT scene(time) FROM t").to_heatmap(tmp_path / "none.png")
 
 
+def test_a_view_is_known_in_another_light_and_another_view_is_not(db, bikes, tmp_path):
+    for name, start, light in (("day", 4, 1), ("dusk", 4, 0.4), ("elsewhere", 8, 1)):
+        dimmed = f"-frames:v 1 -vf lutyuv=y=val*{light}"
+        ffmpeg(f"-ss {start} -i", bikes, dimmed, tmp_path / f"{name}.png")
+    db.register_function("scene", scene, version="1")
+    widths = []
+    for name in ("day", "dusk", "elsewhere"):
+        db.ingest("t", tmp_path / f"{name}.png")
+        heat = db.sql("SELECT video, scene(3) FROM t").to_heatmap(tmp_path / "heat.jpg")
+        widths.append(Image.open(heat).width)
+    assert [width // widths[0] for width in widths] == [1, 1, 2]
+
+
+def test_a_track_and_the_count_go_on_in_the_cameras_next_file(db, tmp_path):
+    def seen(video: str, time: float) -> list[Detection]:
+        return scene(time + (3 if video.endswith("a.mp4") else 0))
+
+    for name, start in (("b", 0), ("a", 3)):
+        video = make_plain(tmp_path / f"{name}.mp4", seconds=3)
+        db.ingest("t", video, fps=2, metadata={"recorded_at": f"2024-07-01 12:00:0{start}"})
+    db.register_function("seen", seen, version="1")
+    query = f"SELECT video, time FROM crossings(t, seen(video, time), {LINE}) ORDER BY timestamp"
+    first, second, _ = map(frames_of, db.sql(query).to_clips(tmp_path / "out", pad=3))
+    assert all(has_box(second[5], label, 3.5) for label in LANES)
+    assert count_changes(first + second) == [23, 43]
+
+
 def test_heatmaps_of_nothing(road, tmp_path):
-    for query in ("tracks(t, seen) WHERE label = 'tram'", "t WHERE time > 100"):
+    for query in ("* FROM tracks(t, seen) WHERE label = 'tram'", "seen FROM t WHERE time > 100"):
         with pytest.warns(match="bare frame"):
-            file = road.sql(f"SELECT * FROM {query}").to_heatmap(tmp_path / "bare.JPG")
+            file = road.sql(f"SELECT {query}").to_heatmap(tmp_path / "bare.JPG")
         assert Image.open(file).format == "JPEG" and np.abs(pixels_of(file) - GREY).max() < 4
     for query in ("SELECT frame FROM t", "SELECT count(*) FROM tracks(t, seen)", "SHOW TABLES"):
         with pytest.raises(viva.QueryError, match="a heatmap"):

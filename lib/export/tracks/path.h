@@ -23,7 +23,7 @@ struct VideoPath {
 
   const Video* video = nullptr;
   std::vector<Step> steps;  // In order. There is at least one.
-  double end = 0;           // When the table's row of the last step ends.
+  double end = 0;           // When the thing is gone, which is at most a row after the last step.
 };
 
 // Whether the column has the type of the `path` of `tracks`.

@@ -143,11 +143,12 @@ class RowTracer {
       const auto thing = things_.find({place, batch.columns[0].Get(row).As<std::int64_t>()});
       const Video* video = locator_.Find(batch.columns[1].Text(row));
       if (thing == things_.end() || !video) return;
-      tracked_.things[thing->second].paths =
-          ReadPath(batch.columns[2].Get(row), *video, *data_.catalog, locator_);
+      std::vector<VideoPath>& paths = tracked_.things[thing->second].paths;
+      paths = ReadPath(batch.columns[2].Get(row), *video, *data_.catalog, locator_);
+      if (paths.size() == 1) paths[0].end = batch.columns[3].Get(row).As<Window>().end;
     };
     QueryNode tracks = TracksBehind(call);
-    tracks.select = {Col("track_id"), Col("video"), Col("path")};
+    tracks.select = {Col("track_id"), Col("video"), Col("path"), Col("time_window")};
     tracks.where = Col("video").In(std::vector<Expr>(sources.begin(), sources.end()));
     RETURN_IF_ERROR(RunFromCache(session_, data_, tracks, add));
     const auto lacks_path = [&](const auto& one) { return one.call == place && one.paths.empty(); };

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kHeatCellsASide = 400;
 constexpr double kHeatSoftening = 2;  // In cells.
+constexpr double kLeastHeat = 1e-6;   // Of the peak. Rounding leaves specks below that.
 
 cv::Mat SumsOfHeat(const std::vector<double>& differences, Size cells) {
   cv::Mat integral;
@@ -20,7 +21,15 @@ cv::Mat SumsOfHeat(const std::vector<double>& differences, Size cells) {
   cv::Mat sums;
   integral(cv::Rect(1, 1, cells.width, cells.height)).convertTo(sums, CV_32F);
   cv::GaussianBlur(sums, sums, {}, kHeatSoftening);
-  return cv::max(sums, 0);  // Rounding leaves specks below zero.
+  return sums;
+}
+
+// The power of a sum's share of the peak that is its place on the scale. With a linear scale, one
+// thing that stands still would hide all that move.
+double PowerOfScale(Heat::Range range) {
+  constexpr double kPlaceOfMedian = 0.3;
+  const double share = range.median / range.peak;
+  return share >= kPlaceOfMedian ? 1 : std::log(kPlaceOfMedian) / std::log(share);
 }
 
 // From levels of 0 to 255.
@@ -34,10 +43,10 @@ cv::Mat ColoursOfHeat(const cv::Mat& levels) {
 }
 
 std::string HeatInWords(double value) {
-  return value >= 100 ? absl::StrFormat("%.0f", value) : absl::StrFormat("%.2g", value);
+  return value >= 10 ? absl::StrFormat("%.0f", value) : absl::StrFormat("%.2g", value);
 }
 
-void DrawHeatScale(cv::Mat& canvas, double peak, std::string_view unit) {
+void DrawHeatScale(cv::Mat& canvas, Heat::Range range, std::string_view unit) {
   const Lettering lettering = LetteringFor(canvas);
   const int margin = 2 * lettering.margin();
   const cv::Size bar(std::max(canvas.cols / 5, lettering.WidthOf(unit)), margin);
@@ -53,10 +62,30 @@ void DrawHeatScale(cv::Mat& canvas, double peak, std::string_view unit) {
   for (int x = 0; x < bar.width; ++x) levels.col(x).setTo(255.0 * x / bar.width);
   ColoursOfHeat(levels).copyTo(canvas({at, bar}));
   for (const double share : {0.0, 0.5, 1.0}) {
-    const std::string text = HeatInWords(peak * share * share);
+    const std::string text = HeatInWords(range.peak * std::pow(share, 1 / PowerOfScale(range)));
     const int x = at.x + cvRound(share * (bar.width - lettering.WidthOf(text)));
     lettering.Write(canvas, text, {x, at.y + bar.height}, white);
   }
+}
+
+constexpr int kSideOfViewSample = 48;
+
+// The middle of the image, without the bars and captions that different cameras have in common.
+cv::Mat SampleOfView(const Image& image) {
+  constexpr int kEdge = 8;
+  cv::Mat small;
+  cv::resize(MatOf(image), small, {kSideOfViewSample + 2 * kEdge, kSideOfViewSample + 2 * kEdge}, 0,
+             0, cv::INTER_AREA);
+  return small(cv::Rect(kEdge, kEdge, kSideOfViewSample, kSideOfViewSample)).clone();
+}
+
+// Its edges, scaled to a length of 1, which a change of light leaves much as they were.
+cv::Mat EdgesOfView(const cv::Mat& sample) {
+  cv::Mat edges;
+  cv::cvtColor(sample, edges, cv::COLOR_RGB2GRAY);
+  cv::Laplacian(edges, edges, CV_32F, 3);
+  cv::normalize(edges, edges);
+  return edges;
 }
 
 }  // namespace
@@ -81,44 +110,50 @@ void Heat::Add(const Box& box, double weight) {
   add(right, bottom, weight);
 }
 
-absl::StatusOr<double> Heat::Peak() const {
-  return WithOpenCv([&]() -> absl::StatusOr<double> {
-    return cv::norm(SumsOfHeat(differences_, cells_), cv::NORM_INF);
+absl::StatusOr<Heat::Range> Heat::FindRange() const {
+  return WithOpenCv([&]() -> absl::StatusOr<Range> {
+    const cv::Mat sums = SumsOfHeat(differences_, cells_);
+    const double peak = cv::norm(sums, cv::NORM_INF);
+    std::vector<float> warm;
+    std::copy_if(sums.begin<float>(), sums.end<float>(), std::back_inserter(warm),
+                 [&](float sum) { return sum > kLeastHeat * peak; });
+    if (warm.empty()) return Range();
+    const auto middle = warm.begin() + std::ssize(warm) / 2;
+    std::ranges::nth_element(warm, middle);
+    return Range{*middle, peak};
   });
 }
 
-absl::Status Heat::Draw(const Image& image, double peak, std::string_view unit) const {
-  constexpr double kMostOpaque = 0.7;
-  constexpr double kOpaqueFrom = 0.25;  // Of the scale.
-  if (peak <= 0) return absl::OkStatus();
+absl::Status Heat::Draw(const Image& image, Range range, std::string_view unit) const {
+  constexpr double kMostOpaque = 0.62;
+  constexpr double kOpaqueFrom = 0.5;  // Of the scale.
+  if (range.peak <= 0) return absl::OkStatus();
   return WithOpenCv([&] {
     cv::Mat canvas = MatOf(image);
-    // With a linear scale, one thing that stands still would hide all that move.
-    cv::Mat levels;
-    cv::sqrt(SumsOfHeat(differences_, cells_) / peak, levels);
+    cv::Mat levels = SumsOfHeat(differences_, cells_) / range.peak;
+    cv::threshold(levels, levels, kLeastHeat, 0, cv::THRESH_TOZERO);
+    cv::pow(levels, PowerOfScale(range), levels);
     cv::resize(levels, levels, canvas.size(), 0, 0, cv::INTER_LINEAR);
     const cv::Mat opacity = cv::min(levels * (kMostOpaque / kOpaqueFrom), kMostOpaque);
     const cv::Mat clearness = 1 - opacity;
     cv::blendLinear(ColoursOfHeat(levels * 255), canvas.clone(), opacity, clearness, canvas);
-    DrawHeatScale(canvas, peak, unit);
+    DrawHeatScale(canvas, range, unit);
     return absl::OkStatus();
   });
 }
 
 absl::StatusOr<bool> ShowSameView(const Image& a, const Image& b) {
-  constexpr int kSide = 32;
   constexpr double kChanged = 20;  // Of 255.
-  constexpr double kMostChanged = 0.25;
+  constexpr double kMostChanged = 0.2;
+  constexpr double kLeastCorrelation = 0.5;
   return WithOpenCv([&]() -> absl::StatusOr<bool> {
-    const auto reduced = [](const Image& image) {
-      cv::Mat small;
-      cv::resize(MatOf(image), small, {kSide, kSide}, 0, 0, cv::INTER_AREA);
-      return small.reshape(1);
-    };
+    const cv::Mat one = SampleOfView(a);
+    const cv::Mat other = SampleOfView(b);
     cv::Mat change;
-    cv::absdiff(reduced(a), reduced(b), change);
+    cv::absdiff(one.reshape(1), other.reshape(1), change);
     return cv::countNonZero(change > kChanged) <=
-           kMostChanged * static_cast<double>(change.total());
+               kMostChanged * static_cast<double>(change.total()) ||
+           EdgesOfView(one).dot(EdgesOfView(other)) >= kLeastCorrelation;
   });
 }
 

@@ -13,14 +13,19 @@ namespace viva {
 // whatever its size.
 class Heat {
  public:
+  // The sums that the colours must tell apart.
+  struct Range {
+    double median = 0;  // Of the parts that have any heat.
+    double peak = 0;
+  };
+
   explicit Heat(Size frame);
 
   void Add(const Box& box, double weight);
 
-  // The greatest sum.
-  absl::StatusOr<double> Peak() const;
-  // Colours the image in place, and adds a scale that runs up to `peak` and names the `unit`.
-  absl::Status Draw(const Image& image, double peak, std::string_view unit) const;
+  absl::StatusOr<Range> FindRange() const;
+  // Colours the image in place, and adds a scale that names the `unit`.
+  absl::Status Draw(const Image& image, Range range, std::string_view unit) const;
 
  private:
   Size cells_;
@@ -28,7 +33,7 @@ class Heat {
   std::vector<double> differences_;
 };
 
-// Whether two frames look like one camera's view, with at most some things in it changed.
+// Whether two frames look like one camera's view, with other things in it or in another light.
 absl::StatusOr<bool> ShowSameView(const Image& a, const Image& b);
 
 }  // namespace viva

@@ -84,7 +84,7 @@ void Lettering::WriteTag(cv::Mat& canvas, std::string_view text, cv::Point botto
 }
 
 Lettering LetteringFor(const cv::Mat& canvas) {
-  return Lettering(std::max(10, std::max(canvas.cols, canvas.rows) / 60));
+  return Lettering(std::max(11, std::max(canvas.cols, canvas.rows) / 60));
 }
 
 void DarkenForText(cv::Mat& canvas, const cv::Rect& area) {

@@ -44,9 +44,7 @@ cv::Point WholePixelOf(Point point, const cv::Mat& canvas) {
   return SubpixelOf(point, canvas) / (1 << kSubpixelBits);
 }
 
-int StrokeFor(const cv::Mat& canvas) {
-  return std::max(2, std::max(canvas.cols, canvas.rows) / 400);
-}
+int StrokeFor(const cv::Mat& canvas) { return 1 + std::max(canvas.cols, canvas.rows) / 480; }
 
 // In the colours of `preview`.
 void DrawBoundary(cv::Mat& canvas, const Overlay::Boundary& boundary) {

@@ -42,6 +42,8 @@ def find_series(result: _engine.Result) -> TimeSeries | None:
     if (grouping := result.grouping()) is None or len(result) > _MOST_ROWS:
         return None
     roles, omits_groups = grouping
+    if omits_groups:  # They would look like times at which nothing happened.
+        return None
     names, types = zip(*result.columns(), strict=True)
     keys = [i for i, role in enumerate(roles) if role != "value"]
     axes = [
@@ -93,11 +95,7 @@ def find_series(result: _engine.Result) -> TimeSeries | None:
         [(name, by_series) for name, by_series in measures if any(by_series)],
         places.count(None),
     )
-    # A group that LIMIT or HAVING took out would look like one in which nothing happened.
-    is_whole = all(len(x) == len(times) for x in rows.values()) and all(
-        series.are_neighbours(*pair) for pair in pairwise(times)
-    )
-    return series if series.measures and (is_whole or not omits_groups) else None
+    return series if series.measures else None
 
 
 def bounds_among(names: Sequence[str]) -> dict[int, tuple[int, int]]:
