@@ -94,7 +94,7 @@ def test_an_estimate_shows_its_bounds(db, blanks):
     db.ingest("t", blanks(90))
     db.register_function("odd", lambda n: n % 3 == 0, returns=bool, version="1", cost=0.01)
     rows = db.sql(
-        "SELECT time // 30 AS part, avg(odd(frame_number)::INT) AS share FROM t GROUP BY 1 ORDER BY 1 WITH ERROR 0.2"
+        "SELECT floor(time / 30) AS part, avg(odd(frame_number)::INT) AS share FROM t GROUP BY 1 ORDER BY 1 WITH ERROR 0.2"
     )
     [panel] = panels_of(rows)
     whiskers = [re.match(r"M\S+ (\S+)V([\d.]+)", x.get("d")) for x in panel.iterfind("g/path")]

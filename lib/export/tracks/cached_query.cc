@@ -16,7 +16,7 @@ class RefusingExecutor final : public CallExecutor {
   void Run(const CallRows& rows, const Frames& /*frames*/, Sink sink) override {
     Rows all(rows.size);
     std::iota(all.begin(), all.end(), 0);
-    sink(all, AsFatal(QueryError("the results of ", name_, " are no longer cached")), false);
+    sink(all, AsFatal(QueryError("the results of ", name_, " are not in the cache")), false);
   }
 };
 

@@ -54,7 +54,7 @@ TrackOverlays::TrackOverlays(TrackedRows tracked)
     const std::vector<TrackedRows::Stretch> stretches = tracked_.StretchesOf(*row);
     tally.ends.push_back(
         stretches.empty()
-            ? start
+            ? Instant(start.first, row->time + row->duration)
             : Instant(videos_[stretches.back().path->video->id].order, stretches.back().until));
     if (!row->direction.empty()) tally.by_direction[row->direction].push_back(start);
   }

@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "export/tracks/cached_query.h"
 #include "functions/scalar/geometry.h"
+#include "viva/footage.h"
 
 namespace viva {
 namespace {
@@ -18,6 +19,24 @@ namespace {
 constexpr auto kMatchedColumns = std::to_array<std::string_view>(
     {"track_id", "time", "time_window", "timestamp", "video", "direction", "label"});
 constexpr std::size_t kTellingColumns = 4;
+
+absl::StatusOr<TrackedRows::Call> DescribeTrackingCall(const TrackingCall& call,
+                                                       const BindContext& context) {
+  TrackedRows::Call described{call.kind};
+  const std::vector<Expr>& args = call.source.rows[0];
+  for (const Expr& arg : args) {
+    if (!absl::EqualsIgnoreCase(NodeOf(arg).argument_name, "anchor")) continue;
+    ASSIGN_OR_RETURN(const ExprPtr anchor, BindOn({}, arg.Named(""), context));
+    described.anchor = AnchorNamed(absl::AsciiStrToLower(anchor->value().ToString()));
+  }
+  if (call.kind == TrackingCall::Kind::kTracks) return described;
+  ASSIGN_OR_RETURN(const ExprPtr given, BindOn({}, args[1], context));
+  ASSIGN_OR_RETURN(const ExprPtr shape, ShapeOf(given, ShapeKind::kEither));
+  if (shape->is_constant()) {
+    ASSIGN_OR_RETURN(described.shape, ShapeIn(shape->constant, 0, ShapeKind::kEither));
+  }
+  return described;
+}
 
 // Finds the call, the track and the event behind each row of a result.
 class RowTracer {
@@ -33,7 +52,7 @@ class RowTracer {
                                     const std::vector<TrackingCall>& calls) && {
     const std::optional<QueryNode> again = WithOrigins(query);
     absl::Status status = again ? AddCandidates(*again) : QueryError("its rows are groups");
-    if (status.code() == kStopped) return status;
+    if (status.code() == kStopped || IsFatal(status)) return status;
     // A query that groups its rows, or that gives others by now, is matched with all of its calls'.
     if (!status.ok() || !MatchRows()) {
       const auto is_selected = [&](auto name) { return FindNamed(result_.columns(), name); };
@@ -45,7 +64,8 @@ class RowTracer {
       MatchRows();
     }
     for (std::size_t i = 0; i < calls.size(); ++i) {
-      ASSIGN_OR_RETURN(tracked_.calls.emplace_back(), Describe(calls[i]));
+      ASSIGN_OR_RETURN(tracked_.calls.emplace_back(),
+                       DescribeTrackingCall(calls[i], session_.BindContextFor(*data_.catalog)));
       RETURN_IF_ERROR(AddPaths(calls[i], i));
     }
     return std::move(tracked_);
@@ -115,24 +135,6 @@ class RowTracer {
                             text(kOriginDirection)};
   }
 
-  absl::StatusOr<TrackedRows::Call> Describe(const TrackingCall& call) const {
-    TrackedRows::Call described{call.kind};
-    const BindContext context = session_.BindContextFor(*data_.catalog);
-    const std::vector<Expr>& args = call.source.rows[0];
-    for (const Expr& arg : args) {
-      if (!absl::EqualsIgnoreCase(NodeOf(arg).argument_name, "anchor")) continue;
-      ASSIGN_OR_RETURN(const ExprPtr anchor, BindOn({}, arg.Named(""), context));
-      described.anchor = AnchorNamed(absl::AsciiStrToLower(anchor->value().ToString()));
-    }
-    if (call.kind == TrackingCall::Kind::kTracks) return described;
-    ASSIGN_OR_RETURN(const ExprPtr given, BindOn({}, args[1], context));
-    ASSIGN_OR_RETURN(const ExprPtr shape, ShapeOf(given, ShapeKind::kEither));
-    if (shape->is_constant()) {
-      ASSIGN_OR_RETURN(described.shape, ShapeIn(shape->constant, 0, ShapeKind::kEither));
-    }
-    return described;
-  }
-
   absl::Status AddPaths(const TrackingCall& call, std::size_t place) {
     std::set<std::string> sources;
     for (const auto& row : tracked_.rows) {
@@ -167,23 +169,36 @@ class RowTracer {
   TrackedRows tracked_;
 };
 
-// Takes each row for a track.
-TrackedRows FromPathColumn(const Result& result, const internal::ResultData& data,
-                           std::size_t column) {
+// Takes each row for a thing of this call, of which only the row's own columns tell.
+absl::StatusOr<TrackedRows> FromOwnColumns(const Result& result, const internal::ResultData& data,
+                                           TrackedRows::Call call) {
+  const auto text = [&](std::size_t row, std::string_view name) {
+    const Field* column = FindNamed(result.columns(), name);
+    const Value value = column ? result.Get(row, column - result.columns().data()) : Value();
+    return value.Is<std::string>() ? value.As<std::string>() : "";
+  };
   FrameLocator locator(data);
-  const Field* label = FindNamed(result.columns(), "label");
-  TrackedRows tracked{.calls = {{}}};
+  const std::optional<std::size_t> path = PathColumnOf(result);
+  const Footage footage(result);
+  ASSIGN_OR_RETURN(const auto places, footage.Locate(0, footage.has_places() ? result.size() : 0));
+  TrackedRows tracked{.calls = {std::move(call)}};
   tracked.rows.resize(result.size());
   for (std::size_t row = 0; row < result.size(); ++row) {
     const Video* video = VideoOfRow(result, row, locator);
     if (!video) continue;
-    auto paths = ReadPath(result.Get(row, column), *video, *data.catalog, locator);
-    if (paths.empty()) continue;
-    const Value name = label ? result.Get(row, label - result.columns().data()) : Value();
-    tracked.rows[row] = {0, tracked.things.size(), paths[0].video, paths[0].start()};
-    tracked.things.push_back({static_cast<std::int64_t>(row) + 1,
-                              name.Is<std::string>() ? name.As<std::string>() : "", 0,
-                              std::move(paths)});
+    const Value steps = path ? result.Get(row, *path) : Value();
+    auto paths = ReadPath(steps, *video, *data.catalog, locator);
+    const std::optional<Footage::Place> place = places.empty() ? std::nullopt : places[row];
+    const Window window = place ? place->window : Window();
+    const bool is_track = tracked.calls[0].kind == TrackingCall::Kind::kTracks && !paths.empty();
+    tracked.rows[row] = {0,
+                         tracked.things.size(),
+                         is_track ? paths[0].video : video,
+                         is_track ? paths[0].start() : window.start,
+                         window.end - window.start,
+                         text(row, "direction")};
+    tracked.things.push_back(
+        {static_cast<std::int64_t>(row) + 1, text(row, "label"), 0, std::move(paths)});
   }
   return tracked;
 }
@@ -194,10 +209,20 @@ absl::StatusOr<TrackedRows> TrackedRows::Of(const Result& result, const internal
                                             const RunOptions& options) {
   if (!data.query) return TrackedRows();
   absl::Status failure;
+  std::optional<TrackedRows::Call> only_call;
+  const bool has_paths = PathColumnOf(result).has_value();
   const QueryNode& query = NodeOf(*data.query);
   if (const std::vector<TrackingCall> calls = TrackingCallsIn(query); !calls.empty()) {
-    const auto trace = [&](Session& session) {
-      return RowTracer(session, result, data).Trace(query, calls);
+    const auto trace = [&](Session& session) -> absl::StatusOr<TrackedRows> {
+      absl::StatusOr<TrackedRows> traced = RowTracer(session, result, data).Trace(query, calls);
+      if (!IsFatal(traced.status()) || has_paths) return traced;
+      session.Log(LogLevel::kWarning, "the things of these rows cannot be drawn, since ",
+                  traced.status().message());
+      if (calls.size() == 1) {
+        ASSIGN_OR_RETURN(only_call,
+                         DescribeTrackingCall(calls[0], session.BindContextFor(*data.catalog)));
+      }
+      return traced;
     };
     const std::shared_ptr<Engine> engine = data.engine.lock();
     absl::StatusOr<TrackedRows> traced =
@@ -205,8 +230,10 @@ absl::StatusOr<TrackedRows> TrackedRows::Of(const Result& result, const internal
     if (traced.ok() || traced.status().code() == kStopped) return traced;
     failure = traced.status();
   }
-  if (const auto column = PathColumnOf(result)) return FromPathColumn(result, data, *column);
-  return TrackedRows{.failure = failure};
+  if (!has_paths && !only_call) return TrackedRows{.failure = failure};
+  ASSIGN_OR_RETURN(TrackedRows own, FromOwnColumns(result, data, only_call.value_or(Call())));
+  if (!has_paths) own.failure = failure;
+  return own;
 }
 
 std::vector<TrackedRows::Stretch> TrackedRows::StretchesOf(const Row& row) const {

@@ -36,7 +36,7 @@ struct TrackedRows {
   };
 
   // Finds them by running the result's query again from the cache, with more columns. Where that
-  // cannot be done, as after Close, it reads any column of paths in the result.
+  // cannot be done, as after Close, it reads what the result's own columns tell.
   static absl::StatusOr<TrackedRows> Of(const Result& result, const internal::ResultData& data,
                                         const RunOptions& options);
 
@@ -52,7 +52,7 @@ struct TrackedRows {
   std::vector<Call> calls;  // Empty if the rows are of no tracks.
   std::vector<Thing> things;
   std::vector<std::optional<Row>> rows;  // One for each of the result's, unless there is no call.
-  absl::Status failure;                  // Why there is no call, though the query has one.
+  absl::Status failure;  // Why the things' paths are unknown, though the query has a call.
 };
 
 // The first column of paths, if there is one.

@@ -81,9 +81,10 @@ cv::Mat SampleOfView(const Image& image) {
 
 // Its edges, scaled to a length of 1, which a change of light leaves much as they were.
 cv::Mat EdgesOfView(const cv::Mat& sample) {
+  cv::Mat grey;
+  cv::cvtColor(sample, grey, cv::COLOR_RGB2GRAY);
   cv::Mat edges;
-  cv::cvtColor(sample, edges, cv::COLOR_RGB2GRAY);
-  cv::Laplacian(edges, edges, CV_32F, 3);
+  cv::Laplacian(grey, edges, CV_32F, 3);
   cv::normalize(edges, edges);
   return edges;
 }

@@ -5,7 +5,7 @@
 
 #include "vision/opencv.h"
 
-// Single lines of text on a picture. OpenCV 5 has fonts for Latin, Greek, Cyrillic, Hebrew,
+// Single lines of text on a picture. OpenCV 5 has fonts for Latin, Greek, Cyrillic,
 // Chinese, Japanese and Korean, and OpenCV 4 for ASCII alone. Call these within WithOpenCv.
 
 namespace viva {

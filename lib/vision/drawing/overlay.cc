@@ -72,9 +72,9 @@ void DrawBoxAndTrail(cv::Mat& canvas, const Overlay::Thing& thing) {
   const cv::Scalar colour = ColourOfThing(thing.number);
   const int stroke = StrokeFor(canvas);
   if (!thing.trail.empty()) {
-    cv::polylines(canvas, SubpixelsOf(thing.trail, canvas), false, colour, stroke, cv::LINE_AA,
-                  kSubpixelBits);
-    cv::circle(canvas, SubpixelOf(thing.trail.back(), canvas), (2 * stroke) << kSubpixelBits,
+    cv::polylines(canvas, SubpixelsOf(thing.trail, canvas), false, colour, std::max(2, stroke),
+                  cv::LINE_AA, kSubpixelBits);
+    cv::circle(canvas, SubpixelOf(thing.trail.back(), canvas), (stroke + 2) << kSubpixelBits,
                colour, cv::FILLED, cv::LINE_AA, kSubpixelBits);
   }
   cv::rectangle(canvas, SubpixelOf({thing.box.x1, thing.box.y1}, canvas),
@@ -82,8 +82,9 @@ void DrawBoxAndTrail(cv::Mat& canvas, const Overlay::Thing& thing) {
                 kSubpixelBits);
 }
 
-void DrawCounts(cv::Mat& canvas, std::span<const Overlay::Count> counts) {
-  if (counts.empty()) return;
+// Returns the area that they take.
+cv::Rect DrawCounts(cv::Mat& canvas, std::span<const Overlay::Count> counts) {
+  if (counts.empty()) return {};
   const Lettering lettering(std::max(10, std::max(canvas.cols, canvas.rows) / 48));
   int names = 0;
   int values = 0;
@@ -93,13 +94,26 @@ void DrawCounts(cv::Mat& canvas, std::span<const Overlay::Count> counts) {
   }
   const int margin = lettering.margin();
   const int height = static_cast<int>(counts.size()) * lettering.line_height();
-  DarkenForText(canvas, {0, 0, names + values + 7 * margin, height + 2 * margin});
+  const cv::Rect area(0, 0, names + values + 7 * margin, height + 2 * margin);
+  DarkenForText(canvas, area);
   int top = margin;
   for (const auto& [name, value] : counts) {
     lettering.Write(canvas, name, {2 * margin, top}, cv::Scalar::all(215));
     lettering.Write(canvas, value, {names + 5 * margin, top}, cv::Scalar::all(255));
     top += lettering.line_height();
   }
+  return area;
+}
+
+// The tag stands on the box, or else below the counts, which it would hide.
+void DrawNumber(cv::Mat& canvas, const Overlay::Thing& thing, const cv::Rect& counts) {
+  const Lettering lettering = LetteringFor(canvas);
+  cv::Point corner = WholePixelOf({thing.box.x1, thing.box.y1}, canvas);
+  if (corner.x < counts.width)
+    corner.y = std::max(corner.y, counts.height + lettering.line_height());
+  lettering.WriteTag(canvas,
+                     absl::StrCat("#", thing.number, thing.label.empty() ? "" : " ", thing.label),
+                     corner, ColourOfThing(thing.number));
 }
 
 }  // namespace
@@ -109,12 +123,8 @@ absl::Status DrawOverlay(const Image& image, const Overlay& overlay) {
     cv::Mat canvas = MatOf(image);
     for (const Overlay::Boundary& boundary : overlay.boundaries) DrawBoundary(canvas, boundary);
     for (const Overlay::Thing& thing : overlay.things) DrawBoxAndTrail(canvas, thing);
-    for (const Overlay::Thing& thing : overlay.things) {
-      LetteringFor(canvas).WriteTag(
-          canvas, absl::StrCat("#", thing.number, thing.label.empty() ? "" : " ", thing.label),
-          WholePixelOf({thing.box.x1, thing.box.y1}, canvas), ColourOfThing(thing.number));
-    }
-    DrawCounts(canvas, overlay.counts);
+    const cv::Rect counts = DrawCounts(canvas, overlay.counts);
+    for (const Overlay::Thing& thing : overlay.things) DrawNumber(canvas, thing, counts);
     return absl::OkStatus();
   });
 }
