@@ -289,5 +289,5 @@ def test_a_crossing_is_exported_where_it_happens(db, clip, tmp_path, query):
     db.ingest("t", clip, metadata={"recorded_at": "2024-07-01 12:00:00"})
     db.register_function("car", car, version=1)
     rows = db.sql(query.format("crossings(t, car(frame_number), [[0, 0.4], [1, 0.4]])"))
-    assert numbers_of(*rows.to_clips(tmp_path, pad=0.08)) == [*range(38, 43)]
+    assert numbers_of(*rows.to_clips(tmp_path, pad=0.08, overlay=False)) == [*range(38, 43)]
     assert "00:00:01.600 --> 00:00:01.640" in rows.to_webvtt(tmp_path)[0].read_text()

@@ -49,7 +49,7 @@ std::string HeatInWords(double value) {
 void DrawHeatScale(cv::Mat& canvas, Heat::Range range, std::string_view unit) {
   const Lettering lettering = LetteringFor(canvas);
   const int margin = 2 * lettering.margin();
-  const cv::Size bar(std::max(canvas.cols / 5, lettering.WidthOf(unit)), margin);
+  const cv::Size bar(std::max(canvas.cols / 5, lettering.WidthOf("0  0.00  0.00")), margin);
   const cv::Size whole(bar.width + 2 * margin, bar.height + 2 * lettering.line_height() + margin);
   if (2 * whole.width > canvas.cols || 3 * whole.height > canvas.rows) return;
   const cv::Point corner(canvas.cols - whole.width, canvas.rows - whole.height);
