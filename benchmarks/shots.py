@@ -22,7 +22,8 @@ BACKENDS = ("opencv", "pyav")
 # With the first frame to take. No threshold was chosen on these.
 TAKES = {
     "videos/one-by-one-person-detection.mp4": 50,
-    "videos/bottle-detection.mp4": 170,
+    "videos/movie-hello.mp4": 150,
+    "formats/sample_av1.mp4": 0,
     "videos/crowd-faces.mp4": 0,
     "faces/obama-address-1.mp4": 0,
     "faces/obama-address-3.mp4": 0,

@@ -113,9 +113,10 @@ class CutFinder {
   // In a slide show or a quick montage, no cut stands out, since the new frames are all cuts.
   bool IsNextSlide(int place, Usual usual) const {
     const bool is_held = std::max(views_[place - 1].change, views_[place + 1].change) < 0.2F;
-    return (is_held || views_.fps() <= 4) && IsUnrelated(place) &&
-           (usual.change > 0.72F || views_[place].step > 1.5F * usual.step) &&
-           ToneDistance(views_[place - 1], views_[place]) > 0.5F * views_.Scale(place - 1, place);
+    if (!IsUnrelated(place) || (usual.change < 0.72F && views_[place].step < 1.5F * usual.step))
+      return false;
+    return views_.fps() <= 4 || (is_held && ToneDistance(views_[place - 1], views_[place]) >
+                                                0.5F * views_.Scale(place - 1, place));
   }
 
   // A cut is over in one step, while a hand or a fireball takes a few to cover the picture.
@@ -127,7 +128,9 @@ class CutFinder {
       if (other <= 0 || other >= views_.size() || is_explained_[other] ||
           (IsUnrelated(place) && IsUnrelated(other)))
         return false;
-      return views_[other].step > std::min(0.8F * own, std::max(0.25F * own, of_motion));
+      const float step = views_[other].step;
+      return step > std::max(0.8F * own, 1.5F * usual.step) ||
+             step > std::max(0.25F * own, of_motion);
     };
     return goes_on(place - 1) || goes_on(place + 1);
   }

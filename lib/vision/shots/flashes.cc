@@ -15,7 +15,9 @@ bool IsMuchBrighter(const View& view, const View& other) {
 // `change` is that between the two.
 bool IsWashedOut(const View& flash, const View& neighbour, float change) {
   const auto clipped = std::ranges::count_if(flash.cells, [](float level) { return level > 245; });
-  return change < 0.7F || clipped > ShotSignal::kCells / 5 ||
+  // The brighter the flash, the more of the texture it may hide.
+  const float most_change = flash.brightness > 1.4F * neighbour.brightness ? 0.7F : 0.35F;
+  return change < most_change || clipped > ShotSignal::kCells / 5 ||
          LikenessInOtherLight(flash, neighbour) > 0.5F;
 }
 

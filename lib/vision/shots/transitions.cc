@@ -83,6 +83,22 @@ Transition FadeEndingWith(const Views& views, int foot, int top) {
   return {before, top, returns ? std::nullopt : std::optional(foot + 1)};
 }
 
+// In a dissolve the energy follows a parabola. This is the share of it that lies off the one
+// through the middle and the ends.
+float EnergyOffParabola(const Views& views, int middle, int half) {
+  const float centre = views[middle].energy;
+  const float slope = (views[middle + half].energy - views[middle - half].energy) / 2;
+  const float bend = views[middle + half].energy - slope - centre;
+  float off = 0;
+  float all = 1;
+  for (int i = -half; i <= half; ++i) {
+    const float x = static_cast<float>(i) / static_cast<float>(half);
+    off += std::abs(views[middle + i].energy - (centre + x * (slope + x * bend)));
+    all += views[middle + i].energy;
+  }
+  return off / all;
+}
+
 // How well the frames within `half` of `middle` pass for a dissolve. It is 0 if they do not.
 float DissolveScore(const Views& views, int middle, int half) {
   const int before = middle - half;
@@ -99,25 +115,49 @@ float DissolveScore(const Views& views, int middle, int half) {
   for (const int place : {middle, middle - half / 2, middle + half / 2}) {
     const Blend blend = BlendOf(from, views[place], to);
     const float even = static_cast<float>(place - before) / static_cast<float>(2 * half);
-    if (std::abs(blend.progress - even) > 0.2F || blend.error > (half < 3 ? 0.15F : 0.33F))
-      return 0;
+    if (std::abs(blend.progress - even) > 0.2F || blend.error > 0.55F) return 0;
     error = std::max(error, blend.error);
   }
-  // Motion passes for a blend too, but it changes the texture from frame to frame, and goes on.
+  const float likeness = LikenessInOtherLight(from, to);
+  if (likeness > 0.8F) return 0;
   float change = 0;
-  float pace = 0;
   for (int place = before + 1; place <= after; ++place) {
+    if (views[place].step > distance / 2) return 0;
     change += views[place].change / static_cast<float>(2 * half);
-    pace = std::max(pace, views[place].step);
   }
-  const float outside =
-      std::max(views.Distance(before - half, before), views.Distance(after, after + half));
+  // Motion passes for a blend too, but it changes the texture from frame to frame more than
+  // blending does, and goes on outside the window. The weights were fitted to spliced footage.
   change = std::max(0.0F, change - 0.4F / static_cast<float>(half * half));
-  const float doubt = outside / distance + error + 3 * change + std::abs(dip - 0.5F);
-  if (doubt > (half < 3 ? 0.5F : 0.95F) || pace > (half == 1 ? 0.75F : 0.5F) * distance ||
-      LikenessInOtherLight(from, to) > 0.8F)
-    return 0;
-  return distance * (2 - doubt);
+  const auto [calmer, busier] =
+      std::minmax({views.Distance(before - half, before), views.Distance(after, after + half)});
+  const float doubt = 3 * error + 19 * std::abs(dip - 0.5F) +
+                      (10 * calmer + 2 * busier) / distance + 32 * change + 2.5F * likeness +
+                      10 * EnergyOffParabola(views, middle, half);
+  constexpr float kMostDoubt = 8.2F;
+  return doubt < kMostDoubt ? distance * (2 * kMostDoubt - doubt) : 0;
+}
+
+// Whether the few frames between these two are blends of them, as a cut is once a video has been
+// converted to another rate.
+bool IsBlendedCut(const Views& views, int before, int after) {
+  const View& from = views[before];
+  const View& to = views[after];
+  const float outside = std::max(from.step, views[after + 1].step);
+  if (views[before + 1].step <= 3 * outside || to.step <= 3 * outside) return false;
+  const float distance = ViewDistance(from, to);
+  if (distance < 0.5F * views.Scale(before, after) + 2 || from.IsBlank() || to.IsBlank() ||
+      LikenessInOtherLight(from, to) > 0.7F)
+    return false;
+  float progress = 0;
+  bool dips = false;
+  for (int place = before + 1; place < after; ++place) {
+    const Blend blend = BlendOf(from, views[place], to);
+    if (blend.error > 0.12F || blend.progress < progress + 0.1F || blend.progress > 0.9F)
+      return false;
+    progress = blend.progress;
+    dips |= views[place].energy < 0.85F * std::lerp(from.energy, to.energy, progress);
+  }
+  return dips;
 }
 
 }  // namespace
@@ -147,7 +187,7 @@ std::vector<Transition> FindDissolves(const Views& views) {
   std::vector<Candidate> candidates;
   for (int middle = 0; middle < views.size(); ++middle) {
     Candidate best{middle, 0, 0};
-    for (int half = 1; half <= std::min({longest, middle, views.size() - 1 - middle});
+    for (int half = 3; half <= std::min({longest, middle, views.size() - 1 - middle});
          half += 1 + half / 3) {
       if (const float score = DissolveScore(views, middle, half); score > best.score)
         best = {middle, half, score};
@@ -165,6 +205,12 @@ std::vector<Transition> FindDissolves(const Views& views) {
     };
     if (std::none_of(from(own.middle - longest), from(own.middle + longest + 1), beats))
       dissolves.push_back({own.middle - own.half, own.middle + own.half, own.middle});
+  }
+  for (int before = 0; before < views.size(); ++before) {
+    for (int after = before + 2; after < std::min(before + 7, views.size()); ++after) {
+      if (IsBlendedCut(views, before, after))
+        dissolves.push_back({before, after, (before + after + 1) / 2});
+    }
   }
   return dissolves;
 }
