@@ -66,6 +66,11 @@ absl::Status StandingQuery::FindTableIn(const Catalog& catalog) {
 }
 
 absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
+  for (const auto* evaluate : NodesOfType<node::Evaluate>(plan)) {
+    if (std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kShots,
+                           &node::TemporalOp::kind) > 0)
+      return NeedsWindow("shots");
+  }
   const Plan* above = nullptr;
   const Plan* part = &plan.root;
   for (; !part->inputs.empty(); above = std::exchange(part, part->inputs.data())) {
@@ -76,11 +81,6 @@ absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
                                                                           : "";
             },
             [](const node::Aggregate&) { return "an aggregate, crossings or visits"; },
-            [](const node::Evaluate& evaluate) {
-              const auto shots = std::ranges::count(
-                  evaluate.temporal_ops, node::TemporalOp::Kind::kShots, &node::TemporalOp::kind);
-              return shots > 0 ? "shots" : "";
-            },
             [](const node::Distinct&) { return "DISTINCT"; },
             [](const node::Over&) { return "OVER"; },
             [](const node::Limit&) { return "LIMIT"; },

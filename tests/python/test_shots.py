@@ -68,8 +68,8 @@ def test_what_is_a_cut_and_what_is_none(db, takes, tmp_path, kind):
     splice = KINDS[kind](Studio(takes, 0))
     found = starts_in(db, splice.write(tmp_path / "a.mp4"))
     _, invented, missed = compare(found, splice.boundaries)
-    # One step of the pan is too wide to follow, and one dissolve is between two busy streets.
-    assert invented <= (kind == "repeated frames") and missed <= (kind == "letterbox"), found
+    # The dissolve under bars is between two busy streets, and is too hard.
+    assert invented == 0 and missed <= (kind == "letterbox"), found
     assert all(first in found for first, last in splice.boundaries if first == last)
 
 
@@ -214,13 +214,14 @@ def test_erased_footage_is_not_read(reel, tmp_path):
 def test_the_past_a_receipt_and_the_size_of_the_cache(reel, bikes, tmp_path):
     with viva.connect(tmp_path / "a.viva") as db:
         db.ingest("t", reel, fps=1)
-        [(version,)] = db.sql("SELECT count(*) FROM videos(t)")
         assert "shots" in str(db.sql("EXPLAIN SELECT time FROM shots(t)"))
         result = db.sql(SHOTS.format("t"))
-        assert db.verify(result.receipt).is_conclusive
-        print(db.sql("SHOW CACHE"), db.show_versions())
+        report = db.verify(result.receipt)
+        assert report and report.is_conclusive
+        [size] = [row[-1] for row in db.sql("SHOW CACHE") if row[0] == "shots"]
+        assert size < 33 * FRAMES
         db.ingest("t", bikes)
-        assert db.sql(SHOTS.format(f"t AT (VERSION => {version})")).rows() == result.rows()
+        assert db.sql(SHOTS.format("t AT (VERSION => 1)")).rows() == result.rows()
     with viva.connect(tmp_path / "a.viva", read_only=True, threads=1) as db:
         both = db.sql(SHOTS.format("t"))
         assert both[: len(result)] == result.rows() and len(both) == len(result) + 6

@@ -11,6 +11,9 @@
 namespace viva {
 namespace {
 
+// A frame that changes less than this may be a repeat of the one before.
+constexpr float kRepeatChange = 0.03F;
+
 // Finds the cuts among the frames that no transition accounts for.
 class CutFinder {
  public:
@@ -57,7 +60,7 @@ class CutFinder {
       for (int i = 1, taken = 0; taken < kEachSide && i <= std::max(6, views_.FramesIn(0.5)); ++i) {
         const int other = place + way * i;
         if (other < 0 || other >= views_.size()) break;
-        if (is_explained_[other] || views_[other].change < 0.03F) continue;
+        if (is_explained_[other] || views_[other].change < kRepeatChange) continue;
         changes[count] = views_[other].change;
         steps[count++] = views_[other].step;
         ++taken;
@@ -82,9 +85,11 @@ class CutFinder {
     const bool is_one_way = bright - dim > 0.8F * now.step;
     if (now.change > 0.75F || (bright < 1.15F * dim && !(is_one_way && now.change < 0.35F)))
       return false;
-    // The more the light changes, the less is left to know the view by.
+    // The more the light changes, the less is left to know the view by. The more the texture
+    // changes, the surer that must be.
     const float least = bright > 3 * dim ? 0.25F : bright > 1.6F * dim ? 0.4F : 0.75F;
-    return LikenessInOtherLight(before, now) > least || (bright > 2.5F * dim && now.change < 0.3F);
+    return LikenessInOtherLight(before, now) > least + 3 * std::max(0.0F, now.change - 0.55F) ||
+           (bright > 2.5F * dim && now.change < 0.3F);
   }
 
   // Whether only a band of the picture changes, as when a caption or a banner appears.
@@ -135,6 +140,20 @@ class CutFinder {
     return goes_on(place - 1) || goes_on(place + 1);
   }
 
+  // Whether the frame is one of several wide steps, between which an animation repeats its frames.
+  bool IsStepOfAnimation(int place) const {
+    constexpr int kMostRepeats = 2;
+    std::array<const View*, 2> drawn{};
+    for (const int way : {-1, 1}) {
+      int other = place + way;
+      while (std::abs(other - place) <= kMostRepeats && views_[other].change < kRepeatChange)
+        other += way;
+      if (other == place + way || views_[other].change < 0.3F) return false;
+      drawn.at(way > 0) = &views_[other];
+    }
+    return std::max(drawn[0]->step, drawn[1]->step) > 0.7F * views_[place].step;
+  }
+
   bool IsJump(int place) const {
     const View& now = views_[place];
     // The first of the signals has a change, but no view before it.
@@ -144,7 +163,7 @@ class CutFinder {
     if (now.IsBlank() && views_[place - 1].IsBlank())
       return now.step > std::max({30.0F, 4 * views_[place - 1].step, 4 * views_[place + 1].step});
     if (now.change < 0.2F || now.step < 0.12F * views_.Scale(place - 1, place) ||
-        IsLightSwitched(place) || IsOverlay(place))
+        IsLightSwitched(place) || IsOverlay(place) || IsStepOfAnimation(place))
       return false;
     const Usual usual = UsualAround(place);
     return IsNextSlide(place, usual) ||

@@ -120,18 +120,21 @@ float DissolveScore(const Views& views, int middle, int half) {
   }
   const float likeness = LikenessInOtherLight(from, to);
   if (likeness > 0.8F) return 0;
+  // Each frame counts by its step, so that repeated frames do not hide motion.
   float change = 0;
+  float steps = 0;
   for (int place = before + 1; place <= after; ++place) {
     if (views[place].step > distance / 2) return 0;
-    change += views[place].change / static_cast<float>(2 * half);
+    change += views[place].change * views[place].step;
+    steps += views[place].step;
   }
   // Motion passes for a blend too, but it changes the texture from frame to frame more than
   // blending does, and goes on outside the window. The weights were fitted to spliced footage.
-  change = std::max(0.0F, change - 0.4F / static_cast<float>(half * half));
+  change = std::max(0.0F, change / steps - 0.4F / static_cast<float>(half * half));
   const auto [calmer, busier] =
       std::minmax({views.Distance(before - half, before), views.Distance(after, after + half)});
   const float doubt = 3 * error + 19 * std::abs(dip - 0.5F) +
-                      (10 * calmer + 2 * busier) / distance + 32 * change + 2.5F * likeness +
+                      (10 * calmer + 2 * busier) / distance + 28 * change + 2.5F * likeness +
                       10 * EnergyOffParabola(views, middle, half);
   constexpr float kMostDoubt = 8.2F;
   return doubt < kMostDoubt ? distance * (2 * kMostDoubt - doubt) : 0;
