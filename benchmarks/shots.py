@@ -19,7 +19,7 @@ import viva
 FILM = DATA / "videos/tears-of-steel.webm"
 DETECTORS = ("ContentDetector", "AdaptiveDetector")
 BACKENDS = ("opencv", "pyav")
-# With the first frame to take. The thresholds were tuned on other footage.
+# With the first frame to take. The thresholds were tuned mostly on other footage.
 TAKES = {
     "videos/one-by-one-person-detection.mp4": 50,
     "videos/movie-hello.mp4": 150,
@@ -121,7 +121,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         accuracy("the film", {"cuts": {FILM: [(cut, cut) for cut in FILM_CUTS]}})
-        accuracy("splices", make_splices(folder, range(200, 201 if quick else 205)))
+        accuracy("splices", make_splices(folder, range(100, 101 if quick else 105)))
         speed("the film", FILM, rounds)
         street = make_video(folder / "street.mp4", 120 if quick else 240)
         speed("720p", street if quick else repeat(street, 10), rounds)
