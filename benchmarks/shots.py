@@ -19,10 +19,11 @@ import viva
 FILM = DATA / "videos/tears-of-steel.webm"
 DETECTORS = ("ContentDetector", "AdaptiveDetector")
 BACKENDS = ("opencv", "pyav")
-# With the first frame to take. No threshold was chosen on these.
+# With the first frame to take. The thresholds were tuned mostly on other footage.
 TAKES = {
     "videos/one-by-one-person-detection.mp4": 50,
-    "videos/bottle-detection.mp4": 170,
+    "videos/movie-hello.mp4": 150,
+    "formats/sample_av1.mp4": 0,
     "videos/crowd-faces.mp4": 0,
     "faces/obama-address-1.mp4": 0,
     "faces/obama-address-3.mp4": 0,
