@@ -59,14 +59,16 @@ AuditForecast ForecastAudit(std::span<const RowClass> classes, double allowed, d
 
   constexpr double kRounding = 1.01;  // ExposureBound rounds exposures down.
   forecast.level = kRounding * std::max((allowance - averted) / slack, allowance / too_many);
+  double linear_draws = 0;  // As if a row could be drawn again.
   for (std::size_t i = 0; i < classes.size(); ++i) {
     const auto [count, chance, exposure] = classes[i];
     if (count == 0) continue;
     const double rate = std::max(forecast.level - exposure / count, 0.0) / forecast.stakes[i];
+    linear_draws += count * rate;
     forecast.draws -= count * std::expm1(-rate);
   }
   // No price exceeds that of testing rows until one is marked.
-  forecast.price = std::min(forecast.level * ratio, 2 * rows / std::max(marks, 1.0));
+  forecast.price = std::min(linear_draws / slack, 2 * rows / std::max(marks, 1.0));
   forecast.draws += (1 - kept) * marks * forecast.price;
   return forecast;
 }

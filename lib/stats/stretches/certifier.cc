@@ -95,7 +95,7 @@ Certificate Certifier::Update(const Certificate& earlier) const {
     if (!earlier.rows[row] || now.rows[row]) continue;
     const bool is_wrong = outcomes_[row] == RowState::kMiss;
     found_wrong += is_wrong;
-    has_dropped |= !is_wrong;
+    has_dropped |= !is_wrong || possible_[row];
   }
   now.most_wrong = std::clamp(earlier.most_wrong - found_wrong, 0.0, now.most_wrong);
   now.recall = std::max(RecallOf(now), has_dropped ? 0 : earlier.recall);

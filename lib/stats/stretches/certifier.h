@@ -45,7 +45,6 @@ class Certifier {
   const RowMask& hits() const { return hits_; }
   // The rows that may be hits, and in a window that is long enough.
   const RowMask& possible() const { return possible_; }
-  bool has_failures() const { return !failed_.empty(); }
 
   ExposureBound wrong_rows;   // Its marks are misses.
   ExposureBound missed_rows;  // Its marks are hits in long windows.

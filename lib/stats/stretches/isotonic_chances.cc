@@ -1,16 +1,7 @@
 #include "stats/stretches/isotonic_chances.h"
 
-#include <algorithm>
-#include <cmath>
-
 namespace viva {
 namespace {
-
-// A whole further outcome would expect many hits among rows where none was ever seen.
-constexpr double kFurtherOutcome = 0.25;
-
-Tally Pooled(Tally a, Tally b) { return {a.hits + b.hits, a.misses + b.misses}; }
-double ShareOfHits(Tally tally) { return tally.hits / (tally.hits + tally.misses); }
 
 // Whether two blocks, of which the first has the lower levels, must be pooled. An empty one must.
 bool AreOutOfOrder(Tally lower, Tally higher) {
@@ -25,21 +16,20 @@ class PartialFits {
     for (int level = 0; level < size_; ++level) {
       Block block{levels[level], level - 1};
       while (block.next >= 0 && AreOutOfOrder(below_[block.next].tally, block.tally))
-        block = {Pooled(block.tally, below_[block.next].tally), below_[block.next].next};
-      below_[level] = IsEmpty(levels[level]) && level > 0 ? below_[level - 1] : block;
+        block = {block.tally + below_[block.next].tally, below_[block.next].next};
+      below_[level] = levels[level].Seen() == 0 && level > 0 ? below_[level - 1] : block;
     }
     for (int level = size_; level-- > 0;) {
       Block block{levels[level], level + 1};
       while (block.next < size_ && AreOutOfOrder(block.tally, above_[block.next].tally))
-        block = {Pooled(block.tally, above_[block.next].tally), above_[block.next].next};
-      above_[level] = IsEmpty(levels[level]) && level + 1 < size_ ? above_[level + 1] : block;
+        block = {block.tally + above_[block.next].tally, above_[block.next].next};
+      above_[level] = levels[level].Seen() == 0 && level + 1 < size_ ? above_[level + 1] : block;
     }
   }
 
-  // The chance at a level, if it had this tally.
   double Chance(int level, Tally own) const {
-    const double high = Fit(level, Pooled(own, {kFurtherOutcome, 0}));
-    const double low = Fit(level, Pooled(own, {0, kFurtherOutcome}));
+    const double high = Fit(level, own + Tally{.hits = kFurtherOutcome});
+    const double low = Fit(level, own + Tally{.misses = kFurtherOutcome});
     return high / (1 - low + high);
   }
 
@@ -49,18 +39,16 @@ class PartialFits {
     int next = 0;  // The level whose entry has the next block further out.
   };
 
-  static bool IsEmpty(Tally tally) { return tally.hits + tally.misses == 0; }
-
   double Fit(int level, Tally own) const {
     for (int lower = level - 1, higher = level + 1;;) {
       if (lower >= 0 && AreOutOfOrder(below_[lower].tally, own)) {
-        own = Pooled(own, below_[lower].tally);
+        own = own + below_[lower].tally;
         lower = below_[lower].next;
       } else if (higher < size_ && AreOutOfOrder(own, above_[higher].tally)) {
-        own = Pooled(own, above_[higher].tally);
+        own = own + above_[higher].tally;
         higher = above_[higher].next;
       } else {
-        return ShareOfHits(own);
+        return own.hits / own.Seen();
       }
     }
   }
@@ -72,18 +60,149 @@ class PartialFits {
 
 }  // namespace
 
-IsotonicChances FitIsotonicChances(std::span<const Tally> levels) {
+std::vector<float> FitIsotonicChances(std::span<const Tally> levels) {
   const PartialFits fits(levels);
-  IsotonicChances fit;
-  for (int level = 0; level < std::ssize(levels); ++level) {
-    const auto [hits, misses] = levels[level];
-    fit.chances.push_back(static_cast<float>(fits.Chance(level, levels[level])));
-    if (hits > 0)
-      fit.loss -= hits * std::log(fits.Chance(level, {std::max(hits - 1, 0.0), misses}));
-    if (misses > 0)
-      fit.loss -= misses * std::log1p(-fits.Chance(level, {hits, std::max(misses - 1, 0.0)}));
+  std::vector<float> chances(levels.size());
+  for (int level = 0; level < std::ssize(levels); ++level)
+    chances[level] = static_cast<float>(fits.Chance(level, levels[level]));
+  return chances;
+}
+
+}  // namespace viva
+
+#include "stats/stretches/rising_curve.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace viva {
+namespace {
+
+double LossAt(Tally tally, double chance) {
+  return -(tally.hits > 0 ? tally.hits * std::log(chance) : 0) -
+         (tally.misses > 0 ? tally.misses * std::log1p(-chance) : 0);
+}
+
+Tally TotalOf(std::span<const Tally> levels) {
+  return std::accumulate(levels.begin(), levels.end(), Tally());
+}
+
+// A rise of the chance just below a level.
+struct Rise {
+  int level = 0;
+  Tally below;
+  Tally above;
+  double loss = 0;
+};
+
+// The rises at the levels that have rows, with outcomes on both sides.
+std::vector<Rise> RisesIn(std::span<const Tally> levels) {
+  std::vector<Tally> above(levels.size() + 1);
+  for (std::size_t i = levels.size(); i-- > 0;) above[i] = above[i + 1] + levels[i];
+  std::vector<Rise> rises;
+  Tally below;
+  for (int level = 0; level < std::ssize(levels); below = below + levels[level++]) {
+    const double floor = below.Chance();
+    const double ceiling = above[level].Chance();
+    if (levels[level].rows == 0 || below.misses == 0 || above[level].hits == 0 || floor >= ceiling)
+      continue;
+    rises.push_back({level, below, above[level], LossAt(below, floor) + LossAt(above[level], ceiling)});
   }
-  return fit;
+  return rises;
+}
+
+// A logistic curve from a floor to a ceiling.
+struct RisingCurve {
+  double ShareAt(int level) const { return 1 / (1 + std::exp((middle - level) / width)); }
+  double ChanceAt(double share) const { return floor + (ceiling - floor) * share; }
+
+  double middle = 0;
+  double width = 0;
+  double floor = 0;
+  double ceiling = 0;
+  double loss = 0;
+};
+
+// Fits the floor and the ceiling by expectation and maximisation.
+RisingCurve FitCurve(std::span<const Tally> levels, const Rise& rise, double width) {
+  RisingCurve curve{rise.level - 0.5, width, rise.below.Chance(), rise.above.Chance()};
+  std::vector<std::pair<Tally, double>> seen;
+  for (int level = 0; level < std::ssize(levels); ++level) {
+    if (levels[level].Seen() > 0)
+      seen.emplace_back(levels[level], curve.ShareAt(level));
+  }
+  constexpr int kSteps = 4;
+  for (int step = 0; step < kSteps; ++step) {
+    Tally low;
+    Tally high;
+    for (const auto& [tally, share] : seen) {
+      const double chance = curve.ChanceAt(share);
+      const double hits = tally.hits / chance;
+      const double misses = tally.misses / (1 - chance);
+      low = low + Tally{0, hits * (1 - share) * curve.floor, misses * (1 - share) * (1 - curve.floor)};
+      high = high + Tally{0, hits * share * curve.ceiling, misses * share * (1 - curve.ceiling)};
+    }
+    curve.floor = low.Chance();
+    curve.ceiling = high.Chance();
+  }
+  for (const auto& [tally, share] : seen) curve.loss += LossAt(tally, curve.ChanceAt(share));
+  return curve;
+}
+
+
+}  // namespace
+
+double LossOfOneChance(std::span<const Tally> levels) {
+  const Tally total = TotalOf(levels);
+  return LossAt(total, total.Chance());
+}
+
+double LossOfBestStep(std::span<const Tally> levels) {
+  double loss = HUGE_VAL;
+  for (const Rise& rise : RisesIn(levels)) loss = std::min(loss, rise.loss);
+  return loss;
+}
+
+// Together with the further outcome, this expects a hundredth of the hits to be at those levels.
+std::vector<Tally> WithFewHitsWhereIdle(std::vector<Tally> levels) {
+  constexpr double kShareOfHits = 0.01;
+  const std::vector<Rise> rises = RisesIn(levels);
+  if (rises.empty()) return levels;
+  const Rise best = std::ranges::min(rises, {}, &Rise::loss);
+  const double hidden_hits = kShareOfHits * best.above.rows * best.above.Chance();
+  for (int level = 0; level < best.level && levels[level].hits < 0.5; ++level)
+    levels[level].misses += kFurtherOutcome * levels[level].rows / hidden_hits;
+  return levels;
+}
+
+std::vector<float> FitRisingCurve(std::span<const Tally> levels) {
+  constexpr std::size_t kMostPlaces = 12;
+  constexpr std::array kWidths{0.15, 0.4, 1.0, 2.5, 6.0, 16.0};
+  std::vector<Rise> rises = RisesIn(levels);
+  if (rises.empty()) return std::vector(levels.size(), static_cast<float>(TotalOf(levels).Chance()));
+  // A gentle curve may fit best at a place where a step fits badly.
+  const double most_loss = 1.3 * std::ranges::min(rises, {}, &Rise::loss).loss + 3;
+  std::ranges::sort(rises, {}, &Rise::loss);
+  std::erase_if(rises, [&](const Rise& rise) { return rise.loss > most_loss; });
+
+  std::vector<RisingCurve> curves;
+  for (std::size_t i = 0; i < rises.size(); i += rises.size() / kMostPlaces + 1) {
+    for (const double width : kWidths) curves.push_back(FitCurve(levels, rises[i], width));
+  }
+  const double least_loss = std::ranges::min(curves, {}, &RisingCurve::loss).loss;
+  std::erase_if(curves, [&](const RisingCurve& curve) { return curve.loss > least_loss + 4; });
+  double total = 0;
+  for (const RisingCurve& curve : curves) total += std::exp(least_loss - curve.loss);
+  std::vector<float> chances(levels.size());
+  for (const RisingCurve& curve : curves) {
+    const double weight = std::exp(least_loss - curve.loss) / total;
+    for (int level = 0; level < std::ssize(levels); ++level)
+      chances[level] += static_cast<float>(weight * curve.ChanceAt(curve.ShareAt(level)));
+  }
+  return chances;
 }
 
 }  // namespace viva

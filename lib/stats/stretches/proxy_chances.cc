@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "stats/features.h"
 #include "stats/proxy_fit.h"
+#include "stats/stretches/chance_class.h"
 #include "stats/stretches/isotonic_chances.h"
+#include "stats/stretches/rising_curve.h"
 
 namespace viva {
 namespace {
@@ -16,42 +21,109 @@ namespace {
 // change moves rows in or out of the selection, where they have yet to be audited.
 constexpr double kLossToChange = 2;
 
-// A row's score becomes a mix of its own and of the mean within a radius. A small share only ranks
-// the rows beside a busy stretch above the other idle ones. A large one averages noise away.
-struct Smoothing {
-  std::uint32_t radius;
-  float share;
-};
-constexpr std::array<Smoothing, 7> kSmoothings{
-    {{0, 0}, {3, 0.2F}, {12, 0.2F}, {2, 0.9F}, {6, 0.9F}, {16, 0.9F}, {48, 0.9F}}};
-constexpr int kSmoothedLevels = 256;
+// Describes a row by the log odds of its own chance, and by how those of the mean chance around it
+// change as the radius grows.
+class Surroundings {
+ public:
+  static constexpr std::array<std::uint32_t, 3> kRadii{2, 8, 32};
+  using Terms = std::array<float, kRadii.size() + 2>;  // The last is 1.
 
-// The levels of a score from 0 to 1 are closest together at the ends.
-std::uint8_t SmoothedLevel(float score) {
-  const float from_end = std::max(std::min(score, 1 - score), 0.0F);
-  const int steps = static_cast<int>(std::sqrt(2 * from_end) * (kSmoothedLevels / 2 - 0.01F));
-  return score < 0.5F ? steps : kSmoothedLevels - 1 - steps;
-}
-
-std::vector<std::uint16_t> LevelsOfRows(const ProxyScore& proxy, std::uint32_t size) {
-  const Features features(proxy, size);
-  std::vector<std::uint16_t> levels(size);
-  for (std::uint32_t row = 0; row < size; ++row) levels[row] = features.LevelOf(proxy.values[row]);
-  return levels;
-}
-
-template <typename LevelOfRow>
-std::vector<Tally> TallyByLevel(std::span<const KnownOutcome> outcomes, std::size_t levels,
-                                const LevelOfRow& level_of) {
-  std::vector<Tally> tallies(levels);
-  for (const auto [row, is_hit, weight] : outcomes) {
-    Tally& tally = tallies[level_of(row)];
-    (is_hit ? tally.hits : tally.misses) += weight;
+  Surroundings(std::span<const std::uint16_t> levels, std::span<const float> chances)
+      : levels_(levels), chances_(chances), sums_(levels.size() + 1) {
+    for (std::size_t row = 0; row < levels.size(); ++row)
+      sums_[row + 1] = sums_[row] + chances[levels[row]];
   }
+
+  Terms TermsOf(std::size_t row) const {
+    Terms terms{RoughLogOdds(chances_[levels_[row]])};
+    float inner = terms[0];
+    for (std::size_t i = 0; i < kRadii.size(); ++i) {
+      const std::size_t begin = row - std::min<std::size_t>(row, kRadii[i]);
+      const std::size_t end = std::min(row + kRadii[i] + 1, levels_.size());
+      const float outer = RoughLogOdds(static_cast<float>(sums_[end] - sums_[begin]) /
+                                       static_cast<float>(static_cast<int>(end - begin)));
+      terms[i + 1] = outer - std::exchange(inner, outer);
+    }
+    terms.back() = 1;
+    return terms;
+  }
+
+ private:
+  // The bits of a float rise about as its logarithm does.
+  static float RoughLogOdds(float chance) {
+    chance = std::clamp(chance, kLeastChance, 1 - kLeastChance);
+    const int steps = std::bit_cast<int>(chance) - std::bit_cast<int>(1 - chance);
+    return static_cast<float>(steps) * 0x1p-23F * std::numbers::ln2_v<float>;
+  }
+
+  std::span<const std::uint16_t> levels_;
+  std::span<const float> chances_;
+  std::vector<double> sums_;
+};
+
+float LogOddsOf(const Surroundings::Terms& terms, const Surroundings::Terms& weights) {
+  return std::inner_product(terms.begin(), terms.end(), weights.begin(), 0.0F);
+}
+
+// A logistic regression, by Newton steps on one weight at a time. Its prior ranks the rows beside a
+// busy stretch above the other idle ones, before any of them has been tested.
+Surroundings::Terms FitSurroundings(const Surroundings& surroundings,
+                                    std::span<const KnownOutcome> outcomes) {
+  constexpr Surroundings::Terms kUsual{1, 0.5F, 0.2F, 0.05F, 0};
+  constexpr double kPenalty = 10;
+  constexpr std::size_t kMostExamples = 4096;
+  constexpr int kSweeps = 6;
+  struct Example {
+    Surroundings::Terms terms;
+    KnownOutcome known;
+  };
+  std::vector<Example> examples;
+  for (std::size_t i = 0; i < outcomes.size(); i += outcomes.size() / kMostExamples + 1)
+    examples.push_back({surroundings.TermsOf(outcomes[i].row), outcomes[i]});
+  Surroundings::Terms weights = kUsual;
+  for (std::size_t step = 0; step < kSweeps * weights.size(); ++step) {
+    const std::size_t i = step % weights.size();
+    double slope = kPenalty * (kUsual[i] - weights[i]);
+    double curvature = kPenalty;
+    for (const auto& [terms, known] : examples) {
+      const double chance = 1 / (1 + std::exp(-LogOddsOf(terms, weights)));
+      slope += known.weight * terms[i] * (known.is_hit - chance);
+      curvature += known.weight * terms[i] * terms[i] * chance * (1 - chance);
+    }
+    weights[i] += static_cast<float>(std::clamp(slope / curvature, -0.5, 0.5));
+    // A higher score within any radius never makes a hit less likely.
+    if (i + 1 == weights.size()) continue;
+    weights[i] = std::clamp(weights[i], i + 2 < weights.size() ? weights[i + 1] : 0,
+                            i > 0 ? weights[i - 1] : HUGE_VALF);
+  }
+  return weights;
+}
+
+template <typename Levels>
+std::vector<Tally> RowsByLevel(const Levels& levels, std::size_t count) {
+  std::vector<std::uint32_t> rows(count);
+  for (const auto level : levels) ++rows[level];
+  std::vector<Tally> tallies;
+  for (const double some : rows) tallies.push_back({some});
+  return tallies;
+}
+
+template <typename Levels>
+std::vector<Tally> WithOutcomes(std::vector<Tally> tallies, const Levels& levels,
+                                std::span<const KnownOutcome> outcomes) {
+  for (const auto [row, is_hit, weight] : outcomes)
+    (is_hit ? tallies[levels[row]].hits : tallies[levels[row]].misses) += weight;
   return tallies;
 }
 
 }  // namespace
+
+ProxyChances::Score::Score(const ProxyScore& proxy, std::uint32_t size)
+    : levels(size), is_trusted(proxy.trusted) {
+  const Features features(proxy, size);
+  for (std::uint32_t row = 0; row < size; ++row) levels[row] = features.LevelOf(proxy.values[row]);
+  tallies = RowsByLevel(levels, Features::kLevels + 1);
+}
 
 ProxyChances::ProxyChances(const Population& population)
     : population_(population), levels_(population.size), chances_{0.5} {
@@ -59,7 +131,7 @@ ProxyChances::ProxyChances(const Population& population)
   Random random(0);
   for (const ProxyScore& proxy : population.proxies) {
     if (proxy.width != 1) continue;
-    Score score{LevelsOfRows(proxy, population.size), {}, proxy.trusted};
+    Score score(proxy, population.size);
     for (std::uint32_t i = 0; i < std::min(population.size, kMostSampled); ++i) {
       const std::uint32_t row = population.size > kMostSampled ? random.Below(population.size) : i;
       if (score.levels[row] < Features::kLevels) score.sample.push_back(row);
@@ -92,7 +164,7 @@ void ProxyChances::Fit(std::span<const KnownOutcome> outcomes) {
   const std::vector<float> by_level = ChooseScore(outcomes);
   if (chosen_) return Smooth(outcomes, by_level);
   std::ranges::fill(levels_, 0);
-  chances_ = by_level;
+  chances_ = {static_cast<float>(WithOutcomes({Tally()}, levels_, outcomes)[0].Chance())};
 }
 
 void ProxyChances::RefitBlend(std::span<const KnownOutcome> outcomes) {
@@ -103,70 +175,56 @@ void ProxyChances::RefitBlend(std::span<const KnownOutcome> outcomes) {
   for (const KnownOutcome& known : outcomes)
     examples.push_back({known.row, known.is_hit ? 1.0F : 0.0F});
   const ProxyScore blend{.values = ScoreByProxies(population_, std::move(examples))};
-  scores_.back().levels.clear();
-  if (!blend.values.empty()) scores_.back().levels = LevelsOfRows(blend, population_.size);
+  scores_.back() = blend.values.empty() ? Score() : Score(blend, population_.size);
 }
 
 std::vector<float> ProxyChances::ChooseScore(std::span<const KnownOutcome> outcomes) {
-  IsotonicChances best =
-      FitIsotonicChances(TallyByLevel(outcomes, 1, [](std::uint32_t) { return 0; }));
-  const float overall = best.chances[0];
-  best.loss -= kLossToChange;
+  // The best of many steps fits better than one chance by luck alone.
+  constexpr double kLossOfLuck = 5;
   const std::optional<std::size_t> before = std::exchange(chosen_, std::nullopt);
+  double most_gain = kLossOfLuck;
+  std::vector<Tally> best;
+  bool is_best_inverted = false;
   for (std::size_t i = 0; i < scores_.size(); ++i) {
     const Score& score = scores_[i];
     if (score.levels.empty()) continue;
-    std::vector<Tally> tallies = TallyByLevel(outcomes, Features::kLevels + 1,
-                                              [&](std::uint32_t row) { return score.levels[row]; });
-    const Tally unscored = tallies.back();
-    tallies.pop_back();
+    std::vector<Tally> tallies = WithOutcomes(score.tallies, score.levels, outcomes);
+    const std::span<Tally> scored = std::span(tallies).first(Features::kLevels);
+    const double gain_by_step = LossOfOneChance(tallies) - LossOfOneChance({&tallies.back(), 1});
     for (const bool is_inverted : {false, true}) {
-      if (is_inverted) std::ranges::reverse(tallies);
-      IsotonicChances fit = FitIsotonicChances(tallies);
-      if (is_inverted) std::ranges::reverse(fit.chances);
-      fit.chances.push_back(
-          static_cast<float>((unscored.hits + overall) / (unscored.hits + unscored.misses + 1)));
-      fit.loss += FitIsotonicChances({&unscored, 1}).loss -
-                  kLossToChange * ((before == i) + (score.is_trusted && !is_inverted));
-      if (fit.loss >= best.loss) continue;
-      best = std::move(fit);
+      if (is_inverted) std::ranges::reverse(scored);
+      const double gain = gain_by_step - LossOfBestStep(scored) +
+                          kLossToChange * ((before == i) + (score.is_trusted && !is_inverted));
+      if (gain <= most_gain) continue;
+      most_gain = gain;
+      best = tallies;
+      is_best_inverted = is_inverted;
       chosen_ = i;
     }
   }
-  return best.chances;
+  if (!chosen_) return {};
+  const auto unscored = static_cast<float>(best.back().Chance());
+  best.pop_back();
+  std::vector<float> chances = FitRisingCurve(WithFewHitsWhereIdle(std::move(best)));
+  if (is_best_inverted) std::ranges::reverse(chances);
+  chances.push_back(unscored);
+  return chances;
 }
 
+// Most tests lie near events. An isotonic fit keeps their hits from being ascribed to the far more
+// numerous rows that are idle all around, as the floor of a curve would be.
 void ProxyChances::Smooth(std::span<const KnownOutcome> outcomes, std::span<const float> by_level) {
-  const std::vector<std::uint16_t>& own = scores_[*chosen_].levels;
-  const auto [least, most] = std::ranges::minmax(by_level);
-  std::vector<float> scaled;
-  for (const float chance : by_level)
-    scaled.push_back(most > least ? (chance - least) / (most - least) : 0);
-  const std::uint32_t size = population_.size;
-  std::vector<double> sums(size + std::size_t{1});
-  for (std::uint32_t row = 0; row < size; ++row) sums[row + 1] = sums[row] + scaled[own[row]];
-  const auto level_of = [&](std::uint32_t row, Smoothing smoothing) {
-    const std::uint32_t begin = row - std::min(row, smoothing.radius);
-    const std::uint32_t end = row + std::min(size - row, smoothing.radius + 1);
-    const float mean =
-        static_cast<float>(sums[end] - sums[begin]) / static_cast<float>(end - begin);
-    return SmoothedLevel(std::lerp(scaled[own[row]], mean, smoothing.share));
-  };
-
-  IsotonicChances best{.loss = HUGE_VAL};
-  for (std::size_t i = 0, before = smoothing_; i < kSmoothings.size(); ++i) {
-    IsotonicChances fit =
-        FitIsotonicChances(TallyByLevel(outcomes, kSmoothedLevels, [&](std::uint32_t row) {
-          return level_of(row, kSmoothings[i]);
-        }));
-    if (i == before) fit.loss -= kLossToChange;
-    if (fit.loss >= best.loss) continue;
-    best = std::move(fit);
-    smoothing_ = i;
+  constexpr int kLevels = 256;
+  constexpr float kLevelsPerLogOdds = 3;
+  const Surroundings surroundings(scores_[*chosen_].levels, by_level);
+  const Surroundings::Terms weights = FitSurroundings(surroundings, outcomes);
+  for (std::uint32_t row = 0; row < population_.size; ++row) {
+    const float level = LogOddsOf(surroundings.TermsOf(row), weights) * kLevelsPerLogOdds;
+    levels_[row] =
+        static_cast<std::uint8_t>(std::clamp<float>(level + kLevels / 2.0F, 0, kLevels - 1));
   }
-  chances_ = std::move(best.chances);
-  const Smoothing smoothing = kSmoothings[smoothing_];
-  for (std::uint32_t row = 0; row < size; ++row) levels_[row] = level_of(row, smoothing);
+  chances_ = FitIsotonicChances(
+      WithFewHitsWhereIdle(WithOutcomes(RowsByLevel(levels_, kLevels), levels_, outcomes)));
 }
 
 }  // namespace viva

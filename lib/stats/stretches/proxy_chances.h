@@ -8,6 +8,7 @@
 
 #include "stats/population.h"
 #include "stats/random.h"
+#include "stats/stretches/tally.h"
 
 namespace viva {
 
@@ -18,7 +19,8 @@ struct KnownOutcome {
 };
 
 // Each row's chance of a hit by the proxy scores alone. It takes the score that predicts best, in
-// either direction, or a fit to all of them, and mixes in as much of the rows around as helps.
+// either direction, or a fit to all of them. It then mixes in the scores of the rows around, which
+// averages noise away and learns how far events reach beyond the busy rows.
 class ProxyChances {
  public:
   // The population must outlive this.
@@ -38,7 +40,11 @@ class ProxyChances {
 
  private:
   struct Score {
+    Score() = default;
+    Score(const ProxyScore& proxy, std::uint32_t size);
+
     std::vector<std::uint16_t> levels;  // By row, as Features gives them.
+    std::vector<Tally> tallies;         // By level, without outcomes.
     RowNumbers sample;                  // In the order of their levels.
     bool is_trusted = false;
   };
@@ -52,7 +58,6 @@ class ProxyChances {
   std::vector<Score> scores_;  // The scalar ones, and last the blend, which may have no levels.
   std::size_t next_blend_ = 48;
   std::optional<std::size_t> chosen_;
-  std::size_t smoothing_ = 1;
   std::vector<std::uint8_t> levels_;
   std::vector<float> chances_;
 };

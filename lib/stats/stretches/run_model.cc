@@ -38,7 +38,7 @@ double RunModel::Correlation(const Stretch& earlier, const Stretch& later) {
 // A stretch ends where its chances would differ too much, on a scale on which a difference is
 // equally telling everywhere.
 void RunModel::FindStretches() {
-  constexpr float kWidestAngle = 0.28F;
+  constexpr float kWidestAngle = 0.17F;
   constexpr double kLeastBusy = 0.2;
   const std::span<const std::uint8_t> levels = proxies_.levels();
   const std::span<const float> chances = proxies_.chances();
@@ -139,16 +139,15 @@ void RunModel::FitPersistence(std::span<const Step> steps) {
   const auto climb = [&](double& value, double factor, double least, double most) {
     for (const double step : {factor, 1 / factor}) {
       const double from = value;
-      for (double last = value; (value *= step) >= least && value <= most; last = value) {
+      double reached = value;
+      while ((value *= step) >= least && value <= most) {
         const double tried = log_posterior(persistence_);
-        if (tried <= best) {
-          value = last * step;
-          break;
-        }
+        if (!(tried > best)) break;
         best = tried;
+        reached = value;
       }
-      value /= step;
-      if (std::abs(value / from - 1) > 0.01) return;
+      value = reached;
+      if (reached != from) return;
     }
   };
   for (Persistence& persistence : persistence_) {

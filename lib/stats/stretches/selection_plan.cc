@@ -53,7 +53,7 @@ double DrawsOf(const SelectionPlan& plan) { return plan.precision.draws + plan.r
 
 // Certifying a higher precision than was asked for shows more hits, and so allows more to be
 // missed.
-SelectionPlan ForecastAudits(const Sides& sides, Allowances allowances, const PlanGoal& goal) {
+SelectionPlan ForecastAudits(Sides sides, Allowances allowances, const PlanGoal& goal) {
   double size = sides.hits_inside;
   double expected_hits = sides.hits_inside;
   double expected_missed = 0;
@@ -62,6 +62,10 @@ SelectionPlan ForecastAudits(const Sides& sides, Allowances allowances, const Pl
     expected_hits += sides.inside[i].rows * (1 - sides.inside[i].chance);
     expected_missed += sides.outside[i].rows * sides.outside[i].chance;
   }
+  constexpr double kLeastShareOfAllowed = 0.15;
+  // A model errs on a few rows of any event, and a high stake would lose much on the first of them.
+  for (RowClass& some : sides.inside)
+    some.chance = std::max(some.chance, kLeastShareOfAllowed * (1 - goal.precision));
   const double recall = goal.recall.value_or(1);
   SelectionPlan best;
   for (double share = 1; share > 0.1; share /= 2) {
@@ -104,22 +108,30 @@ double BestThreshold(const Sides& both, std::span<const double> chances, Allowan
 }  // namespace
 
 SelectionPlan PlanRowsToSelect(const Certifier& certifier, std::span<const ChanceClass> classes,
-                               std::span<const double> chances, const PlanGoal& goal) {
+                               std::span<const double> chances, const PlanGoal& goal,
+                               RowMask last) {
   RowMask rows = certifier.possible();
   const Allowances allowances{
       certifier.wrong_rows.Allowance(certifier.RolesForPrecision(rows)),
       goal.recall ? certifier.missed_rows.Allowance(certifier.RolesForRecall(rows)) : 0};
-  if (goal.recall != 1) {
-    const double threshold =
-        BestThreshold(SidesOf(certifier, classes, chances, nullptr), chances, allowances, goal);
-    for (std::size_t row = 0; row < rows.size(); ++row)
-      rows[row] = chances[classes[row]] > threshold;
-  }
-  rows = certifier.Complete(std::move(rows));
-  SelectionPlan plan =
-      ForecastAudits(SidesOf(certifier, classes, chances, &rows), allowances, goal);
-  plan.rows = std::move(rows);
-  return plan;
+  const auto plan_for = [&](RowMask some) {
+    some = certifier.Complete(std::move(some));
+    SelectionPlan plan =
+        ForecastAudits(SidesOf(certifier, classes, chances, &some), allowances, goal);
+    plan.rows = std::move(some);
+    return plan;
+  };
+  if (goal.recall == 1) return plan_for(std::move(rows));
+  const double threshold =
+      BestThreshold(SidesOf(certifier, classes, chances, nullptr), chances, allowances, goal);
+  for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = chances[classes[row]] > threshold;
+  SelectionPlan fresh = plan_for(std::move(rows));
+  if (last.empty()) return fresh;
+  SelectionPlan kept = plan_for(std::move(last));
+  constexpr double kMostExcess = 1.2;  // A fresh plan was picked by forecasts, which flatter it.
+  const bool keeps = kept.precision.is_feasible && kept.recall.is_feasible &&
+                     DrawsOf(kept) < kMostExcess * DrawsOf(fresh);
+  return keeps ? std::move(kept) : std::move(fresh);
 }
 
 }  // namespace viva

@@ -27,8 +27,9 @@ struct PlanGoal {
 
 // Selects the rows above the chance at which the audits are forecast to take the fewest draws. So
 // it pads the stretches for as long as a wrong row costs less than a missed one. `chances` is by
-// class, and `classes` by row.
+// class, and `classes` by row. It keeps the rows of the `last` plan, if any, unless others are
+// cheaper, since rows that change sides must be audited anew.
 SelectionPlan PlanRowsToSelect(const Certifier& certifier, std::span<const ChanceClass> classes,
-                               std::span<const double> chances, const PlanGoal& goal);
+                               std::span<const double> chances, const PlanGoal& goal, RowMask last);
 
 }  // namespace viva

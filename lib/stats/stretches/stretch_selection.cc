@@ -43,7 +43,11 @@ class StretchSelection final : public Selection {
     round_ = std::max<std::size_t>({fewest_, 16, tests_ / (options_.may_stop_early ? 12 : 8)});
     while (proposed_.empty() && !IsDone()) {
       std::erase_if(looks_, [&](std::uint32_t row) { return !IsOpen(row); });
-      outcomes_.hits() == 0 ? SeekFirstHit() : FollowPlan();
+      if (outcomes_.hits() == 0) {
+        SeekFirstHit();
+      } else {
+        FollowPlan();
+      }
     }
     return proposed_;
   }
@@ -118,33 +122,40 @@ class StretchSelection final : public Selection {
 
   void FollowPlan() {
     Predict();
-    const SelectionPlan plan = PlanRowsToSelect(certifier_, classes_, chances_, Goal());
-    const Certificate certificate = certifier_.Certify(plan.rows);
+    const PlanGoal goal{options_.precision, options_.recall, options_.recall ? 0 : PriceOfMissed()};
+    const SelectionPlan plan =
+        PlanRowsToSelect(certifier_, classes_, chances_, goal, std::move(planned_));
+    planned_ = plan.rows;
+    expected_hits_ = plan.expected_hits;
+    Certificate certificate = certifier_.Certify(plan.rows);
     const bool is_precise = Keep(certificate);
-    if (is_precise && options_.recall < 1 && options_.recall &&
-        certificate.recall >= *options_.recall) {
-      certified_ = certificate;
+    const double recall = options_.recall.value_or(1);
+    if (recall == 1 || certificate.recall < recall) {
+      if (options_.may_stop_early && CatchUp()) return;
+      AddSearch(plan, is_precise);
+    }
+    // With no recall to audit, it is the search that must have come to an end.
+    if (is_precise && (recall == 1 ? proposed_.empty() : certificate.recall >= recall)) {
+      certified_ = std::move(certificate);
       is_done_ = true;
       return;
     }
-    if (options_.may_stop_early && CatchUp()) return;
+    if (MissesNothing() && !looks_.empty()) return;
+    // The precision comes first, since its draws tell the most about the stretches.
+    if (!is_precise || plan.precision.draws >= 1) AddDraws(plan, true);
+    if (recall < 1) AddDraws(plan, false);
+    // The forecast may have been too hopeful, or the draws so few that none came.
+    if (proposed_.empty()) is_done_ = !AddAnyRows();
+  }
 
+  void AddSearch(const SelectionPlan& plan, bool is_precise) {
     if (TakesLooks(plan.recall.is_feasible ? plan.recall.draws : 0)) {
-      round_ = std::max(round_, options_.may_stop_early ? 0 : looks_.size() / 4);
+      if (!options_.may_stop_early) round_ = std::max(round_, looks_.size() / 4);
       return AddWhileThereIsRoom(looks_);
     }
     if (options_.windows) MeasureShortWindows(plan);
     while (HasRoom() && OwesSweep()) Add(spread_.Next());
-    if (!proposed_.empty() && MissesNothing()) return;
-    if (!(is_precise && MissesNothing())) Bisect(plan);
-    if (options_.recall.value_or(1) == 1 && is_precise && proposed_.empty()) {
-      certified_ = certificate;
-      is_done_ = true;
-      return;
-    }
-    if (HasRoom()) Audit(plan, is_precise);
-    // The forecast was too hopeful, or the draws were so few that none came.
-    if (proposed_.empty()) is_done_ = !AddAnyRows();
+    if (!MissesNothing() || (proposed_.empty() && !is_precise)) Bisect(plan);
   }
 
   // A hit in a window that is too short is of no use, so the model learns it as a miss.
@@ -163,10 +174,6 @@ class StretchSelection final : public Selection {
     return 10 * std::max<double>(tests_, 100) / found;
   }
 
-  PlanGoal Goal() const {
-    return {options_.precision, options_.recall, options_.recall ? 0 : PriceOfMissed()};
-  }
-
   // Makes these rows the selection so far, if they are precise and more than it has.
   bool Keep(const Certificate& certificate) {
     const bool is_precise = certifier_.IsPrecise(certificate);
@@ -176,13 +183,14 @@ class StretchSelection final : public Selection {
 
   // Audits the precision of what has been found, if the selection so far lacks much of it.
   bool CatchUp() {
-    const SelectionPlan plan = PlanRowsToSelect(
-        certifier_, classes_, chances_, {options_.precision, std::nullopt, PriceOfMissed() / 10});
+    const SelectionPlan plan =
+        PlanRowsToSelect(certifier_, classes_, chances_,
+                         {options_.precision, std::nullopt, PriceOfMissed() / 10}, {});
     if (!plan.precision.is_feasible || plan.expected_hits < 1.3 * certified_.size ||
         plan.precision.draws > 100 + static_cast<double>(tests_) / 4 ||
         Keep(certifier_.Certify(plan.rows)))
       return false;
-    Draw(plan, true, static_cast<double>(round_));
+    AddDraws(plan, true);
     return !proposed_.empty();
   }
 
@@ -199,7 +207,6 @@ class StretchSelection final : public Selection {
   }
 
   void Bisect(const SelectionPlan& plan) {
-    expected_hits_ = plan.expected_hits;
     std::vector<float> costs(outcomes_.size());
     for (std::uint32_t row = 0; row < costs.size(); ++row) {
       const double chance = chances_[classes_[row]];
@@ -220,20 +227,11 @@ class StretchSelection final : public Selection {
     }
   }
 
-  // The precision comes first, since its draws tell the most about the stretches.
-  void Audit(const SelectionPlan& plan, bool is_precise) {
-    const auto room = [&] {
-      return static_cast<double>(round_ - std::min(round_, proposed_.size()));
-    };
-    if (!is_precise || plan.precision.draws >= 1) Draw(plan, true, room());
-    if (HasRoom() && !plan.recall.stakes.empty()) Draw(plan, false, room());
-  }
-
-  // Draws about `most` rows inside the selection or outside, or fewer if that should be enough. It
-  // raises the lowest exposures, since those decide the bound.
-  void Draw(const SelectionPlan& plan, bool is_inside, double most) {
+  // Fills the round with draws inside the selection or outside, or adds fewer if that should be
+  // enough. They raise the lowest exposures, since those decide the bound.
+  void AddDraws(const SelectionPlan& plan, bool is_inside) {
     const AuditForecast& forecast = is_inside ? plan.precision : plan.recall;
-    if (!forecast.is_feasible || forecast.draws_per_level == 0) return;
+    if (!HasRoom() || !forecast.is_feasible || forecast.draws_per_level == 0) return;
     ExposureBound& bound = is_inside ? certifier_.wrong_rows : certifier_.missed_rows;
     std::vector<float> stakes(outcomes_.size());
     double drawn = 0;
@@ -243,7 +241,8 @@ class StretchSelection final : public Selection {
       drawn += std::min<double>(bound.exposure(row), forecast.level) / stakes[row];
     }
     const double wanted = forecast.level * forecast.draws_per_level - drawn;
-    const double draws = std::min(most, std::max(wanted, 0.0) + std::max(fewest_ / 2.0, 4.0));
+    const double draws = std::min<double>(round_ - proposed_.size(),
+                                          std::max(wanted, 0.0) + std::max(fewest_ / 2.0, 4.0));
     const double level = (drawn + draws) / forecast.draws_per_level;
     for (const std::uint32_t row : bound.Draw(stakes, level, 1.5 * draws, random_)) Add(row);
   }
@@ -262,6 +261,7 @@ class StretchSelection final : public Selection {
   RowNumbers looks_;  // Those of the window rule that are left.
   std::vector<ChanceClass> classes_;
   std::array<double, kChanceClasses> chances_{};
+  RowMask planned_;  // The rows of the last plan.
   double expected_hits_ = 0;
 
   Certificate certified_;
