@@ -72,6 +72,7 @@ TEST_CASE_METHOD(Fixture, "Every kind of search and sample gives what it guarant
   CHECK(rows.Select({"time_window"}).Limit(1).Run()->size() == 1);
   CHECK(db.Sql("SELECT time_window(min_duration => 1) FROM t WHERE b")->size() == 2);
   CHECK(rows.With({.recall = 0.9, .seed = 1}).Run()->size() >= 36);
+  CHECK(rows.With({.recall = 0.9, .precision = 0.9}).Run()->size() >= 36);
   REQUIRE(db.CreateHint("t", "steady", Hint::Stable(Col("b"), 2)).ok());
   CHECK(rows.ExplainAnalyze()->Get(0, 6) == Value(40));
   CHECK(db.SuggestHints("t").ok());

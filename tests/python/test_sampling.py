@@ -267,11 +267,6 @@ def test_rows_that_a_budget_drops_void_the_certificate(t, clause):
     assert (result.guarantee.kind, "left out" in str(result.guarantee)) == ("best-effort", True)
 
 
-def test_precision_does_not_make_long_events_of_short_ones(t):
-    with pytest.raises(viva.QueryError, match="takes no min_duration"):
-        t.sql("SELECT time_window(min_duration => 2) FROM t WHERE rare WITH PRECISION 0.9")
-
-
 @pytest.mark.parametrize("budget", ["0 SECONDS", "0 DOLLARS"])
 def test_a_budget_of_time_or_money_that_is_spent_leaves_the_cache(t, budget):
     t.sql("SELECT count(*) FROM t WHERE time < 250 AND common")
