@@ -109,6 +109,7 @@ build/peers/%/.ready: %.txt .venv/.ready
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
+bench: build/peers/scenedetect/.ready
 bench: export TQDM_DISABLE := 1
 bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/cold_scan.py
@@ -126,8 +127,11 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/warm.py
 	$(PYTHON) benchmarks/savings.py
 	VIVA_MODELS=.models $(PYTHON) benchmarks/wall_clock.py
+	$(PYTHON) benchmarks/light_samples.py
 	$(PYTHON) benchmarks/vector_index.py
+	VIVA_MODELS=.models PYTHONPATH=tests/python $(PYTHON) benchmarks/people.py
 	$(PYTHON) benchmarks/sentences.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/shots.py
 	$(PYTHON) benchmarks/find.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py

@@ -6,6 +6,8 @@
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/models/examples.h"
+#include "functions/models/plates.h"
+#include "functions/models/people/people.h"
 #include "functions/models/similarity.h"
 #include "functions/models/tasks/speech.h"
 #include "functions/video/signals.h"
@@ -134,7 +136,9 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, const ScannedTable
     registry[name] = std::move(binding);
     if (built_in) AddBuiltin(registry, built_in.key(), std::move(built_in.mapped()));
   }
+  AddPlates(models, registry);
   AddClassify(registry);
+  AddPeople(models, registry);
   AddSimilarity(std::move(models), registry);
   return registry;
 }

@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "engine/materialize.h"
 #include "engine/preparer.h"
+#include "export/tracks/track_overlays.h"
 #include "functions/models/faces.h"
 #include "functions/scalar/merged_boxes.h"
 #include "optimizer/samples.h"
@@ -129,6 +130,14 @@ Size SizeToFill(Size size, Size bounds) {
   return 100 * spare <= bounds.width + bounds.height ? bounds : within;
 }
 
+// A row's own box is often that of its track, and two labels there would hide each other.
+std::vector<Detection> NotInOverlay(std::vector<Detection> found, const Overlay& overlay) {
+  constexpr double kSameBox = 0.6;  // As intersection over union.
+  for (const Overlay::Thing& thing : overlay.things)
+    std::erase_if(found, [&](const Detection& one) { return Iou(one.box, thing.box) >= kSameBox; });
+  return found;
+}
+
 struct Wanted {
   std::set<std::int64_t> frames;
   std::set<std::int64_t> rows;
@@ -159,7 +168,7 @@ absl::StatusOr<Painter> Painter::For(const internal::ResultData& data, FrameLoca
                                      const RunOptions& options) {
   if (look.max_side.value_or(1) < 1)
     return QueryError("max_side is 1 pixel or more, not ", *look.max_side);
-  Painter painter(locator, look.max_side);
+  Painter painter(locator, look);
   const bool has_items = !look.boxes.empty() || !look.redact.empty();
   const bool has_query_boxes = look.query_boxes && data.query;
   if (!look.redact.empty()) {
@@ -235,7 +244,7 @@ Size Painter::Shrink(Size size) const {
   return fits ? size : SizeWithin(size, {*max_side_, *max_side_});
 }
 
-absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still,
+absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still, Overlay overlay,
                                      std::optional<Size> bounds) const {
   if (const auto found = blurred_.find(ToHandle(still.frame)); found != blurred_.end())
     RETURN_IF_ERROR(Blur(image, found->second));
@@ -247,11 +256,17 @@ absl::StatusOr<Image> Painter::Paint(Image image, const Footage::Still& still,
   ASSIGN_OR_RETURN(image, Scale(image, bounds ? SizeToFill(size, *bounds) : Shrink(size)));
   if (!FitsTheFrame(still.frame.edits)) return image;
 
-  RETURN_IF_ERROR(Outline(image, Anonymous(still.boxes, still.frame)));
-  if (outlined_.empty()) return image;
-  ASSIGN_OR_RETURN(const FrameRef row, locator_->RowAt(still.frame));
-  if (const auto found = outlined_.find(ToHandle(row)); found != outlined_.end())
-    RETURN_IF_ERROR(Outline(image, Anonymous(found->second, still.frame)));
+  RETURN_IF_ERROR(Outline(image, Anonymous(NotInOverlay(still.boxes, overlay), still.frame)));
+  if (!outlined_.empty()) {
+    ASSIGN_OR_RETURN(const FrameRef row, locator_->RowAt(still.frame));
+    if (const auto found = outlined_.find(ToHandle(row)); found != outlined_.end())
+      RETURN_IF_ERROR(Outline(image, Anonymous(found->second, still.frame)));
+  }
+  // A track's label comes from other frames too, so no comparison with this one shows it is safe.
+  if (redacts_) {
+    for (Overlay::Thing& thing : overlay.things) thing.label.clear();
+  }
+  RETURN_IF_ERROR(DrawOverlay(image, overlay));
   return image;
 }
 
@@ -292,7 +307,14 @@ absl::StatusOr<std::vector<std::optional<Image>>> Footage::Draw(std::span<const 
     ASSIGN_OR_RETURN(auto images, result_.Decode(whole, options));
     for (std::size_t i = 0; i < images.size(); ++i) {
       if (!images[i]) continue;
-      ASSIGN_OR_RETURN(images[i], painter.Paint(*images[i], stills[i]));
+      Overlay overlay;
+      if (const std::optional<std::size_t> row = stills[i].row; row && look.overlay) {
+        ASSIGN_OR_RETURN(const auto overlays, overlays_->Get(result_, data(), options));
+        ASSIGN_OR_RETURN(const Video* video, locator.VideoOf(whole[i]));
+        ASSIGN_OR_RETURN(const Window shown, locator.WindowOf(whole[i]));
+        overlay = overlays->OfRow(*row, *video, shown.start);
+      }
+      ASSIGN_OR_RETURN(images[i], painter.Paint(*images[i], stills[i], std::move(overlay)));
     }
     return images;
   });
