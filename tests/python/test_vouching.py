@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scripted import numbers_in, runs_in, script, windows_of
 
-import viva
 from viva import col
 
 FRAMES = 15000
@@ -27,21 +26,16 @@ LONG = [(start, end) for start, end in runs_in(TRUTHS) if end - start >= 2]
 
 
 def add(db, name, values, cost=0.001, returns=bool):
-    values = values.tolist() if isinstance(values, np.ndarray) else values
-    script(db, name, values, cost, returns=returns, pixels=False)
-
-
-def prepare(db, video, values=TRUTHS):
-    db.ingest("t", video)
-    add(db, "hit", values)
-    add(db, "score", TRUTHS + np.random.default_rng(1).normal(0, 0.2, FRAMES), 1e-6, float)
-    db.sql("CREATE HINT h FOR t AS score PROXY hit")
-    return db
+    script(db, name, values.tolist(), cost, returns=returns, pixels=False)
 
 
 @pytest.fixture
 def t(db, blanks):
-    return prepare(db, blanks(500))
+    db.ingest("t", blanks(500))
+    add(db, "hit", TRUTHS)
+    add(db, "score", TRUTHS + np.random.default_rng(1).normal(0, 0.2, FRAMES), 1e-6, float)
+    db.sql("CREATE HINT h FOR t AS score PROXY hit")
+    return db
 
 
 def frames_of(windows):
@@ -60,10 +54,10 @@ def test_both_claims_take_far_fewer_calls_than_there_are_hits_and_a_rerun_none(t
     result = t.sql(f"SELECT time_window FROM t WHERE hit {BOTH}")
     assert quality(frames_of(windows_of(result))) >= 0.9
     assert result.stats.calls["hit"] < TRUTHS.sum() / 3
-    assert (result.guarantee.kind, str(result.guarantee)) == (
-        "finite-sample",
+    assert result.guarantee.kind == "finite-sample"
+    assert str(result.guarantee) == (
         "Certified with 95% confidence: at least 90% of these frames match, and they include at "
-        "least 90% of those that do.",
+        "least 90% of those that do."
     )
     built = t.table("t").where(col("hit")).select(col("time_window"))
     again = built.with_(recall=0.9, precision=0.9).run()
@@ -80,6 +74,14 @@ def test_no_frame_is_vouched_for_against_a_cheap_condition_or_the_cache(t):
     assert (found == truths)[settled].all()
     assert quality(found, truths) >= 0.9
     assert result.stats.calls["hit"] < TRUTHS.sum() / 3
+
+
+@pytest.mark.parametrize("truths", [TRUTHS, ~TRUTHS], ids=["hit", "no hit"])
+def test_noise_in_the_proxy_does_not_break_events_into_many_windows(t, truths):
+    condition = "hit" if truths is TRUTHS else "NOT hit"
+    windows = windows_of(t.sql(f"SELECT time_window FROM t WHERE {condition} {BOTH}"))
+    assert quality(frames_of(windows), truths) >= 0.9
+    assert len(windows) < 1.3 * len(runs_in(truths))
 
 
 def test_a_table_that_is_cached_whole_gives_the_exact_answer(t):
@@ -115,7 +117,8 @@ def test_a_recall_with_a_min_duration_is_of_the_long_events(t):
 
 
 @pytest.mark.parametrize(
-    "columns", ["time_window(min_duration => 2), time < 250", "time_window(2, min_duration => 2)"]
+    "columns",
+    ["time_window(min_duration => 2), time < 250", "time_window(gap => 2, min_duration => 2)"],
 )
 def test_windows_that_looks_cannot_foresee_are_exact(t, columns):
     result = t.sql(f"SELECT {columns} FROM t WHERE hit AND time < 100 WITH PRECISION 0.9")
@@ -133,9 +136,32 @@ def test_a_budget_keeps_the_precision_and_says_what_recall_it_reached(t):
     assert 0 < claimed < min(90, 100 * found.sum() / TRUTHS.sum())
 
 
-def test_failed_calls_count_against_both_claims(tmp_path, blanks):
-    values = [ValueError("no") if 5000 <= n < 6000 else hit for n, hit in enumerate(TRUTHS.tolist())]
-    with viva.connect(tmp_path / "failing.viva") as db:
-        prepare(db, blanks(500), values)
-        with pytest.raises(Exception, match="no"):
-            db.sql(f"SELECT frame_number FROM t WHERE hit {BOTH}")
+def test_a_budget_that_ends_the_looks_gives_the_events_so_far(t):
+    result = t.sql(
+        "SELECT time_window(min_duration => 2) FROM t WHERE hit WITH PRECISION 0.9, BUDGET 300 CALLS"
+    )
+    assert len(result.rows()) >= 4 and TRUTHS[frames_of(windows_of(result))].mean() >= 0.9
+    assert (result.guarantee.kind, "every event" in str(result.guarantee)) == ("best-effort", False)
+
+
+def flaky(number: int) -> bool:
+    if 5000 <= number < 6000:
+        raise ValueError("out of order")
+    return bool(TRUTHS[number])
+
+
+@pytest.mark.parametrize("clause", [BOTH, "WITH PRECISION 0.9"])
+def test_a_function_that_raises_ends_the_query(t, clause):
+    t.register_function("flaky", flaky, version=1)
+    with pytest.raises(Exception, match="out of order"):
+        t.sql(f"SELECT time FROM t WHERE flaky(frame_number) {clause}")
+
+
+@pytest.mark.filterwarnings("ignore::viva.VivaWarning")
+def test_failed_calls_count_as_hits_that_are_left_out(t):
+    t.register_function("flaky", flaky, version=1, on_error="null")
+    result = t.sql(f"SELECT frame_number FROM t WHERE flaky(frame_number) AND time < 250 {BOTH}")
+    found = TRUTHS[numbers_in(result)]
+    claimed = float(str(result.guarantee).split("include at least ")[1].split("%")[0]) / 100
+    assert (result.guarantee.kind, found.mean() >= 0.9) == ("best-effort", True)
+    assert 0.3 < claimed <= found.sum() / (found.sum() + 1000)

@@ -12,7 +12,12 @@
 namespace viva {
 namespace {
 
-// The population with only these rows, which are in order.
+std::string_view BytesOfValues(const auto& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(values[0])};
+}
+
+// The population with only these rows, which are in order. It has each proxy score once: a column
+// that a hint has computed is a cached score too when the query is repeated.
 Population PopulationAmong(const Population& whole, const Rows& rows) {
   Population part{.size = static_cast<std::uint32_t>(rows.size())};
   for (const std::uint32_t start : whole.starts) {
@@ -21,10 +26,18 @@ Population PopulationAmong(const Population& whole, const Rows& rows) {
       part.starts.push_back(place);
   }
   for (const ProxyScore& proxy : whole.proxies) {
-    ProxyScore& some = part.proxies.emplace_back(proxy.name, proxy.width);
-    some.trusted = proxy.trusted;
+    ProxyScore some{proxy.name, proxy.width, {}, proxy.trusted};
+    some.values.reserve(rows.size() * proxy.width);
     for (const std::uint32_t row : rows)
       std::copy_n(&proxy.values[row * proxy.width], proxy.width, std::back_inserter(some.values));
+    const auto same =
+        std::ranges::find(part.proxies, BytesOfValues(some.values),
+                          [](const ProxyScore& other) { return BytesOfValues(other.values); });
+    if (same == part.proxies.end()) {
+      part.proxies.push_back(std::move(some));
+    } else {
+      same->trusted |= proxy.trusted;
+    }
   }
   return part;
 }
@@ -45,13 +58,9 @@ Rows PlacesInLongRuns(const Rows& places) {
 // The same inputs give the same draws. Any other inputs give independent ones, as they must, since
 // the draws of an earlier query may have shaped them.
 std::uint64_t SeedForInputs(std::uint64_t seed, const Population& population, const Rows& known) {
-  const auto bytes = [](const auto& values) {
-    return std::string_view(reinterpret_cast<const char*>(values.data()),
-                            values.size() * sizeof(values[0]));
-  };
   Hasher hasher;
-  hasher.Add(static_cast<std::int64_t>(seed)).Add(population.size).Add(bytes(known));
-  for (const ProxyScore& proxy : population.proxies) hasher.Add(bytes(proxy.values));
+  hasher.Add(static_cast<std::int64_t>(seed)).Add(population.size).Add(BytesOfValues(known));
+  for (const ProxyScore& proxy : population.proxies) hasher.Add(BytesOfValues(proxy.values));
   std::memcpy(&seed, hasher.Finish().data(), sizeof seed);
   return seed;
 }
@@ -79,13 +88,8 @@ class CertifiedSearch final : public Search {
       if (is_tested_[place]) cached_.push_back(place);
     }
 
-    if (!asked_.precision) {
-      RETURN_IF_ERROR(Confirm(population));
-    } else if (rows_.size() == population.size) {
-      RETURN_IF_ERROR(Vouch(population));
-    } else {
-      RETURN_IF_ERROR(Vouch(PopulationAmong(population, rows_)));
-    }
+    RETURN_IF_ERROR(asked_.precision ? Vouch(PopulationAmong(population, rows_))
+                                     : Confirm(population));
     if (context_.proxy_rating == ProxyRating::kAllRows) RateProxies(population, 0);
     return false;
   }
@@ -95,7 +99,6 @@ class CertifiedSearch final : public Search {
         population, asked_.recall.value_or(1), ConfidenceOf(asked_), SeedOf(asked_));
     selection->Know(cached_, Outcomes(cached_));
     RETURN_IF_ERROR(Follow(*selection, true));
-    if (has_error_) return absl::OkStatus();
 
     Rows selected = selection->Selected();
     const auto with_failures = static_cast<double>(selected.size());
@@ -127,7 +130,6 @@ class CertifiedSearch final : public Search {
       selection = StretchesOf(population, long_runs);
       RETURN_IF_ERROR(Follow(*selection, true));
     }
-    if (has_error_) return absl::OkStatus();
     selection->Know(cached_, Outcomes(cached_));
 
     const double bound = selection->Bound();
@@ -174,11 +176,8 @@ class CertifiedSearch final : public Search {
       if (places.empty()) break;
       const Rows rows = Pick(rows_, places);
       if (may_call) RETURN_IF_ERROR(Test(rows));
-      for (const std::uint32_t& row : rows) {
-        has_error_ = verdicts_[row] == Verdict::kFailed;
-        if (!has_error_) continue;
-        Emit({&row, 1});
-        return absl::OkStatus();
+      for (const std::uint32_t row : rows) {
+        if (verdicts_[row] == Verdict::kFailed) return ErrorOf(row);
       }
       const std::vector<std::uint8_t> outcomes = Outcomes(places);
       selection.Observe(outcomes);
@@ -223,7 +222,6 @@ class CertifiedSearch final : public Search {
   Rows rows_;    // With a PRECISION, only those that the cheap conditions leave.
   Rows cached_;  // The places whose outcomes were known at the start.
   std::vector<bool> is_tested_;
-  bool has_error_ = false;  // A row failed, and was emitted so that the next node reports it.
 };
 
 const bool kCertifiedSearch = Search::Register<CertifiedSearch>(node::Search::Kind::kCertified);

@@ -10,11 +10,15 @@
 namespace viva {
 namespace {
 
-// The subplan that tests a row. It is NULL where the row fails or, with `from_cache`, takes a call.
-node::Evaluate TestSubplan(const ScanParts& parts, bool from_cache) {
+ExprPtr PassesTest(const ScanParts& parts) {
   ExprList conjuncts = Conjuncts(parts.evaluate.filter);
   if (const auto goal = parts.scan.search->goal) conjuncts.push_back(parts.evaluate.outputs[*goal]);
-  const ExprPtr passes = IsTrue(Conjunction(std::move(conjuncts)));
+  return IsTrue(Conjunction(std::move(conjuncts)));
+}
+
+// The subplan that tests a row. It is NULL where the row fails or, with `from_cache`, takes a call.
+node::Evaluate TestSubplan(const ScanParts& parts, bool from_cache) {
+  const ExprPtr passes = PassesTest(parts);
   return Standalone({.outputs = {from_cache ? IfKnown(passes) : NullOnError(passes)},
                      .temporal_ops = parts.evaluate.temporal_ops},
                     kFrameSlot);
@@ -38,7 +42,10 @@ Search::Search(const ScanParts& parts)
       // Temporal operators make calls even here, and those must be counted.
       known_(TestSubplan(parts, true), *table_,
              parts.evaluate.temporal_ops.empty() ? unmetered_ : context_),
-      test_(TestSubplan(parts, false), *table_, context_) {}
+      test_(TestSubplan(parts, false), *table_, context_),
+      test_with_errors_(
+          Standalone({.outputs = {PassesTest(parts)}, .temporal_ops = parts.evaluate.temporal_ops},
+                     kFrameSlot)) {}
 
 NextBatch Search::Next() {
   if (found_.empty() && !is_over_) {
@@ -176,6 +183,12 @@ absl::StatusOr<Rows> Search::OpenRows() {
   SubplanRunner filter({.outputs = {candidates_.CheapFilter()}}, *table_, unmetered_);
   ASSIGN_OR_RETURN(const Column passes, filter.Run(candidates_.frames()));
   return RowsWhere(passes.Truths());
+}
+
+absl::Status Search::ErrorOf(std::uint32_t row) {
+  SubplanRunner test(test_with_errors_, *table_, context_);
+  RETURN_IF_ERROR(test.Run(candidates_.FramesOf({&row, 1})).status());
+  return FunctionError("a function failed on a frame, though not when it was tried again");
 }
 
 void Search::Emit(std::span<const std::uint32_t> rows) {

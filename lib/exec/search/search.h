@@ -80,6 +80,9 @@ class Search : public Operator {
   // The rows that pass the conditions that take no call.
   absl::StatusOr<Rows> OpenRows();
 
+  // The error of a row whose test failed, for a search whose rows the next node does not test.
+  absl::Status ErrorOf(std::uint32_t row);
+
   // Queues rows for the next node. They must be in order.
   void Emit(std::span<const std::uint32_t> rows);
 
@@ -107,6 +110,7 @@ class Search : public Operator {
   QueryContext unmetered_;
   SubplanRunner known_;
   SubplanRunner test_;
+  const node::Evaluate test_with_errors_;
   std::vector<double> starts_;  // By row, for a search for windows.
   std::vector<double> ends_;
   std::deque<std::vector<std::int64_t>> found_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -97,12 +98,43 @@ double BestThreshold(const Sides& both, std::span<const double> chances, Allowan
     Sides sides = both;
     for (std::size_t i = 0; i < kChanceClasses; ++i)
       (chances[i] > threshold ? sides.outside : sides.inside)[i] = {};
-    const double draws = DrawsOf(ForecastAudits(sides, allowances, goal));
+    // A threshold of a half makes the fewest errors, which is worth a few draws.
+    constexpr double kDrawsForFewestErrors = 60;
+    const double draws = DrawsOf(ForecastAudits(sides, allowances, goal)) +
+                         kDrawsForFewestErrors * std::abs(2 * threshold - 1);
     if (draws >= fewest_draws) continue;
     fewest_draws = draws;
     best = threshold;
   }
   return best;
+}
+
+// The rows above the threshold, but for holes and islands that are only noise in their chances, and
+// would break one event into many windows. Viterbi's algorithm weighs a charge for each edge
+// against the errors. The charge is small where the runs are short anyway.
+RowMask RowsAbove(double threshold, const OutcomeTable& outcomes,
+                  std::span<const ChanceClass> classes, std::span<const double> chances) {
+  const auto chance_of = [&](std::uint32_t row) { return chances[classes[row]]; };
+  double above = 0;
+  double runs = 1;
+  for (std::uint32_t row = 1; row < classes.size(); ++row) {
+    above += chance_of(row) > threshold;
+    runs += chance_of(row) > threshold && chance_of(row - 1) <= threshold;
+  }
+  const double edge = threshold * (1 - threshold) * std::clamp((above / runs - 1) / 4, 0.0, 3.0);
+
+  // The lead is by how much the best choice so far gains if its last row is selected.
+  constexpr std::uint8_t kAsNext = 2;
+  RowMask rows(classes.size());
+  double lead = 0;
+  for (std::uint32_t row = 0; row < rows.size(); ++row) {
+    lead = std::clamp(lead, -edge, edge) + chance_of(row) - threshold;
+    if (outcomes.IsKnown(row)) lead = outcomes[row] == RowState::kHit ? HUGE_VAL : -HUGE_VAL;
+    rows[row] = std::abs(lead) < edge ? kAsNext : lead > 0;
+  }
+  for (std::uint8_t next = lead > 0; std::uint8_t& row : std::views::reverse(rows))
+    next = row = row == kAsNext ? next : row;
+  return rows;
 }
 
 }  // namespace
@@ -124,8 +156,7 @@ SelectionPlan PlanRowsToSelect(const Certifier& certifier, std::span<const Chanc
   if (goal.recall == 1) return plan_for(std::move(rows));
   const double threshold =
       BestThreshold(SidesOf(certifier, classes, chances, nullptr), chances, allowances, goal);
-  for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = chances[classes[row]] > threshold;
-  SelectionPlan fresh = plan_for(std::move(rows));
+  SelectionPlan fresh = plan_for(RowsAbove(threshold, certifier.outcomes(), classes, chances));
   if (last.empty()) return fresh;
   SelectionPlan kept = plan_for(std::move(last));
   constexpr double kMostExcess = 1.2;  // A fresh plan was picked by forecasts, which flatter it.

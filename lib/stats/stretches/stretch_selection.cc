@@ -149,11 +149,11 @@ class StretchSelection final : public Selection {
   }
 
   void AddSearch(const SelectionPlan& plan, bool is_precise) {
+    if (options_.windows) MeasureShortWindows(plan);
     if (TakesLooks(plan.recall.is_feasible ? plan.recall.draws : 0)) {
       if (!options_.may_stop_early) round_ = std::max(round_, looks_.size() / 4);
       return AddWhileThereIsRoom(looks_);
     }
-    if (options_.windows) MeasureShortWindows(plan);
     while (HasRoom() && OwesSweep()) Add(spread_.Next());
     if (!MissesNothing() || (proposed_.empty() && !is_precise)) Bisect(plan);
   }
