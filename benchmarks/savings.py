@@ -115,6 +115,12 @@ def savings(video: Path, seed: int) -> dict[str, float]:
         rare,
         score(rare, rng, 0.15),
     )
+    both = recall.replace("RECALL 0.9", "RECALL 0.9, PRECISION 0.9")
+    run("RECALL 0.9, PRECISION 0.9, good proxy", both, rare, score(rare, rng, 0.15))
+    run("The same, a fifth of the events hidden", both, rare, score(shown, rng, 0.15))
+    precise = f"{lasting} WITH PRECISION 0.9, SEED {seed}"
+    given = spans(run("min_duration => 2, PRECISION 0.9", precise, rare))
+    assert all(any(a <= start and end <= b for a, b in given) for start, end in events)
     average = f"SELECT avg(hit::INT) FROM t WITH ERROR 0.02, SEED {seed}"
     run("ERROR 0.02, no proxy", average, common)
     run("ERROR 0.02, useless proxy", average, common, rng.random(FRAMES))
@@ -168,7 +174,7 @@ def real_cases() -> Iterator[Case]:
 
 
 def failures(video: Path, case: Case) -> list[int]:
-    """How often the guarantee fails: of an estimate, of recall and of precision."""
+    """How often the guarantee fails: of an estimate, of recall, of precision, and of both."""
     total = case.truths.sum()
     error = max(0.02 * len(case.truths), 1)
 
@@ -183,6 +189,11 @@ def failures(video: Path, case: Case) -> list[int]:
         ("count(*)", f"ERROR {error}", estimate_holds),
         ("frame_number", "RECALL 0.9", lambda rows: bool(hits(rows) >= 0.9 * total)),
         ("frame_number", "PRECISION 0.9", lambda rows: hits(rows) >= 0.9 * len(rows)),
+        (
+            "frame_number",
+            "RECALL 0.9, PRECISION 0.9",
+            lambda rows: bool(hits(rows) >= 0.9 * max(total, len(rows))),
+        ),
     ]
     path = video.with_name(f"{case.name}.viva")
     with viva.connect(path) as db:
@@ -220,7 +231,9 @@ def main() -> None:
         if "coverage" in parts:
             cases = [*hostile_cases(), *(real_cases() if DATA.exists() else [])]
             videos = [make_blank(folder, len(case.truths)) for case in cases]
-            print(f"Failures in {COVERAGE_SEEDS} seeds: ERROR, RECALL, PRECISION")
+            print(
+                f"Failures in {COVERAGE_SEEDS} seeds: ERROR, RECALL, PRECISION, the last two together"
+            )
             for case, counts in zip(cases, pool.map(failures, videos, cases), strict=True):
                 print(f"  {case.name:44}", *(f"{count:4}" for count in counts), flush=True)
 

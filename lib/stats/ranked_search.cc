@@ -66,12 +66,6 @@ std::optional<std::uint32_t> RankedSearch::Next() {
   }
 }
 
-void RankedSearch::Withdraw(std::uint32_t row) {
-  RankingState& ranking = *suggested_.extract(row).mapped();
-  --ranking.tries;
-  --ranking.misses_in_a_row;
-}
-
 void RankedSearch::Learn(std::uint32_t row, bool was_unguided) {
   const bool hit = outcomes_[row] == RowState::kHit;
   unguided_tries_ += was_unguided;
@@ -83,12 +77,6 @@ void RankedSearch::Learn(std::uint32_t row, bool was_unguided) {
     ranking.unguided_tries_at_hit = unguided_tries_;
   }
   if (!hit && scope_ == Scope::kEverything) QueuePastRunEnd(row);
-}
-
-bool RankedSearch::ProxiesBeatChance() const {
-  return std::ranges::any_of(rankings_, [&](const RankingState& ranking) {
-    return &ranking != &rankings_[kPastEnds] && ranking.hits > 2 && BeatsChance(ranking);
-  });
 }
 
 bool RankedSearch::BeatsChance(const RankingState& ranking) const {

@@ -30,13 +30,8 @@ class RankedSearch {
   void BeginRound();
   // An available row, or none if every ranking has missed too often.
   std::optional<std::uint32_t> Next();
-  // Takes back a suggestion that will not be tried.
-  void Withdraw(std::uint32_t row);
   // Call for each outcome, once the outcome table has it.
   void Learn(std::uint32_t row, bool was_unguided);
-
-  // Whether some proxy score has found hits far more often than unguided tries.
-  bool ProxiesBeatChance() const;
 
  private:
   struct RankingState {
