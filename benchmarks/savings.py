@@ -120,7 +120,7 @@ def savings(video: Path, seed: int) -> dict[str, float]:
     run("The same, a fifth of the events hidden", both, rare, score(shown, rng, 0.15))
     precise = f"{lasting} WITH PRECISION 0.9, SEED {seed}"
     given = spans(run("min_duration => 2, PRECISION 0.9", precise, rare))
-    assert all(any(a <= start and end <= b for a, b in given) for start, end in events)
+    assert all(any(w.start <= e.start and e.stop <= w.stop for w in given) for e in events)
     average = f"SELECT avg(hit::INT) FROM t WITH ERROR 0.02, SEED {seed}"
     run("ERROR 0.02, no proxy", average, common)
     run("ERROR 0.02, useless proxy", average, common, rng.random(FRAMES))
