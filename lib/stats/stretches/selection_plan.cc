@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -53,7 +54,7 @@ double DrawsOf(const SelectionPlan& plan) { return plan.precision.draws + plan.r
 
 // Certifying a higher precision than was asked for shows more hits, and so allows more to be
 // missed.
-SelectionPlan ForecastAudits(const Sides& sides, Allowances allowances, const PlanGoal& goal) {
+SelectionPlan ForecastAudits(Sides sides, Allowances allowances, const PlanGoal& goal) {
   double size = sides.hits_inside;
   double expected_hits = sides.hits_inside;
   double expected_missed = 0;
@@ -62,6 +63,10 @@ SelectionPlan ForecastAudits(const Sides& sides, Allowances allowances, const Pl
     expected_hits += sides.inside[i].rows * (1 - sides.inside[i].chance);
     expected_missed += sides.outside[i].rows * sides.outside[i].chance;
   }
+  constexpr double kLeastShareOfAllowed = 0.15;
+  // A model errs on a few rows of any event, and a high stake would lose much on the first of them.
+  for (RowClass& some : sides.inside)
+    some.chance = std::max(some.chance, kLeastShareOfAllowed * (1 - goal.precision));
   const double recall = goal.recall.value_or(1);
   SelectionPlan best;
   for (double share = 1; share > 0.1; share /= 2) {
@@ -93,7 +98,10 @@ double BestThreshold(const Sides& both, std::span<const double> chances, Allowan
     Sides sides = both;
     for (std::size_t i = 0; i < kChanceClasses; ++i)
       (chances[i] > threshold ? sides.outside : sides.inside)[i] = {};
-    const double draws = DrawsOf(ForecastAudits(sides, allowances, goal));
+    // A threshold of a half makes the fewest errors, which is worth a few draws.
+    constexpr double kDrawsForFewestErrors = 60;
+    const double draws = DrawsOf(ForecastAudits(sides, allowances, goal)) +
+                         kDrawsForFewestErrors * std::abs(2 * threshold - 1);
     if (draws >= fewest_draws) continue;
     fewest_draws = draws;
     best = threshold;
@@ -101,25 +109,60 @@ double BestThreshold(const Sides& both, std::span<const double> chances, Allowan
   return best;
 }
 
+// The rows above the threshold, but for holes and islands that are only noise in their chances, and
+// would break one event into many windows. Viterbi's algorithm weighs a charge for each edge
+// against the errors. The charge is small where the runs are short anyway.
+RowMask RowsAbove(double threshold, const OutcomeTable& outcomes,
+                  std::span<const ChanceClass> classes, std::span<const double> chances) {
+  const auto chance_of = [&](std::uint32_t row) { return chances[classes[row]]; };
+  double above = 0;
+  double runs = 1;
+  for (std::uint32_t row = 1; row < classes.size(); ++row) {
+    above += chance_of(row) > threshold;
+    runs += chance_of(row) > threshold && chance_of(row - 1) <= threshold;
+  }
+  const double edge = threshold * (1 - threshold) * std::clamp((above / runs - 1) / 4, 0.0, 3.0);
+
+  // The lead is by how much the best choice so far gains if its last row is selected.
+  constexpr std::uint8_t kAsNext = 2;
+  RowMask rows(classes.size());
+  double lead = 0;
+  for (std::uint32_t row = 0; row < rows.size(); ++row) {
+    lead = std::clamp(lead, -edge, edge) + chance_of(row) - threshold;
+    if (outcomes.IsKnown(row)) lead = outcomes[row] == RowState::kHit ? HUGE_VAL : -HUGE_VAL;
+    rows[row] = std::abs(lead) < edge ? kAsNext : lead > 0;
+  }
+  for (std::uint8_t next = lead > 0; std::uint8_t& row : std::views::reverse(rows))
+    next = row = row == kAsNext ? next : row;
+  return rows;
+}
+
 }  // namespace
 
 SelectionPlan PlanRowsToSelect(const Certifier& certifier, std::span<const ChanceClass> classes,
-                               std::span<const double> chances, const PlanGoal& goal) {
+                               std::span<const double> chances, const PlanGoal& goal,
+                               RowMask last) {
   RowMask rows = certifier.possible();
   const Allowances allowances{
       certifier.wrong_rows.Allowance(certifier.RolesForPrecision(rows)),
       goal.recall ? certifier.missed_rows.Allowance(certifier.RolesForRecall(rows)) : 0};
-  if (goal.recall != 1) {
-    const double threshold =
-        BestThreshold(SidesOf(certifier, classes, chances, nullptr), chances, allowances, goal);
-    for (std::size_t row = 0; row < rows.size(); ++row)
-      rows[row] = chances[classes[row]] > threshold;
-  }
-  rows = certifier.Complete(std::move(rows));
-  SelectionPlan plan =
-      ForecastAudits(SidesOf(certifier, classes, chances, &rows), allowances, goal);
-  plan.rows = std::move(rows);
-  return plan;
+  const auto plan_for = [&](RowMask some) {
+    some = certifier.Complete(std::move(some));
+    SelectionPlan plan =
+        ForecastAudits(SidesOf(certifier, classes, chances, &some), allowances, goal);
+    plan.rows = std::move(some);
+    return plan;
+  };
+  if (goal.recall == 1) return plan_for(std::move(rows));
+  const double threshold =
+      BestThreshold(SidesOf(certifier, classes, chances, nullptr), chances, allowances, goal);
+  SelectionPlan fresh = plan_for(RowsAbove(threshold, certifier.outcomes(), classes, chances));
+  if (last.empty()) return fresh;
+  SelectionPlan kept = plan_for(std::move(last));
+  constexpr double kMostExcess = 1.2;  // A fresh plan was picked by forecasts, which flatter it.
+  const bool keeps = kept.precision.is_feasible && kept.recall.is_feasible &&
+                     DrawsOf(kept) < kMostExcess * DrawsOf(fresh);
+  return keeps ? std::move(kept) : std::move(fresh);
 }
 
 }  // namespace viva
