@@ -29,7 +29,13 @@ def moved(x, box=BOX):
     return np.clip(box + (x, 0, x, 0), 0, 1)
 
 
-@pytest.mark.parametrize("name", SCENES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        x if x in ("highway", "car_park") else pytest.param(x, marks=pytest.mark.slow)
+        for x in SCENES
+    ],
+)
 def test_simulated_scenes_are_followed_from_one_row_a_second(db, tmp_path, name):
     random = np.random.default_rng(7)
     scene = SCENES[name](random)
@@ -108,8 +114,11 @@ def test_min_iou_forbids_a_leap(db, blanks):
 @pytest.mark.parametrize("fps", [1, 10])
 @pytest.mark.parametrize(("when", "tracks"), [("gte(t,2.55)", 2), ("between(t,2.95,3.05)", 1)])
 def test_a_cut_ends_a_track_and_one_odd_frame_does_not(db, bikes, tmp_path, fps, when, tracks):
-    still = f"trim=end_frame=1,loop=-1:1,setpts=N/10/TB,vflip=enable='{when}'"
-    ffmpeg("-i", bikes, f"-vf {still} -r 10 -t 6", tmp_path / "cut.mp4")
+    one, other = (
+        f"[0]trim=start_frame={n}:end_frame={n + 1},loop=60:1,settb=0.1,setpts=N" for n in (40, 200)
+    )
+    graph = f"{one}[a];{other}[b];[a][b]overlay=enable='{when}'"
+    ffmpeg("-i", bikes, f"-filter_complex {graph} -r 10 -preset ultrafast", tmp_path / "cut.mp4")
     found = track_script(db, tmp_path / "cut.mp4", lambda _: [("person", 0.9, BOX)], fps)
     assert len(found) == tracks
 

@@ -69,7 +69,7 @@ def paths(db: viva.Database, table: str, detections: str) -> Tracks:
     """Those of `tracks`, with a box for every frame."""
     tracks = []
     for (path,) in db.sql(f"SELECT path FROM tracks({table}, {detections})"):
-        known = np.array([[point["frame_number"], *point["box"]] for point in path])
+        known = np.array([[point["frame_number"], *point["box"].values()] for point in path])
         frames = np.arange(known[0, 0], known[-1, 0] + 1)
         tracks.append(np.column_stack([np.interp(frames, known[:, 0], x) for x in known.T]))
     return tracks
