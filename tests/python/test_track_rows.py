@@ -1,7 +1,7 @@
 """`tracks`, and what it shares with `crossings` and `visits`: looks, files, the cache and speed."""
 
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from test_tracks import ACROSS, FPS, ZONE, standing_at, traffic, with_scene
 import viva
 from viva import Detection, call, col
 
-EIGHT = datetime(2024, 5, 1, 8, tzinfo=UTC)
+EIGHT = datetime.fromisoformat("2024-05-01 08:00")
 
 
 def driving(start, seconds, y=0.5):
@@ -221,7 +221,7 @@ class FadingCar(torch.nn.Module):
 
 
 def test_weak_boxes_carry_a_track_unless_min_score_is_set(db, tmp_path):
-    levels = [133] * 10 + [122] * 140 + [133] * 10
+    levels = [133] * 24 + [122] * 152 + [133] * 24
     source = "-f rawvideo -pix_fmt gray -s 32x32 -framerate 2 -i -"
     frames = b"".join(bytes([level]) * 32 * 32 for level in levels)
     ffmpeg(source, f"-pix_fmt yuv420p {H264}", tmp_path / "dusk.mp4", stdin=frames)
@@ -230,9 +230,9 @@ def test_weak_boxes_carry_a_track_unless_min_score_is_set(db, tmp_path):
     db.sql("ALTER TABLE t ADD cars AS list_filter(m(frame), lambda d: d.label = 'car')")
     for detections in ("m(frame)", "cars", "only(m(frame), ['car'])"):
         found = db.sql(f"SELECT label, duration FROM tracks(t, {detections})")
-        assert found.rows() == [("car", 80)], detections
-    assert db.sql("SELECT duration FROM tracks(t, m(frame, min_score => 0.5))").rows() == [(5,)] * 2
-    assert db.sql("SELECT sum(len(track(cars))) FROM t").rows() == [(20,)]
+        assert found.rows() == [("car", 100)], detections
+    assert db.sql("SELECT duration FROM tracks(t, m(frame, min_score => 0.5))").rows() == [(12,)] * 2
+    assert db.sql("SELECT sum(len(track(cars))) FROM t").rows() == [(48,)]
 
 
 def ingest_parts(db, folder, parts):
@@ -242,7 +242,7 @@ def ingest_parts(db, folder, parts):
         recorded = {"recorded_at": EIGHT + timedelta(seconds=start)}
         db.ingest("t", make_blank(folder / name, 6), fps=2, metadata=recorded | dict(metadata))
     db.register_function("scene", driving(0, 18), returns=list[Detection], version=1)
-    db.sql(f"ALTER TABLE t ADD seen AS scene(epoch(timestamp) - {EIGHT.timestamp()})")
+    db.sql(f"ALTER TABLE t ADD seen AS scene(epoch(timestamp) - epoch(TIMESTAMP '{EIGHT}'))")
     return db.table("t")
 
 

@@ -44,22 +44,24 @@ std::string_view DirectionOver(const TrackBoundary& line, bool to_right) {
   return to_right == (down > 0) ? "left" : "right";
 }
 
-bool IsClearOfLine(const TrackBoundary& line, const Box& box) {
+// In sizes of the box.
+double DistanceFromLine(const TrackBoundary& line, const Box& box) {
   const Point a = line.shape[0];
   const Point b = line.shape[1];
   const double thickness =
       (std::abs(b.y - a.y) * (box.x2 - box.x1) + std::abs(b.x - a.x) * (box.y2 - box.y1)) /
       std::hypot(b.x - a.x, b.y - a.y);
-  return std::abs(SignedDistance(PointOf(box, line.anchor), a, b)) >= line.margin * thickness;
+  return std::abs(SignedDistance(PointOf(box, line.anchor), a, b)) /
+         std::max(thickness, kOnOutline);
 }
 
-// Requires a box outside the zone.
-bool IsClearOfZone(const TrackBoundary& zone, const Box& box) {
-  Shape on_screen = zone.shape;
-  for (Point& corner : on_screen) corner.x *= zone.aspect;
-  const Point at = PointOf(box, zone.anchor);
-  return DistanceToOutline({zone.aspect * at.x, at.y}, on_screen) >=
-         zone.margin * std::sqrt(zone.aspect * Area(box));
+// Whether the box is a little off the line, and has moved on since it passed it at `from`.
+bool HasMovedAlong(const TrackBoundary& line, Point from, const Box& box) {
+  constexpr double kMarginsOff = 0.05;
+  const Point at = PointOf(box, line.anchor);
+  return line.is_smoothed && DistanceFromLine(line, box) >= kMarginsOff * line.margin &&
+         (std::abs(at.x - from.x) >= line.margin * (box.x2 - box.x1) ||
+          std::abs(at.y - from.y) >= line.margin * (box.y2 - box.y1));
 }
 
 }  // namespace
@@ -67,6 +69,15 @@ bool IsClearOfZone(const TrackBoundary& zone, const Box& box) {
 Box BoxBetween(const Box& from, const Box& to, double share) {
   return {std::lerp(from.x1, to.x1, share), std::lerp(from.y1, to.y1, share),
           std::lerp(from.x2, to.x2, share), std::lerp(from.y2, to.y2, share)};
+}
+
+bool TrackBoundary::IsClear(const Box& box) const {
+  if (is_line()) return DistanceFromLine(*this, box) >= margin;
+  Shape on_screen = shape;
+  for (Point& corner : on_screen) corner.x *= aspect;
+  const Point at = PointOf(box, anchor);
+  return DistanceToOutline({aspect * at.x, at.y}, on_screen) >=
+         margin * std::sqrt(aspect * Area(box));
 }
 
 std::vector<double> TrackBoundary::Meetings(const Box& from, const Box& to) const {
@@ -91,6 +102,7 @@ PathEvents<LineCrossing> TrackBoundary::Crossings(std::span<const TimedBox> path
   const Point b = shape[1];
   PathEvents<LineCrossing> found;
   std::optional<Point> last;  // The latest point that was not on the line.
+  Point side_since;           // The first on its side.
   bool was_clear = false;
   // Since the track was last clear: its moves over the line to the right less those back, and the
   // time of the latest if that is a wanted one.
@@ -108,8 +120,9 @@ PathEvents<LineCrossing> TrackBoundary::Crossings(std::span<const TimedBox> path
       const double time = std::lerp(path[i - 1].time, path[i].time, std::max(share, kLeastShare));
       passed = time >= from && time < until ? std::optional(time) : std::nullopt;
     }
+    if (!last || SideOfLine(*last, a, b) != side) side_since = at;
     last = at;
-    if (!IsClearOfLine(*this, path[i].box)) continue;
+    if (!IsClear(path[i].box) && !HasMovedAlong(*this, side_since, path[i].box)) continue;
     found.needs_earlier |= passed && !was_clear;
     if (passed && net != 0) found.events.push_back({*passed, DirectionOver(*this, net > 0)});
     was_clear = true;
@@ -132,7 +145,7 @@ PathEvents<ZoneStay> TrackBoundary::Stays(std::span<const TimedBox> path, double
     const Box& start = path[i].box;
     const Box& end = path[next].box;
     const double end_time = next == i ? path_end : path[next].time;
-    if (!Holds(start) && IsClearOfZone(*this, start)) is_visiting = false;
+    if (!Holds(start) && IsClear(start)) is_visiting = false;
     std::vector<double> cuts = Meetings(start, end);
     cuts.push_back(1);
     double cut_before = 0;
@@ -141,7 +154,7 @@ PathEvents<ZoneStay> TrackBoundary::Stays(std::span<const TimedBox> path, double
       if (cut - begin <= kOnOutline) continue;
       const double middle = std::midpoint(begin, cut);
       if (const Box box = BoxBetween(start, end, middle); !Holds(box)) {
-        if (IsClearOfZone(*this, box)) is_visiting = false;
+        if (IsClear(box)) is_visiting = false;
         continue;
       }
       const bool takes_start =

@@ -46,6 +46,8 @@ struct TrackBoundary {
 
   bool is_line() const { return shape.size() == 2; }
   bool Holds(const Box& box) const { return !is_line() && IsInside(PointOf(box, anchor), shape); }
+  // Whether the box is a margin away from the line or the zone's outline, on either side.
+  bool IsClear(const Box& box) const;
   // The shares of the way from one box to the other at which the anchor meets the line or the
   // zone's outline, in order.
   std::vector<double> Meetings(const Box& from, const Box& to) const;
@@ -53,6 +55,9 @@ struct TrackBoundary {
   Shape shape;
   Point anchor;
   double margin = 0;  // How far away a box is clear, in its own sizes.
+  // Smoothed boxes are also clear of a line a little way past it, if they move along it. People
+  // often walk so, and jitter takes nothing along.
+  bool is_smoothed = true;
   double aspect = 1;  // The frame's width over its height.
 };
 

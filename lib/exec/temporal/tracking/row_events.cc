@@ -15,6 +15,8 @@ namespace {
 constexpr double kBorderSlack = 1e-6;
 // A thing that lingers at the boundary is followed this many blocks each way: ten minutes.
 constexpr int kMostBlocksFollowed = 30;
+// It lingers if it stays within the margin this long before and after a block's border.
+constexpr double kLingerSeconds = 1.5;
 // A crossing's speed is measured this long before and after it.
 constexpr double kSpeedSeconds = 1;
 
@@ -54,7 +56,7 @@ class RowEventWriter {
       return zone.Stays(view_.Path(), EndOf(view_.sightings.back()),
                         block_.first_row.elapsed - kBorderSlack, block_.until - kBorderSlack);
     };
-    ASSIGN_OR_RETURN(const std::vector<ZoneStay> stays, Settle(find));
+    ASSIGN_OR_RETURN(const std::vector<ZoneStay> stays, Settle(zone, find));
     for (const ZoneStay& stay : stays) RETURN_IF_ERROR(Write(view_.sightings[stay.sighting], stay));
     return absl::OkStatus();
   }
@@ -73,7 +75,7 @@ class RowEventWriter {
     const auto find = [&] {
       return line.Crossings(view_.Path(), from + kBorderSlack, elapsed_at(block_.end_frame - 1));
     };
-    ASSIGN_OR_RETURN(const std::vector<LineCrossing> crossings, Settle(find));
+    ASSIGN_OR_RETURN(const std::vector<LineCrossing> crossings, Settle(line, find));
     for (const auto& [elapsed, direction] : crossings) {
       const std::int64_t past = *std::ranges::upper_bound(
           std::views::iota(block_.first_row.number, block_.end_frame), elapsed, {}, elapsed_at);
@@ -164,8 +166,22 @@ class RowEventWriter {
     return travel && travel->speed ? Value(*travel->speed) : Value();
   }
 
-  // Adds the sightings of the next part of the track on one side, and moves `part` there. It is
-  // reset if the view already has the track's end.
+  // Whether the track stays at the boundary while it passes into a neighbouring block. Blocks may
+  // smooth a resting thing differently, and so disagree on which side of the boundary it is.
+  bool LingersAt(double border, const TrackBoundary& boundary) const {
+    const std::vector<TrackSighting>& all = view_.sightings;
+    const auto next = std::ranges::lower_bound(all, border, {}, &CameraFrame::elapsed);
+    if (next == all.begin() || next == all.end()) return false;
+    const auto around = [&](double seconds) {
+      return std::ranges::lower_bound(all, border + seconds, {}, &CameraFrame::elapsed);
+    };
+    return std::none_of(std::min(around(-kLingerSeconds), next - 1),
+                        std::max(around(kLingerSeconds), next + 1),
+                        [&](const TrackSighting& one) { return boundary.IsClear(one.box); });
+  }
+
+  // Puts the next part of the track on one side, as its own block has it, in place of any margin
+  // there, and moves `part` to it. It is reset if the view already has the track's end.
   absl::Status Extend(std::optional<TrackPart>& part, bool later) {
     const TrackPart from = part.value_or(TrackPart());
     part.reset();
@@ -181,8 +197,10 @@ class RowEventWriter {
     ASSIGN_OR_RETURN(const BlockPtr other, store_.Get(part->block));
     std::vector<TrackSighting> more = TrackView(other, part->track).sightings;
     std::vector<TrackSighting>& known = view_.sightings;
-    std::erase_if(more, [&](const TrackSighting& one) {
-      return later ? one.elapsed <= known.back().elapsed : one.elapsed >= known.front().elapsed;
+    std::erase_if(more, [&](const TrackSighting& one) { return !other->Owns(one); });
+    if (more.empty()) return absl::OkStatus();
+    std::erase_if(known, [&](const TrackSighting& one) {
+      return later ? !other->IsBefore(one) : one.elapsed < other->until;
     });
     known.insert(later ? known.end() : known.begin(), more.begin(), more.end());
     return absl::OkStatus();
@@ -190,9 +208,12 @@ class RowEventWriter {
 
   // The events that `find` gives, once it has seen enough of the track.
   template <typename Find>
-  auto Settle(const Find& find) -> absl::StatusOr<decltype(find().events)> {
+  auto Settle(const TrackBoundary& boundary, const Find& find)
+      -> absl::StatusOr<decltype(find().events)> {
     std::optional<TrackPart> first = TrackPart{block_.key(), view_.track};
     std::optional<TrackPart> last = first;
+    if (LingersAt(block_.until, boundary)) RETURN_IF_ERROR(Extend(last, true));
+    if (LingersAt(block_.first_row.elapsed, boundary)) RETURN_IF_ERROR(Extend(first, false));
     for (int back = 0, forth = 0;;) {
       auto found = find();
       if (found.needs_later && last && forth++ < kMostBlocksFollowed) {

@@ -158,7 +158,7 @@ const CameraFrame* TrackView::LookAfter(double elapsed) const {
 
 TrackBoundary BoundaryIn(const Video& video, const TrackJob& job) {
   const Segment& segment = video.segment;
-  return {job.shape, job.anchor, job.margin,
+  return {job.shape, job.anchor, job.margin, !job.is_linked,
           segment.has_picture() ? static_cast<double>(segment.width) / segment.height : 1};
 }
 
