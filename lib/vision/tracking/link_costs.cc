@@ -13,7 +13,7 @@ namespace {
 
 // The memory of a chain's end: of its motion, of its colours, and of its label in sightings.
 constexpr double kRememberedSeconds = 3;
-constexpr double kColourMemorySeconds = 1.5;
+constexpr double kColourMemorySeconds = 3;
 constexpr int kLongestLead = 5;
 
 // The cost of a track's end in the middle of the picture and at its edge, and of the worst link.
@@ -72,8 +72,10 @@ void RememberLooks(const BoxSighting& seen, double seconds, ChainEnd& end) {
   // A box that another overlaps shows some of the other's colours.
   const double weight = std::max(0.02, 1 - 2 * seen.overlap) * (seen.is_confident ? 1 : 0.5) *
                         (seen.is_clipped_x || seen.is_clipped_y ? 0.3 : 1);
+  // Colours are forgotten only as fast as others are seen, so they outlast a long occlusion.
   end.colour_weight =
-      end.colour_weight * std::exp(-std::min(seconds, 1.0) / kColourMemorySeconds) + weight;
+      end.colour_weight * std::exp(-weight * std::min(seconds, 1.0) / kColourMemorySeconds) +
+      weight;
   const auto share = static_cast<float>(weight / end.colour_weight);
   for (std::size_t i = 0; i < end.colours.size(); ++i)
     end.colours[i] += share * ((*seen.colours)[i] - end.colours[i]);

@@ -11,7 +11,7 @@ constexpr double kCentreNoise = 0.06;
 constexpr double kExtentNoise = 0.1;
 constexpr double kClippedNoise = 3;  // How many times more, where the frame's edge cuts the box.
 // The change of velocity in a second: of a thing at rest, and as a share of its speed.
-constexpr double kRestingDrift = 0.15;
+constexpr double kRestingDrift = 0.2;
 constexpr double kMovingDrift = 0.35;
 // The change of extent in a second, and for each size travelled.
 constexpr double kExtentDrift = 0.08;

@@ -12,18 +12,22 @@ namespace {
 // track or of a gap in it.
 constexpr double kFinestStep = 0.14;
 constexpr double kCoarseStep = 0.55;
+// Between looks that lie further apart, a thing may walk off, and another come to take its place.
+constexpr double kVanishingStep = 1.1;
 // In sizes of the box: how far a thing may move before its first look or after its last, and
 // between two, where its path is taken to be straight.
 constexpr double kEndStride = 0.5;
 constexpr double kLongestStride = 3;
 // A box that overlaps its last one so much has stayed where it was.
 constexpr double kStayingIou = 0.5;
-// A link is sure if it costs no more than this, and leads its rivals by that.
+// A link is sure if it costs no more than this and leads its rivals by that, or if its thing has
+// stayed and it costs no more than the last.
 constexpr double kSureCost = 6;
 constexpr double kSureLead = 5;
+constexpr double kSureStayingCost = 8;
 
 bool IsInDoubt(const LinkDoubt& link) {
-  if (Iou(link.from->box, link.to->box) > kStayingIou) return false;
+  if (Iou(link.from->box, link.to->box) > kStayingIou) return link.cost > kSureStayingCost;
   const double stride = std::hypot(link.to->centre().x - link.from->centre().x,
                                    link.to->centre().y - link.from->centre().y);
   return link.cost > kSureCost || link.lead < kSureLead ||
@@ -59,8 +63,10 @@ std::vector<std::size_t> WantedLooks(std::span<const SightingChain> tracks,
       want_around(chain);
   }
   for (const LinkDoubt& link : links) {
-    if (!IsInDoubt(link)) continue;
-    const double step = link.to->look == link.from->look + 1 ? kFinestStep : kCoarseStep;
+    const bool has_gap = link.to->look > link.from->look + 1;
+    const bool is_in_doubt = IsInDoubt(link);
+    if (!has_gap && !is_in_doubt) continue;
+    const double step = !is_in_doubt ? kVanishingStep : has_gap ? kCoarseStep : kFinestStep;
     want_after(link.from->look, step);
     want_after(link.to->look - 1, step);
   }
