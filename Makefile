@@ -129,6 +129,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/vector_index.py
 	$(PYTHON) benchmarks/sentences.py
 	$(PYTHON) benchmarks/find.py
+	VIVA_MODELS=.models PYTHONPATH=tests/python $(PYTHON) benchmarks/plates.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py
 	$(PYTHON) examples/cheap_ingest.py --occupancy 0.7

@@ -1,10 +1,9 @@
 """The paper's AMBER alert: which cameras saw a plate that is on a list, and when?
 
-The footage is drawn here, and `ocr` reads its plates.
+The footage is drawn here, and `plates` reads it.
 """
 
 import datetime
-import string
 import subprocess
 import tempfile
 from pathlib import Path
@@ -27,7 +26,7 @@ VX0731;station;13.05.2024 14:00;13.05.2024 16:00
 007ABC;station;13.05.2024 14:00;13.05.2024 16:00
 """
 # By camera and car. The first two are not where, or when, the list says to look.
-PASSING = {(0, 30): "VX0731", (1, 3): "VX0731", (1, 26): "VX0731", (2, 41): "VX0731"}
+PASSING = dict.fromkeys([(0, 30), (1, 3), (1, 26), (2, 41)], "VX-O731")
 
 
 def draw_car(plate: str) -> NDArray[np.uint8]:
@@ -39,9 +38,7 @@ def draw_car(plate: str) -> NDArray[np.uint8]:
 
 
 def record(camera: int, file: Path) -> None:
-    random = np.random.default_rng(camera)
-    others = ["".join(random.choice(list(string.ascii_uppercase), 6)) for _ in range(CARS)]
-    plates = [PASSING.get((camera, car), other) for car, other in enumerate(others)]
+    plates = [PASSING.get((camera, car), f"VX-{camera}7{car + 32}") for car in range(CARS)]
     frames = np.array(list(map(draw_car, plates))).repeat(FRAMES_A_CAR, axis=0)
     raw = f"-f rawvideo -pix_fmt rgb24 -s {SIZE[0]}x{SIZE[1]} -framerate 1/60 -i -"
     raw += " -g 10 -sc_threshold 0"
@@ -63,7 +60,7 @@ def main() -> None:
             SELECT alerts.plate, traffic.camera, min(timestamp), time_window
             FROM traffic JOIN alerts
               ON traffic.camera = alerts.camera AND timestamp >= since AND timestamp < until
-             AND ocr(crop(frame, 0.2, 0.55, 0.8, 0.95)) = alerts.plate
+             AND same_plate(plates(frame), alerts.plate)
         """)
         for plate, camera, seen, _ in hits:
             print(f"{plate} passed the {camera} at {seen:%H:%M}")

@@ -39,8 +39,7 @@ def main() -> None:
         db.create_model("classifier", args.classifier, replace=True)
         db.sql(
             """ALTER TABLE traps DROP IF EXISTS species; ALTER TABLE traps DROP IF EXISTS animals;
-               ALTER TABLE traps ADD animals AS
-                 list_filter(detector(frame, min_score => ?), lambda d: list_contains(?, d.label));
+               ALTER TABLE traps ADD animals AS only(detector(frame, min_score => ?), ?);
                ALTER TABLE traps ADD species AS classify(frame, animals, classifier)""",
             [min_score, args.keep],
         )

@@ -54,6 +54,9 @@ COMPARISONS = [
             "coalesce(objects[1].label, 'none') = {}",
             "CASE objects[1].label WHEN {} THEN TRUE END",
             "len(list_filter(objects, lambda o: o.label = {})) > 0",
+            "count_of(objects, {}) > 0",
+            "len(only(objects, ['person', {}])) > 0",
+            "only(objects, 'person') = {}",
             "classify(frame, objects, m) = {}",
             "(SELECT max(objects[1].label) FROM t) = {}",
         ]

@@ -1,0 +1,57 @@
+"""`only` and `count_of` do the same work, and give the same answers, as list_filter."""
+
+import pytest
+from scenes import FIRST_OF, write_detector, write_scenes
+
+import viva
+from viva import col
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    write_detector(folder / "exported", source="hf://tests/scenes")
+    write_scenes(folder / "scenes.mp4")
+    return folder
+
+
+@pytest.fixture
+def street(db, made):
+    db.create_model("object_detection", made / "exported")
+    db.ingest("t", made / "scenes.mp4")
+    db.sql("ALTER TABLE t ADD objects AS object_detection(frame)")
+    return db
+
+
+def test_labels_take_either_spelling(street):
+    [(couches,)] = street.sql("SELECT count(*) FROM t WHERE objects = 'couch'")
+    counts = street.table("t").select(
+        viva.count_of(col("objects"), "sofa"), viva.only(col("objects"), ["sofa", "bus"][:1])
+    )
+    assert couches > 0
+    assert [(n, len(kept)) for n, kept in counts.run() if n] == [(1, 1)] * couches
+
+
+def test_a_hint_about_the_long_form_serves_the_short(street):
+    """Hints match expressions, so this holds only if the two forms are one."""
+    street.sql("""
+        CREATE HINT early AS frame_number < 3
+        FILTERS len(list_filter(objects, lambda x: x.label IN ('car', 'person'))) > 0""")
+    result = street.sql(
+        "SELECT count(*) FROM t WHERE count_of(objects, ['car', 'person']) > 0 USING HINT early"
+    )
+    assert result.stats.calls == {"object_detection": 3}
+
+
+def test_weak_boxes_show_through_only(street, tmp_path):
+    """PURGE takes the frames of doubtful people too."""
+    weak = f"frame_number = {FIRST_OF['weak person']} AND count_of(objects, 'person') > 0"
+    assert street.sql(f"SELECT count(*) FROM t WHERE {weak}").rows() == [(0,)]
+
+
+@pytest.mark.parametrize("name", ["only", "count_of", "color", "plates", "same_plate", "plate_vote"])
+def test_a_users_function_takes_the_name(street, name):
+    street.register_function(name, lambda n: n + 1, returns=int)
+    assert street.sql(f"SELECT {name}(1), system.count_of(['a'], 'a')").rows() == [(2, 1)]
