@@ -7,6 +7,7 @@
 #include "functions/calls.h"
 #include "functions/models/examples.h"
 #include "functions/models/plates.h"
+#include "functions/models/people/people.h"
 #include "functions/models/similarity.h"
 #include "functions/models/tasks/speech.h"
 #include "functions/video/signals.h"
@@ -137,6 +138,7 @@ Registry FunctionCatalog::RegistryFor(const Catalog& catalog, const ScannedTable
   }
   AddPlates(models, registry);
   AddClassify(registry);
+  AddPeople(models, registry);
   AddSimilarity(std::move(models), registry);
   return registry;
 }

@@ -33,10 +33,12 @@ void AddLogic(Registry& registry);
 void AddBernoulliSample(Registry& registry);
 void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
+void AddShots(Registry& registry);
 void AddPlateVote(Registry& registry);
 void AddSamePlate(Registry& registry);
 void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
+void AddTrackSummaries(Registry& registry);
 void AddTracks(Registry& registry);
 
 }  // namespace viva
