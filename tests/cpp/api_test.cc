@@ -45,6 +45,21 @@ struct Fixture {
   Database db = Database::Open({}, {.threads = 2}).value();
 };
 
+TEST_CASE_METHOD(Fixture, "The shorthands are built as in SQL") {
+  const Expr labels = Lit(Value::List{"car", "bus", "car"});
+  const Result result = db.Table("t")
+                            .Select({CountOf(labels, "car"), Only(labels, Value::List{"bus"}),
+                                     SamePlate("ab-10", "A81O"), Color(Col("frame"))})
+                            .Limit(1)
+                            .Run()
+                            .value();
+  CHECK(result.Get(0, 0) == Value(2));
+  CHECK(result.Get(0, 1) == Value(Value::List{"bus"}));
+  CHECK(result.Get(0, 2) == Value(true));
+  CHECK(result.Get(0, 3) == Value("black"));
+  CHECK(db.Table("t").Select({PlateVote("AB12")}).Run()->Get(0, 0) == Value("AB12"));
+}
+
 TEST_CASE_METHOD(Fixture, "A hint spares calls, and the guarantee says so") {
   const Expr bright = Call("grey", {Col("frame")}) >= 90;
   REQUIRE(

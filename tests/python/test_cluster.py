@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 from conftest import RESNET, TEST_MODELS, start_python
+from drawn_plates import car, mount, plate
 from footage import LOOP, make_clip, number_in
 from senders import rows_of, sending, to_rtsp, wait_until
 from servers import dask_cluster
@@ -117,6 +118,14 @@ def test_both_workers_work_and_two_functions_share_a_decode(db, clips):
     db.drop_cache()
     stats = db.sql("SELECT number(frame), process(frame) FROM t").stats
     assert 300 <= stats.frames_decoded < 1.7 * 300
+
+
+def test_plates_and_colors(db, face_models, tmp_path):
+    mount(car("darkred"), plate("KX57 TRV")).crop((80, 190, 560, 390)).save(tmp_path / "car.png")
+    db.ingest("t", tmp_path / "car.png")
+    assert db.sql("SELECT plates(frame)[1].label, color(frame) FROM t").rows() == [
+        ("KX57TRV", "red")
+    ]
 
 
 def test_models_sound_and_faces(db, client, carphone, packages, face_models, tmp_path):

@@ -1,6 +1,8 @@
 """`only` and `count_of` do the same work, and give the same answers, as list_filter."""
 
+import numpy as np
 import pytest
+from PIL import Image
 from scenes import FIRST_OF, write_detector, write_scenes
 
 import viva
@@ -28,7 +30,7 @@ def street(db, made):
 def test_labels_take_either_spelling(street):
     [(couches,)] = street.sql("SELECT count(*) FROM t WHERE objects = 'couch'")
     counts = street.table("t").select(
-        viva.count_of(col("objects"), "sofa"), viva.only(col("objects"), ["sofa", "bus"][:1])
+        viva.count_of(col("objects"), "sofa"), viva.only(col("objects"), ["sofa"])
     )
     assert couches > 0
     assert [(n, len(kept)) for n, kept in counts.run() if n] == [(1, 1)] * couches
@@ -37,18 +39,23 @@ def test_labels_take_either_spelling(street):
 def test_a_hint_about_the_long_form_serves_the_short(street):
     """Hints match expressions, so this holds only if the two forms are one."""
     street.sql("""
-        CREATE HINT early AS frame_number < 3
-        FILTERS len(list_filter(objects, lambda x: x.label IN ('car', 'person'))) > 0""")
+        CREATE EXPLICIT HINT early FOR t AS frame_number < 3
+        SUPERSET len(list_filter(objects, lambda x: x.label IN ('car', 'person'))) > 0""")
     result = street.sql(
         "SELECT count(*) FROM t WHERE count_of(objects, ['car', 'person']) > 0 USING HINT early"
     )
     assert result.stats.calls == {"object_detection": 3}
 
 
-def test_weak_boxes_show_through_only(street, tmp_path):
-    """PURGE takes the frames of doubtful people too."""
-    weak = f"frame_number = {FIRST_OF['weak person']} AND count_of(objects, 'person') > 0"
-    assert street.sql(f"SELECT count(*) FROM t WHERE {weak}").rows() == [(0,)]
+def test_redaction_sees_weak_boxes_through_only(street, tmp_path):
+    rows = street.sql(
+        "SELECT frame, count_of(objects, 'person') FROM t WHERE frame_number = ?",
+        [FIRST_OF["weak person"]],
+    )
+    assert rows.rows()[0][1] == 0
+    for label, is_blurred in [("person", True), ("car", False)]:
+        [file] = rows.to_images(tmp_path, format="png", redact=f"only(objects, '{label}')")
+        assert (np.array(Image.open(file))[20:28, 20:36].std() < 1) == is_blurred
 
 
 @pytest.mark.parametrize("name", ["only", "count_of", "color", "plates", "same_plate", "plate_vote"])

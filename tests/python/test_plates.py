@@ -112,6 +112,17 @@ def test_readings_vote_along_a_track(db, passing):
     assert labels == [("car",), ("XX57TRV",)]
 
 
+def test_cars_that_wait_in_one_place_keep_their_own_plates(db, tmp_path):
+    for i, text in enumerate(["KX57 TRV"] * 3 + [""] + ["LM19 ABP"] * 3):
+        scene = Image.new("RGB", (192, 64), "navy")
+        scene = drawn.mount(scene, drawn.plate(text), (96, 32), 0.25) if text else scene
+        scene.save(tmp_path / f"{i}.png")
+    ffmpeg("-framerate 2 -i", tmp_path / "%d.png", "-crf 12", tmp_path / "gate.mp4")
+    db.ingest("t", tmp_path / "gate.mp4")
+    rows = db.sql("SELECT label FROM tracks(t, plates(frame))").rows()
+    assert rows == [("KX57TRV",), ("LM19ABP",)]
+
+
 def test_a_vote_weighs_score_and_size(db):
     def readings(case: int) -> list[viva.Detection]:
         good = viva.Detection("AB123", 0.99, (0, 0, 0.3, 0.1))

@@ -117,6 +117,11 @@ ModelFunctionSpec PlateReaderSpec() {
           LoadPlateReader};
 }
 
+bool HasPlateLabels(const BoundExpr& expr) {
+  const LabelSetPtr labels = LabelsOf(expr);
+  return labels && labels->are_plates;
+}
+
 void AddPlates(const ModelContext& context, Registry& registry) {
   AddBuiltin(registry, std::string(kPlates),
              [context](const CallSite& site) { return BindPlates(site, context); });

@@ -9,6 +9,7 @@
 #include "functions/aggregate/accumulators.h"
 #include "functions/builtins.h"
 #include "functions/coercion.h"
+#include "functions/models/plates.h"
 #include "functions/video/track_options.h"
 #include "vision/tracking/ground.h"
 #include "vision/tracking/label_votes.h"
@@ -94,6 +95,8 @@ Type RunType() {
 template <bool kOfVisits>
 class TrackRuns {
  public:
+  explicit TrackRuns(bool are_plates = false) : votes_(are_plates) {}
+
   void Add(std::span<const Column> args, std::size_t row) {
     const SightingRow now{args[0], row};
     if (runs_.empty() || now.Flag(kSightingEnters) ||
@@ -235,7 +238,7 @@ Binding OfSightings(MakeOfSightings make) {
 void AddTrackSummaries(Registry& registry) {
   using Made = absl::StatusOr<BoundExpr>;
   registry["track of"] = OfSightings([](const ExprList& args, const TrackJob&) -> Made {
-    return AggregateOf(RunType(), args, TrackRuns<false>());
+    return AggregateOf(RunType(), args, TrackRuns<false>(HasPlateLabels(*args[0])));
   });
   registry["visits of"] = OfSightings([](const ExprList& args, const TrackJob&) -> Made {
     return AggregateOf(Type::List(RunType()), args, TrackRuns<true>());

@@ -11,6 +11,7 @@
 #include "core/values.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
+#include "functions/models/plates.h"
 #include "functions/scalar/min_score.h"
 #include "vision/tracking/appearance.h"
 
@@ -180,13 +181,16 @@ absl::StatusOr<ExprPtr> TrackerInputExpr(const ExprPtr& detections, const ExprPt
                    job.uses_appearance && !job.is_linked
                        ? AppearanceOf(boxes, ImageBehind(detections, frame))
                        : ConstantExpr(Type::Text(), {}));
-  const Type type = Type::Struct(
-      {{"boxes", boxes->type}, {"shown", Type::BigInt()}, {"appearance", Type::Text()}});
-  return ScalarExpr("tracker input", type, {boxes, detections, appearance},
+  const Type type = Type::Struct({{"boxes", boxes->type},
+                                  {"shown", Type::BigInt()},
+                                  {"appearance", Type::Text()},
+                                  {"are_plates", Type::Boolean()}});
+  const ExprPtr are_plates = ConstantExpr(Type::Boolean(), HasPlateLabels(*detections));
+  return ScalarExpr("tracker input", type, {boxes, detections, appearance, are_plates},
                     [type](std::span<const Column> args, std::size_t size, Faults&) {
                       return Column::Struct(
                           type, {args[0].Broadcast(size), CountOfBoxes(args[1].Broadcast(size)),
-                                 args[2].Broadcast(size)});
+                                 args[2].Broadcast(size), args[3].Broadcast(size)});
                     });
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/names.h"
 
@@ -70,6 +71,18 @@ std::string PlateKey(std::string_view text) {
   std::string key = PlateSpelling(text);
   std::ranges::transform(key, key.begin(), LookAlikeOf);
   return key;
+}
+
+std::vector<float> PlateEmbedding(std::string_view label) {
+  constexpr std::size_t kPlaces = 251;  // A prime, so that few pairs share one.
+  if (!IsPlateSpelling(label)) return {};
+  std::vector<float> pairs(kPlaces);
+  std::size_t before = ' ';
+  for (const char character : PlateKey(label) + ' ') {
+    const std::size_t code = static_cast<unsigned char>(character);
+    pairs[(59 * std::exchange(before, code) + code) % kPlaces] = 1;
+  }
+  return pairs;
 }
 
 }  // namespace viva

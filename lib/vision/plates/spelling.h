@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The one spelling of a number plate, and what readers cannot tell apart in it.
 
@@ -19,5 +20,10 @@ char LookAlikeOf(char character);
 
 // Two texts have the same key if they may be readings of one plate.
 std::string PlateKey(std::string_view text);
+
+// A vector whose cosine with that of another reading is about the share of their pairs of
+// characters that agree: high despite a slip or two, and near 0 for another plate. Empty for a
+// label that is not spelt as a plate.
+std::vector<float> PlateEmbedding(std::string_view label);
 
 }  // namespace viva

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 
 #include "core/shapes.h"
+#include "vision/plates/ballot.h"
 #include "viva/value.h"
 
 // What stands for a whole track: its label, and its best detection.
@@ -15,20 +17,27 @@ namespace viva {
 
 class LabelVotes {
  public:
+  // Readings of number plates vote by character, and any of them beats a label such as "car".
+  explicit LabelVotes(bool are_plates = false) : are_plates_(are_plates) {}
+
   // A weak box is one that the query does not see, and its label may have been filtered out.
   void Add(const Detection& seen, bool is_weak) {
     auto& [count, weak_count, scores] = votes_[seen.label];
     ++(is_weak ? weak_count : count);
     scores += seen.score;
+    if (are_plates_) readings_.Add(seen);
   }
 
   // The most frequent label. Weak boxes, and then the scores, break a tie. Requires a vote.
   std::string winner() const {
+    if (const std::optional<std::string> plate = readings_.Winner()) return *plate;
     return std::ranges::max_element(votes_, {}, [](const auto& vote) { return vote.second; })
         ->first;
   }
 
  private:
+  bool are_plates_;
+  PlateBallot readings_;
   std::map<std::string, std::tuple<std::int64_t, std::int64_t, double>> votes_;
 };
 

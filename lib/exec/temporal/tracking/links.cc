@@ -8,6 +8,7 @@
 
 #include "core/bytes.h"
 #include "core/digest.h"
+#include "vision/plates/spelling.h"
 #include "vision/tracking/appearance.h"
 #include "vision/tracking/tracker.h"
 
@@ -30,6 +31,16 @@ FrameLook BareLook(const TrackBlock& block, const CameraFrame& frame, const Came
   return {
       .time = files.Between(block.video(), *frame.video) + frame.time,
       .aspect = segment.has_picture() ? static_cast<double>(segment.width) / segment.height : 1};
+}
+
+// Readings of one plate differ a little, so the tracker goes by how alike they are, and not by
+// whether they are equal. A doubtful reading may be far off, and says nothing.
+void CompareAsPlates(FrameLook& look) {
+  constexpr double kLeastScore = 0.8;
+  for (Detection& found : look.found) {
+    look.embeddings.push_back(PlateEmbedding(found.score >= kLeastScore ? found.label : ""));
+    found.label.clear();
+  }
 }
 
 std::int64_t HashOfLooks(const TrackBlock& block, const std::vector<bool>& has_room,
@@ -138,6 +149,7 @@ absl::StatusOr<BlockLinks> LinkBlock(const TrackBlock& block, const std::vector<
       looks.back().time = std::max(looks.back().time, looks.end()[-2].time + 1e-6);
     looks.back().found = look.seen->found;
     looks.back().appearance = look.seen->appearance;
+    if (look.seen->are_plates) CompareAsPlates(looks.back());
   }
   LinkedTracks linked = LinkTracks(looks, settings);
   std::erase_if(linked.wanted, [&](std::size_t look) { return !has_room[look]; });

@@ -21,6 +21,7 @@ struct FrameObservation {
 
   std::vector<Detection> found;
   std::optional<std::size_t> shown;  // How many of them the query sees. None for NULL.
+  bool are_plates = false;           // Their labels are readings of number plates.
   std::string appearance;
   std::string digest;  // Of `found` and `appearance`.
 };

@@ -121,7 +121,7 @@ std::vector<TimedBox> TrackView::Path() const {
 }
 
 std::string TrackView::Label() const {
-  LabelVotes votes;
+  LabelVotes votes(!sightings.empty() && sightings.front().seen->are_plates);
   for (const TrackSighting& sighting : sightings)
     votes.Add(sighting.detection(), sighting.is_weak());
   return votes.winner();
