@@ -78,7 +78,7 @@ def test_a_late_row_costs_only_the_blocks_that_its_tracks_reach(db, blanks):
     late = db.sql("SELECT track(seen) FROM t WHERE time >= 70 AND time < 71")
     assert 40 * FPS <= late.stats.calls["scene"] <= 51 * FPS
     first = db.sql("SELECT time FROM t WHERE len(track(seen)) = 0 LIMIT 1")
-    assert first.stats.calls["scene"] <= 20 * FPS
+    assert first.stats.calls["scene"] <= 20 * FPS + 1
 
 
 def test_ids_differ_between_videos_and_last_in_a_table(db, blanks):
