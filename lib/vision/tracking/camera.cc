@@ -32,6 +32,12 @@ constexpr float kNoiseLevels = 2;
 // The share of the details, and their number, that show the camera to be at rest.
 constexpr double kKeptDetails = 0.25;
 constexpr int kFewestDetails = 10;
+// The share of the cells that show the scene to be the same, though a screen in it may change.
+constexpr double kKeptCells = 0.25;
+constexpr float kBlackLevel = 25;
+// So many boxes are asked whether they moved by less than this share of a shift.
+constexpr std::size_t kBoxesAsked = 8;
+constexpr double kStayingShift = 0.3;
 // A picture that is back within this time was hidden by a flash or a fault, and was not cut.
 constexpr double kFlashSeconds = 0.35;
 
@@ -106,6 +112,15 @@ bool KeepsDetail(const GreyCells& before, const GreyCells& after) {
   return kept >= kFewestDetails && kept > kKeptDetails * details;
 }
 
+// Whether so much is as bright as it was that the scene must be the same. Black does not count.
+bool KeepsBrightness(const GreyCells& before, const GreyCells& after) {
+  int kept = 0;
+  for (std::size_t i = 0; i < kGreyCells; ++i) {
+    if (before[i] > kBlackLevel && std::abs(before[i] - after[i]) <= kNoiseLevels) ++kept;
+  }
+  return kept > kKeptCells * kGreyCells;
+}
+
 // The backdrop moved by up to half a cell each way.
 Backdrop Nudged(const Backdrop& backdrop, Point by) {
   Backdrop nudged = backdrop;
@@ -171,6 +186,21 @@ bool ComesBack(const Backdrop& backdrop, std::span<const FrameLook> looks) {
   return false;
 }
 
+// Whether most boxes keep their places in the frame though the picture shifts. The camera then
+// follows them, or what moved was a screen or a train. Either way, the shift only misleads.
+bool BoxesStayPut(const FrameLook& before, const FrameLook& after, Point shift) {
+  const auto compared = std::span(before.found).first(std::min(before.found.size(), kBoxesAsked));
+  const double reach = kStayingShift * std::hypot(shift.x, shift.y);
+  const auto staying = std::ranges::count_if(compared, [&](const Detection& one) {
+    const Point was = PointOf(one.box, {0.5, 0.5});
+    return std::ranges::any_of(after.found, [&](const Detection& other) {
+      const Point is = PointOf(other.box, {0.5, 0.5});
+      return std::abs(is.x - was.x) < reach && std::abs(is.y - was.y) < reach;
+    });
+  });
+  return 4 * staying > 3 * std::ssize(compared);
+}
+
 // How each look differs from the one before.
 std::vector<BackdropChange> BackdropChanges(std::span<const FrameLook> looks) {
   std::vector<BackdropChange> changes(looks.size());
@@ -180,8 +210,11 @@ std::vector<BackdropChange> BackdropChanges(std::span<const FrameLook> looks) {
     const std::optional<Backdrop> next = BackdropOf(looks[i]);
     if (!next) continue;
     if (last) {
-      const BackdropChange change = ChangeBetween(*last, *next);
+      BackdropChange change = ChangeBetween(*last, *next);
+      if (change.mismatch > kCutMismatch / 2 && KeepsBrightness(last->cells, next->cells))
+        change = {};
       if (change.mismatch > kCutMismatch && ComesBack(*last, looks.subspan(i))) continue;
+      if (BoxesStayPut(looks[i - 1], looks[i], change.shift)) change.shift = {};
       changes[i] = change;
     }
     last = next;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "vision/tracking/motion.h"
 #include "vision/tracking/sightings.h"
@@ -24,7 +23,6 @@ struct ChainEnd {
   double confidence;        // The share of recent sightings that are confident.
   StripeColours colours{};  // The mean of recent sightings.
   double colour_weight = 0;
-  std::span<const float> embedding{};
 };
 
 // Only the last or first few seconds of the chain count.

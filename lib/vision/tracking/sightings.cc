@@ -14,7 +14,6 @@ constexpr double kThinnestBox = 1e-3;
 constexpr double kEdgeSlack = 0.05;
 constexpr std::size_t kBoxesCompared = 16;
 // A weak box that overlaps a better one of its kind so much, or lies so far within it, repeats it.
-
 constexpr double kWeakRepeatIou = 0.5;
 constexpr double kWeakPartShare = 0.85;
 // How many times smaller than its thing the box of a part may be, by area.
@@ -57,7 +56,6 @@ std::vector<BoxSighting> AllSightingsAt(const FrameLook& look, std::size_t numbe
                    .is_clipped_x = std::min(box.x1, 1 - box.x2) < kEdgeSlack * (box.x2 - box.x1),
                    .is_clipped_y = std::min(box.y1, 1 - box.y2) < kEdgeSlack * (box.y2 - box.y1),
                    .colours = ColoursIn(look.appearance, i)});
-    if (i < look.embeddings.size()) all.back().embedding = look.embeddings[i];
   }
   return all;
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "vision/tracking/boundary.h"
 #include "vision/tracking/motion.h"
 
 namespace viva {
@@ -107,13 +108,6 @@ void SmoothSide(const SightingChain& chain, BoxSide side, std::span<Box> boxes) 
       states[i].Revise(chain[i + 1]->time - chain[i]->time, predicted[i + 1], states[i + 1]);
   }
   for (std::size_t i = 0; i < chain.size(); ++i) boxes[i].*side.place = states[i].place;
-}
-
-Box BoxBetween(const Box& from, const Box& to, double share) {
-  Box box;
-  for (const BoxSide side : kBoxSides)
-    box.*side.place = std::lerp(from.*side.place, to.*side.place, share);
-  return box;
 }
 
 // How far the box has strayed from a place of rest. At 1 it has left.
