@@ -133,6 +133,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/sentences.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/shots.py
 	$(PYTHON) benchmarks/find.py
+	VIVA_MODELS=.models PYTHONPATH=tests/python $(PYTHON) benchmarks/plates.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py
 	$(PYTHON) examples/cheap_ingest.py --occupancy 0.7
