@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "core/values.h"
@@ -42,11 +43,14 @@ constexpr double kNearEdge = 0.5;  // In sizes of the box.
 // A thing at the frame's edge may be unseen for this long without having left.
 constexpr double kBlinkSeconds = 0.5;
 
-// Colours cost nothing at the neutral distance, and so much for each unit beyond. Different things
-// can look just alike, so a distance below the closest saves no more.
+// Colours and embeddings cost nothing at their neutral values, and so much for each unit beyond.
 constexpr double kNeutralColourDistance = 1.4;
 constexpr double kColourCost = 5;
+constexpr double kNeutralCosine = 0.3;
+constexpr double kCosineCost = 40;
+// Different things can look just alike, so likeness saves no more than these allow.
 constexpr double kClosestColours = 0.7;
+constexpr double kBestAppearance = 4;
 constexpr double kColourDoubt = 0.5;  // The weight of sightings at which colours count by half.
 constexpr double kUnlikeLabelCost = 4;
 
@@ -62,7 +66,8 @@ ChainEnd EndAfter(const Sightings& inward) {
   return end;
 }
 
-void RememberColours(const BoxSighting& seen, double seconds, ChainEnd& end) {
+void RememberAppearance(const BoxSighting& seen, double seconds, ChainEnd& end) {
+  if (!seen.embedding.empty()) end.embedding = seen.embedding;
   if (!seen.colours) return;
   // A box that another overlaps shows some of the other's colours.
   const double weight = std::max(0.02, 1 - 2 * seen.overlap) * (seen.is_confident ? 1 : 0.5) *
@@ -76,7 +81,17 @@ void RememberColours(const BoxSighting& seen, double seconds, ChainEnd& end) {
     end.colours[i] += share * ((*seen.colours)[i] - end.colours[i]);
 }
 
-double ColourCost(const ChainEnd& a, const ChainEnd& b) {
+double AppearanceCost(const ChainEnd& a, const ChainEnd& b) {
+  if (!a.embedding.empty() && a.embedding.size() == b.embedding.size()) {
+    const auto dot = [](std::span<const float> x, std::span<const float> y) {
+      return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
+    };
+    const double lengths = std::sqrt(dot(a.embedding, a.embedding) * dot(b.embedding, b.embedding));
+    if (lengths > 0) {
+      const double cosine = dot(a.embedding, b.embedding) / lengths;
+      return std::max(-kBestAppearance, kCosineCost * (kNeutralCosine - cosine));
+    }
+  }
   const double weight = std::min(a.colour_weight, b.colour_weight);
   if (weight == 0) return 0;
   const double distance = std::max(kClosestColours, ColourDistance(a.colours, b.colours));
@@ -152,7 +167,7 @@ double CostOfEnd(const ChainEnd& end, std::size_t next, const TrackingScene& sce
 
 ChainEnd::ChainEnd(const BoxSighting& first)
     : last(&first), motion(first), named(&first), confidence(first.is_confident ? 1 : 0) {
-  RememberColours(first, 0, *this);
+  RememberAppearance(first, 0, *this);
 }
 
 void ChainEnd::Add(const BoxSighting& next) {
@@ -160,7 +175,7 @@ void ChainEnd::Add(const BoxSighting& next) {
   last = &next;
   ++sightings;
   motion.Add(next, seconds);
-  RememberColours(next, seconds, *this);
+  RememberAppearance(next, seconds, *this);
   confidence = std::lerp(confidence, next.is_confident ? 1.0 : 0.0, std::min(0.5, seconds));
   lead = std::min(kLongestLead, lead + (AreAlike(*named, next) ? 1 : -1));
   if (lead > 0) return;
@@ -196,9 +211,8 @@ std::optional<double> LinkCost(const ChainEnd& tail, const ChainEnd& head,
   // Labels flicker. They matter only where there may be a second thing, such as a rider's bicycle.
   const bool is_alone = to == from + 1 && std::max(tail.last->overlap, head.last->overlap) == 0;
   if (!is_alone && !AreAlike(*tail.named, *head.named)) cost += kUnlikeLabelCost;
-  if (cost > kDearestLink + kColourCost * (kNeutralColourDistance - kClosestColours))
-    return std::nullopt;
-  cost += ColourCost(tail, head);
+  if (cost > kDearestLink + kBestAppearance) return std::nullopt;
+  cost += AppearanceCost(tail, head);
   return cost < kDearestLink ? std::optional(cost) : std::nullopt;
 }
 

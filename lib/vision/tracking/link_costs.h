@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "vision/tracking/motion.h"
 #include "vision/tracking/sightings.h"
@@ -23,6 +24,7 @@ struct ChainEnd {
   double confidence;        // The share of recent sightings that are confident.
   StripeColours colours{};  // The mean of recent sightings.
   double colour_weight = 0;
+  std::span<const float> embedding{};
 };
 
 // Only the last or first few seconds of the chain count.

@@ -36,6 +36,7 @@ struct BoxSighting {
   double explained = 0;
   double evidence = 0;  // The log-likelihood that it is of a thing, and no mistake.
   std::optional<StripeColours> colours{};
+  std::span<const float> embedding{};
 };
 
 // Sightings of one thing, in order of time, and never none.

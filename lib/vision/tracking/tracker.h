@@ -21,6 +21,9 @@ struct FrameLook {
   // What DescribeAppearance gave for the frame and `found`. Without it, links rest on motion alone,
   // and cuts go unnoticed.
   std::string appearance{};
+  // None, or one for each detection, such as of a plate's text. Two whose cosine is well below 0.3
+  // are taken for different things. One that is empty says nothing.
+  std::vector<std::vector<float>> embeddings{};
 };
 
 // Where a thing was at one look.
