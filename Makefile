@@ -116,6 +116,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/runtimes.py
 	$(PYTHON) benchmarks/variants.py
 	$(PYTHON) benchmarks/detection_quality.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/tracking.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/ask.py
