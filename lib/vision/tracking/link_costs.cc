@@ -66,7 +66,7 @@ ChainEnd EndAfter(const Sightings& inward) {
   return end;
 }
 
-void RememberLooks(const BoxSighting& seen, double seconds, ChainEnd& end) {
+void RememberAppearance(const BoxSighting& seen, double seconds, ChainEnd& end) {
   if (!seen.embedding.empty()) end.embedding = seen.embedding;
   if (!seen.colours) return;
   // A box that another overlaps shows some of the other's colours.
@@ -156,8 +156,8 @@ double CostOfEnd(const ChainEnd& end, std::size_t next, const TrackingScene& sce
       IsLeaving(end, scene.views[next]))
     return kEdgeEndCost;
   const bool is_near_edge = IsNearEdge(end, scene.views[next]);
-  if (is_near_edge && end.sightings < 3)
-    return kEdgeEndCost;  // It may be leaving, for all we know.
+  // Too few sightings cannot show that a thing is not leaving.
+  if (is_near_edge && end.sightings < 3) return kEdgeEndCost;
   // A thing that fades may well be lost.
   const double surprise = (is_near_edge ? 0.5 : 1) * (1 + end.confidence) / 2;
   return std::lerp(kEdgeEndCost, kInnerEndCost, surprise);
@@ -167,7 +167,7 @@ double CostOfEnd(const ChainEnd& end, std::size_t next, const TrackingScene& sce
 
 ChainEnd::ChainEnd(const BoxSighting& first)
     : last(&first), motion(first), named(&first), confidence(first.is_confident ? 1 : 0) {
-  RememberLooks(first, 0, *this);
+  RememberAppearance(first, 0, *this);
 }
 
 void ChainEnd::Add(const BoxSighting& next) {
@@ -175,7 +175,7 @@ void ChainEnd::Add(const BoxSighting& next) {
   last = &next;
   ++sightings;
   motion.Add(next, seconds);
-  RememberLooks(next, seconds, *this);
+  RememberAppearance(next, seconds, *this);
   confidence = std::lerp(confidence, next.is_confident ? 1.0 : 0.0, std::min(0.5, seconds));
   lead = std::min(kLongestLead, lead + (AreAlike(*named, next) ? 1 : -1));
   if (lead > 0) return;

@@ -14,7 +14,6 @@ constexpr double kThinnestBox = 1e-3;
 constexpr double kEdgeSlack = 0.05;
 constexpr std::size_t kBoxesCompared = 16;
 // A weak box that overlaps a better one of its kind so much, or lies so far within it, repeats it.
-
 constexpr double kWeakRepeatIou = 0.5;
 constexpr double kWeakPartShare = 0.85;
 // How many times smaller than its thing the box of a part may be, by area.
