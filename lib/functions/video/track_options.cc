@@ -88,7 +88,8 @@ ExprPtr DigestOfJob(const TrackJob& job) {
     Put(bytes, shape->size());
     for (const Point point : *shape) Put(bytes, point);
   }
-  return ConstantExpr(Type::Text(), Hasher().Add(bytes).FinishHex());
+  constexpr std::size_t kDigitsShown = 12;  // EXPLAIN shows it.
+  return ConstantExpr(Type::Text(), Hasher().Add(bytes).FinishHex().substr(0, kDigitsShown));
 }
 
 }  // namespace viva

@@ -225,11 +225,12 @@ using MakeOfSightings = absl::StatusOr<BoundExpr> (*)(const ExprList& args, cons
 Binding OfSightings(MakeOfSightings make) {
   return [make](CallSite site) -> absl::StatusOr<ExprPtr> {
     TrackJob job;
+    const bool has_options = !site.named.empty();
     RETURN_IF_ERROR(TakePlacingOptions(site, job));
     RETURN_IF_ERROR(CheckArguments(site, 1, 1));
     if (site.args[0]->type != SightingType()) return WrongTypes(site);
-    site.args.push_back(DigestOfJob(job));
-    return Aggregate(2, 2, [&](const CallSite& checked) { return make(checked.args, job); })(site);
+    if (has_options) site.args.push_back(DigestOfJob(job));
+    return Aggregate(1, 2, [&](const CallSite& checked) { return make(checked.args, job); })(site);
   };
 }
 
