@@ -231,7 +231,9 @@ def test_weak_boxes_carry_a_track_unless_min_score_is_set(db, tmp_path):
     for detections in ("m(frame)", "cars", "only(m(frame), ['car'])"):
         found = db.sql(f"SELECT label, duration FROM tracks(t, {detections})")
         assert found.rows() == [("car", 100)], detections
-    assert db.sql("SELECT duration FROM tracks(t, m(frame, min_score => 0.5))").rows() == [(12,)] * 2
+    assert (
+        db.sql("SELECT duration FROM tracks(t, m(frame, min_score => 0.5))").rows() == [(12,)] * 2
+    )
     assert db.sql("SELECT sum(len(track(cars))) FROM t").rows() == [(48,)]
 
 
