@@ -116,6 +116,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/runtimes.py
 	$(PYTHON) benchmarks/variants.py
 	$(PYTHON) benchmarks/detection_quality.py
+	PYTHONPATH=tests/python $(PYTHON) benchmarks/tracking.py
 	$(PYTHON) benchmarks/start_up.py
 	$(PYTHON) benchmarks/decoding.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/ask.py
@@ -133,6 +134,7 @@ bench: setup test-models $(PEERS)
 	$(PYTHON) benchmarks/sentences.py
 	PYTHONPATH=tests/python $(PYTHON) benchmarks/shots.py
 	$(PYTHON) benchmarks/find.py
+	VIVA_MODELS=.models PYTHONPATH=tests/python $(PYTHON) benchmarks/plates.py
 	VIVA_MODELS=.models $(PYTHON) examples/field_goals.py
 	$(PYTHON) examples/cheap_ingest.py
 	$(PYTHON) examples/cheap_ingest.py --occupancy 0.7
