@@ -182,7 +182,9 @@ std::string_view NameOfGrey(const ColorSamples& samples) {
   const bool is_tinted =
       WeightOf(Reweighed(light, std::mem_fn(&ColorSample::chroma))) > 0.058 * WeightOf(light);
   if (whiteness(0.75) > 0.77 && evenness > (is_tinted ? 0.6 : 0.3)) return "white";
-  if (whiteness(0.75) > 0.55 && whiteness(0.5) > 0.4) return "silver";
+  // Dark paint and glass mirror the sky too, but only in places.
+  const bool is_light = whiteness(0.75) > 0.72 ? whiteness(0.5) > 0.4 : whiteness(0.3) > 0.38;
+  if (whiteness(0.75) > 0.55 && is_light) return "silver";
   return whiteness(0.5) < 0.25 ? "black" : "gray";
 }
 

@@ -63,7 +63,7 @@ def test_plain_and_tiny_pictures(db, tmp_path):
 def test_a_name_that_it_never_gives_is_an_error(db, clip):
     db.ingest("t", clip)
     with pytest.raises(viva.QueryError, match="color has no label 'grey'; did you mean 'gray'"):
-        db.table("t").filter(viva.color(col("frame")) == "grey").run()
+        db.table("t").where(viva.color(col("frame")) == "grey").run()
 
 
 def test_classify_labels_boxes_with_it(db, tmp_path):

@@ -143,7 +143,7 @@ def test_a_long_list_is_joined_by_hashing(db, clip):
     for test in ["same_plate(read(frame_number), plate)", "same_plate(plate, read(frame_number))"]:
         query = f"SELECT count(*) FROM t JOIN wanted ON {test}"
         assert db.sql(query).rows() == [(51,)]
-        print(db.sql("EXPLAIN " + query))
+        assert "Join wanted by x for x in plate_key" in str(db.sql("EXPLAIN " + query))
 
 
 @needs_data

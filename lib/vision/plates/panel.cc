@@ -48,8 +48,10 @@ std::optional<int> DistanceOfEdge(const cv::Mat_<cv::Vec3f>& strip, const PlateL
   return std::nullopt;
 }
 
-// The distance of the far side of a narrow blue band. `strip` is as for DistanceOfEdge.
-std::optional<int> DistanceOfBand(const cv::Mat& strip, const PlateLettering& lettering) {
+// The distance of the far side of a narrow blue band. `strip` is as for DistanceOfEdge, and
+// `above` is the colour just beyond the top edge.
+std::optional<int> DistanceOfBand(const cv::Mat& strip, const cv::Vec3f& above,
+                                  const PlateLettering& lettering) {
   const auto blueness = [](const cv::Vec3f& rgb) {
     return (rgb[2] - rgb[0]) / (rgb[2] + rgb[0] + 20);
   };
@@ -57,15 +59,18 @@ std::optional<int> DistanceOfBand(const cv::Mat& strip, const PlateLettering& le
   const float least = std::max(-0.13F, blueness(lettering.ground)) + 0.14F;
   cv::Mat_<cv::Vec3f> colors;  // Of the upper half, since the country's letters are in the lower.
   cv::reduce(strip.colRange(2, 14), colors, 1, cv::REDUCE_AVG);
-  int width = 0;
-  for (int y = 0; y < kReachBeside; ++y) {
-    if (blueness(colors(y + kEdgeBlur)) > least) {
-      ++width;
-    } else if (width >= kPanelUnit / 4) {
-      return width < kPanelUnit ? std::optional(y) : std::nullopt;
-    } else {
-      width = 0;
-    }
+  const auto is_blue = [&](int y) { return blueness(colors(y + kEdgeBlur)) > least; };
+  const double step = 0.12 * cv::norm(lettering.ground - lettering.ink);
+  for (int from = 0; from < kReachBeside - kPanelUnit / 4; ++from) {
+    int y = from;
+    while (y < from + kPanelUnit / 4 && is_blue(y)) ++y;
+    if (y < from + kPanelUnit / 4) continue;
+    // The car beyond the band may be blue too, but of another shade.
+    const cv::Vec3f band = colors(y - 1 + kEdgeBlur);
+    while (y < kReachBeside && is_blue(y) && cv::norm(colors(y + kEdgeBlur) - band) < step) ++y;
+    // The blue frame of a sign, or the wall behind it, goes on above the lettering.
+    const bool goes_around = cv::norm(above - band) < step && blueness(above) > least;
+    return y - from < kPanelUnit && !goes_around ? std::optional(y) : std::nullopt;
   }
   return std::nullopt;
 }
@@ -84,12 +89,15 @@ PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering) {
     return (backwards ? turned : through)
         .rowRange(through.rows - kPanelMargin - kEdgeBlur - 1, through.rows);
   };
-  const std::optional<int> band = DistanceOfBand(away(across, true), lettering);
-  std::optional<int> top = DistanceOfEdge(away(upright, true), lettering, kReachAbove);
-  std::optional<int> bottom = DistanceOfEdge(away(upright, false), lettering, kReachAbove);
-  std::optional<int> left =
+  const std::optional<int> top = DistanceOfEdge(away(upright, true), lettering, kReachAbove);
+  const std::optional<int> bottom = DistanceOfEdge(away(upright, false), lettering, kReachAbove);
+  cv::Mat_<cv::Vec3f> above;
+  cv::reduce(away(upright, true).row(top.value_or(0) + 2 * kEdgeBlur - 1), above, 1,
+             cv::REDUCE_AVG);
+  const std::optional<int> band = DistanceOfBand(away(across, true), above(0), lettering);
+  const std::optional<int> left =
       band ? band : DistanceOfEdge(away(across, true), lettering, kReachBeside);
-  std::optional<int> right = DistanceOfEdge(away(across, false), lettering, kReachBeside);
+  const std::optional<int> right = DistanceOfEdge(away(across, false), lettering, kReachBeside);
 
   const cv::Rect2f picture(0, 0, static_cast<float>(image.cols), static_cast<float>(image.rows));
   const auto is_outside = [&](int beside, int above) {
@@ -105,7 +113,7 @@ PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering) {
   const auto [left_ends, right_ends] = is_outside(kReachBeside, 0);
   const auto [top_ends, bottom_ends] = is_outside(0, kReachAbove);
   const bool fills_picture = left_ends && right_ends && top_ends && bottom_ends;
-  const auto [left_is_cut, right_is_cut] = is_outside(kPanelUnit / 4, 0);
+  const auto [left_is_cut, right_is_cut] = is_outside(2 * kPanelUnit / 3, 0);
 
   const auto margin = [&](std::optional<int> edge) {
     return static_cast<float>(edge.value_or(kPanelUnit / 3)) / zoom;
@@ -115,7 +123,7 @@ PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering) {
           .has_top_and_bottom = fills_picture || (top && bottom),
           .ends = fills_picture ? 2 : int{left.has_value()} + int{right.has_value()},
           .has_band = band.has_value(),
-          .is_cut_off = !fills_picture && (left_is_cut || right_is_cut)};
+          .is_cut_off = !(left_ends && right_ends) && (left_is_cut || right_is_cut)};
 }
 
 }  // namespace viva

@@ -142,7 +142,8 @@ class PlateSearch {
     const bool is_marked = panel.ends == 2 && (panel.has_band || HasState(lettering));
     switch (WordingOf(lettering.text)) {
       case PlateWording::kNever: return false;
-      case PlateWording::kLikeSign: return is_marked && lettering.score >= 0.9;
+      case PlateWording::kLikeSign:
+        return is_marked && lettering.score >= 0.9 && lettering.is_dark_on_light();
       case PlateWording::kLettersOnly:
         return lettering.score >= 0.9 &&
                (is_marked || (panel.ends == 2 && lettering.is_dark_on_light()));

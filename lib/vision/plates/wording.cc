@@ -119,6 +119,7 @@ PlateWording WordingOf(std::string_view text) {
       absl::StrContains(text, "£"))
     return PlateWording::kNever;
   const CharacterRuns runs(text);
+  if (length < kShortestTypicalPlate && runs.numbers.empty()) return PlateWording::kNever;
   if (length > kLongestTypicalPlate) {
     // The few countries with longer plates change often between letters and digits.
     if (runs.words.size() < 2 || runs.numbers.empty()) return PlateWording::kNever;

@@ -64,6 +64,7 @@ double AppearanceCost(const ChainEnd& a, const ChainEnd& b) {
     const double lengths = std::sqrt(dot(a.embedding, a.embedding) * dot(b.embedding, b.embedding));
     if (lengths > 0) {
       const double cosine = dot(a.embedding, b.embedding) / lengths;
+      if (cosine < kNeutralCosine && a.last->embedding_decides) return INFINITY;
       return std::max(-4.0, kCosineCost * (kNeutralCosine - cosine));
     }
   }

@@ -56,6 +56,7 @@ std::vector<BoxSighting> AllSightingsAt(const FrameLook& look, std::size_t numbe
                    .is_clipped_y = std::min(box.y1, 1 - box.y2) < kEdgeSlack * (box.y2 - box.y1),
                    .colours = ColoursIn(look.appearance, i)});
     if (i < look.embeddings.size()) all.back().embedding = look.embeddings[i];
+    all.back().embedding_decides = look.embeddings_decide;
   }
   return all;
 }

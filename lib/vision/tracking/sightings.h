@@ -37,6 +37,7 @@ struct BoxSighting {
   double evidence = 0;  // The log-likelihood that it is of a thing, and no mistake.
   std::optional<StripeColours> colours{};
   std::span<const float> embedding{};
+  bool embedding_decides = false;
 };
 
 // Sightings of one thing, in order of time, and never none.

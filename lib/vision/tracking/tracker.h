@@ -24,6 +24,9 @@ struct FrameLook {
   // None, or one for each detection, such as a face's. Two whose cosine is well below 0.3 are taken
   // for different things. One that is empty says nothing.
   std::vector<std::vector<float>> embeddings{};
+  // Embeddings that differ rule a link out, as those of number plates can and those of faces
+  // cannot.
+  bool embeddings_decide = false;
 };
 
 // Where a thing was at one look.

@@ -36,7 +36,8 @@ FrameLook BareLook(const TrackBlock& block, const CameraFrame& frame, const Came
 // Readings of one plate differ a little, so the tracker goes by how alike they are, and not by
 // whether they are equal. A doubtful reading may be far off, and says nothing.
 void CompareAsPlates(FrameLook& look) {
-  constexpr double kLeastScore = 0.8;
+  constexpr double kLeastScore = 0.9;
+  look.embeddings_decide = true;
   for (Detection& found : look.found) {
     look.embeddings.push_back(PlateEmbedding(found.score >= kLeastScore ? found.label : ""));
     found.label.clear();
