@@ -12,7 +12,7 @@ from harness import DATA
 
 import viva
 
-# The scale, the turn in degrees, the shear and the blur. At 0.2, characters are 14 to 16 pixels high.
+# The scale, the turn in degrees, the shear and the blur. Small characters are 11 to 13 pixels high.
 VIEWS = {
     "clear": (0.35, 0, 0, 0.5),
     "small": (0.16, 2, 0, 0.5),

@@ -58,7 +58,9 @@ def test_redaction_sees_weak_boxes_through_only(street, tmp_path):
         assert (np.array(Image.open(file))[20:28, 20:36].std() < 1) == is_blurred
 
 
-@pytest.mark.parametrize("name", ["only", "count_of", "color", "plates", "same_plate", "plate_vote"])
+@pytest.mark.parametrize(
+    "name", ["only", "count_of", "color", "plates", "same_plate", "plate_vote"]
+)
 def test_a_users_function_takes_the_name(street, name):
     street.register_function(name, lambda n: n + 1, returns=int)
     assert street.sql(f"SELECT {name}(1), system.count_of(['a'], 'a')").rows() == [(2, 1)]

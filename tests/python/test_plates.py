@@ -43,6 +43,17 @@ def test_only_the_number_is_read(db, tmp_path):
     assert labels_in(db) == [[drawn.spelling(text)] for text in texts.values()]
 
 
+def test_a_roomy_plate_and_one_in_two_pieces(db, tmp_path):
+    pictures = [Image.new("RGB", (320, 128), "gray") for _ in range(2)]
+    for picture in pictures:
+        picture.paste("white", (50, 24, 270, 104))
+    drawn.write(pictures[0], "ABC 1234", (110, 55, 210, 73), "black")
+    drawn.write(pictures[1], "ABC", (65, 46, 133, 82), "black")
+    drawn.write(pictures[1], "123", (185, 46, 253, 82), "black")
+    ingest(db, tmp_path, pictures)
+    assert labels_in(db) == [["ABC1234"], ["ABC123"]]
+
+
 def test_other_text_is_no_plate(db, tmp_path):
     signs = ["OPEN 24H", "BAKERY", "555-0142", "10:45 PM", "CAM 01", "2024-05-13", "SALE 50%"]
     wall = Image.new("RGB", (256, 96), "#405060")

@@ -111,7 +111,10 @@ std::vector<bool> AreCharacters(const std::vector<CharacterLook>& looks,
   std::vector<bool> are;
   for (std::size_t i = 0; i < looks.size(); ++i) {
     const double off_color = cv::norm(looks[i].tint - tint) / std::max(1.0F, contrast);
-    const bool is_in_band = off_color > 0.35 && (i < 3 || i + 1 == looks.size());
+    // A plate's frame tints the characters beside it too, but those are read with confidence.
+    const bool is_blue = looks[i].tint[2] - looks[i].tint[0] > 0.3F * contrast;
+    const bool is_in_band = off_color > 0.35 && (i < 3 || i + 1 == looks.size()) &&
+                            (read[i]->score < 0.95 || (is_blue && i < 3));
     const bool is_emblem = read[i]->score < 0.85 && (looks[i].height < 0.65 || off_color > 0.25);
     are.push_back(!is_in_band && !is_emblem);
   }

@@ -14,7 +14,8 @@ constexpr int kPanelUnit = 24;
 constexpr int kReachAbove = 32;
 constexpr int kReachBeside = 54;
 constexpr int kEdgeBlur = 4;  // An edge may be spread over so many pixels.
-constexpr int kPanelMargin = kReachBeside + 2 * kEdgeBlur + 2;
+// The edges of a roomy panel are up to twice as far.
+constexpr int kPanelMargin = 2 * kReachBeside + 2 * kEdgeBlur + 2;
 
 // The distance of the nearest straight edge, which may slant a little. The rows of `strip` lead
 // away from the lettering, whose last is row kEdgeBlur.
@@ -77,7 +78,8 @@ std::optional<int> DistanceOfBand(const cv::Mat& strip, const cv::Vec3f& above,
 
 }  // namespace
 
-PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering) {
+PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering, bool is_roomy) {
+  const int room = is_roomy ? 2 : 1;
   const TurnedBox& text = lettering.box;
   const float zoom = kPanelUnit / lettering.character_height;
   const cv::Mat patch = text.Grown(kPanelMargin / zoom, kPanelMargin / zoom).Cut(image, zoom);
@@ -89,15 +91,17 @@ PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering) {
     return (backwards ? turned : through)
         .rowRange(through.rows - kPanelMargin - kEdgeBlur - 1, through.rows);
   };
-  const std::optional<int> top = DistanceOfEdge(away(upright, true), lettering, kReachAbove);
-  const std::optional<int> bottom = DistanceOfEdge(away(upright, false), lettering, kReachAbove);
+  const std::optional<int> top = DistanceOfEdge(away(upright, true), lettering, room * kReachAbove);
+  const std::optional<int> bottom =
+      DistanceOfEdge(away(upright, false), lettering, room * kReachAbove);
   cv::Mat_<cv::Vec3f> above;
   cv::reduce(away(upright, true).row(top.value_or(0) + 2 * kEdgeBlur - 1), above, 1,
              cv::REDUCE_AVG);
   const std::optional<int> band = DistanceOfBand(away(across, true), above(0), lettering);
   const std::optional<int> left =
-      band ? band : DistanceOfEdge(away(across, true), lettering, kReachBeside);
-  const std::optional<int> right = DistanceOfEdge(away(across, false), lettering, kReachBeside);
+      band ? band : DistanceOfEdge(away(across, true), lettering, room * kReachBeside);
+  const std::optional<int> right =
+      DistanceOfEdge(away(across, false), lettering, room * kReachBeside);
 
   const cv::Rect2f picture(0, 0, static_cast<float>(image.cols), static_cast<float>(image.rows));
   const auto is_outside = [&](int beside, int above) {

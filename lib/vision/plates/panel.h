@@ -14,7 +14,8 @@ struct PlatePanel {
   bool is_cut_off = false;  // The lettering may go on beyond the picture.
 };
 
-// Callers use WithOpenCv.
-PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering);
+// `is_roomy` looks for the edges further out than real plates mostly have them. Callers use
+// WithOpenCv.
+PlatePanel FindPanel(const cv::Mat& image, const PlateLettering& lettering, bool is_roomy);
 
 }  // namespace viva

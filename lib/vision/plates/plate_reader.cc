@@ -139,7 +139,10 @@ class PlateSearch {
   bool IsPlate(const PlateLettering& lettering, const PlatePanel& panel) const {
     constexpr float kWidestPitch = 1.35F;  // Badges have wide letters, and plates narrow ones.
     if (panel.is_cut_off || lettering.pitch > kWidestPitch) return false;
-    const bool is_marked = panel.ends == 2 && (panel.has_band || HasState(lettering));
+    // Characters narrower than this were measured wrongly, and so was their panel.
+    constexpr float kNarrowestPitch = 0.35F;
+    const bool is_marked = panel.ends == 2 && lettering.pitch > kNarrowestPitch &&
+                           (panel.has_band || HasState(lettering));
     switch (WordingOf(lettering.text)) {
       case PlateWording::kNever: return false;
       case PlateWording::kLikeSign:
@@ -152,9 +155,19 @@ class PlateSearch {
     return false;
   }
 
+  // Edges far from the lettering may be a car's own, so it takes all four and a typical plate.
+  PlatePanel PanelOf(const PlateLettering& lettering) const {
+    const PlatePanel close = FindPanel(pixels_, lettering, /*is_roomy=*/false);
+    if ((close.has_top_and_bottom && close.ends > 0) || !lettering.is_dark_on_light() ||
+        WordingOf(lettering.text) != PlateWording::kTypical)
+      return close;
+    const PlatePanel roomy = FindPanel(pixels_, lettering, /*is_roomy=*/true);
+    return roomy.has_top_and_bottom && roomy.ends == 2 ? roomy : close;
+  }
+
   // Text that shares a panel is judged as a whole, so one line of a notice is no plate.
   void AddPlatesIn(const LetteringGroup& group) {
-    const PlatePanel panel = FindPanel(pixels_, group.whole);
+    const PlatePanel panel = PanelOf(group.whole);
     const bool is_on_panel = panel.has_top_and_bottom && panel.ends > 0;
     if (is_on_panel && IsPlate(group.whole, panel)) {
       std::string label = absl::AsciiStrToUpper(group.whole.text);
