@@ -6,8 +6,8 @@
 #include "functions/builtins.h"
 #include "functions/calls.h"
 #include "functions/models/examples.h"
-#include "functions/models/plates.h"
 #include "functions/models/people/people.h"
+#include "functions/models/plates.h"
 #include "functions/models/similarity.h"
 #include "functions/models/tasks/speech.h"
 #include "functions/video/signals.h"
@@ -38,9 +38,10 @@ const ModelEntry* RecordedModelOf(const Catalog& catalog, std::string_view built
 }  // namespace
 
 bool YieldsToAnyModel(std::string_view builtin) {
-  return std::ranges::any_of(std::array{"find", "ask", "caption"}, [&](std::string_view name) {
-    return absl::EqualsIgnoreCase(name, builtin);
-  });
+  constexpr std::array kNames = {"find", "ask",        "caption", "color",     "count_of",
+                                 "only", "plate_vote", "plates",  "same_plate"};
+  return std::ranges::any_of(
+      kNames, [&](std::string_view name) { return absl::EqualsIgnoreCase(name, builtin); });
 }
 
 const ModelBuiltin* BuiltinServedBy(const ModelEntry& model) {

@@ -64,3 +64,9 @@ def test_redaction_sees_weak_boxes_through_only(street, tmp_path):
 def test_a_users_function_takes_the_name(street, name):
     street.register_function(name, lambda n: n + 1, returns=int)
     assert street.sql(f"SELECT {name}(1), system.count_of(['a'], 'a')").rows() == [(2, 1)]
+
+
+@pytest.mark.parametrize("name", ["plates", "color"])
+def test_a_users_model_takes_the_name(street, made, name):
+    street.create_model(name, made / "exported")
+    assert street.sql(f"SELECT count(*) > 0 FROM t WHERE {name}(frame) = 'car'").rows() == [(True,)]
