@@ -49,6 +49,9 @@ class Relation {
     return Then(query_.Unnest(list, std::move(name)));
   }
 
+  Relation Tracks(const Item& detections, const TrackOptions& options = {}) const {
+    return Then(query_.Tracks(detections, options));
+  }
   Relation Crossings(const Item& detections, const Expr& line,
                      const EventOptions& options = {}) const {
     return Then(query_.Crossings(detections, line, options));
@@ -58,6 +61,7 @@ class Relation {
     return Then(query_.Visits(detections, zone, options));
   }
 
+  Relation Shots() const { return Then(query_.Shots()); }
   Relation People(const PeopleOptions& options = {}) const { return Then(query_.People(options)); }
 
   Relation UsingHint(std::string name) const { return Then(query_.UsingHint(std::move(name))); }

@@ -14,12 +14,15 @@
 #include "functions/calls.h"
 #include "functions/models/model_acceptance.h"
 #include "functions/models/models.h"
+#include "functions/video/color.h"
 #include "functions/video/signals.h"
+#include "functions/video/tracker_input.h"
 #include "media/live/recording.h"
 #include "model/gpus.h"
 #include "store/entry.h"
 #include "store/format.h"
 #include "store/segment_store.h"
+#include "video/thumbnails.h"
 #include "viva/cluster.h"
 
 namespace viva {
@@ -114,6 +117,9 @@ class Worker::Parts {
   absl::StatusOr<std::shared_ptr<Function>> FunctionFor(const WorkerRequest& request,
                                                         const std::shared_ptr<Function>& users) {
     std::shared_ptr<Function> function = users ? users : FindSignal(request.function);
+    for (const auto& builtin : {AppearanceFunction(), ColorFunction(), ThumbnailFunction()}) {
+      if (request.function == builtin->signature().name) function = builtin;
+    }
     if (request.function == kModelFunction) {
       ByteReader recipe(request.recipe);
       const Entry entry{0, "model", 0, std::string(recipe.Text()), std::string(recipe.Text())};

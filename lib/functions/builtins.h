@@ -20,19 +20,25 @@ void AddAggregates(Registry& registry);
 void AddArithmetic(Registry& registry);
 void AddAudit(Registry& registry);
 void AddCasts(Registry& registry);
+void AddColor(Registry& registry);
 void AddComparisons(Registry& registry);
 void AddDateArithmetic(Registry& registry);  // After AddArithmetic.
 void AddDates(Registry& registry);
 void AddGeometry(Registry& registry);
 void AddImageOperations(Registry& registry);
+void AddLabelFilters(Registry& registry);
 void AddListOperations(Registry& registry);
 void AddLists(Registry& registry);
 void AddLogic(Registry& registry);
 void AddBernoulliSample(Registry& registry);
 void AddMaths(Registry& registry);
 void AddPatterns(Registry& registry);
+void AddShots(Registry& registry);
+void AddPlateVote(Registry& registry);
+void AddSamePlate(Registry& registry);
 void AddStatistics(Registry& registry);
 void AddText(Registry& registry);
+void AddTrackSummaries(Registry& registry);
 void AddTracks(Registry& registry);
 
 }  // namespace viva
