@@ -87,7 +87,7 @@ def test_a_track_that_runs_over_cuts_is_shared_out_to_the_row(db, newscast, tmp_
     db.enroll_face("Guest", people.rows()[1][2])
     named = db.sql(WHO)
     assert spans(named) == [(None, NEWSCAST[0]), ("Guest", NEWSCAST[1])]
-    assert not named.stats.calls and db.verify(named.receipt(), sample=2)
+    assert not named.stats.calls and db.verify(named.receipt, sample=2)
 
     # Embeddings that another query has cached change nothing.
     db.sql("MATERIALIZE face_detection(frame) ON t")
@@ -124,7 +124,7 @@ def test_one_photo_or_one_row_is_enough(db, heads, carphone, tmp_path):
     assert len(seen) == len(set(seen.values())) == 2
     db.ingest("flash", film(tmp_path / "v.mp4", [man, man * 0, woman, man * 0]))
     assert db.sql("SELECT seconds FROM people(flash)").rows() == [(pytest.approx(0.2),)] * 2
-    assert db.table("flash").where("time = 0.2").people().run().rows() == []
+    assert db.table("flash").where(viva.col("frame_number") == 1).people().run().rows() == []
 
 
 def test_corrections_rename_and_remove_sightings(db, heads, tmp_path):
@@ -158,7 +158,7 @@ def test_mistakes_are_named(db, newscast):
     db.ingest("t", newscast)
     db.sql("CREATE TABLE people AS SELECT 1 AS x")
     db.register_function("face_detection", lambda frame: 1, returns=int)
-    assert "face_recognition" in str(db.sql("EXPLAIN SELECT * FROM people(t), people").rows())
+    assert "face_recognition" in str(db.sql("EXPLAIN SELECT * FROM people(t) AS p, people").rows())
     for call, message in [
         ("people(t, 1)", "people takes a video table"),
         ("people(people)", "is an ordinary table"),

@@ -125,17 +125,6 @@ std::vector<FaceChange> FaceChangesIn(const FaceTrack& track, double least) {
   return changes;
 }
 
-// Nothing says whose face lies beyond a jump, with no sample on that side.
-FaceSpan WithoutUnsampledEnds(FaceSpan part) {
-  std::size_t begin = std::ranges::find_if(part, &FaceSighting::is_sample) - part.begin();
-  if (begin == part.size()) return {};
-  while (begin > 0 && !part[begin].is_after_jump) --begin;
-  std::size_t end = part.size();
-  while (!part[end - 1].is_sample()) --end;
-  while (end < part.size() && !part[end].is_after_jump) ++end;
-  return part.subspan(begin, end - begin);
-}
-
 }  // namespace
 
 double FaceCosine(std::span<const float> a, std::span<const float> b) {
@@ -147,11 +136,16 @@ void ChooseFaceSamples(const FaceTrack& track, FrameSet& frames) {
   auto sure = track | std::views::filter(IsSure);
   if (sure.empty()) return;
   frames.insert({sure.front().row.frame, sure.back().row.frame});
-  for (auto begin = track.begin(); begin != track.end();) {
-    const auto end = std::ranges::find_if(begin + 1, track.end(), &FaceSighting::is_after_jump);
-    SampleSteadyFaces({begin, end}, frames);
-    begin = end;
+  for (const FaceSpan steady : SplitAtJumps(track)) SampleSteadyFaces(steady, frames);
+}
+
+std::vector<FaceSpan> SplitAtJumps(FaceSpan sightings) {
+  std::vector<FaceSpan> parts;
+  for (auto begin = sightings.begin(); begin != sightings.end(); begin = parts.back().end()) {
+    parts.emplace_back(
+        begin, std::ranges::find_if(begin + 1, sightings.end(), &FaceSighting::is_after_jump));
   }
+  return parts;
 }
 
 void NarrowFaceChanges(const FaceTrack& track, double least, bool is_last, FrameSet& frames) {
@@ -173,8 +167,8 @@ std::vector<FaceSpan> SplitByPerson(const FaceTrack& track, double least) {
   std::vector<FaceSpan> parts;
   std::size_t begin = 0;
   const auto end_at = [&](std::size_t end) {
-    const FaceSpan part = WithoutUnsampledEnds(std::span(track).subspan(begin, end - begin));
-    if (!part.empty()) parts.push_back(part);
+    const FaceSpan part = std::span(track).subspan(begin, end - begin);
+    if (std::ranges::any_of(part, &FaceSighting::is_sample)) parts.push_back(part);
     begin = end;
   };
   for (const FaceChange& change : FaceChangesIn(track, least)) end_at(LikeliestCut(track, change));

@@ -22,6 +22,8 @@ void ChooseFaceSamples(const FaceTrack& track, FrameSet& frames);
 // Adds frames between samples that show different people: all if `is_last`, and else a few.
 void NarrowFaceChanges(const FaceTrack& track, double least, bool is_last, FrameSet& frames);
 
+std::vector<std::span<const FaceSighting>> SplitAtJumps(std::span<const FaceSighting> sightings);
+
 // The parts of the track that show one person each. Each has a sample.
 std::vector<std::span<const FaceSighting>> SplitByPerson(const FaceTrack& track, double least);
 

@@ -25,12 +25,16 @@ double FaceWidth(const FaceSighting& sighting) {
   return std::max(1.0, (sighting.face.box.x2 - sighting.face.box.x1) * sighting.row.width);
 }
 
-// How far the nose lies aside from the line that runs from between the eyes to the mouth, in
-// lengths of that line.
+// As a face turns, its nose leaves the line from between the eyes to the mouth, and its eyes draw
+// together. This is the greater of the two, in lengths of that line.
 double TurnOf(const FaceSighting& sighting) {
   const FacePoint eyes = (LandmarkOf(sighting, 0) + LandmarkOf(sighting, 1)) / 2.0;
   const FacePoint down = (LandmarkOf(sighting, 3) + LandmarkOf(sighting, 4)) / 2.0 - eyes;
-  return std::abs(down) > 0 ? std::abs(((LandmarkOf(sighting, 2) - eyes) / down).imag()) : 1;
+  if (!(std::abs(down) > 0)) return 1;
+  constexpr double kFrontalEyeDistance = 0.95;
+  const double eye_distance = std::abs((LandmarkOf(sighting, 1) - LandmarkOf(sighting, 0)) / down);
+  return std::max(std::abs(((LandmarkOf(sighting, 2) - eyes) / down).imag()),
+                  kFrontalEyeDistance - eye_distance);
 }
 
 void GradeSighting(FaceSighting& sighting, double min_score) {
@@ -39,14 +43,16 @@ void GradeSighting(FaceSighting& sighting, double min_score) {
   const bool is_whole = IsWhole(sighting.face);
   // The detector's score falls with blur and with whatever hides a part of the face.
   const double quality = std::pow(sighting.face.score, 4) * width / (width + kLeastClearWidth) /
-                         (1 + std::pow(turn / kMostClearTurn, 2)) * (is_whole ? 1 : 0.25);
+                         (1 + std::pow(turn / kMostClearTurn, 2)) * (is_whole ? 1 : 0.25) *
+                         (sighting.is_crowded ? 0.5 : 1);
   sighting.quality = quality > 1e-6 ? std::min(quality, 1.0) : 1e-6;
   if (!(sighting.face.score >= min_score)) {
     sighting.embedding = {};
   } else if (!is_whole || width < kLeastFairWidth) {
     sighting.grade = FaceGrade::kPoor;
   } else {
-    const bool is_clear = width >= kLeastClearWidth && turn <= kMostClearTurn;
+    const bool is_clear = width >= kLeastClearWidth && turn <= kMostClearTurn &&
+                          sighting.face.score >= min_score + (1 - min_score) / 3;
     sighting.grade = is_clear ? FaceGrade::kClear : FaceGrade::kFair;
   }
 }
@@ -90,6 +96,13 @@ void MeasureSteps(FaceTrack& track) {
 }
 
 }  // namespace
+
+Box PortraitBox(const Box& face) {
+  constexpr double kMargin = 0.3;
+  const double across = kMargin * (face.x2 - face.x1);
+  const double down = kMargin * (face.y2 - face.y1);
+  return Clipped({face.x1 - across, face.y1 - down, face.x2 + across, face.y2 + down});
+}
 
 void FaceTracks::Add(FaceSighting sighting, Key key, double min_score) {
   GradeSighting(sighting, min_score);

@@ -17,7 +17,7 @@ namespace viva {
 enum class FaceGrade : std::uint8_t {
   kWeak,  // It may be no face. Only its track says whose it is.
   kPoor,  // Tiny, or cut by the edge of the picture.
-  kFair,  // Small, or turned aside.
+  kFair,  // Small, turned aside, or of a score that only just passes.
   kClear,
 };
 
@@ -37,6 +37,7 @@ struct FaceSighting {
   FaceRow row;
   Face face;
   std::vector<float> embedding;  // Empty unless the row was embedded, and the face is not weak.
+  bool is_crowded = false;  // Another face reaches into its portrait, and may hide a part of it.
   FaceGrade grade = FaceGrade::kWeak;
   double quality = 0;  // Above 0, and up to 1 for a large, frontal face at rest.
   double step = 0;     // How far the landmarks moved since the sighting before, in sizes of a face.
@@ -46,6 +47,9 @@ struct FaceSighting {
 
 // The sightings of one track, by time. A face that is in no track is one by itself.
 using FaceTrack = std::vector<FaceSighting>;
+
+// Some room around a face makes a portrait of it, in which the detector finds it again.
+Box PortraitBox(const Box& face);
 
 // Collects the faces of one video.
 class FaceTracks {

@@ -117,8 +117,13 @@ std::vector<std::pair<FaceSighting, std::int64_t>> FacesInRow(std::span<const Co
   for (std::size_t i = 0; i < faces.size(); ++i) {
     const std::size_t size = numbers.size() / faces.size();
     const std::span own = numbers.subspan(i * size, size);
-    sightings.emplace_back(FaceSighting{seen_in, faces[i], {own.begin(), own.end()}},
-                           i < ids.size() ? ids[i] : kNoFaceTrack);
+    const auto crowds = [&, portrait = PortraitBox(faces[i].box)](const Face& other) {
+      return &other != &faces[i] && Iou(portrait, other.box) > 0;
+    };
+    sightings.emplace_back(
+        FaceSighting{
+            seen_in, faces[i], {own.begin(), own.end()}, std::ranges::any_of(faces, crowds)},
+        i < ids.size() ? ids[i] : kNoFaceTrack);
   }
   return sightings;
 }
@@ -148,14 +153,6 @@ absl::StatusOr<Column> FramesToEmbed(std::span<const Column> args,
                            frames.contains(args[kFaceFrame].data().ints[row]));
   }
   return Column(std::move(chosen));
-}
-
-// Some room around a face makes a portrait of it, in which the detector finds it again.
-Box PortraitBox(const Box& face) {
-  constexpr double kMargin = 0.3;
-  const double across = kMargin * (face.x2 - face.x1);
-  const double down = kMargin * (face.y2 - face.y1);
-  return Clipped({face.x1 - across, face.y1 - down, face.x2 + across, face.y2 + down});
 }
 
 // Its own arguments are the video, and the row's faces if they are corrected. It holds the

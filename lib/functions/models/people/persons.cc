@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -170,7 +171,11 @@ FaceTracklet::FaceTracklet(std::span<const FaceSighting> sightings, const std::s
                             })),
       corrected_label(std::move(corrected_label)) {
   double samples = 0;
-  for (const FaceSighting& seen : sightings) {
+  std::vector<std::span<const FaceSighting>> steady = SplitAtJumps(sightings);
+  // Nothing says whose face lies between two jumps with no sample, or that it is a face at all.
+  std::erase_if(steady,
+                [](auto part) { return std::ranges::none_of(part, &FaceSighting::is_sample); });
+  for (const FaceSighting& seen : std::views::join(steady)) {
     frames.push_back(seen.row.frame);
     AppendWindow({video, seen.row.time, seen.row.end}, windows);
     if (seen.grade >= FaceGrade::kFair) fair_seconds += seen.row.end - seen.row.time;
