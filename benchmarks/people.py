@@ -40,7 +40,7 @@ def main() -> None:
     sizes = [most // 4, most // 2, most]
     same = [seconds_to_group(tracks, most // TRACKS_A_PERSON) for tracks in sizes]
     more = [seconds_to_group(tracks, tracks // TRACKS_A_PERSON) for tracks in sizes[:-1]]
-    seconds_to_group(most, most // 2)
+    seconds_to_group(most, most // 5)
     work = "people(t), four times the tracks"
     record(work, "of the same people", same[-1] / same[0], 5, at_most=True)
     record(work, "of four times the people", same[-1] / more[0], 8, at_most=True)

@@ -102,7 +102,8 @@ class GroupIndex {
   }
 
  private:
-  static constexpr std::size_t kMostCompared = 16'384;
+  // One product of matrices compares with about so many in the time that the graph takes.
+  static constexpr std::size_t kMostCompared = 131'072;
   static constexpr int kLinks = 24;
   static constexpr int kSearchDepth = 96;
 

@@ -79,7 +79,7 @@ def test_a_track_that_runs_over_cuts_is_shared_out_to_the_row(db, newscast, tmp_
     assert spans(cold) == [(None, NEWSCAST[0]), (None, NEWSCAST[1])]
     assert [seconds for _, seconds, _ in cold] == pytest.approx([7.2, 2.8])
     assert cold.stats.calls["face_detection"] == 50
-    assert cold.stats.calls["face_recognition"] < 25
+    assert cold.stats.calls["face_recognition"] < 35
 
     people = db.table("t").people().run()
     assert people.columns == ["person", "name", "face", "seconds", "windows"]
@@ -97,6 +97,13 @@ def test_a_track_that_runs_over_cuts_is_shared_out_to_the_row(db, newscast, tmp_
     assert db.sql("SELECT frames FROM videos(clips)").rows() == [(12,), (2,)]
     late = db.sql("SELECT name, seconds, windows FROM people((SELECT * FROM t WHERE time >= 6))")
     assert spans(late) == [("Guest", [(30, 35), (48, 50)]), (None, [(35, 48)])]
+
+
+def test_a_steady_track_is_embedded_a_few_times(db, carphone):
+    db.ingest("t", carphone, fps=10)
+    result = db.sql("SELECT seconds FROM people(t)")
+    assert result.rows() == [(pytest.approx(4.004),)]
+    assert result.stats.calls["face_recognition"] <= result.stats.calls["face_detection"] / 4
 
 
 def test_a_dissolve_joins_no_two_people(db, heads, tmp_path):
@@ -154,6 +161,21 @@ def test_erasure_reaches_people(newscast, tmp_path):
         assert [[w.video for w in windows] for *_, windows in db.sql(WHO)] == [[str(HOPPER)]]
 
 
+def test_a_dropped_face_takes_the_poor_likenesses_that_were_credited_to_it(heads, tmp_path):
+    man, woman = heads
+    mixes = film(tmp_path / "v.mp4", [man * (1 - x) + woman * x for x in np.linspace(0.2, 0.6, 9)])
+    with viva.connect(tmp_path / "v.viva") as db:
+        db.ingest("t", mixes)
+        db.enroll_face("Zelda", HOPPER)
+        rows = db.sql("SELECT face_detection(frame)[1].label, face_embedding(frame) FROM t").rows()
+        mean = unit(np.sum([vector for label, vector in rows if label == "Zelda"], axis=0))
+        alike = [x for label, x in rows if label == "unknown" and np.dot(x, mean) > 0.4]
+        secrets = [np.float32(x[:8]).tobytes() for x in alike]
+        assert secrets and all(secret in bytes_under(tmp_path) for secret in secrets)
+        db.drop_face("Zelda")
+        assert not any(secret in bytes_under(tmp_path) for secret in secrets)
+
+
 def test_mistakes_are_named(db, newscast):
     db.ingest("t", newscast)
     db.sql("CREATE TABLE people AS SELECT 1 AS x")
@@ -208,5 +230,5 @@ def test_two_politicians_in_clips_and_photos(db):
 @pytest.mark.parametrize(("video", "count"), [("friday.mp4", 3), ("face-sad-to-happy.mp4", 1)])
 def test_profiles_and_hands_before_a_face_make_no_more_people(db, video, count):
     """The counts are model-labelled."""
-    db.ingest("t", DATA / "videos" / video, fps=3)
+    db.ingest("t", DATA / "videos" / video, fps=5)
     assert db.sql("SELECT count(*) FROM people(t)").rows() == [(count,)]

@@ -1,6 +1,7 @@
 #include "functions/models/people/face_samples.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <ranges>
@@ -125,6 +126,24 @@ std::vector<FaceChange> FaceChangesIn(const FaceTrack& track, double least) {
   return changes;
 }
 
+// Where one cut has left the face in its place, others may, and hide a shot between two samples.
+// This samples the sightings from `begin` on more closely, up to some time after the cut, and gives
+// the place where it stopped.
+std::size_t SampleAroundHiddenCut(const FaceTrack& track, std::size_t begin, std::size_t cut,
+                                  FrameSet& frames) {
+  constexpr double kReachSeconds = 10;
+  constexpr double kSecondsBetween = 0.45;
+  begin = std::max(begin, SightingsUntil(track, track[cut].row.time - kReachSeconds));
+  const std::size_t end = SightingsUntil(track, track[cut].row.time + kReachSeconds);
+  double last = -HUGE_VAL;
+  for (const FaceSighting& seen : std::span(track).first(end).subspan(std::min(begin, end))) {
+    if (!seen.is_sample() && (!IsSure(seen) || seen.row.time < last + kSecondsBetween)) continue;
+    frames.insert(seen.row.frame);
+    last = seen.row.time;
+  }
+  return end;
+}
+
 }  // namespace
 
 double FaceCosine(std::span<const float> a, std::span<const float> b) {
@@ -153,11 +172,13 @@ void NarrowFaceChanges(const FaceTrack& track, double least, bool is_last, Frame
   const auto choose = [&](std::size_t i) {
     if (IsSure(track[i])) frames.insert(track[i].row.frame);
   };
+  std::size_t sampled = 0;
   for (const FaceChange& change : FaceChangesIn(track, least)) {
     const std::size_t cut = LikeliestCut(track, change);
     choose(cut - 1);
     choose(cut);
     if (!is_last && track[cut].is_after_jump) continue;
+    if (!is_last) sampled = SampleAroundHiddenCut(track, sampled, cut, frames);
     const std::size_t stride = is_last ? 1 : (change.after - change.before - 1) / kParts + 1;
     for (std::size_t i = change.before; i < change.after; i += stride) choose(i);
   }

@@ -19,7 +19,8 @@ using FrameSet = absl::flat_hash_set<std::int64_t>;
 // at least every two seconds. It prefers good sightings, and frames that are chosen already.
 void ChooseFaceSamples(const FaceTrack& track, FrameSet& frames);
 
-// Adds frames between samples that show different people: all if `is_last`, and else a few.
+// Adds frames between samples that show different people: all if `is_last`, and else a few,
+// with more around them where nothing jumps.
 void NarrowFaceChanges(const FaceTrack& track, double least, bool is_last, FrameSet& frames);
 
 std::vector<std::span<const FaceSighting>> SplitAtJumps(std::span<const FaceSighting> sightings);

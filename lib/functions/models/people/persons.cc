@@ -20,6 +20,9 @@ using TrackletGroup = std::vector<const FaceTracklet*>;
 
 // Someone who is never seen clearly must be seen for so long, or in a photo, to count.
 constexpr double kLeastFairSeconds = 0.9;
+constexpr double kWorthOfAWeakSecond = 0.25;
+// Unclear faces of strangers are more alike than clear ones, so among themselves they need more.
+constexpr double kFairMargin = 0.1;
 // So far above the least similarity, a name is sure enough to keep two look-alikes apart.
 constexpr double kSureNameMargin = 0.15;
 
@@ -58,7 +61,8 @@ std::vector<TrackletGroup> GroupTracklets(TrackletGroup& tracklets, FaceGrade le
     samples.push_back({tracklet->embedding, tracklet->weight, tracklet->frames,
                        labels[samples.size()], tracklet->best.grade < leading});
   }
-  const std::vector<std::optional<std::size_t>> numbers = GroupIdentities(samples, least);
+  const std::vector<std::optional<std::size_t>> numbers =
+      GroupIdentities(samples, leading == FaceGrade::kFair ? least + kFairMargin : least);
   std::vector<TrackletGroup> groups;
   TrackletGroup rest;
   for (std::size_t i = 0; i < tracklets.size(); ++i) {
@@ -178,7 +182,8 @@ FaceTracklet::FaceTracklet(std::span<const FaceSighting> sightings, const std::s
   for (const FaceSighting& seen : std::views::join(steady)) {
     frames.push_back(seen.row.frame);
     AppendWindow({video, seen.row.time, seen.row.end}, windows);
-    if (seen.grade >= FaceGrade::kFair) fair_seconds += seen.row.end - seen.row.time;
+    fair_seconds +=
+        (seen.row.end - seen.row.time) * (seen.grade >= FaceGrade::kFair ? 1 : kWorthOfAWeakSecond);
     if (!seen.is_sample()) continue;
     AddScaled(seen.embedding, seen.quality, embedding);
     weight += seen.quality;

@@ -22,7 +22,7 @@ struct FaceTracklet {
   FaceSighting best;             // The best sample of the highest grade.
   std::vector<std::int64_t> frames;
   std::vector<Window> windows;
-  double fair_seconds = 0;      // Of the sightings that are fair or clear.
+  double fair_seconds = 0;      // Weak and poor sightings count for less.
   std::string corrected_label;  // Empty unless a correction says who it is, or that no one known.
 };
 
