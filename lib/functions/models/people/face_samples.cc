@@ -1,6 +1,7 @@
 #include "functions/models/people/face_samples.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <ranges>
@@ -125,15 +126,22 @@ std::vector<FaceChange> FaceChangesIn(const FaceTrack& track, double least) {
   return changes;
 }
 
-// Nothing says whose face lies beyond a jump, with no sample on that side.
-FaceSpan WithoutUnsampledEnds(FaceSpan part) {
-  std::size_t begin = std::ranges::find_if(part, &FaceSighting::is_sample) - part.begin();
-  if (begin == part.size()) return {};
-  while (begin > 0 && !part[begin].is_after_jump) --begin;
-  std::size_t end = part.size();
-  while (!part[end - 1].is_sample()) --end;
-  while (end < part.size() && !part[end].is_after_jump) ++end;
-  return part.subspan(begin, end - begin);
+// Where one cut has left the face in its place, others may, and hide a shot between two samples.
+// This samples the sightings from `begin` on more closely, up to some time after the cut, and gives
+// the place where it stopped.
+std::size_t SampleAroundHiddenCut(const FaceTrack& track, std::size_t begin, std::size_t cut,
+                                  FrameSet& frames) {
+  constexpr double kReachSeconds = 10;
+  constexpr double kSecondsBetween = 0.45;
+  begin = std::max(begin, SightingsUntil(track, track[cut].row.time - kReachSeconds));
+  const std::size_t end = SightingsUntil(track, track[cut].row.time + kReachSeconds);
+  double last = -HUGE_VAL;
+  for (const FaceSighting& seen : std::span(track).first(end).subspan(std::min(begin, end))) {
+    if (!seen.is_sample() && (!IsSure(seen) || seen.row.time < last + kSecondsBetween)) continue;
+    frames.insert(seen.row.frame);
+    last = seen.row.time;
+  }
+  return end;
 }
 
 }  // namespace
@@ -147,11 +155,16 @@ void ChooseFaceSamples(const FaceTrack& track, FrameSet& frames) {
   auto sure = track | std::views::filter(IsSure);
   if (sure.empty()) return;
   frames.insert({sure.front().row.frame, sure.back().row.frame});
-  for (auto begin = track.begin(); begin != track.end();) {
-    const auto end = std::ranges::find_if(begin + 1, track.end(), &FaceSighting::is_after_jump);
-    SampleSteadyFaces({begin, end}, frames);
-    begin = end;
+  for (const FaceSpan steady : SplitAtJumps(track)) SampleSteadyFaces(steady, frames);
+}
+
+std::vector<FaceSpan> SplitAtJumps(FaceSpan sightings) {
+  std::vector<FaceSpan> parts;
+  for (auto begin = sightings.begin(); begin != sightings.end(); begin = parts.back().end()) {
+    parts.emplace_back(
+        begin, std::ranges::find_if(begin + 1, sightings.end(), &FaceSighting::is_after_jump));
   }
+  return parts;
 }
 
 void NarrowFaceChanges(const FaceTrack& track, double least, bool is_last, FrameSet& frames) {
@@ -159,11 +172,13 @@ void NarrowFaceChanges(const FaceTrack& track, double least, bool is_last, Frame
   const auto choose = [&](std::size_t i) {
     if (IsSure(track[i])) frames.insert(track[i].row.frame);
   };
+  std::size_t sampled = 0;
   for (const FaceChange& change : FaceChangesIn(track, least)) {
     const std::size_t cut = LikeliestCut(track, change);
     choose(cut - 1);
     choose(cut);
     if (!is_last && track[cut].is_after_jump) continue;
+    if (!is_last) sampled = SampleAroundHiddenCut(track, sampled, cut, frames);
     const std::size_t stride = is_last ? 1 : (change.after - change.before - 1) / kParts + 1;
     for (std::size_t i = change.before; i < change.after; i += stride) choose(i);
   }
@@ -173,8 +188,8 @@ std::vector<FaceSpan> SplitByPerson(const FaceTrack& track, double least) {
   std::vector<FaceSpan> parts;
   std::size_t begin = 0;
   const auto end_at = [&](std::size_t end) {
-    const FaceSpan part = WithoutUnsampledEnds(std::span(track).subspan(begin, end - begin));
-    if (!part.empty()) parts.push_back(part);
+    const FaceSpan part = std::span(track).subspan(begin, end - begin);
+    if (std::ranges::any_of(part, &FaceSighting::is_sample)) parts.push_back(part);
     begin = end;
   };
   for (const FaceChange& change : FaceChangesIn(track, least)) end_at(LikeliestCut(track, change));
