@@ -68,6 +68,7 @@ enum ObservedField : std::uint8_t {
   kObservedBoxes,  // The detections as the query sees them, and then the weak ones.
   kObservedShown,  // How many are not weak, or NULL if the detections are.
   kObservedAppearance,
+  kObservedArePlates,  // The labels are readings of number plates.
 };
 
 // The fields of an element of kSightings and of kStays.

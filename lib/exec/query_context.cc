@@ -15,10 +15,16 @@ QueryContext::QueryContext(std::shared_ptr<const Catalog> catalog, Store& store,
 
 absl::Status QueryContext::Poll() {
   constexpr double kCommitSeconds = 1;
+  constexpr std::size_t kMostBytesHeld = 256 << 20;
   RETURN_IF_ERROR(monitor().Poll());
   if (shared_->watch) RETURN_IF_ERROR(shared_->watch());
   if (shared_->since_commit.seconds() < kCommitSeconds) return absl::OkStatus();
   environment().Refresh();
+  // A read-only database forgets at a commit, and searches and tracking read results again.
+  if (store().file->read_only() && store().results.UncommittedBytes() < kMostBytesHeld) {
+    shared_->since_commit = {};
+    return absl::OkStatus();
+  }
   return CommitResults();
 }
 

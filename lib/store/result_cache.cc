@@ -157,6 +157,16 @@ absl::Status ResultCache::Commit() {
   return absl::OkStatus();
 }
 
+std::size_t ResultCache::UncommittedBytes() {
+  constexpr std::size_t kBytesOfEmptyPart = 512;
+  const MutexLock lock(mutex_);
+  std::size_t bytes = 0;
+  for (const auto& [address, results] : uncommitted_) {
+    for (const Chunk& part : results.parts) bytes += kBytesOfEmptyPart + part.values.Bytes();
+  }
+  return bytes;
+}
+
 absl::Status ResultCache::Write(const Address& address, const Uncommitted& results) {
   const CallKey& call = results.call;
   const auto& [digest, segment, chunk] = address;

@@ -107,6 +107,8 @@ class ResultCache {
   // Results that the file has already win over ours. If it fails, the next Commit tries again. A
   // read-only database forgets instead.
   absl::Status Commit();
+  // About how much memory the results that await a Commit take.
+  std::size_t UncommittedBytes();
 
   // The methods below see only the file, so commit first.
   absl::StatusOr<std::vector<Version>> Versions();

@@ -2,6 +2,7 @@
 
 import bisect
 import random
+from time import sleep
 
 import numpy as np
 import pytest
@@ -93,6 +94,26 @@ def test_events_can_be_joined_with_a_table(db, blank):
     query = f"SELECT sum(axles) FROM {quickly(LINE)} JOIN {weights} USING (label)"
     [(_, low, high)] = watch(db, blank).sql(f"{query} WITH ERROR 40%, SEED 1")
     assert low < 80 + 3 * 40 < high
+
+
+def test_a_read_only_database_runs_no_frame_twice(tmp_path, blank):
+    with viva.connect(tmp_path / "a.viva") as db:
+        db.ingest("t", blank)
+    scene, asked = road_with(STARTS), []
+
+    def slow(frame: np.ndarray, time: float) -> list[Detection]:
+        asked.append(time)
+        if len(asked) == 100:
+            sleep(1.1)  # Longer than results wait for a commit.
+        return scene(time)
+
+    with viva.connect(tmp_path / "a.viva", read_only=True) as db:
+        db.register_function("slow", slow, version="1")
+        events = quickly(LINE).replace(
+            "t, seen", "(SELECT * FROM t WHERE time < 700), slow(frame, time)"
+        )
+        db.sql(f"SELECT count(*) FROM {events} WITH ERROR 50%, SEED 1")
+    assert len(asked) == len(set(asked)) > 100
 
 
 def test_a_generous_error_still_waits_to_see_what_a_block_may_hold(db, blank):

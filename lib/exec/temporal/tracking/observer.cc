@@ -19,7 +19,7 @@ absl::StatusOr<FrameObservation> ObservationIn(const Column& observed, std::size
     return QueryError("track takes up to ", kMostBoxesTracked, " detections a frame");
   const Column& boxes = observed.child(kObservedBoxes);
   const std::vector<std::uint32_t>& offsets = boxes.data().offsets;
-  seen.are_plates = observed.child(kObservedAppearance + 1).IsTrue(row);
+  seen.are_plates = observed.child(kObservedArePlates).IsTrue(row);
   std::string bytes(seen.are_plates ? "plates" : "");
   for (auto i = offsets[row]; i < offsets[row + 1] && seen.found.size() < kMostBoxesTracked; ++i) {
     const Detection& one = seen.found.emplace_back(boxes.child(0).Get(i).As<Detection>());
