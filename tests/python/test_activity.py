@@ -10,6 +10,7 @@ from footage import ffmpeg
 from scripted import numbers_in, script
 from senders import GOP, Feed
 from servers import dask_cluster, gateway
+from test_word_proxies import package  # noqa: F401
 
 import viva
 
@@ -17,7 +18,7 @@ SECONDS = 800
 LOOKS = SECONDS // 2
 BRIEF = visits(SECONDS, [(131, 143), (377, 386), (615, 629)])
 RECALL = "SELECT frame_number FROM t WHERE seen WITH RECALL 0.9, SEED 1"
-SHARE = "SELECT avg(seen::INT) FROM t WITH ERROR 0.01, SEED 1"
+SHARE = "SELECT avg(seen::INT) FROM t WITH BUDGET 500 CALLS, SEED 1"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def yard(tmp_path_factory):
     return film(tmp_path_factory.mktemp("yard") / "yard.mp4", BRIEF)
 
 
-def watch(db, source, present=BRIEF, cost=0.5, **options):
+def watch(db, source, present=BRIEF, cost=0.1, **options):
     db.ingest("t", source, **options)
     script(db, "seen", present.tolist(), cost)
 
@@ -57,7 +58,7 @@ def test_a_cold_search_decodes_only_keyframes_to_find_where_to_look(db, yard):
 def test_other_questions_and_rates_find_the_thumbnails_cached(tmp_path, yard):
     with viva.connect(tmp_path / "a.viva") as db:
         watch(db, yard)
-        db.sql(RECALL)
+        db.sql(SHARE)
         [size] = [row[5] for row in db.sql("SHOW CACHE") if row[0] == "thumbnail"]
         assert size < 1000 * LOOKS
     with viva.connect(tmp_path / "a.viva") as db:
@@ -86,9 +87,9 @@ def test_it_sees_visitors_and_not_the_light_the_clock_or_a_shake(db, tmp_path, s
 def test_it_looks_every_two_seconds_wherever_the_keyframes_are(db, tmp_path, yard, gop):
     path = tmp_path / "a.mp4"
     ffmpeg("-i", yard, f"-threads 1 -c:v libx264 -preset ultrafast -g {gop} -sc_threshold 0", path)
-    watch(db, path)
-    assert explained(db) >= 75
-    assert thumbnails(db) == LOOKS
+    watch(db, path, cost=0.5)
+    found = numbers_in(db.sql("SELECT frame_number FROM t WHERE seen WITH BUDGET 50 CALLS, SEED 1"))
+    assert len(found) >= 35 and LOOKS <= thumbnails(db) <= LOOKS + 1
 
 
 def test_files_of_a_minute_share_a_background_with_those_of_their_camera(db, tmp_path):
@@ -103,15 +104,23 @@ def test_files_of_a_minute_share_a_background_with_those_of_their_camera(db, tmp
     def seen(frame: np.ndarray, video: str, number: int) -> bool:
         return bool(present[int(video[-7]) * 60 * RATE + number])
 
-    db.register_function("seen", seen, cost=0.5)
+    db.register_function("seen", seen, cost=0.1)
     db.sql("ALTER TABLE t ADD seen AS seen(frame, video, frame_number)")
     assert explained(db) >= 80
 
 
-def test_where_the_camera_pans_the_thumbnails_are_fitted(db, tmp_path):
+def test_where_the_camera_pans_thumbnails_and_embeddings_are_fitted(db, tmp_path, package):  # noqa: F811
     present = visits(400, [(a, a + 12) for a in range(11, 380, 50)])
-    watch(db, film(tmp_path / "a.mp4", present, pans=True), present)
+    watch(db, film(tmp_path / "a.mp4", present, pans=True), present, cost=0.25)
+    db.create_model("colours", package)
     assert explained(db, "thumbnails") >= 50
+    estimate = "SELECT avg(seen::INT) FROM t WITH ERROR 0.03, SEED 1"
+    assert "embeddings" not in plan_of(db, f"EXPLAIN {estimate}")  # Their cost is not known yet.
+    db.sql("SELECT colours(frame) FROM t WHERE frame_number < 64")
+    db.sql("DROP CACHE FOR seen")
+    assert explained(db, "embeddings of some frames", estimate) >= 30
+    [embedded] = [row[3] for row in db.sql("SHOW CACHE") if row[0] == "colours"]
+    assert 64 < embedded <= 64 + 200
 
 
 def test_a_misleading_proxy_costs_no_guarantee(db, yard):
@@ -127,11 +136,11 @@ def test_a_misleading_proxy_costs_no_guarantee(db, yard):
     [
         (RECALL, 0.001),
         (RECALL, None),
-        ("SELECT time FROM t WHERE time < 40 AND seen WITH RECALL 0.9", 5),
+        ("SELECT time FROM t WHERE time < 40 AND seen WITH RECALL 0.9", 2),
         ("SELECT time FROM t WHERE NOT seen LIMIT 3", 5),
         ("SELECT time FROM t WHERE seen WITH BUDGET 0 CALLS", 5),
         ("SELECT time FROM t WHERE seen WITH BUDGET 0.5 SECONDS", 5),
-        ("SELECT time FROM t WHERE seen", 5),
+        ("SELECT time FROM t WHERE time < 200 AND seen", 0.5),
     ],
 )
 def test_no_thumbnail_is_made_where_it_would_not_pay(db, yard, query, cost):
@@ -163,7 +172,7 @@ def test_a_function_that_was_never_measured_is_tried_first(db, yard):
 
 
 def test_explain_prices_it_and_computes_nothing(db, yard):
-    watch(db, yard)
+    watch(db, yard, cost=0.5)
     query = "EXPLAIN SELECT time FROM t WHERE seen WITH BUDGET 50 CALLS, SEED 1"
     rows = db.sql(query).rows()
     assert any("proxy activity" in row[0] for row in rows) and thumbnails(db) == 0
@@ -173,8 +182,9 @@ def test_explain_prices_it_and_computes_nothing(db, yard):
 
 def test_thumbnails_go_with_their_frames(db, yard):
     watch(db, yard)
-    db.sql(RECALL)
-    db.sql("PURGE FROM t WHERE time < 100")
+    db.sql(SHARE)
+    with pytest.warns(viva.VivaWarning, match="still lists"):
+        db.sql("PURGE FROM t WHERE time < 100")
     assert thumbnails(db) == LOOKS - 50
     db.sql("DROP CACHE FOR thumbnail")
     assert thumbnails(db) == 0

@@ -14,6 +14,7 @@ HITS = {
     "none": [False] * FRAMES,
     "all": [True] * FRAMES,
     "runs": events(FRAMES, (200, 290), (700, 820)),
+    "long": events(FRAMES, (150, 450)),
     "scattered": (np.random.default_rng(1).random(FRAMES) < 0.3).tolist(),
 }
 SELECTION = "SELECT frame_number FROM t WHERE seen WITH SEED 1, "
@@ -66,7 +67,7 @@ def test_a_light_function_has_no_frame_decoded_over_and_over(videos, gop, hits, 
 
 
 @pytest.mark.parametrize(
-    ("hits", "query"), [("runs", SELECTION + "RECALL 0.5"), ("scattered", ESTIMATE + "ERROR 0.2")]
+    ("hits", "query"), [("long", SELECTION + "RECALL 0.5"), ("scattered", ESTIMATE + "ERROR 0.2")]
 )
 def test_rows_that_are_tested_early_do_not_change_the_answer(videos, hits, query):
     light, heavy = (run(videos(200), hits, query, cost) for cost in (0.001, 0.1))

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/values.h"
+#include "exec/budget.h"
 #include "exec/eval/subplan_runner.h"
 #include "exec/search/row_costs.h"
 #include "plan/columns.h"
@@ -42,14 +43,11 @@ std::vector<std::int64_t> LooksOfVideo(const Timeline& timeline, Looks::Spacing 
     const std::int64_t end = timeline.EndOfGop(keyframe);
     const bool fills = spacing == Looks::Spacing::kEven &&
                        timeline.Time(end) - timeline.Time(keyframe) > kLongestGop;
-    for (std::int64_t frame = keyframe; frame < (fills ? end : std::min(end, keyframe + 1));
-         ++frame) {
-      // A look just before a keyframe would take that keyframe's period.
-      if (frame == keyframe || timeline.Time(end) - timeline.Time(frame) > kLookSeconds / 2)
-        offer(frame);
-      else
-        break;
-    }
+    if (keyframe < end) offer(keyframe);
+    // A look just before a keyframe would take that keyframe's period.
+    const double last_time = timeline.Time(end) - kLookSeconds / 2;
+    for (std::int64_t frame = keyframe + 1; fills && timeline.Time(frame) < last_time; ++frame)
+      offer(frame);
   }
   return looks;
 }
@@ -57,19 +55,25 @@ std::vector<std::int64_t> LooksOfVideo(const Timeline& timeline, Looks::Spacing 
 // Adds the looks beside `rows`, which are of this video, and what making them all would take.
 void AddLooks(const Video& video, const Timeline& timeline, std::span<const std::int64_t> rows,
               Looks::Spacing spacing, Looks& looks) {
-  // The guess, since a measurement's noise should not decide what a SEED gives.
-  const FetchSeconds fetch(video);
-  const double per_frame = Measurements().SecondsPerFrame(video.segment) + fetch.per_frame;
+  const double per_frame = GuessedSecondsPerFrame(video);
+  const double per_seek = GuessedSecondsPerSeek(video);
   const std::vector<std::int64_t> all = LooksOfVideo(timeline, spacing);
+  const auto frames_to_reach = [&](std::int64_t frame, std::int64_t decoded) {
+    const std::int64_t keyframe = *std::prev(std::ranges::upper_bound(timeline.keyframes, frame));
+    return static_cast<double>(frame - std::max(keyframe - 1, decoded));
+  };
   std::int64_t decoded = -1;
+  for (const std::int64_t row : rows) {
+    const std::int64_t frame = FromHandle(row).frame_number;
+    looks.seconds_to_scan += frames_to_reach(frame, std::exchange(decoded, frame)) * per_frame;
+  }
+  decoded = -1;
   for (std::size_t i = 0; i < all.size(); ++i) {
     const std::int64_t before = i > 0 ? all[i - 1] : -1;
     const std::int64_t after = i + 1 < all.size() ? all[i + 1] : std::ssize(timeline.ticks) - 1;
     const auto row = std::ranges::lower_bound(rows, ToHandle({video.id, before + 1}));
     if (row == rows.end() || FromHandle(*row).frame_number >= after) continue;
-    const std::int64_t keyframe = *std::prev(std::ranges::upper_bound(timeline.keyframes, all[i]));
-    const auto passed = static_cast<double>(all[i] - std::max(keyframe, decoded));
-    looks.seconds += (kFramesPerLook + passed) * per_frame + fetch.per_seek;
+    looks.seconds += (kFramesPerLook - 1 + frames_to_reach(all[i], decoded)) * per_frame + per_seek;
     looks.seconds_apart += timeline.Time(after) - timeline.Time(all[i]);
     looks.frames.push_back(ToHandle({video.id, decoded = all[i]}));
   }
@@ -117,11 +121,14 @@ absl::StatusOr<Activity> Activity::Of(std::span<const std::int64_t> looks, Frame
                                       QueryContext& context) {
   constexpr std::size_t kLooksPerPass = 2048;
   QueryContext apart = context.Unmetered();
+  // Their price is a guess, which a slow network or codec may be far above.
+  if (const auto seconds = context.budget ? context.budget->limits().seconds : std::nullopt)
+    apart.budget = std::make_shared<Budget>(BudgetLimits{.seconds = *seconds / 2});
   SubplanRunner runner(
       Standalone({.outputs = {NullOnError(ThumbnailOf(table.table()))}}, kFrameSlot), table, apart);
   Activity activity;
   Rows starts;
-  while (!looks.empty() && !context.IsBudgetSpent()) {
+  while (!looks.empty() && !context.IsBudgetSpent() && !apart.IsBudgetSpent()) {
     const auto pass = looks.first(std::min(looks.size(), kLooksPerPass));
     looks = looks.subspan(pass.size());
     ASSIGN_OR_RETURN(const Column texts, runner.Run({pass.begin(), pass.end()}));

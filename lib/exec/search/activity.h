@@ -27,6 +27,7 @@ struct Looks {
   std::vector<std::int64_t> frames;  // Handles, in order.
   double seconds = 0;                // Of one core, to make or read their thumbnails.
   double seconds_apart = 0;          // On average.
+  double seconds_to_scan = 0;        // Of one core, to decode all the rows instead.
 };
 
 // The looks on either side of each of `rows`, which are handles in order. Still images have none.
@@ -47,7 +48,7 @@ struct LookInterval {
 
 class Activity {
  public:
-  // Makes the thumbnails that the cache lacks, for as long as a budget of time lasts. They count as
+  // Makes the thumbnails that the cache lacks, in at most half of a budget of time. They count as
   // decoding, and not as calls. A frame that cannot be read is passed over.
   static absl::StatusOr<Activity> Of(std::span<const std::int64_t> looks, FrameRows& table,
                                      QueryContext& context);

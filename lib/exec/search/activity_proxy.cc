@@ -56,7 +56,17 @@ ActivityProxy::ActivityProxy(const ScanParts& parts)
       test_(CallsOfTest(parts)),
       calls_(AllCallsIn(test_)),
       table_(parts.table),
-      context_(parts.context) {}
+      context_(parts.context) {
+  for (const Video& video : table_->table().videos) {
+    const Segment& segment = video.segment;
+    const auto frames = static_cast<double>(segment.frames);
+    const double rows =
+        std::min(frames, 1 + segment.duration * table_->table().fps.value_or(frames));
+    if (frames > 1)
+      seconds_to_decode_ =
+          std::max(seconds_to_decode_, GuessedSecondsPerFrame(video) * frames / rows);
+  }
+}
 
 bool ActivityProxy::MayPay(const ProxyStakes& stakes) {
   put_off_.reset();
@@ -68,7 +78,8 @@ bool ActivityProxy::MayPay(const ProxyStakes& stakes) {
   return Allowance(SecondsPerTest(calls_, context_).value_or(kSlowestTest), stakes) > 0;
 }
 
-double ActivityProxy::Allowance(double seconds_per_test, const ProxyStakes& stakes) const {
+double ActivityProxy::Allowance(double seconds_of_calls, const ProxyStakes& stakes) const {
+  const double seconds_per_test = seconds_of_calls + seconds_to_decode_;
   const auto rows = static_cast<double>(stakes.unknown_rows);
   double at_stake =
       std::min(rows, stakes.expected_tests.value_or(kMostTestsOfSearch)) * seconds_per_test;
@@ -111,7 +122,8 @@ std::optional<double> ActivityProxy::tests_to_pay() const {
   const std::optional<double> seconds = put_off_ ? SecondsPerTest(calls_, context_) : std::nullopt;
   if (!put_off_ || !seconds) return std::nullopt;
   const Looks* looks = Affordable(Allowance(*seconds, *put_off_));
-  return looks ? std::optional(RoundedDown(looks->seconds / *seconds)) : std::nullopt;
+  return looks ? std::optional(RoundedDown(looks->seconds / (*seconds + seconds_to_decode_)))
+               : std::nullopt;
 }
 
 absl::StatusOr<std::vector<ProxyScore>> ActivityProxy::Scores(std::span<const std::int64_t> frames,
@@ -126,6 +138,7 @@ absl::StatusOr<std::vector<ProxyScore>> ActivityProxy::Scores(std::span<const st
       choices_.push_back(std::move(looks));
   }
   if (choices_.empty()) return scores;
+  seconds_to_decode_ = choices_[0].seconds_to_scan / static_cast<double>(rows.size());
 
   // A LIMIT may be met by the next test, so it waits until as much was spent in vain.
   const bool waits = !stakes.expected_tests && std::isfinite(stakes.most_tests);

@@ -39,7 +39,7 @@ class ActivityProxy {
 
  private:
   // The seconds that the scores may take, whatever ProxyStakes::most_tests is.
-  double Allowance(double seconds_per_test, const ProxyStakes& stakes) const;
+  double Allowance(double seconds_of_calls, const ProxyStakes& stakes) const;
   absl::Status MeasureTests(std::span<const std::int64_t> rows);
   // The closest looks that take at most `allowance`. Null if there are none that are of use.
   const Looks* Affordable(double allowance) const;
@@ -52,7 +52,8 @@ class ActivityProxy {
   const ExprList calls_;
   const std::shared_ptr<FrameRows> table_;
   QueryContext& context_;
-  std::vector<Looks> choices_;          // The closest come first.
+  double seconds_to_decode_ = 0;  // A row of a full scan. Until Scores has run, the most it can be.
+  std::vector<Looks> choices_;    // The closest come first.
   std::optional<ProxyStakes> put_off_;  // Set while the scores wait for more tests in vain.
 };
 

@@ -52,13 +52,18 @@ absl::StatusOr<double> ShareCached(const ExprPtr& call, std::span<const std::int
   return static_cast<double>(known) / static_cast<double>(count);
 }
 
-FetchSeconds::FetchSeconds(const Video& video) {
-  // An object store, with many requests under way at once, and video of 0.2 bits a pixel.
+double GuessedSecondsPerFrame(const Video& video) {
+  // Video of 0.2 bits a pixel, at 50 MB a second.
+  constexpr double kSecondsToFetchPixel = 0.2 / 8 / 50e6;
+  const double pixels = static_cast<double>(video.segment.width) * video.segment.height;
+  return Measurements().SecondsPerFrame(video.segment) +
+         (IsUrl(video.source) ? kSecondsToFetchPixel * pixels : 0);
+}
+
+double GuessedSecondsPerSeek(const Video& video) {
+  // Of an object store, with many requests under way at once.
   constexpr double kSecondsPerRequest = 0.003;
-  constexpr double kSecondsPerPixel = 0.2 / 8 / 50e6;
-  if (!IsUrl(video.source) || video.recording) return;
-  per_frame = kSecondsPerPixel * video.segment.width * video.segment.height;
-  per_seek = kSecondsPerRequest;
+  return IsUrl(video.source) ? kSecondsPerRequest : 0;
 }
 
 }  // namespace viva

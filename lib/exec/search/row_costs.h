@@ -34,13 +34,11 @@ std::optional<double> SecondsPerTest(const ExprList& calls, const QueryContext& 
 absl::StatusOr<double> ShareCached(const ExprPtr& call, std::span<const std::int64_t> frames,
                                    FrameRows& table, const QueryContext& context);
 
-// To fetch a video's bytes, which is free for a local file.
-struct FetchSeconds {
-  explicit FetchSeconds(const Video& video);
-
-  double per_frame = 0;
-  double per_seek = 0;
-};
+// To fetch and decode one frame. It is no measurement, whose noise should not decide what a SEED
+// gives.
+double GuessedSecondsPerFrame(const Video& video);
+// To ask for bytes that do not follow the last, which is free for a local file.
+double GuessedSecondsPerSeek(const Video& video);
 
 // The power of two at or below `value`. A choice that shapes a sample goes by this, so that the
 // noise in a measurement seldom changes what a SEED gives.
