@@ -242,7 +242,7 @@ class Estimate final : public Operator {
     const double left = estimation.DrawsLeft();
     if (const std::size_t ahead = fresh > 0 ? sharing.DrawsAhead(left) : 0; ahead > 0)
       AppendAll(wanted, estimation.Upcoming(ahead));
-    wanted = sharing.Widen(std::move(wanted), left);
+    wanted = sharing.Widen(std::move(wanted), [&] { return GopSharing::Outlook{left, true}; });
     if (wanted.size() == fresh && fresh == drawn.size()) return Run(drawn, context_.budget);
     if (!wanted.empty()) {
       ASSIGN_OR_RETURN(const Round round, Run(std::move(wanted), nullptr));

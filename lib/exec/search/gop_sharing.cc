@@ -85,18 +85,22 @@ void GopSharing::Measure() {
   scale_ = (measured + kNegligibleWaste) / (expected_decoding_ + kNegligibleWaste);
 }
 
-bool GopSharing::TestsGopsWhole(double more_waste, double draws_left) const {
-  const double waste = scale_ * (wasted_ + more_waste);
+bool GopSharing::WastesTooMuch(double more_waste) const {
   const double full_scan = first_open_rows_ * seconds_per_test_ + scale_ * first_decoding_;
-  if (waste <= std::max(kNegligibleWaste, kMostWastedShare * full_scan)) return false;
-  // Draws that are run ahead pass over the GOPs about twice.
-  const double passes = std::min(draws_left / open_gops_ / 2, 2.0);
-  const double to_sample = draws_left * seconds_per_test_ + passes * scale_ * open_decoding_;
-  const double to_scan = open_rows_ * seconds_per_test_ + scale_ * open_decoding_;
-  return waste + 2 * to_sample > to_scan;
+  return scale_ * (wasted_ + more_waste) > std::max(kNegligibleWaste, kMostWastedShare * full_scan);
 }
 
-Rows GopSharing::Widen(Rows wanted, double draws_left) {
+// It must do so even if the sample takes twice as much as is forecast.
+bool GopSharing::BeatsScanning(const Outlook& outlook) const {
+  // A draw decodes half a GOP, but draws that are run ahead pass over all GOPs about twice.
+  const double passes =
+      std::min(outlook.draws / open_gops_ / 2, outlook.are_foreseen ? 2 : HUGE_VAL);
+  const double to_sample = outlook.draws * seconds_per_test_ + passes * scale_ * open_decoding_;
+  const double to_scan = open_rows_ * seconds_per_test_ + scale_ * open_decoding_;
+  return scale_ * wasted_ + 2 * to_sample <= to_scan;
+}
+
+Rows GopSharing::Widen(Rows wanted, absl::FunctionRef<Outlook()> outlook) {
   if (gops_.empty()) return wanted;
   std::erase_if(wanted, [&](std::uint32_t row) { return !is_open_[row]; });
   SortDistinct(wanted);
@@ -112,7 +116,8 @@ Rows GopSharing::Widen(Rows wanted, double draws_left) {
     first = last;
   }
   const bool is_measured = seconds_per_test_ > 0;
-  const bool whole = is_measured && !visits.empty() && TestsGopsWhole(more_waste, draws_left);
+  const bool whole =
+      is_measured && !visits.empty() && WastesTooMuch(more_waste) && !BeatsScanning(outlook());
   for (const auto& [place, seconds] : visits) {
     // A GOP that has wasted more than all its calls would take is likely to waste more.
     const Gop& gop = gops_[place];
@@ -156,7 +161,8 @@ void GopSharing::Close(const Rows& rows) {
 void GopSharing::AddRowsAlong(std::uint32_t row, int direction, Rows& rows) const {
   if (seconds_per_test_ == 0 || scale_ * wasted_ <= kNegligibleWaste) return;
   const Gop& gop = gops_[GopOf(row)];
-  double tests = kTestsOverDecoding * scale_ * SecondsToReach(gop, row) / seconds_per_test_;
+  const double outweighs = WastesTooMuch() ? 1 / kMostWastedShare : kTestsOverDecoding;
+  double tests = outweighs * scale_ * SecondsToReach(gop, row) / seconds_per_test_;
   for (std::int64_t next = std::int64_t{row} + direction;
        --tests >= 1 && next >= gop.begin && next < gop.end && is_open_[next]; next += direction)
     rows.push_back(next);

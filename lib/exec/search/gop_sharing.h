@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "exec/operators/frame_rows.h"
 
 namespace viva {
@@ -18,6 +19,12 @@ namespace viva {
 // It adds no rows under a budget, or where a service is called, since their calls are not free.
 class GopSharing {
  public:
+  // A rough forecast of the rest of a sample.
+  struct Outlook {
+    double draws = HUGE_VAL;
+    bool are_foreseen = false;  // They can be run ahead; see DrawsAhead.
+  };
+
   // `calls` are those that testing a row may take.
   GopSharing(const ScanParts& parts, ExprList calls);
 
@@ -27,9 +34,9 @@ class GopSharing {
   bool IsOpen(std::uint32_t row) const { return is_open_[row]; }
 
   // Gives the open rows of `wanted` in order, with any that should share their decoding, and takes
-  // them all as tested. Once the waste nears a twentieth of a full scan, GOPs are tested whole,
-  // unless `draws_left` more draws are forecast to cost much less than that.
-  Rows Widen(Rows wanted, double draws_left = HUGE_VAL);
+  // them all as tested. Once the waste comes to 4% of a full scan, GOPs are tested whole,
+  // unless the outlook, which is only then asked for, is that drawing on costs much less.
+  Rows Widen(Rows wanted, absl::FunctionRef<Outlook()> outlook);
 
   // Adds the rows that follow `row` in a direction of 1 or -1, until testing them outweighs the
   // decoding of `row`.
@@ -52,7 +59,8 @@ class GopSharing {
   std::size_t GopOf(std::uint32_t row) const;
   double SecondsToReach(const Gop& gop, std::uint32_t row) const;
   void AddOpenRows(const Gop& gop, Rows& rows) const;
-  bool TestsGopsWhole(double more_waste, double draws_left) const;
+  bool WastesTooMuch(double more_waste = 0) const;
+  bool BeatsScanning(const Outlook& outlook) const;
   // Brings the costs up to date with what the last round measured.
   void Measure();
   void Close(const Rows& rows);

@@ -1,6 +1,7 @@
 #include "exec/search/search.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "exec/budget.h"
 #include "exec/operators/video_clock.h"
@@ -102,14 +103,42 @@ absl::Status Search::ShareGops(Rows& rows) {
     for (const Verdict verdict : verdicts_) is_open.push_back(verdict == Verdict::kUnknown);
     RETURN_IF_ERROR(sharing_.Begin(candidates_.frames(), std::move(is_open)));
   }
-  // RECALL alone confirms every row of a run, so the rows further along it are likely to be next.
-  for (const std::uint32_t row : node_.accuracy.precision ? Rows() : Rows(rows)) {
-    if (row > 0 && IsHit(row - 1)) sharing_.AddRowsAlong(row, 1, rows);
-    if (row + 1 < verdicts_.size() && IsHit(row + 1)) sharing_.AddRowsAlong(row, -1, rows);
+  for (const std::uint32_t row : Rows(rows)) {
+    const bool follows_hit = row > 0 && IsHit(row - 1);
+    const bool precedes_hit = row + 1 < verdicts_.size() && IsHit(row + 1);
+    draws_ += !follows_hit && !precedes_hit;
+    // RECALL alone confirms every row of a run, so the rows further along it are likely to be next.
+    if (follows_hit && !node_.accuracy.precision) sharing_.AddRowsAlong(row, 1, rows);
+    if (precedes_hit && !node_.accuracy.precision) sharing_.AddRowsAlong(row, -1, rows);
   }
-  rows = sharing_.Widen(std::move(rows));
+  rows = sharing_.Widen(std::move(rows), [&] { return GopSharing::Outlook{DrawsLeft()}; });
   rows_per_round_ = std::max(rows_per_round_, sharing_.RowsPerRound());
   return absl::OkStatus();
+}
+
+double Search::DrawsLeft() const {
+  constexpr double kFewestHitsPerRun = 4;
+  // A run is taken to last from one known hit to the next, unless a known miss lies between them.
+  double hits = 0;
+  double runs = 0;
+  double in_runs = 0;
+  std::optional<std::uint32_t> last_hit;
+  for (std::uint32_t row = 0; row < verdicts_.size(); ++row) {
+    if (verdicts_[row] == Verdict::kMiss) last_hit.reset();
+    if (!IsHit(row)) continue;
+    ++hits;
+    runs += !last_hit;
+    in_runs += last_hit ? row - *last_hit : 1;
+    last_hit = row;
+  }
+  if (runs == 0 || hits < kFewestHitsPerRun * runs) return HUGE_VAL;
+  // Finding the runs takes a few draws in each run's length. docs/sampling.md has the other terms.
+  const auto rows = static_cast<double>(verdicts_.size());
+  double needed = 4 * rows * runs / in_runs;
+  if (const auto recall = node_.accuracy.recall)
+    needed += 3.5 * rows / (in_runs * (1 / *recall - 1));
+  if (const auto precision = node_.accuracy.precision) needed += 40 / (1 - *precision);
+  return draws_ < 2 * needed ? std::max(needed - draws_, needed / 4) : HUGE_VAL;
 }
 
 void Search::ExtendRun(Run& run, bool forward, std::size_t reach, Rows& wanted) const {

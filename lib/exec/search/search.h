@@ -101,9 +101,13 @@ class Search : public Operator {
 
   // Adds the rows that are best tested with these, which are unknown and in order.
   absl::Status ShareGops(Rows& rows);
+  // A rough forecast of the rows that a certified search has yet to draw. It is infinite unless
+  // hits have been seen to come in runs, and once it has proved wrong.
+  double DrawsLeft() const;
 
   const std::shared_ptr<FrameRows> table_;
   GopSharing sharing_;
+  double draws_ = 0;  // The rows that were tested with no hit beside them.
   QueryContext unmetered_;
   SubplanRunner known_;
   SubplanRunner test_;
