@@ -37,7 +37,7 @@ absl::Status GopSharing::Begin(std::span<const std::int64_t> frames, std::vector
   for (std::uint32_t row = 0; row < frames.size();) {
     RETURN_IF_ERROR(context_.Poll());
     const Video& video = *context_.catalog()->FindVideo(FromHandle(frames[row]).video_id);
-    const double seconds = context_.measurements().SecondsPerFrame(video.segment);
+    const double seconds = GuessedSecondsPerFrame(video);
     // Whoever tests a row reports an index that cannot be read.
     const std::shared_ptr<const Timing> timing =
         video.segment.frames > 1 ? table_->TimingOf(video).value_or(nullptr) : nullptr;
@@ -93,8 +93,9 @@ bool GopSharing::WastesTooMuch(double more_waste) const {
 // It must do so even if the sample takes twice as much as is forecast.
 bool GopSharing::BeatsScanning(const Outlook& outlook) const {
   // A draw decodes half a GOP, but draws that are run ahead pass over all GOPs about twice.
+  const double draws_per_pass = std::max(2 * open_gops_, static_cast<double>(RowsPerRound()));
   const double passes =
-      std::min(outlook.draws / open_gops_ / 2, outlook.are_foreseen ? 2 : HUGE_VAL);
+      std::min(outlook.draws / draws_per_pass, outlook.are_foreseen ? 2 : HUGE_VAL);
   const double to_sample = outlook.draws * seconds_per_test_ + passes * scale_ * open_decoding_;
   const double to_scan = open_rows_ * seconds_per_test_ + scale_ * open_decoding_;
   return scale_ * wasted_ + 2 * to_sample <= to_scan;
@@ -181,7 +182,10 @@ std::size_t GopSharing::DrawsAhead(double draws_left) const {
 std::size_t GopSharing::RowsPerRound() const {
   if (seconds_per_test_ == 0) return 0;
   const double rows = RoundedDown(kTestsOverDecoding * first_decoding_ / seconds_per_test_);
-  const bool shares = rows > 2.0 * gops_.size() && rows <= first_open_rows_ / 8;
+  // A large round makes a search less sharp, so it must share each GOP among many rows.
+  constexpr double kFewestRowsPerGop = 32;
+  const bool shares =
+      rows >= kFewestRowsPerGop * static_cast<double>(gops_.size()) && rows <= first_open_rows_ / 8;
   return shares ? static_cast<std::size_t>(rows) : 0;
 }
 

@@ -80,7 +80,7 @@ class GopSharing {
   double wasted_ = 0;
 
   // Stored images, intermediates and cheaper conditions spare decoding, and a codec's speed is a
-  // guess at first. So the seconds above are scaled by those measured over those expected.
+  // guess. So the seconds above are scaled by those measured over those expected.
   double scale_ = 1;
   double expected_decoding_ = 0;
   double earlier_decoding_ = 0;  // What the node had spent before the first round.
