@@ -47,7 +47,7 @@ def seconds_per_row(options: argparse.Namespace, file: Path, condition: str) -> 
     """What a full scan takes on the clock, in a database of its own, once the model is loaded."""
     with viva.connect() as db:
         db.ingest("t", file, fps=options.fps)
-        count = f"SELECT count(*), count_if({condition}) FROM t WHERE "
+        count = f"SELECT count(*), sum(({condition})::INT) FROM t WHERE "
         db.sql(f"{count} time < {2 / options.fps}")
         end = (2 + options.projection) / options.fps
         result = db.sql(f"{count} time >= {2 / options.fps} AND time < {end}")

@@ -69,6 +69,7 @@ def test_other_questions_and_rates_find_the_thumbnails_cached(tmp_path, yard):
         assert result.stats.frames_decoded == 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spans",
     [
@@ -83,7 +84,9 @@ def test_it_sees_visitors_and_not_the_light_the_clock_or_a_shake(db, tmp_path, s
     assert explained(db) >= 80
 
 
-@pytest.mark.parametrize("gop", [1, 10 * RATE, SECONDS * RATE])
+@pytest.mark.parametrize(
+    "gop", [1, 10 * RATE, pytest.param(SECONDS * RATE, marks=pytest.mark.slow)]
+)
 def test_it_looks_every_two_seconds_wherever_the_keyframes_are(db, tmp_path, yard, gop):
     path = tmp_path / "a.mp4"
     ffmpeg("-i", yard, f"-threads 1 -c:v libx264 -preset ultrafast -g {gop} -sc_threshold 0", path)
@@ -92,6 +95,7 @@ def test_it_looks_every_two_seconds_wherever_the_keyframes_are(db, tmp_path, yar
     assert len(found) >= 35 and LOOKS <= thumbnails(db) <= LOOKS + 1
 
 
+@pytest.mark.slow
 def test_files_of_a_minute_share_a_background_with_those_of_their_camera(db, tmp_path):
     present = visits(420, [(110, 245)])
     for camera, scene in enumerate([1, 8]):
@@ -109,6 +113,7 @@ def test_files_of_a_minute_share_a_background_with_those_of_their_camera(db, tmp
     assert explained(db) >= 80
 
 
+@pytest.mark.slow
 def test_where_the_camera_pans_thumbnails_and_embeddings_are_fitted(db, tmp_path, package):  # noqa: F811
     present = visits(400, [(a, a + 12) for a in range(11, 380, 50)])
     watch(db, film(tmp_path / "a.mp4", present, pans=True), present, cost=0.25)

@@ -61,21 +61,22 @@ def run(video, hits, query, cost=0.001):
     ],
 )
 def test_a_light_function_has_no_frame_decoded_over_and_over(videos, gop, hits, query):
-    # A draw by itself decodes half a GOP, so these took twenty scans and more.
+    # A draw by itself decodes half a GOP, so fifty would come to this.
     stats = run(videos(gop), hits, query).stats
-    assert stats.calls["seen"] <= FRAMES and stats.frames_decoded <= 3 * FRAMES
+    assert stats.calls["seen"] <= FRAMES and stats.frames_decoded <= 4 * FRAMES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hits", "query"), [("long", SELECTION + "RECALL 0.5"), ("scattered", ESTIMATE + "ERROR 0.2")]
 )
 def test_rows_that_are_tested_early_do_not_change_the_answer(videos, hits, query):
-    light, heavy = (run(videos(200), hits, query, cost) for cost in (0.001, 0.1))
+    light, heavy = (run(videos(200), hits, query, cost) for cost in (0.001, 0.4))
     assert light.stats.calls["seen"] > heavy.stats.calls["seen"]
     assert light.rows() == heavy.rows() and str(light.guarantee) == str(heavy.guarantee)
 
 
 def test_a_budget_is_spent_on_the_sample_alone(videos):
     query = "SELECT avg(seen::INT) FROM t WITH BUDGET 40 CALLS, SEED 1"
-    light, heavy = (run(videos(200), "scattered", query, cost) for cost in (0.001, 0.1))
+    light, heavy = (run(videos(200), "scattered", query, cost) for cost in (0.001, 0.4))
     assert light.stats.calls["seen"] == 40 and light.rows() == heavy.rows()

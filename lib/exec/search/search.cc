@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "exec/budget.h"
 #include "exec/operators/video_clock.h"
@@ -122,21 +123,29 @@ double Search::DrawsLeft() const {
   double hits = 0;
   double runs = 0;
   double in_runs = 0;
+  double lone_hits = 0;
+  double hits_in_run = 0;
   std::optional<std::uint32_t> last_hit;
   for (std::uint32_t row = 0; row < verdicts_.size(); ++row) {
-    if (verdicts_[row] == Verdict::kMiss) last_hit.reset();
+    if (verdicts_[row] == Verdict::kMiss) {
+      lone_hits += std::exchange(hits_in_run, 0) == 1;
+      last_hit.reset();
+    }
     if (!IsHit(row)) continue;
     ++hits;
+    ++hits_in_run;
     runs += !last_hit;
     in_runs += last_hit ? row - *last_hit : 1;
     last_hit = row;
   }
   if (runs == 0 || hits < kFewestHitsPerRun * runs) return HUGE_VAL;
-  // Finding the runs takes a few draws in each run's length. docs/sampling.md has the other terms.
   const auto rows = static_cast<double>(verdicts_.size());
-  double needed = 4 * rows * runs / in_runs;
-  if (const auto recall = node_.accuracy.recall)
-    needed += 3.5 * rows / (in_runs * (1 / *recall - 1));
+  // Only chance finds a lone hit, so if more of those are left than may be missed, there is no end.
+  const std::optional<double> recall = node_.accuracy.recall;
+  const double may_miss = recall ? in_runs * (1 / *recall - 1) : HUGE_VAL;
+  if (lone_hits > 2 && lone_hits / draws_ * rows > may_miss) return HUGE_VAL;
+  // Finding the runs takes a few draws in each run's length. docs/sampling.md has the other terms.
+  double needed = 4 * rows * runs / in_runs + 3.5 * rows / may_miss;
   if (const auto precision = node_.accuracy.precision) needed += 40 / (1 - *precision);
   return draws_ < 2 * needed ? std::max(needed - draws_, needed / 4) : HUGE_VAL;
 }
