@@ -80,3 +80,22 @@ def test_a_budget_is_spent_on_the_sample_alone(videos):
     query = "SELECT avg(seen::INT) FROM t WITH BUDGET 40 CALLS, SEED 1"
     light, heavy = (run(videos(200), "scattered", query, cost) for cost in (0.001, 0.4))
     assert light.stats.calls["seen"] == 40 and light.rows() == heavy.rows()
+
+
+def test_a_row_that_is_never_drawn_cannot_fail_an_estimate(db, videos):
+    query = "SELECT avg(seen::INT) FROM t WITH ERROR 0.25, SEED 1"
+    db.ingest("t", videos(200))
+    drawn = set()
+
+    def seen(frame: np.ndarray, number: int) -> bool:
+        drawn.add(number)
+        return HITS["scattered"][number]
+
+    db.register_function("seen", seen, cost=0.4)
+    db.sql("ALTER TABLE t ADD seen AS seen(frame, frame_number)")
+    expected = db.sql(query).rows()
+    assert len(drawn) < FRAMES / 4
+    values = [hit if n in drawn else ValueError("no") for n, hit in enumerate(HITS["scattered"])]
+    db.sql("DROP CACHE")  # The first results would serve as a proxy.
+    script(db, "seen", values, 0.001)
+    assert db.sql(query).rows() == expected

@@ -236,6 +236,7 @@ class Estimate final : public Operator {
   // those give is held back until they are drawn, so the sample is the same with or without them.
   absl::StatusOr<Round> RunSharingGops(const Rows& drawn, const Estimation& estimation,
                                        GopSharing& sharing) {
+    if (has_failed_ahead_) return Run(drawn, context_.budget);
     Rows wanted = drawn;
     std::erase_if(wanted, [&](std::uint32_t row) { return !sharing.IsOpen(row); });
     const std::size_t fresh = wanted.size();
@@ -245,8 +246,12 @@ class Estimate final : public Operator {
     wanted = sharing.Widen(std::move(wanted), [&] { return GopSharing::Outlook{left, true}; });
     if (wanted.size() == fresh && fresh == drawn.size()) return Run(drawn, context_.budget);
     if (!wanted.empty()) {
-      ASSIGN_OR_RETURN(const Round round, Run(std::move(wanted), nullptr));
-      ahead_.Hold(round.outputs, node_.frame_slot);
+      const absl::StatusOr<Round> round = Run(std::move(wanted), nullptr);
+      // A row that may never be drawn must not fail the query.
+      has_failed_ahead_ = round.status().code() == kFunctionError;
+      if (has_failed_ahead_) return Run(drawn, context_.budget);
+      RETURN_IF_ERROR(round.status());
+      ahead_.Hold(round->outputs, node_.frame_slot);
     }
     return Round{.outputs = ahead_.OutputsOf(candidates_.FramesOf(drawn))};
   }
@@ -439,6 +444,7 @@ class Estimate final : public Operator {
 
   ExprList calls_;
   RowsAhead ahead_;
+  bool has_failed_ahead_ = false;
   std::vector<Estimation::Measure> copied_;  // Set if measures have copies; see AddWorstCases.
   Rows strata_;
   bool discovers_groups_ = false;

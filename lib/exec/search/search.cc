@@ -118,6 +118,16 @@ absl::Status Search::ShareGops(Rows& rows) {
 }
 
 double Search::DrawsLeft() const {
+  const std::optional<double> recall = node_.accuracy.recall;
+  const double audit = node_.accuracy.precision ? 40 / (1 - *node_.accuracy.precision) : 0;
+  const auto left_of = [&](double needed) {
+    return draws_ < 2 * needed ? std::max(needed - draws_, needed / 4) : HUGE_VAL;
+  };
+  if (node_.min_duration > 0 && recall == 1.0 && audit > 0) {
+    double seconds = 0;
+    for (std::uint32_t row = 0; row < verdicts_.size(); ++row) seconds += Seconds(row, row);
+    return left_of(seconds / node_.min_duration + audit);
+  }
   constexpr double kFewestHitsPerRun = 4;
   // A run is taken to last from one known hit to the next, unless a known miss lies between them.
   double hits = 0;
@@ -141,13 +151,10 @@ double Search::DrawsLeft() const {
   if (runs == 0 || hits < kFewestHitsPerRun * runs) return HUGE_VAL;
   const auto rows = static_cast<double>(verdicts_.size());
   // Only chance finds a lone hit, so if more of those are left than may be missed, there is no end.
-  const std::optional<double> recall = node_.accuracy.recall;
   const double may_miss = recall ? in_runs * (1 / *recall - 1) : HUGE_VAL;
   if (lone_hits > 2 && lone_hits / draws_ * rows > may_miss) return HUGE_VAL;
   // Finding the runs takes a few draws in each run's length. docs/sampling.md has the other terms.
-  double needed = 4 * rows * runs / in_runs + 3.5 * rows / may_miss;
-  if (const auto precision = node_.accuracy.precision) needed += 40 / (1 - *precision);
-  return draws_ < 2 * needed ? std::max(needed - draws_, needed / 4) : HUGE_VAL;
+  return left_of(4 * rows * runs / in_runs + 3.5 * rows / may_miss + audit);
 }
 
 void Search::ExtendRun(Run& run, bool forward, std::size_t reach, Rows& wanted) const {

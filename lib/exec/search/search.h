@@ -102,7 +102,7 @@ class Search : public Operator {
   // Adds the rows that are best tested with these, which are unknown and in order.
   absl::Status ShareGops(Rows& rows);
   // A rough forecast of the rows that a certified search has yet to draw. It is infinite unless
-  // hits have been seen to come in runs, and once it has proved wrong.
+  // hits come in runs or looks have a fixed spacing, and once it has proved wrong.
   double DrawsLeft() const;
 
   const std::shared_ptr<FrameRows> table_;
