@@ -89,6 +89,7 @@ def counted(db: viva.Database, options: argparse.Namespace) -> None:
 
 
 def simulated(db: viva.Database, options: argparse.Namespace) -> None:
+    """The truth misses a fast car that cuts a zone's corner between two frames, and VIVA does not."""
     print(f"\nSimulated scenes of 400 frames, with their true tracks\n{HEADING}")
     with tempfile.TemporaryDirectory() as folder:
         for name, make in SCENES.items():

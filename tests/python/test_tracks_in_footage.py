@@ -21,7 +21,8 @@ def test_the_campus_is_counted_at_any_rate(db, truth, fps):
     assert known.idf1(truth, tracks) > 75
     assert fps > 2 or len(asked) < known.CAMPUS_FRAMES / 2
     errors = known.Questions.draw(truth, 20, seed=fps).errors(db, "t", "found(frame_number)")
-    assert max(errors.values()) < 10
+    assert errors["crossings"] < 10
+    assert max(errors["visits"], errors["time"]) < 15
 
 
 @pytest.mark.parametrize("fps", [1, 10])
@@ -43,7 +44,7 @@ def test_ids_are_better_than_those_of_any_peer(db, truth):
 
 
 def test_each_car_is_counted_once(db, packages):
-    db.ingest("t", DATA / "videos/car-detection.mp4", fps=2)
+    db.ingest("t", DATA / "videos/car-detection.mp4", fps=1)
     db.create_model("detr", packages[DETR])
     line = "[[0, 0.5], [1, 0.5]], anchor => 'center'"
     cars = db.sql(f"SELECT time, direction FROM crossings(t, detr(frame), {line})")

@@ -131,7 +131,7 @@ class Questions:
         return cls(truth, *(list(itertools.islice(x, count)) for x in (busy_lines, busy_zones)))
 
     def errors(self, db: viva.Database, table: str, detections: str) -> dict[str, float]:
-        """The mean absolute errors, in percent."""
+        """The mean absolute errors, in percent. That of crossings is NaN if no line is busy."""
         crossings, visits = [], []
         for line in self.lines:
             query = f"SELECT count(*) FROM crossings({table}, {detections}, {line.tolist()})"
@@ -143,7 +143,7 @@ class Questions:
             stays = [seconds for (seconds,) in db.sql(query)]
             visits.append(np.divide((len(stays), sum(stays)), true_visits(self.truth, corners)))
         ratios = (crossings, *zip(*visits, strict=True))
-        errors = (100 * float(np.mean(np.abs(np.subtract(x, 1)))) for x in ratios)
+        errors = (100 * float(np.abs(np.subtract(x or np.nan, 1)).mean()) for x in ratios)
         return dict(zip(("crossings", "visits", "time"), errors, strict=True))
 
 
