@@ -44,7 +44,7 @@ def test_ids_are_better_than_those_of_any_peer(db, truth):
 
 
 def test_each_car_is_counted_once(db, packages):
-    db.ingest("t", DATA / "videos/car-detection.mp4", fps=1)
+    db.ingest("t", DATA / "videos/car-detection.mp4", fps=2)
     db.create_model("detr", packages[DETR])
     line = "[[0, 0.5], [1, 0.5]], anchor => 'center'"
     cars = db.sql(f"SELECT time, direction FROM crossings(t, detr(frame), {line})")
