@@ -110,7 +110,7 @@ class ColourReader {
 
 }  // namespace
 
-std::string_view TrackerVersion() { return "3"; }
+std::string_view TrackerVersion() { return "4"; }
 
 absl::StatusOr<std::string> DescribeAppearance(const Frame& frame,
                                                std::span<const Detection> found) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "vision/tracking/link_costs.h"
 
@@ -57,10 +58,17 @@ std::vector<std::size_t> WantedLooks(std::span<const SightingChain> tracks,
   // A confident box that nothing explains may be a fast thing, or one whose next box was not
   // linked.
   for (const SightingChain& chain : strays) {
-    if (std::ranges::any_of(chain, [](const BoxSighting* seen) {
-          return seen->is_confident && seen->explained < 0.5;
-        }))
-      want_around(chain);
+    const auto is_unexplained = [](const BoxSighting* seen) {
+      return seen->is_confident && seen->explained < 0.5;
+    };
+    if (std::ranges::none_of(chain, is_unexplained)) continue;
+    want_around(chain);
+    // A chain that moves may lack only a few more confident boxes, which lie near those it has.
+    if (Iou(chain.front()->box, chain.back()->box) > kStayingIou) continue;
+    for (const BoxSighting* seen : chain | std::views::filter(is_unexplained)) {
+      if (seen->look > 0) want_after(seen->look - 1, kFinestStep);
+      want_after(seen->look, kFinestStep);
+    }
   }
   for (const LinkDoubt& link : links) {
     const bool has_gap = link.to->look > link.from->look + 1;
