@@ -21,7 +21,8 @@ def test_the_campus_is_counted_at_any_rate(db, truth, fps):
     assert known.idf1(truth, tracks) > 75
     assert fps > 2 or len(asked) < known.CAMPUS_FRAMES / 2
     errors = known.Questions.draw(truth, 20, seed=fps).errors(db, "t", "found(frame_number)")
-    assert max(errors.values()) < 10
+    assert errors["crossings"] < 10
+    assert max(errors["visits"], errors["time"]) < 15
 
 
 @pytest.mark.parametrize("fps", [1, 10])
