@@ -60,7 +60,8 @@ struct TrackJob {
   // what `job` has from the detector. The planner calls it once subqueries are written out.
   absl::StatusOr<ExprPtr> (*observe)(const ExprPtr& detections, const ExprPtr& frame,
                                      TrackJob& job) = nullptr;
-  // A test, over the table's columns and without calls, that all wanted rows pass. May be null.
+  // A test, over the table's columns, that all wanted rows pass. May be null. It has calls only for
+  // kStays, since where a visit begins depends on just which rows are wanted.
   ExprPtr within;
 };
 

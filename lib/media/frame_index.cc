@@ -87,6 +87,24 @@ std::int64_t Timeline::EndOfGop(std::int64_t frame) const {
   return next == keyframes.end() ? static_cast<std::int64_t>(frames()) : *next;
 }
 
+double Timeline::EndBeforePause(std::size_t frame, double end) const {
+  constexpr double kShortestPause = 2;  // In seconds.
+  constexpr double kTimesTheUsual = 5;
+  constexpr std::size_t kFramesAround = 4;
+  const auto length = [&](std::size_t i) { return Time(i + 1) - Time(i); };
+  for (; frame < frames() && Time(frame) < end; ++frame) {
+    if (length(frame) < kShortestPause) continue;
+    std::vector<double> around;
+    for (std::size_t i = frame - std::min(frame, kFramesAround);
+         i < frames() && i <= frame + kFramesAround; ++i)
+      around.push_back(length(i));
+    std::ranges::sort(around);
+    const double usual = around[(around.size() - 1) / 2];
+    if (length(frame) > kTimesTheUsual * usual) return std::min(end, Time(frame) + usual);
+  }
+  return end;
+}
+
 bool Timeline::IsSampled(std::size_t frame, double fps) const {
   const SamplingRule rule(*this, fps);
   return rule.Takes(frame == 0 ? -HUGE_VAL : rule.PeriodOf(frame - 1), rule.PeriodOf(frame),

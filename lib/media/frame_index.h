@@ -42,6 +42,9 @@ struct Timeline {
   std::vector<std::pair<std::int64_t, std::int64_t>> Stretches() const;
   // The first frame of the GOP after that of `frame`, or frames().
   std::int64_t EndOfGop(std::int64_t frame) const;
+  // The time `end`, or that of the first pause from `frame` on. A recorder that pauses leaves
+  // one frame that lasts far longer than those around it, and that frame counts as one of them.
+  double EndBeforePause(std::size_t frame, double end) const;
   // The first frame to start in each period of 1 / fps seconds, and any that is on screen for a
   // whole period.
   std::vector<std::uint32_t> Sample(double fps) const;

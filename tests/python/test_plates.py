@@ -123,6 +123,21 @@ def test_readings_vote_along_a_track(db, passing):
     assert labels == [("car",), ("XX57TRV",)]
 
 
+@pytest.mark.parametrize(("label", "unread"), [("SUV", "suv"), ("2", "vehicle"), ("v2", "v2")])
+def test_a_vehicle_has_its_plates_score_and_its_own_label_does_not_vote(db, passing, label, unread):
+    def cars(number: int) -> list[viva.Detection]:
+        return [viva.Detection(label, 0.6, (0, 0, 1, 1))]
+
+    db.ingest("t", passing)
+    db.register_function("cars", cars)
+    db.sql("ALTER TABLE t ADD seen AS plates(frame, cars(frame_number))")
+    (blank, _), (car, plate) = db.sql("SELECT seen[1], plates(frame)[1] FROM t LIMIT 2")
+    assert (blank.label, blank.score) == (unread, pytest.approx(0.6, abs=0.001))
+    assert (car.label, car.score, car.box) == (plate.label, plate.score, (0, 0, 1, 1))
+    assert db.sql("SELECT label FROM tracks(t, seen)").rows() == [("KX57TRV",)]
+    assert db.sql("SELECT plate_vote(seen) FROM t").rows() == [("KX57TRV",)]
+
+
 def test_cars_that_wait_in_one_place_keep_their_own_plates(db, tmp_path):
     for i, text in enumerate(["KX57 TRV"] * 3 + [""] + ["LM19 ABP"] * 3):
         scene = Image.new("RGB", (192, 64), "navy")

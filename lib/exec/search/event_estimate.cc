@@ -47,6 +47,12 @@ node::Evaluate HasBoxesNode(const node::Evaluate& first_node) {
                     kFrameSlot);
 }
 
+ExprPtr PartWithoutCalls(const ExprPtr& filter) {
+  ExprList conjuncts = Conjuncts(filter);
+  std::erase_if(conjuncts, [](const ExprPtr& conjunct) { return conjunct->has_call; });
+  return Conjunction(std::move(conjuncts));
+}
+
 class EventEstimate final : public Operator {
  public:
   EventEstimate(const node::Estimate& node, const Plan& plan, QueryContext& context)
@@ -55,7 +61,7 @@ class EventEstimate final : public Operator {
         first_node_(std::get<node::Evaluate>(FirstNodeOf(input_).node)),
         scan_(std::get<node::Scan>(FirstNodeOf(input_).inputs[0].node)),
         has_boxes_(HasBoxesNode(first_node_)),
-        wanted_rows_{.filter = first_node_.temporal_ops[0].tracking.within,
+        wanted_rows_{.filter = PartWithoutCalls(first_node_.temporal_ops[0].tracking.within),
                      .outputs = has_boxes_.outputs},
         context_(context),
         rounds_(context),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "core/shapes.h"
 #include "core/status.h"
 #include "functions/builtins.h"
@@ -11,6 +12,7 @@
 #include "functions/models/tasks/text_recognition.h"
 #include "functions/scalar/min_score.h"
 #include "vision/plates/plate_reader.h"
+#include "vision/plates/spelling.h"
 #include "vision/plates/wording.h"
 
 namespace viva {
@@ -44,13 +46,22 @@ absl::StatusOr<Value> AnyLineMayBePlate(std::span<const Value> lines) {
   return std::ranges::any_of(DetectionsOfList(lines[0]), MayHoldPlate, &Detection::label);
 }
 
-// The vehicles of args[0], each with the label of the best plate of args[1] that lies on it. A
-// plate in several boxes belongs to the one in which it lies nearest to where plates are mounted.
+// A label such as SUV would vote as a plate.
+std::string UnlikeAPlate(const std::string& label) {
+  if (!IsPlateSpelling(label)) return label;
+  const std::string lower = absl::AsciiStrToLower(label);
+  return lower == label ? "vehicle" : lower;
+}
+
+// The vehicles of args[0], each with the label and the score of the best plate of args[1] that lies
+// on it. A plate in several boxes belongs to the one in which it lies nearest to where plates are
+// mounted.
 absl::StatusOr<Value> LabelledWithPlates(std::span<const Value> args) {
   constexpr double kLeastShareInside = 0.8;
   constexpr Point kUsualPlace{0.5, 0.7};
   if (args[0].is_null() || args[1].is_null()) return Value();
   std::vector<Detection> vehicles = DetectionsOfList(args[0]);
+  for (Detection& vehicle : vehicles) vehicle.label = UnlikeAPlate(vehicle.label);
   std::vector<double> nearest(vehicles.size(), INFINITY);
   for (const Detection& plate : DetectionsOfList(args[1])) {
     const Point middle = PointOf(plate.box, {0.5, 0.5});
@@ -65,6 +76,7 @@ absl::StatusOr<Value> LabelledWithPlates(std::span<const Value> args) {
     if (owner == vehicles.end() || distance(*owner) >= nearest[owner - vehicles.begin()]) continue;
     nearest[owner - vehicles.begin()] = distance(*owner);
     owner->label = plate.label;
+    owner->score = plate.score;
   }
   return Value(vehicles);
 }
@@ -102,6 +114,10 @@ absl::StatusOr<ExprPtr> BindPlates(CallSite site, const ModelContext& context) {
   if (vehicles) {
     found = ScalarExpr("with_plates", vehicles->type, {vehicles, found},
                        ByValue(vehicles->type, LabelledWithPlates));
+    // A doubtful reading must not keep its vehicle from starting a track.
+    FunctionTraits traits = found->traits;
+    traits.confident_score = reader.score_floor;
+    found = WithTraits(found, traits);
   }
   return WithLabels(found, std::make_shared<const LabelSet>(LabelSet{.are_plates = true}));
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "core/detection.h"
 #include "core/values.h"
 #include "functions/aggregate/accumulators.h"
@@ -64,12 +65,16 @@ struct SightingRun {
   Value ToValue() const {
     const double length = window.end - window.start;
     const double duration = until - elapsed > length + kTimeSlack ? until - elapsed : length;
-    return Value::Struct{.values = {window.video, label, window, window.start, duration, timestamp,
-                                    frame, BoxStructOf(Ordered(best.box)), best.score}};
+    Value::List values = {window.video, label,     window, window.start,
+                          duration,     timestamp, frame,  BoxStructOf(Ordered(best.box)),
+                          best.score};
+    values.insert(values.end(), metadata.begin(), metadata.end());
+    return Value::Struct{.values = std::move(values)};
   }
 
   std::string label;
-  Window window;  // The part that lies in the first file.
+  Window window;         // The part that lies in the first file.
+  Value::List metadata;  // Of that file.
   Value timestamp;
   double elapsed = 0;
   double until = 0;
@@ -79,29 +84,33 @@ struct SightingRun {
   Detection best;
 };
 
-Type RunType() {
-  return Type::Struct({{"video", Type::Text()},
-                       {"label", Type::Text()},
-                       {"time_window", Type::Window()},
-                       {"time", Type::Double()},
-                       {"duration", Type::Double()},
-                       {"timestamp", Type::Timestamp()},
-                       {"frame", Type::Image()},
-                       {"box", BoxStructType()},
-                       {"score", Type::Double()}});
+// The fields for the metadata in `args` are named by their places, from "1" on.
+Type RunType(const ExprList& args) {
+  std::vector<Field> fields = {
+      {"video", Type::Text()},  {"label", Type::Text()},      {"time_window", Type::Window()},
+      {"time", Type::Double()}, {"duration", Type::Double()}, {"timestamp", Type::Timestamp()},
+      {"frame", Type::Image()}, {"box", BoxStructType()},     {"score", Type::Double()}};
+  for (std::size_t i = 1; i < args.size(); ++i) fields.push_back({absl::StrCat(i), args[i]->type});
+  return Type::Struct(std::move(fields));
 }
 
-// Gives the whole track, or with `kOfVisits` the list of its visits.
+// Gives the whole track, or with `kOfVisits` the list of its visits. The arguments after the
+// sighting are columns of metadata.
 template <bool kOfVisits>
 class TrackRuns {
  public:
+  static constexpr bool kTakesNulls = true;
+
   explicit TrackRuns(bool are_plates = false) : votes_(are_plates) {}
 
   void Add(std::span<const Column> args, std::size_t row) {
+    if (args[0].IsNull(row)) return;
     const SightingRow now{args[0], row};
     if (runs_.empty() || now.Flag(kSightingEnters) ||
-        now.Text(kSightingVideo) != runs_.back().window.video)
+        now.Text(kSightingVideo) != runs_.back().window.video) {
       runs_.emplace_back(now);
+      for (const Column& column : args.subspan(1)) runs_.back().metadata.push_back(column.Get(row));
+    }
     const Value seen = now.Get(kSightingDetection);
     runs_.back().Add(now, seen.As<Detection>());
     if (!kOfVisits) votes_.Add(seen.As<Detection>(), now.Flag(kSightingIsWeak));
@@ -239,10 +248,11 @@ Binding OfSightings(MakeOfSightings make) {
 void AddTrackSummaries(Registry& registry) {
   using Made = absl::StatusOr<BoundExpr>;
   registry["track of"] = OfSightings([](const ExprList& args, const TrackJob&) -> Made {
-    return AggregateOf(RunType(), args, TrackRuns<false>(HasPlateLabels(*args[0])));
+    return AggregateOf(RunType(args), args, TrackRuns<false>(HasPlateLabels(*args[0])));
   });
-  registry["visits of"] = OfSightings([](const ExprList& args, const TrackJob&) -> Made {
-    return AggregateOf(Type::List(RunType()), args, TrackRuns<true>());
+  registry["visits of"] = Aggregate(1, kAnyNumber, [](const CallSite& site) -> Made {
+    if (site.args[0]->type != SightingType()) return WrongTypes(site);
+    return AggregateOf(Type::List(RunType(site.args)), site.args, TrackRuns<true>());
   });
   registry["path of"] = OfSightings([](const ExprList& args, const TrackJob& job) -> Made {
     return AggregateOf(TrackPathList::type(), args, TrackPathList(job.anchor));

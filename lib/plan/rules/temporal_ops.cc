@@ -98,14 +98,20 @@ absl::StatusOr<node::TemporalOp> TemporalOpFor(const BoundExpr& expr, const Plan
   return NoTemporalOpFor(expr);
 }
 
-// What a filter above a scan asks of the scan's own columns, whatever the cache holds. May be null.
-ExprPtr PlainPartOf(const ExprPtr& filter, const Plan& input) {
-  ExprList plain = input.Is<node::Scan>() ? Conjuncts(filter) : ExprList();
-  std::erase_if(plain, [&](const ExprPtr& conjunct) {
-    return conjunct->has_call || Contains(conjunct, std::mem_fn(&BoundExpr::is_join_probe)) ||
-           ReadsSlotsFrom(conjunct, input.columns.size());
-  });
-  return plain.empty() ? nullptr : MayPass(Conjunction(std::move(plain)), input.columns.size());
+// TrackJob::within, of a filter above a scan. It is the same whatever the cache holds.
+ExprPtr WithinOf(const ExprPtr& filter, const Plan& input, const TrackJob& job) {
+  ExprList plain;
+  ExprList tests;
+  for (const ExprPtr& conjunct : input.Is<node::Scan>() ? Conjuncts(filter) : ExprList()) {
+    if (Contains(conjunct, std::mem_fn(&BoundExpr::is_join_probe)) ||
+        ReadsSlotsFrom(conjunct, input.columns.size()))
+      continue;
+    if (!conjunct->has_call) plain.push_back(conjunct);
+    if (conjunct->has_call && job.output == TrackJob::Output::kStays) tests.push_back(conjunct);
+  }
+  if (!plain.empty())
+    tests.insert(tests.begin(), MayPass(Conjunction(std::move(plain)), input.columns.size()));
+  return Conjunction(std::move(tests));
 }
 
 absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const QueryPlan& whole) {
@@ -130,7 +136,7 @@ absl::Status AddTemporalOps(node::Evaluate& evaluate, const Plan& input, const Q
   std::ranges::for_each(evaluate.outputs, convert);
   for (node::TemporalOp& op : evaluate.temporal_ops) {
     op.wanted = MayPass(evaluate.filter, op.slot);
-    op.tracking.within = PlainPartOf(evaluate.filter, input);
+    op.tracking.within = WithinOf(evaluate.filter, input, op.tracking);
   }
   return status;
 }

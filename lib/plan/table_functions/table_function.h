@@ -36,7 +36,7 @@ struct TableFunction {
 bool RegisterTableFunction(const TableFunction& function);
 
 // The query that a source of kind kTableFunction stands for.
-absl::StatusOr<Query> ExpandTableFunction(const SourceNode& source, const Catalog& catalog,
-                                          bool is_estimated);
+absl::StatusOr<Query> ExpandTableFunction(const internal::SourceNode& source,
+                                          const Catalog& catalog, bool is_estimated);
 
 }  // namespace viva

@@ -31,9 +31,9 @@ std::vector<Expr> OptionsNamed(const TableCall& call,
   return options;
 }
 
-Expr OverSightings(std::string aggregate, std::vector<Expr> options = {}) {
-  options.insert(options.begin(), SightingColumn());
-  return Call(std::move(aggregate), std::move(options));
+Expr OverSightings(std::string aggregate, std::vector<Expr> args = {}) {
+  args.insert(args.begin(), SightingColumn());
+  return Call(std::move(aggregate), std::move(args));
 }
 
 void AddFieldsOf(const Expr& whole, std::initializer_list<const char*> fields,
@@ -123,11 +123,17 @@ Query SampledVisits(const TableCall& call) {
 
 absl::StatusOr<Query> ExpandVisits(const TableCall& call) {
   if (call.is_estimated) return SampledVisits(call);
-  const std::vector<Item> own = ColumnsOfRun(Col("a visit"));
-  const std::vector<Item> metadata = call.MetadataBeside(own);
+  std::vector<Item> own = ColumnsOfRun(Col("a visit"));
+  // A track's visits may begin in several files, so each carries the metadata of its own.
+  std::vector<Expr> metadata;
+  for (const Item& column : call.MetadataBeside(own)) {
+    metadata.push_back(column.expr);
+    own.emplace_back(
+        Col("a visit").Field(absl::StrCat(metadata.size())).As(NodeOf(column.expr).name));
+  }
   const Query tracks = ByTrack(UnnestTracking(call, "tracking for visits", call.args, call.options),
-                               {OverSightings("visits of").As("its visits")}, metadata);
-  return SelectInOrder(tracks.Unnest(Col("its visits"), "a visit"), own, metadata);
+                               {OverSightings("visits of", metadata).As("its visits")}, {});
+  return SelectInOrder(tracks.Unnest(Col("its visits"), "a visit"), own, {});
 }
 
 const bool kTracksRegistered =

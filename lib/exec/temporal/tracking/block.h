@@ -12,6 +12,9 @@
 
 namespace viva {
 
+// Two blocks compute a time at their border apart, and must agree on whose it is.
+inline constexpr double kBlockBorderSlack = 1e-6;
+
 struct ObservedFrame : CameraFrame {
   ObservationPtr seen;
 };

@@ -11,8 +11,6 @@
 namespace viva {
 namespace {
 
-// Two blocks compute a time at their border apart, and must agree on whose it is.
-constexpr double kBorderSlack = 1e-6;
 // A thing that lingers at the boundary is followed this many blocks each way: ten minutes.
 constexpr int kMostBlocksFollowed = 30;
 // It lingers if it stays within the margin this long before and after a block's border.
@@ -52,19 +50,19 @@ class RowEventWriter {
 
   absl::Status WriteStays() {
     const TrackBoundary zone = BoundaryIn(block_.video(), job_);
-    const auto find = [&] {
-      return zone.Stays(view_.Path(), EndOf(view_.sightings.back()),
-                        block_.first_row.elapsed - kBorderSlack, block_.until - kBorderSlack);
+    const auto stays_from = [&](double from) {
+      return zone.Stays(view_.Path(), EndOf(view_.sightings.back()), from,
+                        block_.until - kBlockBorderSlack);
     };
-    ASSIGN_OR_RETURN(std::vector<ZoneStay> stays, Settle(zone, find));
-    // Without ids, visits are counted by their entries, so one that is under way where the wanted
-    // rows begin enters there.
-    const auto first =
-        std::ranges::find_if(stays, [&](const ZoneStay& stay) { return ElementsAt(stay.from); });
-    if (!job_.has_ids && first != stays.end() && !first->enters) {
-      ASSIGN_OR_RETURN(first->enters, stitcher_.FollowsUnwanted(block_, wanted_.front()));
+    const double start = block_.first_row.elapsed - kBlockBorderSlack;
+    ASSIGN_OR_RETURN(std::vector<ZoneStay> stays, Settle(zone, [&] { return stays_from(start); }));
+    if (job_.within && !stays.empty()) {
+      if (!stays.front().enters) stays = stays_from(-INFINITY).events;
+      RETURN_IF_ERROR(stitcher_.CutVisits(block_, stays));
     }
-    for (const ZoneStay& stay : stays) RETURN_IF_ERROR(Write(view_.sightings[stay.sighting], stay));
+    for (const ZoneStay& stay : stays) {
+      if (stay.from >= start) RETURN_IF_ERROR(Write(view_.sightings[stay.sighting], stay));
+    }
     return absl::OkStatus();
   }
 
@@ -76,11 +74,12 @@ class RowEventWriter {
     const CameraFrames& frames = store_.frames();
     ASSIGN_OR_RETURN(const auto timing, frames.TimingOf(block_.video()));
     const auto elapsed_at = [&](std::int64_t frame) {
-      return frames.At(block_.video(), *timing, frame).elapsed + kBorderSlack;
+      return frames.At(block_.video(), *timing, frame).elapsed + kBlockBorderSlack;
     };
     ASSIGN_OR_RETURN(const double from, frames.ElapsedBefore(block_.first_row));
     const auto find = [&] {
-      return line.Crossings(view_.Path(), from + kBorderSlack, elapsed_at(block_.end_frame - 1));
+      return line.Crossings(view_.Path(), from + kBlockBorderSlack,
+                            elapsed_at(block_.end_frame - 1));
     };
     ASSIGN_OR_RETURN(const std::vector<LineCrossing> crossings, Settle(line, find));
     for (const auto& [elapsed, direction] : crossings) {
@@ -104,30 +103,30 @@ class RowEventWriter {
   double TimeOf(double elapsed) const {
     const double duration = block_.video().segment.duration;
     return std::clamp(elapsed - file_start_, block_.first_row.time,
-                      std::max(block_.rows.back().time, duration - kBorderSlack));
+                      std::max(block_.rows.back().time, duration - kBlockBorderSlack));
   }
 
   double ClockOf(const CameraFrame& frame) const {
     return frame.elapsed - frame.time + frame.video->ElapsedAt(frame.time);
   }
 
-  // A sighting lasts until the next look, and no longer than its row.
+  // A sighting lasts until the next look, and no longer than its row or into a pause.
   double EndOf(const TrackSighting& sighting) const {
     const CameraFrame* next = view_.LookAfter(sighting.elapsed);
     double end = sighting.video->segment.duration;
     if (next && next->video == sighting.video) end = next->time;
-    if (sighting.video->recording) {
-      const auto timing = store_.frames().TimingOf(*sighting.video);
-      if (timing.ok())
-        end = std::min(end, (*timing)->timeline.Time((*timing)->EndOf(sighting.number)));
+    if (const auto timing = store_.frames().TimingOf(*sighting.video); timing.ok()) {
+      const Timeline& timeline = (*timing)->timeline;
+      end = std::min(end, timeline.Time((*timing)->EndOf(sighting.number)));
+      end = timeline.EndBeforePause(sighting.number, end);
     }
     return sighting.elapsed - sighting.time + std::max(end, sighting.time);
   }
 
   // Null unless the row on screen then is wanted.
   Value::List* ElementsAt(double elapsed) const {
-    const auto next =
-        std::ranges::upper_bound(block_.rows, elapsed + kBorderSlack, {}, &CameraFrame::elapsed);
+    const auto next = std::ranges::upper_bound(block_.rows, elapsed + kBlockBorderSlack, {},
+                                               &CameraFrame::elapsed);
     const auto row =
         static_cast<std::uint32_t>(std::max<std::ptrdiff_t>(next - block_.rows.begin(), 1) - 1);
     return std::ranges::binary_search(wanted_, row) ? &out_[row] : nullptr;

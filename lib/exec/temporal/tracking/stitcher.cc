@@ -100,12 +100,50 @@ absl::StatusOr<bool> TrackStitcher::IsWanted(std::int64_t key) {
   return is_wanted.emplace(CountSet(passes.Truths()) > 0);
 }
 
-absl::StatusOr<bool> TrackStitcher::FollowsUnwanted(const TrackBlock& block, std::size_t row) {
-  if (!within_) return false;
-  ASSIGN_OR_RETURN(const auto before, blocks_.frames().RowBeside(block.rows[row], false));
-  if (!before) return false;
-  ASSIGN_OR_RETURN(const Column passes, within_->Run(std::vector{before->handle()}));
-  return !passes.IsTrue(0);
+absl::Status TrackStitcher::TestRows(const TrackBlock& block, double since) {
+  if (tested_.block != block.key()) tested_ = {.block = block.key()};
+  std::vector<CameraFrame> added;  // The latest first.
+  if (tested_.rows.empty()) added.assign(block.rows.rbegin(), block.rows.rend());
+  for (CameraFrame first = added.empty() ? tested_.rows[0] : added.back(); first.elapsed > since;) {
+    ASSIGN_OR_RETURN(const auto before, blocks_.frames().RowBeside(first, false));
+    if (!before) break;
+    first = added.emplace_back(*before);
+  }
+  if (added.empty()) return absl::OkStatus();
+  std::ranges::reverse(added);
+  // A scan has a camera's files in the order in which they were ingested.
+  std::vector<std::int64_t> handles;
+  for (const CameraFrame& row : added) handles.push_back(row.handle());
+  std::ranges::sort(handles);
+  ASSIGN_OR_RETURN(const Column passes, within_->Run(handles));
+  std::vector<bool> are_wanted;
+  for (const CameraFrame& row : added)
+    are_wanted.push_back(
+        passes.IsTrue(std::ranges::lower_bound(handles, row.handle()) - handles.begin()));
+  tested_.rows.insert(tested_.rows.begin(), added.begin(), added.end());
+  tested_.are_wanted.insert(tested_.are_wanted.begin(), are_wanted.begin(), are_wanted.end());
+  return absl::OkStatus();
+}
+
+absl::Status TrackStitcher::CutVisits(const TrackBlock& block, std::span<ZoneStay> stays) {
+  if (stays.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(TestRows(block, stays.front().from + kBlockBorderSlack));
+  const auto on_screen_at = [&](double elapsed) {
+    const auto next = std::ranges::upper_bound(tested_.rows, elapsed + kBlockBorderSlack, {},
+                                               &CameraFrame::elapsed);
+    return tested_.are_wanted.begin() + std::max<std::ptrdiff_t>(next - tested_.rows.begin(), 1) -
+           1;
+  };
+  const ZoneStay* last = nullptr;  // The visit's latest wanted stay.
+  for (ZoneStay& stay : stays) {
+    if (stay.enters) last = nullptr;
+    const auto row = on_screen_at(stay.from);
+    if (!*row) continue;
+    stay.enters = !last || (stay.from - last->until > job_.settings.max_gap + kBlockBorderSlack &&
+                            std::find(on_screen_at(last->from), row, false) != row);
+    last = &stay;
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::int64_t> TrackStitcher::IdOf(const TrackBlock& block, std::int32_t track) {

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "exec/temporal/tracking/block_store.h"
+#include "vision/tracking/boundary.h"
 
 namespace viva {
 
@@ -36,8 +38,10 @@ class TrackStitcher {
   // rows for a limited time, and then counts as beginning there.
   absl::StatusOr<std::int64_t> IdOf(const TrackBlock& block, std::int32_t track);
 
-  // Whether `within` rejects the row before this one of the block.
-  absl::StatusOr<bool> FollowsUnwanted(const TrackBlock& block, std::size_t row);
+  // Makes a stay enter if it is the first wanted one of its visit, or follows unwanted rows by
+  // which the visit is interrupted for over `max_gap`. Visits can then be counted by their entries,
+  // as a sample must. The stays are one track's, up to the block's end. Requires `within`.
+  absl::Status CutVisits(const TrackBlock& block, std::span<ZoneStay> stays);
 
  private:
   struct Joint {
@@ -53,6 +57,15 @@ class TrackStitcher {
     std::optional<bool> is_wanted;
   };
 
+  // Rows in order of time, and which of them `within` passes.
+  struct TestedRows {
+    std::int64_t block = -1;  // The key of the one that they end with.
+    std::vector<CameraFrame> rows;
+    std::vector<bool> are_wanted;
+  };
+
+  // Makes `tested_` hold the block's rows, and those before from the one on screen at `since`.
+  absl::Status TestRows(const TrackBlock& block, double since);
   Joints& JointsOf(const TrackBlock& block);
   absl::Status Stitch(std::int64_t key);
   absl::StatusOr<bool> IsWanted(std::int64_t key);
@@ -61,6 +74,7 @@ class TrackStitcher {
   BlockStore& blocks_;
   SubplanRunner* const within_;
   std::map<std::int64_t, Joints> joints_;  // By key.
+  TestedRows tested_;
 };
 
 }  // namespace viva

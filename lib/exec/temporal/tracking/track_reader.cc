@@ -25,7 +25,8 @@ TrackReader::TrackReader(const TrackJob& job, const std::shared_ptr<FrameRows>& 
                          SubplanRunner& subplan, QueryContext& context)
     : job_(job),
       unmetered_(context.Unmetered()),
-      within_(RunnerOfWithin(job, *rows, unmetered_)),
+      within_(
+          RunnerOfWithin(job, *rows, job.within && job.within->has_call ? context : unmetered_)),
       blocks_(job, rows, subplan, context),
       stitcher_(job, blocks_, within_.get()) {}
 

@@ -14,6 +14,7 @@
 #include "functions/models/people/face_samples.h"
 #include "functions/models/people/persons.h"
 #include "functions/scalar/min_score.h"
+#include "functions/video/frame_clock.h"
 
 namespace viva {
 namespace {
@@ -91,6 +92,29 @@ ExprPtr PictureFactsExpr(const ExprPtr& frame, const Catalog& catalog) {
     return Column::Struct(type, std::move(columns));
   };
   return ScalarExpr("picture facts", type, {frame}, facts);
+}
+
+// The durations of rows, less any pause in the recording.
+ExprPtr RecordedSecondsExpr(const ExprPtr& frame, const ExprPtr& duration,
+                            const std::shared_ptr<FrameClock>& clock) {
+  const auto cut = [clock](std::span<const Column> args, std::size_t size, Faults& faults) {
+    const Column frames = args[0].Broadcast(size);
+    Column::Data seconds = args[1].Broadcast(size).data();
+    clock->ForEachVideo(
+        frames, [](const Video& video) { return video.segment.frames > 1; }, faults,
+        [&](const Video& video, const Rows& rows, std::span<const double> times) -> absl::Status {
+          ASSIGN_OR_RETURN(const auto timeline, clock->TimelineOf(video));
+          for (std::size_t i = 0; i < rows.size(); ++i) {
+            const double end = times[i] + seconds.doubles[rows[i]];
+            const double recorded =
+                timeline->EndBeforePause(FromHandle(frames.data().ints[rows[i]]).frame_number, end);
+            if (recorded < end) seconds.doubles[rows[i]] = recorded - times[i];
+          }
+          return absl::OkStatus();
+        });
+    return Column(std::move(seconds));
+  };
+  return ScalarExpr("recorded seconds", Type::Double(), {frame, duration}, cut);
 }
 
 // A row's faces, each with its track.
@@ -241,6 +265,7 @@ absl::StatusOr<ExprList> FaceArgumentsOf(CallSite& site, const std::vector<Type>
   types.insert(types.end(), own.begin(), own.end());
   ASSIGN_OR_RETURN(ExprList args, CoerceArguments(site, types.size(), types));
   if (args[kFaceFrame]->type != Type::Image()) return WrongTypes(site);
+  args[kFaceDuration] = RecordedSecondsExpr(args[kFaceFrame], args[kFaceDuration], context.clock);
   args.insert(args.begin() + kFacePicture, {PictureFactsExpr(args[kFaceFrame], context.catalog),
                                             ConstantExpr(Type::Double(), score.value_or(0)),
                                             ConstantExpr(Type::Double(), similarity.value_or(1))});
