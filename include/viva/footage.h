@@ -94,6 +94,9 @@ class Footage {
   // The timelines of the first `most_videos` videos. Reads every row, and decodes nothing.
   absl::StatusOr<std::vector<Timeline>> Timelines(std::size_t most_videos) const;
 
+  // The first frame of a window of any video in the database, such as that of a Progress::Event.
+  absl::StatusOr<FrameRef> FirstFrameOf(const Window& window) const;
+
   // False for a frame of a file of sound alone.
   bool HasPicture(const FrameRef& frame) const;
 

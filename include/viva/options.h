@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -45,6 +46,7 @@ struct ModelRequest {
 };
 
 class Cluster;
+class Result;
 
 struct DatabaseOptions {
   // Worker threads, which decode and run functions. 0 takes one for each core that the process has.
@@ -75,9 +77,24 @@ struct Progress {
     double high = 0;
   };
 
+  // A window that a running query has found.
+  struct Event {
+    Window window;
+    bool is_provisional = false;  // It may yet grow, split, join another or be left out.
+  };
+  static constexpr std::size_t kMostEvents = 100;
+
   std::int64_t done = 0;
   std::int64_t total = 0;
   std::vector<Estimate> estimates;  // The first few current estimates of a query that samples.
+
+  // For a query of windows that makes calls: the first kMostEvents that it has found so far, and
+  // how many there are in all.
+  std::vector<Event> events{};
+  std::int64_t event_count = 0;
+  // Set if there are events: a result without rows, whose Footage can draw their frames. Do that on
+  // another thread, since the query may hold the database while it reports.
+  std::shared_ptr<const Result> footage{};
 };
 
 struct RunOptions {

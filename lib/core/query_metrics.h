@@ -38,6 +38,9 @@ class QueryMetrics {
     double decoding_seconds = 0;
     double encoding_seconds = 0;
     std::map<std::string, double> proxies;  // The share of the variance that each explains.
+    // For a sampler in a dry run: what its figures take to be so, or that they are only a bound.
+    std::string assumption;
+    bool is_upper_bound = false;
   };
 
   // What the query as a whole has found. Frames are given by their handles.

@@ -6,7 +6,6 @@
 #include "engine/preparer.h"
 #include "engine/snapshot.h"
 #include "optimizer/accuracy.h"
-#include "optimizer/advice.h"
 #include "plan/hints.h"
 #include "plan/nodes.h"
 #include "plan/planner.h"
@@ -86,10 +85,11 @@ absl::StatusOr<QueryReport> RunQuery(Session& session,
 }
 
 absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
-                                    const ChosenPlan& chosen, const Settings& settings, Sink sink) {
+                                    const ChosenPlan& chosen, const Settings& settings, Sink sink,
+                                    const PlanWithAccuracy& plan_with) {
   const Stopwatch watch;
   session.monitor().progress = {};
-  AdviseIfLong(chosen.plan, context, session.options());
+  AdviseIfLong(chosen.plan, context, session.options(), plan_with);
   if (IsApproximate(settings))
     context.query_metrics().WithFindings(
         [](QueryMetrics::Findings& found) { found.sampled.emplace(); });

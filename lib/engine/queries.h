@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "engine/session.h"
 #include "exec/execute.h"
+#include "optimizer/advice.h"
 #include "optimizer/plan_choice.h"
 #include "sql/syntax.h"
 #include "viva/query.h"
@@ -63,9 +64,10 @@ absl::StatusOr<QueryReport> RunQuery(Session& session,
                                      std::span<const Field> convert_to = {},
                                      HintUse hints = HintUse::kNamed);
 
-// Runs a plan in the context that it was chosen in.
+// Runs a plan in the context that it was chosen in. See AdviseIfLong for `plan_with`.
 absl::StatusOr<QueryReport> RunPlan(Session& session, QueryContext& context,
-                                    const ChosenPlan& chosen, const Settings& settings, Sink sink);
+                                    const ChosenPlan& chosen, const Settings& settings, Sink sink,
+                                    const PlanWithAccuracy& plan_with = {});
 
 // The calls of all the plan's nodes, with any repeats.
 ExprList AllCallsIn(const QueryPlan& plan);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
+#include "exec/found_events.h"
+
 namespace viva {
 
 absl::StatusOr<std::unique_ptr<PlannedSelect>> PlannedSelect::Of(Session& session,
@@ -12,16 +15,34 @@ absl::StatusOr<std::unique_ptr<PlannedSelect>> PlannedSelect::Of(Session& sessio
   ASSIGN_OR_RETURN(select->chosen_,
                    ChoosePlan(session, select->context_, select->snapshot_.query, options));
   select->planning_seconds_ = watch.seconds();
+  select->is_standing_ = options.is_micro_batch;
   return select;
+}
+
+PlanWithAccuracy PlannedSelect::Replanner() {
+  if (is_standing_ || NodeOf(snapshot_.query).settings.accuracy != Accuracy()) return {};
+  return [this](const Accuracy& accuracy) -> absl::StatusOr<QueryPlan> {
+    QueryContext context = context_.Detached();
+    ASSIGN_OR_RETURN(
+        ChosenPlan chosen,
+        ChoosePlan(session_, context, snapshot_.query.With(accuracy), {BindMode::kCheckTypes}));
+    return std::move(chosen.plan);
+  };
 }
 
 absl::StatusOr<std::shared_ptr<internal::ResultData>> PlannedSelect::Run(const Share& share) {
   auto data = NewResultData(session_, snapshot_.catalog, snapshot_.query);
   data->asked = snapshot_.dated;
   data->box_origins = BoxOriginsOf(chosen_.plan);
+  FoundEvents events(
+      chosen_.plan.root, session_.monitor().progress,
+      std::make_shared<Result>(NewResultData(session_, snapshot_.catalog, snapshot_.query)));
+  context_.events = &events;
+  const absl::Cleanup forget_events = [this] { context_.events = nullptr; };
   ASSIGN_OR_RETURN(data->report,
-                   RunPlan(session_, context_, chosen_, NodeOf(snapshot_.query).settings,
-                           [&](Batch rows) { return data->rows.Add(std::move(rows)); }));
+                   RunPlan(
+                       session_, context_, chosen_, NodeOf(snapshot_.query).settings,
+                       [&](Batch rows) { return data->rows.Add(std::move(rows)); }, Replanner()));
   data->report.stats.seconds += planning_seconds_;
   AddShare(share.stats, data->report.stats);
   std::vector<std::string>& warnings = data->report.warnings;

@@ -28,11 +28,15 @@ class PlannedSelect {
         snapshot_(std::move(snapshot)),
         context_(session.ContextFor(snapshot_.catalog)) {}
 
+  // Empty unless the query has no WITH clause, and may be given one.
+  PlanWithAccuracy Replanner();
+
   Session& session_;
   Snapshot snapshot_;
   QueryContext context_;
   ChosenPlan chosen_;
   double planning_seconds_ = 0;
+  bool is_standing_ = false;  // The query is a subscription's.
 };
 
 // See Database::RunMany.

@@ -41,6 +41,7 @@ class Environment {
   // Called about every second while the query runs.
   virtual void Refresh() {}
 
+  virtual bool is_dry_run() const { return false; }
   // Hooks by which a dry run replaces a node's functions, and samples a scan of so many rows.
   virtual node::Evaluate Adapt(node::Evaluate evaluate, const QueryContext&) { return evaluate; }
   virtual OperatorPtr Adapt(OperatorPtr scan, std::int64_t /*rows*/, bool /*is_contiguous*/,

@@ -7,6 +7,7 @@
 #include "core/overloaded.h"
 #include "core/status.h"
 #include "exec/budget.h"
+#include "exec/found_events.h"
 #include "exec/operators/join_table.h"
 #include "plan/nodes.h"
 
@@ -86,7 +87,9 @@ OperatorPtr BuildNode(const Plan& plan, QueryContext& context) {
           },
           [&](const node::Aggregate& aggregate) { return MakeAggregate(aggregate, input()); },
           [&](const node::Estimate& estimate) { return MakeEstimate(estimate, plan, context); },
-          [&](const node::MergeWindows& merge) { return MakeMergeWindows(merge, input()); },
+          [&](const node::MergeWindows& merge) {
+            return MakeMergeWindows(merge, input(), context);
+          },
           [&](const node::Distinct& distinct) { return MakeDistinct(distinct, input()); },
           [&](const node::Sort& sort) { return MakeSort(sort, input()); },
           [&](const node::Over& over) { return MakeOver(over, input(), context); },
@@ -124,7 +127,9 @@ class Profiled final : public Operator {
 };
 
 OperatorPtr Build(const Plan& plan, QueryContext& context) {
-  return context.profile ? std::make_unique<Profiled>(plan, context) : BuildNode(plan, context);
+  OperatorPtr rows =
+      context.profile ? std::make_unique<Profiled>(plan, context) : BuildNode(plan, context);
+  return context.events ? context.events->Observe(plan, std::move(rows)) : std::move(rows);
 }
 
 absl::Status LoadBuildSide(const BuildSide& side, const QueryPlan& plan, QueryContext& context) {

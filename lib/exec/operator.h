@@ -96,7 +96,8 @@ OperatorPtr MakeEvaluate(const node::Evaluate& evaluate, OperatorPtr input, Feed
                          QueryContext& context);
 OperatorPtr MakeAggregate(const node::Aggregate& aggregate, OperatorPtr input);
 OperatorPtr MakeDistinct(const node::Distinct& distinct, OperatorPtr input);
-OperatorPtr MakeMergeWindows(const node::MergeWindows& merge, OperatorPtr input);
+OperatorPtr MakeMergeWindows(const node::MergeWindows& merge, OperatorPtr input,
+                             const QueryContext& context);
 OperatorPtr MakeSort(const node::Sort& sort, OperatorPtr input);
 OperatorPtr MakeOver(const node::Over& over, OperatorPtr input, QueryContext& context);
 OperatorPtr MakeUnnest(const node::Unnest& unnest, OperatorPtr input);

@@ -17,6 +17,7 @@
 namespace viva {
 
 class Environment;
+class FoundEvents;
 struct JoinTables;
 
 // The metrics of each plan node that has run.
@@ -71,6 +72,7 @@ class QueryContext {
   std::shared_ptr<JoinTables> join_tables;
   std::shared_ptr<Budget> budget;    // Null if there is none.
   std::shared_ptr<Profile> profile;  // Null unless each node's work is wanted.
+  FoundEvents* events = nullptr;     // Null unless windows are shown as they are found.
   ProxyRating proxy_rating = ProxyRating::kNone;
   bool reports_progress = true;  // False below an Estimate, which reports for its rounds.
 

@@ -198,6 +198,14 @@ absl::StatusOr<std::vector<std::vector<Detection>>> Footage::Boxes(std::size_t c
   });
 }
 
+absl::StatusOr<FrameRef> Footage::FirstFrameOf(const Window& window) const {
+  return Catching(kMediaError, [&]() -> absl::StatusOr<FrameRef> {
+    FrameLocator locator(data());
+    ASSIGN_OR_RETURN(const Cut cut, locator.FramesOf(window));
+    return FrameRef{cut.video->id, cut.first};
+  });
+}
+
 bool Footage::HasPicture(const FrameRef& frame) const {
   const Video* video = data().catalog ? data().catalog->FindVideo(frame.video_id) : nullptr;
   return video && video->segment.has_picture();

@@ -142,7 +142,8 @@ class DryRun::StubRewriter {
     std::shared_ptr<SelectivitySimulator>& simulator = dry_run_.simulators_[real->id + rate_key];
     if (!simulator) {
       simulator = std::make_shared<SelectivitySimulator>(
-          real->id, context_.measurements().Rate(rate_key), context_.catalog());
+          real->id, context_.measurements().Rate(rate_key), dry_run_.options_.untested_rate,
+          context_.catalog());
     }
     const auto learn = [simulator](std::span<const Column> args, std::size_t, Faults&) {
       simulator->Learn(args[0], args.size() > 1 ? &args[1] : nullptr);

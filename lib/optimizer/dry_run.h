@@ -24,6 +24,8 @@ class DryRun final : public Environment {
     std::size_t most_rows = 0;
     // The cost of a call of a function that was never measured.
     double unmeasured_seconds = 0;
+    // How often a condition holds that was never tested.
+    double untested_rate = 0.5;
   };
 
   // What earlier queries measured of a function.
@@ -35,6 +37,7 @@ class DryRun final : public Environment {
 
   DryRun(ThreadPool& pool, Options options) : Environment(pool), options_(options) {}
 
+  bool is_dry_run() const override { return true; }
   // Puts stubs in the place of the node's functions.
   node::Evaluate Adapt(node::Evaluate evaluate, const QueryContext& context) override;
   // Keeps a scan to `most_rows`, and records in the metrics what share of its rows that is.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "core/interrupt.h"
 #include "core/status.h"
 #include "exec/execute.h"
+#include "exec/search/sample_forecast.h"
 #include "plan/nodes.h"
 
 namespace viva {
@@ -43,6 +45,8 @@ class CostModel {
     if (!plan.inputs.empty() && plan.inputs[0].Is<node::Scan>())
       cost_.nodes[plan.inputs.data()].rows = scale * static_cast<double>(work.rows_scanned);
 
+    if (!work.assumption.empty()) cost_.assumption = work.assumption;
+    cost_.is_upper_bound |= work.is_upper_bound;
     PlanCost::Node& node = cost_.nodes[&plan];
     node.proxies = work.proxies;
     node.decoding = {scale * static_cast<double>(stats.frames_decoded), 0,
@@ -114,6 +118,9 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   ThreadPool pool(1);
   const RunOptions unseen;
   Monitor monitor(unseen, {});
+  // The rarer the matches, the more an estimate draws, so it is not forecast as if half matched.
+  const bool estimates = !NodesOfType<node::Estimate>(plan).empty();
+  if (estimates) options.untested_rate = kAssumedShareOfMatches;
   const auto dry_run = std::make_shared<DryRun>(pool, options);
   QueryContext dry(context.catalog(), scratch, monitor, context.video_source(), dry_run,
                    context.measurements().ReadOnly());
@@ -127,6 +134,11 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   RETURN_IF_ERROR(context.monitor().Poll());
   PlanCost cost = CostModel(*dry.profile, context.environment(), dry_run->functions()).Of(plan);
   cost.is_partial = !status.ok();
+  if (estimates && cost.assumption.empty() && !cost.is_upper_bound && cost.Calls().count > 0) {
+    cost.assumption =
+        absl::StrFormat("conditions hold as often as before, or else on %.0f%% of the rows",
+                        100 * kAssumedShareOfMatches);
+  }
   if (const auto most = plan.budget.value_or(BudgetLimits()).seconds)
     cost.seconds = std::min(cost.seconds, *most);
   return cost;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "exec/operator.h"
 #include "optimizer/dry_run.h"
@@ -29,12 +30,20 @@ struct PlanCost {
     std::map<std::string, double> proxies;  // As RateProxies gives them.
   };
 
+  // "at least", "at most", or empty if the figures may be off either way.
+  std::string_view Qualifier() const {
+    if (is_partial) return "at least";
+    return is_upper_bound ? "at most" : "";
+  }
   // The calls of all nodes together.
   Work Calls() const;
 
   std::map<const Plan*, Node> nodes;
   double seconds = 0;
   bool is_partial = false;  // The dry run was cut short, so all figures are too low.
+  // For a sample: what the figures take to be so, if anything, and whether they are only a bound.
+  std::string assumption;
+  bool is_upper_bound = false;
 };
 
 // Prices the plan by a dry run, which calls no function, decodes nothing and writes nothing.

@@ -12,8 +12,10 @@
 namespace viva {
 
 SelectivitySimulator::SelectivitySimulator(const std::string& id, Mean earlier,
+                                           double untested_rate,
                                            std::shared_ptr<const Catalog> catalog)
     : phase_(std::ldexp(ByteReader(id).Get<std::uint32_t>(), -32)),
+      untested_rate_(untested_rate),
       catalog_(std::move(catalog)),
       evidence_(earlier) {}
 
@@ -32,7 +34,7 @@ Column SelectivitySimulator::Guess(const Column* frames, std::size_t size) {
   constexpr double kLongestPeriod = 1800;  // Frames, which is about a minute.
   constexpr double kFewestPeriods = 8;     // In a video.
   const MutexLock lock(mutex_);
-  if (!rate_) rate_ = (evidence_.sum + 0.5) / (evidence_.count + 1);
+  if (!rate_) rate_ = (evidence_.sum + untested_rate_) / (evidence_.count + 1);
   std::vector<std::uint8_t> truths(size);
   for (std::size_t row = 0; row < size; ++row) {
     const FrameRef frame = frames ? FromHandle(frames->data().ints[row]) : FrameRef{++rows_};

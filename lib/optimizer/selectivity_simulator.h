@@ -19,7 +19,8 @@ namespace viva {
 class SelectivitySimulator {
  public:
   // `earlier` is how often the condition with this id held in other queries.
-  SelectivitySimulator(const std::string& id, Mean earlier, std::shared_ptr<const Catalog> catalog);
+  SelectivitySimulator(const std::string& id, Mean earlier, double untested_rate,
+                       std::shared_ptr<const Catalog> catalog);
 
   // `cached` is NULL where the cache does not tell.
   void Learn(const Column& cached, const Column* frames);
@@ -31,6 +32,7 @@ class SelectivitySimulator {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const double phase_;  // From 0 to 1, by the id, so that conditions are not correlated.
+  const double untested_rate_;
   const std::shared_ptr<const Catalog> catalog_;
   Mutex mutex_;
   Mean evidence_ ABSL_GUARDED_BY(mutex_);

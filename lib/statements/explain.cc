@@ -28,7 +28,8 @@ class Report {
       : hourly_price_(hourly_price), forecast_(forecast), actual_(actual) {}
 
   void AddPlan(const QueryPlan& plan) {
-    Add(absl::StrCat("Total", forecast_.is_partial ? ", at least" : "", ", at $", hourly_price_,
+    const std::string_view qualifier = forecast_.Qualifier();
+    Add(absl::StrCat("Total", qualifier.empty() ? "" : ", ", qualifier, ", at $", hourly_price_,
                      " an hour"),
         [&](const PlanCost& cost) {
           return Figures{CostOf(cost, &plan.root).rows, cost.Calls(), cost.seconds};
@@ -176,6 +177,7 @@ absl::StatusOr<Result> Explain(Session& session, const Query& query, bool analyz
 
   Report report(session.HourlyPrice(), forecast, actual);
   report.AddPlan(chosen.plan);
+  if (!forecast.assumption.empty()) report.Add("The forecast assumes that " + forecast.assumption);
   AddHints(chosen.plan, settings, context, report);
   for (const auto& [hint, reason] : chosen.unused_hints)
     report.Add(absl::StrCat("Hint ", hint, " is not used: ", reason));

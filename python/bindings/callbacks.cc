@@ -62,6 +62,14 @@ Shared Share(py::object object) {
           }};
 }
 
+py::object EventsToPython(const Progress& progress) {
+  if (progress.events.empty()) return py::none();
+  py::list events;
+  for (const auto& [window, is_provisional] : progress.events)
+    events.append(py::make_tuple(ToPython(Value(window)), is_provisional));
+  return py::make_tuple(events, progress.event_count, Result(*progress.footage));
+}
+
 std::exception_ptr& PendingException() {
   thread_local std::exception_ptr pending;
   return pending;

@@ -29,8 +29,12 @@ absl::Status CallBack(const auto& body) {
   return PendingException() ? absl::CancelledError() : absl::OkStatus();
 }
 
+// None, or the events as pairs of a window and whether it is provisional, their number, and
+// Progress::footage.
+py::object EventsToPython(const Progress& progress);
+
 // Runs `work(options)` without the GIL, and raises its error. Meanwhile `progress(done, total,
-// estimates)` is called, unless it is None, and Ctrl-C stops the work.
+// estimates, events)` is called, unless it is None, and Ctrl-C stops the work.
 auto RunEngine(const py::object& progress, const auto& work) {
   std::stop_source stop;
   const auto on_progress = [&](const Progress& state) {
@@ -39,7 +43,7 @@ auto RunEngine(const py::object& progress, const auto& work) {
       py::list estimates;
       for (const auto& [name, value, low, high] : state.estimates)
         estimates.append(py::make_tuple(ToPython(std::string_view(name)), value, low, high));
-      if (!progress.is_none()) progress(state.done, state.total, estimates);
+      if (!progress.is_none()) progress(state.done, state.total, estimates, EventsToPython(state));
     });
     if (!status.ok()) stop.request_stop();
   };

@@ -47,6 +47,11 @@ py::list Boxes(const Footage& footage, std::size_t column, std::size_t begin, st
   return rows;
 }
 
+FrameRef FirstFrameOf(const Footage& footage, const py::handle& given) {
+  const auto window = ToValue(given).As<Window>();
+  return RunEngine(py::none(), [&](const RunOptions&) { return footage.FirstFrameOf(window); });
+}
+
 double PlayerOffset(const Footage& footage, const std::string& video) {
   return RunEngine(py::none(), [&](const RunOptions&) { return footage.PlayerOffset(video); });
 }
@@ -122,6 +127,7 @@ void BindFootage(py::module_& module) {
       .def("has_places", &Footage::has_places)
       .def("has_tracks", &Footage::has_tracks)
       .def("has_picture", &Footage::HasPicture)
+      .def("first_frame_of", FirstFrameOf)
       .def("locate", Locate)
       .def("timelines", Timelines)
       .def("boxes", Boxes)

@@ -7,7 +7,7 @@ from viva._database import Database, IngestReport
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._find import find
-from viva._progress import Estimate, Progress
+from viva._progress import Estimate, Event, Progress
 from viva._questions import ask, caption
 from viva._receipts import Verification
 from viva._relation import Relation
@@ -28,6 +28,7 @@ __all__ = [
     "Detection",
     "Error",
     "Estimate",
+    "Event",
     "Expr",
     "FunctionError",
     "Guarantee",

@@ -2,13 +2,14 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, ClassVar, NoReturn, Protocol, overload
 
+from viva._progress import Report
 from viva._remote import RemoteOptions
 from viva._services import Service
 from viva._values import Detection, Window
 
 type _Stats = tuple[dict[str, int], dict[str, int], int, int, int, float, dict[str, int], float]
 type _Ground = list[list[tuple[float, float]]] | None
-type _Progress = Callable[[int, int, list[tuple[str, float, float, float]]], None] | None
+type _Progress = Report | None
 
 class Type:
     @staticmethod
@@ -137,6 +138,7 @@ class Footage:
     def has_places(self) -> bool: ...
     def has_tracks(self) -> bool: ...
     def has_picture(self, frame: FrameRef, /) -> bool: ...
+    def first_frame_of(self, window: Window, /) -> FrameRef: ...
     def locate(self, begin: int, end: int, /) -> list[tuple[Window, FrameRef] | None]: ...
     def timelines(self, most_videos: int, /) -> list[tuple[str, float, int, list[Window]]]: ...
     def boxes(self, column: int, begin: int, end: int, /) -> list[list[Detection]]: ...

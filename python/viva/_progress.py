@@ -1,11 +1,17 @@
-"""The progress bar."""
+"""The progress bar, and what a running query reports."""
 
 import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from viva._values import Window
+
+if TYPE_CHECKING:
+    from viva import _engine
+    from viva._display.events import EventsPanel
 
 QUIET_SECONDS = 1.0
 
@@ -18,17 +24,37 @@ class Estimate(NamedTuple):
     high: float
 
 
+class Event(NamedTuple):
+    """A window that a running query has found. A provisional one may yet change or be left out."""
+
+    window: Window
+    is_provisional: bool
+
+
 @dataclass(frozen=True)
 class Progress:
-    """How many rows a query has finished. One that samples also has `estimates`, by name."""
+    """How many rows a query has finished. One that samples also has `estimates`, by name.
+
+    A query of windows has the first 100 `events` that it has found so far, of `event_count`.
+    """
 
     done: int
     total: int
     estimates: dict[str, Estimate]
+    events: list[Event] = field(default_factory=list)
+    event_count: int = 0
 
 
 type OnProgress = Callable[[Progress], object]
-type Report = Callable[[int, int, list[tuple[str, float, float, float]]], None]
+# The events, their number, and a result that can draw their frames.
+type _Found = tuple[list[tuple[Window, bool]], int, _engine.Result | None]
+type _Estimates = list[tuple[str, float, float, float]]
+
+
+class Report(Protocol):
+    def __call__(
+        self, done: int, total: int, estimates: _Estimates, found: _Found | None = None, /
+    ) -> None: ...
 
 
 @contextlib.contextmanager
@@ -36,11 +62,15 @@ def progress_bar(unit: str, instead: OnProgress | None = None) -> Iterator[Repor
     """Give a callback for the engine. Work that ends within a second shows nothing."""
     started = time.monotonic()
     bar: Any = None
+    panel: EventsPanel | None = None
 
-    def update(done: int, total: int, estimates: list[tuple[str, float, float, float]]) -> None:
-        nonlocal bar
+    def update(done: int, total: int, estimates: _Estimates, found: _Found | None = None) -> None:
+        nonlocal bar, panel
+        pairs, count, footage = found or ([], 0, None)
+        events = list(map(Event._make, pairs))
         if instead is not None:
-            instead(Progress(done, total, {name: Estimate(*rest) for name, *rest in estimates}))
+            by_name = {name: Estimate(*rest) for name, *rest in estimates}
+            instead(Progress(done, total, by_name, events, count))
             return
         if bar is None:
             if time.monotonic() - started < QUIET_SECONDS:
@@ -53,14 +83,35 @@ def progress_bar(unit: str, instead: OnProgress | None = None) -> Iterator[Repor
             f"{name} {value:.4g} ({low:.4g} to {high:.4g})"
             for name, value, low, high in estimates[:2]
         ]
+        if count:
+            shown.append(f"{count:,} found so far")
         bar.set_postfix_str(", ".join(shown), refresh=False)
         bar.update(done - bar.n)
+        if events and panel is None:
+            panel = _notebook_panel()
+        if panel is not None:
+            panel.show(events, count, footage)
 
+    was_stopped = False
     try:
         yield update
+    except KeyboardInterrupt:
+        was_stopped = True
+        raise
     finally:
         if bar is not None:
             bar.close()
+        if panel is not None:
+            panel.close(was_stopped)
+
+
+def _notebook_panel() -> "EventsPanel | None":
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if not hasattr(shell, "kernel"):
+        return None
+    from viva._display.events import EventsPanel
+
+    return EventsPanel()
 
 
 def notify(message: str) -> None:

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <catch2/catch_test_macros.hpp>
+#include <chrono>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -191,6 +192,28 @@ TEST_CASE_METHOD(Fixture, "An exception in a function becomes an error that name
   const absl::Status status = db.Sql("SELECT fragile(frame) FROM t").status();
   CHECK(status.code() == kFunctionError);
   CHECK(status.message() == "fragile failed on frame 42 of " + video + ": too bright");
+}
+
+TEST_CASE_METHOD(Fixture,
+                 "A query reports its events as it runs, and their frames can be decoded") {
+  std::atomic<bool> has_event = false;
+  Define("late", [&](const Arguments& row) {
+    const int grey = *row[0].As<Image>().rgb;
+    // The deadline keeps a query that reports nothing from hanging the test.
+    for (int waits = 0; grey == kFrames - 1 && !has_event && waits < 3000; ++waits)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    return Value(grey);
+  });
+  Progress first;
+  const auto on_progress = [&](const Progress& progress) {
+    if (!progress.events.empty() && !has_event.exchange(true)) first = progress;
+  };
+  const char* sql = "SELECT time_window FROM t WHERE late(frame) BETWEEN 2 AND 5";
+  CHECK(db.Sql(sql, {}, {.on_progress = on_progress})->size() == 1);
+  REQUIRE(first.event_count == 1);
+  const FrameRef frame = Footage(*first.footage).FirstFrameOf(first.events[0].window).value();
+  const std::optional<Image> image = first.footage->Decode({&frame, 1})->front();
+  CHECK((image && *image->rgb == 2));
 }
 
 TEST_CASE_METHOD(Fixture, "A stop returns while a call is still running, and all work is kept") {

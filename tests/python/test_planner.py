@@ -243,7 +243,7 @@ def test_a_long_query_warns_before_its_first_call(t):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         with pytest.raises(
-            viva.VivaWarning, match=r"60 minutes, for 600 calls of slow.*fps.*hint.*WITH"
+            viva.VivaWarning, match=r"60 minutes, for 600 calls of slow.*fps.*hint.*WITH ERROR"
         ):
             t.sql(query)
         assert t.sql(f"{query} AND time < 1").stats.calls == {"slow": 30}

@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/bytes.h"
 #include "core/status.h"
+#include "exec/found_events.h"
 #include "exec/operator.h"
 #include "exec/operators/accumulators.h"
 
@@ -27,8 +28,8 @@ void AppendSplitKey(const Column& column, std::size_t row, std::string& key) {
 // no later row could join it, or any window that began before it.
 class MergeWindows final : public Operator {
  public:
-  MergeWindows(const node::MergeWindows& node, OperatorPtr input)
-      : node_(node), input_(std::move(input)), accumulators_(node.aggregates) {}
+  MergeWindows(const node::MergeWindows& node, OperatorPtr input, FoundEvents* events)
+      : node_(node), input_(std::move(input)), events_(events), accumulators_(node.aggregates) {}
 
   NextBatch Next() override {
     if (!input_) return std::nullopt;
@@ -45,6 +46,7 @@ class MergeWindows final : public Operator {
     for (const auto* windows : {&open_, &awaiting_}) {
       for (const auto& [key, number] : *windows) whole = std::min(whole, number - given_);
     }
+    if (events_ && events_->TakesUnfinishedFrom(node_)) ShowUnfinished(whole);
     return whole == 0 ? Batch() : Emit(whole);
   }
 
@@ -90,6 +92,19 @@ class MergeWindows final : public Operator {
     accumulators_.Add(batch, groups, ends_.size());
     const Batch fresh = TakeKeys(batch, node_.keys, firsts);
     firsts_ = firsts_.size == 0 ? fresh : Batch::Concatenate(std::array{firsts_, fresh});
+  }
+
+  // Those before `first` are about to be given.
+  void ShowUnfinished(std::size_t first) const {
+    std::vector<Window> windows;
+    for (std::size_t i = first; i < std::min(ends_.size(), first + Progress::kMostEvents); ++i) {
+      auto window = firsts_.columns[0].Get(i).As<Window>();
+      window.end = ends_[i];
+      if (window.end - window.start >= node_.min_duration - kTimeSlack)
+        windows.push_back(std::move(window));
+    }
+    const std::int64_t count = std::ssize(windows);
+    events_->SetUnfinished(std::move(windows), count);
   }
 
   void StartFrame(bool near) {
@@ -138,6 +153,7 @@ class MergeWindows final : public Operator {
 
   const node::MergeWindows& node_;
   OperatorPtr input_;
+  FoundEvents* const events_;  // May be null.
   Accumulators accumulators_;
   // For each window not yet given: its first row's keys, and its end so far.
   Batch firsts_;
@@ -154,8 +170,9 @@ class MergeWindows final : public Operator {
 
 }  // namespace
 
-OperatorPtr MakeMergeWindows(const node::MergeWindows& merge, OperatorPtr input) {
-  return std::make_unique<MergeWindows>(merge, std::move(input));
+OperatorPtr MakeMergeWindows(const node::MergeWindows& merge, OperatorPtr input,
+                             const QueryContext& context) {
+  return std::make_unique<MergeWindows>(merge, std::move(input), context.events);
 }
 
 }  // namespace viva

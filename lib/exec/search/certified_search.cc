@@ -4,7 +4,9 @@
 
 #include "core/digest.h"
 #include "core/values.h"
+#include "exec/environment.h"
 #include "exec/eval/evaluator.h"
+#include "exec/search/sample_forecast.h"
 #include "exec/search/search.h"
 #include "stats/selection.h"
 #include "stats/stretches/stretch_selection.h"
@@ -88,6 +90,10 @@ class CertifiedSearch final : public Search {
       if (is_tested_[place]) cached_.push_back(place);
     }
 
+    if (context_.environment().is_dry_run() && unknown > 0 && (asked_.recall || asked_.precision)) {
+      RETURN_IF_ERROR(TestAsForecast(population));
+      return false;
+    }
     RETURN_IF_ERROR(asked_.precision ? Vouch(PopulationAmong(population, rows_))
                                      : Confirm(population));
     if (context_.proxy_rating == ProxyRating::kAllRows) RateProxies(population, 0);
@@ -145,6 +151,30 @@ class CertifiedSearch final : public Search {
     if (claim.recall && claim.ending != Claim::Ending::kMet) claim.recall = ShareShown(bound);
     if (!HasTestedAll() || has_failures) context_.metrics->SetClaim(claim);
     Emit(Pick(rows_, selection->Selected()));
+    return absl::OkStatus();
+  }
+
+  // For a dry run, which follows the selection only if the cache may have all its draws.
+  absl::Status TestAsForecast(const Population& population) {
+    if (asked_.precision && !cached_.empty() && context_.metrics->work().scale == 1) {
+      const Population open = PopulationAmong(population, rows_);
+      const std::unique_ptr<Selection> repeated = StretchesOf(open, {});
+      RETURN_IF_ERROR(Follow(*repeated, false));
+      if (repeated->IsDone()) {
+        Emit(Pick(rows_, repeated->Selected()));
+        return absl::OkStatus();
+      }
+    }
+    CertifiedRows rows;
+    ASSIGN_OR_RETURN(rows.open, OpenRows());
+    for (const std::uint32_t row : rows.open) {
+      if (verdicts_[row] == Verdict::kUnknown) rows.unknown.push_back(row);
+      rows.known_hits += IsHit(row);
+    }
+    if (node_.gap) rows.seconds_each = Seconds(0, 0);
+    const CertifiedForecast forecast = ForecastCertified(node_, rows, context_);
+    RETURN_IF_ERROR(Test(forecast.tested));
+    Emit(forecast.selected);
     return absl::OkStatus();
   }
 

@@ -8,11 +8,13 @@
 #include <map>
 
 #include "core/column_builder.h"
+#include "exec/environment.h"
 #include "exec/eval/evaluator.h"
 #include "exec/execute.h"
 #include "exec/operators/video_clock.h"
 #include "exec/search/candidate_set.h"
 #include "exec/search/estimated_groups.h"
+#include "exec/search/sample_forecast.h"
 #include "exec/temporal/tracking/block.h"
 #include "plan/columns.h"
 #include "plan/nodes.h"
@@ -70,7 +72,6 @@ class EventEstimate final : public Operator {
   NextBatch Next() override {
     if (candidates_.is_whole()) return std::nullopt;
     while (!candidates_.is_whole()) RETURN_IF_ERROR(candidates_.Extend().status());
-    candidates_.DisableScaling();
     RETURN_IF_ERROR(ListBlocks());
     ASSIGN_OR_RETURN(const std::vector<bool> are_cached, CachedBlocks());
     ASSIGN_OR_RETURN(const std::vector<float> scores, ScoresOfBlocks(are_cached));
@@ -79,6 +80,10 @@ class EventEstimate final : public Operator {
     const auto estimate = [&](std::uint32_t group, std::uint32_t measure) {
       return estimation.Of(group, measure);
     };
+    if (context_.environment().is_dry_run() && std::ranges::count(are_cached, false) > 0) {
+      RETURN_IF_ERROR(TestAsForecast(are_cached));
+      return groups_.Finish(estimate);
+    }
     for (auto round = estimation.Propose(); !round.clusters.empty(); round = estimation.Propose()) {
       RETURN_IF_ERROR(RunRound(round, estimation));
       groups_.ShowProgress(estimate, context_.monitor().progress);
@@ -180,6 +185,14 @@ class EventEstimate final : public Operator {
     for (const std::uint32_t block : blocks)
       AppendAll(frames, candidates_.FramesOf(RowRange(blocks_[block].begin, blocks_[block].end)));
     return frames;
+  }
+
+  // For a dry run.
+  absl::Status TestAsForecast(const std::vector<bool>& are_cached) {
+    Rows unknown = RowRange(0, blocks_.size());
+    std::erase_if(unknown, [&](std::uint32_t block) { return are_cached[block]; });
+    const Rows blocks = ForecastEventBlocks(node_, unknown, context_);
+    return SubplanRunner(has_boxes_, *table_, rounds_).Run(FramesOf(blocks)).status();
   }
 
   // Those of the blocks that are to be tracked.

@@ -38,6 +38,7 @@ Search::Search(const ScanParts& parts)
       rows_per_round_(RowsPerRound(AllCallsIn(parts.evaluate), parts.context)),
       table_(parts.table),
       sharing_(parts, AllCallsIn(TestSubplan(parts, false))),
+      hit_windows_(parts),
       unmetered_(parts.context.Unmetered()),
       // Temporal operators make calls even here, and those must be counted.
       known_(TestSubplan(parts, true), *table_,
@@ -99,7 +100,7 @@ absl::Status Search::Test(Rows rows) {
     if (verdicts_[rows[i]] == Verdict::kUnknown) context_.budget->Skip({});
   }
   context_.monitor().progress.done += std::ssize(rows);
-  return absl::OkStatus();
+  return hit_windows_.Show(candidates_.frames(), verdicts_);
 }
 
 absl::Status Search::ShareGops(Rows& rows) {
@@ -192,6 +193,7 @@ absl::Status Search::ErrorOf(std::uint32_t row) {
 }
 
 void Search::Emit(std::span<const std::uint32_t> rows) {
+  hit_windows_.NoteGiven(rows);
   for (std::size_t begin = 0; begin < rows.size(); begin += kBatchRows) {
     found_.push_back(
         candidates_.FramesOf(rows.subspan(begin, std::min(kBatchRows, rows.size() - begin))));

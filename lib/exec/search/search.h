@@ -9,6 +9,7 @@
 
 #include "exec/search/candidate_set.h"
 #include "exec/search/gop_sharing.h"
+#include "exec/search/hit_windows.h"
 
 namespace viva {
 
@@ -42,8 +43,7 @@ class Search : public Operator {
   }
 
  protected:
-  // A row that fails is emitted like a hit, so that the next node reports its error.
-  enum class Verdict : std::uint8_t { kUnknown, kMiss, kHit, kFailed };
+  using Verdict = SearchVerdict;
 
   // Rows of one video, from `begin` up to `end`.
   struct Run {
@@ -107,6 +107,7 @@ class Search : public Operator {
 
   const std::shared_ptr<FrameRows> table_;
   GopSharing sharing_;
+  HitWindows hit_windows_;
   QueryContext unmetered_;
   SubplanRunner known_;
   SubplanRunner test_;

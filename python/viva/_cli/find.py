@@ -4,27 +4,33 @@ import argparse
 import contextlib
 import math
 import os
+import re
 import uuid
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from viva._cli.events import EventLines
 from viva._cli.intent import Intent, Kind, intent_of
 from viva._cli.models import pull
 from viva._connect import connect
 from viva._database import Database
 from viva._display.text import counted, guarantee_and_cost
-from viva._engine import call, col, lit
+from viva._engine import Expr, call, col, lit
 from viva._errors import QueryError
 from viva._models.package import read_manifest
 from viva._paths import cache_folder
-from viva._progress import notify
+from viva._progress import notify, progress_bar
 from viva._relation import Relation
 from viva._result import Result
+from viva._shorthands import only
 from viva._writers.names import safe_name
 
 _FPS = 2
 _MOMENTS = 10
 _GAP_SECONDS = 1
+_PRECISION = 0.9
 _PAD_OF_A_MOMENT = 1.0
 # Unless --fps is given, long footage is thinned to so many frames. Each takes about as long.
 _MOST_FRAMES = {Kind.SCENE: 1200, Kind.THING: 400, Kind.QUESTION: 200}
@@ -60,6 +66,10 @@ def find(args: argparse.Namespace) -> int:
     what, sources = (args.like, args.words) if args.like else (args.words[0], args.words[1:])
     if not sources:
         raise QueryError("say what to find and where, as in: viva find bus clips/")
+    if args.precision and not args.recall:
+        raise QueryError("--precision goes with --recall, as in: --recall 0.9 --precision 0.95")
+    if args.recall and args.limit:
+        raise QueryError("--recall is about all the frames that match, so it takes no --limit")
     is_example = bool(args.like) or _names_a_file(what)
     if is_example and not os.path.isfile(what):
         raise QueryError(f"there is no file {what}")
@@ -75,23 +85,40 @@ def find(args: argparse.Namespace) -> int:
             if is_example
             else intent_of(what, lambda: _labels(db))
         )
+        if args.recall and intent.kind in (Kind.SCENE, Kind.EXAMPLE):
+            raise QueryError(
+                "--recall is for a thing or a question of yes or no, such as 'Is it night?'; a "
+                "scene or an example gives only its best moments"
+            )
         fps = _FPS if args.fps is None else args.fps
         db.ingest(table := f"search_{uuid.uuid4().hex}", sources, fps=fps)
         try:
             _leave_out_earlier_finds(db, table, out, sources)
             if intent.kind in (Kind.THING, Kind.QUESTION):
                 _keep_intermediates(db, table)
-            search = _Search(db, table, args.limit, may_thin=args.fps is None)
+            search = _Search(
+                db,
+                table,
+                args.limit,
+                args.fps is None and not args.recall,
+                args.recall,
+                args.precision or _PRECISION,
+            )
             hits = search.run(intent)
             # A word such as "kitchen" or "snow" has the form of a thing, and no box.
-            if len(hits) == 0 and intent.kind == Kind.THING:
+            if len(hits) == 0 and intent.kind == Kind.THING and not args.recall:
                 hits = search.run(intent := Intent(Kind.SCENE, intent.text))
             if len(hits) == 0:
                 notify(f"nothing matches {what!r}")
                 return 1
             is_moment = intent.kind in (Kind.SCENE, Kind.EXAMPLE)
             pad = args.pad if args.pad is not None else _PAD_OF_A_MOMENT * is_moment
-            for clip in hits.to_clips(out, pad=pad, boxes=args.boxes, redact=args.redact):
+            boxes = args.boxes
+            # A sample leaves most frames of an event without boxes in the cache.
+            if boxes and args.recall and intent.kind != Kind.QUESTION:
+                notify("--boxes runs the model on the frames of the clips that it has not seen")
+                boxes = _boxes_of(intent)
+            for clip in hits.to_clips(out, pad=pad, boxes=boxes, redact=args.redact):
                 print(clip)
         finally:
             db.drop_table(table)
@@ -104,6 +131,8 @@ class _Search:
     table: str
     limit: int | None
     may_thin: bool
+    recall: float | None = None
+    precision: float = _PRECISION
 
     def run(self, intent: Intent) -> Result:
         notify(f"looking {_METHODS[intent.kind].format(intent.text)}")
@@ -115,7 +144,9 @@ class _Search:
                 f"miss what is briefer; --fps {_FPS} looks at all"
             )
             frames = frames.where(call("floor", col("time") * _FPS + 1e-6) % step == 0)
-        hits = self._query(frames, intent, _GAP_SECONDS + (step - 1) / _FPS).run()
+        query = self._query(frames, intent, _GAP_SECONDS + (step - 1) / _FPS)
+        with progress_bar("row") as bar, _advice_about_flags():
+            hits = query.run(on_progress=EventLines(bar))
         notify(f"{counted(len(hits), 'hit')}. {guarantee_and_cost(hits.guarantee, hits.stats)}")
         if len(hits) == 0 and intent.kind == Kind.SCENE:
             _mention_nearest(frames, intent.text)
@@ -145,7 +176,34 @@ class _Search:
             Kind.QUESTION: call("ask", frame, text),
         }[intent.kind]
         events = frames.where(is_seen).select(call("time_window", gap=gap))
+        if self.recall:
+            return events.with_(recall=self.recall, precision=self.precision)
         return events if intent.kind == Kind.LABEL and not self.limit else events.limit(limit)
+
+
+def _boxes_of(intent: Intent) -> Expr:
+    if intent.kind == Kind.THING:
+        return call("find", col("frame"), lit(intent.text))
+    return only(call("object_detection", col("frame")), intent.text)
+
+
+@contextlib.contextmanager
+def _advice_about_flags() -> Iterator[None]:
+    """The engine's advice on a long query is about SQL, which the user of this command has not written."""
+
+    def reworded(message: object) -> str:
+        text = re.sub(
+            r"It would help to ingest .*?\)\. ", "A lower --fps would help. ", str(message)
+        )
+        text = text.replace(f"WITH RECALL 0.9, PRECISION {_PRECISION}", "With --recall 0.9")
+        return text.replace("EXPLAIN shows the plan, and a stop", "A stop")
+
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+        warnings.showwarning = lambda message, *rest, **named: show(
+            reworded(message), *rest, **named
+        )
+        yield
 
 
 def _mention_nearest(frames: Relation, scene: str) -> None:

@@ -1,6 +1,7 @@
 """The arguments, the small commands, and the exit codes."""
 
 import argparse
+import contextlib
 import os
 import signal
 import sys
@@ -127,6 +128,13 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"it takes a share between 0 and 1, such as 0.9, not {text}")
+
+
 def _parser() -> argparse.ArgumentParser:
     machine = argparse.ArgumentParser(add_help=False)
     machine.add_argument("--threads", type=_count, metavar="N", help="the default is one a core")
@@ -160,6 +168,18 @@ def _parser() -> argparse.ArgumentParser:
         "--fps",
         type=float,
         help="frames to look at each second; the default is 2, or fewer in long footage",
+    )
+    add(
+        "--recall",
+        type=_share,
+        metavar="SHARE",
+        help="look at a sample, and find at least this share of the frames that match, such as 0.9",
+    )
+    add(
+        "--precision",
+        type=_share,
+        metavar="SHARE",
+        help="with --recall, the least share of the frames found that match; the default is 0.9",
     )
     add("--pad", type=float, metavar="SECONDS", help="to add either side of a hit")
     add("--boxes", action="store_true", help="draw the things that were found")
