@@ -82,16 +82,15 @@ bool ClusterEstimation::IsExact() const { return std::ranges::all_of(strata_, &S
 ClusterEstimation::Proposal ClusterEstimation::Propose() {
   if (IsExact()) return {};
   if (!strata_[0].is_exact()) return DrawFrom(0, strata_[0].size);
-  std::size_t with_events = 0;
   for (std::size_t i = strata_.size(); i-- > 0;) {
     if (strata_[i].size > 0 && strata_[i].drawn() == 0) return DrawFrom(i, kFirstDrawsAStratum);
-    with_events += strata_[i].with_events;
   }
   if (const Shortfall worst = WorstShortfall(); worst.excess > 1) {
     const std::size_t best = BestStratumFor(worst);
     return DrawFrom(best, DrawsOfNextRound(strata_[best].drawn()));
   }
-  for (std::size_t i = strata_.size(); with_events < kFewestClustersWithEvents && i-- > 0;) {
+  if (HasSeenEnough()) return {};
+  for (std::size_t i = strata_.size(); i-- > 0;) {
     if (2 * strata_[i].drawn() < strata_[i].size)
       return DrawFrom(i, DrawsOfNextRound(strata_[i].drawn()));
   }
@@ -121,9 +120,6 @@ void ClusterEstimation::Observe(std::span<const Outcome> outcomes,
     stratum.cost += outcomes[i].cost;
     if (outcomes[i].chance == 0) stratum.passed_over.push_back(proposed_[i]);
   }
-  std::set<std::uint32_t> with_events;
-  for (const Contribution& part : contributions) with_events.insert(part.row);
-  stratum.with_events += with_events.size();
   stratum.contributions.insert(stratum.contributions.end(), contributions.begin(),
                                contributions.end());
   Summarise();
@@ -214,7 +210,7 @@ Estimation::Estimate ClusterEstimation::EstimateOf(const Totals& totals,
     sum += static_cast<double>(strata_[i].size) / drawn * totals[i].sum();
     count += static_cast<double>(strata_[i].size) / drawn * totals[i].count();
     seen += totals[i].seen_sum();
-    clusters += totals[i].clusters();
+    clusters += totals[i].nonzero();
   }
   const double z = quantile_;
   if (options_.is_average[measure]) {
@@ -241,6 +237,17 @@ Estimation::Estimate ClusterEstimation::EstimateOf(const Totals& totals,
 Estimation::Estimate ClusterEstimation::Of(std::uint32_t group, std::uint32_t measure) const {
   const auto found = totals_.find({group, measure});
   return EstimateOf(found == totals_.end() ? no_totals_ : found->second, measure);
+}
+
+bool ClusterEstimation::HasSeenEnough() const {
+  std::vector<std::set<std::uint32_t>> clusters(options_.is_average.size());
+  for (const Stratum& stratum : strata_) {
+    for (const Contribution& part : stratum.contributions) {
+      if (part.sum != 0) clusters[part.measure].insert(part.row);
+    }
+  }
+  return std::ranges::all_of(
+      clusters, [](const auto& some) { return some.size() >= kFewestClustersWithEvents; });
 }
 
 ClusterEstimation::Shortfall ClusterEstimation::WorstShortfall() const {

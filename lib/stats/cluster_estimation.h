@@ -62,7 +62,6 @@ class ClusterEstimation {
     RowNumbers undrawn;
     RowNumbers passed_over;
     std::vector<Contribution> contributions;
-    std::size_t with_events = 0;
     double cost = 0;
     double usual_chance = 1;  // That its screen lets a cluster with events through.
 
@@ -86,6 +85,8 @@ class ClusterEstimation {
   std::pair<double, double> SpreadOf(const Totals& totals, std::uint32_t measure,
                                      std::size_t stratum, double drawn) const;
   Estimation::Estimate EstimateOf(const Totals& totals, std::uint32_t measure) const;
+  // Whether enough clusters have added to each measure to show how much one may add.
+  bool HasSeenEnough() const;
   Shortfall WorstShortfall() const;
   std::size_t BestStratumFor(const Shortfall& shortfall) const;
   Proposal DrawFrom(std::size_t stratum, std::size_t count);

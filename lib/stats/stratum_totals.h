@@ -12,6 +12,7 @@ class StratumTotals {
   // Adds an evaluated cluster. Those that hold nothing need not be added.
   void Add(double sum, double count, double chance) {
     ++clusters_;
+    nonzero_ += sum != 0;
     seen_sum_ += sum;
     sum /= chance;
     count /= chance;
@@ -22,6 +23,8 @@ class StratumTotals {
   }
 
   std::size_t clusters() const { return clusters_; }
+  // Those whose sum is not 0. A rare value shows in these alone.
+  std::size_t nonzero() const { return nonzero_; }
   double seen_sum() const { return seen_sum_; }
   // Each evaluated cluster also stands for those that the screen passed over.
   double sum() const { return sum_; }
@@ -53,6 +56,7 @@ class StratumTotals {
   };
 
   std::size_t clusters_ = 0;
+  std::size_t nonzero_ = 0;
   double seen_sum_ = 0;
   double sum_ = 0;
   double count_ = 0;

@@ -18,6 +18,7 @@ struct Traffic {
   std::uint32_t groups = 1;
   double absolute_error = 0;
   bool is_average = false;
+  double trucks = 0;     // If set, the average is the share of these among the events.
   double most_cost = 1;  // Of a sample on average, as a share of all rows.
 };
 
@@ -45,6 +46,7 @@ SampledTraffic SampleTraffic(const Traffic& traffic, std::uint64_t seed) {
     if (random.Fraction() < traffic.busy) {
       block.events = random.Fraction() < traffic.bursts ? 15 : 1 + (random.Below(3) == 0);
       block.speeds = block.events * (5 + 20 * random.Fraction());
+      if (traffic.trucks > 0) block.speeds = random.Fraction() < traffic.trucks;
       const bool is_invisible = random.Fraction() < traffic.invisible;
       block.chance = is_invisible ? traffic.brief : 1;
       scores[i] = is_invisible ? 0 : static_cast<float>(1 + block.events * random.Fraction());
@@ -95,18 +97,20 @@ SampledTraffic SampleTraffic(const Traffic& traffic, std::uint64_t seed) {
 }
 
 TEST_CASE("Estimates from clusters fail in at most one seed of ten") {
-  const Traffic traffic =
-      GENERATE(Traffic{.name = "plain", .most_cost = 0.1},
-               Traffic{.name = "a fifth invisible", .invisible = 0.2},
-               Traffic{.name = "a tenth invisible and brief", .invisible = 0.1, .brief = 0.3},
-               Traffic{.name = "a fifth invisible and brief", .invisible = 0.2, .brief = 0.3},
-               Traffic{.name = "restless", .restless = true},
-               Traffic{.name = "bursts", .restless = true, .bursts = 0.01},
-               Traffic{.name = "rare", .busy = 0.004, .invisible = 0.5, .absolute_error = 10},
-               Traffic{.name = "empty", .busy = 0, .absolute_error = 50},
-               Traffic{.name = "dense", .busy = 0.95},
-               Traffic{.name = "average", .invisible = 0.2, .is_average = true},
-               Traffic{.name = "by hour", .invisible = 0.1, .groups = 24, .absolute_error = 5});
+  const Traffic traffic = GENERATE(
+      Traffic{.name = "plain", .most_cost = 0.1},
+      Traffic{.name = "a fifth invisible", .invisible = 0.2},
+      Traffic{.name = "a tenth invisible and brief", .invisible = 0.1, .brief = 0.3},
+      Traffic{.name = "a fifth invisible and brief", .invisible = 0.2, .brief = 0.3},
+      Traffic{.name = "restless", .restless = true},
+      Traffic{.name = "bursts", .restless = true, .bursts = 0.01},
+      Traffic{.name = "rare", .busy = 0.004, .invisible = 0.5, .absolute_error = 10},
+      Traffic{.name = "empty", .busy = 0, .absolute_error = 50},
+      Traffic{.name = "dense", .busy = 0.95},
+      Traffic{.name = "average", .invisible = 0.2, .is_average = true},
+      Traffic{.name = "a rare kind", .absolute_error = 0.02, .is_average = true, .trucks = 0.05},
+      Traffic{.name = "a common kind", .absolute_error = 0.02, .is_average = true, .trucks = 0.95},
+      Traffic{.name = "by hour", .invisible = 0.1, .groups = 24, .absolute_error = 5});
   constexpr int kSeeds = 200;
   int wrong = 0;
   int too_wide = 0;

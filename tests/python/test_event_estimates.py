@@ -116,6 +116,24 @@ def test_a_read_only_database_runs_no_frame_twice(tmp_path, blank):
     assert len(asked) == len(set(asked)) > 100
 
 
+def test_failed_calls_are_not_taken_for_an_empty_road(db, blank):
+    scene = road_with(STARTS)
+
+    def remote(time: float) -> list[Detection]:
+        if 100 < time < 200:
+            raise ConnectionError("down")
+        return scene(time)
+
+    db.ingest("t", blank)
+    db.register_function("remote", remote, version="1", retries=0, on_error="null")
+    events = quickly(LINE).replace("t, seen", "(SELECT * FROM t WHERE time < 300), remote(time)")
+    with pytest.warns(viva.VivaWarning, match="down"):
+        result = db.sql(f"SELECT count(*) FROM {events} WITH ERROR 10%")
+    [(_, low, high)] = result
+    assert result.guarantee.kind == "best-effort"
+    assert low <= sum(start < 298 for start in STARTS) <= high
+
+
 def test_a_generous_error_still_waits_to_see_what_a_block_may_hold(db, blank):
     result = watch(db, blank, []).sql(f"SELECT count(*) FROM {LINE} WITH ERROR 10000, SEED 1")
     [(count, low, high)] = result

@@ -84,7 +84,13 @@ class EventEstimate final : public Operator {
     const ClusterEstimation::Options options = Options();
     ClusterEstimation estimation(scores, are_cached, options);
     const auto estimate = [&](std::uint32_t group, std::uint32_t measure) {
-      return estimation.Of(group, measure);
+      Estimation::Estimate found = estimation.Of(group, measure);
+      if (!HasFailedCalls()) return found;
+      // Tracking takes a frame whose call failed for an empty one, so events may be lost.
+      found.high = HUGE_VAL;
+      if (node_.measures[measure].function != FunctionTraits::Estimator::kCount)
+        found.low = -HUGE_VAL;
+      return found;
     };
     if (context_.environment().is_dry_run() && std::ranges::count(are_cached, false) > 0) {
       RETURN_IF_ERROR(TestAsForecast(are_cached));
@@ -94,8 +100,10 @@ class EventEstimate final : public Operator {
       RETURN_IF_ERROR(RunRound(round, estimation));
       groups_.ShowProgress(estimate, context_.monitor().progress);
     }
-    if (!estimation.IsExact()) {
+    if (!estimation.IsExact() || HasFailedCalls()) {
+      using enum Claim::Ending;
       context_.metrics->SetClaim({.kind = Claim::Kind::kEstimate,
+                                  .ending = HasFailedCalls() ? kCallsFailed : kMet,
                                   .confidence = options.confidence,
                                   .per_group = node_.keys > 0 && options.per_group});
     }
@@ -111,6 +119,8 @@ class EventEstimate final : public Operator {
     std::uint32_t end = 0;
     std::uint32_t stride = 1;  // Between the looks of a screen, in rows.
   };
+
+  bool HasFailedCalls() const { return context_.query_metrics().guarantee().has_failed_calls; }
 
   ClusterEstimation::Options Options() {
     const Accuracy& asked = node_.accuracy;
@@ -260,7 +270,7 @@ class EventEstimate final : public Operator {
     }
     ASSIGN_OR_RETURN(const EstimatedGroups::Contributions contributions, Track(tracked));
     ASSIGN_OR_RETURN(const Column has_boxes,
-                     SubplanRunner(has_boxes_, *table_, rounds_).Run(FramesOf(tracked)));
+                     WithoutCalls(IfKnown(has_boxes_.outputs[0], true), FramesOf(tracked)));
     context_.monitor().progress.done += static_cast<std::int64_t>(has_boxes.size());
 
     std::map<std::uint32_t, ClusterEstimation::Outcome> of_tracked;

@@ -245,7 +245,7 @@ void PlanPrecision(Accuracy accuracy, const std::vector<Plan*>& spine, node::Sca
   const auto& evaluate = std::get<node::Evaluate>(spine[spine.size() - 2]->node);
   if (accuracy.recall && (accuracy.precision == 1 || !knows_windows || !can_skip_rows ||
                           SelectsWhatItTests(evaluate))) {
-    if (accuracy.recall == 1 && search.min_duration > 0) return;  // The exact answer serves.
+    if (search.min_duration > 0) return;  // The exact answer serves, as for RECALL alone.
     accuracy.precision.reset();
     search = {.kind = node::Search::Kind::kCertified};
   }
@@ -276,6 +276,12 @@ absl::Status PlanSelection(Accuracy accuracy, const std::vector<Plan*>& spine) {
     PlanPrecision(accuracy, spine, *scan);
     return absl::OkStatus();
   }
+  // A recall among all hits would say nothing of those in long windows, so the exact search stays.
+  const auto drops_short_windows = [](const Plan* part) {
+    const auto* merge = std::get_if<node::MergeWindows>(&part->node);
+    return merge && merge->min_duration > 0;
+  };
+  if (accuracy.recall && std::ranges::any_of(spine, drops_short_windows)) return absl::OkStatus();
   scan->search = {.kind = node::Search::Kind::kCertified, .accuracy = accuracy};
   return absl::OkStatus();
 }

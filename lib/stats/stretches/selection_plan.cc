@@ -26,7 +26,8 @@ Sides SidesOf(const Certifier& certifier, std::span<const ChanceClass> classes,
     if (!certifier.possible()[row]) continue;
     const bool is_inside = !rows || (*rows)[row];
     if (certifier.outcomes().IsKnown(row)) {
-      (is_inside ? sides.hits_inside : sides.hits_outside) += certifier.hits()[row];
+      // A row whose test failed is left out, and counts against the recall as a hit would.
+      (is_inside && certifier.hits()[row] ? sides.hits_inside : sides.hits_outside) += 1;
       continue;
     }
     if (is_inside) {

@@ -243,12 +243,15 @@ class StretchSelection final : public Selection {
     const double wanted = forecast.level * forecast.draws_per_level - drawn;
     const double draws = std::min<double>(round_ - proposed_.size(),
                                           std::max(wanted, 0.0) + std::max(fewest_ / 2.0, 4.0));
-    const double level = (drawn + draws) / forecast.draws_per_level;
+    // Each round that no draw could fill shows that the forecast was too low.
+    const double boost = 1 + 0.05 * static_cast<double>(rounds_without_draws_);
+    const double level = boost * (drawn + draws) / forecast.draws_per_level;
     for (const std::uint32_t row : bound.Draw(stakes, level, 1.5 * draws, random_)) Add(row);
   }
 
   bool AddAnyRows() {
-    while (proposed_.size() < fewest_ && !spread_.IsOver()) Add(spread_.Next());
+    const std::size_t count = std::max(fewest_, ++rounds_without_draws_ * round_ / 8);
+    while (proposed_.size() < count && HasRoom() && !spread_.IsOver()) Add(spread_.Next());
     return !proposed_.empty();
   }
 
@@ -270,6 +273,7 @@ class StretchSelection final : public Selection {
   std::size_t fewest_ = 1;
   std::size_t round_ = 1;
   std::size_t tests_ = 0;
+  std::size_t rounds_without_draws_ = 0;
 };
 
 }  // namespace
