@@ -9,6 +9,8 @@
 #include "core/tracking.h"
 #include "core/vectors.h"
 #include "erasure/erasure.h"
+#include "functions/video/signals.h"
+#include "video/thumbnails.h"
 
 namespace viva {
 namespace {
@@ -73,6 +75,13 @@ struct Enrolment {
   std::vector<FaceEntry> faces;
   std::vector<std::string> others;
 };
+
+// Whether the results are small pictures of a frame or of the things in it, or links made by those.
+bool IsLikeness(const Eraser::Origin& origin) {
+  return origin.function == kAppearanceFunction || origin.function == kLinksFunction ||
+         origin.function == ShotSignalFunction()->signature().name ||
+         origin.function == ThumbnailFunction()->signature().name;
+}
 
 class PersonErasure {
  public:
@@ -165,9 +174,7 @@ class PersonErasure {
       if (const absl::StatusOr<Segment> segment = store_.segments.Get(id); segment.ok()) {
         RETURN_IF_ERROR(erasure_.EraseStoredImages(*segment));
         RETURN_IF_ERROR(erasure_.EraseIntermediates(*segment));
-        RETURN_IF_ERROR(erasure_.EraseResults(
-            id, [](const Eraser::Origin& origin) { return origin.function == kAppearanceFunction; },
-            [](const auto&...) { return true; }));
+        RETURN_IF_ERROR(erasure_.EraseResults(id, IsLikeness, [](const auto&...) { return true; }));
       }
     }
     return absl::OkStatus();
