@@ -8,8 +8,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 import viva
@@ -29,22 +27,20 @@ VX0731;station;13.05.2024 14:00;13.05.2024 16:00
 PASSING = dict.fromkeys([(0, 30), (1, 3), (1, 26), (2, 41)], "VX-O731")
 
 
-def draw_car(plate: str) -> NDArray[np.uint8]:
+def draw_car(plate: str) -> bytes:
     picture = Image.new("RGB", SIZE, "navy")
     pen = ImageDraw.Draw(picture)
     pen.rectangle((80, 120, 240, 168), "white")
     pen.text((160, 144), plate, "black", ImageFont.load_default(32), anchor="mm")
-    return np.asarray(picture)
+    return picture.tobytes()
 
 
 def record(camera: int, file: Path) -> None:
     plates = [PASSING.get((camera, car), f"VX-{camera}7{car + 32}") for car in range(CARS)]
-    frames = np.array(list(map(draw_car, plates))).repeat(FRAMES_A_CAR, axis=0)
+    frames = b"".join(draw_car(plate) * FRAMES_A_CAR for plate in plates)
     raw = f"-f rawvideo -pix_fmt rgb24 -s {SIZE[0]}x{SIZE[1]} -framerate 1/60 -i -"
     raw += " -g 10 -sc_threshold 0"
-    subprocess.run(
-        ["ffmpeg", "-v", "error", *raw.split(), file], input=frames.tobytes(), check=True
-    )
+    subprocess.run(["ffmpeg", "-v", "error", *raw.split(), file], input=frames, check=True)
 
 
 def main() -> None:

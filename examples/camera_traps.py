@@ -1,37 +1,21 @@
-"""Drops a survey's empty clips, names the species in the others, and applies a sheet of corrections."""
+"""Drops a survey's empty clips, counts the animals of each species, and applies corrections."""
 
 import argparse
 
 import viva
 
-ANIMALS = [
-    "animal",
-    "bird",
-    "cat",
-    "dog",
-    "horse",
-    "sheep",
-    "cow",
-    "elephant",
-    "bear",
-    "zebra",
-    "giraffe",
-]
+ANIMALS = "animal bird cat dog horse sheep cow elephant bear zebra giraffe"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", help="a folder or a glob")
-    parser.add_argument(
-        "--detector", default="hf://facebook/detr-resnet-50", help="or MegaDetector as ONNX"
-    )
+    parser.add_argument("--detector", default="hf://facebook/detr-resnet-50", help="or a .onnx")
     parser.add_argument("--classifier", default="hf://timm/resnet18.a1_in1k")
-    parser.add_argument(
-        "--keep", nargs="+", default=ANIMALS, help="the detector's labels that count"
-    )
+    parser.add_argument("--keep", nargs="+", default=ANIMALS.split(), help="the labels that count")
     parser.add_argument("--corrections", help="a CSV file with the columns video and species")
     args = parser.parse_args()
-    # A missed animal loses its clip, so weak boxes count. A YOLO's scores are lower than DETR's.
+    # A missed animal loses its clip, so weak boxes count. MegaDetector scores lower than DETR.
     min_score = 0.25 if args.detector.endswith(".onnx") else 0.5
     with viva.connect("survey.viva") as db:
         db.ingest("traps", args.clips, fps=1)
@@ -40,25 +24,24 @@ def main() -> None:
         db.sql(
             """ALTER TABLE traps DROP IF EXISTS species; ALTER TABLE traps DROP IF EXISTS animals;
                ALTER TABLE traps ADD animals AS only(detector(frame, min_score => ?), ?);
-               ALTER TABLE traps ADD species AS classify(frame, animals, classifier)""",
-            [min_score, args.keep],
+               ALTER TABLE traps ADD species AS classify(frame, track(animals, confident => ?), classifier)""",
+            [min_score, args.keep, min_score],
         )
-        # One animal settles a clip, so this looks at every row of only the empty ones.
-        db.sql(
-            "CREATE OR REPLACE TABLE occupied AS SELECT DISTINCT video FROM traps WHERE len(animals) > 0"
-        )
-        [(kept,)], clips = db.sql("SELECT count(*) FROM occupied"), len(db.videos("traps").run())
-        print(f"{clips - kept} of {clips} clips are empty")
+        kept = db.sql("SELECT DISTINCT video FROM traps WHERE len(animals) > 0")
+        clips = len(db.videos("traps").run())
+        print(f"{clips - len(kept)} of {clips} clips are empty")
 
         if args.corrections:
             db.import_table("sheet", args.corrections, replace=True)
             for video, species in db.sql("SELECT video, species FROM sheet"):
                 db.correct("traps", "species", species, video=video)
-        sightings = db.sql("""
-            SELECT video, d.label AS species, count(*) AS boxes, bool_or(corrected(traps.species)) AS by_hand
-            FROM traps, unnest(traps.species) AS u(d)
-            WHERE video IN (SELECT video FROM occupied) GROUP BY 1, 2 ORDER BY 1, 3 DESC""")
-        print(sightings, "\nWritten to", sightings.to_csv("sightings.csv"))
+        animals = db.sql("""
+            SELECT video, label AS species, time, duration, frame,
+                   video IN (SELECT video FROM traps WHERE corrected(species)) AS by_hand
+            FROM tracks(traps, species)""")
+        print(
+            "Written to", animals.to_csv("sightings.csv"), animals.to_contact_sheet("animals.jpg")
+        )
 
 
 if __name__ == "__main__":

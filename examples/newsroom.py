@@ -29,9 +29,7 @@ def main() -> None:
             db.enroll_face(args.name, args.photos)
             [(seconds,)] = db.sql(QUERY, [args.name])
             print(f"By the model, {args.name} is on screen for {seconds or 0:.0f} seconds.")
-            print(
-                "To check that, fill in", db.audit(QUERY, args.sample, [args.name]).save("to-judge")
-            )
+            print("To check, fill in", db.audit(QUERY, args.sample, [args.name]).save("to-judge"))
         else:
             (audit := db.audit(QUERY, args.sample, [args.name])).load("to-judge")
             print(report := audit.report())

@@ -1,8 +1,8 @@
 """Counts vehicles across a line by class, direction and quarter of an hour, and times them in a zone."""
 
 import argparse
-import datetime
 import json
+from datetime import datetime
 
 import viva
 
@@ -13,18 +13,12 @@ def main() -> None:
     parser.add_argument("--line", type=json.loads, default=[[0, 0.5], [1, 0.5]])
     parser.add_argument("--zone", type=json.loads, default=[[0, 0.3], [1, 0.3], [1, 0.7], [0, 0.7]])
     parser.add_argument("--fps", type=float, default=6)
-    parser.add_argument(
-        "--start", type=datetime.datetime.fromisoformat, help="for a file that lacks its time"
-    )
+    parser.add_argument("--start", type=datetime.fromisoformat, help="if a file lacks its time")
     parser.add_argument("--model", help="a detector of your own, such as best.onnx")
     args = parser.parse_args()
     with viva.connect("traffic.viva") as db:
-        db.ingest(
-            "road",
-            args.videos,
-            fps=args.fps,
-            metadata={"recorded_at": args.start} if args.start else None,
-        )
+        metadata = {"recorded_at": args.start} if args.start else None
+        db.ingest("road", args.videos, fps=args.fps, metadata=metadata)
         if args.model:
             db.create_model("object_detection", args.model, replace=True)
         db.sql("""ALTER TABLE road ADD IF NOT EXISTS vehicles AS
@@ -39,6 +33,7 @@ def main() -> None:
         stays = """SELECT label, count(*) AS visits, round(median(duration), 1) AS median_seconds
                    FROM visits(road, vehicles, ?) GROUP BY 1 ORDER BY 1"""
         print(db.sql(stays, [args.zone]))
+        print("Paths:", db.table("road").tracks("vehicles").run().to_heatmap("paths.png"))
 
 
 if __name__ == "__main__":

@@ -40,9 +40,8 @@ def test_traffic(run, bikes, tmp_path):
         "traffic", "road.mp4", "--fps=4", "--line=[[0,0.55],[1,0.55]]", "--start=2024-05-01T08:20"
     )
     assert re.search(r"08:15:00\W+bicycle\W+down\W+1\b", printed) and " up " not in printed, printed
-    assert re.search(r"median_seconds.*bicycle", printed, re.DOTALL) and list(
-        tmp_path.glob("preview/*")
-    )
+    assert re.search(r"median_seconds.*bicycle", printed, re.DOTALL)
+    assert list(tmp_path.glob("preview/*")) and (tmp_path / "paths.png").exists()
 
 
 def test_camera_traps(run, bikes, tmp_path):
@@ -52,7 +51,7 @@ def test_camera_traps(run, bikes, tmp_path):
         ffmpeg(f"-ss {start} -t 2 -i", bikes, clips / f"{name}.mp4")
     (tmp_path / "sheet.csv").write_text("Video;Species\nclips/b.mp4;fixie\n")
     printed = run("camera_traps", "clips", "--keep", "bicycle", "--corrections", "sheet.csv")
-    assert "1 of 3 clips are empty" in printed
+    assert "1 of 3 clips are empty" in printed and (tmp_path / "animals.jpg").exists()
     rows = (tmp_path / "sightings.csv").read_text().lower().replace('"', "").splitlines()[1:]
     assert {("b.mp4" in row, "fixie" in row, row.endswith("true")) for row in rows} == {
         (False,) * 3,
