@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/detection.h"
+#include "core/median.h"
 #include "core/status.h"
 #include "export/frame_locator.h"
 #include "export/output_files.h"
@@ -95,10 +96,9 @@ absl::StatusOr<Size> RoomForPictures(std::span<const SheetCell> cells, int side)
     sizes.push_back(SizeWithin(size, {side, side}));
   }
   if (sizes.empty()) return Size{side, side};
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle, {}, [](Size size) { return size.width - size.height; });
+  const Size middle = UpperMedian(sizes, [](Size size) { return size.width - size.height; });
   // A caption needs some width, even below a narrow crop.
-  return Size{std::max(middle->width, side * 2 / 3 + 1), middle->height};
+  return Size{std::max(middle.width, side * 2 / 3 + 1), middle.height};
 }
 
 // The end of the cells from `begin` on whose frames may be in memory together.

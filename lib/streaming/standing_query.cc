@@ -67,9 +67,12 @@ absl::Status StandingQuery::FindTableIn(const Catalog& catalog) {
 
 absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
   for (const auto* evaluate : NodesOfType<node::Evaluate>(plan)) {
-    if (std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kShots,
-                           &node::TemporalOp::kind) > 0)
-      return NeedsWindow("shots");
+    for (const node::TemporalOp& op : evaluate->temporal_ops) {
+      if (op.kind == node::TemporalOp::Kind::kShots) return NeedsWindow("shots");
+      // Later footage decides whether something was an event.
+      if (op.tracking.output != TrackJob::Output::kDetections)
+        return NeedsWindow("tracks, crossings or visits");
+    }
   }
   const Plan* above = nullptr;
   const Plan* part = &plan.root;
@@ -80,7 +83,7 @@ absl::Status StandingQuery::CheckGoesRowByRow(const QueryPlan& plan) {
               return std::exchange(kind_, Kind::kEvents) == Kind::kEvents ? "a second time_window"
                                                                           : "";
             },
-            [](const node::Aggregate&) { return "an aggregate, crossings or visits"; },
+            [](const node::Aggregate&) { return "an aggregate"; },
             [](const node::Distinct&) { return "DISTINCT"; },
             [](const node::Over&) { return "OVER"; },
             [](const node::Limit&) { return "LIMIT"; },

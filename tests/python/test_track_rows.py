@@ -199,6 +199,8 @@ def test_ids_hold_in_a_subscription(db, tape):
     feed = Feed(db, "t", tape)
     db.register_function("car", lambda n: driving(1, 7)(n / 25), returns=list[Detection], version=1)
     query = "SELECT frame_number, d.track_id FROM t, unnest(track(car(frame_number))) AS d"
+    with pytest.raises(viva.QueryError, match="crossings or visits would never be final"):
+        db.subscribe("SELECT time FROM crossings(t, car(frame_number), [[0, 0.5], [1, 0.5]])")
     subscription, updates = db.subscribe(query), []
     for _ in range(8):
         feed.send(2)

@@ -11,23 +11,13 @@
 #include "core/values.h"
 #include "functions/builtins.h"
 #include "functions/calls.h"
+#include "functions/detection_rows.h"
 #include "functions/models/plates.h"
 #include "functions/scalar/min_score.h"
 #include "vision/tracking/appearance.h"
 
 namespace viva {
 namespace {
-
-// Without the elements that are NULL.
-std::vector<Detection> DetectionsInRow(const Column& lists, std::size_t row) {
-  std::vector<Detection> found;
-  if (lists.size() == 1) row = 0;
-  const std::vector<std::uint32_t>& offsets = lists.data().offsets;
-  for (auto i = offsets[row]; !lists.IsNull(row) && i < offsets[row + 1]; ++i) {
-    if (!lists.child(0).IsNull(i)) found.push_back(lists.child(0).Get(i).As<Detection>());
-  }
-  return found;
-}
 
 class BoxAppearance final : public Function {
  public:

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "core/median.h"
 #include "core/shapes.h"
 #include "vision/drawing/lettering.h"
 #include "vision/painting.h"
@@ -119,9 +120,7 @@ absl::StatusOr<Heat::Range> Heat::FindRange() const {
     std::copy_if(sums.begin<float>(), sums.end<float>(), std::back_inserter(warm),
                  [&](float sum) { return sum > kLeastHeat * peak; });
     if (warm.empty()) return Range();
-    const auto middle = warm.begin() + std::ssize(warm) / 2;
-    std::ranges::nth_element(warm, middle);
-    return Range{*middle, peak};
+    return Range{UpperMedian(warm), peak};
   });
 }
 

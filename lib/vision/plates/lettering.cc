@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "core/median.h"
 #include "vision/plates/spelling.h"
 
 namespace viva {
@@ -14,14 +15,8 @@ constexpr int kLetteringRows = 40;  // The height at which a region is measured.
 
 float BrightnessOf(const cv::Vec3f& rgb) { return (rgb[0] + rgb[1] + rgb[2]) / 3; }
 
-float MedianOfFloats(std::vector<float> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 float MedianIn(const cv::Mat_<float>& values) {
-  return MedianOfFloats({values.begin(), values.end()});
+  return UpperMedian(std::vector<float>(values.begin(), values.end()));
 }
 
 // The mean colours of the darkest sixth of some pixels, and of the lightest.
@@ -102,7 +97,7 @@ std::vector<bool> AreCharacters(const std::vector<CharacterLook>& looks,
   const auto usual = [&](const auto& measure) {
     std::vector<float> values(looks.size());
     std::ranges::transform(looks, values.begin(), measure);
-    return MedianOfFloats(std::move(values));
+    return UpperMedian(values);
   };
   const float contrast = usual([](const CharacterLook& look) { return look.contrast; });
   cv::Vec3f tint;
@@ -198,7 +193,7 @@ std::optional<PlateLettering> MeasureLettering(const cv::Mat& image, const Turne
   std::vector<float> steps;
   for (std::size_t i = 1; i < read.size(); ++i)
     steps.push_back(place(read[i]) - place(read[i - 1]));
-  const float pitch = steps.empty() ? kLetteringRows / 2.0F : MedianOfFloats(steps);
+  const float pitch = steps.empty() ? kLetteringRows / 2.0F : UpperMedian(steps);
   const auto columns_of = [&](const ReadCharacter* first, const ReadCharacter* last, float reach) {
     return cv::Range(std::max(0, static_cast<int>(place(first) - reach)),
                      std::min(patch.cols, static_cast<int>(place(last) + reach) + 1));

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/median.h"
+
 namespace viva {
 namespace {
 
@@ -31,11 +33,6 @@ Blend BlendOf(const View& from, const View& view, const View& to) {
   return {progress, std::sqrt(std::max(0.0F, moved / length - progress * progress))};
 }
 
-float MedianLevel(View::Cells cells) {
-  std::ranges::nth_element(cells, cells.begin() + ShotSignal::kCells / 2);
-  return cells[ShotSignal::kCells / 2];
-}
-
 // The last frame to which the detail keeps rising from `foot`, in the direction `way`.
 int TopOfRamp(const Views& views, int foot, int way) {
   const int longest = views.FramesIn(kLongestFadeSeconds);
@@ -54,8 +51,8 @@ bool IsFadeRamp(const Views& views, int foot, int top) {
   const View& faint = views[foot];
   const View& full = views[top];
   if (std::abs(top - foot) < 3 || full.detail < 3 * faint.detail + 0.1F) return false;
-  const float from = MedianLevel(faint.cells);
-  const float to = MedianLevel(full.cells);
+  const float from = UpperMedian(faint.cells);
+  const float to = UpperMedian(full.cells);
   if (from > 0.35F * to && 255 - from > 0.35F * (255 - to)) return false;
   for (int place = std::min(foot, top); place < std::max(foot, top); ++place) {
     const Blend blend = BlendOf(faint, views[place], full);

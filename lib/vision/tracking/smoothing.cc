@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "core/median.h"
 #include "vision/tracking/boundary.h"
 #include "vision/tracking/motion.h"
 
@@ -42,12 +43,6 @@ double ExtentAcross(const Box& box, BoxSide side) {
   return std::abs(box.*side.place - box.*side.opposite);
 }
 
-double MedianOfFew(std::span<const double> numbers) {
-  std::vector<double> copy(numbers.begin(), numbers.end());
-  std::ranges::nth_element(copy, copy.begin() + std::ssize(copy) / 2);
-  return copy[copy.size() / 2];
-}
-
 // The variance of each sighting's error in one side. It is measured from the boxes themselves, so
 // that a good detector is believed.
 std::vector<double> SideVariances(const SightingChain& chain, BoxSide side) {
@@ -68,7 +63,7 @@ std::vector<double> SideVariances(const SightingChain& chain, BoxSide side) {
     const std::size_t first = i - std::min(i, kJitterSightings);
     const std::size_t end = std::min(count, i + kJitterSightings + 1);
     const double jitter =
-        std::clamp(kDeviationOfMedian * MedianOfFew(std::span(jitters).subspan(first, end - first)),
+        std::clamp(kDeviationOfMedian * UpperMedian(std::span(jitters).subspan(first, end - first)),
                    kLeastJitter * extents[i], kMostJitter * extents[i]) *
         (1 + chain[i]->overlap) * (chain[i]->is_confident ? 1 : 2);
     // As many each way, so that the median of a box that grows is its own extent.
@@ -76,7 +71,7 @@ std::vector<double> SideVariances(const SightingChain& chain, BoxSide side) {
     while (reach < std::min(i, count - 1 - i) &&
            chain[i + reach]->time - chain[i - reach]->time < 2 * kExtentSeconds)
       ++reach;
-    const double usual = MedianOfFew(std::span(extents).subspan(i - reach, 2 * reach + 1));
+    const double usual = UpperMedian(std::span(extents).subspan(i - reach, 2 * reach + 1));
     const double slip = extents[i] - usual;
     variances.push_back(jitter * jitter + slip * slip);
   }

@@ -9,6 +9,7 @@
 #include "core/vectors.h"
 #include "functions/aggregate/accumulators.h"
 #include "functions/coercion.h"
+#include "functions/detection_rows.h"
 #include "functions/kernels.h"
 #include "functions/models/faces.h"
 #include "functions/models/people/face_samples.h"
@@ -35,15 +36,6 @@ enum FaceArgument : std::uint8_t {
 
 constexpr std::int64_t kNoFaceTrack = -1;
 
-std::vector<Detection> FaceDetectionsAt(const Column& lists, std::size_t row) {
-  std::vector<Detection> all;
-  const std::vector<std::uint32_t>& offsets = lists.data().offsets;
-  for (auto i = offsets[row]; !lists.IsNull(row) && i < offsets[row + 1]; ++i) {
-    if (!lists.child(0).IsNull(i)) all.push_back(lists.child(0).Get(i).As<Detection>());
-  }
-  return all;
-}
-
 // For each of the faces, the one of `detections` that lies at it, if any does.
 std::vector<const Detection*> DetectionsOfFaces(std::span<const Face> faces,
                                                 std::span<const Detection> detections) {
@@ -62,7 +54,7 @@ Column FaceTrackIds(std::span<const Column> args, std::size_t size, Faults& /*fa
   std::vector<std::uint32_t> offsets = {0};
   std::vector<std::int64_t> ids;
   for (std::size_t row = 0; row < size; ++row) {
-    const std::vector<Detection> tracked = FaceDetectionsAt(args[1], RowIn(args[1], row));
+    const std::vector<Detection> tracked = DetectionsInRow(args[1], RowIn(args[1], row));
     for (const Detection* match :
          DetectionsOfFaces(UnpackFaces(args[0], RowIn(args[0], row)), tracked))
       ids.push_back(match ? match->track_id.value_or(kNoFaceTrack) : kNoFaceTrack);
@@ -196,7 +188,7 @@ class PeopleAggregate {
       video_ = video;
     }
     const Column& corrections = args[kFaceOwnArguments + 1];
-    const std::vector<Detection> corrected = FaceDetectionsAt(corrections, row);
+    const std::vector<Detection> corrected = DetectionsInRow(corrections, row);
     const std::vector<const Detection*> matches =
         DetectionsOfFaces(UnpackFaces(args[kFacesFound], row), corrected);
     for (std::size_t i = 0; i < sightings.size(); ++i) {
