@@ -145,6 +145,7 @@ Lines PlanTexts(const Result& explained) {
   Lines nodes;
   for (std::size_t row = 1; row < explained.size(); ++row) {
     const std::string line = explained.Get(row, 0).ToString();
+    if (line.starts_with("The forecast")) continue;
     if (absl::ascii_isupper(absl::StripLeadingAsciiWhitespace(line).front())) nodes.push_back(line);
     // Every search has the sizes of the packets as a proxy.
     if (absl::StrContains(line, "- proxy ") && !absl::StrContains(line, "packet sizes"))
