@@ -44,7 +44,7 @@ def check(db: viva.Database, title: str, truth: Mapping[Path, str]) -> None:
 def drawn_views(db: viva.Database, folder: Path, each: int) -> None:
     rng = random.Random(7)
     for view, (scale, turn, shear, blur) in VIEWS.items():
-        truth = {}
+        truth: dict[Path, str] = {}
         for style in list(drawn.STYLES) * each:
             text = drawn.random_text(style, rng)
             car = drawn.car(rng.choice(PAINTS))

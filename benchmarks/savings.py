@@ -192,7 +192,7 @@ def failures(video: Path, case: Case) -> list[int]:
         (
             "frame_number",
             "RECALL 0.9, PRECISION 0.9",
-            lambda rows: bool(hits(rows) >= 0.9 * max(total, len(rows))),
+            lambda rows: bool(hits(rows) >= 0.9 * max(int(total), len(rows))),
         ),
     ]
     path = video.with_name(f"{case.name}.viva")

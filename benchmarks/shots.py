@@ -49,6 +49,7 @@ def by_viva(videos: Sequence[Path]) -> Cuts:
 def by_peer(detector: str, backend: str, videos: Sequence[Path]) -> tuple[Cuts, float]:
     """With the seconds that it took, once its libraries were loaded."""
     script = BUILD.parent / "tests/peers/with_scenedetect.py"
+    command: list[str | Path]
     command = [BUILD / "peers/scenedetect/bin/python", script, detector, backend, *videos]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return answer["cuts"], answer["seconds"]

@@ -55,7 +55,9 @@ RowNumbers ExposureBound::Draw(std::span<const float> stakes, double level, doub
   double next = random.Fraction();
   for (std::uint32_t row = 0; row < rates.size(); ++row) {
     const double rate = share * rates[row];
-    for (reached += rate; next < reached; next = ++parts + random.Fraction()) {
+    reached += rate;
+    while (next < reached) {
+      next = ++parts + random.Fraction();
       unsettled_bets_.push_back({row, -std::log1p(-stakes[row])});
       if (rows.empty() || rows.back() != row) rows.push_back(row);
     }

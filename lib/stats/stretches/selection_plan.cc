@@ -70,7 +70,7 @@ SelectionPlan ForecastAudits(Sides sides, Allowances allowances, const PlanGoal&
     some.chance = std::max(some.chance, kLeastShareOfAllowed * (1 - goal.precision));
   const double recall = goal.recall.value_or(1);
   SelectionPlan best;
-  for (double share = 1; share > 0.1; share /= 2) {
+  for (const double share : {1.0, 0.5, 0.25, 0.125}) {
     const double wrong = share * std::min((1 - goal.precision) * size, size - sides.hits_inside);
     SelectionPlan plan{.precision = ForecastAudit(sides.inside, wrong, allowances.wrong),
                        .expected_hits = expected_hits};

@@ -74,8 +74,8 @@ class EventsPanel:
         footage, look = _engine.Footage(result), _engine.Look(False, [], [], _SIDE, False)
         with contextlib.suppress(Error, _StoppedError):  # The event is then listed as text.
             frame = footage.first_frame_of(window)
-            stills = [(frame, [], None)] if footage.has_picture(frame) else []
-            for rgb in footage.draw(stills, look, stop_if_closed):  # type: ignore[arg-type]
+            stills: list[Any] = [(frame, [], None)] if footage.has_picture(frame) else []
+            for rgb in footage.draw(stills, look, stop_if_closed):
                 if rgb is not None:
                     Image.fromarray(rgb).save(content := io.BytesIO(), "jpeg", quality=80)
                     return data_url("image/jpeg", content.getvalue())
