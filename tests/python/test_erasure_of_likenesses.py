@@ -28,7 +28,12 @@ def test_those_of_one_video_go_and_the_others_stay(tmp_path, carphone, bikes, po
     with viva.connect(file := own / "v.viva") as db:
         for who, source in (("driver", carphone), ("street", bikes)):
             video = tmp_path / f"{who}.mp4"
-            ffmpeg("-stream_loop -1 -i", source, "-vf fps=2,scale=176:144 -t 60 -g 4", video)
+            ffmpeg(
+                "-i",
+                source,
+                "-vf fps=2,scale=176:144,loop=-1:8 -t 40 -g 4 -preset ultrafast",
+                video,
+            )
             db.ingest("t", video, metadata={"who": who})
         db.enroll_face("Zelda", portrait)
         db.register_function(
@@ -36,11 +41,11 @@ def test_those_of_one_video_go_and_the_others_stay(tmp_path, carphone, bikes, po
             lambda time: [standing_at(0.3 + time / 200, 0.7, size=0.4)],
             returns=list[viva.Detection],
         )
-        db.register_function("slow", lambda frame: False, returns=bool, cost=100)
+        db.register_function("slow", lambda frame: False, returns=bool, cost=0.5)
         db.sql("SELECT face_detection(frame) FROM t WHERE time < 1")
         db.sql("SELECT count(*) FROM tracks(t, thing(time))")
         db.sql("SELECT count(*) FROM shots(t)")
-        db.sql("SELECT time FROM t WHERE slow(frame) WITH BUDGET 60 CALLS, SEED 1")
+        db.sql("SELECT time FROM t WHERE slow(frame) WITH BUDGET 30 CALLS, SEED 1")
         driver, street = (chunks for _, chunks in sorted(stored(file).items()))
         assert set(driver) == set(street) == KINDS
         others = [data for chunks in street.values() for data in chunks]

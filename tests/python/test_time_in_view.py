@@ -33,6 +33,18 @@ def test_a_pause_is_no_time_in_view(db, paused, source, fps):
     assert rows[0][2].end == pytest.approx(10)
 
 
+def test_a_pause_within_a_block_parts_tracks_and_makes_none_of_a_flicker(db, tmp_path):
+    source = "-f lavfi -i color=size=32x32:rate=10:duration=6"
+    ffmpeg(source, "-vf setpts=PTS+floor(N/30)*12/TB", ENCODED, tmp_path / "paused.mp4")
+
+    def scene(time):
+        return parked(time) + [standing_at(0.2, 0.9, "dog")] * (round(10 * time) == 29)
+
+    with_scene(db, tmp_path / "paused.mp4", scene)
+    query = "SELECT label, round(time, 3), round(duration, 3) FROM tracks(t, seen)"
+    assert db.sql(query).rows() == db.sql(query).rows() == [("car", 0, 3), ("car", 15, 3)]
+
+
 def test_the_long_frames_of_a_time_lapse_are_no_pauses(db, tmp_path):
     ffmpeg("-f lavfi -i color=size=32x32:rate=0.2:duration=50", ENCODED, tmp_path / "slow.mp4")
     with_scene(db, tmp_path / "slow.mp4", parked)

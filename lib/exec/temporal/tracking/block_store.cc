@@ -29,6 +29,48 @@ std::pair<std::size_t, std::size_t> BlockRowsAround(const Timing& timing, std::s
 
 bool HasDetections(const ObservedFrame& look) { return !look.seen->found.empty(); }
 
+// The seconds between two looks that have no footage, as the recorder paused or it was erased.
+absl::StatusOr<double> SecondsUnrecorded(const CameraFrame& look, const CameraFrame& next,
+                                         const CameraFrames& frames) {
+  ASSIGN_OR_RETURN(const auto timing, frames.TimingOf(*look.video));
+  const Timeline& timeline = timing->timeline;
+  const double end = next.video == look.video ? next.time : look.video->segment.duration;
+  return end - timeline.EndBeforePause(look.number,
+                                       std::min(end, timeline.Time(timing->EndOf(look.number))));
+}
+
+// The tracker links neighbouring looks however far apart they are, as a time-lapse needs. So the
+// looks on each side of a long pause are linked by themselves.
+absl::StatusOr<BlockLinks> LinkBetweenPauses(const TrackBlock& block,
+                                             const std::vector<bool>& has_room,
+                                             const TrackSettings& settings,
+                                             const CameraFrames& frames, QueryContext& context) {
+  BlockLinks all;
+  const std::vector<ObservedFrame>& looks = block.looks;
+  for (std::uint32_t begin = 0, end = 1; end <= looks.size(); ++end) {
+    if (end < looks.size()) {
+      if (looks[end].elapsed - looks[end - 1].elapsed <= settings.max_gap) continue;
+      ASSIGN_OR_RETURN(const double pause, SecondsUnrecorded(looks[end - 1], looks[end], frames));
+      if (pause <= settings.max_gap) continue;
+    }
+    const std::uint32_t first = std::exchange(begin, end);
+    TrackBlock part{.first_row = block.first_row};
+    part.looks.assign(looks.begin() + first, looks.begin() + end);
+    if (std::ranges::none_of(part.looks, HasDetections)) continue;
+    ASSIGN_OR_RETURN(BlockLinks links,
+                     LinkBlock(part, {has_room.begin() + first, has_room.begin() + end}, settings,
+                               frames.files(), context));
+    for (const std::uint32_t look : links.wanted) all.wanted.push_back(first + look);
+    for (std::int32_t track = 0; track < std::ssize(links.tracks); ++track) {
+      for (BlockStep& step : links.tracks[track]) step.look += first;
+      all.tracks.insert(
+          track < links.real_tracks ? all.tracks.begin() + all.real_tracks++ : all.tracks.end(),
+          std::move(links.tracks[track]));
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 absl::StatusOr<std::int64_t> BlockStore::KeyOf(const CameraFrame& frame) const {
@@ -153,7 +195,7 @@ absl::StatusOr<bool> BlockStore::LinkOrAddFrames(TrackBlock& block, bool may_add
     if (frame) halfway[i] = *frame;
   }
   ASSIGN_OR_RETURN(BlockLinks links,
-                   LinkBlock(block, has_room, job_.settings, frames_.files(), context_));
+                   LinkBetweenPauses(block, has_room, job_.settings, frames_, context_));
   block.tracks = std::move(links.tracks);
   block.real_tracks = links.real_tracks;
   for (const std::uint32_t look : std::views::reverse(links.wanted))
