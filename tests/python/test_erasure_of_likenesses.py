@@ -31,21 +31,21 @@ def test_those_of_one_video_go_and_the_others_stay(tmp_path, carphone, bikes, po
             ffmpeg(
                 "-i",
                 source,
-                "-vf fps=2,scale=176:144,loop=-1:8 -t 40 -g 4 -preset ultrafast",
+                "-vf fps=1,scale=176:144,loop=-1:4 -t 200 -g 2 -preset ultrafast",
                 video,
             )
             db.ingest("t", video, metadata={"who": who})
         db.enroll_face("Zelda", portrait)
         db.register_function(
             "thing",
-            lambda time: [standing_at(0.3 + time / 200, 0.7, size=0.4)],
+            lambda time: [standing_at(0.3 + time / 1000, 0.7, size=0.4)],
             returns=list[viva.Detection],
         )
-        db.register_function("slow", lambda frame: False, returns=bool, cost=0.5)
+        db.register_function("slow", lambda frame: False, returns=bool, cost=1)
         db.sql("SELECT face_detection(frame) FROM t WHERE time < 1")
         db.sql("SELECT count(*) FROM tracks(t, thing(time))")
         db.sql("SELECT count(*) FROM shots(t)")
-        db.sql("SELECT time FROM t WHERE slow(frame) WITH BUDGET 30 CALLS, SEED 1")
+        db.sql("SELECT time FROM t WHERE slow(frame) WITH BUDGET 50 CALLS, SEED 1")
         driver, street = (chunks for _, chunks in sorted(stored(file).items()))
         assert set(driver) == set(street) == KINDS
         others = [data for chunks in street.values() for data in chunks]
