@@ -1,4 +1,4 @@
-"""Drops a survey's empty clips, counts the animals of each species, and applies corrections."""
+"""Drops a survey's empty clips, names the species in the others, and applies corrections."""
 
 import argparse
 
@@ -24,24 +24,19 @@ def main() -> None:
         db.sql(
             """ALTER TABLE traps DROP IF EXISTS species; ALTER TABLE traps DROP IF EXISTS animals;
                ALTER TABLE traps ADD animals AS only(detector(frame, min_score => ?), ?);
-               ALTER TABLE traps ADD species AS classify(frame, track(animals, confident => ?), classifier)""",
-            [min_score, args.keep, min_score],
+               ALTER TABLE traps ADD species AS classify(frame, animals, classifier)""",
+            [min_score, args.keep],
         )
-        kept = db.sql("SELECT DISTINCT video FROM traps WHERE len(animals) > 0")
-        clips = len(db.videos("traps").run())
-        print(f"{clips - len(kept)} of {clips} clips are empty")
-
         if args.corrections:
             db.import_table("sheet", args.corrections, replace=True)
             for video, species in db.sql("SELECT video, species FROM sheet"):
                 db.correct("traps", "species", species, video=video)
-        animals = db.sql("""
-            SELECT video, label AS species, time, duration, frame,
-                   video IN (SELECT video FROM traps WHERE corrected(species)) AS by_hand
-            FROM tracks(traps, species)""")
-        print(
-            "Written to", animals.to_csv("sightings.csv"), animals.to_contact_sheet("animals.jpg")
-        )
+        sightings = db.sql("""
+            SELECT video, d.label AS species, count(*) AS boxes, bool_or(corrected(traps.species)) AS by_hand
+            FROM traps, unnest(traps.species) AS u(d) GROUP BY 1, 2 ORDER BY 1, 3 DESC""")
+        kept, clips = {video for video, *_ in sightings}, db.videos("traps").run()
+        print(f"{len(clips) - len(kept)} of {len(clips)} clips are empty")
+        print(sightings, "\nWritten to", sightings.to_csv("sightings.csv"))
 
 
 if __name__ == "__main__":

@@ -72,6 +72,7 @@ class ScanMerger {
     for (node::TemporalOp temporal_op : own.temporal_ops) {
       temporal_op.slot += first_temporal_op_;
       temporal_op.wanted = Moved(temporal_op.wanted);
+      temporal_op.tracking.within = Moved(temporal_op.tracking.within);
       merged_.temporal_ops.push_back(std::move(temporal_op));
     }
     const ExprPtr passes =

@@ -51,7 +51,7 @@ def test_camera_traps(run, bikes, tmp_path):
         ffmpeg(f"-ss {start} -t 2 -i", bikes, clips / f"{name}.mp4")
     (tmp_path / "sheet.csv").write_text("Video;Species\nclips/b.mp4;fixie\n")
     printed = run("camera_traps", "clips", "--keep", "bicycle", "--corrections", "sheet.csv")
-    assert "1 of 3 clips are empty" in printed and (tmp_path / "animals.jpg").exists()
+    assert "1 of 3 clips are empty" in printed
     rows = (tmp_path / "sightings.csv").read_text().lower().replace('"', "").splitlines()[1:]
     assert {("b.mp4" in row, "fixie" in row, row.endswith("true")) for row in rows} == {
         (False,) * 3,

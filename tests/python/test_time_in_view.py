@@ -92,6 +92,7 @@ def there_and_back(time):
         (parked, EVERYWHERE, "time % 2 >= 1.4", [(1.5, 88.5)]),
         (parked, EVERYWHERE, "is_open(time)", [(10, 10), (40, 10), (70, 10)]),
         (parked, EVERYWHERE, "is_open(time) AND time >= 45", [(45, 5), (70, 10)]),
+        (parked, EVERYWHERE, "floor(time / 10) IN (SELECT k FROM kept)", [(10, 10), (40, 10)]),
         (there_and_back, LEFT, "time < 37 OR time BETWEEN 39 AND 44.5", [(7.5, 15), (39, 6)]),
     ],
 )
@@ -100,8 +101,17 @@ def test_rows_that_are_left_out_end_a_visit_also_for_an_estimate(
 ):
     with_scene(db, blanks(90), scene, fps=2)
     db.register_function("is_open", lambda t: 10 <= t % 30 < 20, returns=bool, version="1")
+    db.sql("CREATE TABLE kept AS SELECT unnest([1.0, 4.0]) AS k")
     source = f"visits((SELECT * FROM t WHERE {where}), seen, {zone})"
     estimated = db.sql(f"SELECT count(*) FROM {source} WITH ERROR 0").rows()
     assert estimated[0][0] == len(visits)
     rows = db.sql(f"SELECT time, duration FROM {source}").rows()
     assert rows == [pytest.approx(visit, abs=0.2) for visit in visits]
+
+
+def test_queries_that_run_together_keep_their_own_rows(db, blanks):
+    with_scene(db, blanks(90), parked, fps=2)
+    query = f"""SELECT time, duration FROM visits((SELECT * FROM t WHERE floor(time / 10) IN
+                (SELECT k FROM unnest({{}}) AS k)), seen, {EVERYWHERE})"""
+    one, other = db.run_many([query.format([1.0, 4.0]), query.format([2.0, 3.0, 7.0])])
+    assert (one.rows(), other.rows()) == ([(10, 10), (40, 10)], [(20, 20), (70, 10)])

@@ -17,6 +17,7 @@
 #include "exec/search/sample_forecast.h"
 #include "exec/temporal/tracking/block.h"
 #include "plan/columns.h"
+#include "plan/join_probes.h"
 #include "plan/nodes.h"
 #include "stats/cluster_estimation.h"
 
@@ -49,9 +50,12 @@ node::Evaluate HasBoxesNode(const node::Evaluate& first_node) {
                     kFrameSlot);
 }
 
-ExprPtr PartWithoutCalls(const ExprPtr& filter) {
+// The part of a filter that takes no call and no other table.
+ExprPtr PlainPartOf(const ExprPtr& filter) {
   ExprList conjuncts = Conjuncts(filter);
-  std::erase_if(conjuncts, [](const ExprPtr& conjunct) { return conjunct->has_call; });
+  std::erase_if(conjuncts, [](const ExprPtr& conjunct) {
+    return conjunct->has_call || HasJoinProbe(conjunct);
+  });
   return Conjunction(std::move(conjuncts));
 }
 
@@ -63,7 +67,7 @@ class EventEstimate final : public Operator {
         first_node_(std::get<node::Evaluate>(FirstNodeOf(input_).node)),
         scan_(std::get<node::Scan>(FirstNodeOf(input_).inputs[0].node)),
         has_boxes_(HasBoxesNode(first_node_)),
-        wanted_rows_{.filter = PartWithoutCalls(first_node_.temporal_ops[0].tracking.within),
+        wanted_rows_{.filter = PlainPartOf(first_node_.temporal_ops[0].tracking.within),
                      .outputs = has_boxes_.outputs},
         context_(context),
         rounds_(context),

@@ -5,6 +5,7 @@
 
 #include "core/similarity.h"
 #include "plan/columns.h"
+#include "plan/join_probes.h"
 #include "plan/rules/rule.h"
 
 namespace viva {
@@ -103,11 +104,12 @@ ExprPtr WithinOf(const ExprPtr& filter, const Plan& input, const TrackJob& job) 
   ExprList plain;
   ExprList tests;
   for (const ExprPtr& conjunct : input.Is<node::Scan>() ? Conjuncts(filter) : ExprList()) {
-    if (Contains(conjunct, std::mem_fn(&BoundExpr::is_join_probe)) ||
-        ReadsSlotsFrom(conjunct, input.columns.size()))
-      continue;
-    if (!conjunct->has_call) plain.push_back(conjunct);
-    if (conjunct->has_call && job.output == TrackJob::Output::kStays) tests.push_back(conjunct);
+    if (ReadsSlotsFrom(conjunct, input.columns.size())) continue;
+    if (!conjunct->has_call && !HasJoinProbe(conjunct)) {
+      plain.push_back(conjunct);
+    } else if (job.output == TrackJob::Output::kStays) {
+      tests.push_back(conjunct);
+    }
   }
   if (!plain.empty())
     tests.insert(tests.begin(), MayPass(Conjunction(std::move(plain)), input.columns.size()));
