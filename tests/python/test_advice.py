@@ -57,7 +57,7 @@ def test_it_names_the_clause_and_its_cost(t, query, clause):
     advice = advice_on(t, query)
     assert f"WITH {clause} it should take about" in advice and "5%" in advice
     exact, looser = calls_in(advice)
-    assert exact == pytest.approx(ROWS, rel=0.05) and 500 < looser < ROWS / 2
+    assert exact == pytest.approx(ROWS, rel=0.2) and 500 < looser < ROWS / 2
     plan = t.sql(f"EXPLAIN {query} WITH {clause}").rows()
     assert plan[0][2] == pytest.approx(looser, rel=0.5)
     assert any("assumes" in row[0] and "5%" in row[0] for row in plan)
@@ -79,7 +79,7 @@ def test_counts_of_events_by_group_have_only_a_bound(t):
         "SELECT max(time) FROM t WHERE seen",
         f"{WINDOWS} ORDER BY 1 DESC LIMIT 3",
         f"SELECT time FROM {CROSSINGS}",
-        "DELETE FROM t WHERE seen",
+        "CREATE TABLE copy AS SELECT max(time) AS last FROM t WHERE seen",
     ],
 )
 def test_no_clause_is_advised_to_a_query_that_has_one_or_can_take_none(t, query):

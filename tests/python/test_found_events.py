@@ -44,7 +44,7 @@ class Paced:
         self.turns.release(self.calls_a_report)
 
     def run(self, db, query):
-        db.register_function("paced", lambda f, n: self.seen(f, n), returns=bool, version=1, cost=1)
+        db.register_function("paced", lambda f, n: self.seen(f, n), returns=bool, version=1, cost=0.5)
         db.sql("ALTER TABLE t ADD seen AS paced(frame, frame_number)")
         return db.sql(query, on_progress=self.report)
 
@@ -181,7 +181,8 @@ def test_find_prints_an_event_once_as_provisional_and_once_as_final(capsys, monk
     out, errors = capsys.readouterr()
     first, second = errors.splitlines()
     assert out == "" and "\x1b" not in errors
-    assert first.endswith("0:01.00 – 0:02.00 (provisional)") and second.endswith("0:04.00")
+    assert "0:01.00 – 0:02.00" in first and first.endswith(" (provisional)")
+    assert "0:01.00 – 0:04.00" in second and "provisional" not in second
 
 
 def test_find_with_a_recall_gives_every_event_from_a_sample(db, tmp_path, capsys):

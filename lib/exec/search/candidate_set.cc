@@ -40,6 +40,12 @@ float FloatAt(const Column& column, std::size_t row) {
                                 : static_cast<double>(data.ints[row]));
 }
 
+// Whether a dry run must take the first rows. For a sample it takes rows from all over the table,
+// since WHERE and GROUP BY may tell its hours apart.
+bool NeedsFirstRows(const node::Scan& scan) {
+  return scan.search && scan.search->kind != node::Search::Kind::kCertified;
+}
+
 }  // namespace
 
 CandidateSet::CandidateSet(const ScanParts& parts)
@@ -47,7 +53,7 @@ CandidateSet::CandidateSet(const ScanParts& parts)
       evaluate_(parts.evaluate),
       table_(parts.table),
       context_(parts.context),
-      scan_(MakeFrames(node_, {}, table_, true, context_)),
+      scan_(MakeFrames(node_, {}, table_, NeedsFirstRows(node_), context_)),
       activity_(parts) {}
 
 absl::StatusOr<std::optional<std::uint32_t>> CandidateSet::Extend() {

@@ -57,13 +57,15 @@ class Estimate final : public Operator {
   NextBatch Next() override {
     if (candidates_.is_whole()) return std::nullopt;
     while (!candidates_.is_whole()) RETURN_IF_ERROR(candidates_.Extend().status());
+    const double scale = context_.metrics->work().scale;
     candidates_.DisableScaling();
     ASSIGN_OR_RETURN(const Estimation::Options options, Options());
     Rows known;
     Contributions cached;
     RETURN_IF_ERROR(ReadCache(known, cached));
     // Proxy scores may cost calls, and are of no use once every row is known.
-    std::size_t unknown = candidates_.size() - known.size();
+    const std::size_t unknown_at_first = candidates_.size() - known.size();
+    std::size_t unknown = unknown_at_first;
     // A sample does not grow with the table, and a small one has about `most_tests` rows.
     const ProxyStakes stakes{
         .unknown_rows = unknown, .most_tests = 100, .expected_tests = UsualDraws(options)};
@@ -108,6 +110,13 @@ class Estimate final : public Operator {
       since_shown = {};
     }
     RateProxies(population, known, cached);
+    // A dry run that used up much of its part of the table would have drawn more from the whole.
+    if (scale > 1 && 2 * unknown < unknown_at_first) {
+      context_.metrics->Account([&](QueryMetrics::NodeWork& work) {
+        work.scale = scale;
+        work.is_upper_bound = true;
+      });
+    }
     if (unknown > 0 || has_failed) {
       using enum Claim::Ending;
       const Claim::Ending ending = has_failed            ? kCallsFailed

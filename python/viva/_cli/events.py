@@ -29,10 +29,10 @@ class EventLines:
         for window, is_provisional in progress.events:
             if not is_provisional and window not in self._final:
                 self._final.add(window)
-                _print(f"found {describe(window)}")
+                _print(f"found {printable(describe(window))}")
             elif is_provisional and not any(_overlap(window, x) for x in self._provisional):
                 self._provisional.append(window)
-                _print(f"found {describe(window)} (provisional)")
+                _print(f"found {printable(describe(window))} (provisional)")
 
 
 def _overlap(one: Window, other: Window) -> bool:
@@ -42,4 +42,4 @@ def _overlap(one: Window, other: Window) -> bool:
 def _print(line: str) -> None:
     from tqdm.auto import tqdm
 
-    tqdm.write(f"viva: {printable(line)}", file=sys.stderr)
+    tqdm.write(f"viva: {line}", file=sys.stderr)
