@@ -14,10 +14,9 @@ namespace {
 constexpr double kLongSeconds = 600;
 constexpr double kSecondsToMeasure = 5;
 
-// An estimate's dry run is not scaled up to the whole table, so it needs more of the rows.
+// The dry run of an estimate over frames is not scaled up to the table, so it needs more rows.
 DryRun::Options QuickOptionsFor(const QueryPlan& plan) {
-  const bool estimates = !NodesOfType<node::Estimate>(plan).empty();
-  return {.most_rows = estimates ? kForecast.most_rows : 16'384};
+  return {.most_rows = EstimatesOverFrames(plan) ? kForecast.most_rows : 16'384};
 }
 
 std::string Duration(double seconds) {

@@ -1,6 +1,7 @@
 #include "optimizer/plan_cost.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/str_format.h"
 #include "core/interrupt.h"
@@ -17,6 +18,20 @@ constexpr double kLongestDryRun = 5;
 // What a node takes with no call, going by the benchmark of warm queries.
 constexpr double kSecondsPerNode = 2e-4;
 constexpr double kSecondsPerRow = 2e-8;
+
+bool Tracks(const Plan& plan) {
+  const auto* evaluate = std::get_if<node::Evaluate>(&plan.node);
+  return evaluate && std::ranges::count(evaluate->temporal_ops, node::TemporalOp::Kind::kTrack,
+                                        &node::TemporalOp::kind) > 0;
+}
+
+// Tracking also detects in the rows around those of a dry run's sample, which a full scan would
+// count only once. The function that is needed the least is taken for the detector.
+double ShareWithinSample(const Stats& stats, const QueryMetrics::NodeWork& work) {
+  if (stats.calls.empty()) return 1;
+  const std::int64_t fewest = std::ranges::min(std::views::values(stats.calls));
+  return std::min(1.0, static_cast<double>(work.rows_scanned) / static_cast<double>(fewest));
+}
 
 // Turns the metrics of a run into costs.
 class CostModel {
@@ -45,6 +60,8 @@ class CostModel {
     if (!plan.inputs.empty() && plan.inputs[0].Is<node::Scan>())
       cost_.nodes[plan.inputs.data()].rows = scale * static_cast<double>(work.rows_scanned);
 
+    const double scale_of_rows = scale;
+    if (work.scale > 1 && Tracks(plan)) scale *= ShareWithinSample(stats, work);
     if (!work.assumption.empty()) cost_.assumption = work.assumption;
     cost_.is_upper_bound |= work.is_upper_bound;
     PlanCost::Node& node = cost_.nodes[&plan];
@@ -87,7 +104,7 @@ class CostModel {
                    kSecondsPerNode + kSecondsPerRow * rows_read;
     cost_.seconds += node.seconds;
 
-    if (plan.Is<node::Aggregate, node::Estimate, node::Limit>()) scale = 1;
+    scale = plan.Is<node::Aggregate, node::Estimate, node::Limit>() ? 1 : scale_of_rows;
     node.rows = scale * static_cast<double>(work.rows);
     return scale;
   }
@@ -111,6 +128,12 @@ PlanCost::Work PlanCost::Calls() const {
   return all;
 }
 
+bool EstimatesOverFrames(const QueryPlan& plan) {
+  bool tracks = false;
+  ForEachNode(plan, [&](const Plan& part) { tracks |= Tracks(part); });
+  return !tracks && !NodesOfType<node::Estimate>(plan).empty();
+}
+
 absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
                                   DryRun::Options options) {
   // With one thread of its own it neither waits for a running query nor varies from time to time.
@@ -119,7 +142,7 @@ absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
   const RunOptions unseen;
   Monitor monitor(unseen, {});
   // The rarer the matches, the more an estimate draws, so it is not forecast as if half matched.
-  const bool estimates = !NodesOfType<node::Estimate>(plan).empty();
+  const bool estimates = EstimatesOverFrames(plan);
   if (estimates) options.untested_rate = kAssumedShareOfMatches;
   const auto dry_run = std::make_shared<DryRun>(pool, options);
   QueryContext dry(context.catalog(), scratch, monitor, context.video_source(), dry_run,

@@ -50,6 +50,9 @@ struct PlanCost {
 absl::StatusOr<PlanCost> Forecast(const QueryPlan& plan, QueryContext& context,
                                   DryRun::Options options);
 
+// Whether the plan has an Estimate that draws frames, and not blocks to track.
+bool EstimatesOverFrames(const QueryPlan& plan);
+
 // What the plan did cost. `context` is the one that it ran in, and must have had a profile.
 PlanCost ActualCost(const QueryPlan& plan, const QueryContext& context);
 

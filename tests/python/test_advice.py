@@ -57,10 +57,15 @@ def test_it_names_the_clause_and_its_cost(t, query, clause):
     advice = advice_on(t, query)
     assert f"WITH {clause} it should take about" in advice and "5%" in advice
     exact, looser = calls_in(advice)
-    assert exact == pytest.approx(ROWS, rel=0.2) and 500 < looser < ROWS / 2
+    assert exact == pytest.approx(ROWS, rel=0.05) and 500 < looser < ROWS / 2
     plan = t.sql(f"EXPLAIN {query} WITH {clause}").rows()
     assert plan[0][2] == pytest.approx(looser, rel=0.5)
     assert any("assumes" in row[0] and "5%" in row[0] for row in plan)
+
+
+def test_an_average_is_not_forecast_from_made_up_numbers(t):
+    advice = advice_on(t, "SELECT avg(len(boxes(frame))) FROM t")
+    assert "twice their mean" in advice and 1000 < calls_in(advice)[1] < ROWS / 2
 
 
 def test_counts_of_events_by_group_have_only_a_bound(t):

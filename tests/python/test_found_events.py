@@ -44,7 +44,9 @@ class Paced:
         self.turns.release(self.calls_a_report)
 
     def run(self, db, query):
-        db.register_function("paced", lambda f, n: self.seen(f, n), returns=bool, version=1, cost=0.5)
+        db.register_function(
+            "paced", lambda f, n: self.seen(f, n), returns=bool, version=1, cost=0.5
+        )
         db.sql("ALTER TABLE t ADD seen AS paced(frame, frame_number)")
         return db.sql(query, on_progress=self.report)
 

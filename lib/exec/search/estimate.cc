@@ -6,6 +6,7 @@
 
 #include "core/values.h"
 #include "exec/budget.h"
+#include "exec/environment.h"
 #include "exec/execute.h"
 #include "exec/operators/grouper.h"
 #include "exec/search/candidate_set.h"
@@ -13,6 +14,7 @@
 #include "exec/search/event_estimate.h"
 #include "exec/search/gop_sharing.h"
 #include "exec/search/rows_ahead.h"
+#include "exec/search/sample_forecast.h"
 #include "plan/nodes.h"
 #include "plan/ranges.h"
 #include "stats/estimation.h"
@@ -110,6 +112,12 @@ class Estimate final : public Operator {
       since_shown = {};
     }
     RateProxies(population, known, cached);
+    if (context_.environment().is_dry_run() && !context_.budget && unknown > 0) {
+      const Rows more = ForecastFurtherDraws(
+          node_, {candidates_.size(), unknown_at_first - unknown, UsualDraws(options)}, context_);
+      if (!more.empty()) RETURN_IF_ERROR(Run(more, nullptr).status());
+      unknown -= std::min(unknown - 1, more.size());
+    }
     // A dry run that used up much of its part of the table would have drawn more from the whole.
     if (scale > 1 && 2 * unknown < unknown_at_first) {
       context_.metrics->Account([&](QueryMetrics::NodeWork& work) {

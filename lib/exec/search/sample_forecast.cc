@@ -81,6 +81,24 @@ CertifiedForecast ForecastCertified(const node::Search& search, const CertifiedR
   return forecast;
 }
 
+Rows ForecastFurtherDraws(const node::Estimate& estimate, const DrySample& sample,
+                          const QueryContext& context) {
+  const auto is_made_up = [&](std::size_t slot) {
+    return !estimate.lineage[slot] || estimate.lineage[slot]->has_call;
+  };
+  const auto adds_made_up = [&](const node::Estimate::Measure& measure) {
+    return measure.function != FunctionTraits::Estimator::kCount &&
+           std::ranges::any_of(measure.arguments, is_made_up);
+  };
+  const double lacking = sample.usual_draws - static_cast<double>(sample.draws);
+  if (lacking <= 0 || std::ranges::none_of(estimate.measures, adds_made_up)) return {};
+  context.metrics->Account([](QueryMetrics::NodeWork& work) {
+    work.assumption = "the values vary by about twice their mean, or a quarter of their range";
+  });
+  return EvenlySpread(RowRange(0, sample.rows),
+                      std::min(1.0, lacking / static_cast<double>(sample.rows)));
+}
+
 Rows ForecastEventBlocks(const node::Estimate& estimate, const Rows& unknown,
                          const QueryContext& context) {
   // Events reach into more blocks than they fill.

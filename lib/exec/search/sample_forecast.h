@@ -28,6 +28,16 @@ struct CertifiedForecast {
 CertifiedForecast ForecastCertified(const node::Search& search, const CertifiedRows& rows,
                                     const QueryContext& context);
 
+// The sample that an estimate over frames has drawn in a dry run.
+struct DrySample {
+  std::size_t rows = 0;  // Those that it could draw from.
+  std::size_t draws = 0;
+  double usual_draws = 0;  // What its error takes if the values vary as they usually do.
+};
+// The rows to add to it. There are none unless it adds up made-up numbers, which vary too little.
+Rows ForecastFurtherDraws(const node::Estimate& estimate, const DrySample& sample,
+                          const QueryContext& context);
+
 // Blocks whose rows take as many calls as an estimate of events would make among `unknown`.
 Rows ForecastEventBlocks(const node::Estimate& estimate, const Rows& unknown,
                          const QueryContext& context);
