@@ -7,7 +7,7 @@ from viva._database import Database, IngestReport
 from viva._engine import AUDIO_RATE, Expr, call, case, col, lambda_, lit, star, struct
 from viva._errors import Error, FunctionError, MediaError, QueryError, StorageError, VivaWarning
 from viva._find import find
-from viva._progress import Estimate, Event, Progress
+from viva._progress import Estimate, Progress
 from viva._questions import ask, caption
 from viva._receipts import Verification
 from viva._relation import Relation
@@ -15,7 +15,7 @@ from viva._result import Result
 from viva._shorthands import color, count_of, only, plate_vote, plates, same_plate
 from viva._stats import Guarantee, Stats
 from viva._streams import Stream, Subscription, Update
-from viva._values import Box, Detection, TrackedDetection, Window
+from viva._values import Box, Detection, Event, TrackedDetection, Window
 
 __version__ = _release.RELEASE
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from viva._values import Window
+from viva._values import Event, Window
 
 if TYPE_CHECKING:
     from viva import _engine
@@ -22,13 +22,6 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
-
-
-class Event(NamedTuple):
-    """A window that a running query has found. A provisional one may yet change or be left out."""
-
-    window: Window
-    is_provisional: bool
 
 
 @dataclass(frozen=True)

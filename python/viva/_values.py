@@ -79,6 +79,13 @@ class Window(NamedTuple):
     end: float
 
 
+class Event(NamedTuple):
+    """A window that a running query has found. A provisional one may yet change or be left out."""
+
+    window: Window
+    is_provisional: bool
+
+
 def unix_micros(time: datetime.datetime) -> int:
     """A time without a zone counts as UTC."""
     zoned = time if time.utcoffset() is not None else time.replace(tzinfo=datetime.UTC)

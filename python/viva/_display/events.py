@@ -10,8 +10,7 @@ from viva import _engine
 from viva._display.markup import FAINT, SMALL, Html, data_url, output, tag
 from viva._display.text import counted, describe
 from viva._errors import Error
-from viva._progress import Event
-from viva._values import Window
+from viva._values import Event, Window
 
 _PICTURES = 4
 _LINES = 12
@@ -74,11 +73,12 @@ class EventsPanel:
         footage, look = _engine.Footage(result), _engine.Look(False, [], [], _SIDE, False)
         with contextlib.suppress(Error, _StoppedError):  # The event is then listed as text.
             frame = footage.first_frame_of(window)
-            stills = [(frame, [], None)] if footage.has_picture(frame) else []
-            for rgb in footage.draw(stills, look, stop_if_closed):  # type: ignore[arg-type]
-                if rgb is not None:
-                    Image.fromarray(rgb).save(content := io.BytesIO(), "jpeg", quality=80)
-                    return data_url("image/jpeg", content.getvalue())
+            if not footage.has_picture(frame):
+                return None
+            [rgb] = footage.draw([(frame, [], None)], look, stop_if_closed)
+            if rgb is not None:
+                Image.fromarray(rgb).save(content := io.BytesIO(), "jpeg", quality=80)
+                return data_url("image/jpeg", content.getvalue())
         return None
 
     def _display(self, when: str) -> None:
