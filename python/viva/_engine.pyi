@@ -2,14 +2,14 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, ClassVar, NoReturn, Protocol, overload
 
-from viva._progress import Report
 from viva._remote import RemoteOptions
 from viva._services import Service
 from viva._values import Detection, Window
 
 type _Stats = tuple[dict[str, int], dict[str, int], int, int, int, float, dict[str, int], float]
 type _Ground = list[list[tuple[float, float]]] | None
-type _Progress = Report | None
+type _Found = tuple[list[tuple[Window, bool]], int, Result] | None
+type _Progress = Callable[[int, int, list[tuple[str, float, float, float]], _Found], None] | None
 
 class Type:
     @staticmethod
