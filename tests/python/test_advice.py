@@ -63,6 +63,11 @@ def test_it_names_the_clause_and_its_cost(t, query, clause):
     assert any("assumes" in row[0] and "5%" in row[0] for row in plan)
 
 
+def test_an_average_is_not_forecast_from_made_up_numbers(t):
+    advice = advice_on(t, "SELECT avg(len(boxes(frame))) FROM t")
+    assert "twice their mean" in advice and 1000 < calls_in(advice)[1] < ROWS / 2
+
+
 def test_counts_of_events_by_group_have_only_a_bound(t):
     query = f"SELECT floor(time / 3600), count(*) FROM {CROSSINGS} GROUP BY 1"
     assert "WITH ERROR 10% OR 5 it would take no more" in advice_on(t, query)
@@ -79,7 +84,7 @@ def test_counts_of_events_by_group_have_only_a_bound(t):
         "SELECT max(time) FROM t WHERE seen",
         f"{WINDOWS} ORDER BY 1 DESC LIMIT 3",
         f"SELECT time FROM {CROSSINGS}",
-        "DELETE FROM t WHERE seen",
+        "CREATE TABLE copy AS SELECT max(time) AS last FROM t WHERE seen",
     ],
 )
 def test_no_clause_is_advised_to_a_query_that_has_one_or_can_take_none(t, query):

@@ -6,6 +6,7 @@
 
 #include "core/values.h"
 #include "exec/budget.h"
+#include "exec/environment.h"
 #include "exec/execute.h"
 #include "exec/operators/grouper.h"
 #include "exec/search/candidate_set.h"
@@ -13,6 +14,7 @@
 #include "exec/search/event_estimate.h"
 #include "exec/search/gop_sharing.h"
 #include "exec/search/rows_ahead.h"
+#include "exec/search/sample_forecast.h"
 #include "plan/nodes.h"
 #include "plan/ranges.h"
 #include "stats/estimation.h"
@@ -57,13 +59,15 @@ class Estimate final : public Operator {
   NextBatch Next() override {
     if (candidates_.is_whole()) return std::nullopt;
     while (!candidates_.is_whole()) RETURN_IF_ERROR(candidates_.Extend().status());
+    const double scale = context_.metrics->work().scale;
     candidates_.DisableScaling();
     ASSIGN_OR_RETURN(const Estimation::Options options, Options());
     Rows known;
     Contributions cached;
     RETURN_IF_ERROR(ReadCache(known, cached));
     // Proxy scores may cost calls, and are of no use once every row is known.
-    std::size_t unknown = candidates_.size() - known.size();
+    const std::size_t unknown_at_first = candidates_.size() - known.size();
+    std::size_t unknown = unknown_at_first;
     // A sample does not grow with the table, and a small one has about `most_tests` rows.
     const ProxyStakes stakes{
         .unknown_rows = unknown, .most_tests = 100, .expected_tests = UsualDraws(options)};
@@ -108,6 +112,19 @@ class Estimate final : public Operator {
       since_shown = {};
     }
     RateProxies(population, known, cached);
+    if (context_.environment().is_dry_run() && !context_.budget && unknown > 0) {
+      const Rows more = ForecastFurtherDraws(
+          node_, {candidates_.size(), unknown_at_first - unknown, UsualDraws(options)}, context_);
+      if (!more.empty()) RETURN_IF_ERROR(Run(more, nullptr).status());
+      unknown -= std::min(unknown - 1, more.size());
+    }
+    // A dry run that used up much of its part of the table would have drawn more from the whole.
+    if (scale > 1 && 2 * unknown < unknown_at_first) {
+      context_.metrics->Account([&](QueryMetrics::NodeWork& work) {
+        work.scale = scale;
+        work.is_upper_bound = true;
+      });
+    }
     if (unknown > 0 || has_failed) {
       using enum Claim::Ending;
       const Claim::Ending ending = has_failed            ? kCallsFailed
