@@ -49,8 +49,8 @@ Rows PlacesInLongRuns(const Rows& places) {
   constexpr std::size_t kFewestInRun = 256;
   Rows kept;
   for (std::size_t begin = 0, end = 0; begin < places.size(); begin = end) {
-    while (++end < places.size() && places[end] == places[end - 1] + 1) {
-    }
+    end = begin + 1;
+    while (end < places.size() && places[end] == places[end - 1] + 1) ++end;
     if (end - begin >= kFewestInRun)
       kept.insert(kept.end(), places.data() + begin, places.data() + end);
   }

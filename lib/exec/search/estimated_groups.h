@@ -55,7 +55,9 @@ inline double NumberAt(const Column& column, std::size_t row) {
 // The Evaluate node that follows the scan below an Estimate.
 template <typename AnyPlan>
 AnyPlan& FirstNodeOf(AnyPlan& plan) {
-  return plan.inputs[0].template Is<node::Scan>() ? plan : FirstNodeOf(plan.inputs[0]);
+  AnyPlan* first = &plan;
+  while (!first->inputs[0].template Is<node::Scan>()) first = first->inputs.data();
+  return *first;
 }
 
 }  // namespace viva

@@ -57,7 +57,7 @@ ReadingAlignment AlignReadings(const PlateCharacters& reading, const PlateCharac
     }
   }
   ReadingAlignment alignment{std::vector<std::string>(2 * anchor.size() + 1),
-                             2 * costs.back().back() <= kEdit * std::ssize(anchor)};
+                             std::ptrdiff_t{2} * costs.back().back() <= kEdit * std::ssize(anchor)};
   for (std::size_t i = reading.size(), j = anchor.size(); i > 0;) {
     if (j > 0 && costs[i][j] == costs[i - 1][j - 1] + change(i - 1, j - 1)) {
       alignment.places[2 * --j + 1] = reading[--i];

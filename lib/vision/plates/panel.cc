@@ -67,7 +67,7 @@ std::optional<int> DistanceOfBand(const cv::Mat& strip, const cv::Vec3f& above,
     while (y < from + kPanelUnit / 4 && is_blue(y)) ++y;
     if (y < from + kPanelUnit / 4) continue;
     // The car beyond the band may be blue too, but of another shade.
-    const cv::Vec3f band = colors(y - 1 + kEdgeBlur);
+    const cv::Vec3f& band = colors(y - 1 + kEdgeBlur);
     while (y < kReachBeside && is_blue(y) && cv::norm(colors(y + kEdgeBlur) - band) < step) ++y;
     // The blue frame of a sign, or the wall behind it, goes on above the lettering.
     const bool goes_around = cv::norm(above - band) < step && blueness(above) > least;

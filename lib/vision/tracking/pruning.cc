@@ -19,6 +19,9 @@ constexpr double kConfidentShare = 0.3;
 constexpr double kConvincingStay = 10;
 // One that travels so many of its sizes need be seen only three times, and with half that share.
 constexpr double kConvincingTravel = 2;
+// A close thing has no room for that, and need travel only this share of the picture's shorter
+// side.
+constexpr double kConvincingShareOfSide = 0.4;
 // A box echoes another if either lies so far within the other.
 constexpr double kEchoShare = 0.65;
 constexpr double kEchoedSightings = 0.7;
@@ -51,7 +54,9 @@ bool IsConvincing(const SightingChain& chain, const TrackingScene& scene) {
   const BoxSighting& last = *chain.back();
   const double travel =
       std::hypot(last.centre().x - first.centre().x, last.centre().y - first.centre().y);
-  if (chain.size() >= 3 && travel > kConvincingTravel * std::min(first.size(), last.size()))
+  const double far = std::min(kConvincingTravel * std::min(first.size(), last.size()),
+                              kConvincingShareOfSide * std::min(1.0, scene.aspect));
+  if (chain.size() >= 3 && travel > far)
     return confident_seconds >= std::min(kConfidentShare * seconds / 2, kShortestStay);
   // A shot may be too short for anything to stay long in it.
   const auto shot =

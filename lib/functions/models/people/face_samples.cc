@@ -86,7 +86,8 @@ std::optional<std::size_t> OtherPersonAmong(const FaceTrack& track, const Rows& 
   constexpr std::size_t kMostCompared = 128;
   const FaceSighting& now = track[next];
   bool is_nearest = true;
-  for (std::size_t i = samples.size(); i-- > 0 && samples.size() - i <= kMostCompared;) {
+  for (std::size_t back = 1; back <= std::min(samples.size(), kMostCompared); ++back) {
+    const std::size_t i = samples.size() - back;
     const FaceSighting& then = track[samples[i]];
     if (!is_nearest && now.row.time - then.row.time > kDissolveSeconds) break;
     const FaceGrade grade = std::min(then.grade, now.grade);
