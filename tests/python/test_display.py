@@ -150,7 +150,7 @@ def test_named_faces_are_outlined_from_the_cache(man, face_models, portrait):
 
 def test_an_estimate_shows_its_interval_its_guarantee_and_its_cost(db, blanks):
     db.ingest("t", blanks(100))
-    script(db, "seen", events(3000, (0, 900)), 1)
+    script(db, "seen", events(3000, (0, 900)), 0.1)
     result = db.sql("SELECT count(*) AS n FROM t WHERE seen WITH ERROR 20%, SEED 1")
     [(n, low, high)] = result
     text = re.sub("<[^>]*>", "", result._repr_html_())

@@ -54,8 +54,9 @@ bool IsConvincing(const SightingChain& chain, const TrackingScene& scene) {
   const BoxSighting& last = *chain.back();
   const double travel =
       std::hypot(last.centre().x - first.centre().x, last.centre().y - first.centre().y);
-  const double far = std::min(kConvincingTravel * std::min(first.size(), last.size()),
-                              kConvincingShareOfSide * std::min(1.0, scene.aspect));
+  const double far =
+      std::min(kConvincingTravel * std::min(first.size(), last.size()),
+               kConvincingShareOfSide * std::min(1.0, scene.views[first.look].aspect));
   if (chain.size() >= 3 && travel > far)
     return confident_seconds >= std::min(kConfidentShare * seconds / 2, kShortestStay);
   // A shot may be too short for anything to stay long in it.
