@@ -52,5 +52,6 @@ def _run_module(module: str, *arguments: str, given: bytes = b"") -> str | None:
     )
     if done.returncode == 0:
         return None
-    reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return reason or f"the export ended with code {done.returncode}"
+    # A progress bar ends its lines with a bare carriage return, which splitlines knows.
+    lines = done.stderr.decode(errors="replace").strip().splitlines()
+    return lines[-1] if lines else f"the export ended with code {done.returncode}"
