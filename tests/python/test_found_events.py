@@ -144,7 +144,8 @@ def watch_until(db, video, has_shown):
             time.sleep(0.01)
         return bool(frame[0, 0, 0] > 128)
 
-    db.register_function("red", red, version=1, cost=1)
+    # A call that waits must not keep those of the earlier frames from running.
+    db.register_function("red", red, version=1, cost=1, thread_safe=True)
     return db.table("t").where(viva.call("red", viva.col("frame"), viva.col("frame_number")))
 
 

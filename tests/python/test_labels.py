@@ -56,7 +56,7 @@ COMPARISONS = [
             "len(list_filter(objects, lambda o: o.label = {})) > 0",
             "count_of(objects, {}) > 0",
             "len(only(objects, ['person', {}])) > 0",
-            "only(objects, 'person') = {}",
+            "only(objects, ['person', 'bicycle']) = {}",
             "classify(frame, objects, m) = {}",
             "(SELECT max(objects[1].label) FROM t) = {}",
         ]
@@ -145,7 +145,9 @@ def test_a_choice_by_accuracy_passes_over_a_model_that_lacks_the_label(street, t
 def test_no_model_takes_a_built_ins_name(street, tmp_path):
     models = {"m"} | {name for name, *_ in street.sql("SHOW DEFAULT MODELS")}
     file = create(street, "other", tmp_path, LABELS)
-    names = {name for (name,) in street.sql("SHOW FUNCTIONS")} - models - {"other"}
+    # These give way, since a database from before them may have a model of that name.
+    newer = {"plates", "same_plate", "plate_vote", "count_of", "only", "color"}
+    names = {name for (name,) in street.sql("SHOW FUNCTIONS")} - models - newer - {"other"}
     assert {"clip", "classify", "corrected", "similarity", "len", "own"} <= names
     for name in names:
         with pytest.raises(viva.QueryError, match="there is already a function|cannot name"):
