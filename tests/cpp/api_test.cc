@@ -212,13 +212,21 @@ TEST_CASE_METHOD(Fixture, "An exception in a function becomes an error that name
 TEST_CASE_METHOD(Fixture,
                  "A query reports its events as it runs, and their frames can be decoded") {
   std::atomic<bool> has_event = false;
-  Define("late", [&](const Arguments& row) {
+  const auto late = [&](const Arguments& row) {
     const int grey = *row[0].As<Image>().rgb;
     // The deadline keeps a query that reports nothing from hanging the test.
     for (int waits = 0; grey == kFrames - 1 && !has_event && waits < 3000; ++waits)
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     return Value(grey);
-  });
+  };
+  // The call that waits must share neither a lock nor a batch with those of the earlier frames.
+  const FunctionDefinition function{.version = "1",
+                                    .parameters = {{"frame"}},
+                                    .returns = Type::BigInt(),
+                                    .call = late,
+                                    .cost = 1,
+                                    .thread_safe = true};
+  REQUIRE(db.RegisterFunction("late", function).ok());
   Progress first;
   const auto on_progress = [&](const Progress& progress) {
     if (!progress.events.empty() && !has_event.exchange(true)) first = progress;

@@ -132,6 +132,13 @@ def outputs(monkeypatch):
     return shown
 
 
+@pytest.fixture
+def in_order():
+    """With one thread, a call that waits holds up no call of an earlier frame."""
+    with viva.connect(threads=1) as db:
+        yield db
+
+
 def watch_until(db, video, has_shown):
     """The video is red from 1 s to 2 s. Its last frames wait until `has_shown()`."""
     colors = "color=blue:64x48:10:4,drawbox=c=red:t=fill:enable='between(t,1,1.95)'"
@@ -144,13 +151,12 @@ def watch_until(db, video, has_shown):
             time.sleep(0.01)
         return bool(frame[0, 0, 0] > 128)
 
-    # A call that waits must not keep those of the earlier frames from running.
-    db.register_function("red", red, version=1, cost=1, thread_safe=True)
+    db.register_function("red", red, version=1, cost=1)
     return db.table("t").where(viva.call("red", viva.col("frame"), viva.col("frame_number")))
 
 
-def test_a_notebook_shows_pictures_until_the_result_is_there(db, tmp_path, outputs):
-    rows = watch_until(db, tmp_path / "<b>.mp4", lambda: outputs and "<img" in outputs[-1])
+def test_a_notebook_shows_pictures_until_the_result_is_there(in_order, tmp_path, outputs):
+    rows = watch_until(in_order, tmp_path / "<b>.mp4", lambda: outputs and "<img" in outputs[-1])
     result = rows.select("time_window").run()
     assert windows_of(result) == [(1, 2)] and result.stats.calls == {"red": 40}
     assert outputs[-1] == "" and "&lt;b&gt;.mp4 0:01.00" in outputs[-2]
@@ -159,8 +165,8 @@ def test_a_notebook_shows_pictures_until_the_result_is_there(db, tmp_path, outpu
     assert red > 200 and blue < 50
 
 
-def test_events_stay_in_a_notebook_after_a_stop(db, tmp_path, outputs, monkeypatch):
-    rows = watch_until(db, tmp_path / "a.mp4", lambda: outputs)
+def test_events_stay_in_a_notebook_after_a_stop(in_order, tmp_path, outputs, monkeypatch):
+    rows = watch_until(in_order, tmp_path / "a.mp4", lambda: outputs)
     display = IPython.display.display
 
     def display_and_stop(bundle, **_):
