@@ -106,7 +106,8 @@ TEST_CASE("An exposure bound fails about as often as its risk, for a set chosen 
         stakes[row + 1] = 0.2F;
       }
       bound.Settle();
-      has_failed |= bound.Most(roles) < kRows / 20 - std::ranges::count(roles, kMarked);
+      const auto unseen = kRows / 20 - std::ranges::count(roles, kMarked);
+      has_failed |= bound.Most(roles) < static_cast<double>(unseen);
     }
     failures += has_failed;
   }
@@ -184,7 +185,7 @@ TEST_CASE("A recall of 1 selects every long window whole, and no short event") {
       REQUIRE(vouched.rows[row] >= recording.hits[row]);
     if (end - begin < 40) CHECK(std::count(&vouched.rows[begin], &vouched.rows[end], 1) == 0);
   }
-  CHECK(vouched.calls < (gap + 1) * (33'000 / 40 + 400));
+  CHECK(vouched.calls < (gap + 1) * (33'000 / 40.0 + 400));
 }
 
 TEST_CASE("Recall and precision come to an end on odd tables") {

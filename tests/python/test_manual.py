@@ -76,8 +76,9 @@ def test_the_notebook_keeps_its_pictures(packages, tmp_path, monkeypatch):
     kernel = AsyncKernelManager(transport="ipc", ip="kernel")
     NotebookClient(notebook, km=kernel).execute(cleanup_kc=True)
     outputs = [x for cell in notebook.cells for x in cell.get("outputs", []) if "data" in x]
+    # The panel that showed events while a query ran is left empty.
     table, frames, events, labels, plans = (
-        x.data["text/html"] for x in outputs if "text/html" in x.data
+        x.data["text/html"] for x in outputs if x.data.get("text/html")
     )
     assert " 0%" in table and frames.count("<img") == 6 and events.count("<video") == 2
     assert (
