@@ -110,7 +110,7 @@ class ColourReader {
 
 }  // namespace
 
-std::string_view TrackerVersion() { return "4"; }
+std::string_view TrackerVersion() { return "5"; }
 
 absl::StatusOr<std::string> DescribeAppearance(const Frame& frame,
                                                std::span<const Detection> found) {

@@ -52,8 +52,14 @@ bool IsConvincing(const SightingChain& chain, const TrackingScene& scene) {
   if (std::ranges::none_of(chain, &BoxSighting::is_confident)) return false;
   const BoxSighting& first = *chain.front();
   const BoxSighting& last = *chain.back();
-  const double travel =
-      std::hypot(last.centre().x - first.centre().x, last.centre().y - first.centre().y);
+  // A thing that makes up most of the picture's detail passes for a pan, so its way across the
+  // picture counts as well as its way across the scene.
+  const Point from = scene.views[first.look].corner;
+  const Point to = scene.views[last.look].corner;
+  const double across = last.centre().x - first.centre().x;
+  const double down = last.centre().y - first.centre().y;
+  const double travel = std::max(std::hypot(across, down),
+                                 std::hypot(across - (to.x - from.x), down - (to.y - from.y)));
   const double far =
       std::min(kConvincingTravel * std::min(first.size(), last.size()),
                kConvincingShareOfSide * std::min(1.0, scene.views[first.look].aspect));
