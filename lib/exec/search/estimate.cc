@@ -74,6 +74,8 @@ class Estimate final : public Operator {
     ASSIGN_OR_RETURN(const Population population,
                      unknown > 0 ? candidates_.PopulationOf(0, candidates_.size(), stakes)
                                  : Population{candidates_.size(), {0}});
+    if (options.absolute_error > 0 && AllHaveRanges(options.measures))
+      draws_by_range_ = UsualDraws(options);
     Estimation estimation(population, options);
     estimation.Know(known, cached);
     RateProxies(population, known, cached);
@@ -243,7 +245,8 @@ class Estimate final : public Operator {
     Rows wanted = drawn;
     std::erase_if(wanted, [&](std::uint32_t row) { return !sharing.IsOpen(row); });
     const std::size_t fresh = wanted.size();
-    const double left = estimation.DrawsLeft();
+    const double forecast = estimation.DrawsLeft();
+    const double left = std::isinf(forecast) ? draws_by_range_ : forecast;
     if (const std::size_t ahead = fresh > 0 ? sharing.DrawsAhead(left) : 0; ahead > 0)
       AppendAll(wanted, estimation.Upcoming(ahead));
     wanted = sharing.Widen(std::move(wanted), [&] { return GopSharing::Outlook{left, true}; });
@@ -367,6 +370,8 @@ class Estimate final : public Operator {
 
   ExprList calls_;
   RowsAhead ahead_;
+  // Stands in until the sample can forecast itself. A relative error may take any number of draws.
+  double draws_by_range_ = HUGE_VAL;
   bool has_failed_ahead_ = false;
   std::vector<Estimation::Measure> copied_;  // Set if measures have copies; see AddWorstCases.
   Rows strata_;

@@ -94,11 +94,11 @@ bool GopSharing::WastesTooMuch(double more_waste) const {
 bool GopSharing::BeatsScanning(const Outlook& outlook) const {
   // A draw decodes half a GOP, but draws that are run ahead pass over all GOPs about twice.
   const double draws_per_pass = std::max(2 * open_gops_, static_cast<double>(RowsPerRound()));
-  const double passes =
-      std::min(outlook.draws / draws_per_pass, outlook.are_foreseen ? 2 : HUGE_VAL);
-  const double to_sample = outlook.draws * seconds_per_test_ + passes * scale_ * open_decoding_;
+  const double draws = 2 * outlook.draws;
+  const double passes = std::min(draws / draws_per_pass, outlook.are_foreseen ? 2 : HUGE_VAL);
+  const double to_sample = draws * seconds_per_test_ + passes * scale_ * open_decoding_;
   const double to_scan = open_rows_ * seconds_per_test_ + scale_ * open_decoding_;
-  return scale_ * wasted_ + 2 * to_sample <= to_scan;
+  return scale_ * wasted_ + to_sample <= to_scan;
 }
 
 Rows GopSharing::Widen(Rows wanted, absl::FunctionRef<Outlook()> outlook) {
