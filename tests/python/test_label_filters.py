@@ -1,30 +1,16 @@
 """`only` and `count_of` do the same work, and give the same answers, as list_filter."""
 
+# ruff: noqa: F811 - the tests name the imported fixtures as parameters.
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import FIRST_OF, write_detector, write_scenes
+from scenes import FIRST_OF
+from test_detections import made, street  # noqa: F401
 
 import viva
 from viva import col
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
-
-
-@pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scenes")
-    write_detector(folder / "exported", source="hf://tests/scenes")
-    write_scenes(folder / "scenes.mp4")
-    return folder
-
-
-@pytest.fixture
-def street(db, made):
-    db.create_model("object_detection", made / "exported")
-    db.ingest("t", made / "scenes.mp4")
-    db.sql("ALTER TABLE t ADD objects AS object_detection(frame)")
-    return db
 
 
 def test_labels_take_either_spelling(street):
